@@ -1,7 +1,8 @@
+find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(nncc-bench ${sources})
 target_compile_definitions(nncc-bench PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_data m)
+target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_data Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB sources CONFIGURE_DEPENDS gpu_check/*.c)
 add_executable(compare-artifacts ${sources} arrays.c report.c)

@@ -2,6 +2,7 @@
 // status. No instance is made asynchronous, so every call that is timed has waited for its GPU.
 #include "functions.h"
 #include "options.h"
+#include "profile.h"
 #include "report.h"
 #include "workloads.h"
 
@@ -19,6 +20,13 @@ static bool list_devices(void) {
     printf("GPU %d: %s\n", device, name);
   }
   return true;
+}
+
+static bool time_instance(const char *path, nncc_model *model, const Options *options) {
+  if (options->profile)
+    return profile_functions(path, model, options);
+  const Workload *workload = options->functions ? NULL : find_workload(model);
+  return workload ? time_workload(workload, model, options) : time_functions(model, options);
 }
 
 typedef struct {
@@ -41,11 +49,10 @@ static Attempt time_on_device(const char *path, int64_t device, const Options *o
     note("--device does not apply: this was compiled for %s, not for a GPU", nncc_info(model)->processor);
   if (on_gpu && options->threads)
     note("--threads does not apply: this was compiled for a GPU");
-  const Workload *workload = options->functions ? NULL : find_workload(model);
-  bool timed = workload ? time_workload(workload, model, options) : time_functions(model, options);
+  bool timed = time_instance(path, model, options);
   report_on(NULL, NULL);
   nncc_close(model);
-  return (Attempt){timed, on_gpu};
+  return (Attempt){timed, on_gpu && !options->profile};
 }
 
 static bool time_artifact(const char *path, const Options *options) {

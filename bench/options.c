@@ -27,6 +27,7 @@ static const char help[] =
     "  --seed N           decides the data, the initial parameters and the shuffling (default: 0)\n"
     "  --batch-size N     rows in a call (default: the most that the function takes)\n"
     "  --functions        time each function alone, even in a workload\n"
+    "  --profile          time each function and each of its kernels, beside the processor's peak (x86 only)\n"
     "  --json             print a JSON array\n"
     "  --list-devices     print each GPU's number and name, and time nothing\n"
     "  --help, --version\n"
@@ -38,7 +39,7 @@ static const char help[] =
     "  --data DIR         mnist's IDX files (default: " DEFAULT_MNIST_FOLDER ")\n"
     "  --verbose          print each epoch's mean loss\n";
 
-enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, JSON, LIST_DEVICES, HELP, VERSION };
+enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, PROFILE, JSON, LIST_DEVICES, HELP, VERSION };
 enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, DATA, VERBOSE };
 
 static const struct option flags[] = {
@@ -48,6 +49,7 @@ static const struct option flags[] = {
     {"seed", required_argument, NULL, SEED},
     {"batch-size", required_argument, NULL, BATCH_SIZE},
     {"functions", no_argument, NULL, FUNCTIONS},
+    {"profile", no_argument, NULL, PROFILE},
     {"json", no_argument, NULL, JSON},
     {"list-devices", no_argument, NULL, LIST_DEVICES},
     {"help", no_argument, NULL, HELP},
@@ -103,6 +105,7 @@ static void apply(Options *options, const struct option *flag) {
   case SAMPLES: options->samples = read_number(flag->name, 1, MAX_COUNT); break;
   case DATA: options->data = optarg; break;
   case FUNCTIONS: options->functions = true; break;
+  case PROFILE: options->profile = true; break;
   case JSON: options->json = true; break;
   case LIST_DEVICES: options->list_devices = true; break;
   case VERBOSE: options->verbose = true; break;

@@ -13,7 +13,7 @@ typedef struct {
   int64_t runs, seed;
   int64_t epochs, warmup_epochs, samples, batch_size; // or NOT_GIVEN
   const char *data;                                   // or NULL
-  bool json, verbose, functions, list_devices;
+  bool json, verbose, functions, profile, list_devices;
   char **artifacts;
   int artifact_count;
 } Options;

@@ -105,6 +105,13 @@ void record_hardware(void) {
     record_string("device_name", name);
 }
 
+static void record_share(const char *key, double value) { record_real(key, report.json ? "%.6f" : "%.3f", value); }
+
+void record_peak(double flops_per_second, double peak) {
+  record_rate("peak_gflop_per_s", peak / 1e9);
+  record_share("share_of_peak", flops_per_second / peak);
+}
+
 void record_line_break(void) {
   if (!report.json)
     fputs("\n ", stdout);
@@ -126,6 +133,44 @@ void record_epoch_losses(const double *losses, int64_t count) {
     print_real("%.6g", losses[epoch]);
   }
   putchar(']');
+}
+
+void begin_kernels(void) {
+  fputs(report.json ? ", \"kernels\": [" : "\n  kernel          us    step  GFLOP/s  peak", stdout);
+}
+
+static void print_kernel_row(const KernelRecord *kernel) {
+  printf("\n  %5d%c %11.3f %6.1f%%", kernel->number, kernel->is_shared ? '*' : ' ', kernel->us,
+         100 * kernel->share_of_step);
+  if (isnan(kernel->gflop_per_s))
+    printf("%15s", "");
+  else
+    printf(" %8.1f %4.0f%%", kernel->gflop_per_s, 100 * kernel->share_of_peak);
+  printf("  %s%s%s%s%s", kernel->form, *kernel->axes ? " " : "", kernel->axes, *kernel->lines ? "  " : "",
+         kernel->lines);
+}
+
+void record_kernel(const KernelRecord *kernel) {
+  if (!report.json) {
+    print_kernel_row(kernel);
+    return;
+  }
+  printf("%s\n    {\"kernel\": %d", kernel->number ? "," : "", kernel->number);
+  record_string("form", kernel->form);
+  record_string("axes", kernel->axes);
+  record_string("lines", kernel->lines);
+  print_key("shared");
+  fputs(kernel->is_shared ? "true" : "false", stdout);
+  record_time("us", kernel->us);
+  record_share("share_of_step", kernel->share_of_step);
+  record_rate("gflop_per_s", kernel->gflop_per_s);
+  record_share("share_of_peak", kernel->share_of_peak);
+  putchar('}');
+}
+
+void end_kernels(void) {
+  if (report.json)
+    putchar(']');
 }
 
 void end_record(void) {

@@ -21,9 +21,23 @@ void record_time(const char *key, double value);
 void record_rate(const char *key, double value);
 void record_number(const char *key, double value);
 void record_hardware(void); // the threads, and the GPU if there is one
+void record_peak(double flops_per_second, double peak);
 void record_line_break(void);
 void record_epoch_losses(const double *losses, int64_t count);
 void end_record(void);
+
+typedef struct {
+  int number;
+  const char *form, *axes, *lines;
+  bool is_shared;
+  double us, share_of_step;
+  double gflop_per_s, share_of_peak; // NaN if it has no product
+} KernelRecord;
+
+// A list inside a record. As text it is a table.
+void begin_kernels(void);
+void record_kernel(const KernelRecord *kernel);
+void end_kernels(void);
 
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

@@ -2,6 +2,8 @@
 // because nncc runs on the same 64-bit ABI as its artifacts. Nothing here is writable once it is loaded.
 #include "codegen/descriptor.h"
 
+#include "passes/outline.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -185,6 +187,30 @@ static LLVMValueRef describe_device_code(Ir *ir, const Program *program, const V
                                                   : LLVMConstNull(ir->pointer)));
 }
 
+static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_shared) {
+  typedef nncc_abi_kernel Record;
+  return RECORD(FIELD(form, text(ir, kernel_form_text(kernel))),
+                FIELD(axes, text(ir, kernel_axes_text(ir->arena, kernel))),
+                FIELD(lines, text(ir, kernel_lines_text(ir->arena, kernel, false))),
+                INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_shared));
+}
+
+static LLVMValueRef describe_outline(Ir *ir, const Routine *routine, const Outline *outline) {
+  typedef nncc_abi_outline Record;
+  ValueList kernels = {0};
+  for (int k = 0; k < routine->kernels.count; k++)
+    PUSH(ir->arena, kernels, describe_kernel(ir, routine->kernels.items[k], outline->is_shared[k]));
+  return RECORD(INTEGER(kernel_count, kernels.count), FIELD(kernels, pointers(ir, kernels)),
+                FIELD(run_kernel, outline->run_kernel));
+}
+
+static LLVMValueRef describe_outlines(Ir *ir, const Program *program, const Variant *variant) {
+  ValueList outlines = {0};
+  for (int i = 0; i < program->functions.count; i++)
+    PUSH(ir->arena, outlines, describe_outline(ir, variant->schedule->routines.items[i], &variant->outlines[i]));
+  return pointers(ir, outlines);
+}
+
 static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Variant *variant) {
   typedef nncc_abi_variant Record;
   ValueList placements = {0}, entries = {.items = variant->entries, .count = program->functions.count};
@@ -201,7 +227,8 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
                 FIELD(initialize, entries.items ? entries.items[entries.count] : absent),
                 FIELD(entries, entries.items ? pointers(ir, entries) : absent),
                 FIELD(device, variant->ptx ? describe_device_code(ir, program, variant) : absent),
-                FIELD(refresh, entries.items && program->refresher ? entries.items[entries.count + 1] : absent));
+                FIELD(refresh, entries.items && program->refresher ? entries.items[entries.count + 1] : absent),
+                FIELD(outlines, variant->outlines ? describe_outlines(ir, program, variant) : absent));
 }
 
 static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {

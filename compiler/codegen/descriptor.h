@@ -13,6 +13,12 @@ typedef struct {
   int64_t cycles;
 } Sequence;
 
+// nncc_abi_outline, before it is linked.
+typedef struct {
+  LLVMValueRef run_kernel;
+  bool *is_shared; // for each kernel
+} Outline;
+
 // What a target's emitter made of the program: nncc_abi_variant, before it is linked.
 typedef struct {
   int target;
@@ -20,8 +26,9 @@ typedef struct {
   const Schedule *schedule;
   int64_t scratch_bytes;
 
-  // For x86: one for each routine.
-  LLVMValueRef *entries;
+  // For x86.
+  LLVMValueRef *entries; // one for each routine
+  Outline *outlines;     // one for each function
 
   // For nvptx.
   const char *ptx;

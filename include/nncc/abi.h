@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define NNCC_ABI_MAGIC UINT64_C(0x676f727063636e6e) // "nnccprog"
-#define NNCC_ABI_VERSION 1
+#define NNCC_ABI_VERSION 2
 #define NNCC_ABI_MAX_RANK 8
 
 // A shared artifact exports a `const struct nncc_program *const` under this name, for nncc_open. Objects and
@@ -81,6 +81,20 @@ struct nncc_abi_frame {
   void (*parallel)(const nncc_abi_frame *frame, nncc_abi_task *task);
 };
 
+// One kernel of x86 code, for a profile. The words are for people, and may change.
+typedef struct {
+  const char *form, *axes, *lines; // as in nncc -report; a file has no folder
+  int64_t flops;                   // in its product, at the full batch
+  int32_t is_shared;               // it goes through the frame's `parallel`
+} nncc_abi_kernel;
+
+// A function, kernel by kernel. To run each once, in order and with one frame, is to call the function's entry.
+typedef struct {
+  int32_t kernel_count;
+  const nncc_abi_kernel *const *kernels;
+  void (*run_kernel)(const nncc_abi_frame *frame, int32_t kernel);
+} nncc_abi_outline;
+
 // Where a variable lies in the state.
 typedef struct {
   int64_t offset;                     // in bytes
@@ -146,6 +160,8 @@ typedef struct {
   // Writes the 16-bit copies of variables anew, or is NULL if there are none. Functions keep them up to date, but
   // `initialize` does not. So it must run before the next function after that, or after a copied variable is set.
   nncc_abi_entry *refresh;
+  // From version 2.
+  const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
 } nncc_abi_variant;
 
 struct nncc_program {

@@ -15,6 +15,8 @@ typedef struct {
   LLVMValueRef task; // calls the function with one thread's share; NULL if it is not shared
 } Launch;
 
+typedef LIST(Launch) LaunchList;
+
 static bool runs_in_parallel(const Kernel *kernel) {
   return kernel->plan.cost > PARALLEL_CYCLES && outer_axes(kernel) && !has_total(kernel) &&
          kernel->form != FORM_SCATTER;
@@ -69,7 +71,7 @@ static LLVMValueRef buffer_address(const Backend *backend, LLVMValueRef frame, c
   return ir_offset_bytes(ir, ir_load_field(ir, ir->pointer, frame, block), buffer->offset);
 }
 
-// From inside an entry or a task, whose parameters after the frame are passed on.
+// From inside a function whose first parameter is the frame. A task passes its others on.
 static void call_kernel(const Backend *backend, const Launch *launch, LLVMValueRef caller) {
   Ir *ir = backend->ir;
   LLVMValueRef frame = LLVMGetFirstParam(caller);
@@ -77,8 +79,8 @@ static void call_kernel(const Backend *backend, const Launch *launch, LLVMValueR
   FOR_EACH (buffer, launch->buffers)
     PUSH(ir->arena, arguments, buffer_address(backend, frame, buffer));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, frame, offsetof(nncc_abi_frame, rows)));
-  for (LLVMValueRef parameter = LLVMGetNextParam(frame); parameter; parameter = LLVMGetNextParam(parameter))
-    PUSH(ir->arena, arguments, parameter);
+  for (unsigned next = 1; (unsigned)arguments.count < LLVMCountParams(launch->function); next++)
+    PUSH(ir->arena, arguments, LLVMGetParam(caller, next));
   ir_call(ir, launch->function, arguments.count, arguments.items);
 }
 
@@ -97,10 +99,39 @@ static void call_in_parallel(Ir *ir, LLVMValueRef frame, LLVMValueRef task) {
   LLVMBuildCall2(ir->builder, type, parallel, (LLVMValueRef[]){frame, task}, 2, "");
 }
 
-static LLVMValueRef emit_routine(const Backend *backend, const Routine *routine) {
+static void start_launch(const Backend *backend, const Launch *launch, LLVMValueRef caller) {
+  if (launch->task)
+    call_in_parallel(backend->ir, LLVMGetFirstParam(caller), launch->task);
+  else
+    call_kernel(backend, launch, caller);
+}
+
+// void run_kernel(frame, kernel): a second way in, so that the entry pays nothing for profiles.
+static Outline emit_outline(const Backend *backend, LaunchList launches, const char *name) {
+  Ir *ir = backend->ir;
+  LLVMValueRef function = ir_begin_function(ir, arena_format(ir->arena, "%s.run_kernel", name), ir->none, 2,
+                                            (LLVMTypeRef[]){ir->pointer, ir->i32});
+  Outline outline = {function, NEW_ARRAY(ir->arena, bool, launches.count)};
+  LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(ir->context, function, "done");
+  LLVMValueRef choice = LLVMBuildSwitch(ir->builder, LLVMGetLastParam(function), done, (unsigned)launches.count);
+  for (int k = 0; k < launches.count; k++) {
+    LLVMBasicBlockRef block = LLVMInsertBasicBlockInContext(ir->context, done, "kernel");
+    LLVMAddCase(choice, ir_i32(ir, k), block);
+    LLVMPositionBuilderAtEnd(ir->builder, block);
+    start_launch(backend, &launches.items[k], function);
+    LLVMBuildRetVoid(ir->builder);
+    outline.is_shared[k] = launches.items[k].task != NULL;
+  }
+  LLVMPositionBuilderAtEnd(ir->builder, done);
+  LLVMBuildRetVoid(ir->builder);
+  return outline;
+}
+
+// Gives the entry, and makes the outline too unless that is NULL.
+static LLVMValueRef emit_routine(const Backend *backend, const Routine *routine, Outline *outline) {
   Ir *ir = backend->ir;
   const char *name = arena_format(ir->arena, "%s.%s", routine->graph->name, backend->cpu->name);
-  LIST(Launch) launches = {0};
+  LaunchList launches = {0};
   FOR_EACH (kernel, routine->kernels) {
     const char *kernel_name = arena_format(ir->arena, "%s.%d", name, launches.count);
     Launch launch = emit_kernel(backend, kernel, kernel_name);
@@ -109,13 +140,11 @@ static LLVMValueRef emit_routine(const Backend *backend, const Routine *routine)
     PUSH(ir->arena, launches, launch);
   }
   LLVMValueRef entry = ir_begin_function(ir, name, ir->none, 1, &ir->pointer);
-  FOR_EACH (launch, launches) {
-    if (launch.task)
-      call_in_parallel(ir, LLVMGetFirstParam(entry), launch.task);
-    else
-      call_kernel(backend, &launch, entry);
-  }
+  FOR_EACH (launch, launches)
+    start_launch(backend, &launch, entry);
   LLVMBuildRetVoid(ir->builder);
+  if (outline)
+    *outline = emit_outline(backend, launches, name);
   return entry;
 }
 
@@ -124,12 +153,16 @@ Variant emit_x86(Ir *ir, const Schedule *schedule, const Cpu *cpu) {
   ir->has_avx512 = cpu->lanes == MAX_LANES;
   int count = schedule->routines.count;
   LLVMValueRef *entries = NEW_ARRAY(ir->arena, LLVMValueRef, count);
-  for (int i = 0; i < count; i++)
-    entries[i] = emit_routine(&backend, schedule->routines.items[i]);
+  Outline *outlines = NEW_ARRAY(ir->arena, Outline, count);
+  for (int i = 0; i < count; i++) {
+    const Routine *routine = schedule->routines.items[i];
+    entries[i] = emit_routine(&backend, routine, is_function(schedule, routine) ? &outlines[i] : NULL);
+  }
   return (Variant){.target = NNCC_ABI_X86,
                    .cpu = cpu->name,
                    .features = cpu->features,
                    .schedule = schedule,
                    .scratch_bytes = schedule->scratch_bytes,
-                   .entries = entries};
+                   .entries = entries,
+                   .outlines = outlines};
 }

@@ -1,0 +1,23 @@
+// An instance whose calls can be timed kernel by kernel. There is one at a time.
+#ifndef NNCC_BENCH_PROBE_H
+#define NNCC_BENCH_PROBE_H
+
+#include <nncc/abi.h>
+#include <nncc/runtime.h>
+
+#include <stdbool.h>
+
+// Gives an instance that is like `model`, which was opened from the path; or NULL, after a message.
+nncc_model *open_probe(const char *path, const nncc_model *model);
+void close_probe(void);
+
+const nncc_abi_outline *probed_outline(int function);
+
+// The calls that follow must be of this function. Each adds the time of kernel k, with that of reading the clock, to
+// seconds[k]; or, if that is NULL, is an ordinary call.
+void aim_probe(int function, double *seconds);
+
+// What reading the clock adds to a kernel's time.
+double measure_clock_cost(void);
+
+#endif
