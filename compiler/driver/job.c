@@ -6,6 +6,7 @@
 #include "driver/verify.h"
 #include "driver/worker.h"
 #include "dsl/recorder.h"
+#include "passes/numerics.h"
 
 #include <dlfcn.h>
 #include <nncc/abi.h>
@@ -132,7 +133,9 @@ void run_job(void *context) {
   compile_model(job->arena, options, library);
   if (options->depfile)
     write_depfile(job->arena, options); // before the model runs, for it may change folder
-  const Program *program = record_model(job->arena, library, options->precision);
+  Program *program = record_model(job->arena, library, options->precision);
+  if (options->check_numerics)
+    check_numerics(program); // here, so that -verify's reference has the checks too
   check_symbols(program, options->compile.prefix);
   if (options->output)
     check_destinations(job);

@@ -37,9 +37,10 @@ typedef enum {
   FLAG(GEMM,      "gemm",      REQUIRED,   " WHO",       "who computes large products: auto (default) or native") \
   FLAG(O0,        "O0",        NONE,       "",           "no fusion and no reuse of buffers") \
   FLAG(O2,        "O2",        NONE,       "",           "optimise (default)") \
-  FLAG(EMIT,      "emit",      REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, llvm or asm") \
+  FLAG(EMIT,      "emit",      REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
   FLAG(REPORT,    "report",    NONE,       "",           "print each function's kernels, operations and memory") \
   FLAG(VERIFY,    "verify",    OPTIONAL,   "[=STEPS]",   "compare with the reference interpreter; default " DEFAULT_VERIFY_STEPS " steps") \
+  FLAG(NUMERICS,  "check-numerics", NONE,  "",           "make a call fail at NaN or infinity, and name the line where it arose") \
   FLAG(TIMEOUT,   "timeout",   REQUIRED,   " SECONDS",   "stop a model that runs longer; default " TEXT_OF(DEFAULT_TIMEOUT) ", 0 for no limit") \
   FLAG(HELP,      "help",      NONE,       "",           "print this text") \
   FLAG(VERSION,   "version",   NONE,       "",           "print the version")
@@ -108,7 +109,7 @@ static double parse_seconds(const char *text) {
 
 // An absent value is empty.
 static void apply_flag(Arena *arena, Options *options, Flag flag, const char *value) {
-  static const char stages[] = "recorded, graph, fusion, layout, schedule, llvm, asm"; // in the order of Stage
+  static const char stages[] = "recorded, graph, fusion, layout, schedule, dot, llvm, asm"; // in the order of Stage
   switch (flag) {
   case FLAG_OUTPUT: options->output = value; break;
   case FLAG_NAME: options->compile.prefix = value; break;
@@ -121,9 +122,10 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_GEMM: choose(flag, value, "auto, native", "openblas"); break;
   case FLAG_O0: options->compile.optimize = false; break;
   case FLAG_O2: options->compile.optimize = true; break;
-  case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages, "dot"); break;
+  case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages, ""); break;
   case FLAG_REPORT: options->report = true; break;
   case FLAG_VERIFY: options->verify_steps = parse_steps(*value ? value : DEFAULT_VERIFY_STEPS); break;
+  case FLAG_NUMERICS: options->check_numerics = true; break;
   case FLAG_TIMEOUT: options->timeout = parse_seconds(value); break;
   case FLAG_HELP: print_help();
   case FLAG_VERSION: puts("nncc " NNCC_VERSION); exit(0);

@@ -13,7 +13,7 @@ typedef struct {
   Words defines, folders; // the values of -D and -I
   CompileOptions compile; // its `shared` and `report` are left to whoever compiles
   Type precision;         // of the functions that set none
-  bool report;
+  bool report, check_numerics;
   int verify_steps; // 0 without -verify
   double timeout;   // seconds that the model may run, or 0 for no limit
 

@@ -2,6 +2,7 @@
 
 #include "codegen/nvptx/nvptx.h"
 #include "codegen/x86/x86.h"
+#include "passes/dot.h"
 #include "passes/simplify.h"
 
 // Verifies what a pass made, and prints it if that is what was asked for. True if compilation goes on.
@@ -26,6 +27,10 @@ static Schedule *schedule_for(const Program *program, Target target, const char 
   plan_memory(schedule, options->optimize);
   if (!checkpoint(schedule, STAGE_SCHEDULE, "memory planning", options, out))
     return NULL;
+  if (options->stage == STAGE_DOT) {
+    print_dot(out, schedule, options->prefix);
+    return NULL;
+  }
   if (options->report) {
     fprintf(options->report, "%s for %s\n\n", options->prefix, processor);
     print_report(options->report, schedule);

@@ -11,6 +11,7 @@ typedef enum {
   STAGE_FUSION,
   STAGE_LAYOUT,
   STAGE_SCHEDULE, // with memory planned
+  STAGE_DOT,      // the same, as a picture
   STAGE_LLVM,
   STAGE_ASM,
   STAGE_OBJECT,

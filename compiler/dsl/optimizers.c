@@ -45,6 +45,22 @@ static Node *differentiable_scalar(Node *x, const char *what) {
   return as_scalar(x, what);
 }
 
+// A gradient's nodes have the line of the call that they reverse. Their name tells them from that call's own.
+static void add_gradients(Node *scalar, int count, Node *const *wrt, Node **gradients) {
+  const NodeList *nodes = &current_graph()->nodes;
+  int first = nodes->count;
+  differentiate(current_graph(), scalar, count, wrt, gradients);
+  const char *call = NULL, *name = NULL;
+  for (int id = first; id < nodes->count; id++) {
+    Source *source = &nodes->items[id]->source;
+    if (source->call != call) {
+      call = source->call;
+      name = arena_format(recorder.arena, "the gradient of %s", call);
+    }
+    source->call = name;
+  }
+}
+
 nn_tensor nn_grad_(nn_site_ site, const nn_operand_ *operands) {
   begin_call(site);
   Node *scalar = differentiable_scalar(node_of_tensor_operand(operands[0]), "the value to differentiate");
@@ -52,7 +68,7 @@ nn_tensor nn_grad_(nn_site_ site, const nn_operand_ *operands) {
   Node *x = node_as_is(operands[1].tensor), *gradient;
   if (!is_float(x->type))
     REJECT("there is no gradient with respect to %s %s", type_name(x->type), text_of(x));
-  differentiate(current_graph(), scalar, 1, &x, &gradient);
+  add_gradients(scalar, 1, &x, &gradient);
   return end_call_as_is(cast(gradient ? gradient : build_number_like(current_graph(), x, 0), x->type));
 }
 
@@ -111,7 +127,7 @@ static void find_gradients(Step *step, Node *loss, const char *glob) {
         PUSH(recorder.arena, reads, read);
   Node **gradients = NEW_ARRAY(recorder.arena, Node *, reads.count);
   spend(reads.count / 8);
-  differentiate(current_graph(), loss, reads.count, reads.items, gradients);
+  add_gradients(loss, reads.count, reads.items, gradients);
   for (int i = 0; i < reads.count; i++) {
     Slot *parameter = note_of(reads.items[i])->read_of;
     Update *last = step->updates.count ? &step->updates.items[step->updates.count - 1] : NULL;

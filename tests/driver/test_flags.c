@@ -46,7 +46,7 @@ static const struct {
     {"-precision=f64", "does not know 'f64'"},
     {"-gemm=openblas", "-gemm openblas is not in this version"},
     {"-gemm=auto, native", "does not know 'auto, native'"},
-    {"-emit=dot", "-emit dot is not in this version"},
+    {"-check-numerics=1", "-check-numerics takes no value"},
     {"-emit=object", "does not know 'object'"},
     {"-mcpu=pentium", "pentium"},
     {"-verify=0", "-verify takes a number of steps"},
