@@ -164,7 +164,7 @@ static int dimension_or_scalar(int64_t dim, const Node *x) {
 
 Bits dimensions_of(int64_t dim, const nn_numbers_ *dims, const Node *x) {
   Bits all = bits_below(x->shape.rank), named = 0;
-  if (!dims || (!dims->listed && dims->values[0] == NN_ABSENT_))
+  if (!dims || !has_numbers(dims))
     return dim == NN_ABSENT_ ? all : all & bit(dimension_or_scalar(dim, x));
   if (dim != NN_ABSENT_)
     REJECT("give .dim or .dims, but not both");

@@ -51,6 +51,16 @@ typedef struct {
   Node *copy;            // and what it is there
 } NodeNote;
 
+// One batch's part in a running statistic: after = keep * before + term, provided that `counts`.
+typedef struct {
+  Slot *slot;
+  Node *batch; // a loss that depends on this node answers for the update
+  Node *before, *term, *after;
+  double keep;
+  Node *counts; // NULL if always
+  int previous; // the update whose result is `before`, or NONE
+} StatisticUpdate;
+
 // From a node on, up to the next region.
 typedef struct {
   int first_node;
@@ -71,6 +81,7 @@ typedef struct {
   bool has_default_region; // and has not set a precision of its own
   PlacedArguments inputs, outputs;
   LIST(Draw) draws;
+  LIST(StatisticUpdate) statistics;
   LIST(NodeNote) notes; // by node id
   Node *fault;
 } FunctionRecord;
@@ -138,6 +149,10 @@ int dimension_of(int64_t dim, const Node *x);
 
 // The dimensions that the options .dim and .dims name, or all if neither is given.
 Bits dimensions_of(int64_t dim, const nn_numbers_ *dims, const Node *x);
+
+static inline bool has_numbers(const nn_numbers_ *numbers) {
+  return numbers->listed || numbers->values[0] != NN_ABSENT_;
+}
 
 // How many numbers an option has.
 int count_numbers(const nn_numbers_ *numbers, const char *option);

@@ -1,5 +1,7 @@
 #include "dsl/compose.h"
 
+#include <math.h>
+
 static bool is_one(Dim dim) { return same_dim(dim, fixed_dim(1)); }
 
 static Dim dim_from_end(const Shape *shape, int place) {
@@ -110,6 +112,16 @@ Node *mean_along(Node *x, Bits dims) {
   return divide(sum, count_along(&x->shape, dims));
 }
 
+Node *times_slope(Node *x, Node *slope) {
+  Node *unused = build_number_like(current_graph(), x, 0);
+  return build_ternary(current_graph(), OP_WITH_SLOPE, unused, x, build_broadcast(current_graph(), slope, &x->shape));
+}
+
+Node *with_differential(Node *value, Node *differential) {
+  Node *one = build_number_like(current_graph(), value, 1);
+  return build_ternary(current_graph(), OP_WITH_SLOPE, detach(value), differential, one);
+}
+
 Node *softplus_excess(Node *x) { return apply(OP_LOG1P, apply(OP_EXP, apply(OP_NEG, apply(OP_ABS, detach(x))))); }
 
 // The formula that cannot overflow has a kink at 0 that the function lacks, so the slope is given apart.
@@ -125,6 +137,36 @@ Node *shift_by_maximum(Node *x, Bits dims) {
 
 Node *log_sum_exp(Node *shifted, Bits dims) {
   return apply(OP_LOG, reduce(OP_REDUCE_SUM, apply(OP_EXP, shifted), dims));
+}
+
+// The gradient is y * (dy - sum(dy * y)), which needs nothing but the result.
+Node *softmax(Node *x, Bits dims, bool allow_empty) {
+  Node *peak = reduce(OP_REDUCE_MAX, detach(x), dims);
+  Node *is_empty = allow_empty ? combine(OP_EQ, peak, real(-INFINITY)) : NULL;
+  Node *weights = apply(OP_EXP, subtract(x, spread(is_empty ? choose(is_empty, real(0), peak) : peak, x, dims)));
+  Node *total = reduce(OP_REDUCE_SUM, weights, dims);
+  Node *y = multiply(weights, spread(reciprocal(is_empty ? choose(is_empty, real(1), total) : total), x, dims));
+  Node *direct = times_slope(x, y), *shared = apply(OP_NEG, reduce(OP_REDUCE_SUM, direct, dims));
+  return with_differential(y, add(direct, times_slope(spread(shared, x, dims), y)));
+}
+
+Node *index_within(const Shape *shape, Bits dims) {
+  Node *index = NULL;
+  FOR_EACH_BIT (d, dims) {
+    Node *along = build_index_along(current_graph(), shape, d);
+    index = index ? add(multiply(index, build_size(current_graph(), shape->dims[d])), along) : along;
+  }
+  return index ? index : number(TYPE_I32, 0);
+}
+
+Node *first_maximum(Node *x, Bits dims) {
+  Node *wins = combine(OP_EQ, x, spread(reduce(OP_REDUCE_MAX, x, dims), x, dims));
+  if (is_float(x->type))
+    wins = either(wins, is_nan(x));
+  // Some element wins, so the others may pose as the last; then the result is visibly a valid index.
+  Shape searched = shape_without(&x->shape, ~dims);
+  Node *last = number(TYPE_I32, (double)(element_count(&searched) - 1));
+  return reduce(OP_REDUCE_MIN, choose(wins, index_within(&x->shape, dims), last), dims);
 }
 
 Node *reshape(Node *x, const Shape *shape) {
@@ -155,6 +197,15 @@ Node *take(Node *x, int dim, Node *index) {
     index_dim[d] = (int8_t)(d == dim ? NONE : d);
   index = build_spread(current_graph(), index, &shape, all_dims(x) & ~bit(dim));
   return build_gather(current_graph(), x, index, index_dim);
+}
+
+int32_t *new_table(int64_t count) {
+  spend(count * (int64_t)sizeof(int32_t) / (int64_t)sizeof(Node));
+  return NEW_ARRAY(recorder.arena, int32_t, count);
+}
+
+Node *vector_of(const int32_t *table, int64_t count) {
+  return build_table(current_graph(), TYPE_I32, &(Shape){1, {fixed_dim(count)}}, table);
 }
 
 Node *as_scalar(Node *x, const char *what) {

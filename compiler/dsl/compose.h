@@ -45,6 +45,12 @@ static inline Node *spread(Node *x, const Node *like, Bits dims) {
 Node *count_along(const Shape *shape, Bits dims);
 Node *mean_along(Node *x, Bits dims);
 
+// A call can state its derivative apart from its value, as a differential: a linear expression in the operands, of
+// which only the gradient is used. Its coefficients are slopes, which are constants to the first derivative and
+// ordinary nodes to the next, so every order stays exact.
+Node *times_slope(Node *x, Node *slope);
+Node *with_differential(Node *value, Node *differential);
+
 // log1p(exp(-|x|)), without a gradient: what softplus adds to relu.
 Node *softplus_excess(Node *x);
 Node *softplus(Node *x);
@@ -52,6 +58,15 @@ Node *softplus(Node *x);
 // x less its maximum along `dims`, and the log of the sum of the exponentials of that.
 Node *shift_by_maximum(Node *x, Bits dims);
 Node *log_sum_exp(Node *shifted, Bits dims);
+
+// With `allow_empty`, a row of nothing but -infinity gives zeros, and not NaN.
+Node *softmax(Node *x, Bits dims, bool allow_empty);
+
+// Each element's row-major index within these dimensions, at their sizes in this call.
+Node *index_within(const Shape *shape, Bits dims);
+
+// That index for the first of the largest elements, where NaN is larger than any.
+Node *first_maximum(Node *x, Bits dims);
 
 // The two shapes must regroup. Where only dimensions of one come or go, this is a view that fusion sees through.
 Node *reshape(Node *x, const Shape *shape);
@@ -62,6 +77,10 @@ Node *pick(Node *x, int dim, Node *index);
 
 // x[..., index[i], ...], for an i32 vector `index`.
 Node *take(Node *x, int dim, Node *index);
+
+// Room for an index that is worked out while recording, and the i32 vector that holds it.
+int32_t *new_table(int64_t count);
+Node *vector_of(const int32_t *table, int64_t count);
 
 // The user's tensor of one element, as an f32 scalar.
 Node *as_scalar(Node *x, const char *what);

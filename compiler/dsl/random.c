@@ -1,7 +1,7 @@
 #include "dsl/random.h"
 
-#include "dsl/compose.h"
-#include "dsl/variables.h"
+#include "dsl/layers.h"
+#include "graph/random.h"
 
 #include <string.h>
 
@@ -16,25 +16,56 @@ Node *draw_initial_weights(const Shape *shape, double bound) {
   return scale(subtract(uniform, real(0.5)), 2 * bound);
 }
 
-static nn_tensor draw_from_stream(nn_site_ site, Op op, const char *stream, const nn_operand_ *sizes) {
-  begin_call(site);
+Node *draw_initial_normal(const Shape *shape) { return draw(OP_NORMAL, "", number(TYPE_I64, 0), shape); }
+
+static Node *draw_from_stream(Op op, const char *stream, const Shape *shape) {
   check_text(stream, "stream's name");
-  Shape shape = shape_of(sizes, NULL);
   const char *name = member_name(RESERVED_PREFIX "draws", stream);
   Slot *counter = find_slot(name);
   if (!counter)
     counter = add_slot(name, TYPE_I64, &(Shape){0}, ROLE_RANDOM);
-  Node *node = draw(op, stream, read_slot(counter), &shape);
+  Node *node = draw(op, stream, read_slot(counter), shape);
   PUSH(recorder.arena, recorder.function.draws, (Draw){.node = node, .counter = counter});
-  return end_call(node);
+  return node;
+}
+
+static nn_tensor draw_of_shape(nn_site_ site, Op op, const char *stream, const nn_operand_ *sizes) {
+  begin_call(site);
+  Shape shape = shape_of(sizes, NULL);
+  return end_call(draw_from_stream(op, stream, &shape));
 }
 
 nn_tensor nn_randn_(nn_site_ site, const char *stream, const nn_operand_ *sizes) {
-  return draw_from_stream(site, OP_NORMAL, stream, sizes);
+  return draw_of_shape(site, OP_NORMAL, stream, sizes);
 }
 
 nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) {
-  return draw_from_stream(site, OP_UNIFORM, stream, sizes);
+  return draw_of_shape(site, OP_UNIFORM, stream, sizes);
+}
+
+Node *dropout(const char *stream, Node *x, double p) {
+  if (p == 0)
+    return x;
+  Node *uniform = draw_from_stream(OP_UNIFORM, stream, &x->shape), *kept = combine(OP_LE, real(p), uniform);
+  return multiply(x, scale(to_float(kept), p < 1 ? 1 / (1 - p) : 0));
+}
+
+nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {
+  begin_call(site);
+  check_text(stream, "stream's name");
+  check_between(p, 0, 1, "the probability");
+  return end_call(dropout(stream, checked_float(node_of(x)), options.training ? p : 0));
+}
+
+// The largest logit after Gumbel noise is added. The noise is finite, so it never lifts a logit of -infinity.
+nn_tensor nn_categorical_(nn_site_ site, const char *stream, nn_tensor input) {
+  begin_call(site);
+  Node *logits = checked_features(node_of(input));
+  Bits classes = bit(logits->shape.rank - 1);
+  Node *uniform = draw_from_stream(OP_UNIFORM, stream, &logits->shape);
+  Node *exponential = apply(OP_NEG, apply(OP_LOG, combine(OP_MAX, uniform, real(RANDOM_UNIT / 2))));
+  Node *shifted = shift_by_maximum(logits, classes); // large logits would round the noise away
+  return end_call(first_maximum(subtract(shifted, apply(OP_LOG, exponential)), classes));
 }
 
 static bool survives(const Graph *graph, const Node *node) {

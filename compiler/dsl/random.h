@@ -4,8 +4,12 @@
 
 #include "dsl/call.h"
 
-// For an initial value only: uniform between -bound and bound.
+// For an initial value only: uniform between -bound and bound, or standard normal.
 Node *draw_initial_weights(const Shape *shape, double bound);
+Node *draw_initial_normal(const Shape *shape);
+
+// Zeroes each element with probability p, and scales up the others. Unless p is 0, this is a draw from the stream.
+Node *dropout(const char *stream, Node *x, double p);
 
 // Takes the draws that serve only initial values out of the current function, numbers the others, and advances
 // their streams. This removes the function's dead nodes, so its other effects must be there already.

@@ -38,29 +38,11 @@ nn_tensor nn_mean_(nn_site_ site, nn_tensor input, nn_reduce_options_ options) {
   return end_reduction(mean_along(x, dims), x, dims, options.keepdim);
 }
 
-// Each element's row-major index within these dimensions, at their sizes in this call.
-static Node *index_within(const Shape *shape, Bits dims) {
-  Node *index = NULL;
-  FOR_EACH_BIT (d, dims) {
-    Node *along = build_index_along(current_graph(), shape, d);
-    index = index ? add(multiply(index, build_size(current_graph(), shape->dims[d])), along) : along;
-  }
-  return index ? index : number(TYPE_I32, 0);
-}
-
-// The first of the largest elements, where NaN is larger than any.
 nn_tensor nn_argmax_(nn_site_ site, nn_tensor input, nn_argmax_options_ options) {
   begin_call(site);
   Node *x = node_of(input);
   Bits dims = dimensions_of(options.dim, NULL, x);
-  Node *wins = combine(OP_EQ, x, spread(reduce(OP_REDUCE_MAX, x, dims), x, dims));
-  if (is_float(x->type))
-    wins = either(wins, is_nan(x));
-  // Some element wins, so the others may pose as the last; then the result is visibly a valid index.
-  Shape searched = shape_without(&x->shape, ~dims);
-  Node *last = number(TYPE_I32, (double)(element_count(&searched) - 1));
-  Node *first = reduce(OP_REDUCE_MIN, choose(wins, index_within(&x->shape, dims), last), dims);
-  return end_reduction(first, x, dims, options.keepdim);
+  return end_reduction(first_maximum(x, dims), x, dims, options.keepdim);
 }
 
 // A constant sample has the slope 0, as in PyTorch, and not 0 / 0.
@@ -93,9 +75,7 @@ nn_tensor nn_std_(nn_site_ site, nn_tensor x, nn_variance_options_ options) {
 nn_tensor nn_softmax_(nn_site_ site, nn_tensor input, int64_t dim) {
   begin_call(site);
   Node *x = to_float(node_of(input));
-  Bits dims = dimensions_of(dim, NULL, x);
-  Node *weights = apply(OP_EXP, shift_by_maximum(x, dims));
-  return end_call_as_is(multiply(weights, spread(reciprocal(reduce(OP_REDUCE_SUM, weights, dims)), x, dims)));
+  return end_call_as_is(softmax(x, dimensions_of(dim, NULL, x), false));
 }
 
 nn_tensor nn_log_softmax_(nn_site_ site, nn_tensor input, int64_t dim) {

@@ -21,6 +21,11 @@ typedef struct {
   int64_t nn_size_, nn_per_row_, nn_function_;
 } nn_dim;
 
+// What an LSTM cell carries from one step to the next.
+typedef struct {
+  nn_tensor h, c;
+} nn_lstm_state;
+
 // The values are negative, so that a size is never taken for one of them.
 typedef enum { NN_F32 = -100, NN_F16, NN_BF16, NN_I32, NN_I64, NN_U8, NN_BOOL } nn_type;
 typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
@@ -53,7 +58,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_ema(scope, of_scope, rate) NN_CALL_(nn_ema, scope, of_scope, rate)
 #define nn_name(...) NN_CALL_(nn_name, __VA_ARGS__) // formats a name, as printf does
 
-// Constants and random numbers. They are f32, but for nn_arange's i32 and nn_constant's own type.
+// Constants and random numbers. They are f32, but for nn_arange, nn_categorical and nn_constant.
 
 #define nn_zeros(...) NN_CALL_(nn_zeros, NN_LIST_(__VA_ARGS__))
 #define nn_ones(...) NN_CALL_(nn_ones, NN_LIST_(__VA_ARGS__))
@@ -62,6 +67,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_constant(data, type, ...) NN_CALL_(nn_constant, NN_DATA_(data), type, NN_LIST_(__VA_ARGS__))
 #define nn_randn(stream, ...) NN_CALL_(nn_randn, stream, NN_LIST_(__VA_ARGS__))
 #define nn_rand(stream, ...) NN_CALL_(nn_rand, stream, NN_LIST_(__VA_ARGS__))
+#define nn_categorical(stream, logits) NN_CALL_(nn_categorical, stream, logits) // i32, from the last dimension
+#define nn_dropout(stream, x, p, ...)                                                                                  \
+  NN_CALL_(nn_dropout, stream, x, p, NN_OPTIONS_(dropout, (.training = true), __VA_ARGS__))
 
 // Elementwise. Where there are several operands they broadcast, and a C number or an nn_dim may stand for one.
 
@@ -142,13 +150,65 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_lora_linear(name, x, out, ...)                                                                              \
   NN_CALL_(nn_lora_linear, name, x, out, NN_OPTIONS_(lora, (.rank = 8, .alpha = NN_ABSENT_, .bias = true), __VA_ARGS__))
 
-// The kernel, .stride, .padding, .output_padding and .dilation are each a number or NN_DIMS(height, width).
+// In two dimensions the kernel, .stride, .padding, .output_padding and .dilation are each a number or
+// NN_DIMS(height, width).
+#define nn_conv1d(name, x, channels, kernel, ...)                                                                      \
+  NN_CALL_(nn_conv1d, name, x, channels, NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
 #define nn_conv2d(name, x, channels, kernel, ...)                                                                      \
   NN_CALL_(nn_conv2d, name, x, channels, NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
+#define nn_conv_transpose1d(name, x, channels, kernel, ...)                                                            \
+  NN_CALL_(nn_conv_transpose1d, name, x, channels,                                                                     \
+           NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
 #define nn_conv_transpose2d(name, x, channels, kernel, ...)                                                            \
   NN_CALL_(nn_conv_transpose2d, name, x, channels,                                                                     \
            NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
 #define NN_CONV_DEFAULTS_ .stride = 1, .padding = 0, .output_padding = 0, .dilation = 1, .groups = 1, .bias = true
+
+// A pool's .stride defaults to its kernel.
+#define nn_max_pool1d(x, kernel, ...)                                                                                  \
+  NN_CALL_(nn_max_pool1d, x, NN_OPTIONS_(max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_), __VA_ARGS__))
+#define nn_max_pool2d(x, kernel, ...)                                                                                  \
+  NN_CALL_(nn_max_pool2d, x, NN_OPTIONS_(max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_), __VA_ARGS__))
+#define nn_avg_pool1d(x, kernel, ...)                                                                                  \
+  NN_CALL_(nn_avg_pool1d, x, NN_OPTIONS_(avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_), __VA_ARGS__))
+#define nn_avg_pool2d(x, kernel, ...)                                                                                  \
+  NN_CALL_(nn_avg_pool2d, x, NN_OPTIONS_(avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_), __VA_ARGS__))
+#define NN_MAX_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .dilation = 1, .ceil_mode = false
+#define NN_AVG_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .ceil_mode = false, .count_include_pad = true
+
+// Resizes the dimensions after the batch and the channels, to .size or by .scale_factor.
+#define nn_interpolate(x, ...)                                                                                         \
+  NN_CALL_(nn_interpolate, x,                                                                                          \
+           NN_OPTIONS_(interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), __VA_ARGS__))
+
+#define nn_embedding(name, ids, count, width, ...)                                                                     \
+  NN_CALL_(nn_embedding, name, ids, count, width, NN_OPTIONS_(embedding, (.padding_idx = NN_ABSENT_), __VA_ARGS__))
+
+// These two normalise the last dimension, or as many of the last as .normalized_shape has sizes.
+#define nn_layer_norm(name, x, ...)                                                                                    \
+  NN_CALL_(nn_layer_norm, name, x, NN_OPTIONS_(layer_norm, (NN_NORM_DEFAULTS_, .eps = 1e-5, .bias = true), __VA_ARGS__))
+#define nn_rms_norm(name, x, ...)                                                                                      \
+  NN_CALL_(nn_rms_norm, name, x, NN_OPTIONS_(rms_norm, (NN_NORM_DEFAULTS_, .eps = 0x1p-23), __VA_ARGS__))
+#define NN_NORM_DEFAULTS_ .normalized_shape = NN_ABSENT_, .elementwise_affine = true
+
+// .training must be given. The layer also owns running_mean, running_var and num_batches_tracked.
+#define nn_batch_norm(name, x, ...)                                                                                    \
+  NN_CALL_(nn_batch_norm, name, x, NN_OPTIONS_(batch_norm, (NN_BATCH_NORM_DEFAULTS_), __VA_ARGS__))
+#define NN_BATCH_NORM_DEFAULTS_                                                                                        \
+  .training = NN_ABSENT_, .eps = 1e-5, .momentum = 0.1, .affine = true, .track_running_stats = true
+
+// .attn_mask is true where a key may be seen, or is added to the scores. .scale defaults to 1 / sqrt(q's width).
+// A .dropout_p draws from .stream.
+#define nn_scaled_dot_product_attention(q, k, v, ...)                                                                  \
+  NN_CALL_(nn_scaled_dot_product_attention, NN_LIST_(q, k, v),                                                         \
+           NN_OPTIONS_(attention, (NN_ATTENTION_DEFAULTS_), __VA_ARGS__))
+#define NN_ATTENTION_DEFAULTS_ .attn_mask = NN_NO_TENSOR_, .dropout_p = 0, .is_causal = false, .scale = NN_ABSENT_
+
+// One step, as wide as h. A cell owns weight_ih, weight_hh, bias_ih and bias_hh. nn_lstm_cell gives an nn_lstm_state.
+#define nn_gru_cell(name, x, h, ...)                                                                                   \
+  NN_CALL_(nn_gru_cell, name, NN_LIST_(x, h), NN_OPTIONS_(cell, (.bias = true), __VA_ARGS__))
+#define nn_lstm_cell(name, x, h, c, ...)                                                                               \
+  NN_CALL_(nn_lstm_cell, name, NN_LIST_(x, h, c), NN_OPTIONS_(cell, (.bias = true), __VA_ARGS__))
 
 // Losses, with .reduction = NN_MEAN, NN_SUM or NN_NONE. A target may be a number.
 
@@ -179,6 +239,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 //   .clip_norm  a bound on the norm of all the gradients together
 //   .lr_scale   a scalar tensor that multiplies the learning rate
 //   .no_decay   a glob of the parameters that weight decay leaves alone
+//   .accumulate update once in so many calls, weighting each by its rows
 
 #define nn_sgd(name, loss, ...)                                                                                        \
   NN_OPTIMIZER_(nn_sgd, name, loss, sgd, (.momentum = 0, .dampening = 0, .nesterov = false), __VA_ARGS__)
@@ -190,6 +251,15 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_rmsprop(name, loss, ...)                                                                                    \
   NN_OPTIMIZER_(nn_rmsprop, name, loss, rmsprop, (.alpha = 0.99, .eps = 1e-8, .momentum = 0, .centered = false),       \
                 __VA_ARGS__)
+
+// Schedules: factors for .lr_scale, from a count of steps such as nn_read("opt.step").
+
+// (step + 1) / steps, and then 1
+#define nn_warmup(step, steps) NN_CALL_(nn_warmup, step, steps)
+
+// 1 up to step 0, half a cosine down to .end_factor at `steps`, and that from then on
+#define nn_cosine_decay(step, steps, ...)                                                                              \
+  NN_CALL_(nn_cosine_decay, step, steps, NN_OPTIONS_(cosine_decay, (.end_factor = 0), __VA_ARGS__))
 
 // Mixed precision. From here on, products and convolutions take operands of this type and accumulate in f32, and each
 // optimizer whose loss depends on them scales it. .init_scale is 65536 for NN_F16 and 1 for NN_BF16, and only NN_F16

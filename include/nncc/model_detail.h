@@ -130,11 +130,13 @@ typedef struct {
 #define NN_OPTIMIZER_(call, name, loss, kind, defaults, ...)                                                           \
   call##_(NN_SITE_(#call), name, loss,                                                                                 \
           NN_OPTIONS_(kind, (.lr = NN_ABSENT_, .clip_norm = __builtin_inf(), .lr_scale = NN_NO_TENSOR_,                \
-                             NN_UNWRAP_ defaults), __VA_ARGS__))
+                             .accumulate = 1, NN_UNWRAP_ defaults), __VA_ARGS__))
 
 #define NN_DECLARE_OPTIONS_(kind, ...) typedef struct { char nn_first_; __VA_ARGS__ } nn_##kind##_options_
-#define NN_TRAINING_OPTIONS_ bool maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale;
+#define NN_TRAINING_OPTIONS_                                                                                           \
+  bool maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale; int64_t accumulate;
 
+NN_DECLARE_OPTIONS_(dropout, bool training;);
 NN_DECLARE_OPTIONS_(softplus, double beta, threshold;);
 NN_DECLARE_OPTIONS_(gelu, const char *approximate;);
 NN_DECLARE_OPTIONS_(reduce, int64_t dim; bool keepdim; nn_numbers_ dims;);
@@ -146,6 +148,16 @@ NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
 NN_DECLARE_OPTIONS_(linear, bool bias;);
 NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; bool bias;);
 NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups; bool bias;);
+NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; bool ceil_mode;);
+NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; bool ceil_mode, count_include_pad;);
+NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode;);
+NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
+NN_DECLARE_OPTIONS_(layer_norm, double eps; bool elementwise_affine, bias; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(rms_norm, double eps; bool elementwise_affine; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(batch_norm, double eps, momentum; bool affine, track_running_stats; int64_t training;);
+NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask; double dropout_p; bool is_causal; double scale;
+                    const char *stream;);
+NN_DECLARE_OPTIONS_(cell, bool bias;);
 NN_DECLARE_OPTIONS_(loss, nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
 NN_DECLARE_OPTIONS_(bce, nn_tensor weight; nn_reduction reduction; nn_tensor pos_weight;);
@@ -154,6 +166,7 @@ NN_DECLARE_OPTIONS_(cross_entropy, nn_tensor weight; int64_t ignore_index; nn_re
 NN_DECLARE_OPTIONS_(sgd, double lr, momentum, dampening, weight_decay; bool nesterov; NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(adam, double lr, beta1, beta2, eps, weight_decay; bool amsgrad; NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(rmsprop, double lr, alpha, eps, weight_decay, momentum; bool centered; NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(cosine_decay, double end_factor;);
 NN_DECLARE_OPTIONS_(precision, double init_scale, growth_factor, backoff_factor; int64_t growth_interval, dynamic;
                     double min_scale, max_scale; nn_type grad_dtype; bool count_underflows;);
 // clang-format on
@@ -186,6 +199,8 @@ nn_tensor nn_arange_(nn_site_, nn_operand_);
 nn_tensor nn_constant_(nn_site_, nn_data_, nn_type, const nn_operand_ *);
 nn_tensor nn_randn_(nn_site_, const char *, const nn_operand_ *);
 nn_tensor nn_rand_(nn_site_, const char *, const nn_operand_ *);
+nn_tensor nn_categorical_(nn_site_, const char *, nn_tensor);
+nn_tensor nn_dropout_(nn_site_, const char *, nn_tensor, double, nn_dropout_options_);
 
 nn_of_list_ nn_add_, nn_sub_, nn_mul_, nn_div_, nn_pow_, nn_minimum_, nn_maximum_, nn_clamp_, nn_where_;
 nn_of_list_ nn_eq_, nn_ne_, nn_lt_, nn_le_, nn_gt_, nn_ge_;
@@ -222,8 +237,22 @@ nn_tensor nn_cat_(nn_site_, int64_t, const nn_tensor *);
 nn_of_list_ nn_matmul_;
 nn_tensor nn_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_linear_options_);
 nn_tensor nn_lora_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_lora_options_);
-nn_tensor nn_conv2d_(nn_site_, const char *, nn_tensor, int64_t, nn_conv_options_);
-nn_tensor nn_conv_transpose2d_(nn_site_, const char *, nn_tensor, int64_t, nn_conv_options_);
+
+typedef nn_tensor nn_convolution_(nn_site_, const char *, nn_tensor, int64_t, nn_conv_options_);
+nn_convolution_ nn_conv1d_, nn_conv2d_, nn_conv_transpose1d_, nn_conv_transpose2d_;
+nn_tensor nn_max_pool1d_(nn_site_, nn_tensor, nn_max_pool_options_);
+nn_tensor nn_max_pool2d_(nn_site_, nn_tensor, nn_max_pool_options_);
+nn_tensor nn_avg_pool1d_(nn_site_, nn_tensor, nn_avg_pool_options_);
+nn_tensor nn_avg_pool2d_(nn_site_, nn_tensor, nn_avg_pool_options_);
+nn_tensor nn_interpolate_(nn_site_, nn_tensor, nn_interpolate_options_);
+
+nn_tensor nn_embedding_(nn_site_, const char *, nn_tensor, int64_t, int64_t, nn_embedding_options_);
+nn_tensor nn_layer_norm_(nn_site_, const char *, nn_tensor, nn_layer_norm_options_);
+nn_tensor nn_rms_norm_(nn_site_, const char *, nn_tensor, nn_rms_norm_options_);
+nn_tensor nn_batch_norm_(nn_site_, const char *, nn_tensor, nn_batch_norm_options_);
+nn_tensor nn_scaled_dot_product_attention_(nn_site_, const nn_operand_ *, nn_attention_options_);
+nn_tensor nn_gru_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
+nn_lstm_state nn_lstm_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
 
 nn_tensor nn_mse_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);
 nn_tensor nn_l1_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);
@@ -238,6 +267,8 @@ void nn_sgd_(nn_site_, const char *, nn_tensor, nn_sgd_options_);
 void nn_adam_(nn_site_, const char *, nn_tensor, nn_adam_options_);
 void nn_adamw_(nn_site_, const char *, nn_tensor, nn_adam_options_);
 void nn_rmsprop_(nn_site_, const char *, nn_tensor, nn_rmsprop_options_);
+nn_tensor nn_warmup_(nn_site_, nn_tensor, int64_t);
+nn_tensor nn_cosine_decay_(nn_site_, nn_tensor, int64_t, nn_cosine_decay_options_);
 
 void nn_mixed_precision_(nn_site_, nn_type, nn_precision_options_);
 
