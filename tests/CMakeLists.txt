@@ -41,7 +41,7 @@ function(nncc_test_needs test)
   endforeach()
 endfunction()
 
-add_library(nncc_test_support STATIC support/shell.c)
+add_library(nncc_test_support STATIC support/shell.c support/small_models.c)
 target_include_directories(nncc_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(nncc_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                     BUILD_DIR="${PROJECT_BINARY_DIR}")

@@ -19,8 +19,13 @@ def is_16_bit(model: str) -> bool:
 
 
 def is_exact(model: str) -> bool:
-    """Its sums are free of rounding, and it is no workload."""
+    """Its sums are free of rounding."""
     return source_of(model) == "exact"
+
+
+def is_timed(model: str) -> bool:
+    """The others are no workloads, or are packed at less than their workload's size."""
+    return source_of(model) not in {"cnn", "exact", "gpt", "gru", "resnet", "wgan_gp"}
 
 
 @dataclass

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 
 from commands import Deadline
-from findings import Machine, is_16_bit, is_exact, source_of
+from findings import Machine, is_16_bit, is_timed, source_of
 
 Record = dict[str, float]
 # The simulator would take many minutes over whole runs, and its times say nothing.
@@ -118,7 +118,7 @@ def print_tables(machine: Machine, times: dict[str, Times]) -> None:
 
 def benchmark(machine: Machine, deadline: Deadline) -> None:
     machine.report.heading("Benchmarks")
-    times = {model: Times() for model in machine.models if not is_exact(model)}
+    times = {model: Times() for model in machine.models if is_timed(model)}
     timed = []
     for model, limit in deadline.part(1 / 2).share_among(list(times)):
         try:

@@ -13,3 +13,7 @@ target_link_libraries(gan_picture PRIVATE gan m)
 nncc_add_model(ppo ../ppo.c)
 add_executable(cartpole cartpole.c)
 target_link_libraries(cartpole PRIVATE ppo m)
+
+nncc_add_model(gpt ../gpt.c)
+add_executable(writer writer.c)
+target_link_libraries(writer PRIVATE gpt)

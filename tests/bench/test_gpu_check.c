@@ -84,7 +84,7 @@ static void mistakes_are_named(void) {
   expect_error(CHECK("mnist"), 2, "unknown model 'mnist'");
   expect_error(CHECK("--seconds=soon"), 2, "takes a whole number");
   expect_error(RUN(PACK, BUILD_DIR, FOLDER), 1, "exists already");
-  expect_error(RUN(PACK, BUILD_DIR, "other", "resnet"), 1, "there is no models/resnet.c");
+  expect_error(RUN(PACK, BUILD_DIR, "other", "absent"), 1, "there is no models/absent.c");
 }
 
 // One folder serves all, since compiling it is most of the time; each part leaves it more damaged.

@@ -1,0 +1,1 @@
+nncc_add_suite(models LIBRARIES nncc_test_compiled NEEDS nncc)

@@ -1,0 +1,28 @@
+#include "support/small_models.h"
+
+#include "support/shell.h"
+
+#define SIZE(name, value) "#define " #name " " #value "\n"
+
+// The sizes leave remainders in vectors and tiles.
+static const struct {
+  const char *name, *sizes;
+} shrunk[] = {
+    {"cnn", SIZE(BATCH, 3) SIZE(CHANNELS, 3)},
+    {"resnet", SIZE(BATCH, 3) SIZE(CHANNELS, 3) SIZE(SIDE, 7)},
+    {"gpt", SIZE(BATCH, 3) SIZE(LAYERS, 2) SIZE(WIDTH, 18) SIZE(HEADS, 3) SIZE(VOCABULARY, 21) SIZE(CONTEXT, 7)
+                SIZE(POSITIONS, 9)},
+    {"gru", SIZE(BATCH, 3) SIZE(STEPS, 4) SIZE(HIDDEN, 10)},
+};
+
+const char *small_model(const char *name) {
+  const char *original = arena_format(test_arena(), SOURCE_DIR "/models/%s.c", name);
+  for (int m = 0; m < COUNT_OF(shrunk); m++) {
+    if (strcmp(shrunk[m].name, name) == 0) {
+      const char *path = arena_format(test_arena(), "%s.c", name);
+      write_file(path, arena_format(test_arena(), "%s#include \"%s\"\n", shrunk[m].sizes, original));
+      return path;
+    }
+  }
+  return original;
+}
