@@ -10,12 +10,7 @@ LLVMValueRef table_address(Ir *ir, LLVMValueRef *tables, const Buffer *buffer, u
   if (tables[buffer->id])
     return tables[buffer->id];
   LLVMValueRef data = LLVMConstStringInContext2(ir->context, buffer->table, (size_t)buffer->bytes, true);
-  LLVMValueRef table = LLVMAddGlobalInAddressSpace(ir->module, LLVMTypeOf(data), "nncc.table", address_space);
-  LLVMSetInitializer(table, data);
-  LLVMSetGlobalConstant(table, true);
-  LLVMSetLinkage(table, LLVMPrivateLinkage);
-  LLVMSetAlignment(table, BUFFER_ALIGNMENT);
-  return tables[buffer->id] = table;
+  return tables[buffer->id] = ir_global(ir, "nncc.table", data, BUFFER_ALIGNMENT, address_space);
 }
 
 static LLVMValueRef advance(Emitter *e, const Access *access, LLVMValueRef pointer, LLVMValueRef elements) {

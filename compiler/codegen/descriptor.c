@@ -28,12 +28,7 @@ static LLVMValueRef integer_of_size(Ir *ir, size_t bytes, int64_t value) {
 }
 
 static LLVMValueRef private_constant(Ir *ir, LLVMValueRef value, unsigned alignment) {
-  LLVMValueRef global = LLVMAddGlobal(ir->module, LLVMTypeOf(value), "description");
-  LLVMSetInitializer(global, value);
-  LLVMSetGlobalConstant(global, true);
-  LLVMSetLinkage(global, LLVMPrivateLinkage);
-  LLVMSetAlignment(global, alignment);
-  return global;
+  return ir_global(ir, "description", value, alignment, 0);
 }
 
 static void pad(Ir *ir, ValueList *parts, size_t from, size_t to) {

@@ -25,6 +25,7 @@ typedef struct {
   const char *cpu, *features;
   const Schedule *schedule;
   int64_t scratch_bytes;
+  int distinct_kernels; // for the report
 
   // For x86.
   LLVMValueRef *entries; // one for each routine

@@ -149,7 +149,9 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_SELECT: return choose(ir, x, operands[1], operands[2]);
   case OP_FMA: return multiply_add(ir, x, operands[1], operands[2]);
   case OP_UNIFORM:
-  case OP_NORMAL: return emit_random(ir, node, x, operands[1], operands[2]);
+  case OP_NORMAL:
+    return emit_random(ir, node->op, ir_i64(ir, (int64_t)node->as.random.stream), ir_i64(ir, node->as.random.draw),
+                       operands);
   default: return emit_binary(ir, node->op, type, x, operands[node->operand_count - 1]);
   }
 }

@@ -15,6 +15,15 @@ typedef struct {
   int ways;
 } Accumulator;
 
+// An i64 that would set a kernel apart from others like it: the stream of a random value, and after it the draw.
+typedef struct {
+  const Value *owner;
+  LLVMValueRef constant;
+  LLVMValueRef value; // the constant, unless the target passes it in
+} Literal;
+
+typedef LIST(Literal) LiteralList;
+
 typedef struct {
   Ir *ir;
   Arena *arena; // lasts as long as the emitter
@@ -23,6 +32,7 @@ typedef struct {
   BufferList buffers;     // those in memory that the kernel touches
   LLVMValueRef *pointers; // to each of them; the target sets these, and `rows`
   LLVMValueRef rows;
+  LiteralList literals;
   int vector_axis, lanes;    // of its results
   LLVMValueRef part, parts;  // which of how many workers this is; NULL if there is just one
   int split_axis;            // the one that the workers share, or NONE

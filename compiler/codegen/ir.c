@@ -132,6 +132,15 @@ LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arg
   return LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(function), function, arguments, (unsigned)count, "");
 }
 
+LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space) {
+  LLVMValueRef global = LLVMAddGlobalInAddressSpace(ir->module, LLVMTypeOf(value), name, address_space);
+  LLVMSetInitializer(global, value);
+  LLVMSetGlobalConstant(global, true);
+  LLVMSetLinkage(global, LLVMPrivateLinkage);
+  LLVMSetAlignment(global, alignment);
+  return global;
+}
+
 LLVMValueRef ir_local(Ir *ir, LLVMTypeRef type) {
   LLVMBasicBlockRef here = LLVMGetInsertBlock(ir->builder);
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(here));

@@ -51,6 +51,9 @@ void ir_set_attribute(Ir *ir, LLVMValueRef function, LLVMAttributeIndex place, c
 void ir_set_option(Ir *ir, LLVMValueRef function, const char *key, const char *value);
 LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arguments);
 
+// Read-only data that is private to the module.
+LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space);
+
 // A variable in the current function's frame.
 LLVMValueRef ir_local(Ir *ir, LLVMTypeRef type);
 LLVMValueRef ir_zeroed_local(Ir *ir, LLVMTypeRef type); // zeroed each time that the code passes here

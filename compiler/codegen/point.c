@@ -1,6 +1,7 @@
 // A kernel's values and stores at one point of its loops.
 #include "codegen/elementwise.h"
 #include "codegen/emitter.h"
+#include "codegen/random.h"
 
 static void collect_buffers(Arena *arena, const AccessList *accesses, BufferList *buffers) {
   FOR_EACH (access, *accesses) {
@@ -10,6 +11,12 @@ static void collect_buffers(Arena *arena, const AccessList *accesses, BufferList
     if (!known)
       PUSH(arena, *buffers, access->buffer);
   }
+}
+
+static bool is_draw(const Value *value) { return value->kind == VALUE_COMPUTE && is_random(value->node->op); }
+
+static void add_literal(Emitter *e, const Value *owner, int64_t number) {
+  PUSH(e->ir->arena, e->literals, (Literal){owner, ir_i64(e->ir, number), ir_i64(e->ir, number)});
 }
 
 Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
@@ -22,6 +29,11 @@ Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
                .split_axis = NONE};
   collect_buffers(ir->arena, &kernel->reads, &e.buffers);
   collect_buffers(ir->arena, &kernel->writes, &e.buffers);
+  FOR_EACH (value, kernel->values)
+    if (is_draw(value)) {
+      add_literal(&e, value, (int64_t)value->node->as.random.stream);
+      add_literal(&e, value, value->node->as.random.draw);
+    }
   e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);
   return e;
@@ -78,6 +90,13 @@ LLVMValueRef where_inside(Emitter *e, const Point *point, LLVMValueRef value, LL
   return LLVMBuildSelect(ir->builder, inside, value, otherwise, "");
 }
 
+static LLVMValueRef emit_draw(Emitter *e, const Value *value, const LLVMValueRef *operands) {
+  const Literal *stream = e->literals.items;
+  while (stream->owner != value)
+    stream++;
+  return emit_random(e->ir, value->node->op, stream[0].value, stream[1].value, operands);
+}
+
 LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
   LLVMValueRef *known = &point->values[value->id];
   if (*known)
@@ -90,7 +109,8 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
   case VALUE_ROWS: return *known = ir_resize(e->ir, e->rows, e->ir->i32);
   case VALUE_LOAD:
   case VALUE_GATHER: return *known = emit_load(e, point, value->access, operands[0]);
-  case VALUE_COMPUTE: return *known = emit_elementwise(e->ir, value->node, operands);
+  case VALUE_COMPUTE:
+    return *known = is_draw(value) ? emit_draw(e, value, operands) : emit_elementwise(e->ir, value->node, operands);
   case VALUE_REDUCE:
   case VALUE_PRODUCT:
   case VALUE_SCAN: break;

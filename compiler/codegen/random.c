@@ -18,10 +18,10 @@ static LLVMValueRef mix(Ir *ir, LLVMValueRef z) {
   return xor_shifted(ir, z, MIX_SHIFT_3);
 }
 
-static LLVMValueRef draw_key(Ir *ir, const Node *node, LLVMValueRef seed, LLVMValueRef draws) {
-  LLVMValueRef gamma = word64(ir, RANDOM_GAMMA), draw = add(ir, draws, ir_i64(ir, node->as.random.draw));
-  LLVMValueRef stream = mix(ir, bit_xor(ir, mix(ir, add(ir, seed, gamma)), word64(ir, node->as.random.stream)));
-  return mix(ir, add(ir, stream, multiply(ir, draw, gamma)));
+static LLVMValueRef draw_key(Ir *ir, LLVMValueRef seed, LLVMValueRef stream, LLVMValueRef draw) {
+  LLVMValueRef gamma = word64(ir, RANDOM_GAMMA);
+  LLVMValueRef start = mix(ir, bit_xor(ir, mix(ir, add(ir, seed, gamma)), stream));
+  return mix(ir, add(ir, start, multiply(ir, draw, gamma)));
 }
 
 static LLVMValueRef rotate_left(Ir *ir, LLVMValueRef x, int places) {
@@ -55,10 +55,11 @@ static LLVMValueRef to_fraction(Ir *ir, LLVMValueRef word) {
   return multiply(ir, kept, real(kept, RANDOM_UNIT));
 }
 
-LLVMValueRef emit_random(Ir *ir, const Node *node, LLVMValueRef seed, LLVMValueRef draws, LLVMValueRef position) {
-  Words words = threefry(ir, draw_key(ir, node, seed, draws), position);
+LLVMValueRef emit_random(Ir *ir, Op op, LLVMValueRef stream, LLVMValueRef draw, const LLVMValueRef *operands) {
+  LLVMValueRef seed = operands[0], draws = operands[1], position = operands[2];
+  Words words = threefry(ir, draw_key(ir, seed, stream, add(ir, draws, draw)), position);
   LLVMValueRef uniform = to_fraction(ir, words.first);
-  if (node->op == OP_UNIFORM)
+  if (op == OP_UNIFORM)
     return uniform;
   LLVMValueRef logarithm = emit_log_of_positive(ir, add(ir, uniform, real(uniform, RANDOM_UNIT)));
   LLVMValueRef radius = square_root(ir, multiply(ir, logarithm, real(uniform, -2)));

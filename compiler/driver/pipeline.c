@@ -70,6 +70,13 @@ static void report_launches(FILE *out, const Program *program, const Variant *va
   fputc('\n', out);
 }
 
+static void report_sharing(FILE *out, const Variant *variant) {
+  int kernels = 0;
+  FOR_EACH (routine, variant->schedule->routines)
+    kernels += routine->kernels.count;
+  fprintf(out, "distinct kernels: %d of %d, counting the state's set-up\n\n", variant->distinct_kernels, kernels);
+}
+
 static void generate_code(const Program *program, const Processors *processors, const CompileOptions *options,
                           FILE *out) {
   CodeFormat format = options->stage == STAGE_LLVM  ? WRITE_LLVM
@@ -81,7 +88,10 @@ static void generate_code(const Program *program, const Processors *processors, 
     const Schedule *schedule = schedule_for(program, x86_target(&cpu), cpu.name, options, out);
     if (!schedule)
       break;
-    PUSH(program->arena, variants, emit_x86(ir, schedule, &cpu));
+    Variant variant = emit_x86(ir, schedule, &cpu);
+    if (options->report)
+      report_sharing(options->report, &variant);
+    PUSH(program->arena, variants, variant);
   }
   FOR_EACH (gpu, processors->gpus) {
     const Schedule *schedule = schedule_for(program, nvptx_target(&gpu), gpu.name, options, out);
