@@ -1,6 +1,7 @@
 #include "dsl/optimizers.h"
 
 #include "autodiff/autodiff.h"
+#include "dsl/accumulation.h"
 #include "dsl/compose.h"
 #include "dsl/initial.h"
 #include "dsl/scaler.h"
@@ -10,11 +11,11 @@
 #include <math.h>
 #include <string.h>
 
-typedef enum { MOMENTUM_BUFFER, EXP_AVG, EXP_AVG_SQ, MAX_EXP_AVG_SQ, SQUARE_AVG, GRAD_AVG } Moment;
+typedef enum { MOMENTUM_BUFFER, EXP_AVG, EXP_AVG_SQ, MAX_EXP_AVG_SQ, SQUARE_AVG, GRAD_AVG, MEAN_GRAD } Moment;
 
 static const char *const moment_names[] = {
     [MOMENTUM_BUFFER] = "momentum_buffer", [EXP_AVG] = "exp_avg",       [EXP_AVG_SQ] = "exp_avg_sq",
-    [MAX_EXP_AVG_SQ] = "max_exp_avg_sq",   [SQUARE_AVG] = "square_avg", [GRAD_AVG] = "grad_avg"};
+    [MAX_EXP_AVG_SQ] = "max_exp_avg_sq",   [SQUARE_AVG] = "square_avg", [GRAD_AVG] = "grad_avg", [MEAN_GRAD] = "accumulated_grad"};
 
 // The longest parameter name that fits wins: "opt.fc.weight.exp_avg" is more likely of "fc.weight" than of "weight".
 static const Variable *parameter_of_moment(const char *name) {
@@ -36,7 +37,7 @@ bool is_optimizers_name(const char *name, Type *type, Shape *shape) {
   const Variable *parameter = parameter_of_moment(name);
   *type = ends_with(name, ".step") ? TYPE_I64 : TYPE_F32;
   *shape = parameter ? parameter->shape : (Shape){0};
-  return parameter || ends_with(name, ".step") || ends_with(name, ".lr") || is_scalers_name(name, type);
+  return parameter || ends_with(name, ".step") || ends_with(name, ".lr") || is_scalers_name(name, type) || is_accumulations_name(name, type);
 }
 
 static Node *differentiable_scalar(Node *x, const char *what) {
@@ -78,9 +79,10 @@ typedef struct {
   bool maximize;
   const char *params, *no_decay;
   nn_tensor lr_scale;
+  int64_t accumulate;
 } Settings;
 
-#define SETTINGS_OF(o) ((Settings){o.lr, o.weight_decay, o.clip_norm, o.maximize, o.params, o.no_decay, o.lr_scale})
+#define SETTINGS_OF(o) ((Settings){o.lr, o.weight_decay, o.clip_norm, o.maximize, o.params, o.no_decay, o.lr_scale, o.accumulate})
 
 typedef struct {
   Slot *parameter;
@@ -93,13 +95,11 @@ typedef struct {
   const char *name;
   Node *rate;    // with its scale
   Node *count;   // of the steps so far, including this one, as f32
-  Node *is_good; // unless NULL, the step is skipped if this is false
+  Node *is_good; // unless NULL, there is no update if this is false
   LIST(Update) updates;
 } Step;
 
-static void commit(const Step *step, Slot *slot, Node *value) {
-  assign_slot(slot, step->is_good ? choose(step->is_good, value, read_slot(slot)) : value);
-}
+static void commit(const Step *step, Slot *slot, Node *value) { assign_if(step->is_good, slot, value); }
 
 static bool is_chosen(const Variable *variable, const char *glob) {
   return variable->role == ROLE_PARAMETER && (!glob || glob_matches(glob, variable->name));
@@ -186,18 +186,61 @@ static Node *learning_rate(const char *name, double given, double by_default) {
   return read_slot(slot);
 }
 
-static void find_true_gradients(Step *step, Node *loss, const char *glob) {
+static const char *name_of_moment(const Step *step, const Variable *parameter, Moment moment) {
+  return member_name(member_name(step->name, parameter->name), moment_names[moment]);
+}
+
+static Slot *moment_of(const Step *step, const Update *update, Moment moment) {
+  const Variable *parameter = update->parameter->variable;
+  const char *name = name_of_moment(step, parameter, moment);
+  return declare_variable(name, parameter->type, &parameter->shape, ROLE_OPTIMIZER, &(bool){false});
+}
+
+static int count_accumulated(const Step *step) {
+  int count = 0;
+  FOR_EACH (slot, recorder.slots)
+    if (slot->variable->role == ROLE_PARAMETER) {
+      const Slot *mean = find_slot(name_of_moment(step, slot->variable, MEAN_GRAD));
+      count += mean && !mean->presumed;
+    }
+  return count;
+}
+
+// Whichever call is due makes the update, so each must reach every parameter that another has a gradient for.
+static void accumulate_gradients(Step *step, const Accumulation *accumulation) {
+  int before = count_accumulated(step);
+  for (int i = 0; i < step->updates.count; i++) {
+    Update *update = &step->updates.items[i];
+    update->gradient = add_to_mean(accumulation, moment_of(step, update, MEAN_GRAD), update->gradient);
+  }
+  if (before && (before != step->updates.count || before != count_accumulated(step)))
+    REJECT("the optimizer \"%s\" already accumulates the gradients of other parameters; calls that share its name must "
+           "reach the same ones, so give this one another name", step->name);
+}
+
+static void find_true_gradients(Step *step, Node *loss, const Settings *settings) {
   ScaledStep *scaled = scale_loss(step->name, loss);
-  find_gradients(step, scaled ? scaled->loss : loss, glob);
+  find_gradients(step, scaled ? scaled->loss : loss, settings->params);
   for (int i = 0; scaled && i < step->updates.count; i++)
     step->updates.items[i].gradient = unscale(scaled, step->updates.items[i].gradient);
-  step->is_good = scaled ? judge_gradients(scaled) : NULL;
+  Node *is_finite = scaled ? judge_gradients(scaled) : NULL, *is_due = NULL;
+  if (settings->accumulate > 1) {
+    Accumulation accumulation = begin_accumulation(step->name, settings->accumulate, is_finite);
+    accumulate_gradients(step, &accumulation);
+    is_finite = accumulation.is_sound;
+    is_due = accumulation.is_due;
+  }
+  if (scaled)
+    advance_scaler(scaled, is_finite, is_due);
+  step->is_good = !is_due ? is_finite : !is_finite ? is_due : both(is_due, is_finite);
 }
 
 static Step begin_step(nn_site_ site, const char *name, nn_tensor loss, Settings settings, double default_rate) {
   begin_call(site);
   check_not_negative(settings.weight_decay, ".weight_decay");
   check_between(settings.clip_norm, 0, INFINITY, ".clip_norm");
+  if (settings.accumulate < 1)
+    REJECT(".accumulate must be at least 1, but is %" PRId64, settings.accumulate);
   if (settings.params)
     note_glob(settings.params, false);
   if (settings.no_decay)
@@ -208,28 +251,21 @@ static Step begin_step(nn_site_ site, const char *name, nn_tensor loss, Settings
   step.count = to_float(count);
   if (optional_node_of(settings.lr_scale))
     step.rate = multiply(step.rate, as_scalar(node_of(settings.lr_scale), ".lr_scale"));
-  find_true_gradients(&step, differentiable_scalar(node_of(loss), "the loss"), settings.params);
+  find_true_gradients(&step, differentiable_scalar(node_of(loss), "the loss"), &settings);
   commit(&step, steps, count);
   prepare_updates(&step, &settings);
   return step;
 }
 
-static Slot *moment_of(const Step *step, const Update *update, Moment moment) {
-  const Variable *parameter = update->parameter->variable;
-  const char *name = member_name(member_name(step->name, parameter->name), moment_names[moment]);
-  bool is_new;
-  return declare_variable(name, parameter->type, &parameter->shape, ROLE_OPTIMIZER, &is_new);
-}
-
 // moment = keep * moment + x
-static Node *accumulate(const Step *step, Slot *moment, double keep, Node *x) {
+static Node *decay_and_add(const Step *step, Slot *moment, double keep, Node *x) {
   Node *value = add(scale(read_slot(moment), keep), x);
   commit(step, moment, value);
   return value;
 }
 
 static Node *moving_average(const Step *step, Slot *moment, double keep, Node *x) {
-  return accumulate(step, moment, keep, scale(x, 1 - keep));
+  return decay_and_add(step, moment, keep, scale(x, 1 - keep));
 }
 
 static Node *gradient_with_decay(const Update *update) {
@@ -260,7 +296,7 @@ void nn_sgd_(nn_site_ site, const char *name, nn_tensor loss, nn_sgd_options_ op
     Node *direction = gradient_with_decay(&update);
     if (options.momentum) {
       Node *push = admitted ? multiply(direction, admitted) : direction;
-      Node *velocity = accumulate(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, push);
+      Node *velocity = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, push);
       direction = options.nesterov ? add(direction, scale(velocity, options.momentum)) : velocity;
     }
     descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
@@ -323,7 +359,7 @@ void nn_rmsprop_(nn_site_ site, const char *name, nn_tensor loss, nn_rmsprop_opt
     }
     Node *direction = divide(gradient, add(apply(OP_SQRT, power), real(options.eps)));
     if (options.momentum)
-      direction = accumulate(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, direction);
+      direction = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, direction);
     descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
   }
 }

@@ -92,32 +92,38 @@ static Node *add_underflows(const ScaledStep *step, Node *count) {
   return count;
 }
 
-static void adjust_scale(const ScaledStep *step, Node *is_finite, Node *is_due) {
-  const Scaling *scaling = &step->scaler->scaling;
-  Slot *slot = slot_of(step, SCALER_SCALE);
-  Node *old = read_slot(slot), *grown = scale(old, scaling->growth), *shrunk = scale(old, scaling->backoff);
-  grown = combine(OP_MIN, grown, real(scaling->most));
-  shrunk = combine(OP_MAX, shrunk, real(scaling->least));
-  assign_slot(slot, choose(is_finite, choose(is_due, grown, old), shrunk));
-}
-
 Node *judge_gradients(const ScaledStep *step) {
-  Slot *good = slot_of(step, SCALER_GOOD_STEPS), *skipped = slot_of(step, SCALER_SKIPPED_STEPS);
   if (step->region.counts_underflows) {
     Slot *underflows = slot_of(step, SCALER_UNDERFLOWS);
     assign_slot(underflows, add_underflows(step, read_slot(underflows)));
   }
   Node *peak = apply(OP_ABS, multiply(step->peak, step->unscaling));
-  Node *is_finite = combine(OP_LT, peak, real(INFINITY));
+  return combine(OP_LT, peak, real(INFINITY));
+}
+
+static Node *next_scale(const ScaledStep *step, Node *is_finite, Node *grows) {
+  const Scaling *scaling = &step->scaler->scaling;
+  Node *old = read_slot(slot_of(step, SCALER_SCALE));
+  Node *grown = scale(old, scaling->growth), *shrunk = scale(old, scaling->backoff);
+  grown = combine(OP_MIN, grown, real(scaling->most));
+  shrunk = combine(OP_MAX, shrunk, real(scaling->least));
+  return choose(is_finite, choose(grows, grown, old), shrunk);
+}
+
+void advance_scaler(const ScaledStep *step, Node *is_finite, Node *is_due) {
+  Slot *good = slot_of(step, SCALER_GOOD_STEPS), *skipped = slot_of(step, SCALER_SKIPPED_STEPS);
   Node *zero = number(TYPE_I64, 0), *one = number(TYPE_I64, 1), *before = read_slot(skipped);
-  assign_slot(skipped, choose(is_finite, before, add(before, one)));
+  assign_if(is_due, skipped, choose(is_finite, before, add(before, one)));
   Node *in_a_row = choose(is_finite, add(read_slot(good), one), zero);
   if (step->scaler->scaling.dynamic) {
     Scalar interval = {.integer = step->scaler->scaling.interval};
-    Node *is_due = combine(OP_LE, build_constant(current_graph(), TYPE_I64, &(Shape){0}, interval), in_a_row);
-    adjust_scale(step, is_finite, is_due);
-    in_a_row = choose(is_due, zero, in_a_row);
+    Node *grows = combine(OP_LE, build_constant(current_graph(), TYPE_I64, &(Shape){0}, interval), in_a_row);
+    assign_if(is_due, slot_of(step, SCALER_SCALE), next_scale(step, is_finite, grows));
+    in_a_row = choose(grows, zero, in_a_row);
   }
-  assign_slot(good, in_a_row);
-  return is_finite;
+  assign_if(is_due, good, in_a_row);
+}
+
+void assign_if(Node *condition, Slot *slot, Node *value) {
+  assign_slot(slot, condition ? choose(condition, value, read_slot(slot)) : value);
 }

@@ -60,7 +60,8 @@ typedef struct {
   const nncc_abi_tensor *const *arguments; // inputs, then outputs
   const nncc_abi_index_rule *const *rules;
   // If there are any, one more argument follows the outputs: an int32_t that the code sets to 0, or to k to report
-  // faults[k - 1]. The step has then run, with the index clamped into its tensor.
+  // faults[k - 1]. The step has then run, with an index clamped into its tensor; or, for -check-numerics, has
+  // assigned nothing.
   const char *const *faults;
   int32_t scaler_count;
   const nncc_abi_scaler *const *scalers; // those that it steps; functions may share one

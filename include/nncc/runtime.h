@@ -26,7 +26,7 @@ typedef enum nncc_status {
   NNCC_ERROR_UNSUPPORTED = 5, // it takes another processor, or a newer GPU, driver or runtime
   NNCC_ERROR_RESOURCE = 6,    // out of memory or threads
   NNCC_ERROR_BUSY = 7,        // not allowed inside a progress callback, or while the stream is being captured
-  NNCC_ERROR_FAULT = 8,       // an index computed by the function was out of range; the step ran with it clamped
+  NNCC_ERROR_FAULT = 8,       // a computed index was out of range, and was clamped; or -check-numerics undid the step
   NNCC_ERROR_DEVICE = 9,      // there is no GPU or no driver, or one of them failed; a step may have run in part
   NNCC_ERROR_STALLED = 10     // an optimizer skipped every step of a run, or of its last epoch, at its lowest scale
 } nncc_status;

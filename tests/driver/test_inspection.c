@@ -8,7 +8,7 @@ static const struct {
   const char *stage, *part;
 } stages[] = {
     {"recorded", "function train"}, {"graph", "function train"}, {"fusion", "kernel"},  {"layout", "kernel"},
-    {"schedule", "kernels 0 to"},   {"llvm", "@m_train("},       {"asm", "\nm_train:"},
+    {"schedule", "kernels 0 to"},   {"llvm", "@m_train("},       {"asm", "\nm_train:"}, {"dot", "digraph \"m\""},
 };
 
 START_TEST(emit_prints_a_stage_and_writes_nothing) {
