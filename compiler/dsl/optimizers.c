@@ -15,7 +15,8 @@ typedef enum { MOMENTUM_BUFFER, EXP_AVG, EXP_AVG_SQ, MAX_EXP_AVG_SQ, SQUARE_AVG,
 
 static const char *const moment_names[] = {
     [MOMENTUM_BUFFER] = "momentum_buffer", [EXP_AVG] = "exp_avg",       [EXP_AVG_SQ] = "exp_avg_sq",
-    [MAX_EXP_AVG_SQ] = "max_exp_avg_sq",   [SQUARE_AVG] = "square_avg", [GRAD_AVG] = "grad_avg", [MEAN_GRAD] = "accumulated_grad"};
+    [MAX_EXP_AVG_SQ] = "max_exp_avg_sq",   [SQUARE_AVG] = "square_avg", [GRAD_AVG] = "grad_avg",
+    [MEAN_GRAD] = "accumulated_grad"};
 
 // The longest parameter name that fits wins: "opt.fc.weight.exp_avg" is more likely of "fc.weight" than of "weight".
 static const Variable *parameter_of_moment(const char *name) {
@@ -37,7 +38,8 @@ bool is_optimizers_name(const char *name, Type *type, Shape *shape) {
   const Variable *parameter = parameter_of_moment(name);
   *type = ends_with(name, ".step") ? TYPE_I64 : TYPE_F32;
   *shape = parameter ? parameter->shape : (Shape){0};
-  return parameter || ends_with(name, ".step") || ends_with(name, ".lr") || is_scalers_name(name, type) || is_accumulations_name(name, type);
+  return parameter || ends_with(name, ".step") || ends_with(name, ".lr") || is_scalers_name(name, type) ||
+         is_accumulations_name(name, type);
 }
 
 static Node *differentiable_scalar(Node *x, const char *what) {
@@ -82,7 +84,8 @@ typedef struct {
   int64_t accumulate;
 } Settings;
 
-#define SETTINGS_OF(o) ((Settings){o.lr, o.weight_decay, o.clip_norm, o.maximize, o.params, o.no_decay, o.lr_scale, o.accumulate})
+#define SETTINGS_OF(o)                                                                                                 \
+  ((Settings){o.lr, o.weight_decay, o.clip_norm, o.maximize, o.params, o.no_decay, o.lr_scale, o.accumulate})
 
 typedef struct {
   Slot *parameter;
@@ -215,7 +218,8 @@ static void accumulate_gradients(Step *step, const Accumulation *accumulation) {
   }
   if (before && (before != step->updates.count || before != count_accumulated(step)))
     REJECT("the optimizer \"%s\" already accumulates the gradients of other parameters; calls that share its name must "
-           "reach the same ones, so give this one another name", step->name);
+           "reach the same ones, so give this one another name",
+           step->name);
 }
 
 static void find_true_gradients(Step *step, Node *loss, const Settings *settings) {

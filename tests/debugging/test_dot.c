@@ -22,7 +22,8 @@ static void expect_edges_join_nodes(const char *dot) {
 static const char *const flags[] = {"-O2", "-O0", "-target=nvptx"};
 
 START_TEST(each_kernel_is_a_cluster) {
-  write_model("static nn_tensor f(void) { nn_tensor x = nn_embedding(\"e\", nn_input(\"x\", NN_I32, nn_batch(8)), 9, 4);\n"
+  write_model("static nn_tensor f(void) { nn_tensor x = nn_index_select(nn_param(\"e\", nn_ones(9, 4)), 0, "
+              "nn_input(\"x\", NN_I32, nn_batch(8)));\n"
               "  return nn_tanh(nn_linear(\"fc\", x, 5)); }\n"
               "NN_FUNCTION(train) { nn_sgd(\"opt\", nn_mean(f())); }\n"
               "NN_FUNCTION(predict) { nn_output(\"y\", f()); }");

@@ -47,7 +47,8 @@ static const struct {
     {"y = nn_sqrt(x);\n" OUT("nn_add(nn_log(x), y)"), -1, "model.c:5: nn_sqrt gave NaN"},
     {OUT("nn_linear(\"fc\", x, 2)"), NAN, "model.c:4: the input \"x\" holds NaN"},
     {OUT("nn_sum(x)"), -INFINITY, "model.c:4: the input \"x\" holds an infinity"},
-    {"y = nn_sqrt(nn_mul(x, " W "));\nnn_adam(\"opt\", nn_sum(y))", 0, "model.c:5: the gradient of nn_sqrt gave an infinity"},
+    {"y = nn_sqrt(nn_mul(x, " W "));\nnn_adam(\"opt\", nn_sum(y))", 0,
+     "model.c:5: the gradient of nn_sqrt gave an infinity"},
     {"y = nn_mul(x, " W ");\nnn_sgd(\"opt\", nn_sum(y), .lr = 1e10)", 1e30F, "model.c:6: nn_sgd gave an infinity"},
     {"nn_state(\"s\", nn_zeros(3));\nnn_assign(\"s\", nn_sum(nn_div(1, x), .dim = 0))", 0, "model.c:6: nn_div gave an"},
     {"y = nn_log(x);\n" OUT("nn_argmax(y, .dim = 1)"), -1, "model.c:5: nn_log gave NaN"},
@@ -55,10 +56,12 @@ static const struct {
     // What is harmless does not take the blame.
     {"y = nn_log(x);\n" OUT("nn_where(nn_gt(x, 0), y, nn_sqrt(x))"), -1, "model.c:6: nn_sqrt gave NaN"},
     {"y = " MASK ";\n" OUT("nn_softmax(nn_add(nn_exp(x), y), 1)"), 100, "model.c:6: nn_exp gave an infinity"},
-    {"y = nn_where(nn_lt(nn_amin(x), 0), -INFINITY, x);\n" OUT("nn_softmax(y, 1)"), -1, "model.c:6: nn_softmax gave NaN"},
+    {"y = nn_where(nn_lt(nn_amin(x), 0), -INFINITY, x);\n" OUT("nn_softmax(y, 1)"), -1,
+     "model.c:6: nn_softmax gave NaN"},
     {OUT("nn_softmax(nn_add(x, nn_exp(nn_abs(x))), 1)"), -INFINITY, "the input \"x\" holds an infinity"},
     // The dropped arm does reach the gradient.
-    {"y = nn_sqrt(nn_mul(x, " W "));\nnn_sgd(\"opt\", nn_sum(nn_where(nn_gt(x, 0), y, 0)))", -1, "model.c:5: nn_sqrt gave NaN"},
+    {"y = nn_sqrt(nn_mul(x, " W "));\ny = nn_sum(nn_where(nn_gt(x, 0), y, 0)); nn_sgd(\"opt\", y);" OUT("y"), -1,
+     "model.c:5: nn_sqrt gave NaN"},
     {OUT("nn_gather(x, 1, nn_cast(x, NN_I32))"), 7, "model.c:5: nn_gather: an index is out of range"},
 };
 
@@ -105,7 +108,7 @@ START_TEST(rows_left_from_a_longer_call_are_not_checked) {
 END_TEST
 
 #define TRAINING                                                                                                       \
-  "y = nn_dropout(\"drop\", nn_tanh(nn_linear(\"fc\", nn_log(x), 5)), 0.25);\n"                                        \
+  "y = nn_mul(nn_rand(\"noise\", rows, 5), nn_tanh(nn_linear(\"fc\", nn_log(x), 5)));\n"                               \
   "y = nn_mse_loss(y, 1); nn_adam(\"opt\", y); nn_output(\"loss\", y)"
 
 START_TEST(a_variable_is_named) {
@@ -124,14 +127,15 @@ START_TEST(a_run_stops_at_the_step_with_the_state_from_before_it) {
   expect_fault(nncc_fit(instance, "run", ROWS, (const void *[]){x}, 1, &options, NULL),
                "model.c:5: nn_log gave NaN, in f32[rows, 3], in step 3 of the run");
   ck_assert_int_eq(get_count("opt.step"), 2);
-  ck_assert_int_eq(get_count("nncc.draws.drop"), 2);
+  ck_assert_int_eq(get_count("nncc.draws.noise"), 2);
 }
 END_TEST
 
 START_TEST(nncc_run_names_the_line_and_the_step) {
   compile(X86, TRAINING);
   write_file("x.csv", "1,2,3\n1,2,3\n1,-2,3\n1,2,3\n");
-  Outcome outcome = RUN(BUILD_DIR "/bin/nncc-run", "fit", "model.so", "--function", "run", "--input", "x=x.csv", "--batch-size", "1", "--no-shuffle");
+  Outcome outcome = RUN(BUILD_DIR "/bin/nncc-run", "fit", "model.so", "--function", "run", "--input", "x=x.csv",
+                        "--batch-size", "1", "--no-shuffle");
   ck_assert_int_eq(outcome.status, 1);
   expect_contains(outcome.err, "model.c:5: nn_log gave NaN, in f32[rows, 3], in step 3 of the run");
 }

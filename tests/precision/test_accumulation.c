@@ -4,7 +4,9 @@
 enum { MOST_ROWS = 12, WIDTH = 5, CALLS = 3 };
 
 #define COMMON(k) .lr = 0.1, .weight_decay = 0.2, .clip_norm = 0.5, .accumulate = (k)
-static void sgd(const char *name, nn_tensor loss, int k) { nn_sgd(name, loss, COMMON(k), .momentum = 0.9, .dampening = 0.5); }
+static void sgd(const char *name, nn_tensor loss, int k) {
+  nn_sgd(name, loss, COMMON(k), .momentum = 0.9, .dampening = 0.5);
+}
 static void adam(const char *name, nn_tensor loss, int k) { nn_adam(name, loss, COMMON(k), .amsgrad = true); }
 static void adamw(const char *name, nn_tensor loss, int k) { nn_adamw(name, loss, COMMON(k)); }
 static void rmsprop(const char *name, nn_tensor loss, int k) { nn_rmsprop(name, loss, COMMON(k), .momentum = 0.9); }
@@ -112,11 +114,13 @@ static const struct {
 } mistakes[] = {
     {"nn_sgd(\"o\", a, .accumulate = 0);", "model.c:2: error: nn_sgd: .accumulate must be at least 1, but is 0"},
     {"nn_sgd(\"o\", a, .accumulate = 2); nn_sgd(\"o\", b, .accumulate = 2);", "gradients of other parameters"},
-    {"nn_sgd(\"o\", nn_add(a, b), .accumulate = 2); nn_sgd(\"o\", b, .accumulate = 2);", "gradients of other parameters"},
+    {"nn_sgd(\"o\", nn_add(a, b), .accumulate = 2); nn_sgd(\"o\", b, .accumulate = 2);",
+     "gradients of other parameters"},
 };
 
 START_TEST(a_mistake_is_named) {
-  write_model(arena_format(test_arena(), "NN_FUNCTION(f) { nn_tensor a = nn_param(\"a\", nn_ones(1)), b = nn_param(\"b\", a); %s }",
+  write_model(arena_format(test_arena(),
+                           "NN_FUNCTION(f) { nn_tensor a = nn_param(\"a\", nn_ones(1)), b = nn_param(\"b\", a); %s }",
                            mistakes[_i].calls));
   expect_contains(RUN(NNCC, "model.c").err, mistakes[_i].message);
 }

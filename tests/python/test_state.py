@@ -91,6 +91,14 @@ class State(unittest.TestCase):
         for _ in range(3):
             self.assertEqual(self.other.train_step(REAL), self.gan.train_step(REAL))
 
+    def test_a_glob_saves_only_what_it_matches(self):
+        self.gan.train_step(REAL)
+        untouched = self.other.get("d.fc1.weight")
+        self.gan.save(self.path, glob="g.*")
+        self.other.load(self.path, partial=True)
+        assert_equal(self.other.get("g.fc1.weight"), self.gan.get("g.fc1.weight"))
+        assert_equal(self.other.get("d.fc1.weight"), untouched)
+
     def test_nncc_run_resumes_a_fit_where_it_ended(self):
         self.gan.fit("train_step", REAL, epochs=5, batch_size=16, shuffle=True)
         self.gan.save(self.path)

@@ -109,7 +109,7 @@ PROTOTYPES = {
     "nncc_info": (POINTER(ModelInfo), (c_void_p,)),
     "nncc_get": (c_int, (c_void_p, c_char_p, c_void_p, c_size_t)),
     "nncc_set": (c_int, (c_void_p, c_char_p, c_void_p, c_size_t)),
-    "nncc_save": (c_int, (c_void_p, c_char_p)),
+    "nncc_save_matching": (c_int, (c_void_p, c_char_p, c_char_p)),
     "nncc_load": (c_int, (c_void_p, c_char_p, c_uint)),
     "nncc_call": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS)),
     "nncc_fit": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *RUN)),

@@ -126,10 +126,10 @@ class Model:
         self._set_all({name: value for name, value in state.items() if name in self.variables})
         return UnmatchedKeys(missing, unexpected)
 
-    def save(self, path: FilePath) -> None:
-        """Writes a checkpoint of every variable."""
+    def save(self, path: FilePath, *, glob: str | None = None) -> None:
+        """Writes a checkpoint of every variable, or of those that match the glob."""
         with self._instance.borrow() as handle:
-            check(runtime().nncc_save(handle, c_path(path)))
+            check(runtime().nncc_save_matching(handle, c_path(path), None if glob is None else c_path(glob)))
 
     def load(self, path: FilePath, *, partial: bool = False) -> None:
         """Restores a checkpoint. With `partial`, it may lack parameters, but must have some variable of the model."""
