@@ -5,6 +5,7 @@
 #include "dsl/compose.h"
 #include "dsl/initial.h"
 #include "dsl/scaler.h"
+#include "dsl/statistics.h"
 #include "dsl/text.h"
 #include "dsl/variables.h"
 
@@ -228,6 +229,8 @@ static void find_true_gradients(Step *step, Node *loss, const Settings *settings
   for (int i = 0; scaled && i < step->updates.count; i++)
     step->updates.items[i].gradient = unscale(scaled, step->updates.items[i].gradient);
   Node *is_finite = scaled ? judge_gradients(scaled) : NULL, *is_due = NULL;
+  if (scaled)
+    keep_statistics_if(is_finite, loss);
   if (settings->accumulate > 1) {
     Accumulation accumulation = begin_accumulation(step->name, settings->accumulate, is_finite);
     accumulate_gradients(step, &accumulation);

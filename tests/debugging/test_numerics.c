@@ -53,6 +53,7 @@ static const struct {
     {"nn_state(\"s\", nn_zeros(3));\nnn_assign(\"s\", nn_sum(nn_div(1, x), .dim = 0))", 0, "model.c:6: nn_div gave an"},
     {"y = nn_log(x);\n" OUT("nn_argmax(y, .dim = 1)"), -1, "model.c:5: nn_log gave NaN"},
     {"nn_mixed_precision(NN_F16);\n" OUT("nn_matmul(x, nn_ones(3, 2))"), 1e5F, "model.c:6: nn_matmul gave an infinity"},
+    {"y = nn_log(x);\n" OUT("nn_categorical(\"draw\", y)"), -1, "model.c:5: nn_log gave NaN"},
     // What is harmless does not take the blame.
     {"y = nn_log(x);\n" OUT("nn_where(nn_gt(x, 0), y, nn_sqrt(x))"), -1, "model.c:6: nn_sqrt gave NaN"},
     {"y = " MASK ";\n" OUT("nn_softmax(nn_add(nn_exp(x), y), 1)"), 100, "model.c:6: nn_exp gave an infinity"},
@@ -84,6 +85,10 @@ static const struct {
     {OUT("nn_add(x, nn_constant(((float[]){0, -INFINITY, 0}), NN_F32, 3))"), 2},
     {"nn_sgd(\"opt\", nn_cross_entropy(nn_add(x, " W "), 0))", -INFINITY}, // a mask as an input
     {OUT("nn_argmax(x, .dim = 1)"), -INFINITY},
+    {OUT("nn_categorical(\"draw\", x)"), -INFINITY},
+    {"y = nn_unsqueeze(nn_mul(x, " W "), 2); y = nn_scaled_dot_product_attention(y, y, y, .is_causal = true);"
+     "nn_sgd(\"opt\", nn_sum(y));" OUT("y"),
+     2},
     {"nn_assign(\"best\", nn_where(nn_eq(nn_arange(3), 0), nn_sum(x), nn_state(\"best\", nn_full(INFINITY, 3))))", 2},
     {OUT("nn_add(nn_sigmoid(x), nn_softplus(x))"), 1000},
     {"nn_mixed_precision(NN_F16); y = nn_sum(nn_linear(\"fc\", x, 2)); nn_adam(\"opt\", y);" OUT("y"), 1000},
@@ -134,8 +139,8 @@ END_TEST
 START_TEST(nncc_run_names_the_line_and_the_step) {
   compile(X86, TRAINING);
   write_file("x.csv", "1,2,3\n1,2,3\n1,-2,3\n1,2,3\n");
-  Outcome outcome = RUN(BUILD_DIR "/bin/nncc-run", "fit", "model.so", "--function", "run", "--input", "x=x.csv",
-                        "--batch-size", "1", "--no-shuffle");
+  Outcome outcome = RUN(BUILD_DIR "/bin/nncc-run", "fit", "model.so", "run", "--input", "x=x.csv", "--batch-size", "1",
+                        "--no-shuffle");
   ck_assert_int_eq(outcome.status, 1);
   expect_contains(outcome.err, "model.c:5: nn_log gave NaN, in f32[rows, 3], in step 3 of the run");
 }
