@@ -1,7 +1,9 @@
 // Two sweeps over the graph's list: forward to find the nodes that depend on a wanted one, back to apply their rules.
 #include "autodiff/autodiff.h"
 
+#include "autodiff/custom.h"
 #include "autodiff/rules.h"
+#include "autodiff/slices.h"
 #include "graph/build.h"
 
 #include <assert.h>
@@ -10,14 +12,24 @@ static bool leads_through(const bool *leads, const Node *node, int operand) {
   return leads[node->operands[operand]->id] && passes_gradient(node, operand);
 }
 
+static bool leads_by_custom_gradient(const bool *leads, const Node *node) {
+  const CustomGradient *custom = custom_gradient_of(node);
+  for (int i = 0; custom && i < custom->count; i++)
+    if (custom->gradients[i] && leads[custom->inputs[i]->id])
+      return true;
+  return false;
+}
+
 // Marks each node from which a gradient could flow to one of `wrt`.
 static bool *find_leading(Arena *arena, const Graph *graph, int count, Node *const *wrt) {
   bool *leads = NEW_ARRAY(arena, bool, graph->nodes.count);
   for (int i = 0; i < count; i++)
     leads[wrt[i]->id] = is_float(wrt[i]->type);
-  FOR_EACH (node, graph->nodes)
+  FOR_EACH (node, graph->nodes) {
+    leads[node->id] |= leads_by_custom_gradient(leads, node);
     for (int i = 0; i < node->operand_count; i++)
       leads[node->id] |= leads_through(leads, node, i);
+  }
   return leads;
 }
 
@@ -27,38 +39,87 @@ static void note_rounded_factors(const Node *node, Node **rounding_of) {
       rounding_of[node->operands[i]->operands[0]->id] = node->operands[i];
 }
 
+// The arrays go by node id.
+typedef struct {
+  Graph *graph;
+  Arena *arena;
+  Node *scale; // of the loss, or NULL
+  const bool *leads;
+  Node **gradient_of, **rounding_of;
+  SliceGradients *slices_of; // not yet in gradient_of
+} Sweep;
+
 // Each contribution is added at once, so that it need not be kept until the last one arrives.
-static void pass_back(Graph *graph, Node *node, Node *rounding, const bool *leads, Node **gradient_of) {
-  Reversal reversal = {
-      .graph = graph, .node = node, .result = rounding ? rounding : node, .upstream = gradient_of[node->id]};
-  graph->source = node->source;
+static void contribute(const Sweep *sweep, const Node *to, Node *contribution) {
+  Node **sum = &sweep->gradient_of[to->id];
+  *sum = *sum ? build_binary(sweep->graph, OP_ADD, *sum, contribution) : contribution;
+}
+
+static void pass_by_rule(const Sweep *sweep, Node *node) {
+  Node *rounding = sweep->rounding_of[node->id], *upstream = sweep->gradient_of[node->id];
+  Reversal reversal = {.graph = sweep->graph, .node = node, .result = rounding ? rounding : node, .upstream = upstream};
   for (int i = 0; i < node->operand_count; i++) {
-    if (!leads_through(leads, node, i))
+    if (!leads_through(sweep->leads, node, i))
       continue;
-    Node *contribution = reverse_rule(&reversal, i);
-    Node **sum = &gradient_of[node->operands[i]->id];
-    *sum = *sum ? build_binary(graph, OP_ADD, *sum, contribution) : contribution;
+    if (node->op == OP_SLICE)
+      PUSH(sweep->arena, sweep->slices_of[node->operands[i]->id], (SliceGradient){node, upstream});
+    else
+      contribute(sweep, node->operands[i], reverse_rule(&reversal, i));
   }
 }
 
-void differentiate(Graph *graph, Node *scalar, int count, Node *const *wrt, Node **gradients) {
+static Node *with_scale(const Sweep *sweep, Op op, Node *x) {
+  if (!sweep->scale)
+    return x;
+  return build_binary(sweep->graph, op, x, build_broadcast(sweep->graph, sweep->scale, &x->shape));
+}
+
+// A custom gradient need not be linear, so it must see the true upstream gradient.
+static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
+  const CustomGradient *custom = custom_gradient_of(node);
+  Node *upstream = with_scale(sweep, OP_DIV, sweep->gradient_of[node->id]);
+  Node **gradients = apply_custom_gradient(sweep->graph, sweep->arena, custom, upstream);
+  for (int i = 0; i < custom->count; i++)
+    if (gradients[i] && sweep->leads[custom->inputs[i]->id])
+      contribute(sweep, custom->inputs[i], with_scale(sweep, OP_MUL, gradients[i]));
+}
+
+static void pass_back(const Sweep *sweep, Node *node) {
+  if (sweep->slices_of[node->id].count > 0)
+    contribute(sweep, node, join_slice_gradients(sweep->graph, sweep->arena, &sweep->slices_of[node->id]));
+  if (!sweep->gradient_of[node->id])
+    return;
+  sweep->graph->source = node->source;
+  note_rounded_factors(node, sweep->rounding_of);
+  if (leads_by_custom_gradient(sweep->leads, node))
+    pass_by_custom_gradient(sweep, node);
+  else
+    pass_by_rule(sweep, node);
+}
+
+void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients) {
   assert(is_float(scalar->type) && element_count(&scalar->shape) == 1);
   Arena *arena = arena_create();
-  const bool *leads = find_leading(arena, graph, count, wrt);
-  Node **gradient_of = NEW_ARRAY(arena, Node *, graph->nodes.count);
-  Node **rounding_of = NEW_ARRAY(arena, Node *, graph->nodes.count);
+  Sweep sweep = {.graph = graph,
+                 .arena = arena,
+                 .scale = scale,
+                 .leads = find_leading(arena, graph, count, wrt),
+                 .gradient_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
+                 .rounding_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
+                 .slices_of = NEW_ARRAY(arena, SliceGradients, graph->nodes.count)};
   Source caller = graph->source;
 
-  if (leads[scalar->id])
-    gradient_of[scalar->id] = build_number_like(graph, scalar, 1);
+  if (sweep.leads[scalar->id])
+    sweep.gradient_of[scalar->id] = build_number_like(graph, scalar, 1);
   for (int id = scalar->id; id >= 0; id--)
-    if (gradient_of[id]) {
-      note_rounded_factors(graph->nodes.items[id], rounding_of);
-      pass_back(graph, graph->nodes.items[id], rounding_of[id], leads, gradient_of);
-    }
+    pass_back(&sweep, graph->nodes.items[id]);
 
   for (int i = 0; i < count; i++)
-    gradients[i] = gradient_of[wrt[i]->id];
+    gradients[i] = sweep.gradient_of[wrt[i]->id];
   graph->source = caller;
   arena_destroy(arena);
+}
+
+void differentiate(Graph *graph, Node *scalar, int count, Node *const *wrt, Node **gradients) {
+  differentiate_scaled(graph, scalar, NULL, count, wrt, gradients);
 }

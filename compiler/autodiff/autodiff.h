@@ -8,4 +8,7 @@
 // where no gradient reaches it. Builds nodes only along paths to those, each with the source of its forward node.
 void differentiate(Graph *graph, Node *scalar, int count, Node *const *wrt, Node **gradients);
 
+// The same for a loss that has been multiplied by the scalar `scale`, which custom gradients must not see.
+void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients);
+
 #endif

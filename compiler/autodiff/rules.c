@@ -106,21 +106,6 @@ static Node *reverse_arrange(const Reversal *r) {
   return build_arrange(r->graph, sum, &node->operands[0]->shape, back);
 }
 
-static Node *reverse_slice(const Reversal *r) {
-  int dim = r->node->as.slice.dim, count = 0;
-  Shape zeros = r->node->operands[0]->shape;
-  int64_t before = r->node->as.slice.start, after = zeros.dims[dim].size - before - r->node->shape.dims[dim].size;
-  Node *pieces[3];
-  zeros.dims[dim] = fixed_dim(before);
-  if (before)
-    pieces[count++] = build_number(r->graph, r->upstream->type, &zeros, 0);
-  pieces[count++] = r->upstream;
-  zeros.dims[dim] = fixed_dim(after);
-  if (after)
-    pieces[count++] = build_number(r->graph, r->upstream->type, &zeros, 0);
-  return build_concat(r->graph, dim, count, pieces);
-}
-
 static Node *reverse_concat(const Reversal *r, int operand) {
   int dim = r->node->as.concat_dim;
   int64_t start = 0;
@@ -221,7 +206,6 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_WITH_SLOPE: return operand == 0 ? upstream : mul(graph, upstream, in[2]);
 
   case OP_ARRANGE: return reverse_arrange(r);
-  case OP_SLICE: return reverse_slice(r);
   case OP_RESHAPE: return build_reshape(graph, upstream, &x->shape);
 
   case OP_REDUCE_SUM: return unreduce(r, upstream);
@@ -233,6 +217,8 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_GATHER: return build_scatter_add(graph, upstream, in[1], &x->shape, result->as.index_dim);
   case OP_SCATTER_ADD: return build_gather(graph, upstream, in[1], result->as.index_dim);
   case OP_SCAN: return reverse_scan(r, operand);
+
+  case OP_SLICE: // slices.c takes all those of a tensor together
 
   // No gradient passes these.
   case OP_CONSTANT:

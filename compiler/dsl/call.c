@@ -51,8 +51,11 @@ Node *node_of(nn_tensor x) {
 }
 
 Node *node_as_is(nn_tensor x) {
-  if (x.nn_function_ == recorder.function.serial)
+  if (x.nn_function_ == recorder.function.serial) {
+    if (note_of(x.nn_node_)->is_hypothetical)
+      REJECT("this tensor depends on the grad_output of a custom gradient, and is valid only in its callback");
     return x.nn_node_;
+  }
   if (x.nn_function_ > 0 && x.nn_function_ < recorder.function.serial)
     REJECT("this tensor was made in another function than %s; functions share only variables, by name",
            current_graph()->name);

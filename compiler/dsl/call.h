@@ -49,6 +49,7 @@ typedef struct {
   bool in_initial_value; // of any variable
   Graph *copied_to;      // the last initial value that it became part of,
   Node *copy;            // and what it is there
+  bool is_hypothetical;  // made from the placeholder of a custom gradient whose callback has returned
 } NodeNote;
 
 // One batch's part in a running statistic: after = keep * before + term, provided that `counts`.
@@ -79,6 +80,7 @@ typedef struct {
   Bits float_types[2]; // of that call's tensors: scalars, and the others
   LIST(Region) regions;
   bool has_default_region; // and has not set a precision of its own
+  int callback_depth;      // of custom gradients
   PlacedArguments inputs, outputs;
   LIST(Draw) draws;
   LIST(StatisticUpdate) statistics;

@@ -161,14 +161,31 @@ nn_tensor nn_softplus_(nn_site_ site, nn_tensor input, nn_softplus_options_ opti
   return end_call(choose(combine(OP_LT, real(options.threshold), scaled), x, smooth));
 }
 
+// x times a gate from 0 to 1. The slope is stated, so that the gradient keeps nothing but x and the gate.
+static nn_tensor end_gated(Node *x, Node *gate, Node *gate_slope) {
+  Node *value = detach(multiply(x, gate));
+  return end_call(build_ternary(current_graph(), OP_WITH_SLOPE, value, x, add(multiply(x, gate_slope), gate)));
+}
+
+static nn_tensor exact_gelu(Node *x) {
+  Node *erf = scale(apply(OP_ERF, scale(x, M_SQRT1_2)), 0.5), *gate = add(erf, real(0.5));
+  return end_gated(x, gate, scale(apply(OP_EXP, scale(square(x), -0.5)), M_2_SQRTPI * M_SQRT1_2 / 2));
+}
+
+// (1 + tanh u) / 2 is sigmoid(2u), which costs less and keeps its digits in the left tail.
+static nn_tensor approximate_gelu(Node *x) {
+  double linear = 2 * M_2_SQRTPI * M_SQRT1_2, cubic = 0.044715 * linear;
+  Node *bend = multiply(scale(x, cubic), x), *gate = apply(OP_SIGMOID, multiply(x, add(bend, real(linear))));
+  Node *steepening = multiply(scale(x, 3 * cubic), x), *inner_slope = add(steepening, real(linear));
+  return end_gated(x, gate, multiply(multiply(gate, subtract(real(1), gate)), inner_slope));
+}
+
 nn_tensor nn_gelu_(nn_site_ site, nn_tensor input, nn_gelu_options_ options) {
-  Node *x = begin_with_float(site, input), *gate; // from -1 to 1
+  Node *x = begin_with_float(site, input);
   check_text(options.approximate, "option .approximate");
   if (strcmp(options.approximate, "none") == 0)
-    gate = apply(OP_ERF, scale(x, M_SQRT1_2));
-  else if (strcmp(options.approximate, "tanh") == 0)
-    gate = apply(OP_TANH, scale(add(x, scale(whole_power(x, 3), 0.044715)), M_2_SQRTPI * M_SQRT1_2));
-  else
-    REJECT(".approximate must be \"none\" or \"tanh\", but is \"%s\"", options.approximate);
-  return end_call(multiply(x, add(scale(gate, 0.5), real(0.5))));
+    return exact_gelu(x);
+  if (strcmp(options.approximate, "tanh") == 0)
+    return approximate_gelu(x);
+  REJECT(".approximate must be \"none\" or \"tanh\", but is \"%s\"", options.approximate);
 }

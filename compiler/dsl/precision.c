@@ -5,10 +5,11 @@
 #include <float.h>
 #include <string.h>
 
+// A custom gradient works on unscaled values, which 16 bits may not hold.
 static const Region *current_region(void) {
   static const Region plain = {.type = TYPE_F32};
   int count = recorder.function.regions.count;
-  return count ? &recorder.function.regions.items[count - 1] : &plain;
+  return count && !recorder.function.callback_depth ? &recorder.function.regions.items[count - 1] : &plain;
 }
 
 Node *as_factor(Node *x) { return cast(x, current_region()->type); }
@@ -76,6 +77,8 @@ static bool has_computed_anything(void) {
 
 void nn_mixed_precision_(nn_site_ site, nn_type type, nn_precision_options_ options) {
   begin_call(site);
+  if (recorder.function.callback_depth)
+    REJECT("the callback of a custom gradient is always in f32");
   if (recorder.function.has_default_region && has_computed_anything())
     PUSH(recorder.arena, recorder.set_precision_too_late, current_graph()->name);
   recorder.function.has_default_region = false;

@@ -94,6 +94,8 @@ typedef struct {
   Window windows[MAX_WINDOWS];
 } Product;
 
+typedef struct CustomGradient CustomGradient; // autodiff/custom.h
+
 // Unused bytes are zero, so that attributes compare and hash as memory.
 typedef union {
   Product product;
@@ -116,6 +118,8 @@ typedef union {
   // it; NONE for the one that the index's values pick. Values outside the table are clamped into it.
   int8_t index_dim[MAX_RANK];
   bool reverse; // OP_SCAN: from the last row to the first
+
+  const CustomGradient *custom; // OP_DETACH, while the model is recorded; usually NULL
 } Attributes;
 
 typedef struct Node Node;

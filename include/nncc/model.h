@@ -26,6 +26,14 @@ typedef struct {
   nn_tensor h, c;
 } nn_lstm_state;
 
+// What the callback of nn_custom_gradient is given. It sets grad_inputs[i] for each input that has a gradient.
+typedef struct {
+  nn_tensor output, grad_output;
+  const nn_tensor *inputs;
+  nn_tensor *grad_inputs;
+  const void *context;
+} nn_backward;
+
 // The values are negative, so that a size is never taken for one of them.
 typedef enum { NN_F32 = -100, NN_F16, NN_BF16, NN_I32, NN_I64, NN_U8, NN_BOOL } nn_type;
 typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
@@ -232,6 +240,11 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 #define nn_grad(scalar, x) NN_CALL_(nn_grad, NN_LIST_(scalar, x))
 #define nn_detach(x) NN_CALL_(nn_detach, x)
+
+// The value, with the gradient that `void backward(nn_backward)` builds for the inputs, which come last. The callback
+// runs once, before this call returns, so the context may be a local variable; or NULL.
+#define nn_custom_gradient(value, backward, context, ...)                                                              \
+  NN_CALL_(nn_custom_gradient, value, backward, context, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
 
 // Optimizers differentiate the loss and update the parameters. Optimizer "opt" owns "opt.lr", "opt.step" and its
 // moments. Each takes .lr (by default 1e-3, and 1e-2 for RMSprop), .weight_decay, .maximize, and:

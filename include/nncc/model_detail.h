@@ -262,6 +262,7 @@ nn_tensor nn_cross_entropy_(nn_site_, const nn_operand_ *, nn_cross_entropy_opti
 
 nn_of_list_ nn_grad_;
 nn_of_one_ nn_detach_;
+nn_tensor nn_custom_gradient_(nn_site_, nn_tensor, void (*)(nn_backward), const void *, const nn_tensor *);
 
 void nn_sgd_(nn_site_, const char *, nn_tensor, nn_sgd_options_);
 void nn_adam_(nn_site_, const char *, nn_tensor, nn_adam_options_);

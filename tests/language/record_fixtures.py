@@ -172,6 +172,12 @@ op("nn_narrow(a, -1, -2, 2)", lambda a: a.narrow(-1, -2, 2), **CUBE)
 op("nn_narrow(a, 0, -1, 1)", lambda a: a[-1:], **CUBE)
 op("nn_narrow(a, 0, 1, 3)", lambda a: a[1:4], **CUBE)
 op("nn_narrow(a, 1, 2, rows)", lambda a: a[:, 2 : 2 + ROWS], a=f32(3, 9))
+op(
+    "nn_cat(1, nn_narrow(a, 1, 5, 2), nn_narrow(a, 1, 1, 3), nn_narrow(a, 1, 2, 4), nn_narrow(a, 1, 4, 1))",
+    lambda a: torch.cat([a[:, 5:7], a[:, 1:4], a[:, 2:6], a[:, 4:5]], 1),
+    a=f32(R, 9),
+)
+op("nn_matmul(nn_narrow(a, 1, 0, 2), nn_narrow(a, 2, 1, 2))", lambda a: a[:, :2] @ a[:, :, 1:3], a=f32(R, 4, 4))
 op("nn_cat(1, a, b, a)", lambda a, b: torch.cat([a, b, a], 1), a=f32(R, 2), b=f32(R, 17))
 op("nn_cat(-1, i, a)", lambda i, a: torch.cat([i, a], -1), i=i32(R, 2), a=f32(R, 1))
 op("nn_cat(0, a, b, a)", lambda a, b: torch.cat([a, b, a]), **PAIR)
@@ -236,6 +242,87 @@ op(
     nn.ConvTranspose2d(4, 6, 2, 3, groups=2, bias=False, dilation=2),
     **IMAGES,
 )
+op(
+    'nn_conv1d("m", a, 6, 3, .stride = 2, .padding = 2, .dilation = 2, .groups = 2)',
+    nn.Conv1d(4, 6, 3, 2, 2, 2, 2),
+    a=f32(R, 4, 9),
+)
+op(
+    'nn_conv_transpose1d("m", a, 3, 3, .stride = 2, .output_padding = 1)',
+    nn.ConvTranspose1d(4, 3, 3, 2, 0, 1),
+    a=f32(4, 5),
+)
+
+PLANES = {"a": f32(R, 2, 7, 6)}
+op("nn_max_pool2d(a, 2)", nn.MaxPool2d(2), **PLANES)
+op("nn_max_pool2d(a, 3, .stride = 2, .padding = 1, .ceil_mode = true)", nn.MaxPool2d(3, 2, 1, ceil_mode=True), **PLANES)
+op(
+    "nn_max_pool2d(a, NN_DIMS(2, 3), .padding = NN_DIMS(0, 1), .dilation = NN_DIMS(1, 2))",
+    nn.MaxPool2d((2, 3), padding=(0, 1), dilation=(1, 2)),
+    a=f32(2, 6, 7),
+)
+op("nn_max_pool1d(a, 2, .padding = 1, .ceil_mode = true)", nn.MaxPool1d(2, padding=1, ceil_mode=True), a=f32(R, 2, 7))
+op("nn_avg_pool2d(a, NN_DIMS(3, 2))", nn.AvgPool2d((3, 2)), **PLANES)
+op("nn_avg_pool2d(a, 3, .stride = 2, .padding = 1, .ceil_mode = true)", nn.AvgPool2d(3, 2, 1, True), **PLANES)
+op(
+    "nn_avg_pool2d(a, 3, .stride = 1, .padding = 1, .count_include_pad = false)",
+    nn.AvgPool2d(3, 1, 1, count_include_pad=False),
+    **PLANES,
+)
+op("nn_avg_pool1d(a, 4, .stride = 3, .ceil_mode = true)", nn.AvgPool1d(4, 3, 0, True), a=f32(2, 3))
+op("nn_interpolate(a, .scale_factor = 2)", nn.Upsample(scale_factor=2), a=f32(R, 2, 3, 4))
+op("nn_interpolate(a, .scale_factor = 0.7)", nn.Upsample(scale_factor=0.7), a=f32(R, 2, 9))
+op("nn_interpolate(a, .size = NN_DIMS(6, 5, 3))", nn.Upsample((6, 5, 3)), a=f32(R, 1, 2, 3, 4))
+
+op('nn_embedding("m", i, 4, 19)', nn.Embedding(4, 19), i=i32(R, 2))
+op('nn_layer_norm("m", a)', nn.LayerNorm(19), a=f32(R, 2, 19))
+op(
+    'nn_layer_norm("m", a, .eps = 0.1, .bias = false, .normalized_shape = NN_DIMS(4, 3))',
+    nn.LayerNorm((4, 3), 0.1, bias=False),
+    **CUBE,
+)
+op('nn_layer_norm("m", a, .elementwise_affine = false)', nn.LayerNorm(5, elementwise_affine=False), a=f32(5))
+op('nn_rms_norm("m", a)', nn.RMSNorm(3, torch.finfo(torch.float32).eps), **CUBE)
+op('nn_batch_norm("m", a, .training = true)', nn.BatchNorm2d(4), **IMAGES)
+op('nn_batch_norm("m", a, .training = true, .eps = 0.1, .affine = false)', nn.BatchNorm1d(3, 0.1, affine=False), **A)
+op('nn_batch_norm("m", a, .training = false)', nn.BatchNorm1d(4).eval(), **CUBE)
+op(
+    'nn_batch_norm("m", a, .training = false, .track_running_stats = false)',
+    nn.BatchNorm1d(4, track_running_stats=False).eval(),
+    **CUBE,
+)
+
+
+def attend(q, k, v, mask=None, **options):
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):  # the one with a second derivative
+        return F.scaled_dot_product_attention(q, k, v, mask, **options)
+
+
+QKV = {"q": f32(R, 2, 3, 4), "k": f32(R, 2, 5, 4), "v": f32(R, 2, 5, 3)}
+op("nn_scaled_dot_product_attention(q, k, v, .is_causal = true)", lambda *x: attend(*x, is_causal=True), **QKV)
+op(
+    "nn_scaled_dot_product_attention(q, k, v, .attn_mask = a, .scale = 0.3)",
+    lambda *x: attend(*x, scale=0.3),
+    **QKV,
+    a=f32(3, 5),
+)
+op(
+    "nn_scaled_dot_product_attention(q, k, v, .attn_mask = nn_eq(i, 0))",
+    lambda q, k, v, i: attend(q, k, v, i == 0),
+    **QKV,
+    i=i32(R, 1, 3, 5),
+)
+op("nn_scaled_dot_product_attention(a, a, a, .is_causal = true)", lambda a: attend(a, a, a, is_causal=True), **A)
+
+
+class Lstm(nn.LSTMCell):
+    def forward(self, x, h, c):
+        return torch.cat(super().forward(x, (h, c)), 1)
+
+
+op('nn_gru_cell("m", a, h)', nn.GRUCell(3, 5), **A, h=f32(R, 5))
+op('nn_gru_cell("m", a, h, .bias = false)', nn.GRUCell(3, 2, False), a=f32(3), h=f32(2))
+op('side_by_side(nn_lstm_cell("m", a, h, c))', Lstm(3, 5), **A, h=f32(R, 5), c=f32(R, 5))
 
 bce, entropy, LABELLED = F.binary_cross_entropy_with_logits, F.cross_entropy, {"a": f32(R, 4), "i": i32(R)}
 op("nn_mse_loss(a, b)", F.mse_loss, **PAIR)

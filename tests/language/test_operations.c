@@ -23,6 +23,8 @@ static nn_tensor leaf_input(const char *name, nn_tensor x) {
   return x;
 }
 
+static nn_tensor side_by_side(nn_lstm_state state) { return nn_cat(1, state.h, state.c); }
+
 #define IN(name, ...) nn_tensor name = leaf_input(#name, nn_input(#name, __VA_ARGS__));
 #define OPERATION(number, inputs, call, ...)                                                                           \
   static nn_tensor operation_##number(nn_dim rows) {                                                                   \

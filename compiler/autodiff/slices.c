@@ -1,0 +1,63 @@
+#include "autodiff/slices.h"
+
+#include "graph/build.h"
+
+#include <stdlib.h>
+
+static int compare_parts(const void *left, const void *right) {
+  const Node *a = ((const SliceGradient *)left)->slice, *b = ((const SliceGradient *)right)->slice;
+  if (a->as.slice.dim != b->as.slice.dim)
+    return a->as.slice.dim - b->as.slice.dim;
+  if (a->as.slice.start != b->as.slice.start)
+    return a->as.slice.start < b->as.slice.start ? -1 : 1;
+  return a->id - b->id;
+}
+
+// The pieces of a concatenation, and how far they reach.
+typedef struct {
+  Graph *graph;
+  Arena *arena;
+  Shape whole;
+  int dim;
+  NodeList pieces;
+  int64_t end;
+} Row;
+
+static void append_piece(Row *row, Node *piece) {
+  PUSH(row->arena, row->pieces, piece);
+  row->end += piece->shape.dims[row->dim].size;
+}
+
+static void pad_to(Row *row, int64_t place) {
+  Shape gap = row->whole;
+  gap.dims[row->dim] = fixed_dim(place - row->end);
+  if (place > row->end)
+    append_piece(row, build_number(row->graph, TYPE_F32, &gap, 0));
+}
+
+// Takes the first of the sorted parts out of the list, with each later one that fits beside those taken.
+static Node *join_disjoint(Graph *graph, Arena *arena, SliceGradients *parts) {
+  const Node *first = parts->items[0].slice;
+  Row row = {.graph = graph, .arena = arena, .whole = first->operands[0]->shape, .dim = first->as.slice.dim};
+  graph->source = first->source;
+  int left_over = 0;
+  FOR_EACH (part, *parts) {
+    if (part.slice->as.slice.dim != row.dim || part.slice->as.slice.start < row.end) {
+      parts->items[left_over++] = part;
+      continue;
+    }
+    pad_to(&row, part.slice->as.slice.start);
+    append_piece(&row, part.gradient);
+  }
+  parts->count = left_over;
+  pad_to(&row, row.whole.dims[row.dim].size);
+  return build_concat(graph, row.dim, row.pieces.count, row.pieces.items);
+}
+
+Node *join_slice_gradients(Graph *graph, Arena *arena, SliceGradients *parts) {
+  qsort(parts->items, (size_t)parts->count, sizeof(SliceGradient), compare_parts);
+  Node *sum = join_disjoint(graph, arena, parts);
+  while (parts->count > 0)
+    sum = build_binary(graph, OP_ADD, sum, join_disjoint(graph, arena, parts));
+  return sum;
+}
