@@ -37,8 +37,8 @@ static void report_crash(int signal) {
 }
 
 static const char *build_text(Build build) {
-  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", caprice %" PRIu64, build.cpu,
-                      build.unoptimized ? 0 : 2, build.seed, build.caprice);
+  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", caprice %" PRIu64 ", threads %d", build.cpu,
+                      build.unoptimized ? 0 : 2, build.seed, build.caprice, build.threads);
 }
 
 static void set_subject(const Program *program, Build build) {
@@ -113,7 +113,9 @@ void write_artifact(const Program *program, Build build, const char *path) {
   ck_assert_ptr_nonnull(object);
   compile_program(program, &options, object);
   ck_assert_int_eq(fclose(object), 0);
-  MUST_RUN("cc", "-shared", "-Wl,-Bsymbolic,-z,defs", "compiled.o", "-o", path);
+  // Most objects need no library, and link several times faster without the C compiler's.
+  if (RUN("ld", "-shared", "-Bsymbolic", "-z", "defs", "compiled.o", "-o", path).status)
+    MUST_RUN("cc", "-shared", "-Wl,-Bsymbolic,-z,defs", "compiled.o", "-o", path);
 }
 
 static void expect_initial_state_matches(const Compiled *compiled) {
@@ -127,8 +129,8 @@ static void expect_initial_state_matches(const Compiled *compiled) {
 
 Compiled *compiled_create(const Program *program, Build build) {
   static int loaded; // dlopen goes by the name
-  const Runner *runner = is_for_gpu(build) ? &gpu_runner : &x86_runner;
-  if (runner->can_run && !runner->can_run(build.cpu)) {
+  const Runner *runner = is_for_gpu(build) || build.threads ? &runtime_runner : &x86_runner;
+  if (!is_for_gpu(build) && !can_run_x86(build.cpu)) {
     fprintf(stderr, "SKIPPED: this machine cannot run %s code\n", build.cpu);
     return NULL;
   }

@@ -14,7 +14,8 @@ typedef struct {
   const char *cpu;
   bool unoptimized; // -O0
   int64_t seed;     // of the instance, and of its random input
-  uint64_t caprice; // unless 0, the seed of a GPU's mappings, which are then chosen at random
+  uint64_t caprice; // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
+  int threads;      // unless 0, x86 code runs in the runtime, on so many threads
 } Build;
 
 // Checks the initial state, then several calls of each function with full and short batches and floats in [-2, 2].

@@ -7,7 +7,6 @@
 typedef struct Instance Instance; // each runner's own
 
 typedef struct {
-  bool (*can_run)(const char *cpu); // NULL if it always can
   Instance *(*create)(const Program *program, const char *artifact, Build build);
   void (*destroy)(Instance *instance);
   void (*get)(Instance *instance, const Variable *variable, void *data);
@@ -15,6 +14,8 @@ typedef struct {
   int (*call)(Instance *instance, const Graph *function, int64_t rows, void *const *arguments); // gives the fault
 } Runner;
 
-extern const Runner x86_runner, gpu_runner;
+extern const Runner x86_runner, runtime_runner;
+
+bool can_run_x86(const char *cpu);
 
 #endif

@@ -161,7 +161,7 @@ static int call_function(Instance *instance, const Graph *function, int64_t rows
 
 // Instances
 
-static bool can_run(const char *cpu) {
+bool can_run_x86(const char *cpu) {
   if (strcmp(cpu, AVX512_BF16) == 0)
     return __builtin_cpu_supports("avx512bf16");
   if (strcmp(cpu, AVX512) == 0) // the other features of the level come with these
@@ -184,7 +184,7 @@ static void poison_padding(Instance *instance) {
 
 static Instance *create(const Program *program, const char *artifact, Build build) {
   Instance *instance = NEW(test_arena(), Instance);
-  *instance = (Instance){.program = program, .library = dlopen(artifact, RTLD_NOW)};
+  *instance = (Instance){.program = program, .library = dlopen(artifact, RTLD_NOW), .calls = (uint8_t)build.seed};
   ck_assert_msg(instance->library, "%s", dlerror());
   const struct nncc_program *const *entry = dlsym(instance->library, NNCC_ABI_ENTRY);
   ck_assert_ptr_nonnull(entry);
@@ -205,4 +205,4 @@ static void destroy(Instance *instance) {
   dlclose(instance->library);
 }
 
-const Runner x86_runner = {can_run, create, destroy, get, set, call_function};
+const Runner x86_runner = {create, destroy, get, set, call_function};

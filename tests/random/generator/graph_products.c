@@ -1,5 +1,5 @@
 // Random products: each dimension of a value is given a part to play, and the other factor is made to fit.
-#include "generator.h"
+#include "graph.h"
 
 enum { GIVEN, OTHER }; // and RESULT
 

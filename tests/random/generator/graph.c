@@ -1,5 +1,5 @@
 // A random function is a run of steps, then the outputs and assignments that keep their values alive.
-#include "generator.h"
+#include "graph.h"
 
 Node *narrowed(Generator *g, Node *x, int odds) {
   return is_half(g->half) && is_float(x->type) && !one_in(g, odds) ? build_cast(g->graph, x, g->half) : x;
@@ -123,29 +123,18 @@ static void add_outputs(Generator *g) {
 }
 
 static void add_function(Generator *g) {
-  g->graph = new_function(g->program, ONE_OF(g, int, 0, 1, 2, 5, 5, 8, 13, 16, 19, 32, 45));
+  g->graph = new_function(g->program, one_in(g, 10) ? 0 : any_row_limit(g));
   g->values.count = g->magnitudes.count = 0;
-  grow(g, ONE_OF(g, int, 2, 4, 6, 9, 12, 18));
+  grow(g, is_large(g) ? 1 + below(g, 4) : ONE_OF(g, int, 2, 3, 4, 6, 9, 14));
   add_assignments(g);
-  grow(g, below(g, 3));
+  grow(g, below(g, is_large(g) ? 2 : 3));
   add_outputs(g);
   remove_dead_nodes(g->graph);
 }
 
-Program *random_program(uint64_t seed, Type half) {
-  Generator generator = {.sampler = {seed}, .program = new_program(), .element_limit = 12000, .half = half},
-            *g = &generator;
-  g->palette[0] = 2 + below(g, 3);
-  g->palette[1] = 2 + below(g, 8);
-  g->palette[2] = ONE_OF(g, int, 6, 8, 12, 15, 16, 17, 24);
-  g->palette[3] = ONE_OF(g, int, 7, 10, 31, 32, 33, 48, 65, 100);
-  if (one_in(g, 8)) { // large enough for cache blocking and for threads
-    g->element_limit = 200000;
-    g->palette[1] = ONE_OF(g, int, 64, 96, 130);
-    g->palette[3] = ONE_OF(g, int, 257, 384, 1031);
-  }
-  for (int functions = ONE_OF(g, int, 1, 1, 1, 2, 3); functions > 0; functions--)
+Program *random_graph(Generator *g) {
+  g->program = program_create();
+  for (int functions = ONE_OF(g, int, 1, 1, 1, 1, 1, 1, 2, 2, 3); functions > 0; functions--)
     add_function(g);
-  verify_program(g->program, "generating");
   return g->program;
 }

@@ -1,42 +1,10 @@
-// The generator's choices, and where its operands come from.
-#include "generator.h"
+// Where the operands of a random graph come from.
+#include "graph.h"
 
 #include <math.h>
 
-int below(Generator *g, int64_t limit) { return (int)sample_below(&g->sampler, limit); }
-bool one_in(Generator *g, int odds) { return below(g, odds) == 0; }
-
-void shuffle_dims(Generator *g, int8_t *order, int rank) {
-  for (int d = 0; d < rank; d++) {
-    int other = below(g, d + 1);
-    order[d] = (int8_t)d;
-    order[d] = order[other];
-    order[other] = (int8_t)d;
-  }
-}
-
 Type any_type(Generator *g) {
   return one_in(g, 6) ? ONE_OF(g, Type, TYPE_I32, TYPE_I32, TYPE_I64, TYPE_U8, TYPE_BOOL) : TYPE_F32;
-}
-
-Dim any_fixed_dim(Generator *g) { return fixed_dim(one_in(g, 8) ? 1 : g->palette[below(g, PALETTE_SIZES)]); }
-
-static Dim batch_dim(Generator *g) { return SHAPE(g->graph, ROWS * (one_in(g, 8) ? 2 + below(g, 3) : 1))->dims[0]; }
-
-Dim any_dim(Generator *g) { return g->graph->max_rows && one_in(g, 6) ? batch_dim(g) : any_fixed_dim(g); }
-
-Shape any_shape(Generator *g, bool fixed) {
-  Shape shape;
-  do {
-    shape = (Shape){.rank = ONE_OF(g, int, 0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4)};
-    for (int d = 0; d < shape.rank; d++)
-      shape.dims[d] = fixed ? any_fixed_dim(g) : any_dim(g);
-    if (!fixed && g->graph->max_rows && shape.rank && !has_batch(&shape) && !one_in(g, 4)) {
-      int place = one_in(g, 3) ? below(g, shape.rank) : 0;
-      shape.dims[place] = batch_dim(g);
-    }
-  } while (element_count(&shape) > g->element_limit);
-  return shape;
 }
 
 // Leaves
@@ -152,7 +120,7 @@ Node *value_like(Generator *g, Type type, const Shape *shape) {
 
 Node *any_value(Generator *g) {
   if (!g->values.count || one_in(g, 12)) {
-    Shape shape = any_shape(g, false);
+    Shape shape = is_large(g) ? any_batch_of_examples(g) : any_shape(g);
     return new_leaf(g, any_type(g), &shape);
   }
   int age = one_in(g, 4) ? below(g, g->values.count) : 0;

@@ -1,6 +1,6 @@
 // The ways in which a random graph grows. Operands stay inside the domain of each function.
 #include "autodiff/autodiff.h"
-#include "generator.h"
+#include "graph.h"
 
 static Node *as_float(Generator *g, Node *x) { return tamed(g, build_cast(g->graph, x, TYPE_F32)); }
 static Node *as_number(Generator *g, Node *x) { return x->type == TYPE_BOOL ? as_float(g, x) : x; }
@@ -20,23 +20,6 @@ static Node *within_one(Generator *g, Node *x) {
   if (one_in(g, 2))
     return build_unary(g->graph, OP_TANH, x);
   return with_number(g->graph, OP_MAX, with_number(g->graph, OP_MIN, x, 1), -1);
-}
-
-// A dimension that is not the batch, or NONE.
-static int any_fixed_place(Generator *g, const Node *x) {
-  int dim = x->shape.rank ? below(g, x->shape.rank) : NONE;
-  return dim == NONE || is_batch(x->shape.dims[dim]) ? NONE : dim;
-}
-
-static bool fits(const Generator *g, const Shape *shape) {
-  return shape->rank <= RANK_LIMIT && element_count(shape) <= g->element_limit;
-}
-
-static Shape with_dim(const Shape *shape, int place, Dim dim) {
-  Shape longer = {.rank = shape->rank + 1};
-  for (int d = 0; d < longer.rank; d++)
-    longer.dims[d] = d == place ? dim : shape->dims[d - (d > place)];
-  return longer;
 }
 
 // Elementwise
@@ -119,36 +102,8 @@ static Node *slice_step(Generator *g, Node *x) {
   return build_slice(g->graph, x, dim, below(g, whole - size + 1), size);
 }
 
-static Shape merged(Generator *g, Shape shape) {
-  if (shape.rank < 2)
-    return shape;
-  int d = below(g, shape.rank - 1);
-  Dim inner = shape.dims[d + 1];
-  if (is_batch(inner))
-    return shape;
-  shape.dims[d].size *= inner.size;
-  shape.dims[d].per_row *= inner.size;
-  return shape_without(&shape, bit(d + 1));
-}
-
-static Shape split(Generator *g, Shape shape) {
-  if (shape.rank == 0 || shape.rank == RANK_LIMIT)
-    return shape;
-  int d = below(g, shape.rank);
-  int64_t whole = is_batch(shape.dims[d]) ? shape.dims[d].per_row : shape.dims[d].size, inner = 1 + below(g, whole);
-  while (whole % inner)
-    inner--;
-  shape.dims[d].size /= inner;
-  shape.dims[d].per_row /= inner;
-  return with_dim(&shape, d + 1, fixed_dim(inner));
-}
-
 static Node *reshape_step(Generator *g, Node *x) {
-  Shape shape = x->shape;
-  for (int merges = below(g, 3); merges > 0; merges--)
-    shape = merged(g, shape);
-  for (int splits = below(g, 3); splits > 0; splits--)
-    shape = split(g, shape);
+  Shape shape = any_regrouping(g, x->shape);
   return build_reshape(g->graph, x, &shape);
 }
 
@@ -162,10 +117,6 @@ static Node *view_chain_step(Generator *g, Node *x) {
 }
 
 // Reductions
-
-static Bits any_dims(Generator *g, const Node *x) {
-  return one_in(g, 2) ? bit(below(g, x->shape.rank)) : 1 + (Bits)below(g, bits_below(x->shape.rank));
-}
 
 static Node *reduced(Generator *g, Node *x, Bits dims) {
   bool sums = type_bytes(x->type) > 1 && !one_in(g, 3);
@@ -284,32 +235,44 @@ Node *gradient_from(Generator *g, Node *x, Node *wrt) {
   return gradient ? tamed(g, gradient) : NULL;
 }
 
-// With respect to a node that lies some way back from `x`.
-static Node *gradient_step(Generator *g, Node *x) {
-  enum { NODE_LIMIT = 200 }; // a gradient can double the graph
-  Node *wrt = x;
-  for (int depth = 1 + below(g, 8); depth > 0 && wrt->operand_count; depth--) {
-    Node *operand = wrt->operands[one_in(g, 2) ? 0 : below(g, wrt->operand_count)];
-    wrt = is_float(operand->type) && operand->op != OP_CONSTANT ? operand : wrt;
+// A node that lies some way back from `x`.
+static Node *any_ancestor(Generator *g, Node *x) {
+  for (int depth = 1 + below(g, 8); depth > 0 && x->operand_count; depth--) {
+    Node *operand = x->operands[one_in(g, 2) ? 0 : below(g, x->operand_count)];
+    x = is_float(operand->type) && operand->op != OP_CONSTANT ? operand : x;
   }
-  return g->graph->nodes.count < NODE_LIMIT ? gradient_from(g, x, wrt) : NULL;
+  return x;
+}
+
+static Node *gradient_step(Generator *g, Node *x) {
+  enum { NODE_LIMIT = 200, LARGE_NODE_LIMIT = 50 }; // a gradient can double the graph
+  if (g->graph->nodes.count >= (is_large(g) ? LARGE_NODE_LIMIT : NODE_LIMIT))
+    return NULL;
+  return gradient_from(g, x, any_ancestor(g, x));
+}
+
+static Node *second_derivative_step(Generator *g, Node *x) {
+  Node *wrt = any_ancestor(g, x), *first = gradient_step(g, x);
+  return first ? gradient_from(g, first, wrt) : NULL;
 }
 
 Step *any_step(Generator *g) {
   static const struct {
     Step *step;
-    int weight;
+    Odds odds;
   } steps[] = {
-      {cheap_unary_step, 5}, {costly_unary_step, 6}, {binary_step, 14},     {quotient_step, 3}, {ternary_step, 2},
-      {comparison_step, 1},  {select_step, 3},       {cast_step, 2},        {permute_step, 3},  {broadcast_step, 3},
-      {slice_step, 2},       {reshape_step, 2},      {view_chain_step, 5},  {reduce_step, 5},   {normalize_step, 4},
-      {argmax_step, 1},      {product_step, 9},      {convolution_step, 5}, {concat_step, 3},   {gather_step, 3},
-      {scatter_step, 2},     {scan_step, 2},         {gradient_step, 6},
+      {cheap_unary_step, {5, 3}}, {costly_unary_step, {6, 1}}, {binary_step, {14, 6}},
+      {quotient_step, {3, 1}},    {ternary_step, {2, 1}},      {comparison_step, {1, 0}},
+      {select_step, {3, 1}},      {cast_step, {2, 1}},         {permute_step, {3, 3}},
+      {broadcast_step, {3, 1}},   {slice_step, {2, 1}},        {reshape_step, {2, 1}},
+      {view_chain_step, {5, 1}},  {reduce_step, {5, 5}},       {normalize_step, {4, 4}},
+      {argmax_step, {1, 1}},      {product_step, {9, 16}},     {convolution_step, {5, 10}},
+      {concat_step, {3, 1}},      {gather_step, {3, 1}},       {scatter_step, {2, 1}},
+      {scan_step, {2, 1}},        {gradient_step, {6, 8}},     {second_derivative_step, {1, 0}},
   };
-  int total = 0, chosen = 0;
-  for (int i = 0; i < COUNT_OF(steps); i++)
-    total += steps[i].weight;
-  for (int ticket = below(g, total); ticket >= steps[chosen].weight; chosen++)
-    ticket -= steps[chosen].weight;
-  return steps[chosen].step;
+  for (;;) {
+    int i = below(g, COUNT_OF(steps));
+    if (comes_up(g, steps[i].odds))
+      return steps[i].step;
+  }
 }

@@ -1,5 +1,5 @@
-// Runs GPU code through the runtime, on the simulator. That fails a kernel which races, or which touches memory that
-// is not its own or holds nothing.
+// Runs code through the runtime: x86 code on real threads, and GPU code on the simulator. That fails a kernel which
+// races, or which touches memory that is not its own or holds nothing.
 #include "support/runner.h"
 
 #include "reference/reference.h"
@@ -26,6 +26,7 @@ static Instance *create(const Program *program, const char *artifact, Build buil
   Instance *instance = NEW(test_arena(), Instance);
   nncc_options options = NNCC_OPTIONS_INIT;
   options.seed = (uint64_t)build.seed;
+  options.threads = build.threads;
   expect_success(nncc_open(artifact, &options, &instance->model));
   return instance;
 }
@@ -51,4 +52,4 @@ static int call(Instance *instance, const Graph *function, int64_t rows, void *c
   return 0;
 }
 
-const Runner gpu_runner = {NULL, create, destroy, get, set, call};
+const Runner runtime_runner = {create, destroy, get, set, call};

@@ -1,0 +1,73 @@
+// Runs many trials, and lists those that fail. A process takes a stretch of seeds, since starting one costs half as
+// much as a trial; after a failure, the next process goes on from the seed after it.
+#include "random/generator/trial.h"
+#include "support/shell.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { STRETCH = 100, PROGRESS_EVERY = 1000, HANG_SECONDS = 600 };
+
+static TargetKind target;
+static int64_t first, last;
+static volatile int64_t *seed; // the one in hand, shared with the process that runs it
+
+START_TEST(a_stretch_of_trials_passes) {
+  if (first != last) // a failure prints its whole program
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+  do
+    expect_trial_passes(draw_trial(target, *seed));
+  while (++*seed <= last && *seed % STRETCH);
+}
+
+// Leaves the seed at the first that has not run.
+static bool run_stretch(void) {
+  Suite *suite = suite_create("campaign");
+  TCase *tests = tcase_create("trials");
+  tcase_set_timeout(tests, HANG_SECONDS);
+  tcase_add_checked_fixture(tests, enter_test_folder, NULL);
+  tcase_add_test(tests, a_stretch_of_trials_passes);
+  suite_add_tcase(suite, tests);
+  SRunner *runner = srunner_create(suite);
+  create_test_root();
+  srunner_run_all(runner, CK_SILENT);
+  remove_test_root();
+  bool passed = srunner_ntests_failed(runner) == 0;
+  if (!passed) {
+    TestResult **failures = srunner_failures(runner);
+    printf("seed %" PRId64 " failed: %s\n", (*seed)++, tr_msg(failures[0]));
+    free((void *)failures);
+  }
+  srunner_free(runner);
+  return passed;
+}
+
+static bool parse_arguments(const char *target_name, char *seeds) {
+  target = strcmp(target_name, "nvptx") == 0 ? TARGET_NVPTX : TARGET_X86;
+  char *rest;
+  first = last = strtol(seeds, &rest, 10);
+  if (*rest == '-')
+    last = strtol(rest + 1, &rest, 10);
+  return (target == TARGET_NVPTX || strcmp(target_name, "x86") == 0) && rest != seeds && !*rest && first >= 0 &&
+         last >= first && last < INT32_MAX;
+}
+
+int main(int argc, char **argv) {
+  if (argc != 3 || !parse_arguments(argv[1], argv[2])) {
+    fputs("usage: campaign x86|nvptx SEED|FIRST-LAST\n", stderr);
+    return 2;
+  }
+  seed = mmap(NULL, sizeof *seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (seed == MAP_FAILED)
+    fatal("out of memory");
+  int64_t failures = 0;
+  for (*seed = first; *seed <= last; fflush(stdout)) {
+    failures += !run_stretch();
+    if (*seed % PROGRESS_EVERY == 0 || *seed > last)
+      printf("%s, seeds %" PRId64 "-%" PRId64 ": %" PRId64 " failed\n", argv[1], first, *seed - 1, failures);
+  }
+  return failures > 0;
+}

@@ -1,0 +1,51 @@
+// The parts of the generator of models. A model's values are f32, and mostly about as large as its inputs.
+#ifndef NNCC_TESTS_RANDOM_MODEL_H
+#define NNCC_TESTS_RANDOM_MODEL_H
+
+#include "dsl/call.h"
+#include "generator.h"
+
+// Every call of the language passes its site, and so is listed.
+nn_site_ listed_site(nn_site_ site);
+#undef NN_SITE_
+#define NN_SITE_(name) listed_site((nn_site_){__FILE__, __LINE__, name})
+
+typedef struct {
+  Generator *g;
+  bool training;
+  const char *scope; // of new variables
+  int names;         // given out in this function
+  LIST(nn_tensor) values;
+} Model;
+
+// Each builds on `x`, and gives it back if it does not apply.
+typedef nn_tensor ModelStep(Model *m, nn_tensor x);
+
+ModelStep *any_operation(Generator *g);
+ModelStep *any_layer(Generator *g);
+ModelStep activation_step, loss_of;
+
+// Optimizers for the loss, which depends on parameters in each of so many scopes.
+void train(Model *m, nn_tensor loss, int scopes);
+
+static inline const Shape *shape_at(nn_tensor x) { return &node_as_is(x)->shape; }
+static inline int rank_of(nn_tensor x) { return shape_at(x)->rank; }
+static inline Dim last_dim_of(nn_tensor x) { return shape_at(x)->dims[rank_of(x) - 1]; }
+
+// The sizes, as the language's calls take them.
+const nn_operand_ *sizes_of(const Shape *shape);
+#define WITH_SHAPE(call, shape, ...) NN_CALL_(call, __VA_ARGS__ __VA_OPT__(, ) sizes_of(shape))
+
+const char *new_name(Model *m);
+nn_tensor new_input(Model *m, nn_type type, const Shape *shape);
+
+// Integers below the limit: an input, or now and then computed.
+nn_tensor new_indices(Model *m, const Shape *shape, int64_t limit);
+
+// An earlier value of that shape, or a new leaf.
+nn_tensor tensor_like(Model *m, const Shape *shape);
+
+// The same, but it may only broadcast to the shape of `x`.
+nn_tensor partner_of(Model *m, nn_tensor x);
+
+#endif
