@@ -26,24 +26,24 @@ typedef enum {
 
 // clang-format off
 #define FLAGS(FLAG) \
-  FLAG(OUTPUT,    "o",         REQUIRED,   " FILE",      "write FILE (.so, .a or .o), and its header beside it; default MODEL.so") \
-  FLAG(NAME,      "name",      REQUIRED,   " PREFIX",    "prefix of the exported symbols; default MODEL") \
-  FLAG(DEFINE,    "D",         ATTACHABLE, " NAME[=X]",  "define a macro for the model") \
-  FLAG(INCLUDE,   "I",         ATTACHABLE, " FOLDER",    "look for the model's headers in FOLDER") \
-  FLAG(DEPFILE,   "depfile",   REQUIRED,   " FILE",      "list what the output depends on in FILE (.d), for Make or Ninja") \
-  FLAG(TARGET,    "target",    REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
-  FLAG(MCPU,      "mcpu",      REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_90") \
-  FLAG(PRECISION, "precision", REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
-  FLAG(GEMM,      "gemm",      REQUIRED,   " WHO",       "who computes large products: auto (default) or native") \
-  FLAG(O0,        "O0",        NONE,       "",           "no fusion and no reuse of buffers") \
-  FLAG(O2,        "O2",        NONE,       "",           "optimise (default)") \
-  FLAG(EMIT,      "emit",      REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
-  FLAG(REPORT,    "report",    NONE,       "",           "print each function's kernels, operations and memory") \
-  FLAG(VERIFY,    "verify",    OPTIONAL,   "[=STEPS]",   "compare with the reference interpreter; default " DEFAULT_VERIFY_STEPS " steps") \
-  FLAG(NUMERICS,  "check-numerics", NONE,  "",           "make a call fail at NaN or infinity, and name the line where it arose") \
-  FLAG(TIMEOUT,   "timeout",   REQUIRED,   " SECONDS",   "stop a model that runs longer; default " TEXT_OF(DEFAULT_TIMEOUT) ", 0 for no limit") \
-  FLAG(HELP,      "help",      NONE,       "",           "print this text") \
-  FLAG(VERSION,   "version",   NONE,       "",           "print the version")
+  FLAG(OUTPUT,    "o",              REQUIRED,   " FILE",      "write FILE (.so, .a or .o), and its header beside it; default MODEL.so") \
+  FLAG(NAME,      "name",           REQUIRED,   " PREFIX",    "prefix of the exported symbols; default MODEL") \
+  FLAG(DEFINE,    "D",              ATTACHABLE, " NAME[=X]",  "define a macro for the model") \
+  FLAG(INCLUDE,   "I",              ATTACHABLE, " FOLDER",    "look for the model's headers in FOLDER") \
+  FLAG(DEPFILE,   "depfile",        REQUIRED,   " FILE",      "list what the output depends on in FILE (.d), for Make or Ninja") \
+  FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
+  FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_90") \
+  FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
+  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default) or native") \
+  FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
+  FLAG(O2,        "O2",             NONE,       "",           "optimise (default)") \
+  FLAG(EMIT,      "emit",           REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
+  FLAG(REPORT,    "report",         NONE,       "",           "print each function's kernels, operations and memory") \
+  FLAG(VERIFY,    "verify",         OPTIONAL,   "[=STEPS]",   "compare with the reference interpreter; default " DEFAULT_VERIFY_STEPS " steps") \
+  FLAG(NUMERICS,  "check-numerics", NONE,       "",           "make a call fail at NaN or infinity, and name the line where it arose") \
+  FLAG(TIMEOUT,   "timeout",        REQUIRED,   " SECONDS",   "stop a model that runs longer; default " TEXT_OF(DEFAULT_TIMEOUT) ", 0 for no limit") \
+  FLAG(HELP,      "help",           NONE,       "",           "print this text") \
+  FLAG(VERSION,   "version",        NONE,       "",           "print the version")
 // clang-format on
 
 #define AS_ENUM(id, name, kind, value, help) FLAG_##id,
