@@ -11,3 +11,13 @@ set_target_properties(compare-artifacts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PR
 
 # gpu_check/pack copies both, with the runtime, into a folder that may go anywhere.
 set_target_properties(nncc-bench compare-artifacts PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+
+# The baseline of `bench/run --products`, which needs the compiler too. Where OpenBLAS is missing, that one says so.
+if(NNCC_BUILD_COMPILER)
+  pkg_check_modules(OPENBLAS IMPORTED_TARGET GLOBAL openblas)
+endif()
+if(NNCC_BUILD_COMPILER AND OPENBLAS_FOUND)
+  add_executable(time-sgemm products/time_sgemm.c report.c)
+  target_link_libraries(time-sgemm PRIVATE nncc_runtime PkgConfig::OPENBLAS m)
+  set_target_properties(time-sgemm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+endif()

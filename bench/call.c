@@ -46,7 +46,7 @@ void begin_call_record(const Call *call, double seconds) {
     record_count("rows", call->rows);
     record_rate("samples_per_s", (double)call->rows / seconds);
   }
-  record_rate("gflop_per_s", product_flops(call->function, call->rows) / seconds / 1e9);
+  record_arithmetic(product_flops(call->function, call->rows) / seconds, call->peak.flops_per_second);
   record_hardware();
 }
 

@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "options.h"
+#include "peak.h"
 
 typedef struct {
   nncc_model *model;
@@ -12,6 +13,7 @@ typedef struct {
   int64_t rows;
   Arrays inputs, outputs;
   bool faulted;
+  Peak peak; // of the time when it was called
 } Call;
 
 // These give false after a message. Free the call even if it could not be prepared.

@@ -1,35 +1,20 @@
-"""Times the workloads in nncc, PyTorch and JAX, in alternation on the same cores, and prints a Markdown table."""
+"""Times the workloads in nncc, PyTorch and JAX, in alternation on the same cores, and prints Markdown tables."""
 
 import argparse
 import os
+import shlex
 import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
 
-from contenders import BenchError, Contender, Nncc, Peer, set_up_peers
-from method import ROOT, choose_cores, compile_model, figure, print_conditions, print_markdown, take_turns
+from alone import compare_threads, time_alone
+from contenders import BenchError
+from frameworks import compare_frameworks
+from method import DEEP, ROOT, SHALLOW, Setup
 from precisions import compare_precisions
+from products import SHAPES, TIME_SGEMM, compare_products, is_shape
 
-WORKLOADS = ["mlp_small", "mlp_big", "vae", "gan", "dqn", "ppo", "lora", "conv_ae", "linreg", "mnist", "tanh_mlp"]
-HOPELESS = 2  # a mode of JAX that starts out this many times slower than the other takes no more turns
-
-
-@dataclass
-class Result:
-    workload: str
-    compile_s: float
-    nncc_ms: float
-    torch_ms: float
-    jax_ms: float
-    jax_steps: bool  # JAX was faster step by step
-
-    @property
-    def ratios(self) -> tuple[float, float]:
-        return self.torch_ms / self.nncc_ms, min(self.torch_ms, self.jax_ms) / self.nncc_ms
+WORKLOADS = [*SHALLOW, *DEEP]
+CHART = Path("docs/benchmarks.svg")
 
 
 def positive(text: str) -> int:
@@ -38,72 +23,62 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
-    parser.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
-    parser.add_argument("--threads", type=positive, default=1, metavar="N", help="cores for each; default 1")
-    parser.add_argument("--rounds", type=positive, default=10, metavar="N", help="turns for each; default 10")
+    names = f"any of {', '.join(WORKLOADS)}; or, with --products, shapes as MxNxK"
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=names)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--chart", action="store_true", help=f"also draw {CHART}")
+    mode.add_argument("--alone", action="store_true", help="time nncc alone")
+    mode.add_argument("--scaling", action="store_true", help="time nncc alone, on --threads threads and on one")
+    mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
+    mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
+    parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
+    parser.add_argument("--rounds", type=positive, metavar="N", help="turns for each; default 10, or 3 with --alone")
+    parser.add_argument("--flags", type=shlex.split, default=[], help="for nncc, as in --flags='-mcpu x86-64-v3'")
     parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default build/")
-    arguments = parser.parse_intermixed_args()
-    for name in arguments.workloads:
-        if name not in WORKLOADS:
-            parser.error(f"unknown workload '{name}'; choose from {', '.join(WORKLOADS)}")
-    if arguments.threads > (usable := len(os.sched_getaffinity(0))):
-        parser.error(f"--threads {arguments.threads} is more than the {usable} usable cores")
-    for program in ("nncc", "nncc-bench"):
-        if not (path := arguments.build / "bin" / program).is_file():
+    return parser
+
+
+def read_setup(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> Setup:
+    threads = arguments.threads or (2 if arguments.scaling else 1)
+    if threads > (usable := len(os.sched_getaffinity(0))):
+        parser.error(f"--threads {threads} is more than the {usable} usable cores")
+    if arguments.scaling and threads == 1:
+        parser.error("--scaling compares with one thread, so --threads must be 2 or more")
+    for program in ("bin/nncc", "bin/nncc-bench", *([TIME_SGEMM] if arguments.products else [])):
+        if not (path := arguments.build / program).is_file():
             parser.error(f"{path} is missing; ./dev bench builds it first")
-    arguments.workloads = list(dict.fromkeys(arguments.workloads)) or WORKLOADS
-    return arguments
+    return Setup(
+        arguments.build.resolve(), threads, arguments.rounds or (3 if arguments.alone else 10), arguments.flags
+    )
 
 
-def race(workload: str, others: Sequence[Contender], jax_modes: Sequence[Contender], rounds: int) -> list[float]:
-    """Each one's best time, in the order given. A first run of each tells how many fill its turn."""
-    best = {contender: contender.best_ms(workload, 1) for contender in (*others, *jax_modes)}
-    cutoff = HOPELESS * min(best[mode] for mode in jax_modes)
-    racing = [*others, *(mode for mode in jax_modes if best[mode] <= cutoff)]
-    take_turns(workload, racing, best, rounds)
-    return list(best.values())
-
-
-def print_table(results: Sequence[Result]) -> None:
-    rows = [["Workload", "Compile, s", "nncc, ms", "PyTorch, ms", "JAX, ms", "Over PyTorch", "Over best peer"]]
-    for result in results:
-        jax = figure(result.jax_ms) + (" (steps)" if result.jax_steps else "")
-        times = [f"{result.compile_s:.2f}", figure(result.nncc_ms), figure(result.torch_ms), jax]
-        rows.append([f"`{result.workload}`", *times, *(f"{figure(ratio)}x" for ratio in result.ratios)])
-    means = map(geometric_mean, zip(*(result.ratios for result in results), strict=True))
-    rows.append(["Geometric mean", "", "", "", "", *(f"{figure(mean)}x" for mean in means)])
-    print_markdown(rows)
-
-
-def compare(workloads: Sequence[str], programs: Path, threads: int, rounds: int) -> None:
-    python, results = set_up_peers(), []
-    with ExitStack() as stack:
-        artifacts = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nncc-bench-")))
-        compile_s = {workload: compile_model(programs, workload, artifacts)[0] for workload in workloads}
-
-        # Before any contender starts: every thread inherits these cores, and JAX sizes its pools by them.
-        os.sched_setaffinity(0, choose_cores(threads))
-        nncc = Nncc("nncc", programs, artifacts, threads)
-        torch = stack.enter_context(closing(Peer("PyTorch", python, "torch_peer.py", f"--threads={threads}")))
-        jax = stack.enter_context(closing(Peer("JAX", python, "jax_peer.py", "--mode=scan")))
-        jax_steps = stack.enter_context(closing(Peer("JAX step by step", python, "jax_peer.py", "--mode=step")))
-        for workload in workloads:
-            nncc_ms, torch_ms, scan_ms, step_ms = race(workload, (nncc, torch), (jax, jax_steps), rounds)
-            jax_ms = min(scan_ms, step_ms)
-            results.append(Result(workload, compile_s[workload], nncc_ms, torch_ms, jax_ms, step_ms < scan_ms))
-
-    print_table(results)
-    print_conditions(programs, threads, rounds, torch.version, jax.version)
+def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> list[str]:
+    for name in arguments.names:
+        if arguments.products and not is_shape(name):
+            parser.error(f"'{name}' is not the shape of a product, such as 512x256x64")
+        if not arguments.products and name not in WORKLOADS:
+            parser.error(f"unknown workload '{name}'; choose from {', '.join(WORKLOADS)}")
+    usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else WORKLOADS
+    return list(dict.fromkeys(arguments.names)) or usual
 
 
 def main() -> None:
-    arguments = parse_arguments()
-    comparison = compare_precisions if arguments.precisions else compare
+    parser = make_parser()
+    arguments = parser.parse_intermixed_args()
+    names, setup = read_names(parser, arguments), read_setup(parser, arguments)
     try:
-        comparison(arguments.workloads, arguments.build.resolve() / "bin", arguments.threads, arguments.rounds)
+        if arguments.alone:
+            time_alone(names, setup)
+        elif arguments.scaling:
+            compare_threads(names, setup)
+        elif arguments.precisions:
+            compare_precisions(names, setup)
+        elif arguments.products:
+            compare_products(names, setup)
+        else:
+            compare_frameworks(names, setup, ROOT / CHART if arguments.chart else None)
     except (BenchError, OSError) as error:
         sys.exit(f"bench/run: error: {error}")
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Protocol
 
@@ -29,8 +30,13 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def output_of(*command: str | Path) -> str:
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+def peer_environment() -> dict[str, str]:
+    """Without the two variables that can hold OpenBLAS to the kernels of an older processor."""
+    return {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+
+
+def output_of(*command: str | Path, environment: dict[str, str] | None = None) -> str:
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False, env=environment)
     if result.returncode != 0:
         raise BenchError(f"{shlex.join(map(str, command))} failed with status {result.returncode}")
     return result.stdout
@@ -71,12 +77,22 @@ class Nncc:
 
     def __init__(self, name: str, programs: Path, artifacts: Path, threads: int) -> None:
         self.name, self.program, self.artifacts, self.threads = name, programs / "nncc-bench", artifacts, threads
-        self.records: dict[str, dict[str, float]] = {}  # the last of each workload
+        self.records: defaultdict[str, list[dict[str, float]]] = defaultdict(list)  # of each workload's turns
+
+    def take_turn(self, workload: str, runs: int) -> dict[str, float]:
+        flags = "--json", f"--threads={self.threads}", f"--runs={runs}"
+        self.records[workload] += json.loads(output_of(self.program, *flags, self.artifacts / f"{workload}.so"))
+        return self.records[workload][-1]
 
     def best_ms(self, workload: str, runs: int) -> float:
-        flags = "--json", f"--threads={self.threads}", f"--runs={runs}"
-        self.records[workload] = json.loads(output_of(self.program, *flags, self.artifacts / f"{workload}.so"))[0]
-        return checked_ms(self, self.records[workload])
+        return checked_ms(self, self.take_turn(workload, runs))
+
+    def best(self, workload: str, key: str) -> float:
+        return max(record[key] for record in self.records[workload])
+
+    def share_of_peak(self, workload: str) -> float:
+        """The best rate of any turn, over the best peak that was measured in those turns."""
+        return self.best(workload, "gflop_per_s") / self.best(workload, "peak_gflop_per_s")
 
 
 class Peer:
@@ -84,15 +100,13 @@ class Peer:
 
     def __init__(self, name: str, python: Path, script: str, *arguments: str) -> None:
         self.name = name
-        # These two hold OpenBLAS to the kernels of an older processor.
-        environment = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
         self.process = subprocess.Popen(
             [python, PEERS / script, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
             bufsize=1,
-            env=environment | {"JAX_PLATFORMS": "cpu"},
+            env=peer_environment() | {"JAX_PLATFORMS": "cpu"},
         )
         self.version: str = json.loads(self.answer())["version"]
 

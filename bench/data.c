@@ -91,6 +91,13 @@ bool prepare_plane(Trial *trial) {
   return true;
 }
 
+bool prepare_noise(Trial *trial) {
+  if (!allocate_data(trial, trial->train_step))
+    return false;
+  fill_inputs(trial->data, trial->train_step, trial->samples, &trial->random);
+  return true;
+}
+
 static bool take_images(Trial *trial, const Mnist *mnist) {
   trial->samples = given_or(trial->options->samples, mnist->count);
   if (trial->samples > mnist->count)

@@ -17,6 +17,7 @@ bool prepare_bits(Trial *trial);
 bool prepare_cloud(Trial *trial);
 bool prepare_line(Trial *trial);
 bool prepare_plane(Trial *trial);
+bool prepare_noise(Trial *trial);
 bool prepare_mnist(Trial *trial);
 bool prepare_replay(Trial *trial);   // and buffers for one batch
 bool prepare_rollouts(Trial *trial); // and buffers for one rollout's scores

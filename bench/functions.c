@@ -33,7 +33,7 @@ static bool measure(Call *call, double *seconds_per_call) {
   }
   *seconds_per_call = INFINITY;
   for (int64_t run = 0; run < call->options->runs; run++) {
-    if (!run_once(call, calls, &seconds))
+    if (!update_peak(&call->peak, call->model) || !run_once(call, calls, &seconds))
       return false;
     *seconds_per_call = fmin(*seconds_per_call, seconds / (double)calls);
   }

@@ -1,18 +1,42 @@
-"""What the two comparisons share: compiling, pinning, taking turns, and printing."""
+"""What the comparisons share: compiling, pinning, taking turns, and printing."""
 
 import math
 import os
 import platform
 import re
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from contenders import Contender, output_of, say
+from contenders import Contender, Nncc, output_of, say
 
 ROOT = Path(__file__).resolve().parent.parent
 TURN_MS = 200  # a turn repeats a short run for about this long
 MAX_RUNS = 100
+
+SHALLOW = ["mlp_small", "mlp_big", "vae", "gan", "dqn", "ppo", "lora", "conv_ae", "linreg", "mnist", "tanh_mlp"]
+DEEP = ["cnn", "resnet", "gpt"]
+
+
+@dataclass
+class Setup:
+    build: Path
+    threads: int
+    rounds: int
+    flags: list[str]  # for nncc
+
+    @property
+    def programs(self) -> Path:
+        return self.build / "bin"
+
+
+@contextmanager
+def artifact_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="nncc-bench-") as folder:
+        yield Path(folder)
 
 
 def choose_cores(count: int) -> list[int]:
@@ -25,14 +49,26 @@ def choose_cores(count: int) -> list[int]:
     return sorted(sorted(os.sched_getaffinity(0), key=lambda cpu: (is_second_thread(cpu), -cpu))[:count])
 
 
-def compile_model(programs: Path, workload: str, artifacts: Path, *flags: str) -> tuple[float, str]:
+def pin(setup: Setup) -> None:
+    """Must come before any contender starts: every thread inherits these cores, and JAX sizes its pools by them."""
+    os.sched_setaffinity(0, choose_cores(setup.threads))
+
+
+def compile_model(setup: Setup, workload: str, artifacts: Path, *flags: str) -> tuple[float, str]:
     """The seconds that it took, and what nncc printed."""
     started = time.perf_counter()
     source, artifact = ROOT / "models" / f"{workload}.c", artifacts / f"{workload}.so"
-    printed = output_of(programs / "nncc", source, *flags, "-o", artifact)
+    printed = output_of(setup.programs / "nncc", source, *setup.flags, *flags, "-o", artifact)
     seconds = time.perf_counter() - started
-    say(f"Compiled {' '.join([workload, *flags])} in {seconds:.2f} s")
+    say(f"Compiled {' '.join([workload, *setup.flags, *flags])} in {seconds:.2f} s")
     return seconds, printed
+
+
+def race(workload: str, racing: Sequence[Contender], rounds: int) -> list[float]:
+    """Each one's best time, in the order given. A first run of each tells how many fill its turn."""
+    best = {contender: contender.best_ms(workload, 1) for contender in racing}
+    take_turns(workload, racing, best, rounds)
+    return list(best.values())
 
 
 def take_turns(workload: str, racing: Sequence[Contender], best: dict[Contender, float], rounds: int) -> None:
@@ -49,11 +85,19 @@ def figure(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
 
 
-def describe_processor() -> str:
+def processor_facts() -> dict[str, str]:
+    return dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+
+
+def has_feature(flag: str) -> bool:
+    return flag in processor_facts()["flags"].split()
+
+
+def describe_processor(setup: Setup) -> str:
     """Virtual machines hide the model's name, so the family and the model's number follow it."""
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    vectors = "AVX-512" if "avx512f" in facts["flags"].split() else "AVX2"
-    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']}, {vectors})"
+    facts, vectors = processor_facts(), "AVX-512" if has_feature("avx512f") else "AVX2"
+    cores = f"{setup.threads} core{'s' * (setup.threads > 1)}"
+    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']}, {vectors}), {cores}"
 
 
 def print_markdown(rows: list[list[str]]) -> None:
@@ -64,7 +108,15 @@ def print_markdown(rows: list[list[str]]) -> None:
     print()
 
 
-def print_conditions(programs: Path, threads: int, rounds: int, *details: str) -> None:
-    version = output_of(programs / "nncc-bench", "--version").strip().replace("-bench", "")
-    print(f"{describe_processor()}, {threads} core{'s' * (threads > 1)}, {platform.system()} {platform.release()}.")
-    print(f"{', '.join([version, *details])}. Each one's best in {rounds} round{'s' * (rounds > 1)}.")
+def describe_peak(nncc: Nncc) -> str:
+    """The range, over the workloads, of what their shares are shares of."""
+    peaks = [nncc.best(workload, "peak_gflop_per_s") for workload in nncc.records]
+    ends = dict.fromkeys(f"{peak:.0f}" for peak in (min(peaks), max(peaks)))
+    return f"FMA peak {' to '.join(ends)} GFLOP/s"
+
+
+def print_conditions(setup: Setup, *details: str) -> None:
+    version = output_of(setup.programs / "nncc-bench", "--version").strip().replace("-bench", "")
+    print(f"{describe_processor(setup)}, {platform.system()} {platform.release()}.")
+    best = f"Each one's best in {setup.rounds} round{'s' * (setup.rounds > 1)}"
+    print(f"{', '.join([' '.join([version, *setup.flags]), *details])}. {best}.")

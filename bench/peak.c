@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const double pause_seconds = 0.005;
+
 // Two units with a latency of 4 or 5 cycles need 10 independent sums to stay busy.
 enum { SUMS = 12, TURNS = 500000 };
 #define EACH_SUM(instruction) ".irp sum, 0,1,2,3,4,5,6,7,8,9,10,11\n" instruction "\n.endr\n"
@@ -58,7 +60,7 @@ static void *race(void *argument) {
   return NULL;
 }
 
-bool measure_peak(int threads, double *flops_per_second) {
+static bool measure_peak(int threads, double *flops_per_second) {
   Racer *racers = calloc((size_t)threads, sizeof *racers);
   if (!racers)
     return FAIL("out of memory for %d threads", threads);
@@ -83,4 +85,16 @@ bool measure_peak(int threads, double *flops_per_second) {
   free(racers);
   *flops_per_second = 2.0 * widest_lanes() * SUMS * TURNS * threads / (ended - started);
   return !error || FAIL("cannot start %d threads to measure the peak: %s", threads, strerror(error));
+}
+
+// A processor that runs an x86 artifact has AVX2 and FMA.
+bool update_peak(Peak *peak, const nncc_model *model) {
+  const nncc_model_info *info = nncc_info(model);
+  if (info->device >= 0 || seconds_now() - peak->measured_at < pause_seconds)
+    return true;
+  double latest = 0;
+  if (!measure_peak(info->threads, &latest))
+    return false;
+  *peak = (Peak){fmax(peak->flops_per_second, latest), seconds_now()};
+  return true;
 }

@@ -2,10 +2,18 @@
 #ifndef NNCC_BENCH_PEAK_H
 #define NNCC_BENCH_PEAK_H
 
+#include <nncc/runtime.h>
+
 #include <stdbool.h>
 
-// Operations a second in f32 multiply-adds on the widest vectors, over about a millisecond, on this many threads at
-// once. The processor must have AVX2 and FMA, as one that runs an x86 artifact does. Gives false after a message.
-bool measure_peak(int threads, double *flops_per_second);
+// A zeroed one has not been measured.
+typedef struct {
+  double flops_per_second; // the best so far, in f32 multiply-adds on the widest vectors
+  double measured_at;
+} Peak;
+
+// Measures for about a millisecond, on as many threads as the instance has, unless it runs on a GPU or the last time
+// was a moment ago. Call it between the runs that are timed. Gives false after a message.
+bool update_peak(Peak *peak, const nncc_model *model);
 
 #endif

@@ -1,15 +1,12 @@
 """Times the workloads in f32, bf16 and f16, in alternation on the same cores, and prints two Markdown tables."""
 
-import os
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import geometric_mean
 
-from contenders import BenchError, Contender, Nncc
-from method import choose_cores, compile_model, figure, print_conditions, print_markdown, take_turns
+from contenders import BenchError, Nncc
+from method import Setup, artifact_folder, compile_model, figure, pin, print_conditions, print_markdown, race
 
 HALVES = ["bf16", "f16"]
 PRECISIONS = ["f32", *HALVES]
@@ -33,15 +30,13 @@ def scratch_of_train_step(report: str) -> int:
     return int(found[1])
 
 
-def measure(workload: str, contenders: Sequence[Nncc], programs: Path, rounds: int) -> Row:
-    reports = [compile_model(programs, workload, c.artifacts, f"-precision={c.name}", "-report")[1] for c in contenders]
-    best: dict[Contender, float] = {contender: contender.best_ms(workload, 1) for contender in contenders}
-    take_turns(workload, contenders, best, rounds)
+def measure(workload: str, contenders: Sequence[Nncc], setup: Setup) -> Row:
+    reports = [compile_model(setup, workload, c.artifacts, f"-precision={c.name}", "-report")[1] for c in contenders]
     row = {}
-    for contender, report in zip(contenders, reports, strict=True):
-        record = contender.records[workload]
+    for contender, report, ms in zip(contenders, reports, race(workload, contenders, setup.rounds), strict=True):
+        record = contender.records[workload][-1]
         skipped = int(record.get("skipped_steps", 0))
-        row[contender.name] = Result(best[contender], record["last_loss"], skipped, scratch_of_train_step(report))
+        row[contender.name] = Result(ms, record["last_loss"], skipped, scratch_of_train_step(report))
     return row
 
 
@@ -66,14 +61,14 @@ def print_losses_and_scratch(rows: dict[str, Row]) -> None:
     print_markdown(table)
 
 
-def compare_precisions(workloads: Sequence[str], programs: Path, threads: int, rounds: int) -> None:
-    os.sched_setaffinity(0, choose_cores(threads))
-    with tempfile.TemporaryDirectory(prefix="nncc-bench-") as folder:
-        contenders = [Nncc(precision, programs, Path(folder) / precision, threads) for precision in PRECISIONS]
+def compare_precisions(workloads: Sequence[str], setup: Setup) -> None:
+    pin(setup)
+    with artifact_folder() as folder:
+        contenders = [Nncc(precision, setup.programs, folder / precision, setup.threads) for precision in PRECISIONS]
         for contender in contenders:
             contender.artifacts.mkdir()
-        rows = {workload: measure(workload, contenders, programs, rounds) for workload in workloads}
+        rows = {workload: measure(workload, contenders, setup) for workload in workloads}
     print_speeds(rows)
     print_losses_and_scratch(rows)
-    code = (f"{contender.name} for {contender.records[workloads[0]]['processor']}" for contender in contenders)
-    print_conditions(programs, threads, rounds, *code)
+    code = (f"{contender.name} for {contender.records[workloads[0]][-1]['processor']}" for contender in contenders)
+    print_conditions(setup, *code)

@@ -5,7 +5,6 @@
 
 #include "call.h"
 #include "clock.h"
-#include "peak.h"
 #include "probe.h"
 #include "report.h"
 
@@ -22,7 +21,7 @@ typedef struct {
 
   // The best so far.
   double *kernel_seconds;
-  double call_seconds, clock_cost, peak;
+  double call_seconds, clock_cost;
 } Profile;
 
 static bool take_turn(Profile *profile, double *kernel_seconds, int *calls, double *seconds) {
@@ -37,11 +36,10 @@ static bool take_turn(Profile *profile, double *kernel_seconds, int *calls, doub
 
 static bool play_round(Profile *profile) {
   int calls = 0, kernels = profile->outline->kernel_count;
-  double seconds = 0, peak = 0;
+  double seconds = 0;
   memset(profile->turn, 0, (size_t)kernels * sizeof *profile->turn);
-  if (!measure_peak(nncc_info(profile->call.model)->threads, &peak) || !take_turn(profile, NULL, &calls, &seconds))
+  if (!update_peak(&profile->call.peak, profile->call.model) || !take_turn(profile, NULL, &calls, &seconds))
     return false;
-  profile->peak = fmax(profile->peak, peak);
   profile->call_seconds = fmin(profile->call_seconds, seconds / calls);
   if (!take_turn(profile, profile->turn, &calls, &seconds))
     return false;
@@ -71,12 +69,10 @@ static bool measure(Profile *profile) {
 
 static void print_record(const Profile *profile) {
   const Call *call = &profile->call;
-  double flops = product_flops(call->function, call->rows), total = 0;
+  double total = 0;
   for (int k = 0; k < profile->outline->kernel_count; k++)
     total += profile->kernel_seconds[k];
   begin_call_record(call, profile->call_seconds);
-  record_line_break();
-  record_peak(flops / profile->call_seconds, profile->peak);
   record_time("kernels_us", total * 1e6);
 
   double share_of_rows = call->rows ? (double)call->rows / (double)call->function->max_rows : 1;
@@ -93,7 +89,7 @@ static void print_record(const Profile *profile) {
                                   .us = seconds * 1e6,
                                   .share_of_step = total > 0 ? seconds / total : 0,
                                   .gflop_per_s = rate / 1e9,
-                                  .share_of_peak = rate / profile->peak});
+                                  .share_of_peak = rate / call->peak.flops_per_second});
   }
   end_kernels();
   end_record();

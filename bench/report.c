@@ -107,7 +107,10 @@ void record_hardware(void) {
 
 static void record_share(const char *key, double value) { record_real(key, report.json ? "%.6f" : "%.3f", value); }
 
-void record_peak(double flops_per_second, double peak) {
+void record_arithmetic(double flops_per_second, double peak) {
+  record_rate("gflop_per_s", flops_per_second / 1e9);
+  if (peak == 0)
+    return;
   record_rate("peak_gflop_per_s", peak / 1e9);
   record_share("share_of_peak", flops_per_second / peak);
 }

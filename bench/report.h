@@ -20,8 +20,8 @@ void record_count(const char *key, int64_t value);
 void record_time(const char *key, double value);
 void record_rate(const char *key, double value);
 void record_number(const char *key, double value);
-void record_hardware(void); // the threads, and the GPU if there is one
-void record_peak(double flops_per_second, double peak);
+void record_hardware(void);                                   // the threads, and the GPU if there is one
+void record_arithmetic(double flops_per_second, double peak); // and its share of the peak, unless that is 0
 void record_line_break(void);
 void record_epoch_losses(const double *losses, int64_t count);
 void end_record(void);

@@ -70,11 +70,11 @@ static bool measure(Trial *trial, double *best) {
     return false;
   *best = INFINITY;
   for (int64_t run = 0; run < options->runs; run++) {
-    if (!run_once(trial, epochs, &seconds))
+    if (!update_peak(&trial->peak, trial->model) || !run_once(trial, epochs, &seconds))
       return false;
     *best = fmin(*best, seconds);
   }
-  return true;
+  return update_peak(&trial->peak, trial->model);
 }
 
 static void print_record(const Trial *trial, double seconds) {
@@ -89,7 +89,7 @@ static void print_record(const Trial *trial, double seconds) {
   record_count("samples", tally->samples);
   record_rate("steps_per_s", (double)tally->steps / seconds);
   record_rate("samples_per_s", (double)tally->samples / seconds);
-  record_rate("gflop_per_s", tally->flops / seconds / 1e9);
+  record_arithmetic(tally->flops / seconds, trial->peak.flops_per_second);
   record_hardware();
   if (tally->validated) {
     record_line_break();

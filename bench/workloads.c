@@ -39,6 +39,12 @@ static const Workload workloads[] = {
      .epochs = 1, .reads_files = true, .prepare = prepare_mnist, .run = run_and_validate},
     {"tanh_mlp", "f32[rows, 4], f32[rows, 1] -> f32",
      .epochs = 100, .in_order = true, .prepare = prepare_plane, .run = run_epochs},
+    {"cnn", "u8[rows, 1, 28, 28], i32[rows] -> f32, f32",
+     .classes = 10, .samples = 1024, .epochs = 1, .prepare = prepare_noise, .run = run_epochs},
+    {"resnet", "f32[rows, 3, 32, 32], i32[rows] -> f32",
+     .classes = 10, .samples = 192, .epochs = 1, .prepare = prepare_noise, .run = run_epochs},
+    {"gpt", "i32[rows, 64], i32[rows, 64] -> f32",
+     .classes = 256, .samples = 128, .epochs = 1, .prepare = prepare_noise, .run = run_epochs},
 };
 // clang-format on
 

@@ -1,9 +1,10 @@
-// The eleven standard workloads: what each expects of an artifact, its data, and one run of it.
+// The standard workloads: what each expects of an artifact, its data, and one run of it.
 #ifndef NNCC_BENCH_WORKLOADS_H
 #define NNCC_BENCH_WORKLOADS_H
 
 #include "arrays.h"
 #include "options.h"
+#include "peak.h"
 #include "random.h"
 
 typedef struct Trial Trial;
@@ -16,7 +17,7 @@ typedef struct {
   const char *name;
   const char *train_step; // its signature
   Expectation helper;     // the second function of a run, if there is one
-  int64_t classes;        // how many labels or actions the data has
+  int64_t classes;        // how many labels, actions or tokens the data has
   int64_t samples;        // 0 for one batch, or for all that the files hold
   int64_t epochs;         // 0 if it has none
   bool in_order, reads_files;
@@ -50,6 +51,7 @@ struct Trial {
   Arrays data;
   Arrays buffers; // what a run passes from one call to the next
   Tally tally;
+  Peak peak;
   double *epoch_losses; // under --verbose, tally.epochs of them
   int64_t epoch_capacity;
 };

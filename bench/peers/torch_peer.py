@@ -343,11 +343,9 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
 }
 
 
-def prepare(request: str, device: torch.device) -> Trial:
-    """WORKLOAD is a whole run, on data that is on the device. WORKLOAD.train_step is one step, from host to host."""
-    name, _, function = request.partition(".")
-    torch.manual_seed(0)
-    model = WORKLOADS[name]().to(device)
+def make_trial(model: Workload, device: torch.device, one_step: bool = False) -> Trial:
+    """A whole run, on data that is on the device; or one step, from host to host."""
+    model.to(device)
     data = [column.to(device) for column in model.data()]
     start = {key: value.clone() for key, value in model.state_dict().items()}
 
@@ -361,7 +359,7 @@ def prepare(request: str, device: torch.device) -> Trial:
             torch.cuda.synchronize(device)
 
     # Neither trial needs a wait of its own: each ends by reading a loss, which is queued behind all its other work.
-    if not function:
+    if not one_step:
         return Trial(lambda: model.run(data), reset)
     batch = [column.cpu() for column in model.first_batch(data)]
 
@@ -370,6 +368,12 @@ def prepare(request: str, device: torch.device) -> Trial:
         return float(losses[0])
 
     return Trial(step, reset, repeats=50)
+
+
+def prepare(request: str, device: torch.device) -> Trial:
+    name, _, function = request.partition(".")
+    torch.manual_seed(0)
+    return make_trial(WORKLOADS[name](), device, one_step=bool(function))
 
 
 def main() -> None:

@@ -1,2 +1,3 @@
 find_package(ZLIB REQUIRED)
-nncc_add_suite(bench LIBRARIES ZLIB::ZLIB nncc_runtime ${CMAKE_DL_LIBS} NEEDS nncc nncc-bench compare-artifacts nncc_sim)
+nncc_add_suite(bench LIBRARIES ZLIB::ZLIB nncc_runtime ${CMAKE_DL_LIBS}
+               NEEDS nncc nncc-bench compare-artifacts time-sgemm nncc_sim)

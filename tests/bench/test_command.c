@@ -40,10 +40,11 @@ END_TEST
 START_TEST(text_has_the_time_and_loss_and_then_the_rates) {
   const char *artifact = compile_workload("linreg", NULL);
   Outcome outcome = BENCH(artifact, "--samples", "1000", "--epochs", "2", "--threads", "2", "--verbose");
-  expect_matches(succeeded(outcome), "^\\[linreg\\] train_ms=[0-9]+\\.[0-9]{3} last_loss=" NUMBER "\n"
-                                     "  steps=8 samples=2000 steps_per_s=" NUMBER " samples_per_s=" NUMBER
-                                     " gflop_per_s=" NUMBER " threads=2\n"
-                                     "  epoch=1 mean_loss=" NUMBER "\n  epoch=2 mean_loss=" NUMBER "\n$");
+  expect_matches(succeeded(outcome),
+                 "^\\[linreg\\] train_ms=[0-9]+\\.[0-9]{3} last_loss=" NUMBER "\n"
+                 "  steps=8 samples=2000 steps_per_s=" NUMBER " samples_per_s=" NUMBER " gflop_per_s=" NUMBER
+                 " peak_gflop_per_s=" NUMBER " share_of_peak=" NUMBER " threads=2\n"
+                 "  epoch=1 mean_loss=" NUMBER "\n  epoch=2 mean_loss=" NUMBER "\n$");
   ck_assert_str_eq(outcome.err, "");
 
   outcome = BENCH(artifact, "--epochs=1", "--data=anywhere");

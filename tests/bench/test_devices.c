@@ -22,6 +22,7 @@ END_TEST
 START_TEST(a_record_names_its_gpu) {
   const char *gpu = compile_for_gpu();
   expect_contains(succeeded(ON_THREE(gpu)), " device=0 device_name=\"Simulated GPU 0\"\n");
+  ck_assert_ptr_null(strstr(succeeded(ON_THREE(gpu)), "peak")); // the processor's would mean nothing
   Outcome outcome = ON_THREE("--device", "2", "--threads=2", gpu);
   expect_matches(succeeded(outcome), "^\\[tanh_mlp\\] [^[]* device=2 device_name=\"Simulated GPU 2\"\n$");
   ck_assert_str_eq(outcome.err, "gpu.so: note: on GPU 2: --threads does not apply: this was compiled for a GPU\n");

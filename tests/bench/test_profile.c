@@ -43,7 +43,7 @@ END_TEST
 
 START_TEST(a_profile_is_a_table_even_for_a_workload) {
   expect_matches(succeeded(BENCH_FUNCTIONS("--profile", compile_workload("tanh_mlp", NULL))),
-                 "^\\[tanh_mlp.train_step\\] call_us=[^\n]*\n  peak_gflop_per_s=[^\n]*\n"
+                 "^\\[tanh_mlp.train_step\\] call_us=[^\n]* peak_gflop_per_s=[^\n]*\n"
                  "  kernel +us +step +GFLOP/s +peak\n.*%  product [^\n]*  tanh_mlp.c:[0-9].*\\[tanh_mlp.predict\\]");
 }
 END_TEST

@@ -1,6 +1,7 @@
 // Each model under models/ does the stated amount of work, and learns as its PyTorch twin does.
 #include "bench.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // The ranges span PyTorch's last loss over 8 seeds. One seed may well fall outside, there too, so the median of several
@@ -106,10 +107,30 @@ START_TEST(ppo_takes_a_short_last_rollout) {
 }
 END_TEST
 
+// Cut down, to be quick. Their labels are random, so the loss stays near that of a guess.
+static const struct {
+  const char *name, *flag;
+  int steps, samples, classes;
+} deep_workloads[] = {
+    {"cnn", "-DCHANNELS=4", 16, 1024, 10},
+    {"resnet", "-DCHANNELS=4", 6, 192, 10},
+    {"gpt", "-DLAYERS=0", 8, 128, 256},
+};
+
+START_TEST(a_deep_workload_takes_a_few_steps_on_noise) {
+  Outcome outcome = BENCH(compile_workload(deep_workloads[_i].name, deep_workloads[_i].flag));
+  ck_assert_int_eq(value_of(succeeded(outcome), "steps"), deep_workloads[_i].steps);
+  ck_assert_int_eq(value_of(outcome.out, "samples"), deep_workloads[_i].samples);
+  ck_assert_double_eq_tol(value_of(outcome.out, "last_loss"), log(deep_workloads[_i].classes), 0.2);
+  ck_assert_str_eq(outcome.err, "");
+}
+END_TEST
+
 void add_workloads_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_workload_ends_at_the_loss_of_pytorch, 0, COUNT_OF(workloads));
   tcase_add_test(tests, the_loss_of_tanh_mlp_falls_as_in_pytorch);
   tcase_add_test(tests, mnist_learns_fashion_mnist_in_one_epoch);
   tcase_add_test(tests, dqn_follows_the_compiled_batch_and_repeats_itself);
   tcase_add_test(tests, ppo_takes_a_short_last_rollout);
+  tcase_add_loop_test(tests, a_deep_workload_takes_a_few_steps_on_noise, 0, COUNT_OF(deep_workloads));
 }
