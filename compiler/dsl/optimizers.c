@@ -50,10 +50,10 @@ static Node *differentiable_scalar(Node *x, const char *what) {
 }
 
 // A gradient's nodes have the line of the call that they reverse. Their name tells them from that call's own.
-static void add_gradients(Node *scalar, int count, Node *const *wrt, Node **gradients) {
+static void add_gradients(Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients) {
   const NodeList *nodes = &current_graph()->nodes;
   int first = nodes->count;
-  differentiate(current_graph(), scalar, count, wrt, gradients);
+  differentiate_scaled(current_graph(), scalar, scale, count, wrt, gradients);
   const char *call = NULL, *name = NULL;
   for (int id = first; id < nodes->count; id++) {
     Source *source = &nodes->items[id]->source;
@@ -72,7 +72,7 @@ nn_tensor nn_grad_(nn_site_ site, const nn_operand_ *operands) {
   Node *x = node_as_is(operands[1].tensor), *gradient;
   if (!is_float(x->type))
     REJECT("there is no gradient with respect to %s %s", type_name(x->type), text_of(x));
-  add_gradients(scalar, 1, &x, &gradient);
+  add_gradients(scalar, NULL, 1, &x, &gradient);
   return end_call_as_is(cast(gradient ? gradient : build_number_like(current_graph(), x, 0), x->type));
 }
 
@@ -123,7 +123,7 @@ static _Noreturn void reject_idle_optimizer(const char *glob) {
 }
 
 // A parameter's gradient is the sum over all its reads, those before an assignment too.
-static void find_gradients(Step *step, Node *loss, const char *glob) {
+static void find_gradients(Step *step, Node *loss, Node *scale, const char *glob) {
   NodeList reads = {0};
   FOR_EACH (slot, recorder.slots)
     if (is_chosen(slot->variable, glob) && !slot->variable->frozen)
@@ -131,7 +131,7 @@ static void find_gradients(Step *step, Node *loss, const char *glob) {
         PUSH(recorder.arena, reads, read);
   Node **gradients = NEW_ARRAY(recorder.arena, Node *, reads.count);
   spend(reads.count / 8);
-  add_gradients(loss, reads.count, reads.items, gradients);
+  add_gradients(loss, scale, reads.count, reads.items, gradients);
   for (int i = 0; i < reads.count; i++) {
     Slot *parameter = note_of(reads.items[i])->read_of;
     Update *last = step->updates.count ? &step->updates.items[step->updates.count - 1] : NULL;
@@ -225,7 +225,7 @@ static void accumulate_gradients(Step *step, const Accumulation *accumulation) {
 
 static void find_true_gradients(Step *step, Node *loss, const Settings *settings) {
   ScaledStep *scaled = scale_loss(step->name, loss);
-  find_gradients(step, scaled ? scaled->loss : loss, settings->params);
+  find_gradients(step, scaled ? scaled->loss : loss, scaled ? scaled->scale : NULL, settings->params);
   for (int i = 0; scaled && i < step->updates.count; i++)
     step->updates.items[i].gradient = unscale(scaled, step->updates.items[i].gradient);
   Node *is_finite = scaled ? judge_gradients(scaled) : NULL, *is_due = NULL;

@@ -63,9 +63,9 @@ ScaledStep *scale_loss(const char *optimizer, Node *loss) {
     return NULL;
   ScaledStep *step = NEW(recorder.arena, ScaledStep);
   *step = (ScaledStep){.region = *region, .scaler = declare_scaler(optimizer, &region->scaling)};
-  Node *scale = read_slot(slot_of(step, SCALER_SCALE));
-  step->unscaling = reciprocal(scale);
-  step->loss = multiply(loss, scale);
+  step->scale = read_slot(slot_of(step, SCALER_SCALE));
+  step->unscaling = reciprocal(step->scale);
+  step->loss = multiply(loss, step->scale);
   return step;
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
   Region region;
   const Scaler *scaler;
+  Node *scale;
   Node *loss;      // scaled; differentiate this
   Node *unscaling; // the scale's reciprocal
   Node *peak;      // the largest magnitude among the scaled gradients so far, or NaN
