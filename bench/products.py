@@ -77,7 +77,7 @@ def compile_product(setup: Setup, case: str, artifact: Path) -> None:
     m, n, k, form = parts_of(case)
     macros = {"M": m, "N": n, "K": k, "TRANSPOSE_A": int(form[0] == "T"), "TRANSPOSE_B": int(form[1] == "T")}
     definitions = (f"-D{name}={value}" for name, value in macros.items())
-    source = ROOT / "bench" / "products" / "product.c"
+    source = ROOT / "bench" / "products" / "models" / "product.c"
     output_of(setup.programs / "nncc", source, *definitions, *setup.flags, "-name=product", "-o", artifact)
 
 

@@ -4,6 +4,7 @@ import argparse
 import ctypes
 from collections.abc import Callable
 from functools import partial
+from timeit import timeit
 
 import torch
 from peer import Trial, serve
@@ -91,14 +92,22 @@ WIDTH, HEADS, LAYERS, VOCABULARY, CONTEXT = 128, 4, 4, 256, 64
 
 
 class Projection(nn.Module):
-    """A linear layer as GPT-2 stores it: [in, out]."""
+    """A linear layer as GPT-2 stores it: [in, out].
+
+    PyTorch gives a product to MKL and a convolution to oneDNN, and on AMD's processors the second can be much faster.
+    """
+
+    as_convolution = False
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(0.02 * torch.randn(inputs, outputs)), nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addmm(self.bias, x, self.weight)
+        if not self.as_convolution:
+            return torch.addmm(self.bias, x, self.weight)
+        pixels = x.view(-1, CONTEXT, 1, x.shape[1]).permute(0, 3, 1, 2)
+        return functional.conv2d(pixels, self.weight.T[:, :, None, None], self.bias).permute(0, 2, 3, 1).flatten(0, 2)
 
 
 class TransformerBlock(nn.Module):
@@ -164,7 +173,21 @@ def keep_freed_memory() -> None:
     libc.mallopt(mmap_max, 0)
 
 
+def choose_projections() -> None:
+    """Keeps the way in which eager steps are faster here."""
+    model = Gpt()
+    batch = model.first_batch(model.data())
+
+    def time_step(as_convolution: bool) -> tuple[float, bool]:
+        Projection.as_convolution = as_convolution
+        return timeit(lambda: model.train_step(*batch), number=1), as_convolution
+
+    Projection.as_convolution = min(map(time_step, [False, True] * 10))[1]
+
+
 def prepare(name: str, compiled: bool) -> Trial:
+    if name == "gpt":
+        choose_projections()
     torch.manual_seed(0)
     model = WORKLOADS[name]()
     if compiled:

@@ -1,5 +1,5 @@
 // time-sgemm M N K FORM RUNS [ARTIFACT] times OpenBLAS's product as nncc-bench times a function, and prints JSON. An
-// artifact of product.c must first give the same result, or else the two would not be doing the same work.
+// artifact of models/product.c must first give the same result, or else the two would not be doing the same work.
 #include "../clock.h"
 #include "../random.h"
 #include "../report.h"

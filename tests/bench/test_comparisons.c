@@ -35,9 +35,9 @@ START_TEST(a_product_is_timed_in_each_form) {
 END_TEST
 
 START_TEST(another_product_than_that_of_openblas_is_refused) {
-  MUST_RUN(NNCC, SOURCE_DIR "/bench/products/product.c", "-o", "product.so");
-  expect_contains(MUST_RUN(TIME_SGEMM, "64", "64", "64", "NN", "0", "product.so"), "\"kernels\": ");
-  expect_error(RUN(TIME_SGEMM, "64", "64", "64", "NT", "0", "product.so"), 1, "in OpenBLAS");
+  MUST_RUN(NNCC, SOURCE_DIR "/bench/products/models/product.c", "-o", "product.so");
+  expect_contains(MUST_RUN(TIME_SGEMM, "32", "48", "64", "NN", "0", "product.so"), "\"kernels\": ");
+  expect_error(RUN(TIME_SGEMM, "32", "48", "64", "NT", "0", "product.so"), 1, "in OpenBLAS");
   expect_error(RUN(TIME_SGEMM, "64", "0", "64", "NN", "1"), 2, "usage: time-sgemm");
 }
 END_TEST

@@ -2,8 +2,8 @@
 #include <nncc/model.h>
 
 #ifndef M
-#define M 64
-#define N 64
+#define M 32
+#define N 48
 #define K 64
 #define TRANSPOSE_A 0
 #define TRANSPOSE_B 0
