@@ -4,13 +4,32 @@
 
 #include <stdlib.h>
 
-static int compare_parts(const void *left, const void *right) {
-  const Node *a = ((const SliceGradient *)left)->slice, *b = ((const SliceGradient *)right)->slice;
+static int64_t end_of(const Node *slice) { return slice->as.slice.start + slice->shape.dims[slice->as.slice.dim].size; }
+
+static int compare_ranges(const Node *a, const Node *b) {
   if (a->as.slice.dim != b->as.slice.dim)
     return a->as.slice.dim - b->as.slice.dim;
   if (a->as.slice.start != b->as.slice.start)
     return a->as.slice.start < b->as.slice.start ? -1 : 1;
-  return a->id - b->id;
+  return (end_of(a) > end_of(b)) - (end_of(a) < end_of(b));
+}
+
+static int compare_parts(const void *left, const void *right) {
+  const Node *a = ((const SliceGradient *)left)->slice, *b = ((const SliceGradient *)right)->slice;
+  return compare_ranges(a, b) ? compare_ranges(a, b) : b->id - a->id;
+}
+
+static void add_equal_ranges(Graph *graph, SliceGradients *sorted) {
+  int kept = 0;
+  FOR_EACH (part, *sorted) {
+    SliceGradient *last = kept ? &sorted->items[kept - 1] : NULL;
+    graph->source = part.slice->source;
+    if (last && compare_ranges(last->slice, part.slice) == 0)
+      last->gradient = build_binary(graph, OP_ADD, last->gradient, part.gradient);
+    else
+      sorted->items[kept++] = part;
+  }
+  sorted->count = kept;
 }
 
 // The pieces of a concatenation, and how far they reach.
@@ -56,6 +75,7 @@ static Node *join_disjoint(Graph *graph, Arena *arena, SliceGradients *parts) {
 
 Node *join_slice_gradients(Graph *graph, Arena *arena, SliceGradients *parts) {
   qsort(parts->items, (size_t)parts->count, sizeof(SliceGradient), compare_parts);
+  add_equal_ranges(graph, parts);
   Node *sum = join_disjoint(graph, arena, parts);
   while (parts->count > 0)
     sum = build_binary(graph, OP_ADD, sum, join_disjoint(graph, arena, parts));

@@ -145,9 +145,17 @@ nn_tensor nn_leaky_relu_(nn_site_ site, nn_tensor input, double slope) {
   return end_call(choose(positive, x, scale(x, slope)));
 }
 
+// x times a gate from 0 to 1. The slope is stated, so that the gradient is one multiplication.
+static nn_tensor end_gated(Node *x, Node *gate, Node *gate_slope) {
+  Node *value = detach(multiply(x, gate));
+  return end_call(build_ternary(current_graph(), OP_WITH_SLOPE, value, x, add(multiply(x, gate_slope), gate)));
+}
+
+static Node *sigmoid_slope(Node *sigmoid) { return multiply(sigmoid, subtract(real(1), sigmoid)); }
+
 nn_tensor nn_silu_(nn_site_ site, nn_tensor input) {
-  Node *x = begin_with_float(site, input);
-  return end_call(multiply(x, apply(OP_SIGMOID, x)));
+  Node *x = begin_with_float(site, input), *gate = apply(OP_SIGMOID, x);
+  return end_gated(x, gate, sigmoid_slope(gate));
 }
 
 nn_tensor nn_softplus_(nn_site_ site, nn_tensor input, nn_softplus_options_ options) {
@@ -161,12 +169,6 @@ nn_tensor nn_softplus_(nn_site_ site, nn_tensor input, nn_softplus_options_ opti
   return end_call(choose(combine(OP_LT, real(options.threshold), scaled), x, smooth));
 }
 
-// x times a gate from 0 to 1. The slope is stated, so that the gradient keeps nothing but x and the gate.
-static nn_tensor end_gated(Node *x, Node *gate, Node *gate_slope) {
-  Node *value = detach(multiply(x, gate));
-  return end_call(build_ternary(current_graph(), OP_WITH_SLOPE, value, x, add(multiply(x, gate_slope), gate)));
-}
-
 static nn_tensor exact_gelu(Node *x) {
   Node *erf = scale(apply(OP_ERF, scale(x, M_SQRT1_2)), 0.5), *gate = add(erf, real(0.5));
   return end_gated(x, gate, scale(apply(OP_EXP, scale(square(x), -0.5)), M_2_SQRTPI * M_SQRT1_2 / 2));
@@ -177,7 +179,7 @@ static nn_tensor approximate_gelu(Node *x) {
   double linear = 2 * M_2_SQRTPI * M_SQRT1_2, cubic = 0.044715 * linear;
   Node *bend = multiply(scale(x, cubic), x), *gate = apply(OP_SIGMOID, multiply(x, add(bend, real(linear))));
   Node *steepening = multiply(scale(x, 3 * cubic), x), *inner_slope = add(steepening, real(linear));
-  return end_gated(x, gate, multiply(multiply(gate, subtract(real(1), gate)), inner_slope));
+  return end_gated(x, gate, multiply(sigmoid_slope(gate), inner_slope));
 }
 
 nn_tensor nn_gelu_(nn_site_ site, nn_tensor input, nn_gelu_options_ options) {

@@ -9,8 +9,6 @@ static Node *inverse_deviation(Node *variance, double eps) {
   return reciprocal(apply(OP_SQRT, add(variance, real(eps))));
 }
 
-static Node *less_mean(Node *x, Bits dims) { return subtract(x, spread(mean_along(x, dims), x, dims)); }
-
 // The differential of a normalised tensor, from that of its input over the deviation: the part that neither stretches
 // the input nor, if the norm centres it, shifts it.
 static Node *normal_differential(Node *scaled, Node *normal, Bits dims, bool is_centred) {
@@ -20,7 +18,7 @@ static Node *normal_differential(Node *scaled, Node *normal, Bits dims, bool is_
 }
 
 static Node *normalise(Node *x, Bits dims, double eps, bool is_centred) {
-  Node *centred = is_centred ? less_mean(x, dims) : x;
+  Node *centred = is_centred ? subtract(x, spread(mean_along(x, dims), x, dims)) : x;
   Node *factor = spread(inverse_deviation(mean_along(square(centred), dims), eps), x, dims);
   Node *normal = multiply(centred, factor);
   return with_differential(normal, normal_differential(times_slope(x, factor), normal, dims, is_centred));
@@ -116,20 +114,37 @@ static void track_batch(const BatchNorm *norm, Node *mean, Node *variance) {
   update_statistic(update);
 }
 
+typedef struct {
+  Node *mean, *variance;
+} Moments;
+
+static Moments moments_along(Node *x, Bits dims) {
+  Node *mean = mean_along(x, dims);
+  return (Moments){mean, mean_along(square(subtract(x, spread(mean, x, dims))), dims)};
+}
+
+// Images go line by line, since a line stays in the cache between its mean and its variance. The whole's variance is
+// that within the lines plus that between them.
+static Moments batch_moments(const BatchNorm *norm) {
+  enum { LINES = 2 };
+  if (norm->x->shape.rank <= LINES)
+    return moments_along(norm->x, norm->dims);
+  Moments within = moments_along(norm->x, norm->dims & ~bit(LINES)); // [channels, lines]
+  Moments between = moments_along(within.mean, bit(1));
+  return (Moments){between.mean, add(mean_along(within.variance, bit(1)), between.variance)};
+}
+
 // The weight goes in with the deviation, so that the gradient's two sums are those of the weight and the bias.
 static Node *normalise_by_batch(const BatchNorm *norm) {
   Node *x = norm->x;
   if (element_count(&x->shape) == x->shape.dims[1].size)
     REJECT("the statistics of a batch need more than one value for each channel, but got %s", text_of(x));
-  Node *mean = mean_along(x, norm->dims), *centred = subtract(x, by_channel(norm, mean));
-  Node *variance = mean_along(square(centred), norm->dims), *factor = inverse_deviation(variance, norm->eps);
+  Moments moments = batch_moments(norm);
   if (norm->batches)
-    track_batch(norm, mean, variance);
+    track_batch(norm, moments.mean, moments.variance);
+  Node *centred = subtract(x, by_channel(norm, moments.mean)), *factor = inverse_deviation(moments.variance, norm->eps);
   Node *gain = by_channel(norm, weighted(norm, factor)), *y = biased(norm, multiply(centred, gain));
-
-  // From x again, which is in memory anyway; `centred` would have to be stored.
-  Node *opposite = subtract(by_channel(norm, mean), x);
-  Node *normal = multiply(opposite, by_channel(norm, apply(OP_NEG, factor)));
+  Node *normal = multiply(centred, by_channel(norm, factor));
   Node *differential = normal_differential(times_slope(x, gain), normal, norm->dims, true);
   if (norm->weight)
     differential = add(differential, times_slope(by_channel(norm, norm->weight), normal));

@@ -73,6 +73,42 @@ START_TEST(argmax_is_the_first_of_the_largest) {
 }
 END_TEST
 
+#define POOLED(call, x, ...) call(nn_reshape(x, 1, -1), __VA_ARGS__)
+
+START_TEST(a_max_pool_picks_the_first_of_the_largest_and_never_its_padding) {
+  EXPECT(SLOPE(POOLED(nn_max_pool1d, x, 2)), (1, 1, 2, 3, 9), 1, 0, 0, 1, 0);
+  EXPECT(SLOPE(nn_max_pool2d(nn_reshape(x, 1, 2, 2), 2)), (0, 1, 1, 1), 0, 1, 0, 0);
+  EXPECT(SLOPE(nn_max_pool2d(nn_reshape(x, 1, 2, 2), 3, .padding = 1)), (0, 1, 1, 1), 0, 1, 0, 0);
+  EXPECT(POOLED(nn_max_pool1d, x, 2, .padding = 1), (-INFINITY, -2, -3, -4), -INFINITY, -2, -4);
+  EXPECT(SLOPE(POOLED(nn_max_pool1d, x, 2, .padding = 1)), (-INFINITY, -2, -3, -4), 1, 1, 0, 1);
+  EXPECT(POOLED(nn_max_pool1d, x, 2), (NAN, 1, 2, INFINITY), NAN, INFINITY);
+  EXPECT(SLOPE(POOLED(nn_max_pool1d, x, 2)), (1, NAN), 0, 1);
+}
+END_TEST
+
+static nn_tensor attend_with_mask(nn_tensor x, nn_tensor mask) {
+  nn_tensor column = nn_reshape(x, 2, 1);
+  return nn_scaled_dot_product_attention(column, nn_ones(2, 1), column, .attn_mask = mask);
+}
+
+START_TEST(a_query_that_may_see_nothing_gives_zeros) {
+  static const float masks[2][2] = {{-INFINITY, -INFINITY}, {0, 0}};
+  EXPECT(attend_with_mask(x, nn_constant(masks, NN_F32, 2, 2)), (1, 3), 0, 2);
+  EXPECT(attend_with_mask(x, nn_isfinite(nn_constant(masks, NN_F32, 2, 2))), (1, 3), 0, 2);
+  EXPECT(SLOPE(attend_with_mask(x, nn_constant(masks, NN_F32, 2, 2))), (1, 3), 0.5, 0.5);
+  EXPECT(SLOPE(SLOPE(attend_with_mask(x, nn_constant(masks, NN_F32, 2, 2)))), (1, 3), 0, 0);
+}
+END_TEST
+
+START_TEST(schedules_rise_fall_and_chain) {
+  EXPECT(nn_warmup(x, 4), (-5, 0, 2, 3, 99), 0, 0.25, 0.75, 1, 1);
+  EXPECT(nn_warmup(x, 0), (0, 1), 1, 1);
+  EXPECT(nn_cosine_decay(x, 6), (-1, 0, 2, 3, 6, 99), 1, 1, 0.75, 0.5, 0, 0);
+  EXPECT(nn_mul(nn_warmup(x, 2), nn_cosine_decay(nn_sub(x, 2), 2, .end_factor = 0.1)), (0, 1, 2, 3, 4, 5), 0.5, 1, 1,
+         0.55, 0.1, 0.1);
+}
+END_TEST
+
 START_TEST(ignoring_every_label_gives_nan_but_no_gradient) {
   EXPECT(nn_cross_entropy(x, -100), (1, 2), NAN);
   EXPECT(SLOPE(nn_cross_entropy(x, -100)), (1, 2), 0, 0);
@@ -130,6 +166,9 @@ void add_edges_tests(TCase *tests) {
   tcase_add_test(tests, far_values_do_not_overflow);
   tcase_add_test(tests, nan_passes_through);
   tcase_add_test(tests, argmax_is_the_first_of_the_largest);
+  tcase_add_test(tests, a_max_pool_picks_the_first_of_the_largest_and_never_its_padding);
+  tcase_add_test(tests, a_query_that_may_see_nothing_gives_zeros);
+  tcase_add_test(tests, schedules_rise_fall_and_chain);
   tcase_add_test(tests, ignoring_every_label_gives_nan_but_no_gradient);
   tcase_add_test(tests, a_gradient_is_with_respect_to_that_very_tensor);
   tcase_add_test(tests, a_number_widens_a_type_that_cannot_hold_it);

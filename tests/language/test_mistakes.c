@@ -14,6 +14,15 @@ static const uint8_t bytes[4] = {0};
 static nn_tensor loss(void) { return nn_sum(nn_linear("fc", nn_ones(17), 2)); }
 static nn_tensor images(void) { return nn_zeros(nn_batch(8), 4, 5, 5); }
 
+#define CUSTOM(backward, x) nn_custom_gradient(x, backward, NULL, x)
+#define ATTEND(...) nn_scaled_dot_product_attention(__VA_ARGS__)
+
+static nn_tensor escaped;
+static void summing(nn_backward b) { escaped = b.grad_inputs[0] = nn_sum(b.grad_output); }
+static void assigning(nn_backward b) { nn_assign("fc.bias", b.grad_output); }
+static void reporting(nn_backward b) { nn_output("slope", nn_neg(b.grad_output)); }
+static void indexing(nn_backward b) { nn_index_select(b.output, 0, nn_cast(b.grad_output, NN_I32)); }
+
 static void function_here(const char *name, int line) {
   recorder_end_function();
   recorder_begin_function(name, (Source){"mistakes.def", line, "NN_FUNCTION"});
