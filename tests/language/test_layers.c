@@ -85,13 +85,13 @@ START_TEST(categorical_follows_the_softmax) {
   static const double chances[] = {0, 0.1, 0.6, 0, 0.3};
   begin_function("run");
   nn_tensor logits = nn_add(nn_log(nn_input("chances", NN_F32, 5)), 1000);
-  nn_output("class", nn_categorical("pick", nn_expand(logits, nn_batch(100), 100, 5)));
+  nn_output("choice", nn_categorical("pick", nn_expand(logits, nn_batch(100), 100, 5)));
   finish();
   give("chances", (Values){TYPE_F32, 5, (double *)chances});
   call("run", 100);
-  ck_assert(output("class").type == TYPE_I32 && output("class").count == 10000);
+  ck_assert(output("choice").type == TYPE_I32 && output("choice").count == 10000);
   for (int i = 0; i < COUNT_OF(chances); i++)
-    expect_close(share_of(output("class"), i), chances[i], chances[i] ? 0.02 : 0, "a class's share");
+    expect_close(share_of(output("choice"), i), chances[i], chances[i] ? 0.02 : 0, "a class's share");
 }
 END_TEST
 

@@ -85,7 +85,25 @@ static void record_nothing(int unused) {
 START_TEST(a_model_needs_a_function) { expect_contains(message_of(record_nothing, 0), "the model has no function"); }
 END_TEST
 
+static void recurring(nn_backward b) { CUSTOM(recurring, b.output); }
+static void halving(nn_backward b) {
+  nn_mixed_precision(NN_F16);
+  b.grad_inputs[0] = b.grad_output;
+}
+
+static void record_callback(int recurs) {
+  begin_function("f");
+  CUSTOM(recurs ? recurring : halving, nn_ones());
+}
+
+START_TEST(a_callback_can_neither_recur_nor_set_a_precision) {
+  expect_contains(message_of(record_callback, true), "nn_custom_gradient: callbacks are nested more than 16 deep");
+  expect_contains(message_of(record_callback, false), "the callback of a custom gradient is always in f32");
+}
+END_TEST
+
 void add_mistakes_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_mistake_is_named, 0, COUNT_OF(mistakes));
+  tcase_add_test(tests, a_callback_can_neither_recur_nor_set_a_precision);
   tcase_add_test(tests, a_model_needs_a_function);
 }
