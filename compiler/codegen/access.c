@@ -39,7 +39,8 @@ LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access) {
   while (e->buffers.items[slot] != access->buffer)
     slot++;
   LLVMValueRef pointer = advance(e, access, e->pointers[slot], varying_offset(e, point, access));
-  return advance(e, access, pointer, ir_index(e->ir, constant_offset(point, access)));
+  int64_t origin = e->origins[slot] / type_bytes(access->buffer->type);
+  return advance(e, access, pointer, ir_index(e->ir, constant_offset(point, access) - origin));
 }
 
 static int64_t lane_stride(const Point *point, const Access *access) {

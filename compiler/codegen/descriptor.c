@@ -157,7 +157,8 @@ static LLVMValueRef describe_placement(Ir *ir, const Buffer *buffer, bool is_cop
 static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
   typedef nncc_abi_launch Record;
   return RECORD(FIELD(kernel, text(ir, launch->kernel)), INTEGER(blocks, launch->blocks),
-                INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes));
+                INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
+                INTEGER(argument, launch->argument));
 }
 
 static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {

@@ -30,7 +30,8 @@ typedef struct {
   const Target *target;
   const Kernel *kernel;
   BufferList buffers;     // those in memory that the kernel touches
-  LLVMValueRef *pointers; // to each of them; the target sets these, and `rows`
+  int64_t *origins;       // for each, in bytes: its first use, so that like slices of a buffer get like code
+  LLVMValueRef *pointers; // to each origin; the target sets these, and `rows`
   LLVMValueRef rows;
   LiteralList literals;
   int vector_axis, lanes;    // of its results

@@ -13,6 +13,13 @@ static void collect_buffers(Arena *arena, const AccessList *accesses, BufferList
   }
 }
 
+static int64_t first_use(const AccessList *accesses, const Buffer *buffer, int64_t first) {
+  FOR_EACH (access, *accesses)
+    if (access->buffer == buffer)
+      first = min_of(first, access->offset * type_bytes(buffer->type));
+  return first;
+}
+
 static bool is_draw(const Value *value) { return value->kind == VALUE_COMPUTE && is_random(value->node->op); }
 
 static void add_literal(Emitter *e, const Value *owner, int64_t number) {
@@ -34,6 +41,11 @@ Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
       add_literal(&e, value, (int64_t)value->node->as.random.stream);
       add_literal(&e, value, value->node->as.random.draw);
     }
+  e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count);
+  for (int i = 0; i < e.buffers.count; i++) {
+    const Buffer *buffer = e.buffers.items[i];
+    e.origins[i] = first_use(&kernel->writes, buffer, first_use(&kernel->reads, buffer, INT64_MAX));
+  }
   e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);
   return e;

@@ -17,8 +17,8 @@ static void say_value(Spelling *s, LLVMValueRef value) {
     say_address(s, value);
     return;
   }
-  int next = (int)s->places.count, place = map_add(s->arena, &s->places, (void *)&value, sizeof(LLVMValueRef), next);
-  say(s, 2 * (uintptr_t)(place == ABSENT ? next : place) + 1); // odd, unlike an address
+  int place = map_number(s->arena, &s->places, (void *)&value, sizeof(LLVMValueRef));
+  say(s, 2 * (uintptr_t)place + 1); // odd, unlike an address
 }
 
 // Of a function or a call.
@@ -160,10 +160,9 @@ static void say_function(Spelling *s, LLVMValueRef function) {
 LLVMValueRef keep_first_twin(Ir *ir, Twins *twins, LLVMValueRef function) {
   Spelling s = {.arena = arena_create()};
   say_function(&s, function);
-  int place = map_add(ir->arena, &twins->places, s.words.items, (size_t)s.words.count * sizeof(uintptr_t),
-                      twins->distinct.count);
+  int place = map_number(ir->arena, &twins->places, s.words.items, (size_t)s.words.count * sizeof(uintptr_t));
   arena_destroy(s.arena);
-  if (place == ABSENT) {
+  if (place == twins->distinct.count) {
     PUSH(ir->arena, twins->distinct, function);
     return function;
   }

@@ -98,8 +98,10 @@ static void generate_code(const Program *program, const Processors *processors, 
     if (!schedule)
       break;
     Variant variant = emit_nvptx(schedule, &gpu, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM);
-    if (options->report)
+    if (options->report) {
       report_launches(options->report, program, &variant);
+      report_sharing(options->report, &variant);
+    }
     if (format != WRITE_OBJECT) {
       fputs(variant.ptx, out);
       break;

@@ -10,7 +10,7 @@ typedef struct MapEntry {
   const void *key; // NULL if the entry is free
   size_t bytes;
   uint32_t hash;
-  int value;
+  int number;
 } Entry;
 
 // Takes a word at a time, as keys may be long.
@@ -48,17 +48,14 @@ static void grow(Arena *arena, Map *map) {
 
 int map_find(const Map *map, const void *key, size_t bytes) {
   const Entry *entry = map->count ? place_of(map, &(Entry){key, bytes, hash_key(key, bytes), ABSENT}) : NULL;
-  return entry && entry->key ? entry->value : ABSENT;
+  return entry && entry->key ? entry->number : ABSENT;
 }
 
-int map_add(Arena *arena, Map *map, const void *key, size_t bytes, int value) {
-  if (2 * map->count >= map->capacity)
+int map_number(Arena *arena, Map *map, const void *key, size_t bytes) {
+  if (2 * (size_t)map->count >= map->capacity)
     grow(arena, map);
-  Entry wanted = {key, bytes, hash_key(key, bytes), value}, *entry = place_of(map, &wanted);
-  if (entry->key)
-    return entry->value;
-  *entry = wanted;
-  entry->key = arena_copy(arena, key, bytes);
-  map->count++;
-  return ABSENT;
+  Entry wanted = {key, bytes, hash_key(key, bytes), ABSENT}, *entry = place_of(map, &wanted);
+  if (!entry->key)
+    *entry = (Entry){arena_copy(arena, key, bytes), bytes, wanted.hash, map->count++};
+  return entry->number;
 }

@@ -1,4 +1,4 @@
-// A hash table from strings of bytes to integers, such as places in a list. A zeroed map is empty.
+// A hash table that numbers strings of bytes from 0, in the order of their first use. A zeroed map is empty.
 #ifndef NNCC_SUPPORT_MAP_H
 #define NNCC_SUPPORT_MAP_H
 
@@ -8,13 +8,14 @@ enum { ABSENT = -1 };
 
 typedef struct {
   struct MapEntry *entries;
-  size_t count, capacity;
+  int count;
+  size_t capacity;
 } Map;
 
-// The key's value, or ABSENT.
+// The key's number, or ABSENT.
 int map_find(const Map *map, const void *key, size_t bytes);
 
-// The same, but a key that was absent is copied into the map, with `value`.
-int map_add(Arena *arena, Map *map, const void *key, size_t bytes, int value);
+// The same, but a key that was absent is copied into the map, and gets the next number.
+int map_number(Arena *arena, Map *map, const void *key, size_t bytes);
 
 #endif

@@ -126,10 +126,13 @@ typedef struct {
   // An nncc_abi_port follows for each input, and then for each output.
 } nncc_abi_run;
 
-// Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run.
+// Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run, and
+// perhaps then `argument`.
 typedef struct {
   const char *kernel;
   int32_t blocks, threads, shared_bytes; // the shared memory is dynamic
+  // From version 2.
+  int32_t argument; // tells apart the launches of one kernel
 } nncc_abi_launch;
 
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.

@@ -32,7 +32,8 @@ Launch begin_launch(const Module *module, const Routine *routine, const Addresse
                   .threads = threads,
                   .state = LLVMGetParam(kernel, 0),
                   .scratch = LLVMGetParam(kernel, 1),
-                  .run = LLVMGetParam(kernel, 2)};
+                  .run = LLVMGetParam(kernel, 2),
+                  .argument = LLVMGetParam(kernel, 3)};
 }
 
 static LLVMValueRef scratch_address(const Launch *launch, int64_t offset) {
@@ -47,15 +48,18 @@ LLVMValueRef argument_address(const Launch *launch, const Argument *argument) {
   return scratch_address(launch, launch->addresses->arguments[argument->index]);
 }
 
+int64_t buffer_offset(const Addresses *addresses, const Buffer *buffer) {
+  return buffer->space == SPACE_ARGUMENT ? addresses->arguments[buffer->argument] : buffer->offset;
+}
+
 static LLVMValueRef buffer_address(const Launch *launch, const Buffer *buffer) {
   Ir *ir = launch->ir;
   const Addresses *addresses = launch->addresses;
   if (buffer->space == SPACE_TABLE)
     return table_address(ir, launch->module->tables, buffer, GLOBAL_MEMORY);
   if (buffer->space != SPACE_STATE)
-    return scratch_address(launch,
-                           buffer->space == SPACE_ARGUMENT ? addresses->arguments[buffer->argument] : buffer->offset);
-  if (addresses->variables && addresses->variables[buffer->variable] != NONE)
+    return scratch_address(launch, buffer_offset(addresses, buffer));
+  if (addresses->variables[buffer->variable] != NONE)
     return ir_offset_bytes(ir, shared_memory(ir), addresses->variables[buffer->variable]);
   return ir_offset_bytes(ir, launch->state, buffer->offset);
 }
@@ -79,25 +83,20 @@ static void emit_body(const Worker *w) {
   }
 }
 
-void emit_kernel_in(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread,
-                    LLVMValueRef block) {
-  Ir *ir = launch->ir;
+void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMValueRef block) {
+  Ir *ir = e->ir;
+  const Kernel *kernel = e->kernel;
   const Mapping *mapping = kernel->mapping;
-  Emitter e = create_emitter(ir, &launch->module->target, kernel);
-  e.rows = rows;
-  for (int i = 0; i < e.buffers.count; i++)
-    e.pointers[i] = buffer_address(launch, e.buffers.items[i]);
   bool lanes_are_terms = kernel->form == FORM_LOOP && is_vector(mapping->strips[STRIP_TERMS]);
   Strip vector = mapping->strips[lanes_are_terms ? STRIP_TERMS : STRIP_COLUMNS];
   if (is_vector(vector)) {
-    e.vector_axis = vector.axis;
-    e.lanes = vector.count;
+    e->vector_axis = vector.axis;
+    e->lanes = vector.count;
   }
 
-  Branch takes_part =
-      begin_if(ir, mapping->threads < launch->threads ? index_below(ir, thread, mapping->threads) : NULL);
+  Branch takes_part = begin_if(ir, mapping->threads < block_threads ? index_below(ir, thread, mapping->threads) : NULL);
   thread = index_modulo(ir, thread, mapping->threads);
-  Worker w = {.e = &e,
+  Worker w = {.e = e,
               .mapping = mapping,
               .thread = thread,
               .block = mapping->blocks > 1 ? block : ir_index(ir, 0),
@@ -106,6 +105,14 @@ void emit_kernel_in(const Launch *launch, const Kernel *kernel, LLVMValueRef row
   emit_body(&w);
   finish_block_totals(&w);
   end_if(ir, takes_part);
+}
+
+void emit_resident_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread) {
+  Emitter e = create_emitter(launch->ir, &launch->module->target, kernel);
+  e.rows = rows;
+  for (int i = 0; i < e.buffers.count; i++)
+    e.pointers[i] = ir_offset_bytes(launch->ir, buffer_address(launch, e.buffers.items[i]), e.origins[i]);
+  emit_gpu_kernel(&e, launch->threads, thread, NULL);
   destroy_emitter(&e);
 }
 
@@ -128,9 +135,12 @@ Variant emit_nvptx(const Schedule *schedule, const Gpu *gpu, CodeFormat format) 
   for (int i = 0; i < schedule->routines.count; i++) {
     const Routine *routine = schedule->routines.items[i];
     Addresses addresses = place_arguments(arena, routine);
-    variant.sequences[i] = (routine->resident ? emit_resident : emit_waves)(&module, routine, &addresses);
+    variant.sequences[i] =
+        routine->resident ? emit_resident(&module, routine, &addresses) : emit_waves(&module, routine, &addresses);
+    module.kernels_written += routine->resident ? routine->kernels.count : 0;
     variant.scratch_bytes = max_of(variant.scratch_bytes, addresses.scratch_bytes);
   }
+  variant.distinct_kernels = module.kernels_written;
   variant.ptx = write_gpu_module(module.ir, gpu, format);
   ir_destroy(module.ir);
   return variant;

@@ -7,6 +7,7 @@
 
 #include "codegen/descriptor.h"
 #include "codegen/nvptx/forms.h"
+#include "codegen/twins.h"
 
 // What all the launches of a module share.
 typedef struct {
@@ -15,6 +16,9 @@ typedef struct {
   const Gpu *gpu;
   Target target;
   LLVMValueRef *tables; // by the buffer's id
+  Twins kernels;
+  Map codes;           // of bundles
+  int kernels_written; // in launches, after sharing
 } Module;
 
 // Offsets in bytes. A routine's arguments follow its own scratch.
@@ -34,7 +38,7 @@ typedef struct {
   const Routine *routine;
   const Addresses *addresses;
   int threads; // in a block
-  LLVMValueRef state, scratch, run;
+  LLVMValueRef state, scratch, run, argument;
 } Launch;
 
 // Which rows a step takes.
@@ -50,9 +54,12 @@ Launch begin_launch(const Module *module, const Routine *routine, const Addresse
                     int blocks_at_once);
 LLVMValueRef argument_address(const Launch *launch, const Argument *argument);
 
+// In state, in scratch or in its table.
+int64_t buffer_offset(const Addresses *addresses, const Buffer *buffer);
+
 // `thread` counts from the first that takes part, and may be past the last.
-void emit_kernel_in(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread,
-                    LLVMValueRef block);
+void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMValueRef block);
+void emit_resident_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread);
 
 // ferries.c
 
@@ -88,7 +95,7 @@ LLVMValueRef read_fault(const Launch *launch);
 
 // sequence.c and resident.c
 
-Sequence emit_waves(const Module *module, const Routine *routine, Addresses *addresses);
+Sequence emit_waves(Module *module, const Routine *routine, Addresses *addresses);
 Sequence emit_resident(const Module *module, const Routine *routine, Addresses *addresses);
 
 #endif

@@ -7,7 +7,8 @@
 
 // A GPU has vectors only in loads and stores.
 #define PASSES                                                                                                         \
-  "function(sroa,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce),globaldce"
+  "always-inline,function(sroa,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)" \
+  ",globaldce"
 
 static const Gpu gpus[] = {{"sm_90", 90, 99L * 1024}, {"sm_80", 80, 99L * 1024}, {"sm_75", 75, 64L * 1024}};
 
@@ -38,13 +39,24 @@ static void annotate(Ir *ir, LLVMValueRef kernel, const char *annotation, const 
   ir_set_option(ir, kernel, attribute, arena_format(ir->arena, "%d", value));
 }
 
+static void set_gpu_options(Ir *ir, LLVMValueRef function) {
+  ir_set_attribute(ir, function, LLVMAttributeFunctionIndex, "convergent");
+  ir_set_option(ir, function, "denormal-fp-math-f32", "preserve-sign,preserve-sign"); // as on x86
+}
+
+LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters) {
+  LLVMValueRef function = ir_begin_function(ir, name, ir->none, count, parameters);
+  set_gpu_options(ir, function);
+  ir_set_attribute(ir, function, LLVMAttributeFunctionIndex, "alwaysinline");
+  return function;
+}
+
 LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once) {
   LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
-  LLVMValueRef kernel = ir_begin_function(ir, name, ir->none, 3, (LLVMTypeRef[]){pointer, pointer, pointer});
+  LLVMValueRef kernel = ir_begin_function(ir, name, ir->none, 4, (LLVMTypeRef[]){pointer, pointer, pointer, ir->i32});
   LLVMSetLinkage(kernel, LLVMExternalLinkage);
   LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
-  ir_set_attribute(ir, kernel, LLVMAttributeFunctionIndex, "convergent");
-  ir_set_option(ir, kernel, "denormal-fp-math-f32", "preserve-sign,preserve-sign"); // as on x86
+  set_gpu_options(ir, kernel);
   annotate(ir, kernel, "maxntidx", "nvvm.maxntid", threads);
   annotate(ir, kernel, "minctasm", "nvvm.minctasm", blocks_at_once);
   return kernel;

@@ -19,9 +19,10 @@ typedef LIST(Gpu) GpuList;
 // Reads the value of -mcpu. The best comes first, and none twice.
 GpuList parse_gpus(Arena *arena, const char *list);
 
-// Adds a kernel of (state, scratch, run), and moves the builder into it. It will take few enough registers for a
+// Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers for a
 // multiprocessor to hold `blocks_at_once`.
 LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once);
+LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters);
 
 // The start of the block's dynamic shared memory.
 LLVMValueRef shared_memory(Ir *ir);

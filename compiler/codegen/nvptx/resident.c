@@ -98,7 +98,7 @@ static void emit_wave(const Launch *launch, Wave wave, LLVMValueRef rows) {
       if (needs_barrier(kernel, kernel->mapping) != with_barrier)
         continue;
       LLVMValueRef thread = index_plus(ir, thread_number(ir, RESIDENT_THREADS), RESIDENT_THREADS - taken);
-      emit_kernel_in(launch, kernel, rows, index_modulo(ir, thread, RESIDENT_THREADS), NULL);
+      emit_resident_kernel(launch, kernel, rows, index_modulo(ir, thread, RESIDENT_THREADS));
       taken = (taken + kernel->mapping->threads) % RESIDENT_THREADS;
     }
   wait_for_block(ir);
@@ -173,6 +173,6 @@ Sequence emit_resident(const Module *module, const Routine *routine, Addresses *
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + CARRYING_CYCLES};
   FOR_EACH (kernel, routine->kernels)
     sequence.cycles += (int64_t)kernel->mapping->cycles;
-  PUSH(ir->arena, sequence.launches, (nncc_abi_launch){name, 1, RESIDENT_THREADS, (int32_t)residence.bytes});
+  PUSH(ir->arena, sequence.launches, (nncc_abi_launch){name, 1, RESIDENT_THREADS, (int32_t)residence.bytes, 0});
   return sequence;
 }

@@ -1,14 +1,17 @@
 // A routine as a launch for each wave, whose blocks are dealt out among its kernels. One more launch goes before them,
 // to carry the inputs in. The outputs go out beside the last wave, or after it if that wave makes them.
-#include "passes/waves.h"
-
-#include "codegen/nvptx/launch.h"
+//
+// In a long routine, waves that differ only in their bundles' words share their code. They read the words from a
+// script, and each launch's argument says where its own begin.
+#include "codegen/nvptx/bundles.h"
 
 #include <string.h>
 
 enum {
   MAX_CARRYING_BLOCKS = 1024,
-  USUAL_BLOCKS_AT_ONCE = 2, // leaves each thread 128 registers
+  USUAL_BLOCKS_AT_ONCE = 2,  // leaves each thread 128 registers
+  MAX_UNSHARED_KERNELS = 64, // a function of so few spares its launches the wait for a script
+  MAX_BUNDLES = 64,          // in a launch, as LLVM's time grows faster than a function's size
 };
 
 // The first launch leaves this in scratch for the others, as the last one changes the run while they still need it.
@@ -19,12 +22,30 @@ typedef struct {
 } Header;
 
 typedef struct {
-  const Module *module;
+  Module *module;
   const Routine *routine;
   const Addresses *addresses;
   int64_t header; // its offset
   Sequence sequence;
 } Waves;
+
+// The work of one launch: a wave, or a part of a wide one.
+typedef struct {
+  BundleList bundles;
+  bool finishes;
+  int code;       // equal for those that can share it
+  int first_word; // in their script
+} Load;
+
+typedef LIST(Load) LoadList;
+
+// The loads with one code.
+typedef struct {
+  const Load *first;
+  int count;
+  LIST(LLVMValueRef) script;
+  nncc_abi_launch launch; // once it is written
+} Family;
 
 // A function's kernels end in an underscore and a number, so those of nncc.initialize and its like cannot meet them.
 static const char *next_name(const Waves *waves) {
@@ -34,11 +55,9 @@ static const char *next_name(const Waves *waves) {
   return dot ? arena_format(arena, "%s%d", dot + 1, number) : arena_format(arena, "%s_%d", name, number);
 }
 
-static void end_launch(Waves *waves, int64_t blocks, int64_t shared_bytes) {
-  Ir *ir = waves->module->ir;
-  LLVMBuildRetVoid(ir->builder);
-  PUSH(ir->arena, waves->sequence.launches,
-       (nncc_abi_launch){next_name(waves), (int32_t)blocks, WAVE_THREADS, (int32_t)shared_bytes});
+static nncc_abi_launch end_launch(const Waves *waves, int64_t blocks, int64_t shared_bytes) {
+  LLVMBuildRetVoid(waves->module->ir->builder);
+  return (nncc_abi_launch){next_name(waves), (int32_t)blocks, WAVE_THREADS, (int32_t)shared_bytes, 0};
 }
 
 static LLVMValueRef header_field(const Waves *waves, const Launch *launch, size_t field) {
@@ -76,7 +95,7 @@ static void write_header(const Waves *waves, const Launch *launch, const Step *s
   end_if(ir, is_first);
 }
 
-static void emit_first_launch(Waves *waves) {
+static nncc_abi_launch emit_first_launch(const Waves *waves) {
   Launch launch = begin_launch(waves->module, waves->routine, waves->addresses, next_name(waves), USUAL_BLOCKS_AT_ONCE);
   Ir *ir = launch.ir;
   int64_t blocks = count_carrying_blocks(&waves->routine->graph->inputs);
@@ -92,7 +111,7 @@ static void emit_first_launch(Waves *waves) {
   Branch is_last = begin_if(ir, LLVMBuildNot(ir->builder, carries, ""));
   write_header(waves, &launch, &step, has_step);
   end_if(ir, is_last);
-  end_launch(waves, blocks + 1, check_bytes(WAVE_THREADS));
+  return end_launch(waves, blocks + 1, check_bytes(WAVE_THREADS));
 }
 
 static void finish_step(const Waves *waves, const Launch *launch, LLVMValueRef rows, LLVMValueRef block,
@@ -118,48 +137,48 @@ static Branch begin_blocks(Ir *ir, int64_t *taken, int64_t count, LLVMValueRef *
   return begin_if(ir, LLVMBuildICmp(ir->builder, LLVMIntULT, *block, ir_index(ir, count), ""));
 }
 
-static int count_blocks_at_once(Wave wave) {
-  FOR_EACH (kernel, wave)
-    if (kernel->mapping->panels[PANEL_ROWS].count * kernel->mapping->panels[PANEL_COLUMNS].count ==
-        MAX_STRIP * MAX_STRIP)
+static int count_blocks_at_once(const Load *load) {
+  FOR_EACH (bundle, load->bundles) {
+    const Panel *panels = bundle.kernel->mapping->panels;
+    if (panels[PANEL_ROWS].count * panels[PANEL_COLUMNS].count == MAX_STRIP * MAX_STRIP)
       return 1;
+  }
   return USUAL_BLOCKS_AT_ONCE;
 }
 
-// Blocks start in order, so the longest kernel should have the first.
-static Wave slowest_first(Arena *arena, Wave wave) {
-  Wave sorted = {.items = NEW_ARRAY(arena, Kernel *, wave.count)};
-  FOR_EACH (kernel, wave) {
-    int at = sorted.count++;
-    for (; at > 0 && sorted.items[at - 1]->mapping->cycles < kernel->mapping->cycles; at--)
-      sorted.items[at] = sorted.items[at - 1];
-    sorted.items[at] = kernel;
-  }
-  return sorted;
+// Where this launch's words begin.
+static LLVMValueRef find_words(const Launch *launch, const Family *family) {
+  Ir *ir = launch->ir;
+  LLVMValueRef words = LLVMConstArray2(ir->i64, family->script.items, (uint64_t)family->script.count);
+  LLVMValueRef script = ir_global(ir, "nncc.script", words, sizeof(int64_t), GLOBAL_MEMORY), first = launch->argument;
+  return LLVMBuildGEP2(ir->builder, ir->i64, script, &first, 1, "");
 }
 
-static void emit_wave(Waves *waves, Wave wave, bool finishes) {
+static nncc_abi_launch emit_family(const Waves *waves, const Family *family) {
+  const Load *load = family->first;
   Launch launch =
-      begin_launch(waves->module, waves->routine, waves->addresses, next_name(waves), count_blocks_at_once(wave));
+      begin_launch(waves->module, waves->routine, waves->addresses, next_name(waves), count_blocks_at_once(load));
   Ir *ir = launch.ir;
   LLVMValueRef rows = LLVMBuildLoad2(ir->builder, ir->i32, header_field(waves, &launch, offsetof(Header, rows)), ""),
-               block;
+               words = find_words(&launch, family), block;
   Branch has_step = begin_if(ir, LLVMBuildIsNotNull(ir->builder, rows, ""));
   int64_t blocks = 0, shared_bytes = 0;
-  FOR_EACH (kernel, wave) {
-    Branch mine = begin_blocks(ir, &blocks, kernel->mapping->blocks, &block);
-    emit_kernel_in(&launch, kernel, rows, thread_number(ir, WAVE_THREADS), block);
+  FOR_EACH (bundle, load->bundles) {
+    Branch mine = begin_blocks(ir, &blocks, count_bundle_blocks(&bundle), &block);
+    emit_bundle(&launch, &bundle, family->count > 1 || bundle.count > 1 ? words : NULL, rows, block);
     end_if(ir, mine);
-    shared_bytes = max_of(shared_bytes, workspace_bytes(kernel, kernel->mapping));
+    words = ir_offset_bytes(ir, words, bundle.words.count * (int64_t)sizeof(int64_t));
+    shared_bytes = max_of(shared_bytes, workspace_bytes(bundle.kernel, bundle.kernel->mapping));
   }
-  if (finishes) {
+  if (load->finishes) {
     int64_t count = max_of(count_carrying_blocks(&waves->routine->graph->outputs), 1);
     Branch mine = begin_blocks(ir, &blocks, count, &block);
     finish_step(waves, &launch, rows, block, count);
     end_if(ir, mine);
   }
   end_if(ir, has_step);
-  end_launch(waves, blocks, shared_bytes);
+  waves->module->kernels_written += load->bundles.count;
+  return end_launch(waves, blocks, shared_bytes);
 }
 
 static bool makes_output(Wave wave) {
@@ -170,16 +189,66 @@ static bool makes_output(Wave wave) {
   return false;
 }
 
-Sequence emit_waves(const Module *module, const Routine *routine, Addresses *addresses) {
+static LoadList list_loads(const Waves *waves, bool shares) {
+  Arena *arena = waves->module->ir->arena;
+  LoadList loads = {0};
+  bool needs_one_more = true;
+  FOR_EACH_WAVE (wave, waves->routine) {
+    BundleList bundles = bundle_wave(waves->module, waves->addresses, wave, shares);
+    for (int first = 0; first < bundles.count; first += MAX_BUNDLES)
+      PUSH(arena, loads,
+           (Load){
+               .bundles = {.items = bundles.items + first, .count = (int)min_of(bundles.count - first, MAX_BUNDLES)}});
+    needs_one_more = makes_output(wave);
+  }
+  if (needs_one_more)
+    PUSH(arena, loads, (Load){0});
+  loads.items[loads.count - 1].finishes = true;
+  return loads;
+}
+
+static int find_code(Arena *arena, Map *codes, const Load *load) {
+  LIST(int) key = {0};
+  PUSH(arena, key, load->finishes);
+  FOR_EACH (bundle, load->bundles) {
+    PUSH(arena, key, bundle.code);
+    PUSH(arena, key, bundle.count);
+  }
+  return map_number(arena, codes, key.items, (size_t)key.count * sizeof(int));
+}
+
+// Gives the families by their code.
+static Family *form_families(Arena *arena, LoadList loads, bool shares) {
+  Family *families = NEW_ARRAY(arena, Family, loads.count);
+  Map codes = {0};
+  for (int i = 0; i < loads.count; i++) {
+    Load *load = &loads.items[i];
+    load->code = shares ? find_code(arena, &codes, load) : i;
+    Family *family = &families[load->code];
+    if (family->count++ == 0)
+      family->first = load;
+    load->first_word = family->script.count;
+    FOR_EACH (bundle, load->bundles)
+      FOR_EACH (word, bundle.words)
+        PUSH(arena, family->script, word);
+  }
+  return families;
+}
+
+Sequence emit_waves(Module *module, const Routine *routine, Addresses *addresses) {
+  Arena *arena = module->ir->arena;
   Waves waves = {.module = module, .routine = routine, .addresses = addresses, .header = addresses->scratch_bytes};
   addresses->scratch_bytes += (int64_t)sizeof(Header);
-  emit_first_launch(&waves);
-  bool finished = false;
-  FOR_EACH_WAVE (wave, routine) {
-    finished = wave.first + wave.count == routine->kernels.count && !makes_output(wave);
-    emit_wave(&waves, slowest_first(module->ir->arena, wave), finished);
+  PUSH(arena, waves.sequence.launches, emit_first_launch(&waves));
+  bool shares = routine->kernels.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine);
+  LoadList loads = list_loads(&waves, shares);
+  Family *families = form_families(arena, loads, shares);
+  FOR_EACH (load, loads) {
+    Family *family = &families[load.code];
+    if (!family->launch.kernel)
+      family->launch = emit_family(&waves, family);
+    family->launch.argument = load.first_word;
+    PUSH(arena, waves.sequence.launches, family->launch);
   }
-  if (!finished)
-    emit_wave(&waves, (Wave){0}, true);
   return waves.sequence;
 }

@@ -40,24 +40,33 @@ static LLVMValueRef element_address(Ir *ir, LLVMTypeRef type, LLVMValueRef array
   return LLVMBuildGEP2(ir->builder, type, array, &index, 1, "");
 }
 
-static LLVMValueRef buffer_address(Entry *entry, const Caller *caller, const Buffer *buffer) {
+// The block of memory that the buffer lies in.
+static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffer *buffer) {
   Ir *ir = entry->ir;
-  if (buffer->space == SPACE_TABLE)
-    return table_address(ir, entry->tables, buffer, 0);
+  if (buffer->space == SPACE_TABLE) {
+    LLVMValueRef table = LLVMConstPtrToInt(table_address(ir, entry->tables, buffer, 0), ir->i64);
+    return LLVMBuildIntToPtr(ir->builder, word(entry, caller, table), ir->pointer, "");
+  }
   if (buffer->space == SPACE_ARGUMENT) {
     LLVMValueRef arguments = ir_load_field(ir, ir->pointer, caller->frame, offsetof(nncc_abi_frame, arguments));
-    return ir_load_field(ir, ir->pointer, arguments, (size_t)buffer->argument * sizeof(void *));
+    LLVMValueRef index = word(entry, caller, ir_i64(ir, buffer->argument));
+    return ir_load_field(ir, ir->pointer, element_address(ir, ir->pointer, arguments, index), 0);
   }
   size_t field = buffer->space == SPACE_STATE ? offsetof(nncc_abi_frame, state) : offsetof(nncc_abi_frame, scratch);
-  LLVMValueRef block = ir_load_field(ir, ir->pointer, caller->frame, field);
-  return element_address(ir, ir->i8, block, word(entry, caller, ir_i64(ir, buffer->offset)));
+  return ir_load_field(ir, ir->pointer, caller->frame, field);
+}
+
+static LLVMValueRef buffer_address(Entry *entry, const Caller *caller, const Buffer *buffer, int64_t origin) {
+  LLVMValueRef base = base_address(entry, caller, buffer);
+  return element_address(entry->ir, entry->ir->i8, base,
+                         word(entry, caller, ir_i64(entry->ir, buffer->offset + origin)));
 }
 
 static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *call) {
   Ir *ir = entry->ir;
   ValueList arguments = {0};
-  FOR_EACH (buffer, call->buffers)
-    PUSH(ir->arena, arguments, buffer_address(entry, caller, buffer));
+  for (int i = 0; i < call->buffers.count; i++)
+    PUSH(ir->arena, arguments, buffer_address(entry, caller, call->buffers.items[i], call->origins[i]));
   FOR_EACH (literal, call->literals)
     PUSH(ir->arena, arguments, word(entry, caller, literal.constant));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, offsetof(nncc_abi_frame, rows)));

@@ -9,6 +9,7 @@
 typedef struct {
   LLVMValueRef function;
   BufferList buffers;
+  const int64_t *origins;
   LiteralList literals;
   bool is_parallel;
 } KernelCall;

@@ -52,7 +52,7 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
   emit_body(&e);
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
-  return (KernelCall){function, e.buffers, e.literals, runs_in_parallel(kernel)};
+  return (KernelCall){function, e.buffers, e.origins, e.literals, runs_in_parallel(kernel)};
 }
 
 static LLVMValueRef emit_routine(Backend *backend, const Routine *routine, Outline *outline) {
