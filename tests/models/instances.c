@@ -2,8 +2,8 @@
 
 void expect_ok(nncc_status status) { ck_assert_msg(status == NNCC_OK, "%s", nncc_error()); }
 
-nncc_model *open_small_model(const char *name, const char *flag) {
-  MUST_RUN(NNCC, small_model(name), flag, "-o", "model.so");
+nncc_model *open_model(const char *source, const char *flag) {
+  MUST_RUN(NNCC, source, flag, "-o", "model.so");
   nncc_model *model = NULL;
   expect_ok(nncc_open("model.so", NULL, &model));
   return model;

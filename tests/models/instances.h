@@ -7,8 +7,7 @@
 
 #include <nncc/runtime.h>
 
-// An instance of small_model(name), compiled with one flag.
-nncc_model *open_small_model(const char *name, const char *flag);
+nncc_model *open_model(const char *source, const char *flag);
 
 void expect_ok(nncc_status status);
 

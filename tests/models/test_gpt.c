@@ -69,7 +69,7 @@ static void expect_samples_follow_the_logits(nncc_model *model, float temperatur
 }
 
 START_TEST(gpt_learns_to_count_and_samples_from_what_it_has_learnt) {
-  nncc_model *model = open_small_model("gpt", "-O2");
+  nncc_model *model = open_model(small_model("gpt"), "-O2");
   ck_assert_float_eq_tol(loss_of(model, "eval_step"), logf(VOCABULARY), 0.1);
   train(model, 300);
   Batch batch = counting();
@@ -82,7 +82,7 @@ START_TEST(gpt_learns_to_count_and_samples_from_what_it_has_learnt) {
 }
 
 START_TEST(adapters_alone_restore_a_tuned_model) {
-  nncc_model *model = open_small_model("gpt", "-DLORA_RANK=2");
+  nncc_model *model = open_model(small_model("gpt"), "-DLORA_RANK=2");
   expect_ok(nncc_save_matching(model, "base.safetensors", "transformer.*,!*.lora_*"));
   float base = loss_of(model, "eval_step");
   train(model, 100);

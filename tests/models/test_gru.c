@@ -38,7 +38,7 @@ static double first_error(nncc_model *model, Echo *echo, bool forget) {
 static const char *const targets[] = {"-target=x86", "-target=nvptx"};
 
 START_TEST(the_state_carries_from_call_to_call_until_a_reset) {
-  nncc_model *model = open_small_model("gru", targets[_i]);
+  nncc_model *model = open_model(small_model("gru"), targets[_i]);
   Echo echo = {.sampler = {1}};
   for (int call = 0; call < 150; call++) {
     advance(&echo);

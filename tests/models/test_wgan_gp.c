@@ -7,7 +7,7 @@ enum { BATCH = 64, STEPS = 4000, SHOWN = 1000, SECTORS = 8 };
 
 // Without the penalty's own gradient, the critic's slope would grow without end.
 START_TEST(the_penalty_holds_the_critic_while_the_generator_finds_a_ring) {
-  nncc_model *model = open_small_model("wgan_gp", "-O2");
+  nncc_model *model = open_model(SOURCE_DIR "/models/wgan_gp.c", "-O2");
   Sampler sampler = {1};
   float real[BATCH][2], penalty = INFINITY;
   for (int step = 0; step < STEPS; step++) {

@@ -10,9 +10,10 @@ static const struct {
 } shrunk[] = {
     {"cnn", SIZE(BATCH, 3) SIZE(CHANNELS, 3)},
     {"resnet", SIZE(BATCH, 3) SIZE(CHANNELS, 3) SIZE(SIDE, 7)},
-    {"gpt", SIZE(BATCH, 3) SIZE(LAYERS, 2) SIZE(WIDTH, 18) SIZE(HEADS, 3) SIZE(VOCABULARY, 21) SIZE(CONTEXT, 7)
+    {"gpt", SIZE(BATCH, 3) SIZE(LAYERS, 1) SIZE(WIDTH, 18) SIZE(HEADS, 3) SIZE(VOCABULARY, 21) SIZE(CONTEXT, 7)
                 SIZE(POSITIONS, 9)},
     {"gru", SIZE(BATCH, 3) SIZE(STEPS, 4) SIZE(HIDDEN, 10)},
+    {"wgan_gp", SIZE(BATCH, 5) SIZE(HIDDEN, 10)},
 };
 
 const char *small_model(const char *name) {
