@@ -7,6 +7,9 @@
 #ifndef CHANNELS
 #define CHANNELS 32
 #endif
+#ifndef DECAY_STEPS // three epochs of Fashion-MNIST
+#define DECAY_STEPS (3 * 60000 / BATCH)
+#endif
 
 // Halves the image's height and width.
 static nn_tensor stage(int number, nn_tensor x, int channels, bool training) {
@@ -35,7 +38,10 @@ static nn_tensor score(bool training) {
   return loss;
 }
 
-NN_FUNCTION(train_step) { nn_adam("opt", score(true), .lr = 1e-3); }
+NN_FUNCTION(train_step) {
+  nn_tensor decay = nn_cosine_decay(nn_read("opt.step"), DECAY_STEPS, .end_factor = 0.1);
+  nn_adam("opt", score(true), .lr = 1e-3, .lr_scale = decay);
+}
 
 NN_FUNCTION(eval_step) { score(false); }
 
