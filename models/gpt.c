@@ -105,7 +105,7 @@ NN_FUNCTION(eval_step) { score(); }
 
 NN_FUNCTION(predict) { nn_output("logits", logits_of(transform(nn_input("x", NN_I32, nn_batch(BATCH), CONTEXT)))); }
 
-// Draws the token that follows x[last]. The tokens after that one have no effect. A temperature of 0 takes the likeliest.
+// Draws the token that follows x[last]; later ones have no effect. A temperature of 0 takes the likeliest.
 NN_FUNCTION(sample) {
   nn_tensor x = nn_input("x", NN_I32, 1, CONTEXT);
   nn_tensor last = nn_input("last", NN_I32, 1);

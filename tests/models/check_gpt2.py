@@ -1,4 +1,4 @@
-"""Loads a published GPT-2 into models/gpt.c, and holds its logits, its text and its LoRA training to the transformers library's."""
+"""Loads a published GPT-2 into models/gpt.c, and compares its logits, text and LoRA training with transformers'."""
 
 import argparse
 import subprocess
@@ -10,7 +10,7 @@ import nncc
 import numpy as np
 import torch
 from huggingface_hub import snapshot_download
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from transformers import AutoTokenizer, GPT2LMHeadModel
 from transformers.pytorch_utils import Conv1D
 
@@ -40,14 +40,27 @@ def find_folder(model):
     return Path(snapshot_download(model, allow_patterns=files))
 
 
+def keys_of(path):
+    with safe_open(path, "np") as file:
+        return file.keys()
+
+
 def root_of(weights):
-    with safe_open(weights, "np") as file:
-        return next(key for key in file.keys() if key.endswith("wte.weight")).removesuffix("wte.weight")  # noqa: SIM118
+    for key in keys_of(weights):
+        if key.endswith("wte.weight"):
+            return key.removesuffix("wte.weight")
+    raise ValueError(f"{weights} has no wte.weight, so it is no GPT-2")
 
 
 def compile_gpt(compiler, config, root, rank, artifact):
     sizes = {"LAYERS": config.n_layer, "WIDTH": config.n_embd, "HEADS": config.n_head, "VOCABULARY": config.vocab_size}
-    sizes |= {"POSITIONS": config.n_positions, "CONTEXT": CONTEXT, "BATCH": BATCH, "LORA_RANK": rank, "ROOT": f'"{root}"'}
+    sizes |= {
+        "POSITIONS": config.n_positions,
+        "CONTEXT": CONTEXT,
+        "BATCH": BATCH,
+        "LORA_RANK": rank,
+        "ROOT": f'"{root}"',
+    }
     flags = [f"-D{name}={value}" for name, value in sizes.items()]
     subprocess.run([compiler, SOURCE / "models/gpt.c", *flags, "-o", artifact], check=True)
     return artifact
@@ -67,7 +80,10 @@ def check_text(model, twin, tokenizer, prompt):
         window[0, : len(tokens)] = tokens
         tokens.append(int(model.sample(window, [len(tokens) - 1], 0)))
     wanted = twin.generate(prompt[None], max_new_tokens=NEW_TOKENS, do_sample=False, pad_token_id=0)[0].tolist()
-    return report(tokens == wanted, f"at temperature 0, both should write {tokenizer.decode(wanted)!r}")
+    theirs = "the same" if tokens == wanted else repr(tokenizer.decode(wanted))
+    return report(
+        tokens == wanted, f"at temperature 0, nncc writes {tokenizer.decode(tokens)!r}, and transformers {theirs}"
+    )
 
 
 def adapt(twin, model, root):
@@ -96,26 +112,30 @@ def check_training(model, twin, root, x, y):
         losses.append(float(model.train_step(x, y)))
     difference = np.abs(np.subtract(losses, wanted)).max()
     finding = f"{STEPS} steps of LoRA take the loss from {losses[0]:.4f} to {losses[-1]:.4f}"
-    return report(difference <= TOLERANCE and losses[-1] < losses[0], f"{finding}, within {difference:.1e} of PyTorch's")
+    return report(
+        difference <= TOLERANCE and losses[-1] < losses[0], f"{finding}, within {difference:.1e} of PyTorch's"
+    )
 
 
 def check_adapters(tuned, artifact, weights, x, y):
     adapters = artifact.with_name("adapters.safetensors")
     tuned.save(adapters, glob="*.lora_*,!opt.*")
-    with safe_open(adapters, "np") as file:
-        keys = file.keys()
+    keys = keys_of(adapters)
     with nncc.load(artifact, seed=1) as fresh:
         fresh.load(weights, partial=True)
         fresh.load(adapters, partial=True)
         loss, wanted = float(fresh.eval_step(x, y)), float(tuned.eval_step(x, y))
-    finding = f"{len(keys)} adapters in {adapters.stat().st_size / 1e6:.1f} MB, loaded over the base, give the loss {loss:.6f}"
-    return report(loss == wanted and all(".lora_" in key for key in keys), f"{finding}; the tuned model has {wanted:.6f}")
+    print(f"The adapters are {len(keys)} tensors, in {adapters.stat().st_size / 1e6:.1f} MB.")
+    finding = f"loaded over the base they give the loss {loss:.6f}, and the tuned model {wanted:.6f}"
+    return report(loss == wanted and all(".lora_" in key for key in keys), finding)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("nncc", help="the compiler")
-    parser.add_argument("model", nargs="?", default="distilbert/distilgpt2", help="a folder, or a name on the model hub")
+    parser.add_argument(
+        "model", nargs="?", default="distilbert/distilgpt2", help="a folder, or a name on the model hub"
+    )
     arguments = parser.parse_args()
 
     try:
@@ -123,8 +143,8 @@ def main():
         weights = folder / "model.safetensors"
         root = root_of(weights)
         twin, tokenizer = GPT2LMHeadModel.from_pretrained(folder).eval(), AutoTokenizer.from_pretrained(folder)
-    except (OSError, ValueError) as error:
-        sys.exit(f"check_gpt2: cannot get {arguments.model}: {error}")
+    except (OSError, ValueError, SafetensorError) as error:
+        sys.exit(f"check_gpt2: cannot use {arguments.model}: {error}")
     tokens = torch.tensor(tokenizer(TEXT.replace("\n", " ")).input_ids)
     x, y = (tokens[start : start + BATCH * CONTEXT].view(BATCH, CONTEXT) for start in (0, 1))
 
