@@ -28,6 +28,9 @@
 #ifndef LORA_RANK // if not 0, adapters of this rank are all that is trained
 #define LORA_RANK 0
 #endif
+#ifndef ADAM_EPS
+#define ADAM_EPS 1e-8
+#endif
 
 _Static_assert(WIDTH % HEADS == 0, "HEADS must divide WIDTH");
 _Static_assert(CONTEXT <= POSITIONS, "CONTEXT must not exceed POSITIONS");
@@ -98,7 +101,7 @@ NN_FUNCTION(train_step) {
   nn_tensor loss = score();
   if (LORA_RANK)
     nn_freeze("!*.lora_*");
-  nn_adamw("opt", loss, .lr = 1e-3, .weight_decay = 0.01, .no_decay = "*.bias,*.ln_*", .clip_norm = 1);
+  nn_adamw("opt", loss, .lr = 1e-3, .eps = ADAM_EPS, .weight_decay = 0.01, .no_decay = "*.bias,*.ln_*", .clip_norm = 1);
 }
 
 NN_FUNCTION(eval_step) { score(); }

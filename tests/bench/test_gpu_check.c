@@ -18,6 +18,7 @@ static void write_sanitizer(const char *script) {
 
 static void pack(void) {
   MUST_RUN(PACK, BUILD_DIR, "packed", "linreg", "tanh_mlp");
+  MUST_RUN("gzip", "packed/nvptx/linreg.so"); // as in a folder that is short of room
   ck_assert_int_eq(rename("packed", FOLDER), 0);
   write_file(FOLDER "/peers/torch_peer.py", "raise SystemExit('no torch here')\n");
 }
