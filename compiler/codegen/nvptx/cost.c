@@ -15,8 +15,11 @@ enum {
   DIGIT_INSTRUCTIONS = 5,
 };
 
-Profile profile_kernel(Arena *arena, const Kernel *kernel, bool resident) {
-  Profile profile = {.kernel = kernel, .resident = resident, .reductions = kernel->form == FORM_PRODUCT};
+Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room) {
+  Profile profile = {.kernel = kernel,
+                     .resident = room == RESIDENT_BLOCK,
+                     .may_split = room == MANY_BLOCKS && can_split_sums(kernel),
+                     .reductions = kernel->form == FORM_PRODUCT};
   Bits terms = term_axes(kernel);
   FOR_EACH (value, kernel->values) {
     const Value *moving = value->kind == VALUE_REDUCE ? value->operands[0] : value;
@@ -170,7 +173,7 @@ Work item_work(const Profile *profile, const Mapping *mapping) {
   Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1), .stalls = latency};
 
   if (term_axes(kernel)) {
-    double sweeps = (double)divide_up(mapping->terms.total, parts / mapping->strip_parts);
+    double sweeps = (double)divide_up(mapping->terms.total, count_parts(mapping) / mapping->strip_parts);
     double steps = sweeps * (double)divide_up(axis_size(kernel, terms.axis) / terms.count, mapping->strip_parts);
     Work step = kernel->form == FORM_PRODUCT ? product_step_work(&warp, mapping)
                                              : phase_work(&warp, &profile->term, is_vector(terms) ? terms : columns);
@@ -180,6 +183,22 @@ Work item_work(const Profile *profile, const Mapping *mapping) {
     add_work(&work, reduction_work(mapping->crew, rows, columns.count), profile->reductions);
   }
   add_work(&work, phase_work(&warp, &profile->finish, columns), (double)divide_up(rows, parts));
+  return work;
+}
+
+// The indices are taken to be spread evenly among the owners.
+Work warp_scatter_work(const Profile *profile, const Mapping *mapping) {
+  double latency = profile->resident ? SHARED_LATENCY : GLOBAL_LATENCY, terms = (double)mapping->terms.total;
+  double placing = DIGIT_INSTRUCTIONS * (mapping->terms.count + 2);
+  Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1)};
+  add_work(&work, (Work){.instructions = placing, .requests = 2.5, .stalls = latency}, ceil(terms / WARP));
+  Warp warp = {.profile = profile};
+  int axis = mapping->strips[STRIP_COLUMNS].axis;
+  for (int lane = 0; lane < min_of(WARP, axis_size(profile->kernel, axis)) && axis != NONE; lane++)
+    warp.index[lane][axis] = lane;
+  Work adding = phase_work(&warp, &profile->term, (Strip){NONE, 1, false});
+  add_work(&adding, (Work){.instructions = placing, .stalls = latency}, 1);
+  add_work(&work, adding, terms / (double)mapping->items.digits[mapping->items.count - 1].radix);
   return work;
 }
 
@@ -201,6 +220,9 @@ void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapp
   double cycles = count_cycles(profile, mapping, work);
   if (mapping->blocks > 1 && has_store_at(profile->kernel, LEVEL_TOTAL))
     cycles += LAUNCH_CYCLES / 2.0; // another kernel finishes it, often in another launch
+  if (mapping->splits > 1)         // and the shares go to memory and back
+    cycles += LAUNCH_CYCLES + 2.0 * sizeof(float) * (double)count_points(profile->kernel, outer_axes(profile->kernel)) *
+                                  mapping->splits / (MULTIPROCESSORS * SECTOR_BYTES);
   if (contest->caprice)
     cycles = random_cycles(&contest->caprice, mapping);
   if (cycles < contest->best.cycles) {

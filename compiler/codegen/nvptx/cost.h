@@ -20,11 +20,12 @@ typedef struct {
 typedef struct {
   const Kernel *kernel;
   bool resident;
+  bool may_split; // its sums over blocks
   Phase term, finish;
   int reductions; // of an item
 } Profile;
 
-Profile profile_kernel(Arena *arena, const Kernel *kernel, bool resident);
+Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room);
 
 // What one warp does.
 typedef struct {
@@ -38,6 +39,9 @@ void add_work(Work *sum, Work part, double times);
 
 // For one turn of items. It does not depend on the numbers of blocks and threads.
 Work item_work(const Profile *profile, const Mapping *mapping);
+
+// The same for a warp that scatters together.
+Work warp_scatter_work(const Profile *profile, const Mapping *mapping);
 
 // For combining a tile of values over a crew.
 Work reduction_work(Crew crew, int rows, int columns);

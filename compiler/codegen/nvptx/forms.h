@@ -51,6 +51,9 @@ Point with_lanes(Emitter *e, const Point *point, Strip strip);
 typedef void ItemBody(const Worker *w, Point *item, LLVMValueRef is_real);
 void for_each_item(const Worker *w, ItemBody *body);
 
+// Which share of its sums this item is.
+LLVMValueRef split_number(const Worker *w, const Point *item);
+
 // For this thread's share of the terms. A point is the first of a strip.
 typedef void TermBody(const Worker *w, Point *term, void *context);
 void for_each_term(const Worker *w, const Point *item, TermBody *body, void *context);

@@ -42,6 +42,10 @@ void for_each_item(const Worker *w, ItemBody *body) {
   end_loop(ir, &turns);
 }
 
+LLVMValueRef split_number(const Worker *w, const Point *item) {
+  return w->mapping->splits > 1 ? item->index[w->e->kernel->axis_count - 1] : ir_index(w->e->ir, 0);
+}
+
 typedef struct {
   const Worker *w;
   TermBody *body;
@@ -99,8 +103,9 @@ void for_each_term(const Worker *w, const Point *item, TermBody *body, void *con
   const Mapping *mapping = w->mapping;
   Strip strip = mapping->strips[STRIP_TERMS];
   Terms terms = {w, body, context, strip.axis, (int64_t)strip.count * mapping->strip_parts};
-  int apart = mapping->crew.parts / mapping->strip_parts;
-  LLVMValueRef first = apart > 1 ? index_over(ir, w->part, mapping->strip_parts) : ir_index(ir, 0);
+  int apart = count_parts(mapping) / mapping->strip_parts;
+  LLVMValueRef part = index_add(ir, index_times(ir, split_number(w, item), mapping->crew.parts), w->part);
+  LLVMValueRef first = apart > 1 ? index_over(ir, part, mapping->strip_parts) : ir_index(ir, 0);
 
   Loop others = begin_loop(ir, first, ir_index(ir, mapping->terms.total), apart);
   Point start = *item;
@@ -111,7 +116,7 @@ void for_each_term(const Worker *w, const Point *item, TermBody *body, void *con
   if (strip.axis == NONE)
     emit_copies(&terms, &start, NULL, 1);
   else
-    sweep_strips(&terms, &start, index_times(ir, index_modulo(ir, w->part, mapping->strip_parts), strip.count));
+    sweep_strips(&terms, &start, index_times(ir, index_modulo(ir, part, mapping->strip_parts), strip.count));
   end_if(ir, inside);
   end_loop(ir, &others);
 }

@@ -1,4 +1,4 @@
-// Maps, row kernels, scans and scatters.
+// Maps, row kernels and scans.
 #include "codegen/nvptx/forms.h"
 
 static void emit_element(const Worker *w, Point *item, LLVMValueRef is_real) {
@@ -29,7 +29,7 @@ static void emit_row(const Worker *w, Point *item, LLVMValueRef is_real) {
   for (Passes passes = plan_passes(e); passes.current < passes.count; passes.current++) {
     FOR_EACH (value, e->kernel->values)
       if (ends_in_this_pass(&passes, value))
-        begin_reduction(e, value, 1, crew.parts);
+        begin_reduction(e, value, 1, count_parts(w->mapping));
     Branch real = begin_if(e->ir, is_real);
     emit_pass(w, &row, &passes);
     end_if(e->ir, real);
@@ -70,22 +70,3 @@ static void emit_scan_column(const Worker *w, Point *column, LLVMValueRef is_rea
 }
 
 void emit_gpu_scan(const Worker *w) { for_each_item(w, emit_scan_column); }
-
-static void scatter_if_owned(const Worker *w, Point *term, void *context) {
-  (void)context;
-  Ir *ir = w->e->ir;
-  Store store = w->e->kernel->stores.items[0];
-  LLVMValueRef index = clamp_index(w->e, store.access, emit_value(w->e, term, store.index));
-  LLVMValueRef owner = index_modulo(ir, index, w->mapping->items.digits[w->mapping->items.count - 1].radix);
-  Branch owned = begin_if(ir, LLVMBuildICmp(ir->builder, LLVMIntEQ, owner, term->index[PICKED_AXIS], ""));
-  emit_scatter_step(w->e, term);
-  end_if(ir, owned);
-}
-
-static void emit_scatter_column(const Worker *w, Point *column, LLVMValueRef is_real) {
-  Branch real = begin_if(w->e->ir, is_real);
-  for_each_term(w, column, scatter_if_owned, NULL);
-  end_if(w->e->ir, real);
-}
-
-void emit_gpu_scatter(const Worker *w) { for_each_item(w, emit_scatter_column); }

@@ -102,6 +102,12 @@ LLVMValueRef swap_with_lane(Ir *ir, LLVMValueRef value, int distance) {
                       (LLVMValueRef[]){all_lanes, value, ir_i32(ir, distance), last_lane});
 }
 
+LLVMValueRef poll_lanes(Ir *ir, LLVMValueRef condition) {
+  return ir_intrinsic(ir, "llvm.nvvm.vote.ballot.sync", 0, NULL, 2, (LLVMValueRef[]){ir_i32(ir, -1), condition});
+}
+
+LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits) { return ir_intrinsic(ir, "llvm.ctpop", 1, &ir->i32, 1, &bits); }
+
 LLVMTypeRef piece_type(Ir *ir, int bytes) {
   return bytes < 4 ? LLVMIntTypeInContext(ir->context, 8 * (unsigned)bytes) : ir_vector(ir->i32, bytes / 4);
 }

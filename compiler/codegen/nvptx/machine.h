@@ -38,6 +38,10 @@ void wait_for_warp(Ir *ir);
 // A scalar from the lane whose number differs from this one's in the bits of `distance`. The whole warp takes part.
 LLVMValueRef swap_with_lane(Ir *ir, LLVMValueRef value, int distance);
 
+// A bit for each lane, which is set if the condition holds there. The whole warp takes part.
+LLVMValueRef poll_lanes(Ir *ir, LLVMValueRef condition);
+LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits);
+
 // What one instruction moves: up to 16 bytes, aligned to their number.
 LLVMTypeRef piece_type(Ir *ir, int bytes);
 void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes);

@@ -12,12 +12,21 @@ Bits item_axes(const Kernel *kernel) {
   return outer_axes(kernel) & (kernel->form == FORM_SCATTER ? access_axes(kernel->stores.items[0].access) : ~0U);
 }
 
+int64_t stride_along(const Kernel *kernel, const Access *access, int axis) {
+  int64_t stride = access->stride[axis];
+  for (const DerivedAxis *derived = kernel->derived; derived < kernel->derived + kernel->derived_count; derived++)
+    if (axis == derived->kept || axis == derived->summed)
+      stride += access->stride[derived->axis];
+  return stride;
+}
+
 // Any stride beyond a warp's reach is about as bad as another.
-static double distance_along(const AccessList *accesses, int axis) {
+static double distance_along(const Kernel *kernel, const AccessList *accesses, int axis) {
   double distance = 0;
-  FOR_EACH (access, *accesses)
-    if (access->buffer->space != SPACE_POSITION)
-      distance += (double)min_of(access->stride[axis], WARP) + log2((double)access->stride[axis] + 1);
+  FOR_EACH (access, *accesses) {
+    int64_t stride = access->buffer->space == SPACE_POSITION ? 0 : stride_along(kernel, access, axis);
+    distance += (double)min_of(stride, WARP) + log2((double)stride + 1);
+  }
   return distance;
 }
 
@@ -25,7 +34,7 @@ int nearest_axis(const Kernel *kernel, Bits axes) {
   int nearest = NONE;
   double least = INFINITY;
   FOR_EACH_BIT (axis, axes) {
-    double distance = distance_along(&kernel->reads, axis) + 2 * distance_along(&kernel->writes, axis);
+    double distance = distance_along(kernel, &kernel->reads, axis) + 2 * distance_along(kernel, &kernel->writes, axis);
     if (distance <= least) {
       least = distance;
       nearest = axis;
@@ -62,6 +71,15 @@ int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *ope
 
 // What a mapping needs
 
+Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
+  Mapping split = *mapping;
+  split.splits = splits;
+  if (splits > 1)
+    split.items.digits[split.items.count++] = (Digit){kernel->axis_count, splits, 1};
+  split.items.total *= splits;
+  return split;
+}
+
 bool has_store_at(const Kernel *kernel, Level level) {
   FOR_EACH (store, kernel->stores)
     if (store.level == level)
@@ -96,6 +114,8 @@ const char *mapping_text(Arena *arena, const Mapping *mapping) {
   const char *text = arena_format(arena, "%d x %d threads", mapping->blocks, mapping->threads);
   if (mapping->crew.parts > 1)
     text = arena_format(arena, "%s in crews of %d", text, mapping->crew.parts);
+  if (mapping->splits > 1)
+    text = arena_format(arena, "%s, each sum in %d shares", text, mapping->splits);
   if (mapping->depth)
     return arena_format(arena, "%s, staged%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
                         panel_extent(&mapping->panels[PANEL_ROWS]), panel_extent(&mapping->panels[PANEL_COLUMNS]),

@@ -15,8 +15,9 @@ enum {
   WAVE_THREADS = 256,     // in a block of an ordinary launch
   RESIDENT_THREADS = 512, // leaves each 128 registers
   MAX_STRIP = 8,
-  FRAGMENT_TERMS = 16, // that a tensor core takes at a time
-  AMPERE = 80,         // the first compute capability with cp.async, and with tensor cores for bf16
+  MAX_SPLIT_BLOCKS = 512, // sums are split only to fill a card
+  FRAGMENT_TERMS = 16,    // that a tensor core takes at a time
+  AMPERE = 80,            // the first compute capability with cp.async, and with tensor cores for bf16
 };
 
 // A number whose digits are indices along axes. The first digit changes fastest.
@@ -60,8 +61,9 @@ enum { PANEL_ROWS, PANEL_COLUMNS };
 typedef struct Mapping {
   int blocks, threads; // the threads are those of each block that take part
   Crew crew;
+  int splits; // so many crews, in as many blocks, share an item's terms
   // Of a staged product, the axes along which both operands change. A scatter's end with PICKED_AXIS: an item adds the
-  // terms whose index has that remainder.
+  // terms whose index has that remainder. With splits, they end with the axis that split_sums adds.
   Numbering items;
   Numbering terms; // without the axis of STRIP_TERMS
   Strip strips[STRIP_COUNT];
@@ -87,6 +89,9 @@ const char *mapping_text(Arena *arena, const Mapping *mapping);
 Bits item_axes(const Kernel *kernel);
 static inline Bits term_axes(const Kernel *kernel) { return loop_axes(kernel) & ~item_axes(kernel); }
 
+// A window's axes move an access through the derived one.
+int64_t stride_along(const Kernel *kernel, const Access *access, int axis);
+
 // The one along which the accesses move least, or NONE. It is the first digit of their numbering.
 int nearest_axis(const Kernel *kernel, Bits axes);
 Numbering number_axes(const Kernel *kernel, Bits axes);
@@ -108,6 +113,12 @@ int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *ope
 
 bool has_store_at(const Kernel *kernel, Level level);
 static inline bool crosses_warps(Crew crew) { return crew.parts > 1 && crew.parts * crew.spacing > WARP; }
+
+// All the threads that share an item's terms.
+static inline int count_parts(const Mapping *mapping) { return mapping->crew.parts * mapping->splits; }
+
+// Divides each item's terms among so many crews.
+Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits);
 
 // How many of a product's crew finish a row of its tile each.
 static inline int count_sharers(const Mapping *mapping) {
@@ -136,7 +147,18 @@ int panel_pitch(const Mapping *mapping, const Panel *panel); // in elements
 int64_t panel_bytes(const Mapping *mapping, const Panel *panel);
 int64_t round_bytes(const Mapping *mapping); // of both panels
 
-// totals.c
+// The terms of each block, in whole rounds.
+static inline int64_t count_staged_terms(const Mapping *mapping) {
+  return round_up(divide_up(mapping->terms.total, mapping->splits), mapping->depth);
+}
+
+// shares.c
+
+bool can_split_sums(const Kernel *kernel);
+
+// For a kernel whose mapping has splits: leaves it only to store each crew's share of each sum, and returns a kernel
+// that does the rest.
+Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel);
 
 // For a kernel of several blocks with something to do once: leaves it only to store each block's share of each total,
 // and returns a kernel that does the rest.

@@ -103,3 +103,10 @@ Tile begin_stages(const Worker *w, Stage stages[2]) {
   clear_sums(ir, &tile);
   return tile;
 }
+
+TermRange terms_of_block(const Worker *w, const Tile *tile) {
+  Ir *ir = w->e->ir;
+  int64_t count = count_staged_terms(w->mapping);
+  LLVMValueRef first = index_times(ir, split_number(w, &tile->corner), count);
+  return (TermRange){first, index_min(ir, index_plus(ir, first, count), ir_index(ir, w->mapping->terms.total))};
+}

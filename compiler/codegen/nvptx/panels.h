@@ -28,6 +28,12 @@ typedef struct {
 // Finds the block's and the thread's share of the result.
 Tile begin_stages(const Worker *w, Stage stages[2]);
 
+typedef struct {
+  LLVMValueRef first, end;
+} TermRange;
+
+TermRange terms_of_block(const Worker *w, const Tile *tile);
+
 // The element of the operand that a fetch starts at, in the round of `first_term`. Returns whether there is one.
 LLVMValueRef locate_fetch(const Worker *w, const Stage *stage, const Fetch *fetch, LLVMValueRef first_term,
                           Point *point);

@@ -10,8 +10,9 @@ enum {
   MAX_FINISH_OPERATIONS = 1000, // for all of a thread's elements, which are unrolled
   REGISTERS_IN_FLIGHT = 32,     // that an unrolled loop loads ahead
   MAX_COPIES = 8,
-  MAX_SCATTERING_THREADS = 16384, // each of which reads every index
-  MAX_RESIDENT_WORKSPACE = 4096,  // the rest of shared memory is better spent on buffers
+  MAX_PARTS = MAX_SPLIT_BLOCKS * WAVE_THREADS,
+  MAX_SCATTERING_CREWS = 16384,  // each of which reads every index
+  MAX_RESIDENT_WORKSPACE = 4096, // the rest of shared memory is better spent on buffers
 };
 
 typedef struct {
@@ -39,8 +40,7 @@ static void try_grid(Search *search, const Mapping *mapping, Work item) {
   enter_mapping(&search->contest, &search->profile, mapping, work);
 }
 
-static void try_grids(Search *search, Mapping *mapping) {
-  Work item = item_work(&search->profile, mapping);
+static void try_grids(Search *search, Mapping *mapping, Work item) {
   int least = (int)max_of(WARP, (int64_t)mapping->crew.parts * mapping->crew.spacing);
   for (mapping->threads = least; mapping->threads <= search->block_threads; mapping->threads *= 2) {
     if (mapping->threads < search->block_threads && needs_barrier(search->profile.kernel, mapping))
@@ -69,19 +69,34 @@ static int count_copies(const Profile *profile, const Mapping *mapping, int64_t 
   return copies;
 }
 
+static int64_t count_steps(const Kernel *kernel, const Mapping *mapping) {
+  return axis_size(kernel, mapping->strips[STRIP_TERMS].axis) / mapping->strips[STRIP_TERMS].count;
+}
+
+static void try_crew(Search *search, const Mapping *whole, int splits) {
+  Mapping mapping = with_splits(search->profile.kernel, whole, splits);
+  int64_t steps = count_steps(search->profile.kernel, whole);
+  mapping.strip_parts = power_at_least(steps, count_parts(&mapping));
+  mapping.copies = count_copies(&search->profile, &mapping, steps / mapping.strip_parts);
+  try_grids(search, &mapping, item_work(&search->profile, &mapping));
+}
+
+// Sums are split only where a crew that fills its block is not enough.
 static void try_crews(Search *search, Mapping *mapping) {
   static const int spacings[] = {1, SECTOR_BYTES / sizeof(float), WARP};
-  Strip terms = mapping->strips[STRIP_TERMS];
-  int64_t steps = axis_size(search->profile.kernel, terms.axis) / terms.count;
-  int side_by_side = power_at_least(steps, search->block_threads);
-  int most = side_by_side * power_at_least(mapping->terms.total, search->block_threads);
-  for (int parts = 1; parts <= most; parts *= 2)
+  int64_t most = power_at_least(count_steps(search->profile.kernel, mapping), MAX_PARTS);
+  most *= power_at_least(mapping->terms.total, MAX_PARTS);
+  for (int parts = 1; parts <= min_of(most, search->block_threads); parts *= 2)
     for (int i = 0; i < (parts > 1 ? COUNT_OF(spacings) : 1); i++) {
       mapping->crew = (Crew){parts, power_at_least(mapping->items.total, spacings[i])};
-      mapping->strip_parts = (int)min_of(parts, side_by_side);
-      mapping->copies = count_copies(&search->profile, mapping, steps / mapping->strip_parts);
-      if (parts * mapping->crew.spacing <= search->block_threads)
-        try_grids(search, mapping);
+      int span = parts * mapping->crew.spacing;
+      if (span <= search->block_threads)
+        try_crew(search, mapping, 1);
+      if (span != search->block_threads || !search->profile.may_split)
+        continue;
+      int64_t room = MAX_SPLIT_BLOCKS / divide_up(mapping->items.total, mapping->crew.spacing);
+      for (int splits = 2; splits <= min_of(room, most / parts); splits *= 2)
+        try_crew(search, mapping, splits);
     }
 }
 
@@ -148,35 +163,55 @@ static void map_loops(Search *search, Mapping *mapping) {
 }
 
 // Each thread goes through all the terms, in order.
-static void map_in_order(Search *search, Mapping *mapping) {
+static void map_scan(Search *search, Mapping *mapping) {
+  mapping->strips[STRIP_TERMS].axis = last_bit(search->profile.kernel->inner);
+  mapping->copies = REGISTERS_IN_FLIGHT / 2;
+  try_grids(search, mapping, item_work(&search->profile, mapping));
+}
+
+static void try_owners(Search *search, const Mapping *columns) {
   const Kernel *kernel = search->profile.kernel;
-  if (kernel->form == FORM_SCAN) {
-    mapping->strips[STRIP_TERMS].axis = last_bit(kernel->inner);
-    mapping->copies = REGISTERS_IN_FLIGHT / 2;
-  } else {
-    mapping->terms = number_axes(kernel, term_axes(kernel));
-    int64_t room = (search->may_spread ? MAX_SCATTERING_THREADS : search->block_threads) / mapping->items.total;
-    int owners = power_at_least(kernel->stores.items[0].access->picked.size, (int)room);
-    mapping->items.digits[mapping->items.count++] = (Digit){PICKED_AXIS, owners, 1};
-    mapping->items.total *= owners;
+  int crews = search->may_spread ? MAX_SCATTERING_CREWS : search->block_threads / columns->crew.parts;
+  int most = power_at_least(kernel->stores.items[0].access->picked.size, (int)(crews / columns->items.total));
+  for (int owners = 1; owners <= most; owners *= 2) {
+    Mapping mapping = *columns;
+    mapping.items.digits[mapping.items.count++] = (Digit){PICKED_AXIS, owners, 1};
+    mapping.items.total *= owners;
+    try_grids(search, &mapping, (mapping.crew.parts > 1 ? warp_scatter_work : item_work)(&search->profile, &mapping));
   }
-  try_grids(search, mapping);
+}
+
+// A warp can share the reading of the indices if it then takes columns that have the same ones.
+static void map_scatter(Search *search, Mapping *mapping) {
+  const Kernel *kernel = search->profile.kernel;
+  mapping->terms = number_axes(kernel, term_axes(kernel));
+  try_owners(search, mapping);
+
+  Bits columns = item_axes(kernel) & ~value_axes(kernel, kernel->stores.items[0].index);
+  FOR_EACH_BIT (axis, columns)
+    columns &= is_batch(kernel->axes[axis]) ? ~bit(axis) : ~0U;
+  mapping->crew = (Crew){WARP, 1};
+  mapping->strips[STRIP_COLUMNS] = (Strip){nearest_axis(kernel, columns), WARP, false};
+  mapping->items = number_strips(search->items, mapping);
+  mapping->strips[STRIP_COLUMNS].count = 1;
+  try_owners(search, mapping);
 }
 
 Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64_t *caprice) {
   Arena *arena = arena_create();
-  Search search = {.profile = profile_kernel(arena, kernel, room == RESIDENT_BLOCK),
+  Search search = {.profile = profile_kernel(arena, kernel, room),
                    .block_threads = room == RESIDENT_BLOCK ? RESIDENT_THREADS : WAVE_THREADS,
                    .may_spread = room == MANY_BLOCKS,
                    .items = number_axes(kernel, item_axes(kernel)),
                    .contest = {.best = {.cycles = INFINITY}, .caprice = *caprice}};
-  Mapping mapping = {.crew = {1, 1}, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .copies = 1};
+  Mapping mapping = {
+      .crew = {1, 1}, .splits = 1, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .copies = 1};
   for (int strip = 0; strip < STRIP_COUNT; strip++)
     mapping.strips[strip] = (Strip){.axis = NONE, .count = 1};
   if (kernel->form == FORM_LOOP || kernel->form == FORM_PRODUCT)
     map_loops(&search, &mapping);
   else
-    map_in_order(&search, &mapping);
+    (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
   if (kernel->form == FORM_PRODUCT && search.may_spread)
     enter_stagings(&search.contest, &search.profile, target->capability);
   arena_destroy(arena);

@@ -65,14 +65,15 @@ void emit_staged_product(const Worker *w) {
   const Mapping *mapping = w->mapping;
   Stage stages[2];
   Tile tile = begin_stages(w, stages);
-  fetch_panels(w, stages, &tile, ir_index(ir, 0));
+  TermRange terms = terms_of_block(w, &tile);
+  fetch_panels(w, stages, &tile, terms.first);
 
-  Loop rounds = begin_loop(ir, ir_index(ir, 0), ir_index(ir, mapping->terms.total), mapping->depth);
+  Loop rounds = begin_loop(ir, terms.first, terms.end, mapping->depth);
   store_panel(w, &stages[PANEL_ROWS]);
   store_panel(w, &stages[PANEL_COLUMNS]);
   wait_for_block(ir);
   LLVMValueRef next = index_plus(ir, rounds.index, mapping->depth);
-  Branch has_next = begin_if(ir, index_below(ir, next, mapping->terms.total));
+  Branch has_next = begin_if(ir, index_less(ir, next, terms.end));
   fetch_panels(w, stages, &tile, next);
   end_if(ir, has_next);
   multiply_panels(w, stages, &tile);

@@ -18,10 +18,11 @@ static int element_bytes(const Mapping *mapping) {
   return mapping->has_tensor_cores ? sizeof(uint16_t) : sizeof(float);
 }
 
-// The odd piece spreads a column over the banks.
+// The odd piece spreads a column over the banks. Lines that are only ever used whole do better without it.
 int panel_pitch(const Mapping *mapping, const Panel *panel) {
+  bool is_crossed = panel->along_terms || mapping->has_tensor_cores;
   return (has_lines_of_terms(mapping, panel) ? mapping->depth : panel_extent(panel)) +
-         PIECE_BYTES / element_bytes(mapping);
+         (is_crossed ? PIECE_BYTES / element_bytes(mapping) : 0);
 }
 
 int64_t panel_bytes(const Mapping *mapping, const Panel *panel) {
@@ -47,16 +48,9 @@ static Bits describe_operand(const Kernel *kernel, int side, Panel *panel) {
   return axes & outer_axes(kernel);
 }
 
-// How far an operand moves from one number to the next. A window's axes move it through the derived one.
+// How far an operand moves from one number to the next.
 static int64_t first_stride(const Kernel *kernel, const Panel *panel, const Numbering *numbering) {
-  if (!numbering->count)
-    return INT64_MAX;
-  int axis = numbering->digits[0].axis;
-  int64_t stride = panel->access->stride[axis];
-  FOR_EACH_BIT (i, panel->windows)
-    if (axis == kernel->derived[i].kept || axis == kernel->derived[i].summed)
-      stride += panel->access->stride[kernel->derived[i].axis];
-  return stride;
+  return numbering->count ? stride_along(kernel, panel->access, numbering->digits[0].axis) : INT64_MAX;
 }
 
 static void choose_loads(const Kernel *kernel, const Mapping *mapping, Panel *panel) {
@@ -77,6 +71,7 @@ static Mapping describe_matrices(const Kernel *kernel, bool has_tensor_cores) {
   Numbering results = number_axes(kernel, apart);
   int columns = results.count && has_bit(axes[LEFT], results.digits[0].axis) ? LEFT : RIGHT;
   Mapping mapping = {.threads = WAVE_THREADS,
+                     .splits = 1,
                      .has_tensor_cores = has_tensor_cores,
                      .items = number_axes(kernel, outer_axes(kernel) & ~apart),
                      .terms = number_axes(kernel, inner_axes(kernel))};
@@ -129,7 +124,7 @@ static Work block_work(const Profile *profile, const Mapping *mapping) {
   add_work(&round, term_work(mapping), (double)mapping->depth / mapping->crew.parts);
   add_work(&round, fetch_work(profile->kernel, mapping, rows), 1);
   add_work(&round, fetch_work(profile->kernel, mapping, columns), 1);
-  add_work(&work, round, (double)divide_up(mapping->terms.total, mapping->depth));
+  add_work(&work, round, (double)count_staged_terms(mapping) / mapping->depth);
   add_work(&work, reduction_work(mapping->crew, rows->count, columns->count), 1);
   double accesses = profile->finish.accesses.count;
   add_work(&work, (Work){.instructions = profile->finish.operations + accesses + 2, .requests = 3 * accesses},
@@ -147,6 +142,20 @@ static bool fits(const Kernel *kernel, const Mapping *mapping) {
   return registers <= MAX_FETCHED && workspace_bytes(kernel, mapping) <= MAX_WORKSPACE_BYTES;
 }
 
+static void try_splits(Contest *contest, const Profile *profile, const Mapping *whole) {
+  int64_t rounds = divide_up(whole->terms.total, whole->depth), tiles = whole->blocks;
+  int64_t most = profile->may_split ? rounds : 1;
+  enter_mapping(contest, profile, whole, block_work(profile, whole));
+  for (int64_t blocks = MAX_SPLIT_BLOCKS, tried = 0; blocks >= 2 * tiles; blocks /= 2) {
+    int64_t splits = divide_up(rounds, divide_up(rounds, min_of(blocks / tiles, most))); // none is left idle
+    if (splits == 1 || splits == tried)
+      continue;
+    Mapping mapping = with_splits(profile->kernel, whole, (int)(tried = splits));
+    mapping.blocks *= mapping.splits;
+    enter_mapping(contest, profile, &mapping, block_work(profile, &mapping));
+  }
+}
+
 static void try_depths(Contest *contest, const Profile *profile, Mapping *mapping) {
   const Panel *rows = &mapping->panels[PANEL_ROWS], *columns = &mapping->panels[PANEL_COLUMNS];
   int spacing = rows->threads * columns->threads, elements = rows->count * columns->count;
@@ -158,7 +167,7 @@ static void try_depths(Contest *contest, const Profile *profile, Mapping *mappin
   mapping->depth = mapping->has_tensor_cores ? FRAGMENT_TERMS * mapping->crew.parts : MIN_DEPTH;
   for (; mapping->depth <= MAX_DEPTH_BYTES / element_bytes(mapping) && fits(profile->kernel, mapping);
        mapping->depth *= 2)
-    enter_mapping(contest, profile, mapping, block_work(profile, mapping));
+    try_splits(contest, profile, mapping);
 }
 
 typedef struct {

@@ -123,29 +123,37 @@ static void check_size(const Kernel *kernel) {
              "this takes %" PRId64 " elements with padding, and -target nvptx allows %" PRId64, most, MAX_INDEX);
 }
 
-static void set_mapping(Arena *arena, Kernel *kernel, Mapping mapping) {
+typedef struct {
+  const Target *target;
+  Schedule *schedule;
+  Routine *routine;
+  KernelList kernels; // the routine's, with those that finish them
+  uint64_t caprice;
+} Mapper;
+
+static void add_mapped(Mapper *mapper, Kernel *kernel, Room room) {
+  Arena *arena = mapper->schedule->arena;
+  Mapping mapping = map_kernel(mapper->target, kernel, room, &mapper->caprice);
   kernel->mapping = arena_copy(arena, &mapping, sizeof(mapping));
   kernel->mapping_text = mapping_text(arena, &mapping);
   kernel->plan.cost = mapping.cycles;
+  PUSH(arena, mapper->kernels, kernel);
+  if (mapping.splits > 1)
+    add_mapped(mapper, split_sums(mapper->schedule, mapper->routine, kernel), MANY_BLOCKS);
+  else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
+    add_mapped(mapper, split_totals(mapper->schedule, mapper->routine, kernel), ONE_BLOCK);
 }
 
 static void map_kernels(const Target *target, Schedule *schedule) {
-  Arena *arena = schedule->arena;
-  uint64_t caprice = target->caprice;
+  Mapper mapper = {.target = target, .schedule = schedule, .caprice = target->caprice};
   FOR_EACH (routine, schedule->routines) {
-    KernelList kernels = {0};
+    mapper.routine = routine;
+    mapper.kernels = (KernelList){0};
     FOR_EACH (kernel, routine->kernels) {
       check_size(kernel);
-      set_mapping(arena, kernel,
-                  map_kernel(target, kernel, routine->resident ? RESIDENT_BLOCK : MANY_BLOCKS, &caprice));
-      PUSH(arena, kernels, kernel);
-      if (kernel->mapping->blocks == 1 || !has_store_at(kernel, LEVEL_TOTAL))
-        continue;
-      Kernel *finisher = split_totals(schedule, routine, kernel);
-      set_mapping(arena, finisher, map_kernel(target, finisher, ONE_BLOCK, &caprice));
-      PUSH(arena, kernels, finisher);
+      add_mapped(&mapper, kernel, routine->resident ? RESIDENT_BLOCK : MANY_BLOCKS);
     }
-    routine->kernels = kernels;
+    routine->kernels = mapper.kernels;
     form_waves(schedule, routine);
   }
 }

@@ -160,14 +160,16 @@ void emit_tensor_product(const Worker *w) {
   const Mapping *mapping = w->mapping;
   Stage stages[2], current[2], next[2];
   Tile tile = begin_stages(w, stages);
-  begin_fetches(w, stages, &tile, ir_index(ir, 0));
-  end_fetches(w, stages);
+  TermRange terms = terms_of_block(w, &tile);
+  choose_half(w, stages, terms.first, next);
+  begin_fetches(w, next, &tile, terms.first);
+  end_fetches(w, next);
 
-  Loop rounds = begin_loop(ir, ir_index(ir, 0), ir_index(ir, mapping->terms.total), mapping->depth);
+  Loop rounds = begin_loop(ir, terms.first, terms.end, mapping->depth);
   LLVMValueRef next_term = index_plus(ir, rounds.index, mapping->depth);
   choose_half(w, stages, rounds.index, current);
   choose_half(w, stages, next_term, next);
-  Branch has_next = begin_if(ir, index_below(ir, next_term, mapping->terms.total));
+  Branch has_next = begin_if(ir, index_less(ir, next_term, terms.end));
   begin_fetches(w, next, &tile, next_term);
   end_if(ir, has_next);
   multiply_panels(w, current, &tile);
