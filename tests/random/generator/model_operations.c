@@ -66,6 +66,15 @@ static nn_tensor choice_step(Model *m, nn_tensor x) {
   return one_in(m->g, 2) ? nn_where(condition, x, 0.5) : nn_where(condition, partner_of(m, x), x);
 }
 
+static void clip_backward(nn_backward backward) {
+  backward.grad_inputs[0] = nn_clamp(nn_mul(backward.grad_output, nn_cos(backward.inputs[0])), -0.01, 0.01);
+}
+
+static nn_tensor custom_gradient_step(Model *m, nn_tensor x) {
+  (void)m;
+  return nn_custom_gradient(nn_sin(x), clip_backward, NULL, x);
+}
+
 static nn_tensor position_step(Model *m, nn_tensor x) {
   (void)m;
   return rank_of(x) ? nn_add(x, nn_div(nn_arange(nn_dim_of(x, -1)), nn_dim_of(x, -1))) : x;
@@ -205,10 +214,11 @@ ModelStep *any_operation(Generator *g) {
     ModelStep *step;
     Odds odds;
   } steps[] = {
-      {activation_step, {6, 6}}, {function_step, {10, 2}}, {binary_step, {14, 8}}, {choice_step, {7, 1}},
-      {position_step, {2, 1}},   {reduction_step, {8, 6}}, {softmax_step, {4, 4}}, {scan_step, {2, 1}},
-      {reshape_step, {7, 4}},    {transpose_step, {5, 3}}, {expand_step, {2, 1}},  {join_step, {3, 2}},
-      {narrow_step, {2, 1}},     {index_step, {5, 1}},     {matmul_step, {5, 10}}, {state_step, {2, 1}},
+      {activation_step, {6, 6}},      {function_step, {10, 2}}, {binary_step, {14, 8}}, {choice_step, {7, 1}},
+      {position_step, {2, 1}},        {reduction_step, {8, 6}}, {softmax_step, {4, 4}}, {scan_step, {2, 1}},
+      {reshape_step, {7, 4}},         {transpose_step, {5, 3}}, {expand_step, {2, 1}},  {join_step, {3, 2}},
+      {narrow_step, {2, 1}},          {index_step, {5, 1}},     {matmul_step, {5, 10}}, {state_step, {2, 1}},
+      {custom_gradient_step, {2, 0}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));
