@@ -34,12 +34,17 @@ static int64_t constant_offset(const Point *point, const Access *access) {
   return offset;
 }
 
-LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access) {
+LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer) {
   int slot = 0;
-  while (e->buffers.items[slot] != access->buffer)
+  while (e->buffers.items[slot] != buffer)
     slot++;
-  LLVMValueRef pointer = advance(e, access, e->pointers[slot], varying_offset(e, point, access));
-  int64_t origin = e->origins[slot] / type_bytes(access->buffer->type);
+  return &e->pointers[slot];
+}
+
+LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access) {
+  LLVMValueRef *first_use = pointer_to(e, access->buffer);
+  LLVMValueRef pointer = advance(e, access, *first_use, varying_offset(e, point, access));
+  int64_t origin = e->origins[first_use - e->pointers] / type_bytes(access->buffer->type);
   return advance(e, access, pointer, ir_index(e->ir, constant_offset(point, access) - origin));
 }
 

@@ -224,7 +224,8 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
                 FIELD(entries, entries.items ? pointers(ir, entries) : absent),
                 FIELD(device, variant->ptx ? describe_device_code(ir, program, variant) : absent),
                 FIELD(refresh, entries.items && program->refresher ? entries.items[entries.count + 1] : absent),
-                FIELD(outlines, variant->outlines ? describe_outlines(ir, program, variant) : absent));
+                FIELD(outlines, variant->outlines ? describe_outlines(ir, program, variant) : absent),
+                INTEGER(workspace_bytes, variant->schedule->workspace_bytes));
 }
 
 static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {

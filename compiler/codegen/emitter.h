@@ -6,7 +6,7 @@
 #include "codegen/control.h"
 #include "passes/kernel.h"
 
-enum { MAX_LANES = 16, MAX_WAYS = 4 };
+enum { MAX_LANES = 16, MAX_WAYS = 4, MAX_PANELS = 2 };
 
 // The running results of a reduction. Several ways hide the latency of each step.
 typedef struct {
@@ -25,6 +25,10 @@ typedef struct {
 typedef LIST(Literal) LiteralList;
 
 typedef struct {
+  LLVMValueRef begin, end;
+} Range;
+
+typedef struct {
   Ir *ir;
   Arena *arena; // lasts as long as the emitter
   const Target *target;
@@ -36,7 +40,8 @@ typedef struct {
   LiteralList literals;
   int vector_axis, lanes;    // of its results
   LLVMValueRef part, parts;  // which of how many workers this is; NULL if there is just one
-  int split_axis;            // the one that the workers share, or NONE
+  LLVMValueRef workspace;    // this worker's own memory
+  Range ranges[MAX_AXES];    // the part of each axis that loops now keep to; NULLs for all of it
   Accumulator *accumulators; // by the value's id
 } Emitter;
 
@@ -84,6 +89,7 @@ void emit_scan_step(Emitter *e, Point *point, LLVMValueRef turn, LLVMValueRef ca
 // Adds the buffer's data to the module, unless `tables`, which goes by the buffer's id, has it already.
 LLVMValueRef table_address(Ir *ir, LLVMValueRef *tables, const Buffer *buffer, unsigned address_space);
 
+LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer);
 LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access);
 
 // The index of a gather or scatter, brought inside its table.
@@ -105,8 +111,10 @@ LLVMValueRef reduction_identity(Ir *ir, const Value *reduction);
 
 // `workers` share the terms, each with an accumulator of its own.
 void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t workers);
+void begin_reductions(Emitter *e, const Value *reduction, int rows); // a way for each row
 void accumulate(Emitter *e, Point *point, const Value *reduction);
 LLVMValueRef accumulated(Emitter *e, const Value *reduction);
+LLVMValueRef accumulated_in(Emitter *e, const Value *reduction, int way); // if each way has had a row of its own
 
 void begin_totals(Emitter *e, int ways, int64_t workers);
 

@@ -27,13 +27,7 @@ static void add_literal(Emitter *e, const Value *owner, int64_t number) {
 }
 
 Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
-  Emitter e = {.ir = ir,
-               .arena = arena_create(),
-               .target = target,
-               .kernel = kernel,
-               .vector_axis = NONE,
-               .lanes = 1,
-               .split_axis = NONE};
+  Emitter e = {.ir = ir, .arena = arena_create(), .target = target, .kernel = kernel, .vector_axis = NONE, .lanes = 1};
   collect_buffers(ir->arena, &kernel->reads, &e.buffers);
   collect_buffers(ir->arena, &kernel->writes, &e.buffers);
   FOR_EACH (value, kernel->values)
@@ -41,12 +35,12 @@ Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
       add_literal(&e, value, (int64_t)value->node->as.random.stream);
       add_literal(&e, value, value->node->as.random.draw);
     }
-  e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count);
+  e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count + MAX_PANELS);
   for (int i = 0; i < e.buffers.count; i++) {
     const Buffer *buffer = e.buffers.items[i];
     e.origins[i] = first_use(&kernel->writes, buffer, first_use(&kernel->reads, buffer, INT64_MAX));
   }
-  e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count);
+  e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count + MAX_PANELS);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);
   return e;
 }

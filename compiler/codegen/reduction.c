@@ -34,11 +34,11 @@ static LLVMValueRef load_slot(Emitter *e, const Accumulator *accumulator, int wa
   return LLVMBuildLoad2(e->ir->builder, accumulator->type, accumulator->slots[way], "");
 }
 
-void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t workers) {
+static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t shares) {
   Ir *ir = e->ir;
   int lanes = has_bit(domain_axes(e->kernel, reduction), e->vector_axis) ? e->lanes : 1;
   Bits reduced = reduced_axes(e->kernel, reduction);
-  int64_t terms = count_points(e->kernel, reduced) / workers / ways / (has_bit(reduced, e->vector_axis) ? lanes : 1);
+  int64_t terms = count_points(e->kernel, reduced) / shares / (has_bit(reduced, e->vector_axis) ? lanes : 1);
   LLVMValueRef first = reduction_identity(ir, reduction);
   if (is_float(reduction->node->type) && combining_op(reduction) == OP_ADD && terms > LONG_SUM_TERMS)
     first = LLVMBuildFPExt(ir->builder, first, ir->f64, "");
@@ -50,6 +50,12 @@ void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t worke
     LLVMBuildStore(ir->builder, first, accumulator->slots[way]);
   }
 }
+
+void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t workers) {
+  begin_ways(e, reduction, ways, ways * workers);
+}
+
+void begin_reductions(Emitter *e, const Value *reduction, int rows) { begin_ways(e, reduction, rows, 1); }
 
 void accumulate(Emitter *e, Point *point, const Value *reduction) {
   Ir *ir = e->ir;
@@ -65,19 +71,25 @@ void accumulate(Emitter *e, Point *point, const Value *reduction) {
   LLVMBuildStore(ir->builder, after, accumulator->slots[way]);
 }
 
-LLVMValueRef accumulated(Emitter *e, const Value *reduction) {
+static LLVMValueRef finish_reduction(Emitter *e, const Value *reduction, LLVMValueRef result) {
   Ir *ir = e->ir;
-  const Accumulator *accumulator = &e->accumulators[reduction->id];
-  Op op = combining_op(reduction);
-  Type type = reduction->node->type;
-  LLVMValueRef result = load_slot(e, accumulator, 0);
-  for (int way = 1; way < accumulator->ways; way++)
-    result = emit_binary(ir, op, type, result, load_slot(e, accumulator, way));
   if (has_bit(reduced_axes(e->kernel, reduction), e->vector_axis))
-    result = reduce_lanes(ir, op, type, result);
+    result = reduce_lanes(ir, combining_op(reduction), reduction->node->type, result);
   if (ir_element_type(result) != ir->f64)
     return result;
   return LLVMBuildFPTrunc(ir->builder, result, ir_vector(ir->f32, ir_lanes(result)), "");
+}
+
+LLVMValueRef accumulated(Emitter *e, const Value *reduction) {
+  const Accumulator *accumulator = &e->accumulators[reduction->id];
+  LLVMValueRef result = load_slot(e, accumulator, 0);
+  for (int way = 1; way < accumulator->ways; way++)
+    result = emit_binary(e->ir, combining_op(reduction), reduction->node->type, result, load_slot(e, accumulator, way));
+  return finish_reduction(e, reduction, result);
+}
+
+LLVMValueRef accumulated_in(Emitter *e, const Value *reduction, int way) {
+  return finish_reduction(e, reduction, load_slot(e, &e->accumulators[reduction->id], way));
 }
 
 void begin_totals(Emitter *e, int ways, int64_t workers) {

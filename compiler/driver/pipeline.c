@@ -123,6 +123,9 @@ void compile_program(const Program *recorded, const CompileOptions *options, FIL
     return;
   }
   Program *program = keep_rounded_copies(simplify(recorded));
+  for (int i = 0; options->optimize && i < program->functions.count; i++)
+    program->functions.items[i] =
+        stage_reductions(refine_shapes(program->functions.items[i]), options->caprice % 4 == 1);
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH) {
     print_program(out, program);

@@ -82,6 +82,23 @@ static void join_neighbours(Grouping *grouping, const int *stages) {
   }
 }
 
+// Reductions that read one large tensor do so in one pass.
+static void join_siblings(Grouping *grouping) {
+  enum { MIN_ELEMENTS = 1 << 14 };
+  FOR_EACH (node, grouping->graph->nodes) {
+    const Node *latest = NULL;
+    if (element_count(&node->shape) < MIN_ELEMENTS && !grouping->target->caprice)
+      continue;
+    FOR_EACH (use, member_of(grouping, node)->uses) {
+      if (!group_of(grouping, use.user)->row_axes || group_of(grouping, use.user) == group_of(grouping, node))
+        continue;
+      if (latest)
+        join(grouping, latest, use.user);
+      latest = use.user;
+    }
+  }
+}
+
 // Counters and step sizes have no loops to agree on.
 static void join_scalars(Grouping *grouping) {
   const Node *latest = NULL;
@@ -101,7 +118,9 @@ static void join_nodes(Grouping *grouping) {
   join_effects(grouping);
   join_neighbours(grouping, find_stages(grouping));
   join_neighbours(grouping, NULL);
+  join_siblings(grouping);
   join_scalars(grouping);
+  choose_recomputed(grouping);
 }
 
 static void add_routine(Schedule *schedule, const Graph *graph, const Target *target, bool optimize) {

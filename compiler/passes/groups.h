@@ -26,6 +26,8 @@ typedef struct {
 typedef struct {
   Group *group;          // NULL for a view, a leaf in memory, and an inlined node
   bool inlined;          // reads no memory and is cheap, so is computed anew wherever it is used
+  bool recomputed;       // by each other group that uses it
+  bool is_kept;          // in memory, for others to be recomputed from
   int8_t axis[MAX_RANK]; // the group's axis for each dimension of the node's domain, or NONE
   LIST(Use) uses;        // through any views
 } Member;
@@ -64,6 +66,12 @@ Grouping *create_groups(const Program *program, const Graph *graph, const Target
 
 // Merges two groups if one kernel can do the work of both.
 bool merge_groups(Grouping *grouping, Group *a, Group *b);
+
+// Marks the values that cost less to compute again than to store.
+void choose_recomputed(Grouping *grouping);
+
+// Whether another group reads the node from memory.
+bool escapes(const Grouping *grouping, const Node *node);
 
 // Turns the groups into the routine's kernels, in a good order.
 GroupList order_groups(Grouping *grouping);

@@ -46,8 +46,13 @@ Bits loop_axes(const Kernel *kernel) {
   for (int axis = 0; axis < kernel->axis_count; axis++)
     if (kernel->axes[axis].size > 1)
       axes |= bit(axis);
+  return axes & ~derived_axes(kernel);
+}
+
+Bits derived_axes(const Kernel *kernel) {
+  Bits axes = 0;
   for (int i = 0; i < kernel->derived_count; i++)
-    axes &= ~bit(kernel->derived[i].axis);
+    axes |= bit(kernel->derived[i].axis);
   return axes;
 }
 

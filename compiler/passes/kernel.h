@@ -22,6 +22,8 @@ Bits loop_axes(const Kernel *kernel);
 static inline Bits outer_axes(const Kernel *kernel) { return loop_axes(kernel) & ~kernel->inner; }
 static inline Bits inner_axes(const Kernel *kernel) { return loop_axes(kernel) & kernel->inner; }
 
+Bits derived_axes(const Kernel *kernel);
+
 // The derived axes, and those that they derive from.
 Bits window_axes(const Kernel *kernel);
 
@@ -42,8 +44,14 @@ bool is_product_operand(const Kernel *kernel, const Access *access);
 // The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.
 int contiguous_dim(const Access *access, int axis);
 
+static inline bool is_turned(Plan plan, const Access *operand) {
+  return plan.turned && operand->dim[plan.vector_axis] != NONE;
+}
+
 // The axis along which a plan would like a product's operand to be contiguous.
 static inline int operand_axis_of(Plan plan, const Access *operand) {
+  if (is_turned(plan, operand))
+    return last_bit(plan.turned);
   return plan.paired && operand->dim[plan.operand_axis] == NONE ? last_bit(plan.paired) : plan.operand_axis;
 }
 

@@ -39,7 +39,7 @@ static Buffer *add_twin(Insertion *in, const Buffer *home, int minor_dim) {
 static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buffer *to) {
   Arena *arena = in->schedule->arena;
   Kernel *kernel = NEW(arena, Kernel);
-  kernel->form = FORM_TRANSPOSE;
+  kernel->form = from->minor_dim == to->minor_dim ? FORM_LOOP : FORM_TRANSPOSE;
   Access access = span_shape(kernel, &from->shape);
   for (int axis = 0; axis < kernel->axis_count; axis++) {
     if (access.dim[axis] == from->minor_dim)
@@ -47,6 +47,7 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
     if (access.dim[axis] == to->minor_dim)
       kernel->plan.vector_axis = axis;
   }
+  kernel->plan.cost = (double)element_count(&from->shape) / 2;
   access.buffer = from;
   Value *value =
       add_value(arena, kernel, (Value){.kind = VALUE_LOAD, .node = node, .access = &access, .level = LEVEL_ELEMENT});
@@ -55,10 +56,20 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
   PUSH(arena, in->kernels, kernel);
 }
 
+// The rows of a convolution's tile are whole images apart in an argument, and so compete for a few sets of the cache.
+static bool is_awkward_image(const Kernel *kernel, const Access *access) {
+  enum { CACHE_BYTES = 32768 };
+  const Buffer *buffer = access->buffer;
+  return !is_internal(buffer) && is_product_operand(kernel, access) && (access_axes(access) & window_axes(kernel)) &&
+         element_count(&buffer->shape) * type_bytes(buffer->type) > CACHE_BYTES;
+}
+
 static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load) {
   Buffer *home = load->access->buffer;
   int wanted = wanted_minor_dim(kernel, load->access);
-  if (wanted == NONE || wanted == home->minor_dim)
+  if (is_awkward_image(kernel, load->access))
+    wanted = wanted == NONE ? home->minor_dim : wanted;
+  else if (wanted == NONE || wanted == home->minor_dim)
     return;
   if (!in->twins[home->id].by_minor_dim[wanted])
     add_transposition(in, load->node, home, add_twin(in, home, wanted));

@@ -43,12 +43,10 @@ static Graph *legalize_graph(const Graph *graph) {
   const int *uses = count_uses(graph);
   FOR_EACH (node, graph->nodes) {
     legal->source = node->source;
-    Node **operands = NEW_ARRAY(graph->arena, Node *, node->operand_count);
-    for (int i = 0; i < node->operand_count; i++) {
-      operands[i] = rebuilt[node->operands[i]->id];
+    Node **operands = rebuilt_operands(node, rebuilt, graph->arena);
+    for (int i = 0; i < node->operand_count; i++)
       if (needs_copy(node, node->operands[i]))
         operands[i] = build_unary(legal, OP_COPY, operands[i]);
-    }
     int multiplication = lone_multiplication(node, uses);
     rebuilt[node->id] = multiplication == NONE ? graph_add_like(legal, node, operands)
                                                : build_multiply_add(legal, node->op, operands, multiplication);

@@ -13,6 +13,7 @@ typedef struct {
   Buffer **buffers;      // by the node's id
   Value **values;        // by the node's id, for members of the current group
   int64_t *piece_starts; // by the node's id: where it goes in its concatenation
+  const bool *is_needed; // by the node's id: whether its own kernel has a use for it
   const Group *group;
   Kernel *kernel;
 } Lowering;
@@ -116,7 +117,7 @@ static Value *read_operand(Lowering *l, Node *operand, Access access) {
   const Node *base = follow_views(operand, &access);
   if (group_of(l->grouping, base) == l->group)
     return l->values[base->id];
-  if (member_of(l->grouping, base)->inlined)
+  if (member_of(l->grouping, base)->inlined || member_of(l->grouping, base)->recomputed)
     return share_value(l, describe_computation(l, base, &access));
   access.buffer = buffer_of(l, base);
   return share_value(l, (Value){.kind = VALUE_LOAD, .node = base, .access = &access});
@@ -224,20 +225,17 @@ static Value *compute_member(Lowering *l, const Node *node, Level level) {
 static Buffer *destination(Lowering *l, const Node *node, Access *access) {
   if (op_kind(node->op) == KIND_EFFECT)
     return buffer_of(l, node);
-  bool escapes = false;
   FOR_EACH (use, member_of(l->grouping, node)->uses) {
     if (use.user->op == OP_CONCAT) {
       access->start[use.user->as.concat_dim] = l->piece_starts[node->id];
       return buffer_of(l, use.user);
     }
-    if (group_of(l->grouping, use.user) != l->group) {
-      escapes = true;
-    } else if (use.user->op == OP_ASSIGN && use.user->operands[0] == node) {
+    if (group_of(l->grouping, use.user) == l->group && use.user->op == OP_ASSIGN && use.user->operands[0] == node) {
       l->buffers[node->id] = buffer_of(l, use.user); // later kernels find it in the variable
       return NULL;
     }
   }
-  return escapes ? buffer_of(l, node) : NULL;
+  return escapes(l->grouping, node) ? buffer_of(l, node) : NULL;
 }
 
 static void lower_member(Lowering *l, const Node *node) {
@@ -296,11 +294,17 @@ static void lower_group(Lowering *l, const Group *group) {
     lower_scatter(l, anchor);
     return;
   }
+  NodeList needed = {0};
+  FOR_EACH (node, group->members)
+    if (l->is_needed[node->id])
+      PUSH(l->schedule->arena, needed, node);
+  if (!needed.count)
+    return;
   begin_group_kernel(l, FORM_LOOP);
   if (anchor && anchor->op == OP_SCAN)
     l->kernel->inner = bit(member_of(l->grouping, anchor)->axis[0]);
-  qsort((void *)group->members.items, (size_t)group->members.count, sizeof(Node *), compare_ids);
-  FOR_EACH (node, group->members)
+  qsort((void *)needed.items, (size_t)needed.count, sizeof(Node *), compare_ids);
+  FOR_EACH (node, needed)
     lower_member(l, node);
 }
 
@@ -314,6 +318,18 @@ static int64_t *find_piece_starts(const Graph *graph) {
   return starts;
 }
 
+static bool *find_needed(const Grouping *grouping) {
+  const NodeList *nodes = &grouping->graph->nodes;
+  bool *needed = NEW_ARRAY(grouping->graph->arena, bool, nodes->count);
+  for (int id = nodes->count - 1; id >= 0; id--) {
+    const Node *node = nodes->items[id];
+    needed[id] = !member_of(grouping, node)->recomputed;
+    FOR_EACH (use, member_of(grouping, node)->uses)
+      needed[id] |= needed[use.user->id] && group_of(grouping, use.user) == group_of(grouping, node);
+  }
+  return needed;
+}
+
 Routine *lower_groups(Schedule *schedule, const Grouping *grouping, const GroupList *order) {
   const Graph *graph = grouping->graph;
   Lowering l = {.schedule = schedule,
@@ -321,7 +337,8 @@ Routine *lower_groups(Schedule *schedule, const Grouping *grouping, const GroupL
                 .routine = NEW(schedule->arena, Routine),
                 .buffers = NEW_ARRAY(schedule->arena, Buffer *, graph->nodes.count),
                 .values = NEW_ARRAY(schedule->arena, Value *, graph->nodes.count),
-                .piece_starts = find_piece_starts(graph)};
+                .piece_starts = find_piece_starts(graph),
+                .is_needed = find_needed(grouping)};
   l.routine->graph = graph;
   FOR_EACH (group, *order)
     lower_group(&l, group);

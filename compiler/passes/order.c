@@ -6,12 +6,11 @@ enum { NEGLIGIBLE_BYTES = 64 };
 
 static bool is_frugal(const Grouping *grouping, const Group *group) {
   FOR_EACH (node, group->members) {
-    bool escapes = false, is_assigned = false;
-    FOR_EACH (use, member_of(grouping, node)->uses) {
-      escapes |= group_of(grouping, use.user) != group;
+    bool is_assigned = false;
+    FOR_EACH (use, member_of(grouping, node)->uses)
       is_assigned |= use.user->op == OP_ASSIGN && group_of(grouping, use.user) == group;
-    }
-    if (escapes && !is_assigned && element_count(&node->shape) * type_bytes(node->type) > NEGLIGIBLE_BYTES)
+    if (escapes(grouping, node) && !is_assigned &&
+        element_count(&node->shape) * type_bytes(node->type) > NEGLIGIBLE_BYTES)
       return false;
   }
   return true;

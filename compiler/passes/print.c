@@ -1,27 +1,11 @@
 // A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
 #include "passes/kernel.h"
+#include "passes/outline.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static const char *form_name(const Kernel *kernel) {
-  switch (kernel->form) {
-  case FORM_LOOP: return kernel->inner ? "rows" : has_total(kernel) ? "total" : loop_axes(kernel) ? "map" : "scalars";
-  case FORM_PRODUCT: return kernel->derived_count ? "convolution" : "product";
-  case FORM_SCAN: return "scan";
-  case FORM_SCATTER: return "scatter";
-  case FORM_TRANSPOSE: return "transpose";
-  }
-  __builtin_unreachable();
-}
 
 static void print_axes(FILE *out, Arena *arena, const Kernel *kernel) {
-  fputs(form_name(kernel), out);
-  FOR_EACH_BIT (axis, outer_axes(kernel))
-    fprintf(out, " %c=%s", axis_letter(axis), dim_text(arena, kernel->axes[axis]));
-  fputs(inner_axes(kernel) ? " over" : "", out);
-  FOR_EACH_BIT (axis, inner_axes(kernel))
-    fprintf(out, " %c=%s", axis_letter(axis), dim_text(arena, kernel->axes[axis]));
+  fprintf(out, "%s%s%s", kernel_form_text(kernel), loop_axes(kernel) ? " " : "", kernel_axes_text(arena, kernel));
 }
 
 static void print_index(FILE *out, const Access *access, int dim) {
@@ -81,6 +65,10 @@ static void print_kernel(FILE *out, const Schedule *schedule, const Kernel *kern
     fprintf(out, ", operands along %c", axis_letter(plan->operand_axis));
   if (schedule->laid_out && plan->paired)
     fprintf(out, ", pairs along %c", axis_letter(last_bit(plan->paired)));
+  if (schedule->laid_out && plan->turned)
+    fprintf(out, ", turned from along %c", axis_letter(last_bit(plan->turned)));
+  if (kernel->tactic_text)
+    fputs(kernel->tactic_text, out);
   if (schedule->laid_out && plan->cost > 0)
     fprintf(out, ", about %.0f cycles", plan->cost);
   fputc('\n', out);
@@ -123,39 +111,14 @@ void print_schedule(FILE *out, const Schedule *schedule) {
 
 // The report
 
-static bool does_work(const Kernel *kernel, const Value *value) {
-  return (value->kind != VALUE_LOAD && value->kind != VALUE_CONSTANT) || kernel->values.count == 1;
-}
-
-static bool same_line(const Node *a, const Node *b) {
-  return a->source.line == b->source.line && b->source.file && strcmp(a->source.file, b->source.file) == 0;
-}
-
 static bool same_op(const Node *a, const Node *b) { return a->op == b->op; }
-
-static bool is_first(const Kernel *kernel, const Value *value, bool (*same)(const Node *, const Node *)) {
-  for (int id = 0; id < value->id; id++)
-    if (does_work(kernel, kernel->values.items[id]) && same(value->node, kernel->values.items[id]->node))
-      return false;
-  return does_work(kernel, value);
-}
 
 static void report_kernel(FILE *out, Arena *arena, const Kernel *kernel) {
   print_axes(out, arena, kernel);
-  const char *file = "";
-  FOR_EACH (value, kernel->values) {
-    Source source = value->node->source;
-    if (!source.file || !is_first(kernel, value, same_line))
-      continue;
-    if (strcmp(file, source.file) == 0)
-      fprintf(out, ",%d", source.line);
-    else
-      fprintf(out, "  %s:%d", source.file, source.line);
-    file = source.file;
-  }
-  fputs("\n      ", out);
+  const char *lines = kernel_lines_text(arena, kernel, true);
+  fprintf(out, "%s%s\n      ", *lines ? "  " : "", lines);
   FOR_EACH (value, kernel->values)
-    if (value->kind != VALUE_LOAD && is_first(kernel, value, same_op))
+    if (value->kind != VALUE_LOAD && is_first_to_work(kernel, value, same_op))
       fprintf(out, "%s ", op_name(value->node->op));
   fputs("->", out);
   FOR_EACH (access, kernel->writes)

@@ -113,6 +113,7 @@ typedef struct {
   int vector_axis;  // or NONE
   int operand_axis; // the same for a product's operands and a transposition's source
   Bits paired;      // a summed axis whose terms go two at a time, or none; it takes that place for a broadcast operand
+  Bits turned;      // a summed axis, or none; it takes that place for the vector operand, which the kernel transposes
   double cost;      // in cycles, roughly
 } Plan;
 
@@ -138,6 +139,10 @@ typedef struct {
   AccessList reads, writes; // those of the values, and of the stores
   Value *anchor;            // the product or scan
   Plan plan;
+
+  // Set for x86.
+  const struct Tactic *tactic;
+  const char *tactic_text;
 
   // Set for a GPU.
   bool joins_wave;               // it runs at the same time as the kernel before it
@@ -165,6 +170,7 @@ typedef struct {
   LIST(Routine *) routines; // the functions, the initializer, and the refresher if there is one
   bool laid_out, planned;
   int64_t state_bytes, scratch_bytes;
+  int64_t workspace_bytes; // that each x86 thread needs of its own
 } Schedule;
 
 // Otherwise it runs seldom, and its speed hardly matters.
@@ -179,6 +185,7 @@ typedef struct Target Target;
 struct Target {
   int lanes; // a minor dimension is padded to whole vectors of up to this many elements
   int registers;
+  int64_t cache_bytes; // of an x86 core's second-level cache
   int capability;      // of a GPU
   bool pairs_bf16;     // one instruction adds two terms of bf16 to each lane
   bool shares_totals;  // among threads; otherwise a kernel with a total runs on one
@@ -197,7 +204,7 @@ struct Target {
   void (*before_layout)(const Target *target, Schedule *schedule);
   void (*after_layout)(const Target *target, Schedule *schedule);
 
-  // For tests. Unless 0, it seeds random choices in place of a GPU's cost model, so that small programs try them all.
+  // For tests. Unless 0, it seeds random choices in place of the cost model, so that small programs try them all.
   uint64_t caprice;
 };
 

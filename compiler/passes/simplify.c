@@ -318,7 +318,7 @@ static bool changes_nothing(const Node *node) {
   return value && value->op == OP_VARIABLE && value->as.variable == node->as.variable;
 }
 
-static Graph *simplify_graph(const Graph *graph) {
+Graph *simplify_graph(const Graph *graph) {
   Simplifier s = {.graph = empty_graph_like(graph)};
   Node **simple = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   FOR_EACH (node, graph->nodes) {

@@ -9,6 +9,12 @@
 // and no cast from 16 bits to f32.
 Program *simplify(const Program *program);
 
+Graph *simplify_graph(const Graph *graph);
+
+// These change a simplified graph so that it fuses better. `at_any_size` is for tests.
+Graph *refine_shapes(Graph *graph);
+Graph *stage_reductions(const Graph *graph, bool at_any_size);
+
 // Makes a simplified program read its 16-bit roundings of variables from copies in the state, and keep those fresh.
 Program *keep_rounded_copies(Program *program);
 
@@ -26,6 +32,14 @@ static inline Graph *empty_graph_like(const Graph *graph) {
   Graph *empty = arena_copy(graph->arena, graph, sizeof(Graph));
   empty->nodes = (NodeList){0};
   return empty;
+}
+
+// What has taken the place of each of the node's operands, given that for each node's id.
+static inline Node **rebuilt_operands(const Node *node, Node *const *rebuilt, Arena *arena) {
+  Node **operands = NEW_ARRAY(arena, Node *, node->operand_count);
+  for (int i = 0; i < node->operand_count; i++)
+    operands[i] = rebuilt[node->operands[i]->id];
+  return operands;
 }
 
 #endif

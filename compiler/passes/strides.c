@@ -43,10 +43,11 @@ static void lay_out(Buffer *buffer, Needs needs, const Target *target) {
       span = buffer->minor_room = round_up(span, lanes_for(target, span));
     left &= ~minor_run;
   }
-  while (left) {
+  // Further out, padding would only keep axes from being joined; but the taps of a window are read together too.
+  for (bool is_first = true; left; is_first = false) {
     Bits ends = left & ~needs.glued;
     Bits run = run_ending_at(buffer, needs.glued, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
-    span = place_run(buffer, run, target->row_pitch(buffer, span));
+    span = place_run(buffer, run, is_first || (run & needs.windowed) ? target->row_pitch(buffer, span) : span);
     left &= ~run;
   }
   buffer->bytes = span * type_bytes(buffer->type);
@@ -85,7 +86,7 @@ static bool can_join_axes(const Kernel *kernel, int outer, int inner) {
   int64_t size = kernel->axes[inner].size;
   return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
          outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
-         !has_bit(kernel->plan.paired, outer) && !is_batch(kernel->axes[inner]) &&
+         !has_bit(kernel->plan.paired | kernel->plan.turned, outer) && !is_batch(kernel->axes[inner]) &&
          walk_as_one(&kernel->reads, outer, inner, size) && walk_as_one(&kernel->writes, outer, inner, size);
 }
 

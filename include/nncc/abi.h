@@ -80,6 +80,8 @@ struct nncc_abi_frame {
   int64_t rows;
   // Calls task(frame, part, parts) for each part below a number of its choice, and waits for them all.
   void (*parallel)(const nncc_abi_frame *frame, nncc_abi_task *task);
+  // From version 2.
+  void *workspace; // the variant's workspace_bytes for each part, one after another
 };
 
 // One kernel of x86 code, for a profile. The words are for people, and may change.
@@ -166,6 +168,7 @@ typedef struct {
   nncc_abi_entry *refresh;
   // From version 2.
   const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
+  int64_t workspace_bytes;                 // that each part of a task needs of its own; a multiple of the alignment
 } nncc_abi_variant;
 
 struct nncc_program {

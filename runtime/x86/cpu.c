@@ -40,8 +40,8 @@ static bool allocate_cpu(nncc_model *model) {
   nncc_abi_frame *frame = &cpu->pool.frame;
   frame->arguments = cpu->buffers = NEW_ARRAY(heap, void *, model->most_arguments + 1); // and the fault
   cpu->readings = NEW_ARRAY(heap, Reading, model->most_scalers);
-  frame->state = heap_allocate(heap, model->variant->state_bytes);
-  frame->scratch = heap_allocate(heap, model->variant->scratch_bytes);
+  frame->state = heap_allocate_hot(heap, model->variant->state_bytes);
+  frame->scratch = heap_allocate_hot(heap, model->variant->scratch_bytes);
   return cpu->buffers && cpu->readings && frame->state && frame->scratch && complete_plans(model);
 }
 
@@ -51,7 +51,9 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
   TRY(start_pool(&model->cpu->pool, &model->heap, options->threads));
   model->info.threads = model->cpu->pool.worker_count + 1;
   model->info.device = -1;
-  return NNCC_OK;
+  size_t workspace_bytes = model->program->version >= 2 ? model->variant->workspace_bytes : 0;
+  model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
+  return model->cpu->pool.frame.workspace ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 
 static void stop(nncc_model *model) {

@@ -99,24 +99,34 @@ static void set(Instance *instance, const Variable *variable, const void *data) 
 typedef struct {
   nncc_abi_frame frame;
   int64_t parts;
+  size_t workspace_bytes;
 } Call;
 
 // Backwards, so that a part cannot rely on those before it.
 static void run_parts(const nncc_abi_frame *frame, nncc_abi_task *task) {
-  int64_t parts = ((const Call *)frame)->parts;
-  for (int64_t part = parts - 1; part >= 0; part--)
-    task(frame, part, parts);
+  const Call *call = (const Call *)frame;
+  for (int64_t part = call->parts - 1; part >= 0; part--) {
+    int64_t page = sysconf(_SC_PAGESIZE), others = part * (int64_t)call->workspace_bytes;
+    size_t guarded = (size_t)(others / page * page); // the earlier parts' workspace, which this one must leave alone
+    mprotect(frame->workspace, guarded, PROT_NONE);
+    task(frame, part, call->parts);
+    mprotect(frame->workspace, guarded, PROT_READ | PROT_WRITE);
+  }
 }
 
 static void enter(Instance *instance, nncc_abi_entry *entry, int64_t rows, void *const *arguments) {
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
-  Call call = {{instance->state.data, instance->scratch.data, arguments, rows, run_parts},
-               part_counts[instance->calls++ % COUNT_OF(part_counts)]};
+  int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
+  Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
+  Call call = {{instance->state.data, instance->scratch.data, arguments, rows, run_parts, workspace.data},
+               parts,
+               (size_t)instance->variant->workspace_bytes};
   poison(instance->scratch.data, instance->scratch.bytes);
   unsigned mode = _mm_getcsr();
   _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
   entry(&call.frame);
   _mm_setcsr(mode);
+  fenced_destroy(workspace);
 }
 
 static nncc_abi_entry *entry_of(const Instance *instance, const Graph *function) {

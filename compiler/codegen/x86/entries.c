@@ -67,6 +67,8 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   ValueList arguments = {0};
   for (int i = 0; i < call->buffers.count; i++)
     PUSH(ir->arena, arguments, buffer_address(entry, caller, call->buffers.items[i], call->origins[i]));
+  if (call->has_workspace)
+    PUSH(ir->arena, arguments, ir_load_field(ir, ir->pointer, caller->frame, offsetof(nncc_abi_frame, workspace)));
   FOR_EACH (literal, call->literals)
     PUSH(ir->arena, arguments, word(entry, caller, literal.constant));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, offsetof(nncc_abi_frame, rows)));

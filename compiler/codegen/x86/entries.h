@@ -5,13 +5,13 @@
 #include "codegen/descriptor.h"
 #include "codegen/emitter.h"
 
-// void function(buffers..., literals..., rows), and then (part, parts) if it is parallel.
+// void function(buffers..., the workspace if it has one, literals..., rows), and then (part, parts) if it is parallel.
 typedef struct {
   LLVMValueRef function;
   BufferList buffers;
   const int64_t *origins;
   LiteralList literals;
-  bool is_parallel;
+  bool has_workspace, is_parallel;
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;

@@ -3,7 +3,7 @@
 #define NNCC_CODEGEN_X86_FORMS_H
 
 #include "codegen/emitter.h"
-#include "codegen/x86/tiling.h"
+#include "codegen/x86/tactics.h"
 
 // walk.c
 
@@ -12,7 +12,22 @@ int axis_lanes(const Emitter *e, int axis);
 // Further along an axis, with lanes along it, of which `left` or all are inside it.
 Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int64_t left);
 
-// Cuts an axis into spans, and runs the C loop's body for each length of span that code is needed for:
+Range range_of(Emitter *e, int axis);
+
+// Narrows the split axis, if there is one, to this thread's share: a multiple of `step`.
+void take_share(Emitter *e, int64_t step);
+
+// A loop over the tactic's blocks of an axis. Inside it, the axis is narrowed to one block.
+typedef struct {
+  int axis;             // NONE if there is a single block
+  Range whole, outside; // the axis before it was narrowed, and as the emitter had that
+  Loop loop;
+} Block;
+
+Block begin_block(Emitter *e, int axis);
+void end_block(Emitter *e, const Block *block);
+
+// Cuts an axis's range into spans, and runs the C loop's body for each length of span that code is needed for:
 //   for (Walk walk = begin_walk(...); next_span(&walk);) emit(&walk.point, walk.length);
 // On the batch, the last span may reach past the call's rows, though never past the full batch.
 typedef struct {
@@ -32,17 +47,18 @@ bool next_span(Walk *walk);
 // Runs `body` at each point of some axes, those with the longest strides outermost.
 typedef struct {
   Bits axes;
-  int lane_axis; // goes innermost, if it is among them
-  int copies;    // of the innermost loop's body
-  void (*body)(Emitter *e, Point *point, void *context);
+  int lane_axis;                                                     // goes innermost, if it is among them
+  int copies;                                                        // of the innermost loop's body
+  void (*body)(Emitter *e, Point *points, int count, void *context); // takes up to MAX_WAYS copies at a time
   void *context;
 } Sweep;
 
 void sweep(Emitter *e, const Point *from, Sweep over);
-int innermost_axis(const Emitter *e, Bits axes, int lane_axis);
 
-// If the kernel has threads, picks the axis that they share; `steps` gives the length of each axis's spans.
-void choose_split_axis(Emitter *e, const int64_t steps[MAX_AXES]);
+// Computes a value at several points, an operation at a time. The processor then finds independent instructions side by
+// side, where one long chain after another would fill its queues with instructions that only wait.
+void emit_abreast(Emitter *e, Point *points, int count, const Value *value);
+void finish_abreast(Emitter *e, Point *points, int count, Level level);
 
 // shuffles.c
 
@@ -61,6 +77,73 @@ LLVMValueRef load_pair(Emitter *e, const Point *point, const Access *access);
 
 // Adds both products of each lane's pairs to its sum.
 LLVMValueRef add_pairs(Ir *ir, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum);
+
+// panels.c
+
+// Fills the panel of that side with the current block.
+void pack_panel(Emitter *e, int side, const Point *start);
+
+// From here on, the panel's access reaches the tile that starts at `corner`.
+void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner);
+
+// prefetch.c
+
+// What the epilogue will read and write for this tile.
+void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length);
+
+// Where a tile's rows lie side by side in an operand: what the next tiles will read at this term.
+void prefetch_across_rows(Emitter *e, const Point *term);
+
+// In a convolution: the part of the image that the next pixel's tile will be the first to read.
+void prefetch_next_pixel(Emitter *e, const Point *corner, int rows);
+
+// epilogue.c
+
+// The sums of one tile.
+typedef struct {
+  Point corner;
+  int rows, columns;
+  int64_t length; // along the vector axis
+  LLVMValueRef vectors[MAX_TILE_ROWS][MAX_TILE_COLUMNS];
+} Results;
+
+// Which block of a product's sum this is. Both are NULL if there is only one.
+typedef struct {
+  LLVMValueRef is_first, is_last;
+} Turn;
+
+// A tile whose epilogue waits for the next tile's sum. The values are locals.
+typedef struct {
+  int columns;
+  int64_t length;
+  LLVMValueRef vectors, rows, first_row, first_column;
+} Backlog;
+
+Point result_at(Emitter *e, const Point *corner, int row, int column, int64_t length);
+void finish_results(Emitter *e, Results *results, Turn turn);
+
+Backlog begin_backlog(Emitter *e);
+void finish_backlog_row(Emitter *e, const Backlog *backlog, const Point *start, LLVMValueRef row);
+void defer_results(Emitter *e, const Backlog *backlog, Results *results);
+void end_backlog(Emitter *e, const Backlog *backlog, const Point *start);
+
+// tile.c
+
+// Sums a tile of `rows` by `length` results over the current block. Meanwhile it works off the backlog, if there is
+// one.
+Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Backlog *backlog);
+
+// transpose_kernel.c
+
+// Up to a square of elements: `across` of them are contiguous in the source, and `down` in the destination.
+typedef struct {
+  const Access *from, *to;
+  int across_axis, down_axis, across, down;
+  Point corner;
+  LLVMValueRef lines[MAX_LANES]; // the destination's vectors
+} Square;
+
+void transpose_square(Emitter *e, Square *square);
 
 // The forms
 

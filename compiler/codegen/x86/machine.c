@@ -14,8 +14,18 @@
 
 // The best first. As a tuning, a level's name stands for what its processors have in common.
 static const Cpu levels[] = {
-    {.level = "x86-64-v4", .tune = "x86-64-v4", .features = V4_FEATURES, .lanes = 16, .registers = 32},
-    {.level = "x86-64-v3", .tune = "x86-64-v3", .features = V3_FEATURES, .lanes = 8, .registers = 16},
+    {.level = "x86-64-v4",
+     .tune = "x86-64-v4",
+     .features = V4_FEATURES,
+     .lanes = 16,
+     .registers = 32,
+     .cache_bytes = 1 << 20},
+    {.level = "x86-64-v3",
+     .tune = "x86-64-v3",
+     .features = V3_FEATURES,
+     .lanes = 8,
+     .registers = 16,
+     .cache_bytes = 1 << 19},
 };
 
 static bool host_has(Arena *arena, const char *features) {

@@ -12,6 +12,7 @@ typedef struct {
   const char *features; // as in nncc_abi_variant
   int lanes;            // f32 elements in a vector register
   int registers;        // vector registers
+  int cache_bytes;      // the second-level cache of most such processors' cores
   bool pairs_bf16;      // AVX-512 BF16
   bool is_native;       // it need only run on this machine
 } Cpu;

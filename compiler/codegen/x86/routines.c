@@ -8,14 +8,12 @@ typedef struct {
   Ir *ir;
   const Cpu *cpu;
   Target target;
+  int64_t workspace_bytes;
   LLVMValueRef *tables; // by the buffer's id
   Twins kernels;
 } Backend;
 
-static bool runs_in_parallel(const Kernel *kernel) {
-  return kernel->plan.cost > PARALLEL_CYCLES && outer_axes(kernel) && !has_total(kernel) &&
-         kernel->form != FORM_SCATTER;
-}
+static bool runs_in_parallel(const Kernel *kernel) { return kernel->tactic->split_axis != NONE; }
 
 static void emit_body(Emitter *e) {
   switch (e->kernel->form) {
@@ -32,7 +30,9 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
   Emitter e = create_emitter(ir, &backend->target, kernel);
   e.vector_axis = kernel->plan.vector_axis;
   e.lanes = axis_lanes(&e, e.vector_axis);
-  int pointers = e.buffers.count, rows = pointers + e.literals.count, count = rows + (runs_in_parallel(kernel) ? 3 : 1);
+  bool has_workspace = kernel->tactic->workspace_bytes > 0;
+  int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count,
+      count = rows + (runs_in_parallel(kernel) ? 3 : 1);
   LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
   for (int i = 0; i < count; i++)
     parameters[i] = i < pointers ? ir->pointer : ir->i64;
@@ -40,7 +40,7 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
   set_function_cpu(ir, function, backend->cpu);
   for (int i = 0; i < pointers; i++) {
     ir_set_attribute(ir, function, (LLVMAttributeIndex)i + 1, "noalias");
-    e.pointers[i] = LLVMGetParam(function, (unsigned)i);
+    *(i < e.buffers.count ? &e.pointers[i] : &e.workspace) = LLVMGetParam(function, (unsigned)i);
   }
   for (int i = pointers; i < rows; i++)
     e.literals.items[i - pointers].value = LLVMGetParam(function, (unsigned)i);
@@ -49,10 +49,15 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
     e.part = LLVMGetNextParam(e.rows);
     e.parts = LLVMGetNextParam(e.part);
   }
+  if (has_workspace && e.part) {
+    LLVMValueRef offset = index_times(ir, e.part, backend->workspace_bytes);
+    e.workspace = LLVMBuildGEP2(ir->builder, ir->i8, e.workspace, &offset, 1, "");
+  }
+  KernelCall call = {function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel)};
   emit_body(&e);
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
-  return (KernelCall){function, e.buffers, e.origins, e.literals, runs_in_parallel(kernel)};
+  return call;
 }
 
 static LLVMValueRef emit_routine(Backend *backend, const Routine *routine, Outline *outline) {
@@ -71,6 +76,7 @@ Variant emit_x86(Ir *ir, const Schedule *schedule, const Cpu *cpu) {
   Backend backend = {.ir = ir,
                      .cpu = cpu,
                      .target = x86_target(cpu),
+                     .workspace_bytes = schedule->workspace_bytes,
                      .tables = NEW_ARRAY(ir->arena, LLVMValueRef, schedule->buffers.count)};
   ir->has_avx512 = cpu->lanes == MAX_LANES;
   int count = schedule->routines.count;

@@ -1,6 +1,6 @@
 // The cost model of the x86 target. A cycle here is the time of one vector multiply-add; the figures only have to rank
 // plans and tiles.
-#include "codegen/x86/tiling.h"
+#include "codegen/x86/tactics.h"
 
 #include "codegen/x86/x86.h"
 
@@ -16,6 +16,9 @@ enum {
   DOT_CYCLES = 3,        // the same, where a vector's worth are reduced together
   CACHE_BYTES = 32768,
 };
+
+// One thread's speed counts for more than an even split between two.
+static const double IMBALANCE_WEIGHT = 0.3;
 
 static double access_cycles(const Target *target, const Kernel *kernel, const Access *access, int axis) {
   bool scattered = axis != NONE && access->dim[axis] != NONE && contiguous_dim(access, axis) == NONE;
@@ -55,6 +58,8 @@ typedef struct {
   double terms;          // steps of the sum, for each tile
   double load_cycles[2]; // of each operand
   int64_t column_count;  // along the whole vector axis
+  int split_axis;
+  uint64_t *caprice;
 } Sum;
 
 static int count_loads(const Sum *sum, int side, const Tile *tile) {
@@ -90,16 +95,36 @@ static double cycles_of_tiling(const Sum *sum, Tile tile) {
   return cycles * (double)count_points(sum->kernel, others);
 }
 
+double largest_share(int64_t size, int64_t step, int threads) {
+  return (double)min_of(divide_up(divide_up(size, step), threads) * step, size) / (double)size;
+}
+
+// 1 if two threads get equal shares.
+static double imbalance(const Sum *sum, Tile tile) {
+  if (sum->split_axis == NONE)
+    return 1;
+  if (sum->split_axis == sum->plan.vector_axis)
+    return 2 * largest_share(sum->column_count, tile.columns, 2);
+  return 2 *
+         largest_share(axis_size(sum->kernel, sum->split_axis), sum->split_axis == tile.row_axis ? tile.rows : 1, 2);
+}
+
 static void consider_tile(const Sum *sum, Tile tile, Tile *best) {
   int accumulators = tile.rows * tile.columns;
-  tile.ways = (int)min_of(divide_up(FMA_IN_FLIGHT, accumulators), sum->terms >= 4 * MAX_WAYS ? MAX_WAYS : 1);
-  tile.cycles = cycles_of_tiling(sum, tile);
+  tile.ways = 1;
+  while (tile.ways * accumulators < FMA_IN_FLIGHT && tile.ways < MAX_WAYS && sum->terms >= 4 * MAX_WAYS)
+    tile.ways *= 2;
+  tile.cycles = cycles_of_tiling(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
+  if (sum->caprice)
+    tile.cycles *= (double)(1 + whim(sum->caprice, 8));
   if (tile.cycles < best->cycles)
     *best = tile;
 }
 
 // A pair that lies together is one load. Any other 16-bit operand takes a conversion, or two loads and a shuffle.
 static double operand_cycles(const Target *target, const Kernel *kernel, Plan plan, const Access *access) {
+  if (is_turned(plan, access))
+    return 1;
   double cycles = access_cycles(target, kernel, access, plan.operand_axis);
   int axis = operand_axis_of(plan, access);
   if (has_bit(plan.paired, axis))
@@ -122,8 +147,22 @@ static Sum describe_sum(const Target *target, const Kernel *kernel, Plan plan) {
   return sum;
 }
 
-Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan) {
+static const Access *turned_operand(const Kernel *kernel, Plan plan) {
+  for (int side = LEFT; side <= RIGHT; side++)
+    if (is_turned(plan, kernel->anchor->operands[side]->access))
+      return kernel->anchor->operands[side]->access;
+  return NULL;
+}
+
+int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile) {
+  int64_t lanes = lanes_for(target, axis_size(kernel, kernel->plan.vector_axis));
+  return tile->columns * (takes_dot_products(kernel->plan) ? 1 : lanes);
+}
+
+Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice) {
   Sum sum = describe_sum(target, kernel, plan);
+  sum.split_axis = split_axis;
+  sum.caprice = caprice;
   Tile best = {.cycles = INFINITY};
   if (takes_dot_products(plan)) {
     consider_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = (int)min_of(sum.column_count, target->lanes)},
@@ -133,6 +172,8 @@ Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan) {
   }
   // A window's terms come and go for a whole tile at once, so its axes are not tiled.
   Bits row_axes = outer_axes(kernel) & ~window_axes(kernel) & ~bit(plan.vector_axis);
+  if (plan.turned)
+    row_axes &= ~access_axes(turned_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
     consider_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, &best);
     int most_rows = (int)min_of((target->registers - columns - (plan.paired ? 3 : 1)) / columns, MAX_TILE_ROWS);
@@ -165,8 +206,21 @@ static double loop_cycles(const Target *target, const Kernel *kernel, Plan plan)
          count_vectors(target, kernel, outer_axes(kernel), plan.vector_axis) * row_cycles;
 }
 
+static double transposition_cycles(const Target *target, int64_t elements, int64_t a, int64_t b) {
+  int64_t lanes = target->lanes, squares = elements / (a * b) * divide_up(a, lanes) * divide_up(b, lanes);
+  return (double)(squares * (4 * min_of(min_of(a, b), lanes) + min_of(max_of(a, b), lanes)));
+}
+
+static double turning_cycles(const Target *target, const Kernel *kernel, Plan plan) {
+  if (!plan.turned)
+    return 0;
+  int64_t elements = count_points(kernel, access_axes(turned_operand(kernel, plan)) | inner_axes(kernel));
+  return 1.7 *
+         transposition_cycles(target, elements, axis_size(kernel, plan.vector_axis), count_points(kernel, plan.turned));
+}
+
 static double product_cycles(const Target *target, const Kernel *kernel, Plan plan) {
-  return choose_tile(target, kernel, plan).cycles +
+  return choose_tile(target, kernel, plan, NONE, NULL).cycles + turning_cycles(target, kernel, plan) +
          count_vectors(target, kernel, outer_axes(kernel), plan.vector_axis) *
              level_cycles(target, kernel, plan, LEVEL_ELEMENT);
 }
@@ -180,8 +234,21 @@ static Bits vectorisable_axes(const Kernel *kernel) {
 
 static void add_plan(const Target *target, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
   plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(target, kernel, plan);
+  uint64_t caprice = target->caprice + (uint64_t)plans->count;
+  if (target->caprice)
+    plan.cost *= (double)(1 + whim(&caprice, 8));
   plan.cost -= 0.01 * plan.vector_axis; // on a tie, stay row-major
   PUSH(arena, *plans, plan);
+}
+
+// A small operand is transposed by a kernel of its own, whose result others can use too.
+static bool can_turn(const Target *target, const Kernel *kernel, int axis, int summed) {
+  const Access *left = kernel->anchor->operands[LEFT]->access, *right = kernel->anchor->operands[RIGHT]->access;
+  if (axis == NONE || kernel->derived_count || (left->dim[axis] == NONE) == (right->dim[axis] == NONE))
+    return false;
+  const Access *operand = left->dim[axis] == NONE ? right : left;
+  return contiguous_dim(operand, summed) != NONE &&
+         (target->caprice || count_points(kernel, access_axes(operand)) * type_bytes(TYPE_F32) > CACHE_BYTES);
 }
 
 static void list_plans(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans) {
@@ -193,6 +260,9 @@ static void list_plans(const Target *target, const Kernel *kernel, Arena *arena,
     add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis}, arena, plans);
     FOR_EACH_BIT (summed, dot_axes) {
       add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = summed}, arena, plans);
+      if (can_turn(target, kernel, axis, summed))
+        add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis, .turned = bit(summed)}, arena,
+                 plans);
       if (target->pairs_bf16 && factor_type(kernel) == TYPE_BF16 &&
           lanes_for(target, axis_size(kernel, axis)) >= MIN_PAIRED_LANES)
         add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis, .paired = bit(summed)}, arena,
@@ -203,10 +273,9 @@ static void list_plans(const Target *target, const Kernel *kernel, Arena *arena,
 
 static double transpose_cost(const Target *target, const Buffer *buffer, int from_dim, int to_dim) {
   int64_t a = buffer->shape.dims[from_dim].size, b = buffer->shape.dims[to_dim].size;
-  int64_t elements = element_count(&buffer->shape), lanes = target->lanes;
-  int64_t blocks = elements / (a * b) * divide_up(a, lanes) * divide_up(b, lanes);
-  int64_t per_block = 4 * min_of(min_of(a, b), lanes) + min_of(max_of(a, b), lanes);
-  return CALL_CYCLES + (double)(blocks * per_block) * (elements * type_bytes(buffer->type) > CACHE_BYTES ? 2 : 1);
+  int64_t elements = element_count(&buffer->shape);
+  return CALL_CYCLES +
+         transposition_cycles(target, elements, a, b) * (elements * type_bytes(buffer->type) > CACHE_BYTES ? 2 : 1);
 }
 
 // Rows that are a multiple of CONFLICT_BYTES apart fall into the same few sets of the cache.
@@ -219,9 +288,11 @@ static int64_t row_pitch(const Buffer *buffer, int64_t elements) {
 Target x86_target(const Cpu *cpu) {
   return (Target){.lanes = cpu->lanes,
                   .registers = cpu->registers,
+                  .cache_bytes = cpu->cache_bytes,
                   .pairs_bf16 = cpu->pairs_bf16,
                   .list_plans = list_plans,
                   .transpose_cost = transpose_cost,
                   .transposes = true,
-                  .row_pitch = row_pitch};
+                  .row_pitch = row_pitch,
+                  .after_layout = choose_tactics};
 }

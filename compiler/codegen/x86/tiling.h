@@ -17,7 +17,20 @@ typedef struct {
 
 static inline bool takes_dot_products(Plan plan) { return plan.operand_axis != plan.vector_axis; }
 
-Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan);
+// A number below `count`, from the state of a target's caprice.
+static inline int64_t whim(uint64_t *caprice, int64_t count) {
+  *caprice = hash_bytes(HASH_START, caprice, sizeof(*caprice));
+  return (int64_t)((*caprice >> 32) % (uint64_t)count);
+}
+
+// It prefers tiles that threads can share evenly along `split_axis`. `caprice` may be NULL.
+Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice);
+
+// In elements along the vector axis.
+int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile);
+
+// The part of an axis that the busiest thread gets, when spans of `step` are dealt out.
+double largest_share(int64_t size, int64_t step, int threads);
 
 // Cycles for one vector of everything that the kernel does at that level.
 double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level level);

@@ -4,14 +4,6 @@
 // Rows this short are read or written many at a time, if they follow one another directly.
 enum { NARROW = 4 };
 
-// Up to a square of elements: `across` of them are contiguous in the source, and `down` in the destination.
-typedef struct {
-  const Access *from, *to;
-  int across_axis, down_axis, across, down;
-  Point corner;
-  LLVMValueRef lines[MAX_LANES]; // the destination's vectors
-} Square;
-
 static bool is_narrow(int64_t stride, int lanes_in_use, int lanes) {
   return (stride == 2 || stride == NARROW) && lanes_in_use == lanes && lanes > stride;
 }
@@ -50,7 +42,7 @@ static void transpose_rows(Emitter *e, Square *square, const LLVMValueRef *rows)
     square->lines[i] = take_lanes(e->ir, square->lines[i], down_lanes, 0, 1);
 }
 
-static void emit_square(Emitter *e, Square *square) {
+void transpose_square(Emitter *e, Square *square) {
   bool is_plain = ir_type(e->ir, square->from->buffer->type) == ir_memory_type(e->ir, square->from->buffer->type);
   int64_t from_stride = square->from->stride[square->down_axis], to_stride = square->to->stride[square->across_axis];
   LLVMValueRef rows[MAX_LANES] = {0};
@@ -73,7 +65,8 @@ static void emit_square(Emitter *e, Square *square) {
   }
 }
 
-static void emit_plane(Emitter *e, Point *start, void *context) {
+static void emit_plane(Emitter *e, Point *start, int count, void *context) {
+  (void)count;
   Square *square = context;
   int across_axis = square->across_axis, down_axis = square->down_axis;
   for (Walk across = begin_walk(e, start, across_axis, axis_lanes(e, across_axis)); next_span(&across);)
@@ -81,7 +74,7 @@ static void emit_plane(Emitter *e, Point *start, void *context) {
       square->across = (int)across.length;
       square->down = (int)down.length;
       square->corner = down.point;
-      emit_square(e, square);
+      transpose_square(e, square);
     }
 }
 
@@ -91,6 +84,8 @@ void emit_transpose_kernel(Emitter *e) {
                    .to = kernel->writes.items[0],
                    .across_axis = kernel->plan.operand_axis,
                    .down_axis = kernel->plan.vector_axis};
+  int split_axis = kernel->tactic->split_axis;
+  take_share(e, split_axis == square.across_axis || split_axis == square.down_axis ? axis_lanes(e, split_axis) : 1);
   Point start = origin(e);
   sweep(e, &start,
         (Sweep){loop_axes(kernel) & ~bit(square.across_axis) & ~bit(square.down_axis), NONE, 1, emit_plane, &square});

@@ -11,22 +11,52 @@ Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int6
 
 int axis_lanes(const Emitter *e, int axis) { return lanes_for(e->target, axis_size(e->kernel, axis)); }
 
-// Where a thread's share of the axis starts: the spans are dealt out evenly.
-static LLVMValueRef share_start(const Walk *walk, LLVMValueRef size, LLVMValueRef part) {
-  Ir *ir = walk->e->ir;
-  LLVMValueRef spans = index_over(ir, index_plus(ir, size, walk->step - 1), walk->step);
-  LLVMValueRef first = LLVMBuildUDiv(ir->builder, LLVMBuildMul(ir->builder, spans, part, ""), walk->e->parts, "");
-  return index_min(ir, index_times(ir, first, walk->step), size);
+Range range_of(Emitter *e, int axis) {
+  if (axis != NONE && e->ranges[axis].begin)
+    return e->ranges[axis];
+  return (Range){ir_i64(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
+}
+
+// The spans are dealt out evenly.
+static LLVMValueRef share_start(Emitter *e, LLVMValueRef size, int64_t step, LLVMValueRef part) {
+  Ir *ir = e->ir;
+  LLVMValueRef spans = index_over(ir, index_plus(ir, size, step - 1), step);
+  LLVMValueRef twice = index_times(ir, LLVMBuildMul(ir->builder, spans, part, ""), 2);
+  LLVMValueRef first = LLVMBuildUDiv(ir->builder, index_add(ir, twice, e->parts), index_times(ir, e->parts, 2), "");
+  return index_min(ir, index_times(ir, first, step), size);
+}
+
+void take_share(Emitter *e, int64_t step) {
+  int axis = e->kernel->tactic->split_axis;
+  if (axis == NONE)
+    return;
+  LLVMValueRef size = range_of(e, axis).end;
+  e->ranges[axis].begin = share_start(e, size, step, e->part);
+  e->ranges[axis].end = share_start(e, size, step, index_plus(e->ir, e->part, 1));
+}
+
+Block begin_block(Emitter *e, int axis) {
+  Block block = {.axis = axis != NONE && e->kernel->tactic->block[axis] ? axis : NONE, .whole = range_of(e, axis)};
+  if (block.axis != NONE) {
+    int64_t length = e->kernel->tactic->block[axis];
+    block.outside = e->ranges[axis];
+    block.loop = begin_loop(e->ir, block.whole.begin, block.whole.end, length);
+    LLVMValueRef begin = block.loop.index;
+    e->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
+  }
+  return block;
+}
+
+void end_block(Emitter *e, const Block *block) {
+  if (block->axis == NONE)
+    return;
+  end_loop(e->ir, &block->loop);
+  e->ranges[block->axis] = block->outside;
 }
 
 Walk begin_walk(Emitter *e, const Point *from, int axis, int64_t step) {
-  Dim dim = axis == NONE ? fixed_dim(1) : e->kernel->axes[axis];
-  Walk walk = {.point = *from, .e = e, .axis = axis, .step = step, .begin = ir_i64(e->ir, 0), .end = size_now(e, dim)};
-  if (axis != NONE && axis == e->split_axis) {
-    walk.begin = share_start(&walk, walk.end, e->part);
-    walk.end = share_start(&walk, walk.end, index_plus(e->ir, e->part, 1));
-  }
-  return walk;
+  Range range = range_of(e, axis);
+  return (Walk){.point = *from, .e = e, .axis = axis, .step = step, .begin = range.begin, .end = range.end};
 }
 
 static bool open_span(Walk *walk, LLVMValueRef begin, LLVMValueRef end, int64_t length) {
@@ -83,46 +113,27 @@ bool next_span(Walk *walk) {
   return false;
 }
 
-static int64_t total_stride(const Kernel *kernel, int axis) {
-  int64_t total = 0;
-  FOR_EACH (access, kernel->reads)
-    total += access->stride[axis];
-  FOR_EACH (access, kernel->writes)
-    total += access->stride[axis];
-  return total;
-}
-
-int innermost_axis(const Emitter *e, Bits axes, int lane_axis) {
-  if (has_bit(axes, lane_axis))
-    return lane_axis;
-  int innermost = NONE;
-  FOR_EACH_BIT (axis, axes)
-    if (innermost == NONE || total_stride(e->kernel, axis) <= total_stride(e->kernel, innermost))
-      innermost = axis;
-  return innermost;
-}
-
-static int outermost_axis(const Emitter *e, Bits axes, int lane_axis) {
-  while (axes & (axes - 1))
-    axes &= ~bit(innermost_axis(e, axes, lane_axis));
-  return last_bit(axes);
-}
-
 static void sweep_innermost(Emitter *e, const Point *from, const Sweep *sweep, int axis) {
   bool has_lanes = axis != NONE && axis == sweep->lane_axis;
   int width = has_lanes ? axis_lanes(e, axis) : 1;
   Walk walk = begin_walk(e, from, axis, (int64_t)width * sweep->copies);
   walk.exact = !has_lanes; // lanes can be masked
-  while (next_span(&walk))
-    for (int64_t at = 0; at < walk.length; at += width) {
-      Point point = has_lanes ? vector_at(e, &walk.point, axis, at, walk.length - at) : moved(e, &walk.point, axis, at);
-      point.copy = (int)(at / width);
-      sweep->body(e, &point, sweep->context);
+  while (next_span(&walk)) {
+    int count = (int)divide_up(walk.length, width);
+    Point *points = NEW_ARRAY(e->arena, Point, count);
+    for (int copy = 0; copy < count; copy++) {
+      int64_t at = (int64_t)copy * width;
+      points[copy] =
+          has_lanes ? vector_at(e, &walk.point, axis, at, walk.length - at) : moved(e, &walk.point, axis, at);
+      points[copy].copy = copy;
     }
+    for (int copy = 0; copy < count; copy += MAX_WAYS)
+      sweep->body(e, &points[copy], (int)min_of(count - copy, MAX_WAYS), sweep->context);
+  }
 }
 
 void sweep(Emitter *e, const Point *from, Sweep over) {
-  int axis = outermost_axis(e, over.axes, over.lane_axis);
+  int axis = outermost_axis(e->kernel, over.axes, over.lane_axis);
   over.axes &= ~bit(axis);
   if (!over.axes) {
     sweep_innermost(e, from, &over, axis);
@@ -132,16 +143,22 @@ void sweep(Emitter *e, const Point *from, Sweep over) {
     sweep(e, &walk.point, over);
 }
 
-void choose_split_axis(Emitter *e, const int64_t steps[MAX_AXES]) {
-  enum { ENOUGH_SPANS = 32 }; // to balance any likely number of threads; beyond it, longer strides are better
-  int64_t most = 0;
-  for (Bits left = e->parts ? outer_axes(e->kernel) : 0; left && most < ENOUGH_SPANS;) {
-    int axis = outermost_axis(e, left, e->kernel->plan.vector_axis);
-    int64_t spans = divide_up(e->kernel->axes[axis].size, max_of(steps[axis], 1));
-    if (spans > most) {
-      most = spans;
-      e->split_axis = axis;
-    }
-    left &= ~bit(axis);
-  }
+void emit_abreast(Emitter *e, Point *points, int count, const Value *value) {
+  if (points[0].values[value->id])
+    return;
+  for (int i = 0; i < value->operand_count; i++)
+    emit_abreast(e, points, count, value->operands[i]);
+  for (int i = 0; i < count; i++)
+    emit_value(e, &points[i], value);
+}
+
+void finish_abreast(Emitter *e, Point *points, int count, Level level) {
+  FOR_EACH (value, e->kernel->values)
+    if (is_total(value) && value->from == level)
+      emit_abreast(e, points, count, value->operands[0]);
+  FOR_EACH (store, e->kernel->stores)
+    if (store.level == level)
+      emit_abreast(e, points, count, store.value);
+  for (int i = 0; i < count; i++)
+    finish_level(e, &points[i], level);
 }
