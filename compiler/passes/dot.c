@@ -2,7 +2,7 @@
 // before and after, so that the picture has no cycles.
 #include "passes/dot.h"
 
-#include "passes/kernel.h"
+#include "passes/outline.h"
 
 #include <string.h>
 
@@ -68,17 +68,6 @@ static bool is_drawn(const Kernel *kernel, const Value *value) {
   return value->kind != VALUE_LOAD || is_stored;
 }
 
-static const char *form_text(const Kernel *kernel) {
-  switch (kernel->form) {
-  case FORM_LOOP: return kernel->inner ? "rows" : has_total(kernel) ? "total" : loop_axes(kernel) ? "map" : "scalars";
-  case FORM_PRODUCT: return kernel->derived_count ? "convolution" : "product";
-  case FORM_SCAN: return "scan";
-  case FORM_SCATTER: return "scatter";
-  case FORM_TRANSPOSE: return "transpose";
-  }
-  __builtin_unreachable();
-}
-
 // Equal constants are merged, so the line of one means little.
 static bool has_line(const Kernel *kernel, const Value *value) {
   bool is_shared = value->kind == VALUE_CONSTANT && kernel->values.count > 1;
@@ -136,7 +125,7 @@ static const char *origin_of(const Drawing *d, const Kernel *kernel, const Value
 // Buffers and edges stay outside the cluster, which would claim any node that is named in it.
 static void draw_kernel(const Drawing *d, const Kernel *kernel) {
   fprintf(d->out, "    subgraph cluster_f%d_k%d {\n      label=\"kernel %d: %s", d->function, d->kernel, d->kernel,
-          form_text(kernel));
+          kernel_form_text(kernel));
   print_lines(d->out, kernel);
   fputs("\";\n      style=\"rounded,filled\"; fillcolor=aliceblue;\n", d->out);
   FOR_EACH (value, kernel->values)
