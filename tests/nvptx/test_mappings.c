@@ -74,7 +74,35 @@ START_TEST(reductions_of_each_type_match) {
   expect_any_mapping_matches(program, _i);
 }
 
+START_TEST(long_sums_with_few_results_match) {
+  Program *program = new_program();
+  Graph *g = new_function(program, 3);
+  int64_t length = 700 + some_size(_i, 0), width = 1 + _i % 6;
+  Node *x = factor(g, _i, INPUT(g, ROWS, length, width)), *dy = factor(g, _i, INPUT(g, ROWS, length, 4));
+  Node *dw = with_number(g, OP_MUL, einsum(g, "abc,abd->cd", x, dy), 0.5);
+  add_output(g, dw);
+  add_output(g, sum_of_all(g, build_binary(g, OP_MUL, dw, dw)));
+  Node *mean = with_number(g, OP_MUL, build_reduce(g, OP_REDUCE_SUM, dy, bit(1)), 0.01);
+  add_output(g, build_binary(g, OP_SUB, mean, build_reduce(g, OP_REDUCE_MAX, dy, bit(1))));
+  expect_any_mapping_matches(program, _i);
+}
+
+// The indices repeat, and most are out of range and so pick an end of the table.
+START_TEST(scatters_match) {
+  Program *program = new_program();
+  Graph *g = new_function(program, 5);
+  int64_t width = some_size(_i, 0) + _i % 2, length = some_size(_i, 1);
+  Node *values = INPUT(g, ROWS, length, width), *ids = add_input(g, TYPE_I32, SHAPE(g, ROWS, length));
+  Node *index = build_spread(g, ids, &values->shape, bit(2));
+  add_output(g, build_scatter_add(g, values, index, SHAPE(g, 7, width), (int8_t[]){NONE, 2}));
+  add_output(g, build_scatter_add(g, values, index, SHAPE(g, ROWS, width, 5), (int8_t[]){0, 2, NONE}));
+  add_output(g, build_scatter_add(g, values, index, SHAPE(g, 9), (int8_t[]){NONE}));
+  expect_any_mapping_matches(program, _i);
+}
+
 void add_mappings_tests(TCase *tests) {
+  tcase_add_loop_test(tests, long_sums_with_few_results_match, 0, 20);
+  tcase_add_loop_test(tests, scatters_match, 0, 12);
   tcase_add_loop_test(tests, a_layer_and_its_gradients_match, 0, 30);
   tcase_add_loop_test(tests, stacked_products_match, 0, 10);
   tcase_add_loop_test(tests, a_convolution_and_its_gradients_match, 0, 20);

@@ -216,13 +216,20 @@ static double random_cycles(uint64_t *state, const Mapping *mapping) {
   return (double)(*state >> 32) / (mapping->has_tensor_cores ? 100 : mapping->depth ? 40 : 1);
 }
 
+// The shares go to memory and back, in one more launch. Splitting also gains less than it seems to, since the other
+// kernels of the wave would have filled some of the idle multiprocessors.
+static double with_finisher(const Kernel *kernel, const Mapping *mapping, double cycles) {
+  const double margin = 1.3;
+  double bytes = (double)sizeof(float) * (double)count_points(kernel, outer_axes(kernel)) * mapping->splits;
+  return margin * (cycles + LAUNCH_CYCLES + 2 * bytes / (MULTIPROCESSORS * SECTOR_BYTES));
+}
+
 void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapping, Work work) {
   double cycles = count_cycles(profile, mapping, work);
   if (mapping->blocks > 1 && has_store_at(profile->kernel, LEVEL_TOTAL))
     cycles += LAUNCH_CYCLES / 2.0; // another kernel finishes it, often in another launch
-  if (mapping->splits > 1)         // and the shares go to memory and back
-    cycles += LAUNCH_CYCLES + 2.0 * sizeof(float) * (double)count_points(profile->kernel, outer_axes(profile->kernel)) *
-                                  mapping->splits / (MULTIPROCESSORS * SECTOR_BYTES);
+  if (mapping->splits > 1)
+    cycles = with_finisher(profile->kernel, mapping, cycles);
   if (contest->caprice)
     cycles = random_cycles(&contest->caprice, mapping);
   if (cycles < contest->best.cycles) {

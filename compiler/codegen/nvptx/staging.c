@@ -183,11 +183,12 @@ static bool set_side(Mapping *mapping, int which, Side side) {
   panel->abreast = mapping->has_tensor_cores ? FRAGMENT_TERMS / 2 / panel->run : side.threads;
   if (mapping->has_tensor_cores)
     return side.threads >= panel->abreast && side.count >= 2 * panel->run;
-  return side.threads <= WARP / 2 && side.count >= panel->run;
+  return side.count >= panel->run;
 }
 
 static void try_sides(Contest *contest, const Profile *profile, Mapping mapping) {
-  static const Side sides[] = {{8, 2}, {16, 2}, {32, 2}, {4, 4}, {8, 4}, {16, 4}, {32, 4}, {16, MAX_STRIP}};
+  static const Side sides[] = {{8, 2},  {16, 2}, {32, 2},         {4, 4},         {8, 4},
+                               {16, 4}, {32, 4}, {16, MAX_STRIP}, {32, MAX_STRIP}};
   for (int rows = 0; rows < COUNT_OF(sides); rows++)
     for (int columns = 0; columns < COUNT_OF(sides); columns++)
       if (set_side(&mapping, PANEL_ROWS, sides[rows]) && set_side(&mapping, PANEL_COLUMNS, sides[columns]))
