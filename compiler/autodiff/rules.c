@@ -106,12 +106,11 @@ static Node *reverse_arrange(const Reversal *r) {
   return build_arrange(r->graph, sum, &node->operands[0]->shape, back);
 }
 
-static Node *reverse_concat(const Reversal *r, int operand) {
+static Node *reverse_concat(Reversal *r, int operand) {
   int dim = r->node->as.concat_dim;
-  int64_t start = 0;
-  for (int i = 0; i < operand; i++)
-    start += r->node->operands[i]->shape.dims[dim].size;
-  return build_slice(r->graph, r->upstream, dim, start, r->node->operands[operand]->shape.dims[dim].size);
+  while (r->pieces_passed < operand)
+    r->piece_start += r->node->operands[r->pieces_passed++]->shape.dims[dim].size;
+  return build_slice(r->graph, r->upstream, dim, r->piece_start, r->node->operands[operand]->shape.dims[dim].size);
 }
 
 static Node *unreduce(const Reversal *r, Node *reduced) {

@@ -133,11 +133,16 @@ LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arg
 }
 
 LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space) {
+  uintptr_t key[] = {(uintptr_t)value, alignment, address_space}; // LLVM makes each constant once
+  int place = map_number(ir->arena, &ir->global_places, key, sizeof(key));
+  if (place < ir->globals.count)
+    return ir->globals.items[place];
   LLVMValueRef global = LLVMAddGlobalInAddressSpace(ir->module, LLVMTypeOf(value), name, address_space);
   LLVMSetInitializer(global, value);
   LLVMSetGlobalConstant(global, true);
   LLVMSetLinkage(global, LLVMPrivateLinkage);
   LLVMSetAlignment(global, alignment);
+  PUSH(ir->arena, ir->globals, global);
   return global;
 }
 

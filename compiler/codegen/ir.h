@@ -3,6 +3,7 @@
 #define NNCC_CODEGEN_IR_H
 
 #include "graph/shape.h"
+#include "support/map.h"
 
 #include <llvm-c/Core.h>
 
@@ -15,6 +16,8 @@ typedef struct {
   LLVMTypeRef index; // of loop counters and offsets; i64 unless the target says otherwise
   bool is_gpu;
   bool has_avx512; // of the function being built; results must not depend on it
+  LIST(LLVMValueRef) globals;
+  Map global_places; // by their contents
 } Ir;
 
 Ir *ir_create(Arena *arena, const char *name);
@@ -51,7 +54,7 @@ void ir_set_attribute(Ir *ir, LLVMValueRef function, LLVMAttributeIndex place, c
 void ir_set_option(Ir *ir, LLVMValueRef function, const char *key, const char *value);
 LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arguments);
 
-// Read-only data that is private to the module.
+// Read-only data that is private to the module. Equal data is stored once, under its first name.
 LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space);
 
 // A variable in the current function's frame.

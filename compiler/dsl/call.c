@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MAX_NODES = 500000 };
+enum { MAX_NODES = 1000000 };
 
 Recorder recorder;
 

@@ -5,6 +5,7 @@
 
 #include "dsl/recorder.h"
 #include "graph/build.h"
+#include "support/map.h"
 
 #include <inttypes.h>
 #include <nncc/model.h>
@@ -95,9 +96,10 @@ typedef struct {
   int64_t spent; // see spend()
   LIST(AnnouncedFunction) announced;
   LIST(Slot *) slots;
+  Map slot_places; // by name
   LIST(GlobUse) globs;
   LIST(Average) averages;
-  NameList frozen_from_start;
+  Map frozen_from_start;
   Type precision; // of the functions that set none
   NameList with_own_precision, set_precision_too_late;
   FunctionRecord function;

@@ -7,7 +7,8 @@
 typedef struct {
   const char *variable;
   Graph *recipe;
-  LIST(uint64_t) streams; // of the draws so far
+  Map streams;
+  LIST(int64_t) draws; // so far, by the stream's number
 } Extraction;
 
 static void check_known_at_creation(const Extraction *e, const Node *node) {
@@ -21,10 +22,10 @@ static void check_known_at_creation(const Extraction *e, const Node *node) {
 // Draws are numbered in the order of operands, which C's order of evaluation does not touch.
 static Node *draw_for_variable(Extraction *e, const Node *node) {
   uint64_t stream = node->as.random.stream;
-  int64_t draw = 0;
-  FOR_EACH (earlier, e->streams)
-    draw += earlier == stream;
-  PUSH(recorder.arena, e->streams, stream);
+  int number = map_number(recorder.arena, &e->streams, &stream, sizeof(stream));
+  if (number == e->draws.count)
+    PUSH(recorder.arena, e->draws, 0);
+  int64_t draw = e->draws.items[number]++;
   Node *seed = build_variable(e->recipe, recorder.program->seed);
   Node *none_before = build_number(e->recipe, TYPE_I64, &(Shape){0}, 0);
   uint64_t key = hash_bytes(hash_bytes(stream, "", 1), e->variable, strlen(e->variable));

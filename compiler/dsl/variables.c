@@ -5,31 +5,24 @@
 #include "dsl/optimizers.h"
 #include "dsl/text.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-static uint64_t hash_name(const char *name) { return hash_bytes(HASH_START, name, strlen(name)); }
-
 Slot *find_slot(const char *name) {
-  uint64_t hash = hash_name(name);
-  FOR_EACH (slot, recorder.slots)
-    if (slot->name_hash == hash && strcmp(slot->variable->name, name) == 0)
-      return slot;
-  return NULL;
+  int place = map_find(&recorder.slot_places, name, strlen(name));
+  return place == ABSENT ? NULL : recorder.slots.items[place];
 }
 
 static bool is_frozen_already(const char *name) {
   FOR_EACH (glob, recorder.globs)
     if (glob.freezes && glob_matches(glob.text, name))
       return true;
-  FOR_EACH (frozen, recorder.frozen_from_start)
-    if (strcmp(frozen, name) == 0)
-      return true;
   FOR_EACH (average, recorder.averages)
     if (starts_with(name, average.prefix))
       return true;
-  return false;
+  return map_find(&recorder.frozen_from_start, name, strlen(name)) != ABSENT;
 }
 
 Slot *add_slot(const char *name, Type type, const Shape *shape, Role role) {
@@ -38,7 +31,8 @@ Slot *add_slot(const char *name, Type type, const Shape *shape, Role role) {
   slot->variable = program_add_variable(recorder.program, name, type, shape, role);
   slot->variable->source = recorder.call;
   slot->variable->frozen = role == ROLE_PARAMETER && is_frozen_already(name);
-  slot->name_hash = hash_name(name);
+  int place = map_number(recorder.arena, &recorder.slot_places, name, strlen(name));
+  assert(place == recorder.slots.count && "the name is taken");
   PUSH(recorder.arena, recorder.slots, slot);
   return slot;
 }
@@ -204,7 +198,7 @@ void nn_freeze_(nn_site_ site, const char *glob) {
 }
 
 void recorder_freeze_from_start(const char *variable) {
-  PUSH(recorder.arena, recorder.frozen_from_start, arena_format(recorder.arena, "%s", variable));
+  map_number(recorder.arena, &recorder.frozen_from_start, variable, strlen(variable));
 }
 
 NameList recorder_frozen_too_late(void) {

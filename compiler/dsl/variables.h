@@ -7,7 +7,6 @@
 // What the recorder knows of a variable.
 struct Slot {
   Variable *variable;
-  uint64_t name_hash;
   bool presumed;         // read ahead of the optimizer that is to own it
   bool trained;          // by some optimizer
   bool drawn_from;       // of a stream's counter: by some function

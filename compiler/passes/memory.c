@@ -1,7 +1,11 @@
 // Gives each buffer of state and scratch an offset. Buffers that are alive together never overlap.
+#include "passes/holes.h"
 #include "passes/waves.h"
 
 #include <stdlib.h>
+
+// The best gaps take quadratic time to find, so only the largest buffers get them.
+enum { MAX_FITTED_BUFFERS = 4096 };
 
 static void extend_lifetimes(const AccessList *accesses, Wave wave) {
   FOR_EACH (access, *accesses) {
@@ -64,11 +68,10 @@ static int64_t find_gap(Buffer *const *placed, int count, const Buffer *buffer) 
   return best == NONE ? end : best;
 }
 
-static int64_t place_by_lifetime(Arena *arena, const BufferList *scratch) {
-  Buffer **buffers = (Buffer **)arena_copy(arena, (void *)scratch->items, (size_t)scratch->count * sizeof(Buffer *));
-  qsort((void *)buffers, (size_t)scratch->count, sizeof(Buffer *), larger_first);
+// Reorders the buffers.
+static int64_t place_in_best_gaps(Buffer **buffers, int count) {
   int64_t end = 0;
-  for (int placed = 0; placed < scratch->count; placed++) {
+  for (int placed = 0; placed < count; placed++) {
     Buffer *buffer = buffers[placed];
     buffer->offset = find_gap(buffers, placed, buffer);
     end = max_of(end, buffer->offset + footprint(buffer));
@@ -80,12 +83,39 @@ static int64_t place_by_lifetime(Arena *arena, const BufferList *scratch) {
   return end;
 }
 
+// As a heap would, from `start` on: each buffer takes a hole when it is born, and leaves one when it dies.
+static int64_t place_as_they_come(const Routine *routine, Buffer *const *buffers, int count, int64_t start) {
+  Arena *arena = arena_create();
+  BufferList *born = NEW_ARRAY(arena, BufferList, routine->kernels.count + 1);
+  BufferList *dying = NEW_ARRAY(arena, BufferList, routine->kernels.count + 1);
+  for (int i = 0; i < count; i++) {
+    PUSH(arena, born[buffers[i]->first_kernel], buffers[i]);
+    PUSH(arena, dying[buffers[i]->last_kernel], buffers[i]);
+  }
+  Holes holes = {.arena = arena, .end = start};
+  for (int k = 0; k < routine->kernels.count; k++) {
+    FOR_EACH (buffer, born[k])
+      buffer->offset = take_hole(&holes, footprint(buffer));
+    FOR_EACH (buffer, dying[k])
+      leave_hole(&holes, buffer->offset, footprint(buffer));
+  }
+  arena_destroy(arena);
+  return holes.end;
+}
+
+static int64_t place_by_lifetime(Arena *arena, const Routine *routine) {
+  int count = routine->scratch.count, fitted = (int)min_of(count, MAX_FITTED_BUFFERS);
+  Buffer **buffers = (Buffer **)arena_copy(arena, (void *)routine->scratch.items, (size_t)count * sizeof(Buffer *));
+  qsort((void *)buffers, (size_t)count, sizeof(Buffer *), larger_first);
+  return place_as_they_come(routine, buffers + fitted, count - fitted, place_in_best_gaps(buffers, fitted));
+}
+
 void plan_memory(Schedule *schedule, bool optimize) {
   schedule->state_bytes = place_in_turn(schedule->variables, schedule->program->variables.count) + OVERREAD_BYTES;
   FOR_EACH (routine, schedule->routines) { // one runs at a time, so they share the scratch
     find_lifetimes(routine);
     routine->scratch_bound = most_alive_at_once(schedule->arena, routine);
-    routine->scratch_bytes = optimize ? place_by_lifetime(schedule->arena, &routine->scratch)
+    routine->scratch_bytes = optimize ? place_by_lifetime(schedule->arena, routine)
                                       : place_in_turn(routine->scratch.items, routine->scratch.count);
     schedule->scratch_bytes = max_of(schedule->scratch_bytes, routine->scratch_bytes + OVERREAD_BYTES);
   }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_ROUNDS = 4, CHAIN_LENGTH = 12, MAX_FRONTIER = 32 };
+enum { MAX_ROUNDS = 4, CHAIN_LENGTH = 12, MAX_FRONTIER = 32, CROWD = 128 };
 
 // The initializer and the refresher should sway nothing.
 static const double SELDOM_WEIGHT = 1e-4;
@@ -22,10 +22,11 @@ typedef struct Choice Choice;
 
 typedef struct {
   Buffer *buffer;
-  Bits glued;
+  Bits wide, glued;
   LIST(Demand *) demands;
   LIST(Choice *) users;
   double cost;
+  double *transpositions; // their costs, by the two dimensions; 0 until it is known
 } Site;
 
 typedef struct {
@@ -52,16 +53,25 @@ typedef struct {
   int chain;
 } Search;
 
-static double cost_with_minor_dim(const Search *search, const Site *site, int minor_dim) {
+static double transposition_cost(const Search *search, Site *site, int from_dim, int to_dim) {
+  int rank = site->buffer->shape.rank;
+  if (!site->transpositions)
+    site->transpositions = NEW_ARRAY(search->arena, double, rank *rank);
+  double *cost = &site->transpositions[from_dim * rank + to_dim];
+  if (*cost == 0)
+    *cost = search->target->transpose_cost(search->target, site->buffer, from_dim, to_dim);
+  return *cost;
+}
+
+static double cost_with_minor_dim(const Search *search, Site *site, int minor_dim) {
   double cost = 0;
   FOR_EACH (demand, site->demands)
-    FOR_EACH_BIT (d, wide_dims(&site->buffer->shape) & ~bit(minor_dim)) {
+    FOR_EACH_BIT (d, site->wide & ~bit(minor_dim)) {
       bool read = demand->reads[d] > 0, written = demand->writes[d] > 0;
       // A variable is read before it is written; anything else, after, and from the same twin.
       double copies = site->buffer->space == SPACE_STATE ? read + written : read || written;
       if (copies > 0) // on a tie, suit the writer
-        cost += (copies + 0.01 * written) * demand->weight *
-                search->target->transpose_cost(search->target, site->buffer, minor_dim, d);
+        cost += (copies + 0.01 * written) * demand->weight * transposition_cost(search, site, minor_dim, d);
     }
   return cost;
 }
@@ -69,11 +79,10 @@ static double cost_with_minor_dim(const Search *search, const Site *site, int mi
 // Gives the buffer its best minor dimension, and returns the change in cost.
 static double settle(const Search *search, Site *site) {
   Buffer *buffer = site->buffer;
-  Bits wide = wide_dims(&buffer->shape);
   double before = site->cost;
-  buffer->minor_dim = last_bit(wide);
+  buffer->minor_dim = last_bit(site->wide);
   site->cost = cost_with_minor_dim(search, site, buffer->minor_dim);
-  FOR_EACH_BIT (d, is_internal(buffer) && site->cost > 0 ? wide & ~site->glued : 0) {
+  FOR_EACH_BIT (d, is_internal(buffer) && site->cost > 0 ? site->wide & ~site->glued : 0) {
     double cost = cost_with_minor_dim(search, site, d);
     if (cost < site->cost) {
       site->cost = cost;
@@ -130,10 +139,12 @@ typedef struct {
   int count;
 } Frontier;
 
-// Only the users of a buffer that costs something can gain by following.
+// Only the users of a buffer that costs something can gain by following, and no short chain sways a crowd of them.
+static bool may_gain(const Site *site) { return site->cost > 0 && site->users.count < CROWD; }
+
 static void widen_frontier(const Search *search, Frontier *frontier, const Choice *changed) {
   FOR_EACH (claim, changed->claims)
-    for (int i = 0; claim.site->cost > 0 && i < claim.site->users.count && frontier->count < MAX_FRONTIER; i++) {
+    for (int i = 0; may_gain(claim.site) && i < claim.site->users.count && frontier->count < MAX_FRONTIER; i++) {
       Choice *user = claim.site->users.items[i];
       if (user->chain != search->chain && user->plans.count > 1)
         frontier->choices[frontier->count++] = user;
@@ -210,7 +221,7 @@ void choose_plans(Schedule *schedule, const Target *target) {
   Arena *arena = arena_create();
   Search search = {.arena = arena, .target = target, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
   FOR_EACH (buffer, schedule->buffers) {
-    search.sites[buffer->id].buffer = buffer;
+    search.sites[buffer->id] = (Site){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
     buffer->minor_dim = last_bit(wide_dims(&buffer->shape));
   }
   FOR_EACH (routine, schedule->routines)

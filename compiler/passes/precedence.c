@@ -5,8 +5,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-// Keeps fusion linear in the size of the graph.
-enum { SEARCH_LIMIT = 2048 };
+// These keep fusion linear in the size of the graph.
+enum { SEARCH_LIMIT = 2048, EDGE_LIMIT = 4 * SEARCH_LIMIT };
 
 static Vertex *survivor(Vertex *vertex) {
   while (vertex->merged_into) {
@@ -46,8 +46,12 @@ static bool search(Precedence *precedence, Vertex *from, const Vertex *goal, Ver
   precedence->visit++;
   found->count = 0;
   PUSH(precedence->arena, *found, from);
+  int edge_count = 0;
   FOR_EACH (vertex, *found) {
     const VertexList *edges = forward ? &vertex->after : &vertex->before;
+    edge_count += edges->count;
+    if (edge_count > EDGE_LIMIT)
+      return false;
     FOR_EACH (named, *edges) {
       Vertex *next = survivor(named);
       if (next == goal && vertex != from)

@@ -3,14 +3,19 @@
 #include "passes/simplify.h"
 
 #include "graph/build.h"
+#include "passes/pieces.h"
 
 #include <math.h>
 #include <string.h>
+
+enum { MAX_DEPTH = 64 }; // of rules that move a node up a chain, which may have any length
 
 typedef struct {
   Graph *graph;
   Node **table; // open addressing
   size_t capacity, count;
+  PieceIndex pieces;
+  int depth; // of the rules in progress
 } Simplifier;
 
 static Node *simplest(Simplifier *s, Node *node);
@@ -168,7 +173,7 @@ static Node *simplify_binary(Simplifier *s, Op op, Node *a, Node *b) {
 static Node *simplify_cast(Simplifier *s, const Node *node, Node *x) {
   if (node->type == x->type || node->type == arithmetic_type(x->type))
     return x;
-  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE))
+  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE) || s->depth > MAX_DEPTH)
     return NULL;
   Node *rounded = simplest(s, build_cast(s->graph, x->operands[0], node->type));
   return simplest(s, graph_add_like(s->graph, x, &rounded));
@@ -210,18 +215,19 @@ static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
   int64_t start = node->as.slice.start, size = node->shape.dims[dim].size;
   if (x->op == OP_SLICE && x->as.slice.dim == dim)
     return slice(s, x->operands[0], dim, x->as.slice.start + start, size);
+  if (x->op == OP_SLICE && x->as.slice.dim > dim) // in order, so that those of one dimension meet
+    return slice(s, slice(s, x->operands[0], dim, start, size), x->as.slice.dim, x->as.slice.start,
+                 x->shape.dims[x->as.slice.dim].size);
   if (x->op == OP_ARRANGE) { // goes outermost, where the other rules can see a broadcast
     int from = x->as.source_dim[dim];
     Node *source = from == NONE ? x->operands[0] : slice(s, x->operands[0], from, start, size);
     return arrange(s, source, &node->shape, x->as.source_dim);
   }
-  for (int i = 0; x->op == OP_CONCAT && x->as.concat_dim == dim && start >= 0; i++) {
-    int64_t piece_size = x->operands[i]->shape.dims[dim].size;
-    if (start + size <= piece_size)
-      return slice(s, x->operands[i], dim, start, size);
-    start -= piece_size;
-  }
-  return NULL;
+  if (x->op != OP_CONCAT || x->as.concat_dim != dim || s->depth > MAX_DEPTH)
+    return NULL;
+  Piece piece = piece_at(s->graph->arena, &s->pieces, x, start);
+  start -= piece.start;
+  return start + size <= piece.node->shape.dims[dim].size ? slice(s, piece.node, dim, start, size) : NULL;
 }
 
 // A reshape that leaves whole each dimension along which the elements vary is an arrangement.
@@ -309,7 +315,9 @@ static Type narrowest_type(const Node *node) {
 static Node *simplest(Simplifier *s, Node *node) {
   if (is_float(node->type) && never_rounds(node->op))
     node->type = narrowest_type(node);
+  s->depth++;
   Node *simpler = apply_rules(s, node);
+  s->depth--;
   return simpler ? simpler : intern(s, node);
 }
 
@@ -321,10 +329,14 @@ static bool changes_nothing(const Node *node) {
 Graph *simplify_graph(const Graph *graph) {
   Simplifier s = {.graph = empty_graph_like(graph)};
   Node **simple = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
+  const bool *is_inner = find_inner_concats(graph);
   FOR_EACH (node, graph->nodes) {
-    Node *copy = graph_add_like(s.graph, node, node->operands);
-    for (int i = 0; i < node->operand_count; i++)
-      copy->operands[i] = simple[node->operands[i]->id];
+    if (is_inner[node->id])
+      continue;
+    Node flat = with_inner_pieces(graph->arena, node, is_inner);
+    Node *copy = graph_add_like(s.graph, &flat, flat.operands);
+    for (int i = 0; i < flat.operand_count; i++)
+      copy->operands[i] = simple[flat.operands[i]->id];
     s.graph->source = node->source;
     if (changes_nothing(copy))
       s.graph->nodes.count--;

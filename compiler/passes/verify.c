@@ -2,6 +2,8 @@
 #include "passes/kernel.h"
 #include "passes/waves.h"
 
+#include <search.h>
+
 // The byte after the last one that the access touches.
 static int64_t reach(const Kernel *kernel, const Access *access) {
   int64_t last = access->offset + max_of(access->picked.size - 1, 0) * access->stride[PICKED_AXIS];
@@ -48,32 +50,42 @@ static const char *check_kernel(const Schedule *schedule, const Kernel *kernel, 
   return problem;
 }
 
-static const char *check_new_buffer(Arena *arena, const Routine *routine, Buffer *buffer, BufferList *alive) {
+// Buffers that overlap count as equal, so a search tree finds them.
+static int compare_places(const void *left, const void *right) {
+  const Buffer *a = left, *b = right;
+  return a->offset + a->bytes <= b->offset ? -1 : b->offset + b->bytes <= a->offset;
+}
+
+typedef struct {
+  Arena *arena;
+  void *tree;
+  BufferList *ending; // by their last kernel
+} Alive;
+
+static const char *check_new_buffer(const Routine *routine, Buffer *buffer, Alive *alive) {
   REQUIRE(buffer->offset % BUFFER_ALIGNMENT == 0 && buffer->offset + buffer->bytes <= routine->scratch_bytes);
-  FOR_EACH (other, *alive)
-    REQUIRE(other == buffer || other->offset + other->bytes <= buffer->offset ||
-            buffer->offset + buffer->bytes <= other->offset);
-  PUSH(arena, *alive, buffer);
+  REQUIRE(buffer->first_kernel <= buffer->last_kernel && buffer->last_kernel < routine->kernels.count);
+  Buffer *const *in_its_place = (Buffer **)tsearch(buffer, &alive->tree, compare_places);
+  REQUIRE(in_its_place && *in_its_place == buffer);
+  PUSH(alive->arena, alive->ending[buffer->last_kernel], buffer);
   return NULL;
 }
 
 // Follows the buffers that are alive from wave to wave.
 static const char *check_memory(Arena *arena, const Routine *routine) {
-  BufferList alive = {0};
+  Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->kernels.count)};
   const char *problem = NULL;
   FOR_EACH_WAVE (wave, routine) {
-    int kept = 0;
-    FOR_EACH (buffer, alive)
-      if (buffer->last_kernel >= wave.first)
-        alive.items[kept++] = buffer;
-    alive.count = kept;
     FOR_EACH (kernel, wave) {
       FOR_EACH (access, kernel->reads)
         REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_kernel >= wave.first);
       FOR_EACH (access, kernel->writes)
         if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_kernel == wave.first)
-          problem = check_new_buffer(arena, routine, access->buffer, &alive);
+          problem = check_new_buffer(routine, access->buffer, &alive);
     }
+    for (int k = wave.first; k < wave.first + wave.count; k++)
+      FOR_EACH (buffer, alive.ending[k])
+        tdelete(buffer, &alive.tree, compare_places);
   }
   return problem;
 }
