@@ -50,7 +50,7 @@ nn_tensor nn_arange_(nn_site_ site, nn_operand_ n) {
   return end_call(build_position(current_graph(), &(Shape){1, {dim_of(n)}}));
 }
 
-enum { TABLE_BYTES_PER_NODE = 4096 }; // so that the limit on nodes allows tables of 2 GB
+enum { TABLE_BYTES_PER_NODE = 2048 }; // so that the limit on nodes allows tables of 2 GB
 
 nn_tensor nn_constant_(nn_site_ site, nn_data_ data, nn_type public_type, const nn_operand_ *sizes) {
   begin_call(site);

@@ -71,6 +71,7 @@ static void put_in_source_order(PlacedArguments *placed, ArgumentList *arguments
 void recorder_end_function(void) {
   Graph *graph = current_graph();
   recorder.call = graph->source = recorder.function.source;
+  spend(0); // the last call may have passed the limit
   recorder.spent += graph->nodes.count;
   finish_assignments();
   finish_faults();

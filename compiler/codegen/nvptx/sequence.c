@@ -5,6 +5,7 @@
 // script, and each launch's argument says where its own begin.
 #include "codegen/nvptx/bundles.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -56,6 +57,9 @@ static const char *next_name(const Waves *waves) {
 }
 
 static nncc_abi_launch end_launch(const Waves *waves, int64_t blocks, int64_t shared_bytes) {
+  if (blocks > INT32_MAX)
+    fatal_at(waves->routine->graph->source, "%s needs %" PRId64 " blocks in one launch, and a GPU allows %d",
+             waves->routine->graph->name, blocks, INT32_MAX);
   LLVMBuildRetVoid(waves->module->ir->builder);
   return (nncc_abi_launch){next_name(waves), (int32_t)blocks, WAVE_THREADS, (int32_t)shared_bytes, 0};
 }

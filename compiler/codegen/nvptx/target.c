@@ -12,6 +12,7 @@ enum {
   RESIDENT_KERNEL_CYCLES = 200, // however little it does
   RESIDENT_STATE_BYTES = 48 * 1024,
   MAX_RESIDENT_KERNELS = 256, // their code should stay in the cache
+  MAX_TABLE_BYTES = 1 << 27,
 };
 
 // Indices are 32 bits wide, and those of a last tile run a little past their axes.
@@ -123,6 +124,20 @@ static void check_size(const Kernel *kernel) {
              "this takes %" PRId64 " elements with padding, and -target nvptx allows %" PRId64, most, MAX_INDEX);
 }
 
+// A byte of a table takes up to five in PTX, and an artifact must hold the PTX of three GPUs within 2 GiB.
+static void check_tables(const Schedule *schedule) {
+  int64_t bytes = 0;
+  FOR_EACH (routine, schedule->routines)
+    FOR_EACH (node, routine->graph->nodes) {
+      bytes += node->op == OP_TABLE ? element_count(&node->shape) * type_bytes(node->type) : 0;
+      if (bytes > MAX_TABLE_BYTES)
+        fatal_at(node->source,
+                 "the model's constants take %" PRId64
+                 " bytes, and -target nvptx allows %d; load large data into a variable",
+                 bytes, MAX_TABLE_BYTES);
+    }
+}
+
 typedef struct {
   const Target *target;
   Schedule *schedule;
@@ -146,6 +161,7 @@ static void add_mapped(Mapper *mapper, Kernel *kernel, Room room) {
 
 static void map_kernels(const Target *target, Schedule *schedule) {
   Mapper mapper = {.target = target, .schedule = schedule, .caprice = target->caprice};
+  check_tables(schedule);
   FOR_EACH (routine, schedule->routines) {
     mapper.routine = routine;
     mapper.kernels = (KernelList){0};
