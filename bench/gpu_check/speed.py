@@ -117,8 +117,10 @@ def print_tables(machine: Machine, times: dict[str, Times]) -> None:
 
 
 def benchmark(machine: Machine, deadline: Deadline) -> None:
-    machine.report.heading("Benchmarks")
     times = {model: Times() for model in machine.models if is_timed(model)}
+    if not times:
+        return
+    machine.report.heading("Benchmarks")
     timed = []
     for model, limit in deadline.part(1 / 2).share_among(list(times)):
         try:
