@@ -13,9 +13,10 @@ static const glob_t *models(void) {
 
 int count_models(void) { return (int)models()->gl_pathc; }
 
-const char *model_at(int index) {
+const char *name_at(int index) {
   const char *file = strrchr(models()->gl_pathv[index], '/') + 1;
-  return small_model(arena_format(test_arena(), "%.*s", (int)strcspn(file, "."), file));
+  return arena_format(test_arena(), "%.*s", (int)strcspn(file, "."), file);
 }
 
+const char *model_at(int index) { return small_model(name_at(index)); }
 const char *model_named(const char *name) { return arena_format(test_arena(), SOURCE_DIR "/models/%s.c", name); }

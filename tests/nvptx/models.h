@@ -5,6 +5,7 @@
 #include "support/shell.h"
 
 int count_models(void);
+const char *name_at(int index);
 const char *model_at(int index); // the large ones are shrunk
 const char *model_named(const char *name);
 

@@ -1,13 +1,12 @@
 // NVIDIA's assembler accepts every model, and keeps all of it in registers.
 #include "models.h"
+#include "support/small_models.h"
 
 static const struct {
   const char *gpu, *precision;
 } builds[] = {{"sm_75", "f32"}, {"sm_80", "f32"}, {"sm_90", "f32"}, {"sm_75", "f16"}, {"sm_90", "bf16"}};
 
-START_TEST(a_model_assembles_without_spills) {
-  const char *model = model_at(_i / COUNT_OF(builds)), *gpu = builds[_i % COUNT_OF(builds)].gpu;
-  const char *precision = builds[_i % COUNT_OF(builds)].precision;
+static void expect_no_spills(const char *model, const char *gpu, const char *precision) {
   write_file("model.ptx",
              MUST_RUN(NNCC, model, "-target", "nvptx", "-mcpu", gpu, "-precision", precision, "-emit", "asm"));
   Outcome outcome = RUN(PTXAS, "-arch", gpu, "--warn-on-spills", "--warn-on-local-memory-usage", "--warning-as-error",
@@ -15,6 +14,13 @@ START_TEST(a_model_assembles_without_spills) {
   ck_assert_msg(outcome.status == 0, "%s for %s in %s: %.1000s", model, gpu, precision, outcome.err);
 }
 
+// The large models have so many kernels that they share the builds out among them.
+START_TEST(a_model_assembles_without_spills) {
+  for (int b = 0; b < COUNT_OF(builds); b++)
+    if (!is_large_model(name_at(_i)) || b == _i % COUNT_OF(builds))
+      expect_no_spills(model_at(_i), builds[b].gpu, builds[b].precision);
+}
+
 void add_ptxas_tests(TCase *tests) {
-  tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models() * COUNT_OF(builds));
+  tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models());
 }

@@ -16,14 +16,20 @@ static const struct {
     {"wgan_gp", SIZE(BATCH, 5) SIZE(HIDDEN, 10)},
 };
 
+static const char *sizes_of(const char *name) {
+  for (int m = 0; m < COUNT_OF(shrunk); m++)
+    if (strcmp(shrunk[m].name, name) == 0)
+      return shrunk[m].sizes;
+  return NULL;
+}
+
+bool is_large_model(const char *name) { return sizes_of(name) != NULL; }
+
 const char *small_model(const char *name) {
   const char *original = arena_format(test_arena(), SOURCE_DIR "/models/%s.c", name);
-  for (int m = 0; m < COUNT_OF(shrunk); m++) {
-    if (strcmp(shrunk[m].name, name) == 0) {
-      const char *path = arena_format(test_arena(), "%s.c", name);
-      write_file(path, arena_format(test_arena(), "%s#include \"%s\"\n", shrunk[m].sizes, original));
-      return path;
-    }
-  }
-  return original;
+  if (!is_large_model(name))
+    return original;
+  const char *path = arena_format(test_arena(), "%s.c", name);
+  write_file(path, arena_format(test_arena(), "%s#include \"%s\"\n", sizes_of(name), original));
+  return path;
 }
