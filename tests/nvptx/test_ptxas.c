@@ -21,6 +21,4 @@ START_TEST(a_model_assembles_without_spills) {
       expect_no_spills(model_at(_i), builds[b].gpu, builds[b].precision);
 }
 
-void add_ptxas_tests(TCase *tests) {
-  tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models());
-}
+void add_ptxas_tests(TCase *tests) { tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models()); }
