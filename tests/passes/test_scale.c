@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-enum { LENGTH = 6000, STACK_BYTES = 192 * 1024 };
+enum { LENGTH = 6000, STACK_BYTES = 256 * 1024 };
 
 static nn_tensor elementwise(nn_tensor x) {
   for (int i = 0; i < LENGTH; i++)

@@ -9,6 +9,7 @@ typedef struct {
   long distinct, all;
 } Counts;
 
+// Destroys the program.
 static Counts count_code(const Program *program, TargetKind target) {
   CompileOptions options = {.prefix = "model",
                             .target = target,
@@ -19,6 +20,7 @@ static Counts count_code(const Program *program, TargetKind target) {
   FILE *code = fopen("code.ll", "w");
   ck_assert(options.report && code);
   compile_program(program, &options, code);
+  arena_destroy(program->arena);
   fclose(code);
   fclose(options.report);
   const char *report = read_file("report.txt"), *label = "distinct kernels: ";
@@ -98,8 +100,8 @@ START_TEST(kernels_that_differ_in_a_detail_stay_apart) {
   for (int i = 0; i < COUNT_OF(results); i++)
     nn_output(nn_name("y%d", i), results[i]);
   const Program *program = end_model();
-  ck_assert_int_eq(count_code(program, TARGET_X86).distinct, COUNT_OF(results));
   expect_matches_reference(program);
+  ck_assert_int_eq(count_code(program, TARGET_X86).distinct, COUNT_OF(results));
 }
 
 void add_sharing_tests(TCase *tests) {

@@ -51,7 +51,7 @@ static int slowest_first(const void *left, const void *right) {
 
 BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bool merges) {
   Arena *arena = module->ir->arena;
-  BundleList bundles = {0};
+  BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, wave.count)};
   Map places = {0}; // by the code
   FOR_EACH (kernel, wave) {
     Bundle bundle = emit_function(module, addresses, kernel);
@@ -59,7 +59,7 @@ BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bo
     bundle.place = bundles.count;
     int place = merges ? map_number(arena, &places, &bundle.code, sizeof(bundle.code)) : bundles.count;
     if (place == bundles.count) {
-      PUSH(arena, bundles, bundle);
+      bundles.items[bundles.count++] = bundle;
       continue;
     }
     bundles.items[place].count++;

@@ -196,16 +196,16 @@ static bool makes_output(Wave wave) {
 static LoadList list_loads(const Waves *waves, bool shares) {
   Arena *arena = waves->module->ir->arena;
   LoadList loads = {0};
-  bool needs_one_more = true;
+  bool outputs_come_last = false;
   FOR_EACH_WAVE (wave, waves->routine) {
     BundleList bundles = bundle_wave(waves->module, waves->addresses, wave, shares);
     for (int first = 0; first < bundles.count; first += MAX_BUNDLES)
       PUSH(arena, loads,
            (Load){
                .bundles = {.items = bundles.items + first, .count = (int)min_of(bundles.count - first, MAX_BUNDLES)}});
-    needs_one_more = makes_output(wave);
+    outputs_come_last = makes_output(wave);
   }
-  if (needs_one_more)
+  if (outputs_come_last || loads.count == 0)
     PUSH(arena, loads, (Load){0});
   loads.items[loads.count - 1].finishes = true;
   return loads;
