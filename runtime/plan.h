@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
   const nncc_abi_function *function;
   nncc_abi_entry *entry; // on x86
+  struct Gauge *gauge;   // on x86, with more than one thread
   int argument_count;
   Argument *arguments; // inputs, then outputs
   IndexRule *rules;

@@ -10,7 +10,6 @@ enum {
   MAX_INLINED_COST = 12,
   MAX_MEMBERS = 160, // LLVM's time grows faster than a kernel's size
   MAX_COST = 1000,
-  TYPICAL_LANES = 16,
 };
 
 const Shape *domain_of(const Node *node) {
@@ -109,12 +108,8 @@ static void create_group(Grouping *grouping, Node *node) {
     int8_t kept[MAX_RANK];
     result_axes(grouping, node, kept);
     group->row_axes = axis_set(kept);
-    group->has_total = !group->row_axes;
   }
   group->cost = op_cost(node->op);
-  double operations =
-      node->op == OP_PRODUCT ? (double)count_product_terms(node) : (double)element_count(domain) * op_cost(node->op);
-  group->cycles = operations / TYPICAL_LANES;
   // Assignments are placed last, so that each can wait for every read of the old value.
   group->vertex.place = node->id + (node->op == OP_ASSIGN ? grouping->graph->nodes.count : 0);
 }
@@ -265,15 +260,9 @@ static bool updates_are_safe(const Merge *merge, const Group *group) {
 
 static bool stays_alone(const Group *group) { return group->anchor && group->anchor->op != OP_PRODUCT; }
 
-// Where a kernel with a total runs on one thread, a small total must not hold back a large kernel.
-static bool holds_back(const Group *small, const Group *large) {
-  return small->has_total && !large->has_total && large->cycles > PARALLEL_CYCLES && large->cycles > 4 * small->cycles;
-}
-
-static bool might_merge(const Target *target, const Group *a, const Group *b) {
+static bool might_merge(const Group *a, const Group *b) {
   return a != b && !stays_alone(a) && !stays_alone(b) && !(a->anchor && b->anchor) &&
-         a->members.count + b->members.count <= MAX_MEMBERS && a->cost + b->cost <= MAX_COST &&
-         (target->shares_totals || (!holds_back(a, b) && !holds_back(b, a)));
+         a->members.count + b->members.count <= MAX_MEMBERS && a->cost + b->cost <= MAX_COST;
 }
 
 static void commit_merge(const Merge *merge) {
@@ -289,13 +278,11 @@ static void commit_merge(const Merge *merge) {
   memcpy(into->axes, merge->axes, sizeof(into->axes));
   into->row_axes = merge->row_axes;
   into->anchor = into->anchor ? into->anchor : from->anchor;
-  into->has_total |= from->has_total;
   into->cost += from->cost;
-  into->cycles += from->cycles;
 }
 
 bool merge_groups(Grouping *grouping, Group *a, Group *b) {
-  if (!might_merge(grouping->target, a, b))
+  if (!might_merge(a, b))
     return false;
   bool in_order = a->vertex.place < b->vertex.place;
   Merge merge = {.grouping = grouping, .producer = in_order ? a : b, .consumer = in_order ? b : a};

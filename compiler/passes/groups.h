@@ -13,9 +13,7 @@ typedef struct {
   Dim axes[MAX_RANK];
   Bits row_axes; // 0 if there are no rows
   Node *anchor;  // its product, or its one scan, scatter or concatenation
-  bool has_total;
   int cost;      // of its members, for one vector
-  double cycles; // roughly, in all
 } Group;
 
 typedef struct {

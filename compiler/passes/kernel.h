@@ -4,9 +4,6 @@
 
 #include "passes/schedule.h"
 
-// Below this many cycles, handing work to other threads costs more than it gains.
-enum { PARALLEL_CYCLES = 40000 };
-
 Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shape, const char *name);
 Value *add_value(Arena *arena, Kernel *kernel, Value value);
 void add_store(Arena *arena, Kernel *kernel, Store store);

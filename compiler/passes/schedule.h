@@ -188,7 +188,6 @@ struct Target {
   int64_t cache_bytes; // of an x86 core's second-level cache
   int capability;      // of a GPU
   bool pairs_bf16;     // one instruction adds two terms of bf16 to each lane
-  bool shares_totals;  // among threads; otherwise a kernel with a total runs on one
   bool aligns_vectors; // a vector in memory must start at a multiple of its size
   void (*list_plans)(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans);
 

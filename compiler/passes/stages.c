@@ -1,11 +1,10 @@
-// Does a large reduction with few results in two stages. The first keeps one more dimension, so it has many rows to
+// Does a large reduction to a short vector in two stages. The first keeps one more dimension, so it has many rows to
 // share among threads, and each reads one stretch of memory. Short sums also lose less accuracy.
 #include "graph/build.h"
 #include "passes/simplify.h"
 
 enum {
   MIN_ELEMENTS = 1 << 16,
-  MIN_ELEMENTS_OF_TOTAL = 1 << 18, // a total can join any kernel, and rows cannot
   FEW_RESULTS = 4096,
   MIN_TERMS = 16, // for each result of the first stage
 };
@@ -22,7 +21,7 @@ static Node *in_stages(Graph *graph, const Node *node, Node *x, bool at_any_size
     return NULL;
   int dim = dim_to_keep(&x->shape, reduced);
   int64_t elements = element_count(&x->shape), results = element_count(&node->shape);
-  bool pays = elements >= (results > 1 ? MIN_ELEMENTS : MIN_ELEMENTS_OF_TOTAL) && results < FEW_RESULTS &&
+  bool pays = elements >= MIN_ELEMENTS && __builtin_popcount(wide_dims(&node->shape)) == 1 && results < FEW_RESULTS &&
               elements / results / x->shape.dims[dim].size >= MIN_TERMS;
   if (!pays && !at_any_size)
     return NULL;

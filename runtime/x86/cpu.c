@@ -45,15 +45,22 @@ static bool allocate_cpu(nncc_model *model) {
   return cpu->buffers && cpu->readings && frame->state && frame->scratch && complete_plans(model);
 }
 
+static bool allocate_for_threads(nncc_model *model) {
+  size_t workspace_bytes = model->program->version >= 2 ? model->variant->workspace_bytes : 0;
+  model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
+  Gauge *gauges = NEW_ARRAY(&model->heap, Gauge, model->program->function_count);
+  for (int f = 0; gauges && model->info.threads > 1 && f < model->program->function_count; f++)
+    model->plans[f].gauge = &gauges[f];
+  return gauges && model->cpu->pool.frame.workspace;
+}
+
 static nncc_status start(nncc_model *model, const nncc_options *options) {
   if (!allocate_cpu(model))
     return out_of_memory(model->program, model->variant);
   TRY(start_pool(&model->cpu->pool, &model->heap, options->threads));
   model->info.threads = model->cpu->pool.worker_count + 1;
   model->info.device = -1;
-  size_t workspace_bytes = model->program->version >= 2 ? model->variant->workspace_bytes : 0;
-  model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
-  return model->cpu->pool.frame.workspace ? NNCC_OK : out_of_memory(model->program, model->variant);
+  return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 
 static void stop(nncc_model *model) {

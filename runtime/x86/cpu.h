@@ -20,8 +20,12 @@ static inline char *variable_data(const nncc_model *model, int variable) {
 // the step's.
 static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
   cpu->buffers[plan->argument_count] = &cpu->fault;
-  cpu->pool.frame.rows = rows;
-  plan->entry(&cpu->pool.frame);
+  if (cpu->pool.frame.rows != rows) // a store would take the line from the workers
+    cpu->pool.frame.rows = rows;
+  if (plan->gauge && !plan->gauge->is_needless)
+    run_gauged(&cpu->pool, plan->entry, plan->gauge);
+  else
+    plan->entry(&cpu->pool.frame);
   int32_t fault = cpu->fault;
   cpu->fault = 0;
   return fault;

@@ -79,8 +79,15 @@ static void *work(void *argument) {
   return NULL;
 }
 
+static void run_alone(const nncc_abi_frame *frame, nncc_abi_task *task) { task(frame, 0, 1); }
+
 static void run_together(const nncc_abi_frame *frame, nncc_abi_task *task) {
-  const Pool *pool = (const Pool *)frame;
+  Pool *pool = (Pool *)frame;
+  pool->was_asked = true;
+  if (pool->alone) {
+    run_alone(frame, task);
+    return;
+  }
   Worker *first = pool->workers, *end = first + pool->worker_count;
   for (Worker *worker = first; worker < end; worker++) {
     worker->task = task;
@@ -94,7 +101,15 @@ static void run_together(const nncc_abi_frame *frame, nncc_abi_task *task) {
     wait_during(worker, RUNNING, AWAITED);
 }
 
-static void run_alone(const nncc_abi_frame *frame, nncc_abi_task *task) { task(frame, 0, 1); }
+void run_gauged(Pool *pool, nncc_abi_entry *entry, Gauge *gauge) {
+  pool->alone = gauge->alone;
+  pool->was_asked = false;
+  uint64_t start = __rdtsc();
+  entry(&pool->frame);
+  gauge_step(gauge, __rdtsc() - start, pool->frame.rows);
+  gauge->is_needless = !pool->was_asked;
+  pool->alone = false;
+}
 
 // Workers inherit a full signal mask, so that the application's handlers run on its own threads.
 static int start_workers(Pool *pool, int count) {

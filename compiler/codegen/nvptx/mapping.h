@@ -160,8 +160,4 @@ bool can_split_sums(const Kernel *kernel);
 // that does the rest.
 Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel);
 
-// For a kernel of several blocks with something to do once: leaves it only to store each block's share of each total,
-// and returns a kernel that does the rest.
-Kernel *split_totals(Schedule *schedule, Routine *routine, Kernel *kernel);
-
 #endif

@@ -2,6 +2,7 @@
 // buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
 #include "codegen/nvptx/cost.h"
 #include "codegen/nvptx/nvptx.h"
+#include "passes/shares.h"
 #include "passes/waves.h"
 
 #include <inttypes.h>
@@ -156,7 +157,7 @@ static void add_mapped(Mapper *mapper, Kernel *kernel, Room room) {
   if (mapping.splits > 1)
     add_mapped(mapper, split_sums(mapper->schedule, mapper->routine, kernel), MANY_BLOCKS);
   else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
-    add_mapped(mapper, split_totals(mapper->schedule, mapper->routine, kernel), ONE_BLOCK);
+    add_mapped(mapper, split_totals(mapper->schedule, mapper->routine, kernel, mapping.blocks), ONE_BLOCK);
 }
 
 static void map_kernels(const Target *target, Schedule *schedule) {
@@ -177,7 +178,6 @@ static void map_kernels(const Target *target, Schedule *schedule) {
 Target nvptx_target(const Gpu *gpu) {
   return (Target){.lanes = VECTOR_LANES,
                   .capability = gpu->capability,
-                  .shares_totals = true,
                   .aligns_vectors = true,
                   .list_plans = list_plans,
                   .transpose_cost = misfit_cost,

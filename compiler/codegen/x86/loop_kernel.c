@@ -109,7 +109,13 @@ void finish_totals(Emitter *e, Point *point) {
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
       point->values[value->id] = accumulated(e, value);
-  finish_level(e, point, LEVEL_TOTAL);
+  if (!e->kernel->tactic->slices) {
+    finish_level(e, point, LEVEL_TOTAL);
+    return;
+  }
+  FOR_EACH (store, e->kernel->stores)
+    if (store.level == LEVEL_TOTAL)
+      emit_store(e, point, store.access, ir_resize(e->ir, e->part, e->ir->i32), point->values[store.value->id]);
 }
 
 void emit_loop_kernel(Emitter *e) {

@@ -25,6 +25,20 @@ static void emit_body(Emitter *e) {
   }
 }
 
+// To the kernel's loops, each slice looks like one thread's share.
+static void emit_slices(Emitter *e) {
+  Ir *ir = e->ir;
+  int slices = e->kernel->tactic->slices;
+  LLVMValueRef bounds[2];
+  for (int i = 0; i < 2; i++)
+    bounds[i] = LLVMBuildUDiv(ir->builder, index_times(ir, index_plus(ir, e->part, i), slices), e->parts, "");
+  Loop loop = begin_loop(ir, bounds[0], bounds[1], 1);
+  e->part = loop.index;
+  e->parts = ir_i64(ir, slices);
+  emit_body(e);
+  end_loop(ir, &loop);
+}
+
 static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, const char *name) {
   Ir *ir = backend->ir;
   Emitter e = create_emitter(ir, &backend->target, kernel);
@@ -54,7 +68,10 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
     e.workspace = LLVMBuildGEP2(ir->builder, ir->i8, e.workspace, &offset, 1, "");
   }
   KernelCall call = {function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel)};
-  emit_body(&e);
+  if (kernel->tactic->slices)
+    emit_slices(&e);
+  else
+    emit_body(&e);
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
   return call;

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum {
-  HAND_OVER_CYCLES = 3000,
+  HAND_OVER_CYCLES = 6000,
   LINE_BYTES = 64,
   MOVED_LINE_CYCLES = 12, // the reader's miss, and the writer's when it takes the line back
   MAX_ROUNDS = 3,
@@ -33,8 +33,6 @@ struct Worker {
 };
 
 static Bits shareable_axes(const Kernel *kernel) {
-  if (has_total(kernel))
-    return 0;
   if (kernel->form == FORM_SCATTER) // no two threads may add to one element
     return outer_axes(kernel) & access_axes(kernel->stores.items[0].access);
   return outer_axes(kernel);

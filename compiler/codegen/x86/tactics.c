@@ -1,5 +1,7 @@
 #include "codegen/x86/tactics.h"
 
+#include "passes/shares.h"
+
 static bool cuts_the_sum(const Kernel *kernel, const Tactic *tactic) {
   FOR_EACH_BIT (axis, inner_axes(kernel))
     if (tactic->block[axis])
@@ -39,7 +41,8 @@ static bool should_defer(const Target *target, const Kernel *kernel, const Tacti
   enum { MIN_TERMS_PER_ROW = 3, MIN_TILES = 4 };
   const Tile *tile = &tactic->tile;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
-  if (tile->rows == 1 || kernel->plan.vector_axis == NONE || kernel->derived_count || tactic->partial || !count)
+  if (tile->rows == 1 || kernel->plan.vector_axis == NONE || kernel->derived_count || cuts_the_sum(kernel, tactic) ||
+      !count)
     return false;
   if (caprice)
     return whim(caprice, 2);
@@ -68,25 +71,42 @@ static const char *describe(Arena *arena, const Kernel *kernel, const Tactic *ta
   return text;
 }
 
+static int count_slices(const Kernel *kernel, int split_axis) {
+  enum { SLICE_CYCLES = 10000, MAX_SLICES = 64 };
+  int slices = 2;
+  while (slices < MAX_SLICES && slices < kernel->axes[split_axis].size &&
+         kernel->plan.cost > 2.0 * slices * SLICE_CYCLES)
+    slices *= 2;
+  return slices;
+}
+
+static void add_kernel(Schedule *schedule, KernelList *kernels, Kernel *kernel, Tactic tactic) {
+  kernel->tactic = arena_copy(schedule->arena, &tactic, sizeof(tactic));
+  kernel->tactic_text = describe(schedule->arena, kernel, &tactic);
+  schedule->workspace_bytes = max_of(schedule->workspace_bytes, tactic.workspace_bytes);
+  PUSH(schedule->arena, *kernels, kernel);
+}
+
 void choose_tactics(const Target *target, Schedule *schedule) {
-  Arena *arena = schedule->arena;
   uint64_t state = target->caprice, *caprice = state ? &state : NULL;
   FOR_EACH (routine, schedule->routines) {
-    const int *split_axes = choose_split_axes(target, schedule, routine, caprice);
-    for (int k = 0; k < routine->kernels.count; k++) {
-      Kernel *kernel = routine->kernels.items[k];
-      Tactic *tactic = NEW(arena, Tactic);
-      tactic->split_axis = split_axes[k];
+    const int *split_axis = choose_split_axes(target, schedule, routine, caprice);
+    KernelList kernels = {0};
+    FOR_EACH (kernel, routine->kernels) {
+      Tactic tactic = {.split_axis = *split_axis++};
       if (kernel->form == FORM_PRODUCT) {
-        tactic->tile = choose_tile(target, kernel, kernel->plan, tactic->split_axis, caprice);
-        choose_blocks(target, arena, kernel, tactic, caprice);
+        tactic.tile = choose_tile(target, kernel, kernel->plan, tactic.split_axis, caprice);
+        choose_blocks(target, schedule->arena, kernel, &tactic, caprice);
+        tactic.defers_epilogue = should_defer(target, kernel, &tactic, caprice);
       }
-      if (cuts_the_sum(kernel, tactic))
-        tactic->partial = add_partial_sums(target, schedule, routine, kernel);
-      tactic->defers_epilogue = kernel->form == FORM_PRODUCT && should_defer(target, kernel, tactic, caprice);
-      schedule->workspace_bytes = max_of(schedule->workspace_bytes, tactic->workspace_bytes);
-      kernel->tactic = tactic;
-      kernel->tactic_text = describe(arena, kernel, tactic);
+      tactic.slices = tactic.split_axis != NONE && has_total(kernel) ? count_slices(kernel, tactic.split_axis) : 0;
+      Kernel *finisher = tactic.slices ? split_totals(schedule, routine, kernel, tactic.slices) : NULL;
+      if (cuts_the_sum(kernel, &tactic))
+        tactic.partial = add_partial_sums(target, schedule, routine, kernel);
+      add_kernel(schedule, &kernels, kernel, tactic);
+      if (finisher)
+        add_kernel(schedule, &kernels, finisher, (Tactic){.split_axis = NONE});
     }
+    routine->kernels = kernels;
   }
 }

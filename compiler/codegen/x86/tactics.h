@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct Tactic {
   int split_axis; // the one that threads share, or NONE
+  int slices;     // if it has totals: the threads take whole slices of that axis, so that their number changes no bit
 
   // The rest is for products, whose axes are cut into blocks that stay in cache.
   Tile tile;

@@ -1,0 +1,26 @@
+// Finds out whether a function is faster on all its threads or on one. That depends on how far apart the cores are and
+// on what else runs, which no compiler knows. The results are the same either way.
+#ifndef NNCC_RUNTIME_X86_GAUGE_H
+#define NNCC_RUNTIME_X86_GAUGE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+  uint64_t ticks;
+  int64_t rows;
+} Tally;
+
+// A zeroed gauge starts on all threads.
+typedef struct Gauge {
+  bool is_needless; // the function shares nothing
+  bool alone;       // how the next step is to run
+  int stretch;      // of steps, since the last trial
+  int wins;         // trials in a row that the usual way has won
+  Tally recent, usual;
+} Gauge;
+
+// Counts a step that ran as the gauge said, and may change what it says.
+void gauge_step(Gauge *gauge, uint64_t ticks, int64_t rows);
+
+#endif
