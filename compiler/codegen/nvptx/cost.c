@@ -71,6 +71,14 @@ static void place_warp(Warp *warp, const Mapping *mapping) {
   }
 }
 
+// The threads of a crew finish a row of its tile each.
+static void move_to_own_rows(Warp *warp, const Mapping *mapping) {
+  Strip rows = mapping->strips[STRIP_ROWS];
+  for (int lane = 0; rows.count > 1 && lane < WARP; lane++)
+    warp->index[lane][rows.axis] +=
+        lane / mapping->crew.spacing % count_sharers(mapping) * distance_in(warp->profile->kernel, rows);
+}
+
 static bool is_new_piece(const int64_t *addresses, int lane, int64_t piece_bytes) {
   for (int earlier = lane - 1; earlier >= 0; earlier--)
     if (addresses[earlier] / piece_bytes == addresses[lane] / piece_bytes)
@@ -182,6 +190,7 @@ Work item_work(const Profile *profile, const Mapping *mapping) {
     work.instructions += sweeps * DIGIT_INSTRUCTIONS * (mapping->terms.count + 2 * kernel->derived_count);
     add_work(&work, reduction_work(mapping->crew, rows, columns.count), profile->reductions);
   }
+  move_to_own_rows(&warp, mapping);
   add_work(&work, phase_work(&warp, &profile->finish, columns), (double)divide_up(rows, parts));
   return work;
 }

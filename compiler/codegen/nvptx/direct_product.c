@@ -6,10 +6,6 @@ typedef struct {
   LLVMValueRef clamped[STRIP_COUNT][MAX_STRIP]; // the indices of elements that may lie past the end of their axis
 } Direct;
 
-static int64_t distance_in(const Emitter *e, Strip strip) {
-  return strip.interleaved ? divide_up(e->kernel->axes[strip.axis].size, strip.count) : 1;
-}
-
 static bool may_overhang(const Emitter *e, Strip strip) {
   return strip.interleaved &&
          (is_batch(e->kernel->axes[strip.axis]) || !divides_axis(e->kernel, strip.axis, strip.count));
@@ -18,7 +14,7 @@ static bool may_overhang(const Emitter *e, Strip strip) {
 // An element past the end repeats the last one, and is dropped.
 static void clamp_strip(Emitter *e, Direct *direct, int which, Strip strip) {
   for (int i = 1; may_overhang(e, strip) && i < strip.count; i++) {
-    LLVMValueRef index = index_plus(e->ir, direct->tile.corner.index[strip.axis], i * distance_in(e, strip));
+    LLVMValueRef index = index_plus(e->ir, direct->tile.corner.index[strip.axis], i * distance_in(e->kernel, strip));
     direct->clamped[which][i] =
         index_min(e->ir, index, index_plus(e->ir, size_now(e, e->kernel->axes[strip.axis]), -1));
   }
@@ -41,7 +37,7 @@ static LLVMValueRef load_operand(const Worker *w, const Direct *direct, const Po
     if (direct->clamped[which][at[which]])
       point.index[strip.axis] = direct->clamped[which][at[which]];
     else
-      point.shift[strip.axis] += at[which] * distance_in(e, strip);
+      point.shift[strip.axis] += at[which] * distance_in(e->kernel, strip);
   }
   LLVMValueRef *value = &loaded[key[0]][key[1]][key[2]];
   if (!*value) {
@@ -67,7 +63,7 @@ static LLVMValueRef move_in_strip(Emitter *e, Point *point, Strip strip, LLVMVal
   if (LLVMIsNull(places))
     return NULL;
   LLVMValueRef *index = &point->index[strip.axis];
-  *index = index_add(e->ir, *index, index_times(e->ir, places, distance_in(e, strip)));
+  *index = index_add(e->ir, *index, index_times(e->ir, places, distance_in(e->kernel, strip)));
   return may_overhang(e, strip) ? index_less(e->ir, *index, size_now(e, e->kernel->axes[strip.axis])) : NULL;
 }
 

@@ -80,6 +80,10 @@ LLVMValueRef thread_number(Ir *ir, int threads) { // the mask tells LLVM its ran
   return LLVMBuildAnd(ir->builder, assembly(ir, ir->i32, "mov.u32 $0, %tid.x;", "=r"), ir_i32(ir, threads - 1), "");
 }
 
+LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer) {
+  return ir_assembly(ir, LLVMTypeOf(pointer), "mov.u64 $0, $1;", "=l,l", ASSEMBLY_PINNED, 1, &pointer);
+}
+
 LLVMValueRef block_number(Ir *ir) { return ir_intrinsic(ir, "llvm.nvvm.read.ptx.sreg.ctaid.x", 0, NULL, 0, NULL); }
 
 void wait_for_block(Ir *ir) { assembly(ir, ir->none, "bar.sync 0;", "~{memory}"); }

@@ -19,8 +19,8 @@ typedef LIST(Gpu) GpuList;
 // Reads the value of -mcpu. The best comes first, and none twice.
 GpuList parse_gpus(Arena *arena, const char *list);
 
-// Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers for a
-// multiprocessor to hold `blocks_at_once`.
+// Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers
+// for a multiprocessor to hold `blocks_at_once`.
 LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once);
 LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters);
 
@@ -29,6 +29,8 @@ LLVMValueRef shared_memory(Ir *ir);
 
 // Read anew each time, so that what follows from it is not worked out early and kept in registers.
 LLVMValueRef thread_number(Ir *ir, int threads);
+LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer);
+
 LLVMValueRef block_number(Ir *ir);
 
 // Each also orders memory among the threads that it waits for.

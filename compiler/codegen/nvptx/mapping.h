@@ -105,6 +105,11 @@ static inline bool skips_taps(const Kernel *kernel, const DerivedAxis *derived) 
          !is_batch(taps);
 }
 
+// From one of a thread's elements to its next.
+static inline int64_t distance_in(const Kernel *kernel, Strip strip) {
+  return strip.interleaved ? divide_up(kernel->axes[strip.axis].size, strip.count) : 1;
+}
+
 static inline bool is_vector(Strip strip) { return strip.count > 1 && !strip.interleaved; }
 bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip);
 

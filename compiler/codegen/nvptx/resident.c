@@ -90,15 +90,17 @@ static void carry_variables(const Launch *launch, const Residence *residence, Ca
 static Carriers whole_block(Ir *ir) { return (Carriers){thread_number(ir, RESIDENT_THREADS), RESIDENT_THREADS, 0}; }
 
 // Kernels that need no barrier go first, each on the warps after those of the one before, and so run side by side.
-static void emit_wave(const Launch *launch, Wave wave, LLVMValueRef rows) {
-  Ir *ir = launch->ir;
+static void emit_wave(Launch launch, Wave wave, LLVMValueRef rows) {
+  Ir *ir = launch.ir;
+  launch.state = fresh_pointer(ir, launch.state);
+  launch.scratch = fresh_pointer(ir, launch.scratch);
   int taken = 0;
   for (int with_barrier = 0; with_barrier < 2; with_barrier++)
     FOR_EACH (kernel, wave) {
       if (needs_barrier(kernel, kernel->mapping) != with_barrier)
         continue;
       LLVMValueRef thread = index_plus(ir, thread_number(ir, RESIDENT_THREADS), RESIDENT_THREADS - taken);
-      emit_resident_kernel(launch, kernel, rows, index_modulo(ir, thread, RESIDENT_THREADS));
+      emit_resident_kernel(&launch, kernel, rows, index_modulo(ir, thread, RESIDENT_THREADS));
       taken = (taken + kernel->mapping->threads) % RESIDENT_THREADS;
     }
   wait_for_block(ir);
@@ -134,7 +136,7 @@ static void emit_step(const Launch *launch, const Progress *progress) {
 
   Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
   FOR_EACH_WAVE (wave, launch->routine)
-    emit_wave(launch, wave, step.rows);
+    emit_wave(*launch, wave, step.rows);
   carriers.number = whole_block(ir).number;
   carry_outputs(launch, &step, &carriers);
   set_progress(ir, progress, next_step(launch, &step), read_fault(launch));
