@@ -15,8 +15,10 @@
 // A trial explains differences up to so many times its own.
 #define TRIAL_REACH 4
 
-// An edge that compiled code crossed is crossed by nearly every other trial, so this many all but never miss it.
-enum { MAX_TRIALS = 40 };
+// An edge that compiled code crossed is crossed by nearly every other trial, so the first trials all but never miss it.
+// But a large tensor behind several edges, as in 16 bits, has a few elements that move only when many are crossed at
+// once, and others each time. The later trials show how many those are, and how far they move.
+enum { FIRST_TRIALS = 40, MAX_TRIALS = 120 };
 
 // An output, a variable or the fault.
 typedef struct {
@@ -28,6 +30,7 @@ typedef struct {
   Scalar *computed;           // where the interpreter leaves it
   Scalar *exact;
   LIST(int64_t) unexplained;
+  double *reach; // how far the first trials moved each element, if any is unexplained
 } Result;
 
 typedef struct {
@@ -120,17 +123,53 @@ static double measure(Arena *arena, Result *result) {
     if (error > 0 && error > tolerance_at(result, i))
       PUSH(arena, result->unexplained, i);
   }
+  result->reach = result->unexplained.count ? NEW_ARRAY(arena, double, result->count) : NULL;
   return errors == 0 ? 0 : sqrt(errors / changes);
+}
+
+static double moved_at(const Result *result, int64_t i) {
+  return distance(result->type, result->computed[i], result->exact[i]);
+}
+
+static bool is_beyond(const Result *result, int64_t i, double error, double moved) {
+  return error > tolerance_at(result, i) + TRIAL_REACH * moved;
 }
 
 static void drop_explained(Result *result) {
   int kept = 0;
-  FOR_EACH (i, result->unexplained) {
-    double moved = distance(result->type, result->computed[i], result->exact[i]);
-    if (error_at(result, i) > tolerance_at(result, i) + TRIAL_REACH * moved)
+  FOR_EACH (i, result->unexplained)
+    if (is_beyond(result, i, error_at(result, i), moved_at(result, i)))
       result->unexplained.items[kept++] = i;
-  }
   result->unexplained.count = kept;
+}
+
+static void extend_reach(Result *result) {
+  for (int64_t i = 0; i < result->count; i++)
+    result->reach[i] = fmax(result->reach[i], moved_at(result, i));
+}
+
+// Judges this trial as if it were the compiled code. If it does no better, then rounding can do what that did.
+static void drop_if_outdone(Result *result) {
+  int64_t outliers = 0;
+  double farthest = 0;
+  for (int64_t i = 0; i < result->count; i++) {
+    double moved = moved_at(result, i);
+    if (isfinite(moved) && is_beyond(result, i, moved, result->reach[i])) {
+      outliers++;
+      farthest = fmax(farthest, moved);
+    }
+  }
+  bool is_outdone = outliers >= result->unexplained.count;
+  FOR_EACH (i, result->unexplained)
+    is_outdone &= !is_beyond(result, i, error_at(result, i), farthest);
+  if (is_outdone)
+    result->unexplained.count = 0;
+}
+
+static void weigh_trial(Result *result, int trial) {
+  drop_explained(result);
+  if (result->unexplained.count)
+    (trial <= FIRST_TRIALS ? extend_reach : drop_if_outdone)(result);
 }
 
 static bool all_explained(const Judge *judge) {
@@ -179,7 +218,7 @@ Comparison compare_with_reference(Arena *arena, const Program *program, const Ob
   for (int trial = 1; trial <= MAX_TRIALS && !all_explained(&judge); trial++) {
     run_trial(&judge, trial);
     FOR_EACH (result, judge.results)
-      drop_explained(result);
+      weigh_trial(result, trial);
   }
   FOR_EACH (result, judge.results)
     if (result->unexplained.count)

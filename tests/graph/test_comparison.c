@@ -2,6 +2,7 @@
 #include "reference/compare.h"
 #include "reference/reference.h"
 #include "reference/sample.h"
+#include "reference/tensor.h"
 #include "support/graphs.h"
 #include "support/shell.h"
 
@@ -71,6 +72,27 @@ START_TEST(the_sign_of_noise_may_be_either) {
   expect_contains(judge(program, x, (float[]){1, -1}), "out0[1]");
 }
 
+// Right code is played by a trial that the judge never runs.
+START_TEST(layers_of_16_bit_rounding_leave_a_few_outliers) {
+  enum { SIDE = 96, COUNT = SIDE * SIDE };
+  Program *program = new_program();
+  Graph *g = new_function(program, 0);
+  Node *input = build_cast(g, INPUT(g, SIDE, SIDE), TYPE_F16), *layer = input;
+  for (int i = 0; i < 2; i++)
+    layer = build_cast(g, einsum(g, "ik,kj->ij", layer, input), TYPE_F16);
+  add_output(g, build_cast(g, layer, TYPE_F32));
+  void **arguments = sample_arguments(test_arena(), &(Sampler){(uint64_t)_i}, g, 0, -1, 1);
+  Scalar *values[] = {load_scalars(test_arena(), TYPE_F32, arguments[0], COUNT),
+                      NEW_ARRAY(test_arena(), Scalar, COUNT)};
+  interpret(g, 0, values, NULL, 1000);
+  float *y = arguments[1];
+  for (int i = 0; i < COUNT; i++)
+    y[i] = (float)values[1][i].real;
+  ck_assert_ptr_null(judge(program, arguments[0], y));
+  y[0] += 0.5F;
+  expect_contains(judge(program, arguments[0], y), "out0[0][0]");
+}
+
 START_TEST(a_comparison_may_flip_only_on_its_edge) {
   Program *program = new_program();
   Graph *g = new_function(program, 0);
@@ -126,6 +148,7 @@ void add_comparison_tests(TCase *tests) {
   tcase_add_test(tests, cancellation_explains_only_its_own_error);
   tcase_add_test(tests, a_running_sum_of_equal_terms_may_drift);
   tcase_add_test(tests, the_sign_of_noise_may_be_either);
+  tcase_add_loop_test(tests, layers_of_16_bit_rounding_leave_a_few_outliers, 0, 2);
   tcase_add_test(tests, a_comparison_may_flip_only_on_its_edge);
   tcase_add_test(tests, a_variable_is_judged_by_its_change);
   tcase_add_test(tests, sampled_indices_obey_every_rule_on_them);
