@@ -25,7 +25,7 @@ Bits derived_axes(const Kernel *kernel);
 Bits window_axes(const Kernel *kernel);
 
 static inline int axis_letter(int axis) { return axis == PICKED_AXIS ? '?' : 'a' + axis; }
-static inline int64_t axis_size(const Kernel *kernel, int axis) { return axis == NONE ? 1 : kernel->axes[axis].size; }
+static inline int64_t axis_size(const Kernel *kernel, int axis) { return axis <= NONE ? 1 : kernel->axes[axis].size; }
 int64_t count_points(const Kernel *kernel, Bits axes);
 
 // The axes along which an access or a value may change.

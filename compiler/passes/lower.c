@@ -132,10 +132,10 @@ static int add_axis(Kernel *kernel, Dim size) {
 static DerivedAxis derive_axis(const Window *window, const int *axis_of, Bits summed) {
   int input = axis_of[window->input], output = axis_of[window->output], tap = axis_of[window->tap];
   if (!has_bit(summed, output))
-    return (DerivedAxis){input, output, tap, window->stride, window->dilation, -window->padding, 1};
+    return (DerivedAxis){input, output, tap, window->stride, window->dilation, -window->padding, 1, tap};
   if (!has_bit(summed, tap))
-    return (DerivedAxis){input, tap, output, window->dilation, window->stride, -window->padding, 1};
-  return (DerivedAxis){output, input, tap, 1, -window->dilation, window->padding, window->stride};
+    return (DerivedAxis){input, tap, output, window->dilation, window->stride, -window->padding, 1, tap};
+  return (DerivedAxis){output, input, tap, 1, -window->dilation, window->padding, window->stride, tap};
 }
 
 static Value describe_product(Lowering *l, const Node *node) {

@@ -106,6 +106,7 @@ typedef struct {
 typedef struct {
   int axis, kept, summed;
   int64_t kept_scale, summed_scale, offset, divisor;
+  int tap; // which of `kept` and `summed` is the window's tap; the other runs over an image
 } DerivedAxis;
 
 // How a target runs a kernel. The accesses should be contiguous along these axes.

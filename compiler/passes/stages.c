@@ -4,7 +4,7 @@
 #include "passes/simplify.h"
 
 enum {
-  MIN_ELEMENTS = 1 << 16,
+  MIN_ELEMENTS = 1 << 14,
   FEW_RESULTS = 4096,
   MIN_TERMS = 16, // for each result of the first stage
 };

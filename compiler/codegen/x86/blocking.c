@@ -45,25 +45,15 @@ static int64_t count_block_terms(const Blocking *b) {
 
 // Into equal blocks of about `most`, each a multiple of `step`.
 static void cut(const Blocking *b, int axis, int64_t most, int64_t step) {
-  int64_t size = axis_size(b->kernel, axis), steps = divide_up(size, step);
+  int64_t size = block_length(b->kernel, b->tactic, axis), steps = divide_up(size, step);
   int64_t length = divide_up(steps, divide_up(steps, max_of(most / step, 1))) * step;
   if (length < size)
     b->tactic->block[axis] = length;
 }
 
-// A multiple of the terms that the loops over this axis take at a time.
-static int64_t summed_step(const Blocking *b, int axis, bool is_innermost) {
-  Plan plan = b->kernel->plan;
-  if (axis == plan.operand_axis)
-    return (int64_t)b->target->lanes * MAX_WAYS;
-  if (has_bit(plan.turned, axis))
-    return b->target->lanes;
-  return is_innermost && !has_bit(window_axes(b->kernel), axis) ? 2 * MAX_WAYS : 1;
-}
-
 static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
-  int64_t terms = count_points(kernel, inner_axes(kernel)), results = count_points(kernel, outer_axes(kernel));
+  int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = min_of(tile_budget(b->target) / (b->width * type_bytes(TYPE_F32)), LONGEST_BLOCK);
   bool is_reread = results > b->width * b->tactic->tile.rows;
   if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
@@ -71,7 +61,7 @@ static void cut_the_sum(const Blocking *b) {
   int64_t room = b->caprice ? 1 + whim(b->caprice, terms) : most;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   for (int i = count - 1; i >= 0; i--) {
-    cut(b, order[i], room, summed_step(b, order[i], i == count - 1));
+    cut(b, order[i], room, summed_step(b->target, kernel, order[i]));
     room = max_of(room / block_length(kernel, b->tactic, order[i]), 1);
   }
 }

@@ -35,3 +35,12 @@ int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]) {
     order[count] = outermost_axis(kernel, left, last);
   return count;
 }
+
+int64_t summed_step(const Target *target, const Kernel *kernel, int axis) {
+  if (axis == kernel->plan.operand_axis)
+    return (int64_t)target->lanes * MAX_WAYS;
+  if (has_bit(kernel->plan.turned, axis))
+    return target->lanes;
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? 2 * MAX_WAYS : 1;
+}

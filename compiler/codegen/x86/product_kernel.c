@@ -76,18 +76,27 @@ static void emit_blocks_of_sum(Emitter *e, Bits summed, Turn turn) {
   Block block = begin_block(e, axis);
   if (kernel->tactic->block[axis]) {
     Range range = range_of(e, axis);
-    turn.is_first = both(ir, turn.is_first, LLVMBuildIsNull(ir->builder, range.begin, ""));
+    turn.is_first = both(ir, turn.is_first, LLVMBuildICmp(ir->builder, LLVMIntEQ, range.begin, block.whole.begin, ""));
     turn.is_last = both(ir, turn.is_last, LLVMBuildICmp(ir->builder, LLVMIntEQ, range.end, block.whole.end, ""));
   }
   emit_blocks_of_sum(e, summed & ~bit(axis), turn);
   end_block(e, &block);
 }
 
+static void aim_at_slice(Emitter *e) {
+  const Buffer *shares = e->kernel->writes.items[0]->buffer;
+  LLVMValueRef offset = index_times(e->ir, e->part, shares->bytes / e->kernel->tactic->slices);
+  *pointer_to(e, shares) = LLVMBuildGEP2(e->ir->builder, e->ir->i8, *pointer_to(e, shares), &offset, 1, "");
+}
+
 void emit_product_kernel(Emitter *e) {
   const Kernel *kernel = e->kernel;
   const Tile *tile = &kernel->tactic->tile;
   int split_axis = kernel->tactic->split_axis;
-  take_share(e, split_axis == tile->row_axis             ? tile->rows
+  if (kernel->tactic->slice_length)
+    aim_at_slice(e);
+  take_share(e, kernel->tactic->slice_length             ? summed_step(e->target, kernel, split_axis)
+                : split_axis == tile->row_axis           ? tile->rows
                 : split_axis == kernel->plan.vector_axis ? tile_width(e->target, kernel, tile)
                                                          : 1);
   for (int side = LEFT; side <= RIGHT; side++)

@@ -8,18 +8,23 @@
 enum {
   HAND_OVER_CYCLES = 6000,
   LINE_BYTES = 64,
-  MOVED_LINE_CYCLES = 12, // the reader's miss, and the writer's when it takes the line back
+  MOVED_LINE_CYCLES = 20, // the reader's miss, and the writer's when it takes the line back
   MAX_ROUNDS = 3,
-  MAX_LINKS = 32,        // of one kernel; keeps the search linear
-  ENOUGH_SPANS = 16,     // to keep any likely number of threads busy
-  SHORT_RUN_BYTES = 512, // prefetchers run on into another thread's share
+  MAX_LINKS = 32,    // of one kernel; keeps the search linear
+  ENOUGH_SPANS = 16, // to keep any likely number of threads busy
+  MAX_SLICES = 16,
+  TOTAL_SLICE_CYCLES = 20000,
+  SHARE_CYCLES = 3, // storing a vector of one slice's sums, and adding it up later
 };
+
+// What slicing a product's sum may cost a single thread.
+static const double SLICING_BUDGET = 0.015;
 
 typedef struct Worker Worker;
 
 // A buffer that passes from one kernel to another.
 typedef struct {
-  const Worker *writer, *reader;
+  const Worker *writer, *reader; // no writer for an argument
   const Access *written, *read;
 } Link;
 
@@ -35,7 +40,24 @@ struct Worker {
 static Bits shareable_axes(const Kernel *kernel) {
   if (kernel->form == FORM_SCATTER) // no two threads may add to one element
     return outer_axes(kernel) & access_axes(kernel->stores.items[0].access);
-  return outer_axes(kernel);
+  return kernel->form == FORM_PRODUCT ? loop_axes(kernel) : outer_axes(kernel);
+}
+
+static double count_result_vectors(const Target *target, const Kernel *kernel) {
+  int64_t along = axis_size(kernel, kernel->plan.vector_axis), vectors = divide_up(along, target->lanes);
+  return (double)(vectors * count_points(kernel, outer_axes(kernel) & ~bit(kernel->plan.vector_axis)));
+}
+
+// A power of two; 1 if a product cannot afford more.
+int count_slices(const Target *target, const Kernel *kernel, int split_axis) {
+  bool is_summed = has_bit(kernel->inner, split_axis);
+  double cycles =
+      is_summed ? (SHARE_CYCLES * count_result_vectors(target, kernel) + 100) / SLICING_BUDGET : TOTAL_SLICE_CYCLES;
+  int64_t spans = axis_size(kernel, split_axis) / (is_summed ? summed_step(target, kernel, split_axis) : 1);
+  int slices = is_summed ? 1 : 2;
+  while (slices < MAX_SLICES && 2L * slices <= spans && kernel->plan.cost > 2 * slices * cycles)
+    slices *= 2;
+  return slices;
 }
 
 static int64_t bytes_along(const Kernel *kernel, const Access *access, Bits axes) {
@@ -54,11 +76,26 @@ static double cycles_of_short_runs(const Kernel *kernel, int axis) {
   return cycles;
 }
 
+// One thread then adds up the slices, of which half come from the other.
+static void price_summed_axis(const Target *target, Worker *worker, int axis) {
+  const Kernel *kernel = worker->kernel;
+  int slices = count_slices(target, kernel, axis);
+  if (slices == 1)
+    worker->axes &= ~bit(axis);
+  double epilogue = level_cycles(target, kernel, kernel->plan, LEVEL_ELEMENT) / 2;
+  double share = largest_share(kernel->axes[axis].size, summed_step(target, kernel, axis), 2) + 0.05 / slices;
+  worker->cycles[axis] =
+      HAND_OVER_CYCLES + worker->alone * share +
+      count_result_vectors(target, kernel) * (epilogue + slices * (SHARE_CYCLES + MOVED_LINE_CYCLES / 2.0));
+}
+
 static void price_axes(const Target *target, Worker *worker) {
   const Kernel *kernel = worker->kernel;
   worker->alone = kernel->plan.cost;
   worker->axes = shareable_axes(kernel);
-  FOR_EACH_BIT (axis, worker->axes) {
+  FOR_EACH_BIT (axis, worker->axes & kernel->inner)
+    price_summed_axis(target, worker, axis);
+  FOR_EACH_BIT (axis, worker->axes & ~kernel->inner) {
     bool has_lanes = axis == kernel->plan.vector_axis || axis == kernel->plan.operand_axis;
     int64_t size = kernel->axes[axis].size, step = has_lanes ? lanes_for(target, size) : 1;
     double cycles = worker->alone;
@@ -78,19 +115,21 @@ static void price_axes(const Target *target, Worker *worker) {
 static int64_t shared_span(const Worker *worker, const Access *access) {
   const Kernel *kernel = worker->kernel;
   int axis = worker->axis;
-  if (axis == NONE)
+  if (axis == NONE || (has_bit(kernel->inner, axis) && !is_product_operand(kernel, access)))
     return 0;
-  for (int i = 0; i < kernel->derived_count; i++)
-    if (kernel->derived[i].kept == axis && !access->stride[axis] &&
-        2 * kernel->axes[axis].size * kernel->derived[i].kept_scale >= kernel->axes[kernel->derived[i].axis].size)
-      axis = kernel->derived[i].axis; // it moves along with the kept one, but for a fringe
+  for (int i = 0; i < kernel->derived_count; i++) {
+    const DerivedAxis *derived = &kernel->derived[i];
+    if (axis == (derived->tap == derived->kept ? derived->summed : derived->kept) && !access->stride[axis])
+      axis = derived->axis; // the image moves along with it, but for a fringe
+  }
   return access->stride[axis] ? access->stride[axis] * kernel->axes[axis].size : NONE;
 }
 
 static double link_cycles(Link link) {
-  int64_t written = shared_span(link.writer, link.written), read = shared_span(link.reader, link.read);
+  int64_t written = link.writer ? shared_span(link.writer, link.written) : 0,
+          read = shared_span(link.reader, link.read);
   double moved = written == read ? 0 : read == NONE ? (written ? 0.5 : 1) : written && read ? 0.25 : 0.5;
-  int64_t bytes = min_of(bytes_along(link.writer->kernel, link.written, ~0U), link.read->buffer->bytes);
+  int64_t bytes = min_of(bytes_along(link.reader->kernel, link.read, ~0U), link.read->buffer->bytes);
   return moved * (double)bytes / LINE_BYTES * MOVED_LINE_CYCLES;
 }
 
@@ -115,6 +154,13 @@ static void improve(Worker *worker) {
   worker->axis = best;
 }
 
+int split_axis_alone(const Target *target, const Kernel *kernel) {
+  Worker worker = {.kernel = kernel};
+  price_axes(target, &worker);
+  improve(&worker);
+  return worker.axis;
+}
+
 typedef struct {
   Worker *worker;
   const Access *access;
@@ -128,6 +174,8 @@ static void link_workers(Arena *arena, Worker *workers, int count, int buffer_co
     for (int i = 0; k >= count && i < worker->kernel->reads.count; i++) {
       const Access *read = worker->kernel->reads.items[i];
       Write write = latest[read->buffer->id];
+      if (read->buffer->space == SPACE_ARGUMENT && worker->links.count < MAX_LINKS)
+        PUSH(arena, worker->links, (Link){NULL, worker, read, read});
       if (!write.worker || write.worker == worker || worker->links.count >= MAX_LINKS)
         continue;
       Link link = {write.worker, worker, write.access, read};

@@ -15,7 +15,10 @@ typedef struct {
 
 typedef struct Tactic {
   int split_axis; // the one that threads share, or NONE
-  int slices;     // if it has totals: the threads take whole slices of that axis, so that their number changes no bit
+  // If a sum runs along that axis, the threads take whole slices of it, each with sums of its own. The number of slices
+  // is fixed, so the number of threads changes no bit.
+  int slices;
+  int64_t slice_length; // the most, if it is the product's own sum
 
   // The rest is for products, whose axes are cut into blocks that stay in cache.
   Tile tile;
@@ -28,7 +31,9 @@ typedef struct Tactic {
 } Tactic;
 
 static inline int64_t block_length(const Kernel *kernel, const Tactic *tactic, int axis) {
-  return axis != NONE && tactic->block[axis] ? tactic->block[axis] : axis_size(kernel, axis);
+  if (axis != NONE && tactic->block[axis])
+    return tactic->block[axis];
+  return axis == tactic->split_axis && tactic->slice_length ? tactic->slice_length : axis_size(kernel, axis);
 }
 
 // nesting.c. The lane axis goes innermost, if it is among the axes.
@@ -36,8 +41,21 @@ int innermost_axis(const Kernel *kernel, Bits axes, int lane_axis);
 int outermost_axis(const Kernel *kernel, Bits axes, int lane_axis);
 int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]); // outermost first; gives their count
 
+// A multiple of the terms that the loops over a summed axis take at a time.
+int64_t summed_step(const Target *target, const Kernel *kernel, int axis);
+
 // sharing.c: the split axis of each kernel, by its place in the routine.
 int *choose_split_axes(const Target *target, const Schedule *schedule, const Routine *routine, uint64_t *caprice);
+
+int split_axis_alone(const Target *target, const Kernel *kernel); // as if it had no neighbours
+int count_slices(const Target *target, const Kernel *kernel, int split_axis);
+
+// partial_sums.c
+
+Access *add_partial_sums(const Target *target, Schedule *schedule, Routine *routine, Kernel *kernel);
+
+// Leaves the kernel only to store each slice's sums, and gives a map that adds them up and has the epilogue.
+Kernel *split_product(const Target *target, Schedule *schedule, Routine *routine, Kernel *kernel, int slices);
 
 // blocking.c: completes a product's tactic, which has its tile.
 void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tactic *tactic, uint64_t *caprice);

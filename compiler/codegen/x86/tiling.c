@@ -193,7 +193,7 @@ static bool all_span(const AccessList *accesses, Bits axes) {
   return true;
 }
 
-static double loop_cycles(const Target *target, const Kernel *kernel, Plan plan) {
+double loop_cycles(const Target *target, const Kernel *kernel, Plan plan) {
   Bits axes = loop_axes(kernel);
   double vectors = count_vectors(target, kernel, axes, plan.vector_axis);
   if (plan.vector_axis != NONE && !kernel->inner && all_span(&kernel->reads, axes) && all_span(&kernel->writes, axes))

@@ -35,4 +35,7 @@ double largest_share(int64_t size, int64_t step, int threads);
 // Cycles for one vector of everything that the kernel does at that level.
 double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level level);
 
+// For a kernel that is no product.
+double loop_cycles(const Target *target, const Kernel *kernel, Plan plan);
+
 #endif

@@ -40,7 +40,12 @@ Block begin_block(Emitter *e, int axis) {
   if (block.axis != NONE) {
     int64_t length = e->kernel->tactic->block[axis];
     block.outside = e->ranges[axis];
-    block.loop = begin_loop(e->ir, block.whole.begin, block.whole.end, length);
+    LLVMValueRef end = block.whole.end;
+    if (axis == e->kernel->tactic->split_axis &&
+        e->kernel->tactic->slice_length) // an empty slice still has its zeros to store
+      end = LLVMBuildSelect(e->ir->builder, index_less(e->ir, block.whole.begin, end), end, index_plus(e->ir, end, 1),
+                            "");
+    block.loop = begin_loop(e->ir, block.whole.begin, end, length);
     LLVMValueRef begin = block.loop.index;
     e->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
   }
