@@ -4,6 +4,8 @@
 #include "passes/kernel.h"
 #include "passes/views.h"
 
+enum { MIN_LARGE_ELEMENTS = 1 << 14 };
+
 static bool join(Grouping *grouping, const Node *a, const Node *b) {
   Group *first = group_of(grouping, a), *second = group_of(grouping, b);
   return first && second && merge_groups(grouping, first, second);
@@ -39,12 +41,14 @@ static const Node *sole_consumer(const Grouping *grouping, const Node *node) {
   return consumer;
 }
 
-// What only one group needs is computed there, and never stored.
+// What only one group needs is computed there, and never stored. But a large reduction is better off with its
+// operand's producer, as its result is the smaller to store.
 static void join_sole_consumers(Grouping *grouping) {
   const NodeList *nodes = &grouping->graph->nodes;
   for (int id = nodes->count - 1; id >= 0; id--) {
     const Node *consumer = sole_consumer(grouping, nodes->items[id]);
-    if (consumer)
+    if (consumer && !(op_kind(nodes->items[id]->op) == KIND_REDUCTION &&
+                      element_count(domain_of(nodes->items[id])) >= MIN_LARGE_ELEMENTS))
       join(grouping, nodes->items[id], consumer);
   }
 }
@@ -84,10 +88,9 @@ static void join_neighbours(Grouping *grouping, const int *stages) {
 
 // Reductions that read one large tensor do so in one pass.
 static void join_siblings(Grouping *grouping) {
-  enum { MIN_ELEMENTS = 1 << 14 };
   FOR_EACH (node, grouping->graph->nodes) {
     const Node *latest = NULL;
-    if (element_count(&node->shape) < MIN_ELEMENTS && !grouping->target->caprice)
+    if (element_count(&node->shape) < MIN_LARGE_ELEMENTS && !grouping->target->caprice)
       continue;
     FOR_EACH (use, member_of(grouping, node)->uses) {
       if (!group_of(grouping, use.user)->row_axes || group_of(grouping, use.user) == group_of(grouping, node))

@@ -78,6 +78,13 @@ Bits access_axes(const Access *access) {
   return axes;
 }
 
+Bits operand_axes(const Kernel *kernel, const Access *operand) {
+  Bits axes = access_axes(operand);
+  for (int i = 0; i < kernel->derived_count; i++)
+    axes |= has_bit(axes, kernel->derived[i].axis) ? bit(kernel->derived[i].kept) : 0;
+  return axes;
+}
+
 Bits value_axes(const Kernel *kernel, const Value *value) {
   Bits axes[value->id + 1];
   for (int id = 0; id <= value->id; id++) {

@@ -30,6 +30,7 @@ int64_t count_points(const Kernel *kernel, Bits axes);
 
 // The axes along which an access or a value may change.
 Bits access_axes(const Access *access);
+Bits operand_axes(const Kernel *kernel, const Access *operand); // with the kept axes that its windows follow
 Bits value_axes(const Kernel *kernel, const Value *value);
 
 // A total is a reduction over all of its kernel's loops.

@@ -1,16 +1,30 @@
-// Puts a function's groups in order. They keep the program's order, except that one which needs next to no scratch
+// Puts a function's groups in order. They keep the program's order, except that one which needs little scratch
 // runs as soon as it can: a weight's update then follows its gradient while that is in cache, and frees it.
 #include "passes/groups.h"
+#include "passes/views.h"
 
 enum { NEGLIGIBLE_BYTES = 64 };
+
+static int64_t bytes_of(const Node *node) { return element_count(&node->shape) * type_bytes(node->type); }
+
+// A weight's gradient that must wait for clipping is still smaller than the activations that it would keep alive.
+static int64_t allowance(const Grouping *grouping, const Group *group) {
+  int64_t bytes = NEGLIGIBLE_BYTES;
+  for (int side = LEFT; group->anchor && group->anchor->op == OP_PRODUCT && side <= RIGHT; side++) {
+    const Node *operand = view_base(group->anchor->operands[side]);
+    if (!group_of(grouping, operand))
+      return NEGLIGIBLE_BYTES;
+    bytes = max_of(bytes, bytes_of(operand) / 2);
+  }
+  return bytes;
+}
 
 static bool is_frugal(const Grouping *grouping, const Group *group) {
   FOR_EACH (node, group->members) {
     bool is_assigned = false;
     FOR_EACH (use, member_of(grouping, node)->uses)
       is_assigned |= use.user->op == OP_ASSIGN && group_of(grouping, use.user) == group;
-    if (escapes(grouping, node) && !is_assigned &&
-        element_count(&node->shape) * type_bytes(node->type) > NEGLIGIBLE_BYTES)
+    if (escapes(grouping, node) && !is_assigned && bytes_of(node) > allowance(grouping, group))
       return false;
   }
   return true;

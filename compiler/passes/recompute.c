@@ -6,7 +6,7 @@
 
 enum {
   MIN_BYTES = 128 * 1024, // a smaller value waits in cache
-  SMALL_FACTOR = 16,      // an operand this much smaller is as good as free
+  SMALL_FACTOR = 4,       // an operand this much smaller may be stored for the purpose
   COST_PER_BYTE = 4,      // of moving a vector of one-byte elements to or from memory, in simple instructions
   MAX_COST = 64,
   MAX_SOURCES = 8,
@@ -60,18 +60,24 @@ static bool is_read_by(const Grouping *grouping, const Node *node, const Group *
   return false;
 }
 
+static int moving_cost(const Recipe *recipe, const Node *node) {
+  return (int)(element_count(&node->shape) * type_bytes(node->type) * COST_PER_BYTE / recipe->elements);
+}
+
 // What a reader gains by following the recipe in place of loading the node.
 static int gain_of_reader(const Recipe *recipe, const Node *node, const Group *reader) {
-  int gain = COST_PER_BYTE * type_bytes(node->type) - recipe->cost;
+  int gain = moving_cost(recipe, node) - recipe->cost;
   for (int i = 0; i < recipe->source_count; i++)
-    if (!is_small(recipe, recipe->sources[i]) && !is_read_by(recipe->grouping, recipe->sources[i], reader))
-      gain -= COST_PER_BYTE * type_bytes(recipe->sources[i]->type);
+    if (!is_read_by(recipe->grouping, recipe->sources[i], reader))
+      gain -= moving_cost(recipe, recipe->sources[i]);
   return gain;
 }
 
 static bool pays(const Recipe *recipe, const Node *node) {
   const Grouping *grouping = recipe->grouping;
-  int gain = 2 * COST_PER_BYTE * type_bytes(node->type); // a store reads the line first
+  int gain = 2 * moving_cost(recipe, node); // a store reads the line first
+  for (int i = 0; i < recipe->source_count; i++)
+    gain -= recipe->is_stored[recipe->sources[i]->id] ? 0 : 2 * moving_cost(recipe, recipe->sources[i]);
   const Group *latest = NULL;
   FOR_EACH (use, member_of(grouping, node)->uses) {
     const Group *reader = group_of(grouping, use.user);

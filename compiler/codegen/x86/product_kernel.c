@@ -54,9 +54,7 @@ static void emit_columns(Emitter *e, Point *start, int count, void *context) {
 static Bits axes_of_vector_operands(const Kernel *kernel) {
   Bits axes = 0;
   for (int side = LEFT; side <= RIGHT; side++) {
-    Bits own = access_axes(kernel->anchor->operands[side]->access);
-    for (int i = 0; i < kernel->derived_count; i++)
-      own |= has_bit(own, kernel->derived[i].axis) ? bit(kernel->derived[i].kept) : 0;
+    Bits own = operand_axes(kernel, kernel->anchor->operands[side]->access);
     axes |= has_bit(own, kernel->plan.vector_axis) ? own : 0;
   }
   return axes;

@@ -14,7 +14,8 @@ enum {
   ENOUGH_SPANS = 16, // to keep any likely number of threads busy
   MAX_SLICES = 16,
   TOTAL_SLICE_CYCLES = 20000,
-  SHARE_CYCLES = 3, // storing a vector of one slice's sums, and adding it up later
+  SLICE_VECTORS = 16, // what entering a slice is worth
+  SHARE_CYCLES = 3,   // storing a vector of one slice's sums, and adding it up later
 };
 
 // What slicing a product's sum may cost a single thread.
@@ -48,16 +49,20 @@ static double count_result_vectors(const Target *target, const Kernel *kernel) {
   return (double)(vectors * count_points(kernel, outer_axes(kernel) & ~bit(kernel->plan.vector_axis)));
 }
 
-// A power of two; 1 if a product cannot afford more.
-int count_slices(const Target *target, const Kernel *kernel, int split_axis) {
-  bool is_summed = has_bit(kernel->inner, split_axis);
-  double cycles =
-      is_summed ? (SHARE_CYCLES * count_result_vectors(target, kernel) + 100) / SLICING_BUDGET : TOTAL_SLICE_CYCLES;
-  int64_t spans = axis_size(kernel, split_axis) / (is_summed ? summed_step(target, kernel, split_axis) : 1);
-  int slices = is_summed ? 1 : 2;
-  while (slices < MAX_SLICES && 2L * slices <= spans && kernel->plan.cost > 2 * slices * cycles)
+static int slices_within(int64_t spans, double most) {
+  int slices = 2;
+  while (slices < MAX_SLICES && 2L * slices <= spans && 2 * slices <= most)
     slices *= 2;
   return slices;
+}
+
+// A power of two; 1 if a product cannot afford more. Beyond two, the slices of other cores have to be fetched as well.
+int count_slices(const Target *target, const Kernel *kernel, int split_axis) {
+  if (!has_bit(kernel->inner, split_axis))
+    return slices_within(axis_size(kernel, split_axis), kernel->plan.cost / TOTAL_SLICE_CYCLES);
+  int64_t spans = axis_size(kernel, split_axis) / summed_step(target, kernel, split_axis);
+  double affordable = SLICING_BUDGET * kernel->plan.cost / (count_result_vectors(target, kernel) + SLICE_VECTORS);
+  return spans < 2 || affordable < 2 * SHARE_CYCLES ? 1 : slices_within(spans, affordable / MOVED_LINE_CYCLES);
 }
 
 static int64_t bytes_along(const Kernel *kernel, const Access *access, Bits axes) {

@@ -6,13 +6,24 @@
 
 enum { MAX_UNROLLED_TERMS = 4 };
 
+typedef struct {
+  int first, end;
+} RowSpan;
+
 // One tile. Those at the end of an axis are smaller than `shape`.
 typedef struct {
   Tile shape;
   int rows, columns;
+  RowSpan inside; // the rows that have a term at the current tap
   int64_t length; // along the vector axis
   LLVMValueRef slots[MAX_WAYS][MAX_TILE_ROWS][MAX_TILE_COLUMNS];
 } Sums;
+
+// The window whose pixels are the tile's rows, or NULL.
+static const DerivedAxis *tiled_window(const Kernel *kernel) {
+  const DerivedAxis *last = kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
+  return last && last->kept == kernel->tactic->tile.row_axis ? last : NULL;
+}
 
 // The sum
 
@@ -32,11 +43,14 @@ static LLVMValueRef load_operand(Emitter *e, const Sums *sums, const Point *term
   Plan plan = e->kernel->plan;
   const Panel *panel = e->kernel->tactic->panels[side];
   const Access *access = panel ? &panel->access : e->kernel->anchor->operands[side]->access;
-  row = sums->shape.row_axis != NONE && access->stride[sums->shape.row_axis] ? row : 0;
+  const DerivedAxis *pixels = tiled_window(e->kernel);
+  bool follows_pixels = pixels && access->stride[pixels->axis];
+  row = follows_pixels || (sums->shape.row_axis != NONE && access->stride[sums->shape.row_axis]) ? row : 0;
   column = plan.vector_axis != NONE && access->stride[plan.vector_axis] ? column : 0;
   if (!loaded[row][column]) {
     int64_t along = (int64_t)column * axis_lanes(e, plan.vector_axis);
-    Point point = moved(e, term, sums->shape.row_axis, row);
+    Point point = follows_pixels ? moved(e, term, pixels->axis, (row - sums->inside.first) * pixels->kept_scale)
+                                 : moved(e, term, sums->shape.row_axis, row);
     point = takes_dot_products(plan) ? moved(e, &point, plan.vector_axis, column)
                                      : vector_at(e, &point, plan.vector_axis, along, sums->length - along);
     loaded[row][column] = load(e, &point, access);
@@ -48,7 +62,7 @@ static void emit_terms(Emitter *e, const Sums *sums, const Point *term, bool is_
   Loaded loaded[2] = {0};
   prefetch_across_rows(e, term);
   Loader *load = is_pair ? load_pair : load_one;
-  for (int row = 0; row < sums->rows; row++)
+  for (int row = sums->inside.first; row < sums->inside.end; row++)
     for (int column = 0; column < sums->columns; column++) {
       LLVMValueRef left = load_operand(e, sums, term, LEFT, row, column, load, loaded[LEFT]);
       LLVMValueRef right = load_operand(e, sums, term, RIGHT, row, column, load, loaded[RIGHT]);
@@ -88,6 +102,46 @@ static int terms_in_a_turn(const Kernel *kernel, int axis) {
   return is_short ? MAX_UNROLLED_TERMS : ways;
 }
 
+static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window);
+
+// Whether some tile of this many rows has just these inside the image at some tap.
+static bool occurs(const Kernel *kernel, int rows, RowSpan span) {
+  const DerivedAxis *window = tiled_window(kernel);
+  int64_t pixels = axis_size(kernel, window->kept), size = axis_size(kernel, window->axis),
+          step = kernel->tactic->tile.rows;
+  for (int64_t corner = 0; corner < pixels; corner += step)
+    for (int64_t tap = 0; min_of(step, pixels - corner) == rows && tap < axis_size(kernel, window->tap); tap++) {
+      int64_t start = corner * window->kept_scale + tap * window->summed_scale + window->offset;
+      if (span.first == divide_up(max_of(-start, 0), window->kept_scale) &&
+          span.end == min_of(rows, divide_up(max_of(size - start, 0), window->kept_scale)))
+        return true;
+    }
+  return false;
+}
+
+// Near the image's edges only some of the rows have a term. Each such span has code of its own.
+static void emit_tap_of_pixels(Emitter *e, Sums *sums, const Point *tap) {
+  const DerivedAxis *window = tiled_window(e->kernel);
+  Point pixels[MAX_TILE_ROWS];
+  LLVMValueRef is_inside[MAX_TILE_ROWS], is_outside[MAX_TILE_ROWS + 2] = {0}; // from row -1, which is always outside
+  for (int row = 0; row < sums->rows; row++) {
+    pixels[row] = moved(e, tap, window->kept, row);
+    is_inside[row] = derive_index(e, &pixels[row], window);
+    is_outside[row + 1] = LLVMBuildNot(e->ir->builder, is_inside[row], "");
+  }
+  for (int first = 0; first < sums->rows; first++)
+    for (int end = first + 1; end <= sums->rows; end++) {
+      sums->inside = (RowSpan){first, end};
+      if (!occurs(e->kernel, sums->rows, sums->inside))
+        continue;
+      LLVMValueRef starts = both(e->ir, is_outside[first], is_inside[first]);
+      Branch matches = begin_if(e->ir, both(e->ir, starts, both(e->ir, is_inside[end - 1], is_outside[end + 1])));
+      emit_sum(e, sums, &pixels[first], e->kernel->derived_count);
+      end_if(e->ir, matches);
+    }
+  sums->inside = (RowSpan){0, sums->rows};
+}
+
 static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window) {
   const Kernel *kernel = e->kernel;
   Bits axes = inner_axes(kernel) & ~window_axes(kernel) & ~kernel->plan.paired;
@@ -108,6 +162,10 @@ static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window) {
       tap.index[derived->summed] =
           LLVMBuildSub(e->ir->builder, index_plus(e->ir, index_add(e->ir, walk.begin, walk.end), -1),
                        tap.index[derived->summed], "");
+    if (derived == tiled_window(kernel)) {
+      emit_tap_of_pixels(e, sums, &tap);
+      continue;
+    }
     Branch inside = begin_if(e->ir, derive_index(e, &tap, derived));
     emit_sum(e, sums, &tap, window + 1);
     end_if(e->ir, inside);
@@ -167,6 +225,7 @@ Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, cons
   Sums sums = {.shape = tactic->tile,
                .rows = rows,
                .columns = (int)divide_up(length, takes_dot_products(plan) ? 1 : axis_lanes(e, plan.vector_axis)),
+               .inside = {0, rows},
                .length = length};
   LLVMTypeRef type = ir_vector(e->ir->f32, axis_lanes(e, plan.operand_axis));
   for (int way = 0; way < sums.shape.ways; way++)

@@ -20,6 +20,10 @@ enum {
 // One thread's speed counts for more than an even split between two.
 static const double IMBALANCE_WEIGHT = 0.3;
 
+// What a load adds even while the arithmetic is the limit, and what more if it is a vector from the second-level cache.
+static const double LOAD_CYCLES = 0.2, STREAMED_LOAD_CYCLES = 0.4;
+static const double PIXEL_TILE_PENALTY = 1.2;
+
 static double access_cycles(const Target *target, const Kernel *kernel, const Access *access, int axis) {
   bool scattered = axis != NONE && access->dim[axis] != NONE && contiguous_dim(access, axis) == NONE;
   if (access->buffer->space == SPACE_POSITION || !(scattered || picks_along(kernel, access, axis)))
@@ -58,12 +62,13 @@ typedef struct {
   double terms;          // steps of the sum, for each tile
   double load_cycles[2]; // of each operand
   int64_t column_count;  // along the whole vector axis
+  bool streams;          // the vector operand comes from beyond the first-level cache
   int split_axis;
   uint64_t *caprice;
 } Sum;
 
 static int count_loads(const Sum *sum, int side, const Tile *tile) {
-  Bits axes = access_axes(sum->kernel->anchor->operands[side]->access);
+  Bits axes = operand_axes(sum->kernel, sum->kernel->anchor->operands[side]->access);
   return (has_bit(axes, tile->row_axis) ? tile->rows : 1) * (has_bit(axes, sum->plan.vector_axis) ? tile->columns : 1);
 }
 
@@ -73,7 +78,8 @@ static double cycles_of_one_tile(const Sum *sum, Tile tile) {
   double loads =
       count_loads(sum, LEFT, &tile) * sum->load_cycles[LEFT] + count_loads(sum, RIGHT, &tile) * sum->load_cycles[RIGHT];
   int arithmetic = tile.rows * tile.columns + (sum->plan.paired ? tile.columns : 0); // a shuffle takes a turn too
-  double step = fmax(fmax(arithmetic, loads), (double)FMA_IN_FLIGHT / tile.ways) + 0.2 * loads;
+  double step = fmax(fmax(arithmetic, loads), (double)FMA_IN_FLIGHT / tile.ways) + LOAD_CYCLES * loads +
+                (sum->streams ? STREAMED_LOAD_CYCLES * tile.columns : 0);
   return sum->terms * step + TILE_CYCLES + (tile.ways - 1) * tile.rows * tile.columns;
 }
 
@@ -115,6 +121,8 @@ static void consider_tile(const Sum *sum, Tile tile, Tile *best) {
   while (tile.ways * accumulators < FMA_IN_FLIGHT && tile.ways < MAX_WAYS && sum->terms >= 4 * MAX_WAYS)
     tile.ways *= 2;
   tile.cycles = cycles_of_tiling(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
+  if (has_bit(window_axes(sum->kernel), tile.row_axis)) // each way to hang over the image's edge has code of its own
+    tile.cycles *= PIXEL_TILE_PENALTY;
   if (sum->caprice)
     tile.cycles *= (double)(1 + whim(sum->caprice, 8));
   if (tile.cycles < best->cycles)
@@ -144,7 +152,17 @@ static Sum describe_sum(const Target *target, const Kernel *kernel, Plan plan) {
     sum.terms *= (double)divide_up(count_points(kernel, plan.paired), 2) / (double)count_points(kernel, plan.paired);
   for (int side = LEFT; side <= RIGHT; side++)
     sum.load_cycles[side] = operand_cycles(target, kernel, plan, kernel->anchor->operands[side]->access);
+  sum.streams = sum.terms * (double)sum.column_count * target->lanes * type_bytes(TYPE_F32) > CACHE_BYTES;
   return sum;
+}
+
+// Neighbouring pixels along the last window can be a tile's rows, if each takes the same taps.
+static Bits pixel_axis(const Kernel *kernel) {
+  enum { MAX_TAPS = 7 };
+  const DerivedAxis *last = kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
+  return last && last->tap == last->summed && last->divisor == 1 && axis_size(kernel, last->tap) <= MAX_TAPS
+             ? bit(last->kept)
+             : 0;
 }
 
 static const Access *turned_operand(const Kernel *kernel, Plan plan) {
@@ -170,8 +188,7 @@ Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int spli
     best.cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
     return best;
   }
-  // A window's terms come and go for a whole tile at once, so its axes are not tiled.
-  Bits row_axes = outer_axes(kernel) & ~window_axes(kernel) & ~bit(plan.vector_axis);
+  Bits row_axes = outer_axes(kernel) & (~window_axes(kernel) | pixel_axis(kernel)) & ~bit(plan.vector_axis);
   if (plan.turned)
     row_axes &= ~access_axes(turned_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
