@@ -207,6 +207,12 @@ static LLVMValueRef describe_outlines(Ir *ir, const Program *program, const Vari
   return pointers(ir, outlines);
 }
 
+static LLVMValueRef describe_openblas(Ir *ir) {
+  typedef nncc_abi_openblas Record;
+  return RECORD(FIELD(get_threads, ir_import(ir, "openblas_get_num_threads", ir->i32, 0, NULL)),
+                FIELD(set_threads, ir_import(ir, "openblas_set_num_threads", ir->none, 1, &ir->i32)));
+}
+
 static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Variant *variant) {
   typedef nncc_abi_variant Record;
   ValueList placements = {0}, entries = {.items = variant->entries, .count = program->functions.count};
@@ -225,7 +231,8 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
                 FIELD(device, variant->ptx ? describe_device_code(ir, program, variant) : absent),
                 FIELD(refresh, entries.items && program->refresher ? entries.items[entries.count + 1] : absent),
                 FIELD(outlines, variant->outlines ? describe_outlines(ir, program, variant) : absent),
-                INTEGER(workspace_bytes, variant->schedule->workspace_bytes));
+                INTEGER(workspace_bytes, variant->schedule->workspace_bytes),
+                FIELD(openblas, variant->schedule->calls_openblas ? describe_openblas(ir) : absent));
 }
 
 static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {

@@ -132,6 +132,12 @@ LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arg
   return LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(function), function, arguments, (unsigned)count, "");
 }
 
+LLVMValueRef ir_import(Ir *ir, const char *name, LLVMTypeRef result, int count, LLVMTypeRef *parameters) {
+  LLVMValueRef known = LLVMGetNamedFunction(ir->module, name);
+  return known ? known
+               : LLVMAddFunction(ir->module, name, LLVMFunctionType(result, parameters, (unsigned)count, false));
+}
+
 LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space) {
   uintptr_t key[] = {(uintptr_t)value, alignment, address_space}; // LLVM makes each constant once
   int place = map_number(ir->arena, &ir->global_places, key, sizeof(key));

@@ -54,6 +54,9 @@ void ir_set_attribute(Ir *ir, LLVMValueRef function, LLVMAttributeIndex place, c
 void ir_set_option(Ir *ir, LLVMValueRef function, const char *key, const char *value);
 LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arguments);
 
+// Declares a function of another library, unless the module has it already.
+LLVMValueRef ir_import(Ir *ir, const char *name, LLVMTypeRef result, int count, LLVMTypeRef *parameters);
+
 // Read-only data that is private to the module. Equal data is stored once, under its first name.
 LLVMValueRef ir_global(Ir *ir, const char *name, LLVMValueRef value, unsigned alignment, unsigned address_space);
 

@@ -125,11 +125,13 @@ static void write_variables(FILE *out, const Program *program) {
     }
 }
 
-void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file) {
+void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed) {
   fputs(HEADER_MARK, out);
   write_quoted(out, file_name_of(model_file));
+  fputs(". Edits are lost at the next compilation.\n", out);
+  if (needed.openblas)
+    fputs("// The artifact calls OpenBLAS. A .so loads it; after a .a or .o, link with -lopenblas.\n", out);
   fprintf(out,
-          ". Edits are lost at the next compilation.\n"
           "#ifndef NNCC_GENERATED_%s_H\n#define NNCC_GENERATED_%s_H\n\n"
           "#include <nncc/runtime.h>\n#include <stdbool.h>\n#include <stdint.h>\n\n"
           "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"

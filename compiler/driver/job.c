@@ -75,17 +75,18 @@ static void check_destinations(const Job *job) {
   check_replaceable(path_in(job->arena, folder, file_name_of(options->header)), HEADER_MARK, strlen(HEADER_MARK));
 }
 
-static void compile_to(FILE *out, const Job *job, const Program *program, OutputKind kind) {
+static Libraries compile_to(FILE *out, const Job *job, const Program *program, OutputKind kind) {
   CompileOptions options = job->options.compile;
   options.shared = kind == OUTPUT_SHARED;
   options.report = job->options.report && kind == job->options.output_kind ? job->text : NULL;
-  compile_program(program, &options, out);
+  return compile_program(program, &options, out);
 }
 
-static void write_object(const Job *job, const Program *program, OutputKind kind, const char *path) {
+static Libraries write_object(const Job *job, const Program *program, OutputKind kind, const char *path) {
   FILE *file = create_file(path);
-  compile_to(file, job, program, kind);
+  Libraries needed = compile_to(file, job, program, kind);
   close_file(file, path);
+  return needed;
 }
 
 // An archive's member takes this name.
@@ -93,35 +94,26 @@ static const char *object_path(const Job *job) {
   return arena_format(job->arena, "%s/%.100s.o", job->scratch, job->options.compile.prefix);
 }
 
-// Leaves the object of a shared library at object_path.
-static void verify(const Job *job, const Program *program) {
+static void verify(const Job *job, const Program *program, Libraries needed) {
   const char *artifact = path_in(job->arena, job->scratch, "artifact.so");
-  write_object(job, program, OUTPUT_SHARED, object_path(job));
-  link_shared_library(job->arena, object_path(job), artifact);
+  link_shared_library(job->arena, object_path(job), needed, artifact);
   if (!verify_artifact(program, artifact, job->options.verify_steps, job->text))
     fatal("the compiled code did not pass -verify");
 }
 
-static void write_artifact(const Job *job, const Program *program) {
+static void write_artifact(const Job *job, const Program *program, Libraries needed) {
   const char *artifact = staged_path(job, job->options.output), *object = object_path(job);
   switch (job->options.output_kind) {
-  case OUTPUT_SHARED:
-    if (!job->options.verify_steps)
-      write_object(job, program, OUTPUT_SHARED, object);
-    link_shared_library(job->arena, object, artifact);
-    break;
+  case OUTPUT_SHARED: link_shared_library(job->arena, object, needed, artifact); break;
   case OUTPUT_ARCHIVE:
-    write_object(job, program, OUTPUT_ARCHIVE, object);
+    needed = write_object(job, program, OUTPUT_ARCHIVE, object);
     create_archive(job->arena, object, artifact);
     break;
-  case OUTPUT_OBJECT: write_object(job, program, OUTPUT_OBJECT, artifact); break;
+  case OUTPUT_OBJECT: needed = write_object(job, program, OUTPUT_OBJECT, artifact); break;
   }
-}
-
-static void write_header_file(const Job *job, const Program *program) {
-  FILE *file = create_file(staged_path(job, job->options.header));
-  write_header(file, program, job->options.compile.prefix, job->options.sources.items[0]);
-  close_file(file, job->options.header);
+  FILE *header = create_file(staged_path(job, job->options.header));
+  write_header(header, program, job->options.compile.prefix, job->options.sources.items[0], needed);
+  close_file(header, job->options.header);
 }
 
 void run_job(void *context) {
@@ -142,11 +134,12 @@ void run_job(void *context) {
 
   if (options->compile.stage != STAGE_OBJECT)
     compile_to(job->text, job, program, options->output_kind);
+  Libraries needed = {0};
+  if (options->verify_steps || (options->output && options->output_kind == OUTPUT_SHARED))
+    needed = write_object(job, program, OUTPUT_SHARED, object_path(job)); // it serves both
   if (options->verify_steps)
-    verify(job, program);
-  if (options->output) {
-    write_artifact(job, program);
-    write_header_file(job, program);
-  }
+    verify(job, program, needed);
+  if (options->output)
+    write_artifact(job, program, needed);
   close_file(job->text, "standard output");
 }

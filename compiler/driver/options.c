@@ -34,7 +34,7 @@ typedef enum {
   FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
-  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default) or native") \
+  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
   FLAG(O2,        "O2",             NONE,       "",           "optimise (default)") \
   FLAG(EMIT,      "emit",           REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
@@ -77,9 +77,7 @@ static int find_choice(const char *value, const char *choices) {
   return NONE;
 }
 
-static int choose(Flag flag, const char *value, const char *choices, const char *absent) {
-  if (find_choice(value, absent) != NONE)
-    fatal("-%s %s is not in this version of nncc, which has: %s", flags[flag].name, value, choices);
+static int choose(Flag flag, const char *value, const char *choices) {
   int index = find_choice(value, choices);
   if (index == NONE)
     fatal("-%s does not know '%s'; it takes: %s", flags[flag].name, value, choices);
@@ -87,7 +85,7 @@ static int choose(Flag flag, const char *value, const char *choices, const char 
 }
 
 static Type parse_precision(const char *text) {
-  int choice = choose(FLAG_PRECISION, text, "f32, f16, bf16", "");
+  int choice = choose(FLAG_PRECISION, text, "f32, f16, bf16");
   return choice == 0 ? TYPE_F32 : choice == 1 ? TYPE_F16 : TYPE_BF16;
 }
 
@@ -116,13 +114,13 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_DEFINE: PUSH(arena, options->defines, value); break;
   case FLAG_INCLUDE: PUSH(arena, options->folders, value); break;
   case FLAG_DEPFILE: options->depfile = value; break;
-  case FLAG_TARGET: options->compile.target = (TargetKind)choose(flag, value, "x86, nvptx", ""); break;
+  case FLAG_TARGET: options->compile.target = (TargetKind)choose(flag, value, "x86, nvptx"); break;
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: options->precision = parse_precision(value); break;
-  case FLAG_GEMM: choose(flag, value, "auto, native", "openblas"); break;
+  case FLAG_GEMM: options->compile.gemm = (Gemm)choose(flag, value, "auto, native, openblas"); break;
   case FLAG_O0: options->compile.optimize = false; break;
   case FLAG_O2: options->compile.optimize = true; break;
-  case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages, ""); break;
+  case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages); break;
   case FLAG_REPORT: options->report = true; break;
   case FLAG_VERIFY: options->verify_steps = parse_steps(*value ? value : DEFAULT_VERIFY_STEPS); break;
   case FLAG_NUMERICS: options->check_numerics = true; break;
@@ -214,6 +212,11 @@ static void check_depfile(const Options *options) {
     fatal("-depfile needs an output, and there is none with -emit, or with -verify but no -o");
 }
 
+static void check_target(const Options *options) {
+  if (options->compile.target == TARGET_NVPTX && options->compile.gemm == GEMM_OPENBLAS)
+    fatal("-gemm openblas is for -target x86; a GPU computes its own products");
+}
+
 Options parse_options(Arena *arena, int argc, char **argv) {
   Options options = {.compile = {.optimize = true, .stage = STAGE_OBJECT}, .timeout = DEFAULT_TIMEOUT};
   bool flags_ended = false;
@@ -234,5 +237,6 @@ Options parse_options(Arena *arena, int argc, char **argv) {
   settle_prefix(arena, &options.compile, stem);
   settle_output(arena, &options, stem);
   check_depfile(&options);
+  check_target(&options);
   return options;
 }

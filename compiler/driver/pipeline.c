@@ -18,6 +18,7 @@ static bool checkpoint(const Schedule *schedule, Stage stage, const char *pass, 
 static Schedule *schedule_for(const Program *program, Target target, const char *processor,
                               const CompileOptions *options, FILE *out) {
   target.caprice = options->caprice;
+  target.calls_openblas = options->gemm == GEMM_OPENBLAS;
   Schedule *schedule = fuse(program, &target, options->optimize);
   if (!checkpoint(schedule, STAGE_FUSION, "fusion", options, out))
     return NULL;
@@ -77,17 +78,19 @@ static void report_sharing(FILE *out, const Variant *variant) {
   fprintf(out, "distinct kernels: %d of %d, counting the state's set-up\n\n", variant->distinct_kernels, kernels);
 }
 
-static void generate_code(const Program *program, const Processors *processors, const CompileOptions *options,
-                          FILE *out) {
+static Libraries generate_code(const Program *program, const Processors *processors, const CompileOptions *options,
+                               FILE *out) {
   CodeFormat format = options->stage == STAGE_LLVM  ? WRITE_LLVM
                       : options->stage == STAGE_ASM ? WRITE_ASM
                                                     : WRITE_OBJECT;
   Ir *ir = ir_create(program->arena, options->prefix);
   LIST(Variant) variants = {0};
+  Libraries libraries = {0};
   FOR_EACH (cpu, processors->cpus) {
     const Schedule *schedule = schedule_for(program, x86_target(&cpu), cpu.name, options, out);
     if (!schedule)
       break;
+    libraries.openblas |= schedule->calls_openblas;
     Variant variant = emit_x86(ir, schedule, &cpu);
     if (options->report)
       report_sharing(options->report, &variant);
@@ -113,14 +116,15 @@ static void generate_code(const Program *program, const Processors *processors, 
     write_x86_module(ir, format, out);
   }
   ir_destroy(ir);
+  return libraries;
 }
 
-void compile_program(const Program *recorded, const CompileOptions *options, FILE *out) {
+Libraries compile_program(const Program *recorded, const CompileOptions *options, FILE *out) {
   Processors processors = parse_processors(recorded->arena, options);
   verify_program(recorded, "recording");
   if (options->stage == STAGE_RECORDED) {
     print_program(out, recorded);
-    return;
+    return (Libraries){0};
   }
   Program *program = keep_rounded_copies(simplify(recorded));
   for (int i = 0; options->optimize && i < program->functions.count; i++)
@@ -129,11 +133,11 @@ void compile_program(const Program *recorded, const CompileOptions *options, FIL
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH) {
     print_program(out, program);
-    return;
+    return (Libraries){0};
   }
   legalize(program);
   verify_program(program, "legalization");
   if (multiplies_bf16(program))
     processors.cpus = with_bf16(program->arena, &processors.cpus);
-  generate_code(program, &processors, options, out);
+  return generate_code(program, &processors, options, out);
 }

@@ -19,10 +19,14 @@ typedef enum {
 
 typedef enum { TARGET_X86, TARGET_NVPTX } TargetKind;
 
+// Who computes large matrix products on x86.
+typedef enum { GEMM_AUTO, GEMM_NATIVE, GEMM_OPENBLAS } Gemm;
+
 typedef struct {
   const char *prefix; // of the exported symbols
   TargetKind target;
   const char *cpus; // as given to -mcpu, or NULL
+  Gemm gemm;
   bool optimize;    // fuse, and reuse buffers
   bool shared;      // the object will become a shared library
   Stage stage;      // what to write
@@ -30,7 +34,12 @@ typedef struct {
   FILE *report;     // receives -report, unless NULL
 } CompileOptions;
 
+// What must be linked with the code.
+typedef struct {
+  bool openblas;
+} Libraries;
+
 // Writes the chosen stage to `out`. The recorded graphs stay as they are, for the reference interpreter.
-void compile_program(const Program *recorded, const CompileOptions *options, FILE *out);
+Libraries compile_program(const Program *recorded, const CompileOptions *options, FILE *out);
 
 #endif

@@ -102,12 +102,17 @@ void write_depfile(Arena *arena, const Options *options) {
 }
 
 // The library has no soname, so an application finds it again by the path that it was linked with.
-void link_shared_library(Arena *arena, const char *object, const char *library) {
+void link_shared_library(Arena *arena, const char *object, Libraries needed, const char *library) {
   Words command = find_tool(arena, "CC", "cc");
   PUSH(arena, command, object);
   add_words(arena, &command, "-shared -nostartfiles -Wl,-Bsymbolic,-z,defs,-z,now,-z,noexecstack,--as-needed -lm");
+  if (needed.openblas)
+    PUSH(arena, command, "-lopenblas");
   add_output(arena, &command, library);
-  run(arena, command, "link the artifact");
+  run(arena, command,
+      needed.openblas ? "link the artifact with OpenBLAS; install it (Debian: libopenblas-dev), name its folder in "
+                        "LIBRARY_PATH, or use -gemm native"
+                      : "link the artifact");
 }
 
 void create_archive(Arena *arena, const char *object, const char *archive) {

@@ -115,6 +115,7 @@ static bool same_op(const Node *a, const Node *b) { return a->op == b->op; }
 
 static void report_kernel(FILE *out, Arena *arena, const Kernel *kernel) {
   print_axes(out, arena, kernel);
+  fputs(kernel->calls_openblas ? ", by OpenBLAS" : "", out);
   const char *lines = kernel_lines_text(arena, kernel, true);
   fprintf(out, "%s%s\n      ", *lines ? "  " : "", lines);
   FOR_EACH (value, kernel->values)

@@ -144,6 +144,7 @@ typedef struct {
   // Set for x86.
   const struct Tactic *tactic;
   const char *tactic_text;
+  bool calls_openblas;
 
   // Set for a GPU.
   bool joins_wave;               // it runs at the same time as the kernel before it
@@ -172,6 +173,7 @@ typedef struct {
   bool laid_out, planned;
   int64_t state_bytes, scratch_bytes;
   int64_t workspace_bytes; // that each x86 thread needs of its own
+  bool calls_openblas;
 } Schedule;
 
 // Otherwise it runs seldom, and its speed hardly matters.
@@ -190,6 +192,7 @@ struct Target {
   int capability;      // of a GPU
   bool pairs_bf16;     // one instruction adds two terms of bf16 to each lane
   bool aligns_vectors; // a vector in memory must start at a multiple of its size
+  bool calls_openblas; // for the large products of x86 functions
   void (*list_plans)(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans);
 
   // What it costs that a kernel wants another minor dimension than a buffer has. Unless the target `transposes` the

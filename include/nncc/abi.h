@@ -153,6 +153,12 @@ typedef struct {
   const nncc_abi_sequence *refresh;          // as in the variant; takes a run like that of `initialize`
 } nncc_abi_device_code;
 
+// openblas_get_num_threads and openblas_set_num_threads. Code that calls OpenBLAS expects a count of 1.
+typedef struct {
+  int (*get_threads)(void);
+  void (*set_threads)(int count);
+} nncc_abi_openblas;
+
 // The program compiled for one kind of processor.
 typedef struct {
   int32_t target;
@@ -169,6 +175,7 @@ typedef struct {
   // From version 2.
   const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
   int64_t workspace_bytes;                 // that each part of a task needs of its own; a multiple of the alignment
+  const nncc_abi_openblas *openblas;       // NULL unless its functions call OpenBLAS
 } nncc_abi_variant;
 
 struct nncc_program {

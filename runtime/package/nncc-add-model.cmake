@@ -64,6 +64,16 @@ function(nncc_add_model target)
     set(library "${stem}.a")
     add_library(${target} STATIC IMPORTED GLOBAL)
     set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES nncc::runtime_static)
+    # Whether the model calls OpenBLAS is known only once it is compiled.
+    if(arg_FLAGS MATCHES "gemm[=;]openblas" OR (arg_FLAGS MATCHES "(^|;)--?tune" AND NOT arg_FLAGS MATCHES "gemm[=;]native"))
+      find_library(NNCC_OPENBLAS_LIBRARY openblas)
+      if(NNCC_OPENBLAS_LIBRARY)
+        set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+                     "-Wl,--push-state,--as-needed,${NNCC_OPENBLAS_LIBRARY},--pop-state")
+      elseif(arg_FLAGS MATCHES "gemm[=;]openblas")
+        message(FATAL_ERROR "nncc_add_model(${target}): -gemm openblas needs OpenBLAS (Debian: libopenblas-dev)")
+      endif()
+    endif()
   endif()
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${library}" INTERFACE_INCLUDE_DIRECTORIES "${folder}")
 

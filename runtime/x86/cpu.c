@@ -60,6 +60,7 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
   TRY(start_pool(&model->cpu->pool, &model->heap, options->threads));
   model->info.threads = model->cpu->pool.worker_count + 1;
   model->info.device = -1;
+  model->cpu->openblas.library = model->program->version >= 2 ? model->variant->openblas : NULL;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 

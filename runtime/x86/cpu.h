@@ -3,6 +3,7 @@
 #define NNCC_RUNTIME_X86_CPU_H
 
 #include "instance.h"
+#include "openblas.h"
 #include "pool.h"
 
 typedef struct Cpu {
@@ -10,6 +11,7 @@ typedef struct Cpu {
   void **buffers;    // the frame's arguments
   int32_t fault;     // 0 between steps
   Reading *readings; // of a run's scalers, before the step in hand
+  Visit openblas;    // has no library unless the functions call it
 } Cpu;
 
 static inline char *variable_data(const nncc_model *model, int variable) {
@@ -22,10 +24,14 @@ static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
   cpu->buffers[plan->argument_count] = &cpu->fault;
   if (cpu->pool.frame.rows != rows) // a store would take the line from the workers
     cpu->pool.frame.rows = rows;
+  if (cpu->openblas.library)
+    enter_openblas(&cpu->openblas);
   if (plan->gauge && !plan->gauge->is_needless)
     run_gauged(&cpu->pool, plan->entry, plan->gauge);
   else
     plan->entry(&cpu->pool.frame);
+  if (cpu->openblas.library)
+    leave_openblas(&cpu->openblas);
   int32_t fault = cpu->fault;
   cpu->fault = 0;
   return fault;

@@ -26,6 +26,12 @@ float factor_of(const char *artifact, const char *prefix) {
   return y;
 }
 
+void hide_openblas(void) {
+  write_file("cc.sh", "for word; do shift; [ \"$word\" = -lopenblas ] && word=-labsent; set -- \"$@\" \"$word\"; done\n"
+                      "exec cc \"$@\"\n");
+  setenv("CC", "sh cc.sh", true);
+}
+
 bool exists(const char *path) { return access(path, F_OK) == 0; }
 
 const char *listing(const char *folder) {

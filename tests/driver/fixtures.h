@@ -21,11 +21,30 @@
   "  nn_output(\"loss\", loss);\n"                                                                                     \
   "}\n"
 
+// Its products are large, and leave remainders.
+#define TRAINING_LAYERS                                                                                                \
+  "NN_FUNCTION(train) {\n"                                                                                             \
+  "  nn_tensor x = nn_input(\"x\", NN_F32, nn_batch(150), 131);\n"                                                     \
+  "  nn_tensor loss = nn_mean(nn_square(nn_linear(\"b\", nn_tanh(nn_linear(\"a\", x, 203)), 67)));\n"                  \
+  "  nn_adam(\"opt\", loss);\n"                                                                                        \
+  "  nn_output(\"loss\", loss);\n"                                                                                     \
+  "}\n"
+
+// The runtime of a sanitised build needs the sanitisers' libraries.
+#ifdef __SANITIZE_ADDRESS__
+#define BUILD_FLAG "-fsanitize=address,undefined"
+#else
+#define BUILD_FLAG "-O0"
+#endif
+
 // The text starts at line 2, below the #include of the model language.
 void write_model(const char *path, const char *text);
 
 // What PREFIX_run of a shared artifact makes of 1.
 float factor_of(const char *artifact, const char *prefix);
+
+// From here on, nncc's C compiler finds no OpenBLAS to link.
+void hide_openblas(void);
 
 bool exists(const char *path);
 

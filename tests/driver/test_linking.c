@@ -3,13 +3,6 @@
 
 #include <sys/stat.h>
 
-// The runtime of a sanitised build needs the sanitisers' libraries.
-#ifdef __SANITIZE_ADDRESS__
-#define BUILD_FLAG "-fsanitize=address,undefined"
-#else
-#define BUILD_FLAG "-O0"
-#endif
-
 // Valid C and C++. Learns y = 3x + 1.
 static const char application[] = "#include \"line.h\"\n"
                                   "#include <stdio.h>\n"

@@ -37,8 +37,9 @@ static void report_crash(int signal) {
 }
 
 static const char *build_text(Build build) {
-  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", caprice %" PRIu64 ", threads %d", build.cpu,
-                      build.unoptimized ? 0 : 2, build.seed, build.caprice, build.threads);
+  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", caprice %" PRIu64 ", threads %d%s", build.cpu,
+                      build.unoptimized ? 0 : 2, build.seed, build.caprice, build.threads,
+                      build.openblas ? ", -gemm openblas" : "");
 }
 
 static void set_subject(const Program *program, Build build) {
@@ -106,6 +107,7 @@ void write_artifact(const Program *program, Build build, const char *path) {
                             .target = is_for_gpu(build) ? TARGET_NVPTX : TARGET_X86,
                             .caprice = build.caprice,
                             .cpus = strcmp(build.cpu, AVX512_BF16) == 0 ? AVX512 : build.cpu,
+                            .gemm = build.openblas ? GEMM_OPENBLAS : GEMM_AUTO,
                             .optimize = !build.unoptimized,
                             .shared = true,
                             .stage = STAGE_OBJECT};
@@ -115,7 +117,7 @@ void write_artifact(const Program *program, Build build, const char *path) {
   ck_assert_int_eq(fclose(object), 0);
   // Most objects need no library, and link several times faster without the C compiler's.
   if (RUN("ld", "-shared", "-Bsymbolic", "-z", "defs", "compiled.o", "-o", path).status)
-    MUST_RUN("cc", "-shared", "-Wl,-Bsymbolic,-z,defs", "compiled.o", "-o", path);
+    MUST_RUN("cc", "-shared", "-Wl,-Bsymbolic,-z,defs", "compiled.o", "-Wl,--as-needed", "-lopenblas", "-o", path);
 }
 
 static void expect_initial_state_matches(const Compiled *compiled) {

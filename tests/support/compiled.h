@@ -16,6 +16,7 @@ typedef struct {
   int64_t seed;     // of the instance, and of its random input
   uint64_t caprice; // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
   int threads;      // unless 0, x86 code runs in the runtime, on so many threads
+  bool openblas;    // -gemm openblas
 } Build;
 
 // Checks the initial state, then several calls of each function with full and short batches and floats in [-2, 2].

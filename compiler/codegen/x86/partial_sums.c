@@ -3,28 +3,38 @@
 
 #include "passes/shares.h"
 
-// A buffer with `copies` of the results, each in whole vectors. Gives the access to the first.
+Access lay_out_sums(const Target *target, const Kernel *kernel) {
+  int vector_axis = kernel->plan.vector_axis;
+  Access access = still_access();
+  int64_t length = axis_size(kernel, vector_axis), span = access.room = round_up(length, lanes_for(target, length));
+  for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
+    if (has_bit(outer_axes(kernel), axis)) {
+      access.stride[axis] = axis == vector_axis ? 1 : span;
+      span *= axis == vector_axis ? 1 : kernel->axes[axis].size;
+    }
+  return access;
+}
+
+// A buffer with `copies` of the results. Gives the access to the first.
 static Access add_sums(const Target *target, Schedule *schedule, Routine *routine, const Kernel *kernel, int copies) {
   int vector_axis = kernel->plan.vector_axis;
   Buffer *buffer = add_buffer(schedule, SPACE_SCRATCH, TYPE_F32, &(Shape){0},
                               arena_format(schedule->arena, "%%%d.partial", kernel->anchor->node->id));
-  buffer->reason = copies > 1 ? "each slice's share of the sums" : "sums wait here between blocks";
-  Access access = still_access();
+  buffer->reason = copies > 1               ? "each slice's share of the sums"
+                   : kernel->calls_openblas ? "sums wait here for the epilogue"
+                                            : "sums wait here between blocks";
+  Access access = lay_out_sums(target, kernel);
   access.buffer = buffer;
   FOR_EACH_BIT (axis, outer_axes(kernel)) {
     access.dim[axis] = (int8_t)buffer->shape.rank;
     access.step[axis] = 1;
+    buffer->strides[buffer->shape.rank] = access.stride[axis];
     buffer->shape.dims[buffer->shape.rank++] = kernel->axes[axis];
   }
-  int64_t length = axis_size(kernel, vector_axis), span = round_up(length, lanes_for(target, length));
-  access.room = buffer->minor_room = span;
+  buffer->minor_room = access.room;
   buffer->minor_dim = vector_axis == NONE ? NONE : access.dim[vector_axis];
-  for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
-    if (access.dim[axis] != NONE) {
-      access.stride[axis] = buffer->strides[access.dim[axis]] = axis == vector_axis ? 1 : span;
-      span *= axis == vector_axis ? 1 : kernel->axes[axis].size;
-    }
-  buffer->bytes = copies * span * type_bytes(TYPE_F32);
+  int64_t elements = count_points(kernel, outer_axes(kernel) & ~bit(vector_axis)) * access.room;
+  buffer->bytes = copies * elements * type_bytes(TYPE_F32);
   PUSH(schedule->arena, routine->scratch, buffer);
   return access;
 }

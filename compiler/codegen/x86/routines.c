@@ -18,7 +18,7 @@ static bool runs_in_parallel(const Kernel *kernel) { return kernel->tactic->spli
 static void emit_body(Emitter *e) {
   switch (e->kernel->form) {
   case FORM_LOOP: emit_loop_kernel(e); break;
-  case FORM_PRODUCT: emit_product_kernel(e); break;
+  case FORM_PRODUCT: (e->kernel->tactic->sgemm ? emit_sgemm_kernel : emit_product_kernel)(e); break;
   case FORM_SCAN: emit_scan_kernel(e); break;
   case FORM_SCATTER: emit_scatter_kernel(e); break;
   case FORM_TRANSPOSE: emit_transpose_kernel(e); break;

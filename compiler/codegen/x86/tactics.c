@@ -29,7 +29,9 @@ static bool should_defer(const Target *target, const Kernel *kernel, const Tacti
 
 static const char *describe(Arena *arena, const Kernel *kernel, const Tactic *tactic) {
   const char *text = "";
-  if (kernel->form == FORM_PRODUCT)
+  if (tactic->sgemm)
+    text = ", by OpenBLAS";
+  else if (kernel->form == FORM_PRODUCT)
     text = arena_format(arena, ", tiles of %d by %d", tactic->tile.rows, tactic->tile.columns);
   FOR_EACH_BIT (axis, loop_axes(kernel))
     if (tactic->block[axis])
@@ -63,12 +65,28 @@ static void choose_product_tactic(const Tactician *t, Kernel *kernel, Tactic *ta
   tactic->defers_epilogue = should_defer(t->target, kernel, tactic, t->caprice);
 }
 
+// Gives the finisher of its totals, if it needs one.
+static Kernel *leave_to_openblas(const Tactician *t, Kernel *kernel, Tactic *tactic) {
+  t->schedule->calls_openblas = kernel->calls_openblas = true;
+  if (tactic->split_axis != NONE)
+    tactic->slices = slice_sgemm(kernel, tactic->sgemm, &tactic->split_axis);
+  Kernel *finisher =
+      tactic->slices && has_total(kernel) ? split_totals(t->schedule, t->routine, kernel, tactic->slices) : NULL;
+  if (!tactic->sgemm->c->buffer)
+    tactic->sgemm->c = tactic->partial = add_partial_sums(t->target, t->schedule, t->routine, kernel);
+  return finisher;
+}
+
 static void add_kernel(Tactician *t, Kernel *kernel, int split_axis) {
   Schedule *schedule = t->schedule;
   Tactic *tactic = NEW(schedule->arena, Tactic);
   tactic->split_axis = split_axis;
   Kernel *finisher = NULL;
-  if (has_bit(kernel->inner, split_axis)) {
+  if (kernel->form == FORM_PRODUCT && t->target->calls_openblas && is_function(schedule, t->routine))
+    tactic->sgemm = match_sgemm(t->target, schedule->arena, kernel);
+  if (tactic->sgemm) {
+    finisher = leave_to_openblas(t, kernel, tactic);
+  } else if (has_bit(kernel->inner, split_axis)) {
     int64_t step = summed_step(t->target, kernel, split_axis);
     tactic->slices = t->caprice ? 2 + (int)whim(t->caprice, 3) : count_slices(t->target, kernel, split_axis);
     tactic->slice_length = step * divide_up(divide_up(axis_size(kernel, split_axis), step), tactic->slices);
@@ -77,7 +95,7 @@ static void add_kernel(Tactician *t, Kernel *kernel, int split_axis) {
     tactic->slices = count_slices(t->target, kernel, split_axis);
     finisher = split_totals(schedule, t->routine, kernel, tactic->slices);
   }
-  if (kernel->form == FORM_PRODUCT)
+  if (kernel->form == FORM_PRODUCT && !tactic->sgemm)
     choose_product_tactic(t, kernel, tactic);
   kernel->tactic = tactic;
   kernel->tactic_text = describe(schedule->arena, kernel, tactic);

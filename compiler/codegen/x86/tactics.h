@@ -2,6 +2,7 @@
 #ifndef NNCC_CODEGEN_X86_TACTICS_H
 #define NNCC_CODEGEN_X86_TACTICS_H
 
+#include "codegen/x86/sgemm.h"
 #include "codegen/x86/tiling.h"
 
 // A copy of the part of a product's operand that one block needs, tile after tile, in the order of the sum.
@@ -28,6 +29,9 @@ typedef struct Tactic {
   bool goes_down_columns;  // of a block's tiles, and not along their rows
   bool defers_epilogue;    // of each tile, to run it during the next one's sum
   int64_t workspace_bytes;
+
+  // Unless NULL, OpenBLAS takes the place of tiles and blocks. If there is an epilogue, the sums wait in `partial`.
+  Sgemm *sgemm;
 } Tactic;
 
 static inline int64_t block_length(const Kernel *kernel, const Tactic *tactic, int axis) {
@@ -51,6 +55,9 @@ int split_axis_alone(const Target *target, const Kernel *kernel); // as if it ha
 int count_slices(const Target *target, const Kernel *kernel, int split_axis);
 
 // partial_sums.c
+
+// An element for each result, in whole vectors. It has no buffer yet.
+Access lay_out_sums(const Target *target, const Kernel *kernel);
 
 Access *add_partial_sums(const Target *target, Schedule *schedule, Routine *routine, Kernel *kernel);
 
