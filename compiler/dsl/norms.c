@@ -6,6 +6,8 @@
 
 static Node *inverse_deviation(Node *variance, double eps) {
   check_not_negative(eps, ".eps");
+  if (eps > 1) // most likely the width that PyTorch's constructor takes
+    REJECT(".eps must be at most 1, but is %g; a norm takes its width from the input", eps);
   return reciprocal(apply(OP_SQRT, add(variance, real(eps))));
 }
 

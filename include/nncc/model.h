@@ -152,7 +152,8 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 // Products and layers. Layer "fc" owns the parameters "fc.weight" and "fc.bias".
 
 #define nn_matmul(a, b) NN_CALL_(nn_matmul, NN_LIST_(a, b))
-#define nn_linear(name, x, out, ...) NN_CALL_(nn_linear, name, x, out, NN_OPTIONS_(linear, (.bias = true), __VA_ARGS__))
+#define nn_linear(name, x, out, ...)                                                                                   \
+  NN_CALL_(nn_linear, name, x, out, NN_OPTIONS_(linear, (.nn_unnamed_ = true, .bias = true), __VA_ARGS__))
 
 // A frozen linear layer, plus alpha / rank times a trained product of that rank. Alpha defaults to the rank.
 #define nn_lora_linear(name, x, out, ...)                                                                              \

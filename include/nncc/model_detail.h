@@ -145,7 +145,7 @@ NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; bool keepdim; nn_n
 NN_DECLARE_OPTIONS_(scan, bool reverse;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
-NN_DECLARE_OPTIONS_(linear, bool bias;);
+NN_DECLARE_OPTIONS_(linear, int64_t nn_unnamed_; bool bias;); // a bool in that place would hide a second width
 NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; bool bias;);
 NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups; bool bias;);
 NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; bool ceil_mode;);
