@@ -16,6 +16,7 @@ enum {
   REUSE_TO_CONVERT = 3,
   REUSE_TO_PACK_VECTORS = 12,
   REUSE_TO_PACK_ROWS = 7,
+  REUSE_TO_TURN = 16,
   // How far apart a tile's first and last terms must lie.
   SCATTERED_VECTOR_BYTES = 32 * 1024,
   SCATTERED_ROW_BYTES = 512 * 1024,
@@ -75,38 +76,50 @@ static int64_t count_reuse(const Blocking *b, const Access *access, int axis) {
   return count_points(kernel, outer_axes(kernel) & ~access_axes(access)) / b->tactic->tile.rows;
 }
 
-static bool can_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
-  const Kernel *kernel = b->kernel;
-  return axis != NONE && !takes_dot_products(kernel->plan) && !kernel->plan.paired && access->stride[axis] == 1 &&
-         !has_bit(access_axes(access), other_axis) && !(access_axes(access) & derived_axes(kernel));
+// The summed axis along which an operand must be turned to be packed along `axis`, or NONE.
+static int turned_axis(const Blocking *b, const Access *access, int axis) {
+  FOR_EACH_BIT (summed, inner_axes(b->kernel))
+    if (access->stride[summed] == 1 && access->stride[axis] != 1)
+      return summed;
+  return NONE;
 }
 
-static bool is_scattered(const Blocking *b, const Access *access, int axis) {
-  int order[MAX_AXES], count = order_summed_axes(b->kernel, order);
-  int64_t pitch = count ? access->stride[order[count - 1]] * type_bytes(access->buffer->type) : 0;
-  if (axis == b->kernel->plan.vector_axis)
-    return pitch * count_block_terms(b) > SCATTERED_VECTOR_BYTES && pitch > 2 * b->width * type_bytes(TYPE_F32);
-  return pitch * count_block_terms(b) > SCATTERED_ROW_BYTES;
+static bool can_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
+  const Kernel *kernel = b->kernel;
+  if (axis == NONE || takes_dot_products(kernel->plan) || kernel->plan.paired || has_bit(access_axes(access), other_axis) ||
+      (access_axes(access) & derived_axes(kernel)))
+    return false;
+  int turned = turned_axis(b, access, axis);
+  if (turned == NONE)
+    return access->stride[axis] == 1;
+  return access->stride[axis] && !kernel->derived_count && !b->tactic->slice_length && b->tactic->block[turned] % b->target->lanes == 0;
 }
 
 static bool should_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
-  if (is_turned(b->kernel->plan, access))
-    return axis == b->kernel->plan.vector_axis;
+  const Kernel *kernel = b->kernel;
+  if (is_turned(kernel->plan, access))
+    return axis == kernel->plan.vector_axis;
   if (!can_pack(b, access, axis, other_axis))
     return false;
   if (b->caprice)
     return whim(b->caprice, 2);
-  int64_t reuse = count_reuse(b, access, axis);
-  return (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT) ||
-         (reuse >= (axis == b->kernel->plan.vector_axis ? REUSE_TO_PACK_VECTORS : REUSE_TO_PACK_ROWS) &&
-          is_scattered(b, access, axis));
+  int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
+  if (turned_axis(b, access, axis) != NONE)
+    return reuse >= REUSE_TO_TURN && (is_half(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * b->target->cache_bytes);
+  if (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
+    return true;
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  int64_t pitch = count ? access->stride[order[count - 1]] * bytes : 0, span = pitch * count_block_terms(b);
+  if (axis != kernel->plan.vector_axis)
+    return reuse >= REUSE_TO_PACK_ROWS && span > SCATTERED_ROW_BYTES;
+  return reuse >= REUSE_TO_PACK_VECTORS && span > SCATTERED_VECTOR_BYTES && pitch > 2 * b->width * bytes;
 }
 
-static Panel *add_panel(const Blocking *b, int axis, int64_t width) {
+static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64_t width) {
   const Kernel *kernel = b->kernel;
   Panel *panel = NEW(b->arena, Panel);
   *panel =
-      (Panel){.axis = axis, .width = width, .terms = 1, .offset = b->tactic->workspace_bytes, .access = still_access()};
+      (Panel){.axis = axis, .turned = turned_axis(b, source, axis), .width = width, .terms = 1, .offset = b->tactic->workspace_bytes, .access = still_access()};
   panel->access.stride[axis] = 1;
   if (axis == kernel->plan.vector_axis)
     panel->access.room = round_up(axis_size(kernel, axis), width);
@@ -145,5 +158,5 @@ void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tac
   cut(&b, vector_axis, tactic->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);
   for (int side = LEFT; side <= RIGHT; side++)
     if (axes[side] != NONE)
-      tactic->panels[side] = add_panel(&b, axes[side], axes[side] == vector_axis ? b.width : tactic->tile.rows);
+      tactic->panels[side] = add_panel(&b, operand(&b, side), axes[side], axes[side] == vector_axis ? b.width : tactic->tile.rows);
 }

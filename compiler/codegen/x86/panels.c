@@ -40,7 +40,7 @@ static void turn_terms(Emitter *e, Point *start, int count, void *context) {
   (void)count;
   const Packing *packing = context;
   const Panel *panel = packing->panel;
-  int summed = last_bit(e->kernel->plan.turned), lanes = axis_lanes(e, panel->axis);
+  int summed = panel->turned, lanes = axis_lanes(e, panel->axis);
   for (Walk tile = begin_walk(e, start, panel->axis, panel->width); next_span(&tile);) {
     aim_at_tile(e, panel, &tile.point);
     for (int64_t at = 0; at < tile.length; at += lanes) {
@@ -60,8 +60,8 @@ static void turn_terms(Emitter *e, Point *start, int count, void *context) {
 void pack_panel(Emitter *e, int side, const Point *start) {
   const Kernel *kernel = e->kernel;
   Packing packing = {kernel->tactic->panels[side], kernel->anchor->operands[side]->access};
-  if (is_turned(kernel->plan, packing.source))
-    sweep(e, start, (Sweep){inner_axes(kernel) & ~kernel->plan.turned, NONE, 1, turn_terms, &packing});
+  if (packing.panel->turned != NONE)
+    sweep(e, start, (Sweep){inner_axes(kernel) & ~bit(packing.panel->turned), NONE, 1, turn_terms, &packing});
   else
     sweep(e, start, (Sweep){inner_axes(kernel), NONE, 1, copy_term, &packing});
 }

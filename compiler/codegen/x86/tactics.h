@@ -8,6 +8,7 @@
 // A copy of the part of a product's operand that one block needs, tile after tile, in the order of the sum.
 typedef struct {
   int axis;       // along which it is cut into tiles
+  int turned;     // the summed axis along which the operand is contiguous, or NONE if it is so along `axis`
   int64_t width;  // of a tile
   int64_t terms;  // in a block
   int64_t offset; // in the thread's workspace
