@@ -127,9 +127,8 @@ Libraries compile_program(const Program *recorded, const CompileOptions *options
     return (Libraries){0};
   }
   Program *program = keep_rounded_copies(simplify(recorded));
-  for (int i = 0; options->optimize && i < program->functions.count; i++)
-    program->functions.items[i] =
-        stage_reductions(refine_shapes(program->functions.items[i]), options->caprice % 4 == 1);
+  if (options->optimize)
+    restructure(program, options->caprice);
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH) {
     print_program(out, program);

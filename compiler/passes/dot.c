@@ -68,39 +68,6 @@ static bool is_drawn(const Kernel *kernel, const Value *value) {
   return value->kind != VALUE_LOAD || is_stored;
 }
 
-// Equal constants are merged, so the line of one means little.
-static bool has_line(const Kernel *kernel, const Value *value) {
-  bool is_shared = value->kind == VALUE_CONSTANT && kernel->values.count > 1;
-  return value->node->source.file && is_drawn(kernel, value) && !is_shared;
-}
-
-static bool is_first_of_line(const Kernel *kernel, const Value *value) {
-  Source source = value->node->source;
-  for (int id = 0; id < value->id; id++) {
-    const Value *earlier = kernel->values.items[id];
-    if (has_line(kernel, earlier) && earlier->node->source.line == source.line &&
-        strcmp(earlier->node->source.file, source.file) == 0)
-      return false;
-  }
-  return true;
-}
-
-static void print_lines(FILE *out, const Kernel *kernel) {
-  const char *file = "";
-  FOR_EACH (value, kernel->values) {
-    if (!has_line(kernel, value) || !is_first_of_line(kernel, value))
-      continue;
-    Source source = value->node->source;
-    bool same_file = strcmp(file, source.file) == 0;
-    if (!same_file) {
-      fputs("\\n", out);
-      print_text(out, source.file);
-    }
-    fprintf(out, "%c%d", same_file ? ',' : ':', source.line);
-    file = source.file;
-  }
-}
-
 static void draw_value(const Drawing *d, const Value *value) {
   const Node *node = value->node;
   fprintf(d->out, "      %s [", value_id(d, value));
@@ -126,7 +93,8 @@ static const char *origin_of(const Drawing *d, const Kernel *kernel, const Value
 static void draw_kernel(const Drawing *d, const Kernel *kernel) {
   fprintf(d->out, "    subgraph cluster_f%d_k%d {\n      label=\"kernel %d: %s", d->function, d->kernel, d->kernel,
           kernel_form_text(kernel));
-  print_lines(d->out, kernel);
+  fputs("\\n", d->out);
+  print_text(d->out, kernel_lines_text(d->arena, kernel, true));
   fputs("\";\n      style=\"rounded,filled\"; fillcolor=aliceblue;\n", d->out);
   FOR_EACH (value, kernel->values)
     if (is_drawn(kernel, value))

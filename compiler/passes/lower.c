@@ -276,6 +276,7 @@ static void lower_scatter(Lowering *l, const Node *node) {
             (Store){share_value(l, (Value){.kind = VALUE_CONSTANT, .node = zero}), &whole, LEVEL_ELEMENT, NULL});
 
   begin_group_kernel(l, FORM_SCATTER);
+  l->kernel->source = node->source;
   Access domain = access_along(member_of(l->grouping, node)->axis), table = access_table(l, node, &node->shape);
   table.buffer = whole.buffer;
   table.picked = node->shape.dims[picked_dim(node)];

@@ -45,11 +45,14 @@ static bool same_line(const Node *a, const Node *b) {
 }
 
 const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_folders) {
+  LIST(Source) sources = {0};
+  FOR_EACH (value, kernel->values)
+    if (value->node->source.file && is_first_to_work(kernel, value, same_line))
+      PUSH(arena, sources, value->node->source);
+  if (!sources.count && kernel->source.file)
+    PUSH(arena, sources, kernel->source);
   const char *text = "", *file = "";
-  FOR_EACH (value, kernel->values) {
-    Source source = value->node->source;
-    if (!source.file || !is_first_to_work(kernel, value, same_line))
-      continue;
+  FOR_EACH (source, sources) {
     if (strcmp(file, source.file) == 0)
       text = arena_format(arena, "%s,%d", text, source.line);
     else

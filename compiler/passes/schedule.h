@@ -139,6 +139,7 @@ typedef struct {
   LIST(Store) stores;
   AccessList reads, writes; // those of the values, and of the stores
   Value *anchor;            // the product or scan
+  Source source;            // of a scatter, which has no value of its own
   Plan plan;
 
   // Set for x86.

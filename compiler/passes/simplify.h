@@ -11,7 +11,10 @@ Program *simplify(const Program *program);
 
 Graph *simplify_graph(const Graph *graph);
 
-// These change a simplified graph so that it fuses better. `at_any_size` is for tests.
+// Changes a simplified program's functions so that they fuse and share better. `caprice` is as in Target.
+void restructure(Program *program, uint64_t caprice);
+
+// Its steps.
 Graph *refine_shapes(Graph *graph);
 Graph *stage_reductions(const Graph *graph, bool at_any_size);
 

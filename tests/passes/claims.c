@@ -21,6 +21,8 @@ const Graph *simplified(const Program *program) { return simplify(program)->func
 
 const Routine *scheduled(const Program *program, bool optimize) {
   Program *simple = keep_rounded_copies(simplify(program));
+  if (optimize)
+    restructure(simple, 0);
   legalize(simple);
   Target target = x86_target(&parse_cpus(program->arena, AVX512).items[0]);
   Schedule *schedule = fuse(simple, &target, optimize);

@@ -10,8 +10,8 @@
 enum {
   LINE_BYTES = 64,
   CONFLICT_BYTES = 512,
-  LONGEST_BLOCK = 1024, // in terms; a narrow tile's other operand has to stay in cache as well
-  STREAMED_BLOCKS = 16, // the size of a block that streams, in those that stay
+  CONVOLUTION_TERMS = 1024, // in a block; the image has to stay in cache for all the taps
+  STREAMED_BLOCKS = 24,     // the size of a block that streams, in those that stay
   // In tiles that read each element.
   REUSE_TO_CONVERT = 3,
   REUSE_TO_PACK_VECTORS = 12,
@@ -55,7 +55,8 @@ static void cut(const Blocking *b, int axis, int64_t most, int64_t step) {
 static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
-  int64_t most = min_of(tile_budget(b->target) / (b->width * type_bytes(TYPE_F32)), LONGEST_BLOCK);
+  int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
+  most = kernel->derived_count ? min_of(most, CONVOLUTION_TERMS) : most;
   bool is_reread = results > b->width * b->tactic->tile.rows;
   if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
     return;
@@ -86,13 +87,14 @@ static int turned_axis(const Blocking *b, const Access *access, int axis) {
 
 static bool can_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
   const Kernel *kernel = b->kernel;
-  if (axis == NONE || takes_dot_products(kernel->plan) || kernel->plan.paired || has_bit(access_axes(access), other_axis) ||
-      (access_axes(access) & derived_axes(kernel)))
+  if (axis == NONE || takes_dot_products(kernel->plan) || kernel->plan.paired ||
+      has_bit(access_axes(access), other_axis) || (access_axes(access) & derived_axes(kernel)))
     return false;
   int turned = turned_axis(b, access, axis);
   if (turned == NONE)
     return access->stride[axis] == 1;
-  return access->stride[axis] && !kernel->derived_count && !b->tactic->slice_length && b->tactic->block[turned] % b->target->lanes == 0;
+  return access->stride[axis] && !kernel->derived_count && !b->tactic->slice_length &&
+         b->tactic->block[turned] % b->target->lanes == 0;
 }
 
 static bool should_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
@@ -105,7 +107,9 @@ static bool should_pack(const Blocking *b, const Access *access, int axis, int o
     return whim(b->caprice, 2);
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
   if (turned_axis(b, access, axis) != NONE)
-    return reuse >= REUSE_TO_TURN && (is_half(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * b->target->cache_bytes);
+    return reuse >= REUSE_TO_TURN &&
+           (is_half(access->buffer->type) ||
+            count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * b->target->cache_bytes);
   if (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
     return true;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
@@ -118,8 +122,12 @@ static bool should_pack(const Blocking *b, const Access *access, int axis, int o
 static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64_t width) {
   const Kernel *kernel = b->kernel;
   Panel *panel = NEW(b->arena, Panel);
-  *panel =
-      (Panel){.axis = axis, .turned = turned_axis(b, source, axis), .width = width, .terms = 1, .offset = b->tactic->workspace_bytes, .access = still_access()};
+  *panel = (Panel){.axis = axis,
+                   .turned = turned_axis(b, source, axis),
+                   .width = width,
+                   .terms = 1,
+                   .offset = b->tactic->workspace_bytes,
+                   .access = still_access()};
   panel->access.stride[axis] = 1;
   if (axis == kernel->plan.vector_axis)
     panel->access.room = round_up(axis_size(kernel, axis), width);
@@ -158,5 +166,6 @@ void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tac
   cut(&b, vector_axis, tactic->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);
   for (int side = LEFT; side <= RIGHT; side++)
     if (axes[side] != NONE)
-      tactic->panels[side] = add_panel(&b, operand(&b, side), axes[side], axes[side] == vector_axis ? b.width : tactic->tile.rows);
+      tactic->panels[side] =
+          add_panel(&b, operand(&b, side), axes[side], axes[side] == vector_axis ? b.width : tactic->tile.rows);
 }

@@ -40,7 +40,8 @@ int64_t summed_step(const Target *target, const Kernel *kernel, int axis) {
   enum { LONG_AXIS = 1024 };
   if (axis == kernel->plan.operand_axis)
     return (int64_t)target->lanes * MAX_WAYS;
-  if (has_bit(kernel->plan.turned, axis) || (axis_size(kernel, axis) > LONG_AXIS && !has_bit(window_axes(kernel), axis)))
+  if (has_bit(kernel->plan.turned, axis) ||
+      (axis_size(kernel, axis) > LONG_AXIS && !has_bit(window_axes(kernel), axis)))
     return target->lanes; // so that it can be turned
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? 2 * MAX_WAYS : 1;

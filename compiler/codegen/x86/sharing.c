@@ -1,6 +1,6 @@
 // Decides which kernels are shared among threads, and along which axis. Handing over takes time, and so does each
 // cache line that one core writes and another reads. So a kernel's choice depends on its neighbours': a weight should
-// be updated by the thread that multiplies by it. Costs are those of two threads, as more only make sharing pay better.
+// be updated by the thread that multiplies by it. Costs are mainly those of two threads.
 #include "codegen/x86/tactics.h"
 
 #include <math.h>
@@ -10,8 +10,9 @@ enum {
   LINE_BYTES = 64,
   MOVED_LINE_CYCLES = 20, // the reader's miss, and the writer's when it takes the line back
   MAX_ROUNDS = 3,
-  MAX_LINKS = 32,    // of one kernel; keeps the search linear
-  ENOUGH_SPANS = 16, // to keep any likely number of threads busy
+  MAX_LINKS = 32, // of one kernel; keeps the search linear
+  MANY_THREADS = 16,
+  CYCLES_FOR_A_THREAD = 100000,
   MAX_SLICES = 16,
   TOTAL_SLICE_CYCLES = 20000,
   SLICE_VECTORS = 16, // what entering a slice is worth
@@ -81,6 +82,14 @@ static double cycles_of_short_runs(const Kernel *kernel, int axis) {
   return cycles;
 }
 
+// The busier of two threads' part of the time, plus half of what a coarse axis would waste of as many threads as the
+// kernel could keep busy.
+static double busiest_share(const Worker *worker, int64_t size, int64_t step, int64_t most_parts) {
+  int threads = (int)fmax(2, fmin(worker->alone / CYCLES_FOR_A_THREAD, MANY_THREADS));
+  return largest_share(size, step, 2) +
+         (largest_share(size, step, (int)min_of(threads, most_parts)) - 1.0 / threads) / 2;
+}
+
 // One thread then adds up the slices, of which half come from the other.
 static void price_summed_axis(const Target *target, Worker *worker, int axis) {
   const Kernel *kernel = worker->kernel;
@@ -88,7 +97,7 @@ static void price_summed_axis(const Target *target, Worker *worker, int axis) {
   if (slices == 1)
     worker->axes &= ~bit(axis);
   double epilogue = level_cycles(target, kernel, kernel->plan, LEVEL_ELEMENT) / 2;
-  double share = largest_share(kernel->axes[axis].size, summed_step(target, kernel, axis), 2) + 0.05 / slices;
+  double share = busiest_share(worker, kernel->axes[axis].size, summed_step(target, kernel, axis), slices);
   worker->cycles[axis] =
       HAND_OVER_CYCLES + worker->alone * share +
       count_result_vectors(target, kernel) * (epilogue + slices * (SHARE_CYCLES + MOVED_LINE_CYCLES / 2.0));
@@ -110,7 +119,7 @@ static void price_axes(const Target *target, Worker *worker) {
     }
     if (size <= step)
       worker->axes &= ~bit(axis);
-    cycles *= largest_share(size, step, 2) + 0.05 * largest_share(size, step, ENOUGH_SPANS);
+    cycles *= busiest_share(worker, size, step, MANY_THREADS);
     worker->cycles[axis] = HAND_OVER_CYCLES + cycles + cycles_of_short_runs(kernel, axis);
   }
 }

@@ -1,0 +1,105 @@
+// How x86 runs large kernels. Random programs try the same choices at small sizes.
+#include "codegen/x86/tactics.h"
+#include "passes/claims.h"
+#include "support/compiled.h"
+
+static const Kernel *first_product(const Program *program) {
+  FOR_EACH (kernel, scheduled(program, true)->kernels)
+    if (kernel->form == FORM_PRODUCT)
+      return kernel;
+  ck_abort_msg("there is no product");
+}
+
+static void expect_right_on_x86(const Program *program) {
+  expect_build_matches_reference(program, (Build){.cpu = AVX512});
+  expect_build_matches_reference(program, (Build){.cpu = AVX2});
+}
+
+static nn_tensor matrix(const char *name, int64_t height, int64_t width, bool transposed) {
+  return transposed ? nn_transpose(SAMPLE(name, width, height), 0, 1) : SAMPLE(name, height, width);
+}
+
+START_TEST(a_small_product_is_left_whole_and_on_one_thread) {
+  begin_model();
+  nn_output("y", nn_linear("fc", SAMPLE("x", nn_batch(32), 32), 32));
+  const Tactic *tactic = first_product(end_model())->tactic;
+  ck_assert(tactic->split_axis == NONE && !tactic->partial && !tactic->workspace_bytes);
+}
+
+START_TEST(a_large_product_is_packed_in_blocks_and_never_transposed_whole) {
+  begin_model();
+  nn_tensor left = matrix("a", 325, 2100, _i & 1), right = matrix("b", 2100, 543, _i & 2);
+  nn_output("c", nn_matmul(left, right));
+  const Program *program = end_model();
+  const Tactic *tactic = first_product(program)->tactic;
+  ck_assert(tactic->panels[LEFT] && tactic->panels[RIGHT] && tactic->split_axis != NONE);
+  ck_assert_int_eq(count_kernels(scheduled(program, true), FORM_TRANSPOSE), 0);
+  expect_build_matches_reference(program, (Build){.cpu = _i % 3 ? AVX512 : AVX2});
+}
+
+START_TEST(a_weight_is_updated_by_the_thread_that_multiplies_by_it) {
+  begin_model();
+  nn_sgd("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(24), 1500), 96, .bias = false))), .lr = 0.01);
+  const Program *program = end_model();
+  const Kernel *forward = first_product(program), *update = writer_of(scheduled(program, true), "fc.weight");
+  ck_assert(forward->tactic->split_axis != NONE && update->tactic->split_axis != NONE);
+  const Access *read = forward->anchor->operands[RIGHT]->access, *written = update->writes.items[0];
+  ck_assert_int_eq(read->dim[forward->tactic->split_axis], written->dim[update->tactic->split_axis]);
+  expect_right_on_x86(program);
+}
+
+START_TEST(adams_divisions_run_beside_the_next_tile) {
+  begin_model();
+  nn_adam("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(61), 90), 150))));
+  const Program *program = end_model();
+  ck_assert(writer_of(scheduled(program, true), "fc.weight")->tactic->defers_epilogue);
+  expect_right_on_x86(program);
+}
+
+START_TEST(a_single_image_is_tiled_along_its_pixels) {
+  static const struct {
+    int kernel, stride, padding, dilation;
+  } cases[] = {{3, 1, 1, 1}, {5, 2, 2, 1}, {3, 1, 4, 3}};
+  begin_model();
+  nn_output("y", nn_conv2d("conv", SAMPLE("x", 1, 24, 5, 19), 40, cases[_i].kernel, .stride = cases[_i].stride,
+                           .padding = cases[_i].padding, .dilation = cases[_i].dilation));
+  const Program *program = end_model();
+  const Kernel *kernel = first_product(program);
+  ck_assert(has_bit(window_axes(kernel), kernel->tactic->tile.row_axis));
+  expect_right_on_x86(program);
+}
+
+// The harness splits each call among another number of threads.
+START_TEST(the_number_of_threads_changes_no_bit) {
+  enum { WIDTH = 16, TERMS = 9000, CALLS = 5 };
+  begin_model();
+  nn_tensor x = nn_sin(SAMPLE("x", TERMS, WIDTH));
+  nn_output("squares", nn_matmul(nn_transpose(x, 0, 1), x));
+  nn_output("total", nn_sum(x));
+  const Program *program = end_model();
+  int sliced = 0;
+  FOR_EACH (kernel, scheduled(program, true)->kernels)
+    sliced += kernel->tactic->slices > 1;
+  ck_assert_int_eq(sliced, 2);
+
+  Compiled *compiled = compiled_create(program, (Build){.cpu = AVX512});
+  static float input[WIDTH * TERMS], outputs[CALLS][WIDTH * WIDTH + 1];
+  for (int i = 0; i < COUNT_OF(input); i++)
+    input[i] = (float)(i % 1000);
+  for (int call = 0; compiled && call < CALLS; call++) {
+    compiled_call(compiled, program->functions.items[0], 1, (void *[]){input, outputs[call] + 1, outputs[call]});
+    ck_assert_mem_eq(outputs[call], outputs[0], sizeof(outputs[0]));
+    ck_assert_float_eq_tol(outputs[call][1], TERMS / 2.0F, 100);
+  }
+  if (compiled)
+    compiled_destroy(compiled);
+}
+
+void add_tactics_tests(TCase *tests) {
+  tcase_add_test(tests, a_small_product_is_left_whole_and_on_one_thread);
+  tcase_add_loop_test(tests, a_large_product_is_packed_in_blocks_and_never_transposed_whole, 0, 4);
+  tcase_add_test(tests, a_weight_is_updated_by_the_thread_that_multiplies_by_it);
+  tcase_add_test(tests, adams_divisions_run_beside_the_next_tile);
+  tcase_add_loop_test(tests, a_single_image_is_tiled_along_its_pixels, 0, 3);
+  tcase_add_test(tests, the_number_of_threads_changes_no_bit);
+}

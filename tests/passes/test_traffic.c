@@ -1,0 +1,79 @@
+// How often large tensors pass through memory.
+#include "passes/claims.h"
+#include "support/compiled.h"
+
+static int count_accesses(const AccessList *accesses, int64_t elements) {
+  int count = 0;
+  FOR_EACH (access, *accesses)
+    count += access->buffer->space != SPACE_POSITION && element_count(&access->buffer->shape) == elements;
+  return count;
+}
+
+typedef struct {
+  int reads, writes;
+} Traffic;
+
+// Of tensors with this many elements, transpositions aside.
+static Traffic traffic_of(const Program *program, int64_t elements) {
+  Traffic traffic = {0};
+  FOR_EACH (kernel, scheduled(program, true)->kernels)
+    if (kernel->form != FORM_TRANSPOSE) {
+      traffic.reads += count_accesses(&kernel->reads, elements);
+      traffic.writes += count_accesses(&kernel->writes, elements);
+    }
+  expect_build_matches_reference(program, (Build){.cpu = AVX512});
+  return traffic;
+}
+
+START_TEST(a_composed_activation_keeps_only_its_input_and_result) {
+  enum { ROWS = 160, WIDTH = 272 };
+  begin_model();
+  nn_tensor h = nn_linear("fc1", SAMPLE("x", nn_batch(ROWS), 8), WIDTH), cube = nn_mul(nn_square(h), h);
+  nn_tensor y = nn_mul(nn_add(cube, 1), nn_add(nn_square(nn_sub(h, 2)), 3));
+  nn_sgd("opt", nn_mean(nn_linear("fc2", y, 8)));
+  ck_assert_int_eq(traffic_of(end_model(), (int64_t)ROWS * WIDTH).writes, 3); // and the input's gradient
+}
+
+START_TEST(what_is_recomputed_does_not_see_a_later_update) {
+  begin_model();
+  nn_tensor gain = nn_param("gain", nn_randn("gain", 272));
+  nn_tensor y = nn_mul(SAMPLE("x", nn_batch(160), 272), gain), mean = nn_mean(y, .dim = 0);
+  nn_assign("gain", nn_add(gain, mean));
+  nn_output("y", nn_sub(y, nn_sum(nn_read("gain"))));
+  expect_matches_reference(end_model());
+}
+
+START_TEST(a_pool_joins_the_map_before_it) {
+  begin_model();
+  nn_output("y", nn_max_pool2d(nn_tanh(SAMPLE("x", nn_batch(3), 5, 6, 8)), 2));
+  expect_kernel_count(end_model(), 1);
+}
+
+enum { IMAGES = 16, CHANNELS = 16, SIDE = 12, PIXELS = IMAGES * CHANNELS * SIDE * SIDE };
+
+START_TEST(a_batch_norm_finds_both_moments_in_one_pass) {
+  begin_model();
+  nn_output("y", nn_batch_norm("norm", SAMPLE("x", nn_batch(IMAGES), CHANNELS, SIDE, SIDE), .training = true));
+  Traffic traffic = traffic_of(end_model(), PIXELS);
+  ck_assert_int_eq(traffic.reads, 2);
+  ck_assert_int_eq(traffic.writes, 1);
+}
+
+START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
+  begin_model();
+  nn_tensor x = SAMPLE("x", nn_batch(IMAGES), CHANNELS, SIDE, SIDE);
+  nn_tensor sum = nn_sum(x, .dims = NN_DIMS(0, 2, 3));
+  nn_output("y", nn_mul(sum, nn_amax(nn_square(x), .dims = NN_DIMS(0, 2, 3))));
+  const Program *program = end_model();
+  const Kernel *first = scheduled(program, true)->kernels.items[0];
+  ck_assert_int_eq(count_points(first, outer_axes(first)), (int64_t)CHANNELS * SIDE);
+  ck_assert_int_eq(traffic_of(program, PIXELS).reads, 1);
+}
+
+void add_traffic_tests(TCase *tests) {
+  tcase_add_test(tests, a_composed_activation_keeps_only_its_input_and_result);
+  tcase_add_test(tests, what_is_recomputed_does_not_see_a_later_update);
+  tcase_add_test(tests, a_pool_joins_the_map_before_it);
+  tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
+  tcase_add_test(tests, sums_of_one_tensor_share_a_pass_with_rows_for_many_threads);
+}
