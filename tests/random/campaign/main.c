@@ -3,11 +3,9 @@
 #include "random/generator/trial.h"
 #include "support/shell.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum { STRETCH = 100, PROGRESS_EVERY = 1000, HANG_SECONDS = 600 };
 
@@ -17,10 +15,9 @@ static volatile int64_t *seed; // the one in hand, shared with the process that 
 
 START_TEST(a_stretch_of_trials_passes) {
   if (first != last) // a failure prints its whole program
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-  do
+    ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
+  for (int64_t end = min_of(round_up(*seed + 1, STRETCH), last + 1); *seed < end; ++*seed)
     expect_trial_passes(draw_trial(target, *seed));
-  while (++*seed <= last && *seed % STRETCH);
 }
 
 // Leaves the seed at the first that has not run.
