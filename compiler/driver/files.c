@@ -34,6 +34,11 @@ const char *path_in(Arena *arena, const char *folder, const char *name) {
   return arena_format(arena, "%s/%s", folder, name);
 }
 
+const char *absolute_path(Arena *arena, const char *path) {
+  char here[PATH_MAX];
+  return path[0] != '/' && getcwd(here, sizeof(here)) ? path_in(arena, here, path) : path;
+}
+
 const char *create_folder_in(Arena *arena, const char *parent) {
   char absolute[PATH_MAX];
   return realpath(parent, absolute) ? mkdtemp(arena_format(arena, "%s/.nncc-XXXXXX", absolute)) : NULL;
@@ -60,6 +65,19 @@ void close_file(FILE *file, const char *name) {
     fatal("cannot write %s: %s", name, strerror(errno));
   if (failed_earlier)
     fatal("cannot write %s; is the disk full?", name);
+}
+
+FILE *begin_text(Text *text) {
+  text->file = open_memstream(&text->string, &text->bytes);
+  if (!text->file)
+    fatal("out of memory");
+  return text->file;
+}
+
+char *end_text(Text *text) {
+  if (fclose(text->file) != 0 || !text->string)
+    fatal("out of memory");
+  return text->string;
 }
 
 bool file_contains(const char *path, const void *part, size_t bytes) {

@@ -3,6 +3,7 @@
 #include "driver/files.h"
 #include "driver/header.h"
 #include "driver/tools.h"
+#include "driver/tune.h"
 #include "driver/verify.h"
 #include "driver/worker.h"
 #include "dsl/recorder.h"
@@ -117,7 +118,7 @@ static void write_artifact(const Job *job, const Program *program, Libraries nee
 }
 
 void run_job(void *context) {
-  const Job *job = context;
+  Job *job = context;
   const Options *options = &job->options;
   setenv("TMPDIR", job->scratch, true); // so that an interrupted C compiler leaves nothing behind
 
@@ -131,6 +132,8 @@ void run_job(void *context) {
   check_symbols(program, options->compile.prefix);
   if (options->output)
     check_destinations(job);
+  if (options->tune)
+    job->options.compile.tuning = tune(job, program);
 
   if (options->compile.stage != STAGE_OBJECT)
     compile_to(job->text, job, program, options->output_kind);

@@ -2,6 +2,7 @@
 #include "driver/options.h"
 
 #include "driver/files.h"
+#include "driver/tuning_cache.h"
 #include "dsl/text.h"
 
 #include <ctype.h>
@@ -35,6 +36,7 @@ typedef enum {
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
+  FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
   FLAG(O2,        "O2",             NONE,       "",           "optimise (default)") \
   FLAG(EMIT,      "emit",           REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
@@ -118,6 +120,10 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: options->precision = parse_precision(value); break;
   case FLAG_GEMM: options->compile.gemm = (Gemm)choose(flag, value, "auto, native, openblas"); break;
+  case FLAG_TUNE:
+    options->tune = true;
+    options->tuning_cache = *value ? absolute_path(arena, value) : default_cache_folder(arena);
+    break;
   case FLAG_O0: options->compile.optimize = false; break;
   case FLAG_O2: options->compile.optimize = true; break;
   case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages); break;
@@ -215,6 +221,8 @@ static void check_depfile(const Options *options) {
 static void check_target(const Options *options) {
   if (options->compile.target == TARGET_NVPTX && options->compile.gemm == GEMM_OPENBLAS)
     fatal("-gemm openblas is for -target x86; a GPU computes its own products");
+  if (options->compile.target == TARGET_NVPTX && options->tune)
+    fatal("-tune is for -target x86; it does not time GPU code");
 }
 
 Options parse_options(Arena *arena, int argc, char **argv) {

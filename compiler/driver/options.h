@@ -13,9 +13,10 @@ typedef struct {
   Words defines, folders; // the values of -D and -I
   CompileOptions compile; // its `shared` and `report` are left to whoever compiles
   Type precision;         // of the functions that set none
-  bool report, check_numerics;
-  int verify_steps; // 0 without -verify
-  double timeout;   // seconds that the model may run, or 0 for no limit
+  bool report, check_numerics, tune;
+  const char *tuning_cache; // an absolute folder, as the model may change folder; NULL if there is none
+  int verify_steps;         // 0 without -verify
+  double timeout;           // seconds that the model may run, or 0 for no limit
 
   const char *output; // NULL if no file is to be written
   const char *header;

@@ -5,6 +5,8 @@
 #include "passes/dot.h"
 #include "passes/simplify.h"
 
+#include <string.h>
+
 // Verifies what a pass made, and prints it if that is what was asked for. True if compilation goes on.
 static bool checkpoint(const Schedule *schedule, Stage stage, const char *pass, const CompileOptions *options,
                        FILE *out) {
@@ -19,6 +21,7 @@ static Schedule *schedule_for(const Program *program, Target target, const char 
                               const CompileOptions *options, FILE *out) {
   target.caprice = options->caprice;
   target.calls_openblas = options->gemm == GEMM_OPENBLAS;
+  target.tuning = options->tuning && strcmp(options->tuning->cpu, processor) == 0 ? options->tuning : NULL;
   Schedule *schedule = fuse(program, &target, options->optimize);
   if (!checkpoint(schedule, STAGE_FUSION, "fusion", options, out))
     return NULL;
@@ -88,6 +91,8 @@ static Libraries generate_code(const Program *program, const Processors *process
   Libraries libraries = {0};
   FOR_EACH (cpu, processors->cpus) {
     const Schedule *schedule = schedule_for(program, x86_target(&cpu), cpu.name, options, out);
+    if (!schedule && options->every_cpu)
+      continue;
     if (!schedule)
       break;
     libraries.openblas |= schedule->calls_openblas;

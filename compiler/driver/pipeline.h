@@ -3,6 +3,7 @@
 #define NNCC_DRIVER_PIPELINE_H
 
 #include "graph/graph.h"
+#include "passes/tuning.h"
 
 // In order. Each but the last is text.
 typedef enum {
@@ -27,11 +28,13 @@ typedef struct {
   TargetKind target;
   const char *cpus; // as given to -mcpu, or NULL
   Gemm gemm;
-  bool optimize;    // fuse, and reuse buffers
-  bool shared;      // the object will become a shared library
-  Stage stage;      // what to write
-  uint64_t caprice; // for tests: see Target
-  FILE *report;     // receives -report, unless NULL
+  const Tuning *tuning; // or NULL
+  bool optimize;        // fuse, and reuse buffers
+  bool shared;          // the object will become a shared library
+  Stage stage;          // what to write
+  bool every_cpu;       // print a schedule for each x86 processor, and not just for the best
+  uint64_t caprice;     // for tests: see Target
+  FILE *report;         // receives -report, unless NULL
 } CompileOptions;
 
 // What must be linked with the code.

@@ -29,19 +29,25 @@ static Words find_tool(Arena *arena, const char *variable, const char *fallback)
   return command;
 }
 
-static void run_into(FILE *out, Arena *arena, Words command, const char *purpose) {
+// True if the tool succeeds.
+static bool attempt(FILE *out, FILE *errors, Arena *arena, Words command, const char *purpose) {
   PUSH(arena, command, NULL);
   const char *tool = command.items[0];
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, fileno(errors), STDERR_FILENO);
   pid_t child = 0;
   int status = 0, error = posix_spawnp(&child, tool, &actions, NULL, (char *const *)command.items, environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error)
     fatal("cannot run %s to %s: %s", tool, purpose, strerror(error));
-  if (waitpid(child, &status, 0) != child || status != 0)
-    fatal("%s could not %s", tool, purpose);
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static void run_into(FILE *out, Arena *arena, Words command, const char *purpose) {
+  if (!attempt(out, stderr, arena, command, purpose))
+    fatal("%s could not %s", command.items[0], purpose);
 }
 
 static void run(Arena *arena, Words command, const char *purpose) { run_into(stdout, arena, command, purpose); }
@@ -113,6 +119,16 @@ void link_shared_library(Arena *arena, const char *object, Libraries needed, con
       needed.openblas ? "link the artifact with OpenBLAS; install it (Debian: libopenblas-dev), name its folder in "
                         "LIBRARY_PATH, or use -gemm native"
                       : "link the artifact");
+}
+
+bool can_link_openblas(Arena *arena, const char *folder) {
+  Words command = find_tool(arena, "CC", "cc");
+  add_words(arena, &command, "-shared -nostartfiles -lopenblas");
+  add_output(arena, &command, path_in(arena, folder, "empty.so"));
+  FILE *messages = create_file(path_in(arena, folder, "messages.txt"));
+  bool can = attempt(messages, messages, arena, command, "look for OpenBLAS");
+  fclose(messages);
+  return can;
 }
 
 void create_archive(Arena *arena, const char *object, const char *archive) {

@@ -14,4 +14,7 @@ void write_depfile(Arena *arena, const Options *options);
 void link_shared_library(Arena *arena, const char *object, Libraries needed, const char *library);
 void create_archive(Arena *arena, const char *object, const char *archive);
 
+// Tries it in the folder, and prints nothing.
+bool can_link_openblas(Arena *arena, const char *folder);
+
 #endif

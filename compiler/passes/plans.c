@@ -10,6 +10,7 @@ enum { MAX_ROUNDS = 4, CHAIN_LENGTH = 12, MAX_FRONTIER = 32, CROWD = 128 };
 // The initializer and the refresher should sway nothing.
 static const double SELDOM_WEIGHT = 1e-4;
 static const double NEGLIGIBLE = 1e-6;
+static const double PLAN_SLANT = 1.4, TRANSPOSITION_SLANT = 3;
 
 // How many accesses of one function want each minor dimension of a buffer.
 typedef struct {
@@ -53,13 +54,29 @@ typedef struct {
   int chain;
 } Search;
 
+// What -tune makes a cost count for: its `factor` if it is to be avoided, and the inverse if it is favoured.
+static double slant(const Search *search, Leaning leaning, double factor) {
+  const Tuning *tuning = search->target->tuning;
+  return tuning ? pow(factor, -tuning->leanings[leaning]) : 1;
+}
+
+static double plan_cost(const Search *search, const Kernel *kernel, Plan plan) {
+  if (!search->target->tuning || kernel->form != FORM_PRODUCT)
+    return plan.cost;
+  bool has_batch_in_lanes = plan.vector_axis != NONE && is_batch(kernel->axes[plan.vector_axis]);
+  return plan.cost * (plan.operand_axis != plan.vector_axis ? slant(search, LEAN_DOT_PRODUCTS, PLAN_SLANT) : 1) *
+         (plan.turned ? slant(search, LEAN_TURNS, PLAN_SLANT) : 1) *
+         (has_batch_in_lanes ? slant(search, LEAN_BATCH_IN_LANES, PLAN_SLANT) : 1);
+}
+
 static double transposition_cost(const Search *search, Site *site, int from_dim, int to_dim) {
   int rank = site->buffer->shape.rank;
   if (!site->transpositions)
     site->transpositions = NEW_ARRAY(search->arena, double, rank *rank);
   double *cost = &site->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
-    *cost = search->target->transpose_cost(search->target, site->buffer, from_dim, to_dim);
+    *cost = search->target->transpose_cost(search->target, site->buffer, from_dim, to_dim) *
+            slant(search, LEAN_TRANSPOSITIONS, TRANSPOSITION_SLANT);
   return *cost;
 }
 
@@ -95,7 +112,8 @@ static double settle(const Search *search, Site *site) {
 // Returns the change in the total cost.
 static double switch_plan(const Search *search, Choice *choice, int plan) {
   Kernel *kernel = choice->kernel;
-  double change = choice->weight * (choice->plans.items[plan].cost - kernel->plan.cost);
+  double change =
+      choice->weight * (plan_cost(search, kernel, choice->plans.items[plan]) - plan_cost(search, kernel, kernel->plan));
   choice->plan = plan;
   kernel->plan = choice->plans.items[plan];
   for (int i = 0; i < choice->claims.count; i++) {

@@ -4,6 +4,7 @@
 #define NNCC_PASSES_SCHEDULE_H
 
 #include "graph/graph.h"
+#include "passes/tuning.h"
 
 typedef enum {
   SPACE_SCRATCH,
@@ -207,6 +208,8 @@ struct Target {
   // The target's own first and last steps of choose_layouts, or NULL.
   void (*before_layout)(const Target *target, Schedule *schedule);
   void (*after_layout)(const Target *target, Schedule *schedule);
+
+  const Tuning *tuning; // or NULL
 
   // For tests. Unless 0, it seeds random choices in place of the cost model, so that small programs try them all.
   uint64_t caprice;

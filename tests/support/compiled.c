@@ -108,6 +108,7 @@ void write_artifact(const Program *program, Build build, const char *path) {
                             .caprice = build.caprice,
                             .cpus = strcmp(build.cpu, AVX512_BF16) == 0 ? AVX512 : build.cpu,
                             .gemm = build.openblas ? GEMM_OPENBLAS : GEMM_AUTO,
+                            .tuning = build.tuning,
                             .optimize = !build.unoptimized,
                             .shared = true,
                             .stage = STAGE_OBJECT};

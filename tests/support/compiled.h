@@ -4,6 +4,7 @@
 #define NNCC_TESTS_SUPPORT_COMPILED_H
 
 #include "graph/graph.h"
+#include "passes/tuning.h"
 
 #define AVX2 "x86-64-v3"
 #define AVX512 "x86-64-v4"
@@ -12,11 +13,12 @@
 
 typedef struct {
   const char *cpu;
-  bool unoptimized; // -O0
-  int64_t seed;     // of the instance, and of its random input
-  uint64_t caprice; // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
-  int threads;      // unless 0, x86 code runs in the runtime, on so many threads
-  bool openblas;    // -gemm openblas
+  bool unoptimized;     // -O0
+  int64_t seed;         // of the instance, and of its random input
+  uint64_t caprice;     // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
+  int threads;          // unless 0, x86 code runs in the runtime, on so many threads
+  bool openblas;        // -gemm openblas
+  const Tuning *tuning; // or NULL
 } Build;
 
 // Checks the initial state, then several calls of each function with full and short batches and floats in [-2, 2].

@@ -37,6 +37,11 @@ typedef struct {
 
 static const Access *operand(const Blocking *b, int side) { return b->kernel->anchor->operands[side]->access; }
 
+static int64_t tweak_length(const Blocking *b, int64_t length) {
+  int8_t way = b->tactic->tweak.knobs[KNOB_BLOCKS];
+  return way > 0 ? 2 * length : way < 0 ? length / 2 : length;
+}
+
 static int64_t count_block_terms(const Blocking *b) {
   int64_t terms = 1;
   FOR_EACH_BIT (axis, inner_axes(b->kernel))
@@ -56,7 +61,7 @@ static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
-  most = kernel->derived_count ? min_of(most, CONVOLUTION_TERMS) : most;
+  most = tweak_length(b, kernel->derived_count ? min_of(most, CONVOLUTION_TERMS) : most);
   bool is_reread = results > b->width * b->tactic->tile.rows;
   if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
     return;
@@ -97,14 +102,8 @@ static bool can_pack(const Blocking *b, const Access *access, int axis, int othe
          b->tactic->block[turned] % b->target->lanes == 0;
 }
 
-static bool should_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
+static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   const Kernel *kernel = b->kernel;
-  if (is_turned(kernel->plan, access))
-    return axis == kernel->plan.vector_axis;
-  if (!can_pack(b, access, axis, other_axis))
-    return false;
-  if (b->caprice)
-    return whim(b->caprice, 2);
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
   if (turned_axis(b, access, axis) != NONE)
     return reuse >= REUSE_TO_TURN &&
@@ -117,6 +116,18 @@ static bool should_pack(const Blocking *b, const Access *access, int axis, int o
   if (axis != kernel->plan.vector_axis)
     return reuse >= REUSE_TO_PACK_ROWS && span > SCATTERED_ROW_BYTES;
   return reuse >= REUSE_TO_PACK_VECTORS && span > SCATTERED_VECTOR_BYTES && pitch > 2 * b->width * bytes;
+}
+
+static bool should_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
+  const Kernel *kernel = b->kernel;
+  if (is_turned(kernel->plan, access))
+    return axis == kernel->plan.vector_axis;
+  if (!can_pack(b, access, axis, other_axis))
+    return false;
+  if (b->caprice)
+    return whim(b->caprice, 2);
+  bool is_contrary = b->tactic->tweak.knobs[axis == kernel->plan.vector_axis ? KNOB_PACK_VECTORS : KNOB_PACK_ROWS];
+  return packing_pays(b, access, axis) != is_contrary;
 }
 
 static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64_t width) {
@@ -158,7 +169,7 @@ void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tac
                                                                   : NONE;
     tactic->goes_down_columns |= axes[side] != NONE && axes[side] == row_axis;
   }
-  int64_t fitting = block_budget(target) / (count_block_terms(&b) * type_bytes(TYPE_F32));
+  int64_t fitting = tweak_length(&b, block_budget(target)) / (count_block_terms(&b) * type_bytes(TYPE_F32));
   if (caprice)
     fitting = whim(caprice, 64);
   if (tactic->goes_down_columns)

@@ -24,7 +24,8 @@ static bool should_defer(const Target *target, const Kernel *kernel, const Tacti
     divides |= value->kind == VALUE_COMPUTE && value->node->op == OP_SQRT;
   int64_t tiles = count_points(kernel, bit(tile->row_axis) | bit(kernel->plan.vector_axis)) /
                   (tile->rows * tile_width(target, kernel, tile));
-  return divides && tiles >= MIN_TILES && axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
+  bool pays = divides && tiles >= MIN_TILES && axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
+  return tactic->tweak.knobs[KNOB_DEFER_EPILOGUE] ? !pays : pays;
 }
 
 static const char *describe(Arena *arena, const Kernel *kernel, const Tactic *tactic) {
@@ -33,6 +34,8 @@ static const char *describe(Arena *arena, const Kernel *kernel, const Tactic *ta
     text = ", by OpenBLAS";
   else if (kernel->form == FORM_PRODUCT)
     text = arena_format(arena, ", tiles of %d by %d", tactic->tile.rows, tactic->tile.columns);
+  if (tactic->tile.rows > 1)
+    text = arena_format(arena, "%s with rows along %c", text, axis_letter(tactic->tile.row_axis));
   FOR_EACH_BIT (axis, loop_axes(kernel))
     if (tactic->block[axis])
       text = arena_format(arena, "%s, %c in blocks of %d", text, axis_letter(axis), (int)tactic->block[axis]);
@@ -53,11 +56,14 @@ typedef struct {
   Schedule *schedule;
   Routine *routine;
   uint64_t *caprice;
+  int *products; // how many the functions have had so far
   KernelList kernels;
 } Tactician;
 
 static void choose_product_tactic(const Tactician *t, Kernel *kernel, Tactic *tactic) {
   tactic->tile = choose_tile(t->target, kernel, kernel->plan, tactic->split_axis, t->caprice);
+  if (t->target->tuning)
+    tactic->tile = tweak_tile(t->target, kernel, tactic->split_axis, tactic->tile, tactic->tweak);
   choose_blocks(t->target, t->schedule->arena, kernel, tactic, t->caprice);
   if (cuts_the_sum(kernel, tactic))
     tactic->partial =
@@ -82,8 +88,11 @@ static void add_kernel(Tactician *t, Kernel *kernel, int split_axis) {
   Tactic *tactic = NEW(schedule->arena, Tactic);
   tactic->split_axis = split_axis;
   Kernel *finisher = NULL;
-  if (kernel->form == FORM_PRODUCT && t->target->calls_openblas && is_function(schedule, t->routine))
-    tactic->sgemm = match_sgemm(t->target, schedule->arena, kernel);
+  if (kernel->form == FORM_PRODUCT && is_function(schedule, t->routine)) {
+    tactic->tweak = tweak_of(t->target->tuning, (*t->products)++);
+    if (t->target->calls_openblas || tactic->tweak.knobs[KNOB_OPENBLAS])
+      tactic->sgemm = match_sgemm(t->target, schedule->arena, kernel);
+  }
   if (tactic->sgemm) {
     finisher = leave_to_openblas(t, kernel, tactic);
   } else if (has_bit(kernel->inner, split_axis)) {
@@ -107,8 +116,9 @@ static void add_kernel(Tactician *t, Kernel *kernel, int split_axis) {
 
 void choose_tactics(const Target *target, Schedule *schedule) {
   uint64_t caprice = target->caprice;
+  int products = 0;
   FOR_EACH (routine, schedule->routines) {
-    Tactician t = {target, schedule, routine, .caprice = target->caprice ? &caprice : NULL};
+    Tactician t = {target, schedule, routine, .caprice = target->caprice ? &caprice : NULL, .products = &products};
     const int *split_axis = choose_split_axes(target, schedule, routine, t.caprice);
     FOR_EACH (kernel, routine->kernels)
       add_kernel(&t, kernel, *split_axis++);

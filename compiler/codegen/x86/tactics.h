@@ -23,6 +23,7 @@ typedef struct Tactic {
   int64_t slice_length; // the most, if it is the product's own sum
 
   // The rest is for products, whose axes are cut into blocks that stay in cache.
+  Tweak tweak;
   Tile tile;
   int64_t block[MAX_AXES]; // a block's length along each axis; 0 for all of it
   Panel *panels[2];        // of LEFT and RIGHT; NULL for an operand that is read where it lies

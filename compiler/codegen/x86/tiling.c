@@ -17,6 +17,9 @@ enum {
   CACHE_BYTES = 32768,
 };
 
+// -tune does not try a tile that seems this much slower than the best.
+static const double HOPELESS_TILE_RATIO = 1.5;
+
 // One thread's speed counts for more than an even split between two.
 static const double IMBALANCE_WEIGHT = 0.3;
 
@@ -65,6 +68,7 @@ typedef struct {
   bool streams;          // the vector operand comes from beyond the first-level cache
   int split_axis;
   uint64_t *caprice;
+  Bits barred_columns, barred_rows, barred_row_axes;
 } Sum;
 
 static int count_loads(const Sum *sum, int side, const Tile *tile) {
@@ -116,6 +120,9 @@ static double imbalance(const Sum *sum, Tile tile) {
 }
 
 static void consider_tile(const Sum *sum, Tile tile, Tile *best) {
+  if (has_bit(sum->barred_columns, tile.columns) || has_bit(sum->barred_rows, tile.rows) ||
+      has_bit(sum->barred_row_axes, tile.row_axis))
+    return;
   int accumulators = tile.rows * tile.columns;
   tile.ways = 1;
   while (tile.ways * accumulators < FMA_IN_FLIGHT && tile.ways < MAX_WAYS && sum->terms >= 4 * MAX_WAYS)
@@ -177,10 +184,9 @@ int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile)
   return tile->columns * (takes_dot_products(kernel->plan) ? 1 : lanes);
 }
 
-Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice) {
-  Sum sum = describe_sum(target, kernel, plan);
-  sum.split_axis = split_axis;
-  sum.caprice = caprice;
+static Tile best_tile(const Target *target, Sum sum) {
+  const Kernel *kernel = sum.kernel;
+  Plan plan = sum.plan;
   Tile best = {.cycles = INFINITY};
   if (takes_dot_products(plan)) {
     consider_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = (int)min_of(sum.column_count, target->lanes)},
@@ -199,6 +205,26 @@ Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int spli
         consider_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, &best);
   }
   return best;
+}
+
+Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice) {
+  Sum sum = describe_sum(target, kernel, plan);
+  sum.split_axis = split_axis;
+  sum.caprice = caprice;
+  return best_tile(target, sum);
+}
+
+Tile tweak_tile(const Target *target, const Kernel *kernel, int split_axis, Tile tile, Tweak tweak) {
+  Sum sum = describe_sum(target, kernel, kernel->plan);
+  sum.split_axis = split_axis;
+  sum.barred_rows = tweak.knobs[KNOB_HEIGHT] ? bit(tile.rows) : 0;
+  sum.barred_row_axes = tweak.knobs[KNOB_ROW_AXIS] ? bit(tile.row_axis) : 0;
+  Tile other = sum.barred_rows || sum.barred_row_axes ? best_tile(target, sum) : tile;
+  for (int passed = 0; passed < tweak.knobs[KNOB_WIDTH] && isfinite(other.cycles); passed++) {
+    sum.barred_columns |= bit(other.columns);
+    other = best_tile(target, sum);
+  }
+  return other.cycles <= HOPELESS_TILE_RATIO * tile.cycles ? other : tile;
 }
 
 // Plans

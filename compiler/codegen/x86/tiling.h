@@ -26,6 +26,9 @@ static inline int64_t whim(uint64_t *caprice, int64_t count) {
 // It prefers tiles that threads can share evenly along `split_axis`. `caprice` may be NULL.
 Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice);
 
+// The tile that -tune asks for in place of the best; or that one, if there is none.
+Tile tweak_tile(const Target *target, const Kernel *kernel, int split_axis, Tile tile, Tweak tweak);
+
 // In elements along the vector axis.
 int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile);
 

@@ -1,0 +1,189 @@
+#include "driver/race.h"
+
+#include "reference/sample.h"
+
+#include <nncc/abi.h>
+#include <nncc/runtime.h>
+
+#include <dlfcn.h>
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { MIN_ROUNDS = 7, MAX_ROUNDS = 23, MIN_CALLS = 2 }; // a turn's first call finds the other's data in the caches
+static const double TURN_SECONDS = 0.002, RACE_SECONDS = 1;
+
+// An instance, and the least time of each thing that is being timed in this turn.
+typedef struct {
+  void *library;
+  nncc_model *model;
+  const nncc_abi_variant *variant; // the one that it runs
+  const nncc_abi_outline *outline; // of the function in hand
+  double *seconds;
+} Runner;
+
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void check(nncc_status status) {
+  if (status != NNCC_OK && status != NNCC_ERROR_FAULT) // random input may well fault, and the step has still run
+    fatal("-tune cannot run the code here: %s", nncc_error());
+}
+
+static const nncc_program *description_in(const Runner *runner) {
+  return *(const nncc_program *const *)dlsym(runner->library, NNCC_ABI_ENTRY);
+}
+
+static Runner open_runner(const char *artifact) {
+  Runner runner = {.library = dlopen(artifact, RTLD_NOW | RTLD_LOCAL)};
+  if (!runner.library)
+    fatal("-tune cannot load the code: %s", dlerror());
+  const nncc_program *description = description_in(&runner);
+  check(nncc_create(description, NULL, &runner.model));
+  const nncc_abi_variant *const *variant = description->variants;
+  while ((*variant)->cpu != nncc_info(runner.model)->processor)
+    variant++;
+  runner.variant = *variant;
+  return runner;
+}
+
+static void close_runner(const Runner *runner) {
+  nncc_close(runner->model);
+  dlclose(runner->library);
+}
+
+static bool is_product(const nncc_abi_outline *outline, int kernel) { return outline->kernels[kernel]->flops > 0; }
+
+static int count_products(const nncc_abi_outline *outline) {
+  int count = 0;
+  for (int k = 0; k < outline->kernel_count; k++)
+    count += is_product(outline, k);
+  return count;
+}
+
+Entrant inspect_entrant(Arena *arena, const char *artifact) {
+  Runner runner = open_runner(artifact);
+  const nncc_model_info *info = nncc_info(runner.model);
+  Entrant entrant = {.cpu = arena_format(arena, "%s", info->processor), .threads = info->threads};
+  for (int f = 0; f < info->function_count; f++)
+    entrant.product_count += count_products(runner.variant->outlines[f]);
+  close_runner(&runner);
+  return entrant;
+}
+
+static const Runner *running; // an entry is given nothing but its frame
+
+static void time_products(const nncc_abi_frame *frame) {
+  double *least = running->seconds;
+  for (int k = 0; k < running->outline->kernel_count; k++) {
+    double start = seconds_now();
+    running->outline->run_kernel(frame, k);
+    if (is_product(running->outline, k)) {
+      *least = fmin(*least, seconds_now() - start);
+      least++;
+    }
+  }
+}
+
+// The new instance is of a copy of the description, in which every function's entry is ours.
+static void put_probe_in(Arena *arena, Runner *runner) {
+  nncc_program *description = arena_copy(arena, description_in(runner), sizeof(*description));
+  nncc_abi_variant *variant = arena_copy(arena, runner->variant, sizeof(*variant));
+  nncc_abi_entry **entries = NEW_ARRAY(arena, nncc_abi_entry *, description->function_count);
+  for (int f = 0; f < description->function_count; f++)
+    entries[f] = time_products;
+  variant->entries = entries;
+  const nncc_abi_variant **variants = NEW(arena, const nncc_abi_variant *);
+  variants[0] = variant;
+  description->variants = variants;
+  description->variant_count = 1;
+  nncc_options options = NNCC_OPTIONS_INIT;
+  options.threads = 1;
+  nncc_close(runner->model);
+  check(nncc_create(description, &options, &runner->model));
+}
+
+typedef struct {
+  Arena *arena; // for this race alone
+  Runner runners[2];
+  bool by_product;
+  const Graph *function;
+  void **arguments;
+  int count; // of the things timed in this function
+} Race;
+
+static void take_turn(const Race *race, Runner *runner) {
+  const Graph *function = race->function;
+  for (int i = 0; i < race->count; i++)
+    runner->seconds[i] = INFINITY;
+  running = runner;
+  double end = seconds_now() + TURN_SECONDS;
+  for (int call = 0; call < MIN_CALLS || seconds_now() < end; call++) {
+    double start = seconds_now();
+    check(nncc_call(runner->model, function->name, function->max_rows, (const void *const *)race->arguments,
+                    function->inputs.count, race->arguments + function->inputs.count, function->outputs.count));
+    if (!race->by_product)
+      runner->seconds[0] = fmin(runner->seconds[0], seconds_now() - start);
+  }
+  running = NULL;
+}
+
+static int compare_reals(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static Ratio quartiles(double *ratios, int count) {
+  qsort(ratios, (size_t)count, sizeof(*ratios), compare_reals);
+  return (Ratio){ratios[count / 4], ratios[count / 2], ratios[count - 1 - count / 4]};
+}
+
+static void race_function(Race *race, Arena *arena, RatioList *results) {
+  Runner *runners = race->runners;
+  for (int r = 0; r < 2; r++)
+    runners[r].seconds = NEW_ARRAY(race->arena, double, race->count);
+  double(*ratios)[MAX_ROUNDS] = arena_allocate(race->arena, sizeof(*ratios) * (size_t)race->count);
+  double end = seconds_now() + RACE_SECONDS;
+  int round = 0;
+  for (; round < MIN_ROUNDS || (round < MAX_ROUNDS && seconds_now() < end); round++) {
+    take_turn(race, &runners[round % 2]);
+    take_turn(race, &runners[1 - round % 2]);
+    for (int i = 0; i < race->count; i++)
+      ratios[i][round] = runners[0].seconds[i] > 0 ? runners[1].seconds[i] / runners[0].seconds[i] : 1;
+  }
+  for (int i = 0; i < race->count; i++)
+    PUSH(arena, *results, quartiles(ratios[i], round));
+}
+
+static RatioList run_race(Arena *arena, const Program *program, const char *const artifacts[2], bool by_product) {
+  Race race = {.arena = arena_create(), .by_product = by_product};
+  for (int r = 0; r < 2; r++) {
+    race.runners[r] = open_runner(artifacts[r]);
+    if (by_product)
+      put_probe_in(race.arena, &race.runners[r]);
+  }
+  RatioList results = {0};
+  for (int f = 0; f < program->functions.count; f++) {
+    for (int r = 0; r < 2; r++)
+      race.runners[r].outline = race.runners[r].variant->outlines[f];
+    race.function = program->functions.items[f];
+    race.arguments = sample_arguments(race.arena, &(Sampler){0}, race.function, race.function->max_rows, 0, 1);
+    race.count = by_product ? count_products(race.runners[0].outline) : 1;
+    if (race.count > 0)
+      race_function(&race, arena, &results);
+  }
+  for (int r = 0; r < 2; r++)
+    close_runner(&race.runners[r]);
+  arena_destroy(race.arena);
+  return results;
+}
+
+RatioList race_functions(Arena *arena, const Program *program, const char *champion, const char *challenger) {
+  return run_race(arena, program, (const char *[]){champion, challenger}, false);
+}
+
+RatioList race_products(Arena *arena, const Program *program, const char *champion, const char *challenger) {
+  return run_race(arena, program, (const char *[]){champion, challenger}, true);
+}

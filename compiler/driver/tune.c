@@ -1,0 +1,185 @@
+// A variant is the whole program with one setting changed: for its layouts, or in every product at once. Each product
+// then takes the setting that suited it best. Kernels affect one another through the caches, so that mixture must
+// still beat the best code so far as a whole, or it is dropped.
+#include "driver/tune.h"
+
+#include "driver/files.h"
+#include "driver/race.h"
+#include "driver/tools.h"
+#include "driver/tuning_cache.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The least share of the time that must be saved. A dependence on OpenBLAS has to be worth having.
+static const double PRODUCT_MARGIN = 0.02, FUNCTION_MARGIN = 0.01, OPENBLAS_MARGIN = 0.05;
+
+typedef struct {
+  Knob knob;
+  int8_t value;
+} Setting;
+
+// Blocks depend on the tile, so they come after it.
+static const Setting tile_settings[] = {
+    {KNOB_WIDTH, 1}, {KNOB_WIDTH, 2}, {KNOB_WIDTH, 3}, {KNOB_HEIGHT, 1}, {KNOB_ROW_AXIS, 1}};
+static const Setting block_settings[] = {
+    {KNOB_BLOCKS, 1}, {KNOB_BLOCKS, -1}, {KNOB_PACK_VECTORS, 1}, {KNOB_PACK_ROWS, 1}, {KNOB_DEFER_EPILOGUE, 1}};
+static const Setting openblas_setting = {KNOB_OPENBLAS, 1};
+
+typedef struct {
+  const Tuning *tuning;
+  const char *artifact;
+  uint64_t schedule; // its hash
+  Libraries needed;
+} Candidate;
+
+typedef struct {
+  const Job *job;
+  Arena *arena;
+  const Program *program;
+  Candidate best;
+  int built;
+} Tuner;
+
+static Libraries compile_with(const Tuner *tuner, const Tuning *tuning, Stage stage, FILE *out) {
+  CompileOptions options = tuner->job->options.compile;
+  options.tuning = tuning;
+  options.stage = stage;
+  options.shared = options.every_cpu = true;
+  return compile_program(tuner->program, &options, out);
+}
+
+// Many settings change nothing, and this finds that out long before LLVM would.
+static Candidate propose(const Tuner *tuner, const Tuning *tuning) {
+  Text text;
+  compile_with(tuner, tuning, STAGE_SCHEDULE, begin_text(&text));
+  char *schedule = end_text(&text);
+  Candidate candidate = {.tuning = tuning, .schedule = hash_bytes(HASH_START, schedule, strlen(schedule))};
+  free(schedule);
+  return candidate;
+}
+
+static void build(Tuner *tuner, Candidate *candidate) {
+  const char *object = path_in(tuner->arena, tuner->job->scratch, "variant.o");
+  FILE *file = create_file(object);
+  candidate->needed = compile_with(tuner, candidate->tuning, STAGE_OBJECT, file);
+  close_file(file, object);
+  candidate->artifact = arena_format(tuner->arena, "%s/variant%d.so", tuner->job->scratch, tuner->built++);
+  link_shared_library(tuner->arena, object, candidate->needed, candidate->artifact);
+}
+
+// It has no artifact if it would be the best code so far again.
+static Candidate build_if_new(Tuner *tuner, const Tuning *tuning) {
+  Candidate candidate = propose(tuner, tuning);
+  if (candidate.schedule != tuner->best.schedule)
+    build(tuner, &candidate);
+  return candidate;
+}
+
+static Tuning *copy_best(const Tuner *tuner) {
+  return arena_copy(tuner->arena, tuner->best.tuning, tuning_bytes(tuner->best.tuning->product_count));
+}
+
+// In three rounds of four, and by the margin in two.
+static bool is_faster(Ratio ratio, double margin) { return ratio.high < 1 && ratio.median < 1 - margin; }
+static bool is_slower(Ratio ratio) { return ratio.low > 1 && ratio.median > 1 + FUNCTION_MARGIN; }
+
+static bool is_better(RatioList functions, double margin) {
+  bool gains = false, loses = false;
+  FOR_EACH (ratio, functions) {
+    gains |= is_faster(ratio, margin);
+    loses |= is_slower(ratio);
+  }
+  return gains && !loses;
+}
+
+static void keep_if_better(Tuner *tuner, const Tuning *tuning, double margin) {
+  Candidate candidate = build_if_new(tuner, tuning);
+  if (candidate.artifact &&
+      is_better(race_functions(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact), margin))
+    tuner->best = candidate;
+}
+
+static void tune_layouts(Tuner *tuner) {
+  for (int leaning = 0; leaning < LEANING_COUNT; leaning++)
+    for (int8_t way = -1; way <= 1 && !tuner->best.tuning->leanings[leaning]; way += 2) {
+      Tuning *tuning = copy_best(tuner);
+      tuning->leanings[leaning] = way;
+      keep_if_better(tuner, tuning, FUNCTION_MARGIN);
+    }
+}
+
+static void tune_products(Tuner *tuner, const Setting *settings, int setting_count, double margin) {
+  Tuning *mixture = copy_best(tuner);
+  double *gains = NEW_ARRAY(tuner->arena, double, mixture->product_count);
+  for (int s = 0; s < setting_count; s++) {
+    Tuning *tuning = copy_best(tuner);
+    for (int p = 0; p < tuning->product_count; p++)
+      tuning->products[p].knobs[settings[s].knob] = settings[s].value;
+    Candidate candidate = build_if_new(tuner, tuning);
+    if (!candidate.artifact)
+      continue;
+    RatioList ratios = race_products(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact);
+    for (int p = 0; p < ratios.count; p++)
+      if (is_faster(ratios.items[p], PRODUCT_MARGIN) && 1 - ratios.items[p].median > gains[p]) {
+        gains[p] = 1 - ratios.items[p].median;
+        mixture->products[p] = tuning->products[p];
+      }
+  }
+  keep_if_better(tuner, mixture, margin);
+}
+
+static const char *summarize(const Tuner *tuner, RatioList functions, Entrant entrant) {
+  const char *text = functions.count ? "" : "nothing was faster than the untuned code";
+  for (int f = 0; f < functions.count; f++)
+    text = arena_format(tuner->arena, "%s%s%s %.2fx", text, f ? ", " : "", tuner->program->functions.items[f]->name,
+                        1 / functions.items[f].median);
+  return arena_format(tuner->arena, "%s%s, for %s on %d thread%s%s", text, functions.count ? " as fast" : "",
+                      entrant.cpu, entrant.threads, entrant.threads == 1 ? "" : "s",
+                      tuner->best.needed.openblas ? "; it calls OpenBLAS" : "");
+}
+
+static Finding search(const Job *job, const Program *program) {
+  Tuner tuner = {.job = job, .arena = job->arena, .program = program};
+  Candidate untuned = propose(&tuner, NULL);
+  build(&tuner, &untuned);
+  Entrant entrant = inspect_entrant(job->arena, untuned.artifact);
+  Tuning *blank = arena_allocate(job->arena, tuning_bytes(entrant.product_count));
+  snprintf(blank->cpu, sizeof(blank->cpu), "%s", entrant.cpu);
+  blank->product_count = entrant.product_count;
+  untuned.tuning = blank;
+  tuner.best = untuned;
+
+  tune_layouts(&tuner);
+  tune_products(&tuner, tile_settings, COUNT_OF(tile_settings), FUNCTION_MARGIN);
+  tune_products(&tuner, block_settings, COUNT_OF(block_settings), FUNCTION_MARGIN);
+  if (job->options.compile.gemm == GEMM_AUTO && can_link_openblas(job->arena, job->scratch))
+    tune_products(&tuner, &openblas_setting, 1, OPENBLAS_MARGIN);
+
+  // Among so many races, luck wins some. It does not win this one too.
+  RatioList gains = {0};
+  if (tuner.best.artifact != untuned.artifact)
+    gains = race_functions(job->arena, program, untuned.artifact, tuner.best.artifact);
+  if (!is_better(gains, FUNCTION_MARGIN)) {
+    tuner.best = untuned;
+    gains.count = 0;
+  }
+  return (Finding){tuner.best.tuning, summarize(&tuner, gains, entrant)};
+}
+
+const Tuning *tune(const Job *job, const Program *program) {
+  const char *folder = job->options.tuning_cache;
+  uint64_t key = tuning_key(program, &job->options.compile);
+  Finding finding = folder ? load_finding(job->arena, folder, key) : (Finding){0};
+  bool is_cached = finding.tuning;
+  if (!is_cached) {
+    finding = search(job, program);
+    if (!folder)
+      fputs("nncc: warning: -tune has no cache; set HOME or XDG_CACHE_HOME, or give -tune=FOLDER\n", stderr);
+    else if (!store_finding(job->arena, folder, key, finding))
+      fprintf(stderr, "nncc: warning: -tune cannot write its cache in %s: %s\n", folder, strerror(errno));
+  }
+  fprintf(stderr, "nncc: tuned%s: %s\n", is_cached ? " earlier" : "", finding.summary);
+  return finding.tuning;
+}
