@@ -22,7 +22,7 @@ Copier begin_copying(Arena *arena, const Kernel *from, Kernel *to);
 Value *copy_value(const Copier *copier, const Value *original);
 
 Buffer *add_shares(Schedule *schedule, Routine *routine, const Node *sum, int64_t count);
-void move_along(Access *shares, int axis, int64_t stride);
+void move_along(Access *access, int axis, int64_t stride);
 
 // In the finisher, a reduction of the shares stands for the sum.
 void gather_shares(const Copier *finisher, const Value *sum, Access *shares, Level level);

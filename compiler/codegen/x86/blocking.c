@@ -62,7 +62,7 @@ static void cut_the_sum(const Blocking *b) {
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
   most = tweak_length(b, kernel->derived_count ? min_of(most, CONVOLUTION_TERMS) : most);
-  bool is_reread = results > b->width * b->tactic->tile.rows;
+  bool is_reread = kernel->plan.turned || results > b->width * b->tactic->tile.rows;
   if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
     return;
   int64_t room = b->caprice ? 1 + whim(b->caprice, terms) : most;

@@ -1,5 +1,5 @@
-// A tile of a product's results stays in registers while it is summed, and then goes through the
-// epilogue. A convolution is the same tile summed over the taps that fall inside the image, with no buffer of patches.
+// A tile of a product's results stays in registers while it is summed. A convolution is the same tile summed over the
+// taps that fall inside the image, with no buffer of patches.
 #include "codegen/elementwise.h"
 #include "codegen/halves.h"
 #include "codegen/x86/forms.h"
@@ -123,7 +123,8 @@ static bool occurs(const Kernel *kernel, int rows, RowSpan span) {
 static void emit_tap_of_pixels(Emitter *e, Sums *sums, const Point *tap) {
   const DerivedAxis *window = tiled_window(e->kernel);
   Point pixels[MAX_TILE_ROWS];
-  LLVMValueRef is_inside[MAX_TILE_ROWS], is_outside[MAX_TILE_ROWS + 2] = {0}; // from row -1, which is always outside
+  LLVMValueRef is_inside[MAX_TILE_ROWS] = {0},
+               is_outside[MAX_TILE_ROWS + 2] = {0}; // from row -1, which is always outside
   for (int row = 0; row < sums->rows; row++) {
     pixels[row] = moved(e, tap, window->kept, row);
     is_inside[row] = derive_index(e, &pixels[row], window);
