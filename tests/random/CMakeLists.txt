@@ -5,5 +5,6 @@ target_link_libraries(nncc_test_random PUBLIC nncc_test_compiled nncc_test_graph
 add_executable(campaign campaign/main.c)
 set_target_properties(campaign PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(campaign PRIVATE nncc_test_random)
+target_link_options(campaign PRIVATE LINKER:--wrap=LLVMCreateTargetMachine)
 
 nncc_add_suite(random LIBRARIES nncc_test_random NEEDS campaign)

@@ -7,7 +7,7 @@
 #define CAMPAIGN (BUILD_DIR "/tests/random/campaign")
 
 START_TEST(a_campaign_counts_its_seeds) {
-  ck_assert_str_eq(MUST_RUN(CAMPAIGN, "x86", "99-100"), "x86, seeds 99-100: 0 failed\n");
+  ck_assert_str_eq(MUST_RUN(CAMPAIGN, "x86", "99-100", "--quick"), "x86, seeds 99-100: 0 failed\n");
 }
 
 START_TEST(a_campaign_goes_on_after_a_failure) {

@@ -4,6 +4,7 @@
 #include "support/shell.h"
 
 #include <inttypes.h>
+#include <llvm-c/TargetMachine.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -12,6 +13,19 @@ enum { STRETCH = 100, PROGRESS_EVERY = 1000, HANG_SECONDS = 600 };
 static TargetKind target;
 static int64_t first, last;
 static volatile int64_t *seed; // the one in hand, shared with the process that runs it
+static bool is_quick;
+
+// Most of a trial is spent in LLVM's back end, which is not what it tests. The linker sends the compiler's call here.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
+__typeof__(LLVMCreateTargetMachine) __real_LLVMCreateTargetMachine, __wrap_LLVMCreateTargetMachine;
+
+LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef of, const char *triple, const char *cpu,
+                                                    const char *features, LLVMCodeGenOptLevel level,
+                                                    LLVMRelocMode relocation, LLVMCodeModel model) {
+  level = is_quick && target == TARGET_X86 ? LLVMCodeGenLevelNone : level;
+  return __real_LLVMCreateTargetMachine(of, triple, cpu, features, level, relocation, model);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 START_TEST(a_stretch_of_trials_passes) {
   if (first != last) // a failure prints its whole program
@@ -20,8 +34,10 @@ START_TEST(a_stretch_of_trials_passes) {
     expect_trial_passes(draw_trial(target, *seed));
 }
 
-// Leaves the seed at the first that has not run.
-static bool run_stretch(void) {
+// Leaves the seed at the first that is still to run. LLVM's quick back end has faults of its own, so a seed that fails
+// there is left for the usual one.
+static bool run_stretch(bool quickly) {
+  is_quick = quickly;
   Suite *suite = suite_create("campaign");
   TCase *tests = tcase_create("trials");
   tcase_set_timeout(tests, HANG_SECONDS);
@@ -33,7 +49,7 @@ static bool run_stretch(void) {
   srunner_run_all(runner, CK_SILENT);
   remove_test_root();
   bool passed = srunner_ntests_failed(runner) == 0;
-  if (!passed) {
+  if (!passed && !quickly) {
     TestResult **failures = srunner_failures(runner);
     printf("seed %" PRId64 " failed: %s\n", (*seed)++, tr_msg(failures[0]));
     free((void *)failures);
@@ -53,8 +69,9 @@ static bool parse_arguments(const char *target_name, char *seeds) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 3 || !parse_arguments(argv[1], argv[2])) {
-    fputs("usage: campaign x86|nvptx SEED|FIRST-LAST\n", stderr);
+  bool quickly = argc == 4 && strcmp(argv[3], "--quick") == 0;
+  if (argc != 3 + quickly || !parse_arguments(argv[1], argv[2])) {
+    fputs("usage: campaign x86|nvptx SEED|FIRST-LAST [--quick]\n", stderr);
     return 2;
   }
   seed = mmap(NULL, sizeof *seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -62,7 +79,7 @@ int main(int argc, char **argv) {
     fatal("out of memory");
   int64_t failures = 0;
   for (*seed = first; *seed <= last; fflush(stdout)) {
-    failures += !run_stretch();
+    failures += !(quickly && run_stretch(true)) && !run_stretch(false);
     if (*seed % PROGRESS_EVERY == 0 || *seed > last)
       printf("%s, seeds %" PRId64 "-%" PRId64 ": %" PRId64 " failed\n", argv[1], first, *seed - 1, failures);
   }
