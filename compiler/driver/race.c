@@ -10,8 +10,15 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { MIN_ROUNDS = 7, MAX_ROUNDS = 23, MIN_CALLS = 2 }; // a turn's first call finds the other's data in the caches
-static const double TURN_SECONDS = 0.002, RACE_SECONDS = 1;
+enum {
+  MIN_ROUNDS = 9,
+  PRODUCT_ROUNDS = 25, // they only nominate
+  MAX_ROUNDS = 151,
+  MIN_CALLS = 2, // a turn's first call finds the other's data in the caches
+};
+
+static const double TURN_SECONDS = 0.001, RACE_SECONDS = 1;
+static const double CLOCK_GRAIN = 25e-9; // a smaller difference may be only the clock's
 
 // An instance, and the least time of each thing that is being timed in this turn.
 typedef struct {
@@ -135,9 +142,11 @@ static int compare_reals(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static Ratio quartiles(double *ratios, int count) {
+// By chance, the number of rounds below the true median strays from half by sqrt(count) / 2. This allows twice that.
+static Ratio estimate(double *ratios, int count) {
   qsort(ratios, (size_t)count, sizeof(*ratios), compare_reals);
-  return (Ratio){ratios[count / 4], ratios[count / 2], ratios[count - 1 - count / 4]};
+  int outside = count / 2 - (int)ceil(sqrt(count));
+  return (Ratio){ratios[outside], ratios[count / 2], ratios[count - 1 - outside]};
 }
 
 static void race_function(Race *race, Arena *arena, RatioList *results) {
@@ -146,15 +155,17 @@ static void race_function(Race *race, Arena *arena, RatioList *results) {
     runners[r].seconds = NEW_ARRAY(race->arena, double, race->count);
   double(*ratios)[MAX_ROUNDS] = arena_allocate(race->arena, sizeof(*ratios) * (size_t)race->count);
   double end = seconds_now() + RACE_SECONDS;
-  int round = 0;
-  for (; round < MIN_ROUNDS || (round < MAX_ROUNDS && seconds_now() < end); round++) {
+  int round = 0, most = race->by_product ? PRODUCT_ROUNDS : MAX_ROUNDS;
+  for (; round < MIN_ROUNDS || (round < most && seconds_now() < end); round++) {
     take_turn(race, &runners[round % 2]);
     take_turn(race, &runners[1 - round % 2]);
-    for (int i = 0; i < race->count; i++)
-      ratios[i][round] = runners[0].seconds[i] > 0 ? runners[1].seconds[i] / runners[0].seconds[i] : 1;
+    for (int i = 0; i < race->count; i++) {
+      double champion = runners[0].seconds[i], challenger = runners[1].seconds[i];
+      ratios[i][round] = fabs(challenger - champion) > CLOCK_GRAIN ? challenger / champion : 1;
+    }
   }
   for (int i = 0; i < race->count; i++)
-    PUSH(arena, *results, quartiles(ratios[i], round));
+    PUSH(arena, *results, estimate(ratios[i], round));
 }
 
 static RatioList run_race(Arena *arena, const Program *program, const char *const artifacts[2], bool by_product) {

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-// The challenger's time over the champion's: its quartiles among the rounds.
+// The challenger's time over the champion's: its median over the rounds, and the range that noise leaves open.
 typedef struct {
   double low, median, high;
 } Ratio;

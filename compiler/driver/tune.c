@@ -81,7 +81,6 @@ static Tuning *copy_best(const Tuner *tuner) {
   return arena_copy(tuner->arena, tuner->best.tuning, tuning_bytes(tuner->best.tuning->product_count));
 }
 
-// In three rounds of four, and by the margin in two.
 static bool is_faster(Ratio ratio, double margin) { return ratio.high < 1 && ratio.median < 1 - margin; }
 static bool is_slower(Ratio ratio) { return ratio.low > 1 && ratio.median > 1 + FUNCTION_MARGIN; }
 
