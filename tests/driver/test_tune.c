@@ -72,7 +72,8 @@ START_TEST(a_damaged_entry_is_replaced) {
 
 START_TEST(the_cache_is_under_xdg_cache_home_or_else_home) {
   write_model("m.c", SCALING_MODEL);
-  const char *here = getcwd(arena_allocate(test_arena(), PATH_MAX), PATH_MAX);
+  char here[PATH_MAX];
+  ck_assert_ptr_nonnull(getcwd(here, sizeof(here)));
   setenv("HOME", here, true);
   unsetenv("XDG_CACHE_HOME");
   MUST_RUN(NNCC, "m.c", "-tune");

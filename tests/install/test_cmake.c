@@ -97,6 +97,29 @@ START_TEST(a_header_from_an_earlier_run_stops_the_build) {
 }
 END_TEST
 
+START_TEST(a_static_model_brings_openblas_only_if_it_calls_it) {
+  install_and_move(BUILD_DIR);
+  write_sources();
+  write_file(PROJECT "/scale.c",
+             "#include <nncc/model.h>\n"
+             "NN_FUNCTION(run) {\n"
+             "  nn_tensor x = nn_add(nn_input(\"x\", NN_F32, 1), nn_param(\"w\", nn_zeros(N, N)));\n"
+             "  nn_output(\"y\", nn_mean(nn_matmul(x, x)));\n"
+             "}\n");
+  for (int side = 2; side <= 64; side *= 32) {
+    write_project("C", arena_format(test_arena(),
+                                    "find_package(nncc REQUIRED)\n"
+                                    "nncc_add_model(scale scale.c STATIC DEFINES N=%d FLAGS -gemm openblas)\n"
+                                    "add_executable(app app.c)\ntarget_link_libraries(app PRIVATE scale)\n",
+                                    side));
+    succeeded(configure_project("Ninja"));
+    build_project();
+    ck_assert_str_eq(MUST_RUN(APP), arena_format(test_arena(), "%d", 100 * side));
+    (side == 64 ? expect_contains : expect_lacks)(MUST_RUN("ldd", APP), "libopenblas");
+  }
+}
+END_TEST
+
 START_TEST(keywords_reach_the_compiler) {
   install_and_move(BUILD_DIR);
   MUST_RUN("mkdir", PROJECT);
@@ -145,6 +168,7 @@ END_TEST
 void add_cmake_tests(TCase *tests) {
   tcase_add_loop_test(tests, an_application_follows_every_change_to_its_model, 0, COUNT_OF(projects));
   tcase_add_loop_test(tests, a_header_from_an_earlier_run_stops_the_build, 0, 2);
+  tcase_add_test(tests, a_static_model_brings_openblas_only_if_it_calls_it);
   tcase_add_test(tests, keywords_reach_the_compiler);
   tcase_add_test(tests, mistakes_are_named);
 }
