@@ -61,7 +61,9 @@ static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
-  most = tweak_length(b, kernel->derived_count ? min_of(most, CONVOLUTION_TERMS) : most);
+  if (kernel->derived_count) // a tile of dot products reads many more lines for each term
+    most = min_of(most, takes_dot_products(kernel->plan) ? CONVOLUTION_TERMS / 2 : CONVOLUTION_TERMS);
+  most = tweak_length(b, most);
   bool is_reread = kernel->plan.turned || results > b->width * b->tactic->tile.rows;
   if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
     return;

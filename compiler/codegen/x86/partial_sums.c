@@ -7,6 +7,7 @@ Access lay_out_sums(const Target *target, const Kernel *kernel) {
   int vector_axis = kernel->plan.vector_axis;
   Access access = still_access();
   int64_t length = axis_size(kernel, vector_axis), span = access.room = round_up(length, lanes_for(target, length));
+  span = target->row_pitch(&(Buffer){.type = TYPE_F32}, span);
   for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
     if (has_bit(outer_axes(kernel), axis)) {
       access.stride[axis] = axis == vector_axis ? 1 : span;
@@ -33,7 +34,9 @@ static Access add_sums(const Target *target, Schedule *schedule, Routine *routin
   }
   buffer->minor_room = access.room;
   buffer->minor_dim = vector_axis == NONE ? NONE : access.dim[vector_axis];
-  int64_t elements = count_points(kernel, outer_axes(kernel) & ~bit(vector_axis)) * access.room;
+  int64_t elements = access.room;
+  FOR_EACH_BIT (axis, outer_axes(kernel))
+    elements = max_of(elements, access.stride[axis] * kernel->axes[axis].size);
   buffer->bytes = copies * elements * type_bytes(TYPE_F32);
   PUSH(schedule->arena, routine->scratch, buffer);
   return access;
