@@ -15,6 +15,7 @@ Graph *simplify_graph(const Graph *graph);
 void restructure(Program *program, uint64_t caprice);
 
 // Its steps.
+Graph *stack_products(Graph *graph, bool at_any_size);
 Graph *refine_shapes(Graph *graph);
 Graph *stage_reductions(const Graph *graph, bool at_any_size);
 
