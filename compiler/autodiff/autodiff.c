@@ -20,12 +20,20 @@ static bool leads_by_custom_gradient(const bool *leads, const Node *node) {
   return false;
 }
 
+static int earliest_id(const Graph *graph, int count, Node *const *nodes) {
+  int64_t id = graph->nodes.count;
+  for (int i = 0; i < count; i++)
+    id = min_of(id, nodes[i]->id);
+  return (int)id;
+}
+
 // Marks each node from which a gradient could flow to one of `wrt`.
 static bool *find_leading(Arena *arena, const Graph *graph, int count, Node *const *wrt) {
   bool *leads = NEW_ARRAY(arena, bool, graph->nodes.count);
   for (int i = 0; i < count; i++)
     leads[wrt[i]->id] = is_float(wrt[i]->type);
-  FOR_EACH (node, graph->nodes) {
+  for (int id = earliest_id(graph, count, wrt); id < graph->nodes.count; id++) {
+    const Node *node = graph->nodes.items[id];
     leads[node->id] |= leads_by_custom_gradient(leads, node);
     for (int i = 0; i < node->operand_count; i++)
       leads[node->id] |= leads_through(leads, node, i);
@@ -68,20 +76,19 @@ static void pass_by_rule(const Sweep *sweep, Node *node) {
   }
 }
 
-static Node *with_scale(const Sweep *sweep, Op op, Node *x) {
-  if (!sweep->scale)
-    return x;
-  return build_binary(sweep->graph, op, x, build_broadcast(sweep->graph, sweep->scale, &x->shape));
+static Node *with_scale(Graph *graph, Op op, Node *x, Node *scale) {
+  return scale ? build_binary(graph, op, x, build_broadcast(graph, scale, &x->shape)) : x;
 }
 
-// A custom gradient need not be linear, so it must see the true upstream gradient.
+// A custom gradient that may not be linear must see the true upstream gradient.
 static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
   const CustomGradient *custom = custom_gradient_of(node);
-  Node *upstream = with_scale(sweep, OP_DIV, sweep->gradient_of[node->id]);
+  Node *scale = custom->is_linear ? NULL : sweep->scale;
+  Node *upstream = with_scale(sweep->graph, OP_DIV, sweep->gradient_of[node->id], scale);
   Node **gradients = apply_custom_gradient(sweep->graph, sweep->arena, custom, upstream);
   for (int i = 0; i < custom->count; i++)
     if (gradients[i] && sweep->leads[custom->inputs[i]->id])
-      contribute(sweep, custom->inputs[i], with_scale(sweep, OP_MUL, gradients[i]));
+      contribute(sweep, custom->inputs[i], with_scale(sweep->graph, OP_MUL, gradients[i], scale));
 }
 
 static void pass_back(const Sweep *sweep, Node *node) {
@@ -97,8 +104,10 @@ static void pass_back(const Sweep *sweep, Node *node) {
     pass_by_rule(sweep, node);
 }
 
-void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients) {
-  assert(is_float(scalar->type) && element_count(&scalar->shape) == 1);
+// Without `upstream`, the result's gradient is 1.
+static void sweep_back(Graph *graph, Node *result, Node *upstream, Node *scale, int count, Node *const *wrt,
+                       Node **gradients) {
+  assert(is_float(result->type) && (upstream || element_count(&result->shape) == 1));
   Arena *arena = arena_create();
   Sweep sweep = {.graph = graph,
                  .arena = arena,
@@ -109,9 +118,9 @@ void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, No
                  .slices_of = NEW_ARRAY(arena, SliceGradients, graph->nodes.count)};
   Source caller = graph->source;
 
-  if (sweep.leads[scalar->id])
-    sweep.gradient_of[scalar->id] = build_number_like(graph, scalar, 1);
-  for (int id = scalar->id; id >= 0; id--)
+  if (sweep.leads[result->id])
+    sweep.gradient_of[result->id] = upstream ? upstream : build_number_like(graph, result, 1);
+  for (int id = result->id, earliest = earliest_id(graph, count, wrt); id >= earliest; id--)
     pass_back(&sweep, graph->nodes.items[id]);
 
   for (int i = 0; i < count; i++)
@@ -121,5 +130,13 @@ void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, No
 }
 
 void differentiate(Graph *graph, Node *scalar, int count, Node *const *wrt, Node **gradients) {
-  differentiate_scaled(graph, scalar, NULL, count, wrt, gradients);
+  sweep_back(graph, scalar, NULL, NULL, count, wrt, gradients);
+}
+
+void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients) {
+  sweep_back(graph, scalar, NULL, scale, count, wrt, gradients);
+}
+
+void pull_back(Graph *graph, Node *result, Node *upstream, int count, Node *const *wrt, Node **gradients) {
+  sweep_back(graph, result, upstream, NULL, count, wrt, gradients);
 }

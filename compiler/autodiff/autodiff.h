@@ -11,4 +11,7 @@ void differentiate(Graph *graph, Node *scalar, int count, Node *const *wrt, Node
 // The same for a loss that has been multiplied by the scalar `scale`, which custom gradients must not see.
 void differentiate_scaled(Graph *graph, Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients);
 
+// The same from a float of any shape, whose own gradient is `upstream`.
+void pull_back(Graph *graph, Node *result, Node *upstream, int count, Node *const *wrt, Node **gradients);
+
 #endif

@@ -167,7 +167,8 @@ static Node *reverse_scan(Reversal *r, int operand) {
 }
 
 bool passes_gradient(const Node *node, int operand) {
-  if (node->op == OP_DETACH || op_kind(node->op) == KIND_EFFECT || (node->op == OP_WITH_SLOPE && operand == 2))
+  if (node->op == OP_DETACH || op_kind(node->op) == KIND_EFFECT || (node->op == OP_WITH_SLOPE && operand == 2) ||
+      (node->op == OP_AFTER && operand == 1))
     return false;
   return is_float(node->type) && is_float(node->operands[operand]->type);
 }
@@ -192,6 +193,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_SIGMOID: return mul(graph, upstream, mul(graph, r->result, number_with(graph, OP_SUB, 1, r->result)));
 
   case OP_CAST: return build_cast(graph, build_cast(graph, upstream, x->type), TYPE_F32); // leaving 16 bits rounds it
+  case OP_AFTER:
   case OP_COPY:
   case OP_ADD: return upstream;
   case OP_SUB: return operand == 0 ? upstream : neg(graph, upstream);

@@ -1,4 +1,6 @@
 // Attention: two products with a masked softmax between them.
+#include "dsl/attention.h"
+
 #include "dsl/precision.h"
 #include "dsl/products.h"
 #include "dsl/random.h"
@@ -12,8 +14,6 @@ static Node *sequence_of(nn_operand_ operand, const char *what) {
   return x;
 }
 
-static Dim length_of(const Node *x) { return x->shape.dims[x->shape.rank - 2]; }
-
 static Node *transposed(Node *x) {
   int8_t source_dim[MAX_RANK] = {0};
   int last = x->shape.rank - 1;
@@ -22,29 +22,49 @@ static Node *transposed(Node *x) {
   return build_permute(current_graph(), x, source_dim);
 }
 
-// Softmax magnifies the rounding of a large score, so in a 16-bit region only the gradient is rounded.
-static Node *scores_of(Node *query, Node *key, double factor) {
+static double checked_scale(double factor, Node *query) {
   if (factor == (double)NN_ABSENT_)
     factor = 1 / sqrt((double)feature_dim(query).size);
   if (!isfinite((float)factor))
     REJECT(".scale must be finite, but is %g", factor);
-  Node *products = matrix_product(query, transposed(key));
-  return scale(with_differential(products, as_activation(products)), factor);
+  return factor;
+}
+
+Shape shape_of_scores(const Attention *attention) {
+  Shape shape = common_stack(attention->query, attention->key);
+  shape.dims[shape.rank++] = length_of(attention->query);
+  shape.dims[shape.rank++] = length_of(attention->key);
+  return shape;
+}
+
+static void check_mask(const Node *mask, Shape scores) {
+  if (mask->type != TYPE_BOOL && !is_float(mask->type))
+    REJECT(".attn_mask must be bool or f32, but is %s %s; use nn_cast", type_name(mask->type), text_of(mask));
+  if (!broadcasts_to(&mask->shape, &scores))
+    REJECT(".attn_mask, %s, must broadcast to the shape of the scores, %s", text_of(mask), text_of_shape(&scores));
 }
 
 // Query i sees keys 0 to i.
-static Node *causal_mask(const Node *scores) {
+static Node *causal_mask(const Node *scores, int64_t first_query) {
   Shape square = shape_without(&scores->shape, bits_below(scores->shape.rank - 2));
-  Node *query = build_index_along(current_graph(), &square, 0);
+  Node *query = add(build_index_along(current_graph(), &square, 0), number(TYPE_I32, (double)first_query));
   return combine(OP_LE, build_index_along(current_graph(), &square, 1), query);
 }
 
-static Node *masked(Node *scores, Node *mask) {
-  if (mask->type != TYPE_BOOL && !is_float(mask->type))
-    REJECT(".attn_mask must be bool or f32, but is %s %s; use nn_cast", type_name(mask->type), text_of(mask));
-  if (!broadcasts_to(&mask->shape, &scores->shape))
-    REJECT(".attn_mask, %s, must broadcast to the shape of the scores, %s", text_of(mask), text_of(scores));
+// Softmax magnifies the rounding of a large score, so in a 16-bit region only the gradient is rounded.
+Node *masked_scores(const Attention *attention) {
+  Node *products = matrix_product(attention->query, transposed(attention->key));
+  Node *scores = scale(with_differential(products, as_activation(products)), attention->scale);
+  Node *mask = attention->is_causal ? causal_mask(scores, attention->first_query) : attention->mask;
+  if (!mask)
+    return scores;
   return mask->type == TYPE_BOOL ? choose(mask, scores, real(-INFINITY)) : add(scores, mask);
+}
+
+static Node *attend_at_once(const Attention *attention) {
+  Node *scores = masked_scores(attention),
+       *weights = softmax(scores, bit(scores->shape.rank - 1), attention->mask != NULL);
+  return matrix_product(dropout(attention->stream, weights, attention->dropout_p), attention->value);
 }
 
 nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *operands, nn_attention_options_ options) {
@@ -61,7 +81,15 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
   if (options.dropout_p > 0 && !options.stream)
     REJECT(".dropout_p needs the name of a .stream to draw from");
 
-  Node *scores = scores_of(query, key, options.scale), *mask = options.is_causal ? causal_mask(scores) : given_mask;
-  Node *weights = softmax(mask ? masked(scores, mask) : scores, bit(scores->shape.rank - 1), given_mask != NULL);
-  return end_call(as_activation(matrix_product(dropout(options.stream, weights, options.dropout_p), value)));
+  Attention attention = {.query = query,
+                         .key = key,
+                         .value = value,
+                         .mask = given_mask,
+                         .is_causal = options.is_causal,
+                         .scale = checked_scale(options.scale, query),
+                         .dropout_p = options.dropout_p,
+                         .stream = options.stream};
+  if (given_mask)
+    check_mask(given_mask, shape_of_scores(&attention));
+  return end_call(as_activation(suits_blocks(&attention) ? attend_in_blocks(attention) : attend_at_once(&attention)));
 }

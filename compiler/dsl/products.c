@@ -30,7 +30,7 @@ static void append_stack(Labelled *tensor, const Shape *own, const Shape *stack)
       append(tensor, label, own->dims[d]);
 }
 
-static Shape common_stack(const Node *a, const Node *b) {
+Shape common_stack(const Node *a, const Node *b) {
   Shape of_a = leading_dims(a), of_b = leading_dims(b);
   if (!shapes_broadcast(&of_a, &of_b))
     REJECT("cannot multiply %s by %s; %s and %s must broadcast", text_of(a), text_of(b), text_of_shape(&of_a),

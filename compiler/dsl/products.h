@@ -18,6 +18,9 @@ static inline void append(Labelled *tensor, int label, Dim dim) {
 // The operands are reshaped to their labelled shapes.
 Node *contract(Node *left, Node *right, const Labelled tensors[3], Product product);
 
+// The leading dimensions of a product of two stacks of matrices.
+Shape common_stack(const Node *a, const Node *b);
+
 // These two round their operands as the current region has it, and leave the result as it is.
 Node *matrix_product(Node *a, Node *b); // as nn_matmul
 Node *project(Node *x, Slot *matrix);   // x times the matrix's transpose

@@ -43,11 +43,14 @@ nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) 
   return draw_of_shape(site, OP_UNIFORM, stream, sizes);
 }
 
+Node *draw_uniform(const char *stream, const Shape *shape) { return draw_from_stream(OP_UNIFORM, stream, shape); }
+
+Node *dropout_factors(Node *uniform, double p) {
+  return scale(to_float(combine(OP_LE, real(p), uniform)), p < 1 ? 1 / (1 - p) : 0);
+}
+
 Node *dropout(const char *stream, Node *x, double p) {
-  if (p == 0)
-    return x;
-  Node *uniform = draw_from_stream(OP_UNIFORM, stream, &x->shape), *kept = combine(OP_LE, real(p), uniform);
-  return multiply(x, scale(to_float(kept), p < 1 ? 1 / (1 - p) : 0));
+  return p == 0 ? x : multiply(x, dropout_factors(draw_uniform(stream, &x->shape), p));
 }
 
 nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {

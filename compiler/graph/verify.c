@@ -19,6 +19,10 @@ static const char *check_elementwise(const Node *node) {
     REQUIRE(same_shape(&in[i]->shape, &node->shape));
   if (node->op == OP_CAST)
     return NULL;
+  if (node->op == OP_AFTER) {
+    REQUIRE(node->type == arithmetic_type(in[0]->type) && is_float(in[1]->type));
+    return NULL;
+  }
   if (is_random(node->op)) {
     REQUIRE(in[0]->type == TYPE_I64 && in[1]->type == TYPE_I64 && in[2]->type == TYPE_I32 && is_float(node->type));
     return NULL;

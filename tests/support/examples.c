@@ -180,6 +180,7 @@ static const struct {
     {binary, OP_MUL},
     {binary, OP_MIN},
     {binary, OP_MAX},
+    {binary, OP_AFTER},
     {quotient, OP_DIV},
     {quotient_by_broadcast, OP_DIV},
     {power, OP_POW},

@@ -1,0 +1,208 @@
+// Attention over long sequences, for a block of queries at a time. Only the result and two numbers for each query are
+// kept for the gradient, which computes each block's weights again. Under a causal mask a block has only the keys that
+// it can see.
+#include "autodiff/autodiff.h"
+#include "autodiff/custom.h"
+#include "dsl/attention.h"
+#include "dsl/precision.h"
+#include "dsl/products.h"
+#include "dsl/random.h"
+
+#include <math.h>
+
+enum {
+  MIN_LENGTH = 256, // of the queries and of the keys; below it, computing twice costs what the blocks save
+  BLOCK_UNIT = 64,  // a block has a multiple of so many queries
+  MAX_BLOCKS = 8,   // under a causal mask each has kernels of its own, which take time to compile
+};
+
+enum { QUERY, KEY, VALUE, MASK, INPUT_COUNT };
+enum { COLUMNS = 1, ROWS }; // a matrix's dimensions, counted from the end
+
+// A query's weights are exp(score - peak) * share. One log-sum-exp would not do: beside a peak of -1e9, from a mask
+// that hides every key, the logarithm is rounded away.
+typedef struct {
+  int64_t first, queries, keys;
+  Node *peak, *share;
+} Block;
+
+typedef struct {
+  Attention whole;
+  Node *uniform; // dropout's draw for all the scores, or NULL; only its parts are ever computed
+  int count;
+  Block blocks[MAX_BLOCKS];
+} Blocks;
+
+static bool has_fixed_matrices(const Node *x) { return !is_batch(length_of(x)) && !is_batch(last_dim(x)); }
+
+bool suits_blocks(const Attention *attention) {
+  if (length_of(attention->query).size < MIN_LENGTH || length_of(attention->key).size < MIN_LENGTH ||
+      !has_fixed_matrices(attention->query) || !has_fixed_matrices(attention->value))
+    return false;
+  Shape stack = common_stack(attention->query, attention->key), of_values = attention->value->shape;
+  of_values.rank -= 2;
+  return broadcasts_to(&of_values, &stack);
+}
+
+static void divide_queries(Blocks *b) {
+  int64_t queries = length_of(b->whole.query).size, keys = length_of(b->whole.key).size;
+  int64_t size = round_up(queries, (int64_t)MAX_BLOCKS * BLOCK_UNIT) / MAX_BLOCKS;
+  for (int64_t first = 0; first < queries; first += size) {
+    int64_t end = min_of(first + size, queries);
+    b->blocks[b->count++] =
+        (Block){.first = first, .queries = end - first, .keys = b->whole.is_causal ? min_of(end, keys) : keys};
+  }
+}
+
+// Parts
+
+// A dimension that is missing or 1 is broadcast, and stays as it is.
+static Node *cut(Node *x, int place, int64_t start, int64_t size) {
+  int dim = x->shape.rank - place;
+  return dim < 0 || x->shape.dims[dim].size == 1 ? x : build_slice(current_graph(), x, dim, start, size);
+}
+
+static Node *rows_for(const Block *block, Node *x) { return cut(x, ROWS, block->first, block->queries); }
+static Node *scores_for(const Block *block, Node *x) { return cut(rows_for(block, x), COLUMNS, 0, block->keys); }
+
+static Node *stack_rows(int count, Node *const *pieces) {
+  return build_concat(current_graph(), pieces[0]->shape.rank - ROWS, count, pieces);
+}
+
+// x, once the matrices of `event` are there. So blocks take turns at the same memory, and the gradient's scores are
+// not taken for those that were computed before.
+static Node *after(Node *x, Node *event) { return combine(OP_AFTER, x, cut(cut(event, ROWS, 0, 1), COLUMNS, 0, 1)); }
+
+// Each part is a new node, so that it has a gradient of its own even if two inputs are one tensor.
+static Attention part_for(const Block *block, Attention part) {
+  part.first_query = block->first;
+  part.query = apply(OP_COPY, rows_for(block, part.query));
+  part.key = apply(OP_COPY, cut(part.key, ROWS, 0, block->keys));
+  part.value = apply(OP_COPY, cut(part.value, ROWS, 0, block->keys));
+  part.mask = part.mask ? apply(OP_COPY, scores_for(block, part.mask)) : NULL;
+  return part;
+}
+
+static Node *scores_after(Attention part, Node *event) {
+  part.query = after(part.query, event);
+  return masked_scores(&part);
+}
+
+static Node *dropout_after(const Blocks *b, const Block *block, Node *event) {
+  return b->uniform ? dropout_factors(after(scores_for(block, b->uniform), event), b->whole.dropout_p) : real(1);
+}
+
+// The result
+
+static Bits along_keys(const Node *scores) { return bit(scores->shape.rank - COLUMNS); }
+
+static Node *weights_of(const Block *block, Node *scores) {
+  Node *unscaled = apply(OP_EXP, subtract(scores, spread(block->peak, scores, along_keys(scores))));
+  return multiply(unscaled, spread(block->share, scores, along_keys(scores)));
+}
+
+static void measure_rows(Block *block, Node *scores, bool allow_empty) {
+  Bits keys = along_keys(scores);
+  Node *peak = reduce(OP_REDUCE_MAX, detach(scores), keys);
+  Node *is_empty = allow_empty ? combine(OP_EQ, peak, real(-INFINITY)) : number(TYPE_BOOL, false);
+  block->peak = choose(is_empty, real(0), peak);
+  Node *total = reduce(OP_REDUCE_SUM, apply(OP_EXP, subtract(scores, spread(block->peak, scores, keys))), keys);
+  block->share = reciprocal(choose(is_empty, real(1), total));
+}
+
+static Node *attend(Blocks *b) {
+  Node *results[MAX_BLOCKS] = {0}, *event = b->whole.query;
+  for (int i = 0; i < b->count; i++) {
+    Block *block = &b->blocks[i];
+    Attention part = part_for(block, b->whole);
+    Node *scores = scores_after(part, event), *dropped = dropout_after(b, block, event);
+    measure_rows(block, scores, part.mask != NULL);
+    event = results[i] = matrix_product(multiply(weights_of(block, scores), dropped), part.value);
+  }
+  return stack_rows(b->count, results);
+}
+
+// The gradients
+
+// `expected` is each query's sum of its weights times their gradients, which is that of the result times its own.
+static void reverse_block(const Blocks *b, const Block *block, Node *upstream, Node *expected, Node *event,
+                          Node *gradients[INPUT_COUNT]) {
+  Attention part = part_for(block, b->whole);
+  Node *scores = scores_after(part, event), *weights = weights_of(block, scores);
+  Node *dropped = dropout_after(b, block, event), *kept = multiply(weights, dropped), *of_factors[2];
+  Node *result = matrix_product(kept, part.value);
+  pull_back(current_graph(), result, rows_for(block, upstream), 2, (Node *[]){kept, part.value}, of_factors);
+  Node *of_weights = multiply(of_factors[0], dropped);
+  Node *of_scores = multiply(weights, subtract(of_weights, rows_for(block, expected)));
+  Node *inputs[] = {[QUERY] = part.query, [KEY] = part.key, [VALUE] = part.value, [MASK] = part.mask};
+  pull_back(current_graph(), scores, of_scores, part.mask ? INPUT_COUNT : MASK, inputs, gradients);
+  gradients[VALUE] = of_factors[1];
+}
+
+// The keys that no query has seen so far have no gradient.
+static Node *padded(Node *gradient, int64_t keys) {
+  Shape gap = gradient->shape;
+  gap.dims[gap.rank - ROWS].size = keys - length_of(gradient).size;
+  if (keys == length_of(gradient).size)
+    return gradient;
+  return stack_rows(2, (Node *[]){gradient, after(build_number(current_graph(), TYPE_F32, &gap, 0), gradient)});
+}
+
+static Node *sum_of_parts(Node *earlier, Node *part) {
+  return earlier ? add(padded(earlier, length_of(part).size), part) : part;
+}
+
+static void reverse(const Blocks *b, Node *result, Node *upstream, Node *gradients[INPUT_COUNT]) {
+  Shape column = result->shape;
+  column.dims[column.rank - COLUMNS] = fixed_dim(1);
+  Bits width = bit(column.rank - COLUMNS);
+  Node *expected = reshape(reduce(OP_REDUCE_SUM, multiply(upstream, result), width), &column), *event = expected;
+  const Node *mask = b->whole.mask;
+  bool mask_has_rows = mask && mask->shape.rank >= ROWS && length_of(mask).size > 1;
+  Node *of_queries[MAX_BLOCKS] = {0}, *of_masks[MAX_BLOCKS] = {0};
+  for (int i = 0; i < b->count; i++) {
+    Node *parts[INPUT_COUNT] = {0};
+    reverse_block(b, &b->blocks[i], upstream, expected, event, parts);
+    event = of_queries[i] = parts[QUERY];
+    gradients[KEY] = sum_of_parts(gradients[KEY], parts[KEY]);
+    gradients[VALUE] = sum_of_parts(gradients[VALUE], parts[VALUE]);
+    of_masks[i] = parts[MASK];
+    if (parts[MASK] && !mask_has_rows)
+      gradients[MASK] = i ? add(gradients[MASK], parts[MASK]) : parts[MASK];
+  }
+  gradients[QUERY] = stack_rows(b->count, of_queries);
+  gradients[KEY] = padded(gradients[KEY], length_of(b->whole.key).size);
+  gradients[VALUE] = padded(gradients[VALUE], length_of(b->whole.key).size);
+  if (of_masks[0] && mask_has_rows)
+    gradients[MASK] = stack_rows(b->count, of_masks);
+}
+
+static Node *with_gradients(const Blocks *b, Node *value) {
+  const Attention *whole = &b->whole;
+  Node *inputs[] = {[QUERY] = whole->query, [KEY] = whole->key, [VALUE] = whole->value, [MASK] = whole->mask};
+  Node *result = detach(value);
+  CustomGradient *custom = NEW(recorder.arena, CustomGradient);
+  *custom = (CustomGradient){.count = whole->mask ? INPUT_COUNT : MASK,
+                             .inputs = (Node **)arena_copy(recorder.arena, (void *)inputs, sizeof(inputs)),
+                             .gradients = NEW_ARRAY(recorder.arena, Node *, INPUT_COUNT),
+                             .placeholder = build_number_like(current_graph(), result, NAN),
+                             .is_linear = true};
+  reverse(b, result, custom->placeholder, custom->gradients);
+  custom->end = current_graph()->nodes.count;
+  result->as.custom = custom;
+  return result;
+}
+
+Node *attend_in_blocks(Attention whole) {
+  whole.query = as_factor(whole.query);
+  whole.key = as_factor(whole.key);
+  whole.value = as_factor(whole.value);
+  Blocks b = {.whole = whole};
+  if (whole.dropout_p > 0) {
+    Shape scores = shape_of_scores(&whole);
+    check_element_count(&scores);
+    b.uniform = draw_uniform(whole.stream, &scores);
+  }
+  divide_queries(&b);
+  return with_gradients(&b, attend(&b));
+}
