@@ -8,6 +8,7 @@
 #include "dsl/products.h"
 #include "dsl/random.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -66,6 +67,7 @@ static Node *rows_for(const Block *block, Node *x) { return cut(x, ROWS, block->
 static Node *scores_for(const Block *block, Node *x) { return cut(rows_for(block, x), COLUMNS, 0, block->keys); }
 
 static Node *stack_rows(int count, Node *const *pieces) {
+  assert(count > 0);
   return build_concat(current_graph(), pieces[0]->shape.rank - ROWS, count, pieces);
 }
 

@@ -103,7 +103,7 @@ START_TEST(compiled_blocks_match_the_reference) {
     int of_case;
     nn_type precision;
     const char *cpu;
-  } builds[] = {{0, NN_F32, AVX2}, {1, NN_BF16, AVX512}, {0, NN_F32, GPU}};
+  } builds[] = {{0, NN_F32, AVX2}, {3, NN_BF16, AVX512}, {0, NN_F32, GPU}};
   const Program *program = record(cases[builds[_i].of_case], false, 1, builds[_i].precision);
   expect_build_matches_reference(program, (Build){.cpu = builds[_i].cpu});
 }

@@ -44,6 +44,11 @@ static Node *ternary(Graph *graph, Op op) {
   return build_ternary(graph, op, a, b, matrix(graph));
 }
 
+static Node *delayed(Graph *graph, Op op) {
+  Node *x = matrix(graph), *event = matrix(graph);
+  return build_binary(graph, OP_MUL, build_binary(graph, op, x, event), event);
+}
+
 static Node *given_slope(Graph *graph, Op op) {
   Node *x = matrix(graph), *value = build_unary(graph, OP_SIN, build_unary(graph, OP_DETACH, x));
   Node *direct = build_binary(graph, OP_ADD, value, matrix(graph));
@@ -180,7 +185,7 @@ static const struct {
     {binary, OP_MUL},
     {binary, OP_MIN},
     {binary, OP_MAX},
-    {binary, OP_AFTER},
+    {delayed, OP_AFTER},
     {quotient, OP_DIV},
     {quotient_by_broadcast, OP_DIV},
     {power, OP_POW},
