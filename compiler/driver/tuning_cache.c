@@ -32,9 +32,11 @@ static uint64_t hash_processor(uint64_t hash) {
 
 static uint64_t hash_threads(uint64_t hash) {
   const char *asked = getenv("NNCC_THREADS");
+  long count = asked ? strtol(asked, NULL, 10) : 0;
   cpu_set_t cores;
-  int count = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 0;
-  return asked && *asked ? hash_text(hash, asked) : hash_bytes(hash, &count, sizeof(count));
+  if (count == 0 && sched_getaffinity(0, sizeof(cores), &cores) == 0)
+    count = CPU_COUNT(&cores);
+  return hash_bytes(hash, &count, sizeof(count));
 }
 
 static uint64_t hash_own_build(uint64_t hash) {

@@ -16,13 +16,13 @@ void choose_layouts(Schedule *schedule, const Target *target) {
 
 typedef struct {
   Buffer *by_minor_dim[MAX_RANK];
-} Twins;
+} Layouts;
 
 typedef struct {
   Schedule *schedule;
   Routine *routine;
   KernelList kernels;
-  Twins *twins; // by the buffer's id: those that hold what it holds now
+  Layouts *twins; // by the buffer's id: those that hold what it holds now
 } Insertion;
 
 static Buffer *add_twin(Insertion *in, const Buffer *home, int minor_dim) {
@@ -58,10 +58,10 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
 
 // The rows of a convolution's tile are whole images apart in an argument, and so compete for a few sets of the cache.
 static bool is_awkward_image(const Kernel *kernel, const Access *access) {
-  enum { CACHE_BYTES = 32768 };
+  enum { SMALL_BYTES = 32768 };
   const Buffer *buffer = access->buffer;
   return !is_internal(buffer) && is_product_operand(kernel, access) && (access_axes(access) & window_axes(kernel)) &&
-         element_count(&buffer->shape) * type_bytes(buffer->type) > CACHE_BYTES;
+         element_count(&buffer->shape) * type_bytes(buffer->type) > SMALL_BYTES;
 }
 
 static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load) {
@@ -79,7 +79,7 @@ static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load
 static void redirect_write(Insertion *in, const Kernel *kernel, const Store *store) {
   Buffer *home = store->access->buffer;
   int wanted = wanted_minor_dim(kernel, store->access);
-  in->twins[home->id] = (Twins){0};
+  in->twins[home->id] = (Layouts){0};
   if (wanted == NONE || wanted == home->minor_dim || home->written_in_parts)
     return;
   store->access->buffer = add_twin(in, home, wanted);
@@ -89,7 +89,7 @@ static void redirect_write(Insertion *in, const Kernel *kernel, const Store *sto
 void insert_transpositions(Schedule *schedule) {
   int home_count = schedule->buffers.count;
   FOR_EACH (routine, schedule->routines) {
-    Insertion in = {.schedule = schedule, .routine = routine, .twins = NEW_ARRAY(schedule->arena, Twins, home_count)};
+    Insertion in = {.schedule = schedule, .routine = routine, .twins = NEW_ARRAY(schedule->arena, Layouts, home_count)};
     FOR_EACH (kernel, routine->kernels) {
       FOR_EACH (value, kernel->values)
         if (value->access)

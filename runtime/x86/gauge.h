@@ -16,7 +16,7 @@ typedef struct Gauge {
   bool is_needless; // the function shares nothing
   bool alone;       // how the next step is to run
   int stretch;      // of steps, since the last trial
-  int wins;         // trials in a row that the usual way has won
+  int wait;         // stretches between trials; 0 before the first
   Tally recent, usual;
 } Gauge;
 

@@ -69,6 +69,27 @@ START_TEST(a_single_image_is_tiled_along_its_pixels) {
   expect_right_on_x86(program);
 }
 
+START_TEST(a_loss_does_not_make_a_product_pack_its_weight_many_times) {
+  begin_model();
+  nn_output("loss", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(128), 512), 784))));
+  ck_assert_int_le(first_product(end_model())->tactic->slices, 2);
+}
+
+START_TEST(a_long_sum_into_one_tile_keeps_its_accuracy) {
+  enum { TERMS = 1 << 20, HEIGHT = 4, WIDTH = 16 };
+  begin_model();
+  nn_tensor left = nn_rand("left", TERMS, HEIGHT), right = nn_rand("right", TERMS, WIDTH);
+  nn_output("sums", nn_narrow(nn_matmul(nn_transpose(left, 0, 1), right), 0, 0, 1));
+  nn_output("exact", nn_sum(nn_mul(nn_narrow(left, 1, 0, 1), right), .dim = 0)); // a long reduction is kept in f64
+  const Program *program = end_model();
+  Compiled *compiled = compiled_create(program, (Build){.cpu = AVX2});
+  float sums[WIDTH], exact[WIDTH];
+  compiled_call(compiled, program->functions.items[0], 1, (void *[]){sums, exact});
+  for (int i = 0; i < WIDTH; i++)
+    ck_assert_float_eq_tol(sums[i] / exact[i], 1, 2e-6F);
+  compiled_destroy(compiled);
+}
+
 // The harness splits each call among another number of threads.
 START_TEST(the_number_of_threads_changes_no_bit) {
   enum { WIDTH = 16, TERMS = 9000, CALLS = 5 };
@@ -101,5 +122,7 @@ void add_tactics_tests(TCase *tests) {
   tcase_add_test(tests, a_weight_is_updated_by_the_thread_that_multiplies_by_it);
   tcase_add_test(tests, adams_divisions_run_beside_the_next_tile);
   tcase_add_loop_test(tests, a_single_image_is_tiled_along_its_pixels, 0, 3);
+  tcase_add_test(tests, a_loss_does_not_make_a_product_pack_its_weight_many_times);
+  tcase_add_test(tests, a_long_sum_into_one_tile_keeps_its_accuracy);
   tcase_add_test(tests, the_number_of_threads_changes_no_bit);
 }

@@ -25,6 +25,12 @@ START_TEST(the_faster_way_gets_nearly_all_the_steps) {
 }
 END_TEST
 
+START_TEST(many_threads_seldom_pay_for_a_step_on_one) {
+  uint64_t ticks = step_ticks[_i];
+  ck_assert_double_lt(regret(&(Gauge){0}, 40 * ticks, ticks), 1.015);
+}
+END_TEST
+
 START_TEST(it_follows_a_machine_that_changes) {
   Gauge gauge = {0};
   for (int round = 0; round < 2; round++) {
@@ -47,6 +53,7 @@ END_TEST
 
 void add_gauge_tests(TCase *tests) {
   tcase_add_loop_test(tests, the_faster_way_gets_nearly_all_the_steps, 0, sizeof step_ticks / sizeof *step_ticks);
+  tcase_add_loop_test(tests, many_threads_seldom_pay_for_a_step_on_one, 0, sizeof step_ticks / sizeof *step_ticks);
   tcase_add_test(tests, it_follows_a_machine_that_changes);
   tcase_add_test(tests, a_short_batch_does_not_pass_for_speed);
 }

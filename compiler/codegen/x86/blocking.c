@@ -8,8 +8,8 @@
 #include "codegen/x86/tactics.h"
 
 enum {
-  LINE_BYTES = 64,
-  CONFLICT_BYTES = 512,
+  TILE_CONFLICT_BYTES = 512,
+  LONGEST_SUM = 4096,       // in one lane; the error of a running sum grows with its length
   CONVOLUTION_TERMS = 1024, // in a block; the image has to stay in cache for all the taps
   STREAMED_BLOCKS = 24,     // the size of a block that streams, in those that stay
   // In tiles that read each element.
@@ -65,7 +65,9 @@ static void cut_the_sum(const Blocking *b) {
     most = min_of(most, takes_dot_products(kernel->plan) ? CONVOLUTION_TERMS / 2 : CONVOLUTION_TERMS);
   most = tweak_length(b, most);
   bool is_reread = kernel->plan.turned || results > b->width * b->tactic->tile.rows;
-  if (b->caprice ? whim(b->caprice, 2) : !is_reread || terms <= most)
+  if (!is_reread)
+    most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->target->lanes : 1);
+  if (b->caprice ? whim(b->caprice, 2) : terms <= most)
     return;
   int64_t room = b->caprice ? 1 + whim(b->caprice, terms) : most;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
@@ -150,7 +152,7 @@ static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64
     panel->terms *= block_length(kernel, b->tactic, order[i]);
   }
   // Packing writes to all the tiles in turn, so they must not start in one set of the cache.
-  if (panel->terms * width * type_bytes(TYPE_F32) % CONFLICT_BYTES == 0)
+  if (panel->terms * width * type_bytes(TYPE_F32) % TILE_CONFLICT_BYTES == 0)
     panel->terms += divide_up(LINE_BYTES, width * type_bytes(TYPE_F32));
   int64_t bytes = round_up(block_length(kernel, b->tactic, axis), width) * panel->terms * type_bytes(TYPE_F32);
   panel->access.buffer = NEW(b->arena, Buffer);

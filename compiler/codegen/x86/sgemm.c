@@ -6,8 +6,6 @@
 enum {
   SHORTEST_SIDE = 16,
   FEWEST_TERMS = 64 * 64 * 64,
-  MAX_SLICES = 16,
-  SHORTEST_SLICE = 256, // of a side, since each call packs the other factor anew
 };
 
 static bool nests_inside(const Kernel *kernel, const Access *access, int inner, int outer) {
@@ -99,8 +97,5 @@ int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis) {
     *axis = side.outermost;
     most = count_points(kernel, side.axes) / SHORTEST_SLICE;
   }
-  int slices = 2;
-  while (slices < MAX_SLICES && 2L * slices <= most)
-    slices *= 2;
-  return slices;
+  return slices_within((double)most);
 }

@@ -54,6 +54,8 @@ int64_t summed_step(const Target *target, const Kernel *kernel, int axis);
 int *choose_split_axes(const Target *target, const Schedule *schedule, const Routine *routine, uint64_t *caprice);
 
 int split_axis_alone(const Target *target, const Kernel *kernel); // as if it had no neighbours
+enum { SHORTEST_SLICE = 256 };  // of a product's side, as each slice packs the other factor anew
+int slices_within(double most); // a power of two, from 2 to 16
 int count_slices(const Target *target, const Kernel *kernel, int split_axis);
 
 // partial_sums.c

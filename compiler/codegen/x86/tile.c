@@ -104,19 +104,23 @@ static int terms_in_a_turn(const Kernel *kernel, int axis) {
 
 static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window);
 
-// Whether some tile of this many rows has just these inside the image at some tap.
-static bool occurs(const Kernel *kernel, int rows, RowSpan span) {
+static RowSpan rows_inside(const Kernel *kernel, int64_t corner, int rows, int64_t tap) {
   const DerivedAxis *window = tiled_window(kernel);
-  int64_t pixels = axis_size(kernel, window->kept), size = axis_size(kernel, window->axis),
-          step = kernel->tactic->tile.rows;
+  int64_t start = corner * window->kept_scale + tap * window->summed_scale + window->offset;
+  int64_t first = divide_up(max_of(-start, 0), window->kept_scale);
+  int64_t end = divide_up(max_of(axis_size(kernel, window->axis) - start, 0), window->kept_scale);
+  return (RowSpan){(int)min_of(first, rows), (int)min_of(end, rows)};
+}
+
+// For each first row, the ends of the spans that some tile of this many rows has inside the image at some tap.
+static void find_spans(const Kernel *kernel, int rows, Bits ends[MAX_TILE_ROWS + 1]) {
+  const DerivedAxis *window = tiled_window(kernel);
+  int64_t pixels = axis_size(kernel, window->kept), step = kernel->tactic->tile.rows;
   for (int64_t corner = 0; corner < pixels; corner += step)
     for (int64_t tap = 0; min_of(step, pixels - corner) == rows && tap < axis_size(kernel, window->tap); tap++) {
-      int64_t start = corner * window->kept_scale + tap * window->summed_scale + window->offset;
-      if (span.first == divide_up(max_of(-start, 0), window->kept_scale) &&
-          span.end == min_of(rows, divide_up(max_of(size - start, 0), window->kept_scale)))
-        return true;
+      RowSpan span = rows_inside(kernel, corner, rows, tap);
+      ends[span.first] |= bit(span.end);
     }
-  return false;
 }
 
 // Near the image's edges only some of the rows have a term. Each such span has code of its own.
@@ -130,11 +134,11 @@ static void emit_tap_of_pixels(Emitter *e, Sums *sums, const Point *tap) {
     is_inside[row] = derive_index(e, &pixels[row], window);
     is_outside[row + 1] = LLVMBuildNot(e->ir->builder, is_inside[row], "");
   }
+  Bits ends[MAX_TILE_ROWS + 1] = {0};
+  find_spans(e->kernel, sums->rows, ends);
   for (int first = 0; first < sums->rows; first++)
-    for (int end = first + 1; end <= sums->rows; end++) {
+    FOR_EACH_BIT (end, ends[first] & ~bits_below(first + 1)) {
       sums->inside = (RowSpan){first, end};
-      if (!occurs(e->kernel, sums->rows, sums->inside))
-        continue;
       LLVMValueRef starts = both(e->ir, is_outside[first], is_inside[first]);
       Branch matches = begin_if(e->ir, both(e->ir, starts, both(e->ir, is_inside[end - 1], is_outside[end + 1])));
       emit_sum(e, sums, &pixels[first], e->kernel->derived_count);

@@ -5,6 +5,7 @@
 #include "codegen/emitter.h"
 
 enum { MAX_TILE_ROWS = 16, MAX_TILE_COLUMNS = 16 };
+enum { LINE_BYTES = 64, L1_BYTES = 32768 };
 
 // A block of rows by columns of accumulators. Usually a column is one vector of results, and an operand that does not
 // vary along it is broadcast. If the operands' lanes run along a summed axis instead, a column is one dot product.
@@ -38,7 +39,12 @@ double largest_share(int64_t size, int64_t step, int threads);
 // Cycles for one vector of everything that the kernel does at that level.
 double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level level);
 
-// For a kernel that is no product.
+// The vectors that cover these axes.
+double count_vectors(const Target *target, const Kernel *kernel, Bits axes, int vector_axis);
+
+const Access *turned_operand(const Kernel *kernel, Plan plan); // or NULL
+
+// target.c: for a kernel that is no product.
 double loop_cycles(const Target *target, const Kernel *kernel, Plan plan);
 
 #endif
