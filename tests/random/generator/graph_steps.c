@@ -58,7 +58,10 @@ static Node *quotient_step(Generator *g, Node *x) {
 
 static Node *ternary_step(Generator *g, Node *x) {
   x = as_float(g, x);
-  Node *b = partner(g, x), *c = partner(g, x);
+  Node *b = partner(g, x);
+  if (one_in(g, 5))
+    return build_binary(g->graph, OP_AFTER, x, b);
+  Node *c = partner(g, x);
   return build_ternary(g->graph, ONE_OF(g, Op, OP_FMA, OP_FMA, OP_WITH_SLOPE), x, b, c);
 }
 
