@@ -5,7 +5,7 @@
 #include "passes/schedule.h"
 
 const char *kernel_form_text(const Kernel *kernel);               // "product"
-const char *kernel_axes_text(Arena *arena, const Kernel *kernel); // "a=32 b=128 over c=784", or ""
+const char *kernel_axes_text(Arena *arena, const Kernel *kernel); // "a=32 b=128 over c=100", or ""
 
 // "net.c:12,13  blocks.h:7", or "". Files keep their folders only `with_folders`.
 const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_folders);
