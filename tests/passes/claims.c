@@ -11,10 +11,11 @@ void begin_model(void) {
 }
 
 const Program *end_model(void) {
-  static const Program *volatile kept; // for the leak checker
+  static LIST(const Program *) kept; // for the leak checker
   recorder_end_function();
-  kept = recorder_finish();
-  return kept;
+  const Program *program = recorder_finish();
+  PUSH(test_arena(), kept, program);
+  return program;
 }
 
 const Graph *simplified(const Program *program) { return simplify(program)->functions.items[0]; }

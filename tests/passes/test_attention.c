@@ -33,9 +33,7 @@ START_TEST(all_layers_together_need_less_than_one_square_of_scores) {
 }
 
 START_TEST(a_causal_mask_skips_the_keys_that_a_block_cannot_see) {
-  const Program *unmasked = layers_of_attention(1, 1024, false, 0);
-  int64_t whole = count_product_flops(simplified(unmasked));
-  arena_destroy(unmasked->arena);
+  int64_t whole = count_product_flops(simplified(layers_of_attention(1, 1024, false, 0)));
   ck_assert_int_eq(count_product_flops(simplified(layers_of_attention(1, 1024, true, 0))), whole * 9 / 16);
 }
 
