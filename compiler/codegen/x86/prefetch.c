@@ -2,7 +2,7 @@
 // hide their way from memory.
 #include "codegen/x86/forms.h"
 
-enum { MAX_LINES_AT_ONCE = 64 };
+enum { MAX_LINES_AT_ONCE = 128 };
 
 typedef enum { INTO_L2 = 2, INTO_L1 = 3 } Locality;
 
