@@ -2,7 +2,14 @@
 // the caches, and one that is timed. The longer the usual way wins, the rarer the trials.
 #include "gauge.h"
 
-enum { STRETCH_TICKS = 1000000, FIRST_WAIT = 8, LONG_WAIT = 512, MOST_WAIT = 16384, TRIAL_STRETCHES = 2 };
+enum {
+  STRETCH_TICKS = 1000000,
+  FIRST_WAIT = 32,
+  SHORT_WAIT = 8,
+  LONG_WAIT = 512,
+  MOST_WAIT = 16384,
+  TRIAL_STRETCHES = 2
+};
 
 // Of the time, for trials of one thread.
 static const double TRIAL_BUDGET = 0.01;
@@ -24,7 +31,7 @@ static int next_wait(const Gauge *gauge) {
 
 static void end_trial(Gauge *gauge) {
   if (price(gauge->recent, gauge->alone) < price(gauge->usual, !gauge->alone)) {
-    gauge->wait = FIRST_WAIT;
+    gauge->wait = SHORT_WAIT; // in case it won by chance
   } else {
     gauge->wait = next_wait(gauge);
     gauge->alone = !gauge->alone;
