@@ -57,12 +57,20 @@ static void cut(const Blocking *b, int axis, int64_t most, int64_t step) {
     b->tactic->block[axis] = length;
 }
 
+// A tile of dot products reads many more lines for each term. So does a sum that strides over an image.
+static int64_t most_convolution_terms(const Kernel *kernel) {
+  int64_t spread = 1;
+  for (int i = 0; i < kernel->derived_count; i++)
+    spread *= kernel->derived[i].tap == kernel->derived[i].kept && kernel->derived[i].summed_scale > 1 ? 2 : 1;
+  return CONVOLUTION_TERMS / (takes_dot_products(kernel->plan) ? 2 : spread);
+}
+
 static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
-  if (kernel->derived_count) // a tile of dot products reads many more lines for each term
-    most = min_of(most, takes_dot_products(kernel->plan) ? CONVOLUTION_TERMS / 2 : CONVOLUTION_TERMS);
+  if (kernel->derived_count)
+    most = min_of(most, most_convolution_terms(kernel));
   most = tweak_length(b, most);
   bool is_reread = kernel->plan.turned || results > b->width * b->tactic->tile.rows;
   if (!is_reread)

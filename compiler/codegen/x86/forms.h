@@ -86,16 +86,52 @@ void pack_panel(Emitter *e, int side, const Point *start);
 // From here on, the panel's access reaches the tile that starts at `corner`.
 void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner);
 
+// lookahead.c
+
+enum { MAX_STREAMS = 6 };
+
+typedef struct {
+  const Buffer *buffer;
+  LLVMValueRef start;
+  int64_t bytes;
+} Stream;
+
+// A run is the terms of one tile at one tap or pixel.
+typedef enum { AT_EACH_RUN, AT_EACH_TERM } Pace;
+
+// The stretches of memory that a convolution's next stage will be the first to touch.
+typedef struct {
+  int count;
+  Stream streams[MAX_STREAMS];
+  Pace pace;
+  int64_t portions;   // that a stage asks for
+  LLVMValueRef asked; // a local that counts them
+} Lookahead;
+
+// Each is for the start of a stage, and gives no streams if the kernel has no such stages. `axis` is that of the
+// innermost loop around the tiles.
+Lookahead look_past_pixel(Emitter *e, const Point *start, int axis);
+Lookahead look_past_block(Emitter *e);
+
+// Asks for the next portion of each stream, if this is the pace.
+void look_ahead(Emitter *e, const Lookahead *ahead, Pace pace);
+
+bool is_looked_ahead(const Lookahead *ahead, const Buffer *buffer);
+
 // prefetch.c
 
-// What the epilogue will read and write for this tile.
-void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length);
+typedef enum { INTO_L2 = 2, INTO_L1 = 3 } Locality;
+
+void prefetch(Ir *ir, LLVMValueRef address, Locality locality);
+
+// Anything smaller is likely to be in cache.
+bool is_far(const Emitter *e, const Access *access);
+
+// What the epilogue will read and write for this tile, unless the stage before has asked for it.
+void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead);
 
 // Where a tile's rows lie side by side in an operand: what the next tiles will read at this term.
 void prefetch_across_rows(Emitter *e, const Point *term);
-
-// In a convolution: the part of the image that the next pixel's tile will be the first to read.
-void prefetch_next_pixel(Emitter *e, const Point *corner, int rows);
 
 // epilogue.c
 
@@ -131,7 +167,8 @@ void end_backlog(Emitter *e, const Backlog *backlog, const Point *start);
 
 // Sums a tile of `rows` by `length` results over the current block. Meanwhile it works off the backlog, if there is
 // one.
-Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Backlog *backlog);
+Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead,
+                 const Backlog *backlog);
 
 // transpose_kernel.c
 

@@ -2,26 +2,21 @@
 // hide their way from memory.
 #include "codegen/x86/forms.h"
 
-enum { MAX_LINES_AT_ONCE = 128 };
-
-typedef enum { INTO_L2 = 2, INTO_L1 = 3 } Locality;
-
-// Anything smaller is likely to be in cache.
-static bool is_far(const Emitter *e, const Access *access) {
-  return access->buffer->space != SPACE_POSITION && access->buffer->bytes >= e->target->cache_bytes / 8;
+bool is_far(const Emitter *e, const Access *access) {
+  return access->buffer->space != SPACE_POSITION &&
+         (access->buffer->bytes > e->target->cache_bytes / 8 || e->target->caprice);
 }
 
-static void prefetch(Emitter *e, const Point *point, const Access *access, int64_t bytes_ahead, Locality locality) {
+void prefetch(Ir *ir, LLVMValueRef address, Locality locality) {
   enum { FOR_READING = 0, OF_DATA = 1 };
-  Ir *ir = e->ir;
-  LLVMValueRef arguments[] = {ir_offset_bytes(ir, address_of(e, point, access), bytes_ahead), ir_i32(ir, FOR_READING),
-                              ir_i32(ir, locality), ir_i32(ir, OF_DATA)};
+  LLVMValueRef arguments[] = {address, ir_i32(ir, FOR_READING), ir_i32(ir, locality), ir_i32(ir, OF_DATA)};
   ir_intrinsic(ir, "llvm.prefetch", 1, &ir->pointer, COUNT_OF(arguments), arguments);
 }
 
-static bool is_streamed(const Emitter *e, const Access *access) {
+static bool is_streamed(const Emitter *e, const Access *access, const Lookahead *ahead) {
   int axis = e->kernel->plan.vector_axis;
-  return !is_product_operand(e->kernel, access) && axis != NONE && access->stride[axis] == 1 && is_far(e, access);
+  return !is_product_operand(e->kernel, access) && axis != NONE && access->stride[axis] == 1 && is_far(e, access) &&
+         !is_looked_ahead(ahead, access->buffer);
 }
 
 static bool is_read(const Kernel *kernel, const Buffer *buffer) {
@@ -36,16 +31,16 @@ static void prefetch_tile(Emitter *e, const Access *access, const Point *corner,
   for (int row = 0; row < rows; row++) {
     Point start = moved(e, corner, e->kernel->tactic->tile.row_axis, row);
     for (int64_t at = 0; at < length * bytes; at += LINE_BYTES)
-      prefetch(e, &start, access, at, INTO_L1);
+      prefetch(e->ir, ir_offset_bytes(e->ir, address_of(e, &start, access), at), INTO_L1);
   }
 }
 
-void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length) {
+void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead) {
   FOR_EACH (access, e->kernel->reads)
-    if (is_streamed(e, access))
+    if (is_streamed(e, access, ahead))
       prefetch_tile(e, access, corner, rows, length);
   FOR_EACH (access, e->kernel->writes)
-    if (is_streamed(e, access) && !is_read(e->kernel, access->buffer))
+    if (is_streamed(e, access, ahead) && !is_read(e->kernel, access->buffer))
       prefetch_tile(e, access, corner, rows, length);
 }
 
@@ -66,27 +61,8 @@ void prefetch_across_rows(Emitter *e, const Point *term) {
   const Access *access = far_row_operand(e);
   if (access && access->stride[tile->row_axis] == 1 && axis_size(e->kernel, tile->row_axis) > tile->rows &&
       !e->kernel->tactic->defers_epilogue)
-    prefetch(e, term, access, (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + LINE_BYTES, INTO_L2);
-}
-
-void prefetch_next_pixel(Emitter *e, const Point *corner, int rows) {
-  const Kernel *kernel = e->kernel;
-  const Access *access = far_row_operand(e);
-  Bits channels = inner_axes(kernel) & ~window_axes(kernel);
-  if (!access || !kernel->derived_count || (access_axes(access) & derived_axes(kernel)) != derived_axes(kernel) ||
-      __builtin_popcount(channels) != 1 || access->stride[last_bit(channels)] != 1)
-    return;
-  int64_t bytes = count_points(kernel, channels) * type_bytes(access->buffer->type);
-  if (rows * divide_up(bytes, LINE_BYTES) > MAX_LINES_AT_ONCE)
-    return;
-  Point last = *corner;
-  for (int i = 0; i < kernel->derived_count; i++) {
-    const DerivedAxis *derived = &kernel->derived[i];
-    last.shift[derived->summed] = derived->summed_scale > 0 ? axis_size(kernel, derived->summed) - 1 : 0;
-    last.shift[derived->kept] += i == kernel->derived_count - 1 ? derived->divisor : 0;
-    derive_index(e, &last, derived);
-  }
-  for (int row = 0; row < rows; row++, last.shift[kernel->tactic->tile.row_axis]++)
-    for (int64_t at = 0; at < bytes; at += LINE_BYTES)
-      prefetch(e, &last, access, at, INTO_L1);
+    prefetch(e->ir,
+             ir_offset_bytes(e->ir, address_of(e, term, access),
+                             (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + LINE_BYTES),
+             INTO_L2);
 }

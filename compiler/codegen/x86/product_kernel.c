@@ -10,6 +10,7 @@
 typedef struct {
   Turn turn;
   Bits sharing_axes; // along which the same block of the vector operand serves
+  Lookahead next_block;
 } Nest;
 
 static void pack_along(Emitter *e, int axis, const Point *start) {
@@ -25,13 +26,16 @@ static void emit_rows(Emitter *e, Point *start, int count, void *context) {
   int64_t width = tile_width(e->target, e->kernel, tile);
   Block block = begin_block(e, tile->row_axis);
   pack_along(e, tile->row_axis, start);
+  Lookahead ahead = nest->next_block.count
+                        ? nest->next_block
+                        : look_past_pixel(e, start, innermost_axis(e->kernel, nest->sharing_axes, NONE));
   Backlog backlog = e->kernel->tactic->defers_epilogue ? begin_backlog(e) : (Backlog){0};
   int axes[2] = {tile->row_axis, e->kernel->plan.vector_axis}, first = e->kernel->tactic->goes_down_columns;
   int64_t steps[2] = {tile->rows, width};
   for (Walk outer = begin_walk(e, start, axes[first], steps[first]); next_span(&outer);)
     for (Walk inner = begin_walk(e, &outer.point, axes[!first], steps[!first]); next_span(&inner);) {
       Results results = sum_tile(e, &inner.point, (int)(first ? inner : outer).length, (first ? outer : inner).length,
-                                 backlog.vectors ? &backlog : NULL);
+                                 &ahead, backlog.vectors ? &backlog : NULL);
       if (backlog.vectors)
         defer_results(e, &backlog, &results);
       else
@@ -64,7 +68,7 @@ static void emit_blocks_of_sum(Emitter *e, Bits summed, Turn turn) {
   const Kernel *kernel = e->kernel;
   if (!summed) {
     Bits untiled = outer_axes(kernel) & ~bit(kernel->tactic->tile.row_axis) & ~bit(kernel->plan.vector_axis);
-    Nest nest = {turn, untiled & ~axes_of_vector_operands(kernel)};
+    Nest nest = {turn, untiled & ~axes_of_vector_operands(kernel), look_past_block(e)};
     Point start = origin(e);
     sweep(e, &start, (Sweep){untiled & ~nest.sharing_axes, NONE, 1, emit_columns, &nest});
     return;

@@ -16,6 +16,7 @@ typedef struct {
   int rows, columns;
   RowSpan inside; // the rows that have a term at the current tap
   int64_t length; // along the vector axis
+  const Lookahead *ahead;
   LLVMValueRef slots[MAX_WAYS][MAX_TILE_ROWS][MAX_TILE_COLUMNS];
 } Sums;
 
@@ -61,6 +62,7 @@ static LLVMValueRef load_operand(Emitter *e, const Sums *sums, const Point *term
 static void emit_terms(Emitter *e, const Sums *sums, const Point *term, bool is_pair) {
   Loaded loaded[2] = {0};
   prefetch_across_rows(e, term);
+  look_ahead(e, sums->ahead, AT_EACH_TERM);
   Loader *load = is_pair ? load_pair : load_one;
   for (int row = sums->inside.first; row < sums->inside.end; row++)
     for (int column = 0; column < sums->columns; column++) {
@@ -150,6 +152,8 @@ static void emit_tap_of_pixels(Emitter *e, Sums *sums, const Point *tap) {
 static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window) {
   const Kernel *kernel = e->kernel;
   Bits axes = inner_axes(kernel) & ~window_axes(kernel) & ~kernel->plan.paired;
+  if (window == kernel->derived_count)
+    look_ahead(e, sums->ahead, AT_EACH_RUN);
   if (window == kernel->derived_count && kernel->plan.paired) {
     sweep(e, corner, (Sweep){axes, NONE, 1, emit_pairs, sums});
     return;
@@ -196,7 +200,7 @@ static void emit_sum_and_backlog(Emitter *e, Sums *sums, const Point *corner, co
   finish_backlog_row(e, backlog, corner, loop.index);
   Point row = *corner;
   row.index[sums->shape.row_axis] = index_add(ir, corner->index[sums->shape.row_axis], loop.index);
-  prefetch_for_epilogue(e, &row, 1, sums->length);
+  prefetch_for_epilogue(e, &row, 1, sums->length, sums->ahead);
   LLVMValueRef begin = index_times(ir, loop.index, length);
   e->ranges[axis] = (Range){index_min(ir, begin, whole.end), index_min(ir, index_plus(ir, begin, length), whole.end)};
   emit_sum(e, sums, corner, 0);
@@ -224,14 +228,16 @@ static Results gather_results(Emitter *e, const Sums *sums, const Point *corner)
   return results;
 }
 
-Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Backlog *backlog) {
+Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead,
+                 const Backlog *backlog) {
   const Tactic *tactic = e->kernel->tactic;
   Plan plan = e->kernel->plan;
   Sums sums = {.shape = tactic->tile,
                .rows = rows,
                .columns = (int)divide_up(length, takes_dot_products(plan) ? 1 : axis_lanes(e, plan.vector_axis)),
                .inside = {0, rows},
-               .length = length};
+               .length = length,
+               .ahead = ahead};
   LLVMTypeRef type = ir_vector(e->ir->f32, axis_lanes(e, plan.operand_axis));
   for (int way = 0; way < sums.shape.ways; way++)
     for (int row = 0; row < rows; row++)
@@ -243,8 +249,7 @@ Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, cons
   if (backlog) {
     emit_sum_and_backlog(e, &sums, corner, backlog);
   } else {
-    prefetch_for_epilogue(e, corner, rows, length);
-    prefetch_next_pixel(e, corner, rows);
+    prefetch_for_epilogue(e, corner, rows, length, ahead);
     emit_sum(e, &sums, corner, 0);
   }
   return gather_results(e, &sums, corner);
