@@ -83,6 +83,9 @@ LLVMValueRef add_pairs(Ir *ir, LLVMValueRef left, LLVMValueRef right, LLVMValueR
 // Fills the panel of that side with the current block.
 void pack_panel(Emitter *e, int side, const Point *start);
 
+// Where the panel keeps the tile that starts at `corner`.
+LLVMValueRef packed_tile(Emitter *e, const Panel *panel, const Point *corner);
+
 // From here on, the panel's access reaches the tile that starts at `corner`.
 void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner);
 
@@ -99,7 +102,7 @@ typedef struct {
 // A run is the terms of one tile at one tap or pixel.
 typedef enum { AT_EACH_RUN, AT_EACH_TERM } Pace;
 
-// The stretches of memory that a convolution's next stage will be the first to touch.
+// The stretches of memory that a product's next stage will be the first to touch.
 typedef struct {
   int count;
   Stream streams[MAX_STREAMS];
@@ -112,6 +115,7 @@ typedef struct {
 // innermost loop around the tiles.
 Lookahead look_past_pixel(Emitter *e, const Point *start, int axis);
 Lookahead look_past_block(Emitter *e);
+Lookahead look_past_column(Emitter *e, const Point *corner, const Panel *panel);
 
 // Asks for the next portion of each stream, if this is the pace.
 void look_ahead(Emitter *e, const Lookahead *ahead, Pace pace);

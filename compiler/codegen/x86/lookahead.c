@@ -1,6 +1,7 @@
 // A convolution goes through its images in stages: a pixel at a time or, where it sums over them, a block at a time.
-// A stage is the first to touch one stretch of each image, and would wait for all of that at its start. So the stage
-// before asks for the stretch, a few lines at a time, while its multiply-adds go on.
+// So does a product through a large panel, a column of tiles at a time. A stage is the first to touch some stretches of
+// memory, and would wait for all of them at its start. So the stage before asks for them, a few lines at a time, while
+// its multiply-adds go on.
 #include "codegen/x86/forms.h"
 
 // The processor stalls on more requests at once.
@@ -142,6 +143,19 @@ Lookahead look_past_block(Emitter *e) {
     }
   }
   return stage.axis == NONE ? (Lookahead){0} : begin_stage(e, &start, stage);
+}
+
+Lookahead look_past_column(Emitter *e, const Point *corner, const Panel *panel) {
+  const Tactic *tactic = e->kernel->tactic;
+  if (!e->target->caprice && panel->access.buffer->bytes <= e->target->cache_bytes)
+    return (Lookahead){0};
+  Point next = moved(e, corner, panel->axis, panel->width);
+  return (Lookahead){.count = 1,
+                     .streams = {{panel->access.buffer, packed_tile(e, panel, &next),
+                                  panel->terms * panel->width * type_bytes(TYPE_F32)}},
+                     .pace = AT_EACH_TERM,
+                     .portions = panel->terms * divide_up(length_of(e, tactic->tile.row_axis), tactic->tile.rows),
+                     .asked = ir_zeroed_local(e->ir, e->ir->i64)};
 }
 
 void look_ahead(Emitter *e, const Lookahead *ahead, Pace pace) {

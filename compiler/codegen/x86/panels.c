@@ -1,17 +1,22 @@
 // Packs a block of a product's operand into its panel, as f32, and finds each tile's part of it.
 #include "codegen/x86/forms.h"
 
+LLVMValueRef packed_tile(Emitter *e, const Panel *panel, const Point *corner) {
+  Ir *ir = e->ir;
+  LLVMValueRef along = LLVMBuildSub(ir->builder, index_at(e, corner, panel->axis), range_of(e, panel->axis).begin, "");
+  LLVMValueRef start = index_times(ir, along, panel->terms);
+  return LLVMBuildGEP2(ir->builder, ir->f32, ir_offset_bytes(ir, e->workspace, panel->offset), &start, 1, "");
+}
+
 void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner) {
   Ir *ir = e->ir;
-  LLVMValueRef index = index_at(e, corner, panel->axis), first = range_of(e, panel->axis).begin;
   // An access adds each index times its stride, so those of the tile's first element are taken off here.
-  LLVMValueRef skipped = index;
+  LLVMValueRef skipped = index_at(e, corner, panel->axis);
   FOR_EACH_BIT (axis, inner_axes(e->kernel))
     skipped = index_add(ir, skipped, index_times(ir, range_of(e, axis).begin, panel->access.stride[axis]));
-  LLVMValueRef start = index_times(ir, LLVMBuildSub(ir->builder, index, first, ""), panel->terms);
-  start = LLVMBuildSub(ir->builder, start, skipped, "");
+  LLVMValueRef back = LLVMBuildNeg(ir->builder, skipped, "");
   *pointer_to(e, panel->access.buffer) =
-      LLVMBuildGEP2(ir->builder, ir->f32, ir_offset_bytes(ir, e->workspace, panel->offset), &start, 1, "");
+      LLVMBuildGEP2(ir->builder, ir->f32, packed_tile(e, panel, corner), &back, 1, "");
 }
 
 typedef struct {

@@ -13,6 +13,13 @@ typedef struct {
   Lookahead next_block;
 } Nest;
 
+static const Panel *panel_along(const Emitter *e, int axis) {
+  for (int side = LEFT; side <= RIGHT; side++)
+    if (e->kernel->tactic->panels[side] && e->kernel->tactic->panels[side]->axis == axis)
+      return e->kernel->tactic->panels[side];
+  return NULL;
+}
+
 static void pack_along(Emitter *e, int axis, const Point *start) {
   for (int side = LEFT; side <= RIGHT; side++)
     if (e->kernel->tactic->panels[side] && e->kernel->tactic->panels[side]->axis == axis)
@@ -32,7 +39,10 @@ static void emit_rows(Emitter *e, Point *start, int count, void *context) {
   Backlog backlog = e->kernel->tactic->defers_epilogue ? begin_backlog(e) : (Backlog){0};
   int axes[2] = {tile->row_axis, e->kernel->plan.vector_axis}, first = e->kernel->tactic->goes_down_columns;
   int64_t steps[2] = {tile->rows, width};
-  for (Walk outer = begin_walk(e, start, axes[first], steps[first]); next_span(&outer);)
+  const Panel *streamed = first && !ahead.count ? panel_along(e, e->vector_axis) : NULL;
+  for (Walk outer = begin_walk(e, start, axes[first], steps[first]); next_span(&outer);) {
+    if (streamed)
+      ahead = look_past_column(e, &outer.point, streamed);
     for (Walk inner = begin_walk(e, &outer.point, axes[!first], steps[!first]); next_span(&inner);) {
       Results results = sum_tile(e, &inner.point, (int)(first ? inner : outer).length, (first ? outer : inner).length,
                                  &ahead, backlog.vectors ? &backlog : NULL);
@@ -41,6 +51,7 @@ static void emit_rows(Emitter *e, Point *start, int count, void *context) {
       else
         finish_results(e, &results, nest->turn);
     }
+  }
   if (backlog.vectors)
     end_backlog(e, &backlog, start);
   end_block(e, &block);
