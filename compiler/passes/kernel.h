@@ -24,6 +24,11 @@ Bits derived_axes(const Kernel *kernel);
 // The derived axes, and those that they derive from.
 Bits window_axes(const Kernel *kernel);
 
+// Of the two axes that a window derives from, the one that is not its tap.
+static inline int image_axis(const DerivedAxis *window) {
+  return window->tap == window->kept ? window->summed : window->kept;
+}
+
 static inline int axis_letter(int axis) { return axis == PICKED_AXIS ? '?' : 'a' + axis; }
 static inline int64_t axis_size(const Kernel *kernel, int axis) { return axis <= NONE ? 1 : kernel->axes[axis].size; }
 int64_t count_points(const Kernel *kernel, Bits axes);

@@ -43,10 +43,7 @@ static int64_t tweak_length(const Blocking *b, int64_t length) {
 }
 
 static int64_t count_block_terms(const Blocking *b) {
-  int64_t terms = 1;
-  FOR_EACH_BIT (axis, inner_axes(b->kernel))
-    terms *= block_length(b->kernel, b->tactic, axis);
-  return terms;
+  return count_block_points(b->kernel, b->tactic, inner_axes(b->kernel));
 }
 
 // Into equal blocks of about `most`, each a multiple of `step`.

@@ -126,7 +126,7 @@ bool is_looked_ahead(const Lookahead *ahead, const Buffer *buffer);
 
 typedef enum { INTO_L2 = 2, INTO_L1 = 3 } Locality;
 
-void prefetch(Ir *ir, LLVMValueRef address, Locality locality);
+void prefetch(Ir *ir, LLVMValueRef address, int64_t bytes_ahead, Locality locality);
 
 // Anything smaller is likely to be in cache.
 bool is_far(const Emitter *e, const Access *access);

@@ -14,7 +14,6 @@ typedef struct {
 } Stage;
 
 static int64_t length_of(const Emitter *e, int axis) { return block_length(e->kernel, e->kernel->tactic, axis); }
-static int image_axis(const DerivedAxis *window) { return window->tap == window->kept ? window->summed : window->kept; }
 
 static int64_t scale_of(const DerivedAxis *window, int axis) {
   return axis == window->kept ? window->kept_scale : window->summed_scale;
@@ -93,9 +92,7 @@ static int64_t count_runs(const Emitter *e, Stage stage) {
 // A pair, or a vector of a dot product, counts as one.
 static int64_t count_terms_in_a_run(const Emitter *e) {
   Plan plan = e->kernel->plan;
-  int64_t terms = 1;
-  FOR_EACH_BIT (axis, inner_axes(e->kernel) & ~window_axes(e->kernel))
-    terms *= length_of(e, axis);
+  int64_t terms = count_block_points(e->kernel, e->kernel->tactic, inner_axes(e->kernel) & ~window_axes(e->kernel));
   return divide_up(terms, plan.paired ? 2 : takes_dot_products(plan) ? axis_lanes(e, plan.operand_axis) : 1);
 }
 
@@ -169,6 +166,6 @@ void look_ahead(Emitter *e, const Lookahead *ahead, Pace pace) {
     LLVMValueRef offset = index_times(ir, asked, portion);
     LLVMValueRef first = LLVMBuildGEP2(ir->builder, ir->i8, ahead->streams[i].start, &offset, 1, "");
     for (int64_t at = 0; at < portion; at += LINE_BYTES)
-      prefetch(ir, ir_offset_bytes(ir, first, at), INTO_L1);
+      prefetch(ir, first, at, INTO_L1);
   }
 }

@@ -7,9 +7,10 @@ bool is_far(const Emitter *e, const Access *access) {
          (access->buffer->bytes > e->target->cache_bytes / 8 || e->target->caprice);
 }
 
-void prefetch(Ir *ir, LLVMValueRef address, Locality locality) {
+void prefetch(Ir *ir, LLVMValueRef address, int64_t bytes_ahead, Locality locality) {
   enum { FOR_READING = 0, OF_DATA = 1 };
-  LLVMValueRef arguments[] = {address, ir_i32(ir, FOR_READING), ir_i32(ir, locality), ir_i32(ir, OF_DATA)};
+  LLVMValueRef arguments[] = {ir_offset_bytes(ir, address, bytes_ahead), ir_i32(ir, FOR_READING), ir_i32(ir, locality),
+                              ir_i32(ir, OF_DATA)};
   ir_intrinsic(ir, "llvm.prefetch", 1, &ir->pointer, COUNT_OF(arguments), arguments);
 }
 
@@ -31,7 +32,7 @@ static void prefetch_tile(Emitter *e, const Access *access, const Point *corner,
   for (int row = 0; row < rows; row++) {
     Point start = moved(e, corner, e->kernel->tactic->tile.row_axis, row);
     for (int64_t at = 0; at < length * bytes; at += LINE_BYTES)
-      prefetch(e->ir, ir_offset_bytes(e->ir, address_of(e, &start, access), at), INTO_L1);
+      prefetch(e->ir, address_of(e, &start, access), at, INTO_L1);
   }
 }
 
@@ -61,8 +62,6 @@ void prefetch_across_rows(Emitter *e, const Point *term) {
   const Access *access = far_row_operand(e);
   if (access && access->stride[tile->row_axis] == 1 && axis_size(e->kernel, tile->row_axis) > tile->rows &&
       !e->kernel->tactic->defers_epilogue)
-    prefetch(e->ir,
-             ir_offset_bytes(e->ir, address_of(e, term, access),
-                             (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + LINE_BYTES),
-             INTO_L2);
+    prefetch(e->ir, address_of(e, term, access),
+             (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + LINE_BYTES, INTO_L2);
 }

@@ -148,7 +148,7 @@ static int64_t shared_span(const Job *job, const Access *access) {
     return 0;
   for (int i = 0; i < kernel->derived_count; i++) {
     const DerivedAxis *derived = &kernel->derived[i];
-    if (axis == (derived->tap == derived->kept ? derived->summed : derived->kept) && !access->stride[axis])
+    if (axis == image_axis(derived) && !access->stride[axis])
       axis = derived->axis; // the image moves along with it, but for a fringe
   }
   return access->stride[axis] ? access->stride[axis] * kernel->axes[axis].size : NONE;

@@ -42,6 +42,13 @@ static inline int64_t block_length(const Kernel *kernel, const Tactic *tactic, i
   return axis == tactic->split_axis && tactic->slice_length ? tactic->slice_length : axis_size(kernel, axis);
 }
 
+static inline int64_t count_block_points(const Kernel *kernel, const Tactic *tactic, Bits axes) {
+  int64_t points = 1;
+  FOR_EACH_BIT (axis, axes)
+    points *= block_length(kernel, tactic, axis);
+  return points;
+}
+
 // nesting.c. The lane axis goes innermost, if it is among the axes.
 int innermost_axis(const Kernel *kernel, Bits axes, int lane_axis);
 int outermost_axis(const Kernel *kernel, Bits axes, int lane_axis);
