@@ -86,7 +86,8 @@ static bool read_first(DataInput *inputs, int count, DataMessage *error) {
 
 bool data_read(DataInput *inputs, int count, DataMessage *error) {
   for (DataInput *input = inputs; input < inputs + count; input++)
-    *input = (DataInput){input->source, input->tensor, .array = {input->tensor->name, input->tensor->type}};
+    *input = (DataInput){input->source, input->tensor, input->known_classes,
+                         .array = {input->tensor->name, input->tensor->type}};
   for (int k = 0; k < count; k++)
     if (!split_source(&inputs[k], error))
       return false;
@@ -101,6 +102,6 @@ void data_free(DataInput *inputs, int count) {
     free(input->path);
     free(input->array.elements);
     free_origin(input->origin);
-    *input = (DataInput){.source = input->source, .tensor = input->tensor};
+    *input = (DataInput){.source = input->source, .tensor = input->tensor, .known_classes = input->known_classes};
   }
 }

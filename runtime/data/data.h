@@ -27,16 +27,28 @@ const char *data_type_name(nncc_type type); // such as "f32"
 size_t data_type_bytes(nncc_type type);
 double data_element(nncc_type type, const void *elements, int64_t index);
 
+// The text that an input of integers was read from: names[k] became k. One list serves all the input's columns.
+// The names are distinct and valid UTF-8, but may hold control characters.
+typedef struct {
+  char **names;
+  size_t count;
+} DataClasses;
+
 typedef struct DataOrigin DataOrigin;
 
 typedef struct {
   const char *source;             // PATH or PATH:SELECTOR; it must outlast the input
   const nncc_tensor_info *tensor; // what to read it as: only name, type, rank, shape and per_row matter
+  // NULL numbers the file's own classes, in sorted order. Otherwise text gets its number in this list, and text that is
+  // not in it is refused, as all text is by an empty list. A file of numbers is read either way. It stays the caller's.
+  const DataClasses *known_classes;
 
   // The results.
   char *path;      // the source without its selector
   DataArray array; // shaped as the tensor would be in a call with `rows` rows
   int64_t rows;    // at least 1; but 0 if the tensor has no rows
+  // The list that was used, so a copy of known_classes if there are any; but empty if the file held only numbers.
+  DataClasses classes;
   DataOrigin *origin;
 } DataInput;
 
