@@ -9,8 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { FIRST_VERSION_WITH_OUTLINES = 2 };
-
 // An entry is given nothing but its frame.
 static struct Probe {
   void *library;
@@ -71,8 +69,6 @@ static bool copy_description(const char *path, const nncc_model_info *info) {
       probe.original = program->variants[v];
   if (!program || !probe.original)
     return FAIL("the file was replaced or removed while it was being opened");
-  if (program->version < FIRST_VERSION_WITH_OUTLINES || !probe.original->outlines)
-    return FAIL("--profile needs a description of the kernels, which this artifact lacks; compile it again");
 
   probe.entries = (nncc_abi_entry **)calloc((size_t)program->function_count + 1, sizeof *probe.entries);
   if (!probe.entries)

@@ -55,9 +55,11 @@ static nncc_status check_description(const nncc_program *program, const char *or
   if (program->magic != NNCC_ABI_MAGIC)
     return FAIL(NNCC_ERROR_FORMAT, "%s was not made by nncc: its magic number is %#" PRIx64 ", not %#" PRIx64, origin,
                 program->magic, NNCC_ABI_MAGIC);
-  if (program->version < 1 || program->version > NNCC_ABI_VERSION)
-    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s has ABI version %d, and this runtime knows up to version %d", origin,
-                program->version, NNCC_ABI_VERSION);
+  if (program->version != NNCC_ABI_VERSION)
+    return FAIL(NNCC_ERROR_UNSUPPORTED,
+                "%s has ABI version %d, and this runtime takes version %d; compile the model again, with the nncc that "
+                "came with this runtime",
+                origin, program->version, NNCC_ABI_VERSION);
   if (program->variant_count < 1 || program->function_count < 0 || program->seed_variable < 0 ||
       program->seed_variable >= program->variable_count)
     return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: it lacks code or a seed", origin);

@@ -104,7 +104,13 @@ static LLVMValueRef describe_tensor(Ir *ir, const char *name, Type type, const S
 static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {
   typedef nncc_abi_variable Record;
   return RECORD(FIELD(tensor, describe_tensor(ir, variable->name, variable->type, &variable->shape)),
-                INTEGER(role, abi_role(variable)));
+                INTEGER(role, abi_role(variable)), INTEGER(is_optional, variable->is_optional),
+                FIELD(follows, variable->follows ? text(ir, variable->follows->name) : LLVMConstNull(ir->pointer)));
+}
+
+static LLVMValueRef describe_optimizer(Ir *ir, const Optimizer *optimizer) {
+  typedef nncc_abi_optimizer Record;
+  return RECORD(FIELD(name, text(ir, optimizer->name)), FIELD(algorithm, text(ir, optimizer->algorithm)));
 }
 
 static LLVMValueRef describe_rule(Ir *ir, const Argument *input, const IndexRule *rule) {
@@ -237,17 +243,23 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
 
 static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {
   typedef struct nncc_program Record;
-  ValueList variables = {0}, functions = {0};
+  ValueList variables = {0}, functions = {0}, optimizers = {0}, ignored_keys = {0};
   FOR_EACH (variable, program->variables)
     if (!variable->copy_of)
       PUSH(ir->arena, variables, describe_variable(ir, variable));
   FOR_EACH (graph, program->functions)
     PUSH(ir->arena, functions, describe_function(ir, graph));
+  FOR_EACH (optimizer, program->optimizers)
+    PUSH(ir->arena, optimizers, describe_optimizer(ir, optimizer));
+  FOR_EACH (glob, program->ignored_keys)
+    PUSH(ir->arena, ignored_keys, text(ir, glob));
   return RECORD(INTEGER(magic, NNCC_ABI_MAGIC), INTEGER(version, NNCC_ABI_VERSION),
                 INTEGER(variable_count, variables.count), INTEGER(function_count, functions.count),
                 INTEGER(variant_count, variants.count), INTEGER(seed_variable, program->seed->index),
                 FIELD(name, text(ir, name)), FIELD(variables, pointers(ir, variables)),
-                FIELD(functions, pointers(ir, functions)), FIELD(variants, pointers(ir, variants)));
+                FIELD(functions, pointers(ir, functions)), FIELD(variants, pointers(ir, variants)),
+                INTEGER(optimizer_count, optimizers.count), INTEGER(ignored_key_count, ignored_keys.count),
+                FIELD(optimizers, pointers(ir, optimizers)), FIELD(ignored_keys, pointers(ir, ignored_keys)));
 }
 
 static void set_name(LLVMValueRef global, const char *name) { LLVMSetValueName2(global, name, strlen(name)); }

@@ -22,8 +22,10 @@ static void follow(const Average *average, Slot *leader, double rate) {
   Slot *slot = declare_variable(moved_to(average->prefix, of->name, average->of_prefix), of->type, &of->shape, of->role,
                                 &is_new);
   slot->variable->frozen = of->role == ROLE_PARAMETER;
-  if (!slot->copy_of)
+  if (!slot->copy_of) {
     slot->copy_of = leader;
+    slot->variable->follows = leader->variable;
+  }
   Node *goal = read_slot(leader), *old = read_slot(slot);
   bool copies = rate == 1 || !is_float(of->type); // counters have no values in between
   assign_slot(slot, copies ? goal : cast(add(old, scale(subtract(goal, old), rate)), of->type));

@@ -98,6 +98,7 @@ typedef struct {
   LIST(Slot *) slots;
   Map slot_places; // by name
   LIST(GlobUse) globs;
+  LIST(const char *) optional_globs;
   LIST(Average) averages;
   Map frozen_from_start;
   Type precision; // of the functions that set none

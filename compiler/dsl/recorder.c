@@ -4,6 +4,7 @@
 #include "dsl/average.h"
 #include "dsl/indices.h"
 #include "dsl/initial.h"
+#include "dsl/loading.h"
 #include "dsl/precision.h"
 #include "dsl/random.h"
 #include "dsl/text.h"
@@ -155,6 +156,7 @@ Program *recorder_finish(void) {
     fatal("the model has no function; define one with NN_FUNCTION(name) { ... }");
   check_variables();
   check_averages();
+  mark_optional_variables();
   build_initializer();
   remove_idle_streams();
   sort_variables(program);

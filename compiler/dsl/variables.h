@@ -7,12 +7,12 @@
 // What the recorder knows of a variable.
 struct Slot {
   Variable *variable;
-  bool presumed;         // read ahead of the optimizer that is to own it
-  bool trained;          // by some optimizer
-  bool drawn_from;       // of a stream's counter: by some function
-  const char *algorithm; // of an optimizer's learning rate: the call that defined it
-  double rate;           // and the value that it starts with
-  Scaler *scaler;        // of an optimizer's loss scale
+  bool presumed;        // read ahead of the optimizer that is to own it
+  bool trained;         // by some optimizer
+  bool drawn_from;      // of a stream's counter: by some function
+  Optimizer *optimizer; // of a learning rate
+  double rate;          // and the value that it starts with
+  Scaler *scaler;       // of an optimizer's loss scale
 
   Graph *initial; // its last node is the first value, and its reads mean first values; NULL for zeros
   Slot *copy_of;  // overrides `initial`

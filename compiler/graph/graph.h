@@ -37,10 +37,17 @@ struct Variable {
   Shape shape;
   Role role;
   bool frozen;       // a parameter that no optimizer trains
+  bool is_optional;  // a checkpoint may lack it
+  Variable *follows; // if nn_ema makes this the average of another
   int index;         // in the program's list
   Variable *copy_of; // if this is the compiler's own 16-bit copy; these end the list, and applications never see them
   Source source;
 };
+
+typedef struct {
+  const char *name;
+  const char *algorithm; // the call that defined it
+} Optimizer;
 
 // How a loss scale moves.
 typedef struct {
@@ -154,6 +161,8 @@ typedef struct {
   Arena *arena;
   LIST(Variable *) variables;
   Variable *seed; // an i64 that the runtime sets; also in the list
+  LIST(const Optimizer *) optimizers;
+  LIST(const char *) ignored_keys; // globs, of the keys that loading passes over
   LIST(Graph *) functions;
   Graph *initializer; // assigns first values; runs on zeroed variables, and reads only the seed
   Graph *refresher;   // assigns the 16-bit copies of variables; NULL if there are none

@@ -1,14 +1,13 @@
 // What an artifact tells the runtime about itself. Applications use <nncc/runtime.h> and never need this file.
 //
-// Released artifacts must keep opening, so a field is never moved or removed: a new version appends fields, and the
-// runtime reads them only from programs of that version. Lists hold pointers so that their elements can grow.
+// An artifact is a build product, so the runtime reads its own version alone. Any change here raises the version.
 #ifndef NNCC_ABI_H
 #define NNCC_ABI_H
 
 #include <stdint.h>
 
 #define NNCC_ABI_MAGIC UINT64_C(0x676f727063636e6e) // "nnccprog"
-#define NNCC_ABI_VERSION 2
+#define NNCC_ABI_VERSION 3
 #define NNCC_ABI_MAX_RANK 8
 
 // A shared artifact exports a `const struct nncc_program *const` under this name, for nncc_open. Objects and
@@ -35,7 +34,15 @@ typedef struct {
 typedef struct {
   const nncc_abi_tensor *tensor;
   int32_t role;
+  int32_t is_optional; // a checkpoint may lack it
+  const char *follows; // the variable of which it is an nn_ema copy, or NULL
 } nncc_abi_variable;
+
+// It owns the variables of NNCC_ABI_OPTIMIZER whose names start with its own and a dot.
+typedef struct {
+  const char *name;
+  const char *algorithm; // its call in the model, such as "nn_adamw"
+} nncc_abi_optimizer;
 
 // Every element in this box of an input must lie in [0, limit), or equal `ignored` if has_ignored is set.
 typedef struct {
@@ -80,7 +87,6 @@ struct nncc_abi_frame {
   int64_t rows;
   // Calls task(frame, part, parts) for each part below a number of its choice, and waits for them all.
   void (*parallel)(const nncc_abi_frame *frame, nncc_abi_task *task);
-  // From version 2.
   void *workspace; // the variant's workspace_bytes for each part, one after another
 };
 
@@ -133,8 +139,7 @@ typedef struct {
 typedef struct {
   const char *kernel;
   int32_t blocks, threads, shared_bytes; // the shared memory is dynamic
-  // From version 2.
-  int32_t argument; // tells apart the launches of one kernel
+  int32_t argument;                      // tells apart the launches of one kernel
 } nncc_abi_launch;
 
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.
@@ -172,7 +177,6 @@ typedef struct {
   // Writes the 16-bit copies of variables anew, or is NULL if there are none. Functions keep them up to date, but
   // `initialize` does not. So it must run before the next function after that, or after a copied variable is set.
   nncc_abi_entry *refresh;
-  // From version 2.
   const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
   int64_t workspace_bytes;                 // that each part of a task needs of its own; a multiple of the alignment
   const nncc_abi_openblas *openblas;       // NULL unless its functions call OpenBLAS
@@ -187,6 +191,9 @@ struct nncc_program {
   const nncc_abi_variable *const *variables;
   const nncc_abi_function *const *functions;
   const nncc_abi_variant *const *variants; // the best first
+  int32_t optimizer_count, ignored_key_count;
+  const nncc_abi_optimizer *const *optimizers;
+  const char *const *ignored_keys; // globs: a key that matches one, and names no variable, is no error in a load
 };
 
 // Every model starts with this. Generated functions reach the runtime through it, and so link to nothing.

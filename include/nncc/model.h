@@ -64,7 +64,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_assign(name, x) NN_CALL_(nn_assign, name, NN_OPERAND_(x))
 #define nn_freeze(glob) NN_CALL_(nn_freeze, glob)
 #define nn_ema(scope, of_scope, rate) NN_CALL_(nn_ema, scope, of_scope, rate)
-#define nn_name(...) NN_CALL_(nn_name, __VA_ARGS__) // formats a name, as printf does
+#define nn_optional(glob) NN_CALL_(nn_optional, glob)       // variables that a loaded file may lack
+#define nn_ignore_keys(glob) NN_CALL_(nn_ignore_keys, glob) // keys of a loaded file that may name no variable
+#define nn_name(...) NN_CALL_(nn_name, __VA_ARGS__)         // formats a name, as printf does
 
 // Constants and random numbers. They are f32, but for nn_arange, nn_categorical and nn_constant.
 

@@ -187,6 +187,8 @@ nn_tensor nn_state_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_read_(nn_site_, const char *);
 void nn_assign_(nn_site_, const char *, nn_operand_);
 void nn_freeze_(nn_site_, const char *);
+void nn_optional_(nn_site_, const char *);
+void nn_ignore_keys_(nn_site_, const char *);
 void nn_ema_(nn_site_, const char *, const char *, double);
 const char *nn_name_(nn_site_, const char *, ...) __attribute__((format(printf, 2, 3)));
 

@@ -4,7 +4,7 @@
 
 #include "gpu.h"
 
-enum { SHARED_BYTES_UNASKED = 48 * 1024, LOG_BYTES = 2048, FIRST_VERSION_WITH_ARGUMENTS = 2 };
+enum { SHARED_BYTES_UNASKED = 48 * 1024, LOG_BYTES = 2048 };
 
 static nncc_status load_module(nncc_model *model) {
   char log[LOG_BYTES + 1] = "";
@@ -21,7 +21,6 @@ static nncc_status load_module(nncc_model *model) {
 
 static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi, Sequence *sequence) {
   sequence->abi = abi;
-  sequence->has_arguments = model->program->version >= FIRST_VERSION_WITH_ARGUMENTS;
   sequence->kernels = NEW_ARRAY(&model->heap, CUfunction, abi->launch_count);
   if (!sequence->kernels)
     return out_of_memory(model->program, model->variant);
@@ -42,7 +41,7 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
   CUdeviceptr state = gpu->state, scratch = gpu->scratch;
   for (int l = 0; l < sequence->abi->launch_count; l++) {
     const nncc_abi_launch *launch = sequence->abi->launches[l];
-    int32_t argument = sequence->has_arguments ? launch->argument : 0;
+    int32_t argument = launch->argument;
     void *parameters[] = {&state, &scratch, &run, &argument};
     nncc_status status = CUDA(cuLaunchKernel, sequence->kernels[l], launch->blocks, 1, 1, launch->threads, 1, 1,
                               launch->shared_bytes, stream, parameters, NULL);

@@ -9,7 +9,6 @@
 
 typedef struct {
   const nncc_abi_sequence *abi;
-  bool has_arguments;  // its launches have that field
   CUfunction *kernels; // one for each launch
   CUgraphExec graph;   // for a function with more than one; it works only on the exchange's run
 } Sequence;

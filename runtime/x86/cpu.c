@@ -46,7 +46,7 @@ static bool allocate_cpu(nncc_model *model) {
 }
 
 static bool allocate_for_threads(nncc_model *model) {
-  size_t workspace_bytes = model->program->version >= 2 ? model->variant->workspace_bytes : 0;
+  size_t workspace_bytes = model->variant->workspace_bytes;
   model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
   Gauge *gauges = NEW_ARRAY(&model->heap, Gauge, model->program->function_count);
   for (int f = 0; gauges && model->info.threads > 1 && f < model->program->function_count; f++)
@@ -60,7 +60,7 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
   TRY(start_pool(&model->cpu->pool, &model->heap, options->threads));
   model->info.threads = model->cpu->pool.worker_count + 1;
   model->info.device = -1;
-  model->cpu->openblas.library = model->program->version >= 2 ? model->variant->openblas : NULL;
+  model->cpu->openblas.library = model->variant->openblas;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 

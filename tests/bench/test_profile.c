@@ -54,12 +54,6 @@ START_TEST(code_for_a_gpu_is_refused) {
 }
 END_TEST
 
-START_TEST(an_artifact_of_version_1_is_refused) {
-  MUST_RUN("cc", "-shared", "-fPIC", SOURCE_DIR "/tests/runtime/fixtures/version1.c", "-o", "old.so");
-  expect_error(BENCH_FUNCTIONS("--profile", "old.so"), 1, "which this artifact lacks; compile it again");
-}
-END_TEST
-
 static const nncc_abi_outline *outline;
 
 static void run_kernel_by_kernel(const nncc_abi_frame *frame) {
@@ -103,6 +97,5 @@ void add_profile_tests(TCase *tests) {
   tcase_add_test(tests, the_figures_of_a_profile_add_up);
   tcase_add_test(tests, a_profile_is_a_table_even_for_a_workload);
   tcase_add_test(tests, code_for_a_gpu_is_refused);
-  tcase_add_test(tests, an_artifact_of_version_1_is_refused);
   tcase_add_test(tests, the_kernels_one_by_one_do_what_the_entry_does);
 }

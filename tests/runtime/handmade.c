@@ -41,7 +41,7 @@ Toy *new_toy(nncc_abi_entry *entry) {
 }
 
 void add_variable(Toy *toy, const nncc_abi_tensor *tensor, int role, nncc_abi_placement placement) {
-  nncc_abi_variable variable = {tensor, role};
+  nncc_abi_variable variable = {.tensor = tensor, .role = role};
   toy->placements[toy->program.variable_count] = arena_copy(test_arena(), &placement, sizeof placement);
   toy->variables[toy->program.variable_count++] = arena_copy(test_arena(), &variable, sizeof variable);
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FIXTURE SOURCE_DIR "/tests/runtime/fixtures/version1.c"
+#define FIXTURE SOURCE_DIR "/tests/runtime/fixtures/artifact.c"
 #define BUILD_LIBRARY(path, ...) MUST_RUN("cc", "-shared", "-fPIC", "-o", path, __VA_ARGS__)
 
 static nncc_status try_open(const char *path) {
@@ -23,7 +23,7 @@ static bool is_loaded(const char *path) {
   return library && dlclose(library) == 0;
 }
 
-START_TEST(version_1_opens_by_a_bare_name_and_unloads_with_its_last_instance) {
+START_TEST(an_artifact_opens_by_a_bare_name_and_unloads_with_its_last_instance) {
   BUILD_LIBRARY("my model.so", FIXTURE);
   nncc_model *first = NULL, *model = NULL;
   expect_ok(nncc_open("my model.so", NULL, &first));
@@ -64,7 +64,7 @@ START_TEST(other_files_are_refused) {
   expect_refused(try_open("."), NNCC_ERROR_FILE, "not a regular file");
   expect_refused(try_open("pipe.so"), NNCC_ERROR_FILE, "pipe.so is not a regular file");
   expect_refused(try_open("empty.so"), NNCC_ERROR_FORMAT, "empty.so is not a shared library");
-  expect_refused(try_open(FIXTURE), NNCC_ERROR_FORMAT, "version1.c is not a shared library");
+  expect_refused(try_open(FIXTURE), NNCC_ERROR_FORMAT, "artifact.c is not a shared library");
   expect_refused(try_open("model.o"), NNCC_ERROR_FORMAT, "model.o is not a shared library");
 }
 END_TEST
@@ -116,7 +116,7 @@ START_TEST(an_empty_entry_is_refused) {
 END_TEST
 
 void add_open_tests(TCase *tests) {
-  tcase_add_test(tests, version_1_opens_by_a_bare_name_and_unloads_with_its_last_instance);
+  tcase_add_test(tests, an_artifact_opens_by_a_bare_name_and_unloads_with_its_last_instance);
   tcase_add_test(tests, a_relative_path_means_the_current_folder);
   tcase_add_test(tests, other_files_are_refused);
   tcase_add_test(tests, a_library_for_another_architecture_is_refused);

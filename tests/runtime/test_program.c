@@ -33,9 +33,10 @@ START_TEST(nothing_past_a_wrong_magic_or_version_is_read) {
   nncc_model *model = NULL;
   expect_refused(nncc_create(&program, NULL, &model), NNCC_ERROR_FORMAT, "0x5555555555555555, not 0x676f727063636e6e");
   program.magic = NNCC_ABI_MAGIC;
-  for (program.version = 0; program.version <= NNCC_ABI_VERSION + 1; program.version += NNCC_ABI_VERSION + 1)
+  for (program.version = NNCC_ABI_VERSION - 1; program.version <= NNCC_ABI_VERSION + 1; program.version += 2)
     expect_refused(nncc_create(&program, NULL, &model), NNCC_ERROR_UNSUPPORTED,
-                   arena_format(test_arena(), "ABI version %d, and this runtime knows up to version %d",
+                   arena_format(test_arena(),
+                                "ABI version %d, and this runtime takes version %d; compile the model again",
                                 program.version, NNCC_ABI_VERSION));
 }
 END_TEST

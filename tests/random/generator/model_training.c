@@ -75,4 +75,6 @@ void train(Model *m, nn_tensor loss, int scopes) {
     add_optimizer(m->g, nn_name("opt%d", scope), loss, scopes - first > 1 ? nn_name("part%d.*", scope) : NULL);
   if (one_in(m->g, 10))
     nn_ema("average", m->scope, 0.25);
+  nn_optional("*");
+  nn_ignore_keys("unused.*");
 }

@@ -1,0 +1,126 @@
+#include "dsl/update_rules.h"
+
+#include "dsl/compose.h"
+
+#include <math.h>
+
+Node *gradient_norm(const Step *step) {
+  Node *total = NULL;
+  FOR_EACH (update, step->updates) {
+    Node *part = sum_all(square(update.gradient));
+    total = total ? add(total, part) : part;
+  }
+  return apply(OP_SQRT, total);
+}
+
+Node *clipping_factor(Node *norm, double max_norm) {
+  Node *padded = add(norm, real(1e-6)), *factor = divide(real(max_norm), padded);
+  return combine(OP_MIN, factor, real(1));
+}
+
+// moment = keep * moment + x
+static Node *decay_and_add(const Step *step, Slot *moment, double keep, Node *x) {
+  Node *value = add(scale(read_slot(moment), keep), x);
+  commit(step, moment, value);
+  return value;
+}
+
+static Node *moving_average(const Step *step, Slot *moment, double keep, Node *x) {
+  return decay_and_add(step, moment, keep, scale(x, 1 - keep));
+}
+
+static Node *gradient_with_decay(const Update *update) {
+  return update->decay ? add(update->gradient, scale(read_slot(update->parameter), update->decay)) : update->gradient;
+}
+
+static void descend(const Step *step, Slot *parameter, Node *from, Node *rate, Node *direction) {
+  commit(step, parameter, add(from, multiply(apply(OP_NEG, rate), direction)));
+}
+
+static void check_decay_rate(double value, const char *option) {
+  if (!(value >= 0 && value < 1))
+    REJECT("%s must be at least 0 and below 1, but is %g", option, value);
+}
+
+void nn_sgd_(nn_site_ site, const char *name, nn_tensor loss, nn_sgd_options_ options) {
+  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
+  check_not_negative(options.momentum, ".momentum");
+  check_between(options.dampening, 0, 1, ".dampening");
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
+    REJECT(".nesterov needs a .momentum above 0, and no .dampening");
+  Node *admitted = NULL; // the first gradient enters whole
+  if (options.dampening) {
+    Node *is_first = combine(OP_EQ, step.count, real(1)), *whole = real(1);
+    admitted = choose(is_first, whole, real(1 - options.dampening));
+  }
+  FOR_EACH (update, step.updates) {
+    Node *direction = gradient_with_decay(&update);
+    if (options.momentum) {
+      Node *push = admitted ? multiply(direction, admitted) : direction;
+      Node *velocity = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, push);
+      direction = options.nesterov ? add(direction, scale(velocity, options.momentum)) : velocity;
+    }
+    descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
+  }
+}
+
+// 1 - beta^count. Subtracting would cancel most digits in the first steps; 1 - e^-a = 2t / (1 + t) for t = tanh(a / 2).
+static Node *bias_correction(double beta, Node *count) {
+  if (beta == 0)
+    return real(1);
+  Node *t = apply(OP_TANH, scale(count, -log(beta) / 2)), *twice = scale(t, 2);
+  return divide(twice, add(t, real(1)));
+}
+
+// The corrections move from m / c1 / (sqrt(v / c2) + eps) into the rate and eps.
+static void adam(const Step *step, const nn_adam_options_ *options, bool decoupled_decay) {
+  check_decay_rate(options->beta1, ".beta1");
+  check_decay_rate(options->beta2, ".beta2");
+  check_not_negative(options->eps, ".eps");
+  Node *first = bias_correction(options->beta1, step->count);
+  Node *second = apply(OP_SQRT, bias_correction(options->beta2, step->count));
+  Node *rate = multiply(step->rate, divide(second, first)), *eps = scale(second, options->eps);
+  FOR_EACH (update, step->updates) {
+    Node *gradient = decoupled_decay ? update.gradient : gradient_with_decay(&update);
+    Node *mean = moving_average(step, moment_of(step, &update, EXP_AVG), options->beta1, gradient);
+    Node *power = moving_average(step, moment_of(step, &update, EXP_AVG_SQ), options->beta2, square(gradient));
+    if (options->amsgrad) {
+      Slot *peak = moment_of(step, &update, MAX_EXP_AVG_SQ);
+      power = combine(OP_MAX, read_slot(peak), power);
+      commit(step, peak, power);
+    }
+    Node *from = read_slot(update.parameter);
+    if (decoupled_decay && update.decay)
+      from = multiply(from, add(scale(step->rate, -update.decay), real(1)));
+    descend(step, update.parameter, from, rate, divide(mean, add(apply(OP_SQRT, power), eps)));
+  }
+}
+
+void nn_adam_(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_ options) {
+  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
+  adam(&step, &options, false);
+}
+
+void nn_adamw_(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_ options) {
+  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
+  adam(&step, &options, true);
+}
+
+void nn_rmsprop_(nn_site_ site, const char *name, nn_tensor loss, nn_rmsprop_options_ options) {
+  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-2);
+  check_decay_rate(options.alpha, ".alpha");
+  check_not_negative(options.eps, ".eps");
+  check_not_negative(options.momentum, ".momentum");
+  FOR_EACH (update, step.updates) {
+    Node *gradient = gradient_with_decay(&update);
+    Node *power = moving_average(&step, moment_of(&step, &update, SQUARE_AVG), options.alpha, square(gradient));
+    if (options.centered) { // rounding can take the variance of a steady gradient below 0
+      Node *mean = moving_average(&step, moment_of(&step, &update, GRAD_AVG), options.alpha, gradient);
+      power = apply(OP_RELU, subtract(power, square(mean)));
+    }
+    Node *direction = divide(gradient, add(apply(OP_SQRT, power), real(options.eps)));
+    if (options.momentum)
+      direction = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, direction);
+    descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
+  }
+}
