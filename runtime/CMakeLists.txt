@@ -41,8 +41,9 @@ set_target_properties(nncc_runtime PROPERTIES SOVERSION 1)
 
 # Checkpoints are a member of their own in the archive, so that only an application that uses them needs Jansson.
 # These are the functions that they take from the other member.
-set(borrowed allocate_run check_glob compute_means extend_error extend_error_with_shape glob_matches heap_allocate
-             heap_free mark_position read_half set_error start_run store_variable type_bytes type_name)
+set(borrowed allocate_run blot_out_controls check_glob compute_means extend_error extend_error_with_shape glob_matches
+             heap_allocate heap_free leader_of look_up_variable mark_position next_term read_half read_options set_error
+             start_run store_variable term_matches term_matches_variable type_bytes type_name)
 nncc_merge_objects(core.o FROM nncc_runtime_objects RENAME ${borrowed})
 nncc_merge_objects(checkpoint.o FROM nncc_checkpoint_objects RENAME ${borrowed})
 nncc_add_runtime(nncc_runtime_static STATIC core.o checkpoint.o)

@@ -13,11 +13,21 @@ static _Thread_local char message[PATH_MAX + 512];
 
 const char *nncc_error(void) { return message; }
 
+// In UTF-8, the C1 controls are 0xc2 and one of 0x80 to 0x9f.
+void blot_out_controls(char *text) {
+  for (unsigned char *at = (unsigned char *)text; *at; at++)
+    if (*at < ' ' || *at == 0x7f)
+      *at = *at == '\n' || *at == '\t' ? ' ' : '?';
+    else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
+      at[0] = at[1] = '?';
+}
+
 void set_error(const char *format, ...) {
   va_list values;
   va_start(values, format);
   vsnprintf(message, sizeof message, format, values);
   va_end(values);
+  blot_out_controls(message);
 }
 
 void extend_error(const char *format, ...) {
@@ -26,6 +36,7 @@ void extend_error(const char *format, ...) {
   va_start(values, format);
   vsnprintf(message + used, sizeof message - used, format, values);
   va_end(values);
+  blot_out_controls(message + used);
 }
 
 void extend_error_with_shape(int rank, const int64_t *shape) {

@@ -8,6 +8,9 @@
 void set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 void extend_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
+// Text from a file may end up on a terminal. The two above do this to all that they write.
+void blot_out_controls(char *text);
+
 // Appends a shape such as " [3, 5]".
 void extend_error_with_shape(int rank, const int64_t *shape);
 

@@ -5,13 +5,7 @@
 
 #include <string.h>
 
-typedef struct {
-  const char *start, *end;
-  bool excludes;
-} Term;
-
-// After the last term, *rest is NULL.
-static Term next_term(const char **rest) {
+Term next_term(const char **rest) {
   const char *start = *rest + strspn(*rest, " "), *end = strchrnul(start, ',');
   *rest = *end ? end + 1 : NULL;
   bool excludes = *start == '!';
@@ -22,17 +16,20 @@ static Term next_term(const char **rest) {
 }
 
 // On a mismatch, the last star takes one more character. No earlier star needs to.
-static bool term_matches(Term term, const char *name) {
-  const char *at = term.start, *after_star = NULL, *retry = NULL;
-  while (*name || at < term.end) {
+bool term_matches(Term term, const char *name, Term *stars) {
+  const char *at = term.start, *after_star = NULL;
+  Term taken = {0};
+  for (int count = 0; *name || at < term.end;) {
     if (at < term.end && *at == '*')
-      after_star = ++at, retry = name;
+      after_star = ++at, taken = (Term){.start = name, .end = name}, count++;
     else if (at < term.end && *at == *name)
       at++, name++;
-    else if (retry && *retry)
-      at = after_star, name = ++retry;
+    else if (after_star && *taken.end)
+      at = after_star, name = ++taken.end;
     else
       return false;
+    if (stars && count > 0)
+      stars[count - 1] = taken;
   }
   return true;
 }
@@ -41,17 +38,17 @@ bool glob_matches(const char *glob, const char *name) {
   bool only_excludes = true, is_included = false;
   while (glob) {
     Term term = next_term(&glob);
-    if (term.excludes && term_matches(term, name))
+    if (term.excludes && term_matches(term, name, NULL))
       return false;
     only_excludes &= term.excludes;
-    is_included |= term_matches(term, name);
+    is_included |= term_matches(term, name, NULL);
   }
   return is_included || only_excludes;
 }
 
-static bool matches_some(const nncc_model_info *info, Term term) {
+bool term_matches_variable(Term term, const nncc_model_info *info) {
   for (int v = 0; v < info->variable_count; v++)
-    if (term_matches(term, info->variables[v]->name))
+    if (term_matches(term, info->variables[v]->name, NULL))
       return true;
   return false;
 }
@@ -59,7 +56,7 @@ static bool matches_some(const nncc_model_info *info, Term term) {
 nncc_status check_glob(const nncc_model_info *info, const char *glob) {
   for (const char *rest = glob; rest;) {
     Term term = next_term(&rest);
-    if (!matches_some(info, term))
+    if (!term_matches_variable(term, info))
       return FAIL(NNCC_ERROR_NAME, "\"%.*s\" in the glob \"%s\" matches no variable of %s",
                   (int)(term.end - term.start), term.start, glob, info->name);
   }

@@ -20,7 +20,7 @@ nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *v
 
 static bool allocate_parts(nncc_model *model) {
   Heap *heap = &model->heap;
-  if (!list_program(&model->info, heap, model->program))
+  if (!list_program(model))
     return false;
   model->plans = plan_functions(heap, model->program, &model->info);
   if (!model->plans)
@@ -35,7 +35,14 @@ static bool allocate_parts(nncc_model *model) {
   return model->fit && model->evaluation && model->bookmark;
 }
 
+static void drop_notes(Archive *archive) {
+  if (archive->notes)
+    archive->free_notes(archive->notes);
+  archive->notes = NULL;
+}
+
 static nncc_status initialize(nncc_model *model, uint64_t seed, bool is_new) {
+  drop_notes(&model->archive);
   model->seed = seed;
   model->shuffler.epochs = 0;
   model->position.function = NULL;
@@ -54,6 +61,8 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
 static void destroy(nncc_model *model) {
   model->backend->stop(model);
   free_shuffler(&model->shuffler);
+  drop_notes(&model->archive);
+  heap_free(&model->archive.report_heap);
   heap_free(&model->heap);
   if (model->library)
     dlclose(model->library);

@@ -5,6 +5,16 @@
 #include "backend.h"
 #include "shuffle.h"
 
+// What checkpoints keep with an instance.
+typedef struct {
+  bool allows_not_finite;
+  struct json_t *notes;                     // NULL, or an object of strings
+  void (*free_notes)(struct json_t *notes); // comes with them, as only checkpoints link to Jansson
+  char conflict[512];                       // the position's
+  nncc_load_report report;                  // of the latest load
+  Heap report_heap;
+} Archive;
+
 struct nncc_model {
   nncc_abi_model_head head;
   const nncc_program *program;
@@ -21,6 +31,8 @@ struct nncc_model {
   bool has_stale_copies;
   Shuffler shuffler;
   nncc_model_info info;
+  int *by_name; // the indices of its variables, sorted
+  Archive archive;
   void *library; // from nncc_open
   Heap heap;
 };

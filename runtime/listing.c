@@ -5,7 +5,9 @@
 #include "instance.h"
 #include "tensor.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SAME(public, abi) _Static_assert((int)(public) == (int)(abi), #public " must equal " #abi)
 SAME(NNCC_ERROR_ARGUMENT, NNCC_ABI_NULL_MODEL);
@@ -22,8 +24,7 @@ SAME(NNCC_ROLE_STATE, NNCC_ABI_STATE);
 SAME(NNCC_ROLE_OPTIMIZER, NNCC_ABI_OPTIMIZER);
 SAME(NNCC_ROLE_RANDOM, NNCC_ABI_RANDOM);
 
-static const nncc_tensor_info *list_tensor(Heap *heap, const nncc_abi_tensor *tensor, nncc_role role,
-                                           int64_t index_limit) {
+static nncc_tensor_info *list_tensor(Heap *heap, const nncc_abi_tensor *tensor, nncc_role role, int64_t index_limit) {
   nncc_tensor_info *info = NEW_ARRAY(heap, nncc_tensor_info, 1);
   if (info)
     *info = (nncc_tensor_info){
@@ -75,13 +76,45 @@ static const nncc_function_info *list_function(Heap *heap, const nncc_abi_functi
   return info;
 }
 
-bool list_program(nncc_model_info *info, Heap *heap, const nncc_program *program) {
+// PyTorch, too, takes weights without batch norm's count, which no result depends on.
+static bool is_optional(const nncc_abi_variable *variable) {
+  const char *member = strrchr(variable->tensor->name, '.');
+  return variable->is_optional || (member && strcmp(member, ".num_batches_tracked") == 0);
+}
+
+static const nncc_tensor_info *list_variable(Heap *heap, const nncc_abi_variable *variable) {
+  nncc_tensor_info *info = list_tensor(heap, variable->tensor, (nncc_role)variable->role, 0);
+  if (info) {
+    info->optional = is_optional(variable);
+    info->follows = variable->follows;
+  }
+  return info;
+}
+
+static int compare_names(const void *a, const void *b, void *context) {
+  const nncc_model_info *info = context;
+  return strcmp(info->variables[*(const int *)a]->name, info->variables[*(const int *)b]->name);
+}
+
+static bool sort_variables(nncc_model *model) {
+  model->by_name = NEW_ARRAY(&model->heap, int, model->info.variable_count);
+  if (!model->by_name)
+    return false;
+  for (int v = 0; v < model->info.variable_count; v++)
+    model->by_name[v] = v;
+  qsort_r(model->by_name, model->info.variable_count, sizeof *model->by_name, compare_names, &model->info);
+  return true;
+}
+
+bool list_program(nncc_model *model) {
+  const nncc_program *program = model->program;
+  Heap *heap = &model->heap;
   const nncc_tensor_info **variables = NEW_ARRAY(heap, const nncc_tensor_info *, program->variable_count);
   const nncc_function_info **functions = NEW_ARRAY(heap, const nncc_function_info *, program->function_count);
   if (!variables || !functions)
     return false;
   for (int v = 0; v < program->variable_count; v++) {
-    variables[v] = list_tensor(heap, program->variables[v]->tensor, (nncc_role)program->variables[v]->role, 0);
+    variables[v] = list_variable(heap, program->variables[v]);
     if (!variables[v])
       return false;
   }
@@ -90,15 +123,15 @@ bool list_program(nncc_model_info *info, Heap *heap, const nncc_program *program
     if (!functions[f])
       return false;
   }
-  *info = (nncc_model_info){
-      .size = sizeof *info,
+  model->info = (nncc_model_info){
+      .size = sizeof model->info,
       .name = program->name,
       .variable_count = program->variable_count,
       .function_count = program->function_count,
       .variables = variables,
       .functions = functions,
   };
-  return true;
+  return sort_variables(model);
 }
 
 // The characters of the longer name that lie outside the start and the end that both share.
@@ -111,21 +144,51 @@ static size_t difference(const char *a, const char *b) {
   return a_length > b_length ? a_length : b_length;
 }
 
-static void suggest_variable(const nncc_model_info *info, const char *name) {
-  const char *nearest = info->variables[0]->name; // there is always the seed
-  for (int v = 1; v < info->variable_count; v++)
-    if (difference(name, info->variables[v]->name) < difference(name, nearest))
-      nearest = info->variables[v]->name;
-  if (difference(name, nearest) <= strlen(name) / 2)
+static const char *sorted_name(const nncc_model *model, int place) {
+  return model->info.variables[model->by_name[place]]->name;
+}
+
+// The place of the first name that is not below this one, or else the last place. There is always the seed.
+static int place_of(const nncc_model *model, const char *name) {
+  int low = 0, high = model->info.variable_count - 1;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    if (strcmp(sorted_name(model, middle), name) < 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// Only neighbours in the order are tried, so that asking for many absent names stays cheap.
+static void suggest_variable(const nncc_model *model, const char *name) {
+  enum { REACH = 128 };
+  int place = place_of(model, name), end = MIN(place + REACH, model->info.variable_count);
+  const char *nearest = NULL;
+  size_t least = strlen(name) / 2 + 1;
+  for (place = MAX(place - REACH, 0); place < end; place++)
+    if (difference(name, sorted_name(model, place)) < least) {
+      nearest = sorted_name(model, place);
+      least = difference(name, nearest);
+    }
+  if (nearest)
     extend_error("; did you mean \"%s\"?", nearest);
 }
 
-nncc_status find_variable(const nncc_model_info *info, const char *name, int *index) {
-  for (*index = 0; *index < info->variable_count; ++*index)
-    if (strcmp(info->variables[*index]->name, name) == 0)
-      return NNCC_OK;
-  set_error("%s has no variable \"%s\"", info->name, name);
-  suggest_variable(info, name);
+int look_up_variable(const nncc_model *model, const char *name) {
+  if (!name)
+    return NO_VARIABLE;
+  int place = place_of(model, name);
+  return strcmp(sorted_name(model, place), name) == 0 ? model->by_name[place] : NO_VARIABLE;
+}
+
+nncc_status find_variable(const nncc_model *model, const char *name, int *index) {
+  *index = look_up_variable(model, name);
+  if (*index != NO_VARIABLE)
+    return NNCC_OK;
+  set_error("%s has no variable \"%s\"", model->info.name, name);
+  suggest_variable(model, name);
   return NNCC_ERROR_NAME;
 }
 
@@ -143,7 +206,7 @@ const nncc_model_info *nncc_info(const nncc_model *model) { return PRESENT(model
 
 const nncc_tensor_info *nncc_find_variable(const nncc_model *model, const char *name) {
   int index = 0;
-  bool found = PRESENT(model) && PRESENT(name) && find_variable(&model->info, name, &index) == NNCC_OK;
+  bool found = PRESENT(model) && PRESENT(name) && find_variable(model, name, &index) == NNCC_OK;
   return found ? model->info.variables[index] : NULL;
 }
 

@@ -54,6 +54,8 @@ nncc_status check_resumable(const nncc_model *model, const Job *job) {
                 function);
   if (job->plan != model->bookmark->job.plan)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: cannot resume: the run was of %s", function, position->function);
+  if (position->conflict)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: cannot resume: %s", function, position->conflict);
   TRY(check_same(function, "rows", job->rows, position->rows));
   TRY(check_same(function, "batch_size", job->options.batch_size, position->batch_size));
   TRY(check_same(function, "shuffle", job->options.shuffle != 0, position->shuffle));

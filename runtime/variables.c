@@ -17,9 +17,13 @@ nncc_status store_variable(nncc_model *model, int variable, const void *data) {
   return NNCC_OK;
 }
 
+int leader_of(const nncc_model *model, int variable) {
+  return look_up_variable(model, model->info.variables[variable]->follows);
+}
+
 static nncc_status find_matching(const nncc_model *model, const char *name, const void *data, size_t bytes,
                                  int *index) {
-  TRY(find_variable(&model->info, name, index));
+  TRY(find_variable(model, name, index));
   if (!data)
     return FAIL(NNCC_ERROR_ARGUMENT, "variable %s: data is NULL", name);
   const nncc_tensor_info *tensor = model->info.variables[*index];

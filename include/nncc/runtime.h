@@ -62,7 +62,8 @@ nncc_status nncc_set(nncc_model *model, const char *name, const void *data, size
 
 // Gives the variables of `to` that match the glob the values of their namesakes in `from`, which must have the same
 // types and shapes. A NULL glob means every parameter, and such other variables of NNCC_ROLE_STATE as both have. The
-// programs and targets may differ. This is a call on both instances: no other thread may be using either.
+// programs and targets may differ. An nn_ema copy follows a variable that is copied without it. This is a call on both
+// instances: no other thread may be using either.
 //
 // A glob is as in a model file: `*` crosses dots, commas separate, `!` excludes, and matching nothing is an error.
 nncc_status nncc_copy(nncc_model *to, nncc_model *from, const char *glob);
@@ -73,22 +74,57 @@ nncc_status nncc_reset_scaler(nncc_model *model, const char *optimizer);
 
 // Checkpoints are safetensors files, the same for every target. With the static library, these calls need -ljansson.
 
-// Writes every variable, the seed among them, and the position of nncc_fit. The file is replaced in one step once
-// the new one is on the disk: after a failure or a kill, the earlier one is whole.
+// Writes every variable, the seed among them, the notes, and the position of nncc_fit. The file is replaced in one
+// step once the new one is on the disk: after a failure or a kill, the earlier one is whole.
 nncc_status nncc_save(nncc_model *model, const char *path);
 
 // Writes only the variables that match the glob, and no position. A NULL glob means all that nncc_save writes.
 nncc_status nncc_save_matching(nncc_model *model, const char *path, const char *glob);
 
-enum { NNCC_LOAD_PARTIAL = 1 }; // parameters that the file lacks keep their values
+// Saving refuses NaN in any variable, and infinity in a parameter, with NNCC_ERROR_FAULT; unless `allow` is not 0.
+nncc_status nncc_allow_not_finite(nncc_model *model, int allow);
 
-// Restores whatever the file has of these, converts between types, and ignores other keys. `flags` is 0 or
-// NNCC_LOAD_PARTIAL; without that, a missing parameter is an error. A run in progress keeps its own position.
+enum {
+  NNCC_LOAD_PARTIAL = 1, // variables that the file lacks keep their values, and its other keys go unused
+  NNCC_LOAD_WEIGHTS = 2  // optimizers, with their schedules and scalers, streams and the position are left alone
+};
+
+// Restores what the file has, and converts between types. The path may also be the index of sharded weights, or a
+// folder. Without NNCC_LOAD_PARTIAL, it is an error if a parameter or state is missing, or if a key names no variable
+// and is not an optimizer's or a stream's. A run in progress keeps its own position.
 nncc_status nncc_load(nncc_model *model, const char *path, unsigned flags);
+
+typedef struct nncc_load_options {
+  size_t size;
+  uint64_t flags;
+  const char *rename; // NULL, or rules such as "backbone.*=*,classifier.*=head.*"; a key takes the first that fits
+  const char *skip;   // NULL, or a glob of the variables and the renamed keys to pass over
+} nncc_load_options;
+
+#define NNCC_LOAD_OPTIONS_INIT {sizeof(nncc_load_options), 0, NULL, NULL}
+
+// What a load without NNCC_LOAD_PARTIAL refuses.
+typedef struct nncc_load_report {
+  size_t size;
+  int missing_count, unused_count;
+  const char *const *missing; // variables
+  const char *const *unused;  // keys, after renaming
+} nncc_load_report;
+
+// Loads all of the files or, after a failure, none. Where two have a variable, the later one counts. NULL options mean
+// NNCC_LOAD_OPTIONS_INIT. Unless `report` is NULL it gets one, also after a failure, which lasts until the next load.
+nncc_status nncc_load_files(nncc_model *model, const char *const *paths, int count, const nncc_load_options *options,
+                            const nncc_load_report **report);
 
 // The same bytes in memory. The caller gives *data to free(); on failure it is NULL.
 nncc_status nncc_save_memory(nncc_model *model, void **data, size_t *bytes, const char *glob);
 nncc_status nncc_load_memory(nncc_model *model, const void *data, size_t bytes, unsigned flags);
+
+// Notes are an application's own UTF-8 text, of up to 4 MiB each. Every save writes them all, and every load sets those
+// that the file has. A NULL text removes the note. nncc_note gives NULL if there is none; or else text that lasts until
+// the note is set, or the instance loads or is reset.
+nncc_status nncc_set_note(nncc_model *model, const char *name, const char *text);
+const char *nncc_note(const nncc_model *model, const char *name);
 
 // Listing. All of it belongs to the instance, and lasts until nncc_close.
 
@@ -122,6 +158,8 @@ typedef struct nncc_tensor_info {
   const int64_t *per_row; // for each dimension: if not 0, its size in a call is rows * per_row
   size_t bytes;           // at max_rows
   int64_t index_limit;    // for an input that holds labels or indices, [0, index_limit) is valid throughout; else 0
+  int optional;           // a variable that a load may lack
+  const char *follows;    // the variable of which this is an nn_ema copy, or NULL
 } nncc_tensor_info;
 
 typedef struct nncc_function_info {
@@ -226,6 +264,7 @@ typedef struct nncc_position {
   const char *function;
   int64_t rows, batch_size, shuffle; // what the run was given; the batch size is never 0
   const nncc_progress *progress;     // how far it has come
+  const char *conflict;              // NULL, or why it cannot be resumed: the checkpoint was of other optimizers
 } nncc_position;
 
 // Where the latest nncc_fit has got to, or the one in a checkpoint that was loaded since. NULL if there is none. It

@@ -1,194 +1,218 @@
 // Loads checkpoints. Every value is read and converted before the first is stored, so that even a disk that fails half
-// way changes nothing. That takes one more copy of the variables, and nothing for the keys that are ignored.
+// way changes nothing. That takes one more copy of the variables, and nothing for the keys that are passed over.
+#include "checksums.h"
 #include "convert.h"
-#include "error.h"
+#include "crc.h"
 #include "float_mode.h"
-#include "instance.h"
-#include "metadata.h"
+#include "loading.h"
+#include "notes.h"
 #include "variables.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-typedef struct {
-  const char *name;   // for messages
-  const char *memory; // or else NULL, and it is a file
-  int descriptor;
-  uint64_t bytes;
-} Source;
-
-typedef struct {
-  nncc_model *model;
-  Source source;
-  unsigned flags;
-  Safetensors file;
-  const void **values; // for each variable; NULL if the file lacks it
-  Heap heap;
-} Load;
-
-static nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t bytes) {
-  if (source->memory) {
-    memcpy(data, source->memory + offset, bytes);
-    return NNCC_OK;
-  }
-  for (size_t done = 0; done < bytes;) {
-    ssize_t count = TEMP_FAILURE_RETRY(pread(source->descriptor, (char *)data + done, bytes - done, offset + done));
-    if (count < 0)
-      return FAIL(NNCC_ERROR_FILE, "cannot read %s: %s", source->name, strerror(errno));
-    if (count == 0)
-      return FAIL(NNCC_ERROR_FORMAT, "%s: truncated while it was being read", source->name);
-    done += count;
-  }
-  return NNCC_OK;
-}
-
-static nncc_status allocate(Load *load, size_t bytes, void **memory) {
-  *memory = heap_allocate(&load->heap, bytes);
-  return *memory ? NNCC_OK : FAIL(NNCC_ERROR_RESOURCE, "out of memory for loading %s", load->source.name);
-}
-
-// Checking
-
-static nncc_status refuse_header(const Load *load) {
-  return FAIL(load->file.is_out_of_memory ? NNCC_ERROR_RESOURCE : NNCC_ERROR_FORMAT, "%s: %s", load->source.name,
-              load->file.problem);
-}
-
-static nncc_status read_header(Load *load) {
-  const Source *source = &load->source;
-  char length[SAFETENSORS_LENGTH_BYTES];
-  size_t bytes = 0;
-  void *header = NULL;
-  TRY(read_at(source, 0, length, MIN(sizeof length, source->bytes)));
-  if (!measure_safetensors(&load->file, length, source->bytes, &bytes))
-    return refuse_header(load);
-  TRY(allocate(load, bytes, &header));
-  memcpy(header, length, sizeof length);
-  TRY(read_at(source, sizeof length, (char *)header + sizeof length, bytes - sizeof length));
-  return open_safetensors(&load->file, header, source->bytes) ? NNCC_OK : refuse_header(load);
-}
-
-static nncc_status check_parameters(const Load *load) {
-  const nncc_model_info *info = &load->model->info;
-  const char *first = NULL;
-  int others = 0;
-  for (int v = 0; v < info->variable_count; v++) {
-    const nncc_tensor_info *variable = info->variables[v];
-    if (is_parameter(variable) && !find_stored_tensor(&load->file, variable->name)) {
-      others += first != NULL;
-      first = first ? first : variable->name;
-    }
-  }
-  if (!first || load->flags & NNCC_LOAD_PARTIAL)
-    return NNCC_OK;
-  set_error("%s lacks the parameter %s", load->source.name, first);
-  if (others > 0)
-    extend_error(" and %d more", others);
-  extend_error("; NNCC_LOAD_PARTIAL loads what there is; %s", summarize_keys(&load->file).text);
-  return NNCC_ERROR_FORMAT;
-}
-
-static nncc_status check_tensor(const Load *load, const nncc_tensor_info *variable, const StoredTensor *tensor) {
-  if (tensor->type == STORED_OTHER)
-    return FAIL(NNCC_ERROR_FORMAT, "%s: %s has the type %s, which cannot be converted to %s", load->source.name,
-                tensor->name, tensor->type_name, type_name(variable->type));
-  if (tensor->rank == variable->rank &&
-      memcmp(tensor->shape, variable->shape, tensor->rank * sizeof *tensor->shape) == 0)
-    return NNCC_OK;
-  set_error("%s: %s has the shape", load->source.name, tensor->name);
-  extend_error_with_shape(tensor->rank, tensor->shape);
-  extend_error(", but the variable has");
-  extend_error_with_shape(variable->rank, variable->shape);
-  return NNCC_ERROR_FORMAT;
-}
 
 // Reading
 
-static nncc_status read_converted(const Load *load, const StoredTensor *tensor, nncc_type type, char *values) {
+static nncc_status check_tensor(const Key *key, const nncc_tensor_info *variable) {
+  const StoredTensor *tensor = key->tensor;
+  if (tensor->type == STORED_OTHER)
+    return FAIL(NNCC_ERROR_FORMAT, "%s: %s has the type %s, which cannot be converted to %s", key->source->name,
+                key->stored_name, tensor->type_name, type_name(variable->type));
+  if (tensor->rank == variable->rank &&
+      memcmp(tensor->shape, variable->shape, tensor->rank * sizeof *tensor->shape) == 0)
+    return NNCC_OK;
+  set_error("%s: %s has the shape", key->source->name, key->stored_name);
+  extend_error_with_shape(tensor->rank, tensor->shape);
+  extend_error(", but the variable has");
+  extend_error_with_shape(variable->rank, variable->shape);
+  extend_error("; the option skip can pass over %s", key->name);
+  return NNCC_ERROR_FORMAT;
+}
+
+static void add_to_checksum(const Source *source, uint32_t *checksum, const void *data, size_t bytes) {
+  if (source->checksums)
+    *checksum = extend_crc(*checksum, data, bytes);
+}
+
+static nncc_status read_converted(const Key *key, nncc_type type, char *values, uint32_t *checksum) {
+  const StoredTensor *tensor = key->tensor;
   char chunk[16 << 10];
   size_t width = stored_type_bytes(tensor->type), total = tensor->bytes / width;
   for (size_t done = 0; done < total;) {
     size_t count = MIN(total - done, sizeof chunk / width);
-    TRY(read_at(&load->source, tensor->offset + done * width, chunk, count * width));
+    TRY(read_at(key->source, tensor->offset + done * width, chunk, count * width));
+    add_to_checksum(key->source, checksum, chunk, count * width);
     size_t converted = convert_elements(type, values + done * type_bytes(type), tensor->type, chunk, count);
     done += converted;
     if (converted < count)
       return FAIL(NNCC_ERROR_FORMAT, "%s: %s is %s, and its element %zu has no exact value in the variable's %s",
-                  load->source.name, tensor->name, tensor->type_name, done, type_name(type));
+                  key->source->name, key->stored_name, tensor->type_name, done, type_name(type));
   }
   return NNCC_OK;
 }
 
-static nncc_status read_variable(Load *load, int index) {
-  const nncc_tensor_info *variable = load->model->info.variables[index];
-  const StoredTensor *tensor = find_stored_tensor(&load->file, variable->name);
-  if (!tensor)
-    return NNCC_OK;
-  TRY(check_tensor(load, variable, tensor));
-  bool has_same_type = tensor->type == stored_type_of(variable->type);
-  if (has_same_type && load->source.memory) {
-    load->values[index] = load->source.memory + tensor->offset;
+static nncc_status read_unconverted(Load *load, const Key *key, const void **values) {
+  if (key->source->memory) {
+    *values = key->source->memory + key->tensor->offset;
     return NNCC_OK;
   }
-  void *values = NULL;
-  TRY(allocate(load, variable->bytes, &values));
-  load->values[index] = values;
-  return has_same_type ? read_at(&load->source, tensor->offset, values, tensor->bytes)
-                       : read_converted(load, tensor, variable->type, values);
+  void *copy = NULL;
+  ALLOCATE(load, copy, key->tensor->bytes);
+  *values = copy;
+  return read_at(key->source, key->tensor->offset, copy, key->tensor->bytes);
+}
+
+static nncc_status read_variable(Load *load, const Key *key, const nncc_tensor_info *variable, const void **values) {
+  uint32_t checksum = begin_checksum(key->tensor);
+  if (key->tensor->type == stored_type_of(variable->type)) {
+    TRY(read_unconverted(load, key, values));
+    add_to_checksum(key->source, &checksum, *values, key->tensor->bytes);
+  } else {
+    char *converted = NULL;
+    ALLOCATE(load, converted, variable->bytes);
+    *values = converted;
+    TRY(read_converted(key, variable->type, converted, &checksum));
+  }
+  return verify_checksum(key->source->checksums, key->tensor->name, checksum, key->source->name);
+}
+
+// Storing
+
+// A run is of the whole instance, so it does not come with a part of one.
+static bool takes_position(const Load *load) {
+  const nncc_model_info *info = &load->model->info;
+  for (int v = 0; v < info->variable_count; v++)
+    if (is_skipped(load, info->variables[v]->name))
+      return false;
+  return !(load->options.flags & NNCC_LOAD_WEIGHTS) && !load->model->fit->running;
+}
+
+static void restore_position(nncc_model *model, const Source *source) {
+  restore_metadata(model, &source->metadata);
+  if (source->metadata.position && source->conflict) {
+    snprintf(model->archive.conflict, sizeof model->archive.conflict, "%s", source->conflict);
+    blot_out_controls(model->archive.conflict);
+    model->position.conflict = model->archive.conflict;
+  }
 }
 
 static nncc_status read_and_store(Load *load) {
-  int count = load->model->info.variable_count;
-  Metadata metadata;
-  void *values = NULL;
-  TRY(read_header(load));
-  TRY(read_metadata(&metadata, &load->heap, load->model, &load->file, load->source.name));
-  TRY(check_parameters(load));
-  TRY(allocate(load, count * sizeof *load->values, &values));
-  load->values = values;
+  nncc_model *model = load->model;
+  int count = model->info.variable_count;
+  const void **values = NULL;
+  ALLOCATE(load, values, count * sizeof *values);
   for (int v = 0; v < count; v++)
-    TRY(read_variable(load, v));
+    if (load->chosen[v])
+      TRY(check_tensor(load->chosen[v], model->info.variables[v]));
+  for (int v = 0; v < count; v++)
+    if (load->chosen[v])
+      TRY(read_variable(load, load->chosen[v], model->info.variables[v], &values[v]));
 
   for (int v = 0; v < count; v++)
-    if (load->values[v])
-      TRY(store_variable(load->model, v, load->values[v]));
-  restore_metadata(load->model, &metadata);
+    if (values[v])
+      TRY(store_variable(model, v, values[v]));
+  if (load->notes)
+    replace_notes(model, load->notes);
+  if (takes_position(load))
+    FOR_EACH_SOURCE (source, load)
+      restore_position(model, source);
   return NNCC_OK;
 }
 
-static nncc_status load_from(nncc_model *model, Source source, unsigned flags) {
-  if (flags & ~NNCC_LOAD_PARTIAL)
-    return FAIL(NNCC_ERROR_ARGUMENT, "cannot load %s: flags is %#x, and must be 0 or NNCC_LOAD_PARTIAL", source.name,
-                flags);
-  Load load = {.model = model, .source = source, .flags = flags};
-  FloatMode callers_mode = enter_float_mode(EXCEPTIONS_MASKED);
-  nncc_status status = read_and_store(&load);
-  set_float_mode(callers_mode);
-  close_safetensors(&load.file);
-  heap_free(&load.heap);
+static nncc_status load_sources(Load *load) {
+  FOR_EACH_SOURCE (source, load)
+    TRY(list_keys(load, source));
+  TRY(match_keys(load));
+  TRY(judge_match(load));
+  return read_and_store(load);
+}
+
+static nncc_status check_flags(const Load *load) {
+  if (load->options.flags & ~(uint64_t)(NNCC_LOAD_PARTIAL | NNCC_LOAD_WEIGHTS))
+    return FAIL(NNCC_ERROR_ARGUMENT,
+                "cannot load %s: flags is %#" PRIx64 ", and may have only NNCC_LOAD_PARTIAL and NNCC_LOAD_WEIGHTS",
+                load->origin, load->options.flags);
+  return NNCC_OK;
+}
+
+static nncc_status load_paths(Load *load, const char *const *paths, int count) {
+  for (int p = 1; p < count; p++)
+    TRY(print_text(load, &load->origin, "%s with %s", load->origin, paths[p]));
+  TRY(check_flags(load));
+  for (int p = 0; p < count; p++)
+    TRY(add_path(load, paths[p], p));
+  return load_sources(load);
+}
+
+static nncc_status load_memory(Load *load, const void *data, size_t bytes) {
+  TRY(check_flags(load));
+  TRY(add_memory(load, data, bytes));
+  return load_sources(load);
+}
+
+// The last report is kept until the end, since the caller may have taken a glob from it.
+typedef struct {
+  FloatMode callers_mode;
+  Heap last_report;
+} Outside;
+
+static Outside begin_load(Archive *archive) {
+  Outside outside = {enter_float_mode(EXCEPTIONS_MASKED), archive->report_heap};
+  archive->report = (nncc_load_report){.size = sizeof archive->report};
+  archive->report_heap = (Heap){0};
+  return outside;
+}
+
+static void end_load(Load *load, Outside *outside) {
+  close_sources(load);
+  json_decref(load->notes);
+  heap_free(&load->heap);
+  heap_free(&outside->last_report);
+  set_float_mode(outside->callers_mode);
+}
+
+static nncc_status check_paths(const char *const *paths, int count) {
+  if (count < 1)
+    return FAIL(NNCC_ERROR_ARGUMENT, "nncc_load_files: count is %d, and must be at least 1", count);
+  for (int p = 0; p < count; p++)
+    if (!paths[p])
+      return FAIL(NNCC_ERROR_ARGUMENT, "nncc_load_files: paths[%d] is NULL", p);
+  return NNCC_OK;
+}
+
+nncc_status nncc_load_files(nncc_model *model, const char *const *paths, int count, const nncc_load_options *options,
+                            const nncc_load_report **report) {
+  static const nncc_load_report empty = {.size = sizeof empty};
+  if (report)
+    *report = &empty;
+  REQUIRE(model);
+  REQUIRE(paths);
+  TRY(check_paths(paths, count));
+  Load load = {.model = model, .options = NNCC_LOAD_OPTIONS_INIT, .origin = paths[0]};
+  TRY(read_options(&load.options, sizeof load.options, sizeof load.options, options, "NNCC_LOAD_OPTIONS_INIT"));
+  Outside outside = begin_load(&model->archive);
+  nncc_status status = load_paths(&load, paths, count);
+  end_load(&load, &outside);
+  if (report)
+    *report = &model->archive.report;
   return status;
 }
 
 nncc_status nncc_load(nncc_model *model, const char *path, unsigned flags) {
   REQUIRE(model);
   REQUIRE(path);
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe would wait for a writer
-  if (descriptor < 0)
-    return FAIL(NNCC_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
-  struct stat file;
-  nncc_status status = fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode)
-                           ? load_from(model, (Source){path, NULL, descriptor, file.st_size}, flags)
-                           : FAIL(NNCC_ERROR_FILE, "%s is not a regular file", path);
-  close(descriptor);
-  return status;
+  return nncc_load_files(model, &path, 1, &(nncc_load_options){.size = sizeof(nncc_load_options), .flags = flags},
+                         NULL);
 }
 
 nncc_status nncc_load_memory(nncc_model *model, const void *data, size_t bytes, unsigned flags) {
   REQUIRE(model);
   REQUIRE(data);
-  return load_from(model, (Source){"the checkpoint in memory", data, -1, bytes}, flags);
+  Load load = {.model = model, .options.flags = flags, .origin = "the checkpoint in memory"};
+  Outside outside = begin_load(&model->archive);
+  nncc_status status = load_memory(&load, data, bytes);
+  end_load(&load, &outside);
+  return status;
 }

@@ -4,16 +4,14 @@
 
 #include "error.h"
 #include "instance.h"
+#include "members.h"
 #include "position.h"
 
 #include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { VERSION = 1 };
 
-#define VERSION_KEY "nncc.version"
 #define SHUFFLER_KEY "nncc.shuffled_epochs"
 #define POSITION_KEY "nncc.fit"
 
@@ -28,13 +26,6 @@ static json_t *describe_bits(const void *word) {
   uint64_t bits = 0;
   memcpy(&bits, word, sizeof bits);
   return json_sprintf("%016" PRIx64, bits);
-}
-
-static json_t *with_member(json_t *object, const char *key, json_t *value) {
-  if (json_object_set_new(object, key, value) == 0)
-    return object;
-  json_decref(object);
-  return NULL;
 }
 
 static json_t *describe_outputs(const Run *run) {
@@ -61,22 +52,12 @@ static json_t *describe_position(const nncc_position *position, const Run *run) 
   return with_member(object, "outputs", describe_outputs(run));
 }
 
-// Frees the value. Not json_dumps, whose result belongs to whatever allocator the application has given Jansson.
-static json_t *as_string(json_t *value) {
-  size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT);
-  char *text = length ? calloc(1, length) : NULL;
-  json_t *string = text && json_dumpb(value, text, length, JSON_COMPACT) == length ? json_stringn(text, length) : NULL;
-  free(text);
-  json_decref(value);
-  return string;
-}
-
 json_t *make_metadata(const nncc_model *model, bool is_whole) {
   json_t *metadata = json_pack("{s:s}", "format", "pt"); // the layouts are PyTorch's, and some loaders ask
   metadata = with_member(metadata, VERSION_KEY, json_sprintf("%d", VERSION));
   if (is_whole)
     metadata = with_member(metadata, SHUFFLER_KEY, json_sprintf("%" PRIu64, model->shuffler.epochs));
-  if (is_whole && model->position.function)
+  if (is_whole && model->position.function && !model->position.conflict)
     metadata = with_member(metadata, POSITION_KEY, as_string(describe_position(&model->position, model->bookmark)));
   return metadata;
 }
@@ -167,10 +148,6 @@ static bool read_position(Metadata *metadata, Run *run, const nncc_model *model,
   start_run(run, &job);
   metadata->position = run;
   return read_progress(run, position) && read_metrics(run, json_object_get(position, "outputs"));
-}
-
-static nncc_status refuse_damaged(const char *origin, const char *key) {
-  return FAIL(NNCC_ERROR_FORMAT, "%s: %s in its metadata is damaged", origin, key);
 }
 
 // A file from elsewhere has no version.

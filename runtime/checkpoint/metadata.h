@@ -5,6 +5,8 @@
 #include "run.h"
 #include "safetensors.h"
 
+#define VERSION_KEY "nncc.version"
+
 // A JSON object of strings, or NULL if memory runs out. Only a whole checkpoint has more than the version.
 struct json_t *make_metadata(const nncc_model *model, bool is_whole);
 

@@ -99,6 +99,10 @@ nncc_status begin_replacement(Replacement *replacement, const char *path) {
   return NNCC_OK;
 }
 
+nncc_status rewind_replacement(const Replacement *replacement) {
+  return lseek(replacement->file, 0, SEEK_SET) == 0 ? NNCC_OK : fail(replacement, errno);
+}
+
 nncc_status append_to_replacement(const Replacement *replacement, const void *data, size_t bytes) {
   for (size_t done = 0; done < bytes;) {
     ssize_t written = TEMP_FAILURE_RETRY(write(replacement->file, (const char *)data + done, bytes - done));

@@ -16,6 +16,7 @@ typedef struct {
 // end_replacement must follow, even if this fails.
 nncc_status begin_replacement(Replacement *replacement, const char *path);
 nncc_status append_to_replacement(const Replacement *replacement, const void *data, size_t bytes);
+nncc_status rewind_replacement(const Replacement *replacement); // what is appended next overwrites the start
 nncc_status commit_replacement(Replacement *replacement);
 
 // Removes the new file, unless it has been committed.

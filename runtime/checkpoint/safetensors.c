@@ -208,8 +208,10 @@ const StoredTensor *find_stored_tensor(const Safetensors *file, const char *name
   return bsearch(&(StoredTensor){.name = name}, file->tensors, file->count, sizeof *file->tensors, by_name);
 }
 
+json_t *all_metadata(const Safetensors *file) { return json_object_get(file->json, METADATA); }
+
 const char *find_metadata(const Safetensors *file, const char *key) {
-  return json_string_value(json_object_get(json_object_get(file->json, METADATA), key));
+  return json_string_value(json_object_get(all_metadata(file), key));
 }
 
 KeySummary summarize_keys(const Safetensors *file) {

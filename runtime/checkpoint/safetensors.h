@@ -64,6 +64,7 @@ void close_safetensors(Safetensors *file);
 // NULL if there is none. The results last until the file is closed.
 const StoredTensor *find_stored_tensor(const Safetensors *file, const char *name);
 const char *find_metadata(const Safetensors *file, const char *key);
+struct json_t *all_metadata(const Safetensors *file);
 
 // For a message: "its keys are a, b, c, d and 5 more".
 typedef struct {

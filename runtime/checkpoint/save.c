@@ -1,12 +1,14 @@
 // Writes checkpoints. A file gets one variable at a time, so saving takes only the memory of the largest.
+#include "averages.h"
+#include "checksums.h"
 #include "convert.h"
-#include "error.h"
+#include "crc.h"
+#include "finite.h"
 #include "globs.h"
-#include "instance.h"
-#include "metadata.h"
+#include "notes.h"
+#include "optimizers.h"
 #include "replacement.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,7 +16,9 @@
 typedef struct {
   nncc_model *model;
   const char *destination; // for messages
-  StoredTensor *tensors;   // in the order of the file
+  const char *glob;
+  StoredTensor *tensors; // in the order of the file
+  uint32_t *checksums;   // of each, once it has been fetched
   size_t count;
   void *header;
   size_t header_bytes;
@@ -34,47 +38,83 @@ static nncc_status list_variable(Contents *contents, const nncc_tensor_info *var
   return NNCC_OK;
 }
 
-// free_contents must follow, even if this fails.
-static nncc_status list_contents(Contents *contents, const char *glob) {
-  const nncc_model_info *info = &contents->model->info;
-  TRY(check_glob(info, glob));
-  contents->tensors = calloc(info->variable_count, sizeof *contents->tensors);
-  if (!contents->tensors)
-    return lack_memory(contents);
-  for (int v = 0; v < info->variable_count; v++)
-    if (glob_matches(glob, info->variables[v]->name))
-      TRY(list_variable(contents, info->variables[v]));
-  json_t *metadata = make_metadata(contents->model, glob == NULL);
-  if (metadata)
-    contents->header = make_safetensors_header(contents->tensors, contents->count, metadata, &contents->header_bytes);
+static json_t *describe_contents(const Contents *contents) {
+  const nncc_model *model = contents->model;
+  json_t *metadata = make_metadata(model, contents->glob == NULL);
+  metadata = with_member(metadata, OPTIMIZERS_KEY, as_string(describe_optimizers(model->program)));
+  metadata = with_table(metadata, AVERAGES_KEY, describe_averages(model, contents->glob));
+  metadata = with_table(metadata, NOTES_KEY, copy_notes(model));
+  return with_checksums(metadata, contents->tensors, contents->checksums, contents->count);
+}
+
+// It is made before the tensors are fetched, for their places; and again after, with their checksums.
+static nncc_status make_header(Contents *contents) {
+  json_t *metadata = describe_contents(contents);
+  free(contents->header);
+  contents->header =
+      metadata ? make_safetensors_header(contents->tensors, contents->count, metadata, &contents->header_bytes) : NULL;
   json_decref(metadata);
   if (!contents->header)
     return FAIL(NNCC_ERROR_RESOURCE, "cannot write %s: out of memory, or a name is not UTF-8", contents->destination);
+  if (contents->header_bytes > SAFETENSORS_MAX_HEADER_BYTES)
+    return FAIL(NNCC_ERROR_ARGUMENT, "cannot write %s: names and notes take %zu bytes, and the header's limit is %d",
+                contents->destination, contents->header_bytes, SAFETENSORS_MAX_HEADER_BYTES);
   return NNCC_OK;
+}
+
+// free_contents must follow, even if this fails.
+static nncc_status list_contents(Contents *contents) {
+  const nncc_model_info *info = &contents->model->info;
+  TRY(check_glob(info, contents->glob));
+  contents->tensors = calloc(info->variable_count, sizeof *contents->tensors);
+  contents->checksums = calloc(info->variable_count, sizeof *contents->checksums);
+  if (!contents->tensors || !contents->checksums)
+    return lack_memory(contents);
+  for (int v = 0; v < info->variable_count; v++)
+    if (glob_matches(contents->glob, info->variables[v]->name))
+      TRY(list_variable(contents, info->variables[v]));
+  return make_header(contents);
 }
 
 static void free_contents(const Contents *contents) {
   free(contents->tensors);
+  free(contents->checksums);
   free(contents->header);
 }
 
 static nncc_status fetch(const Contents *contents, const StoredTensor *tensor, void *data) {
-  return nncc_get(contents->model, tensor->name, data, tensor->bytes);
+  nncc_model *model = contents->model;
+  TRY(nncc_get(model, tensor->name, data, tensor->bytes));
+  const char *ruin = model->archive.allows_not_finite ? NULL : find_ruin(nncc_find_variable(model, tensor->name), data);
+  if (ruin)
+    return FAIL(NNCC_ERROR_FAULT, "cannot write %s: %s holds %s; allow_not_finite lets it be written",
+                contents->destination, tensor->name, ruin);
+  contents->checksums[tensor - contents->tensors] = extend_crc(begin_checksum(tensor), data, tensor->bytes);
+  return NNCC_OK;
+}
+
+nncc_status nncc_allow_not_finite(nncc_model *model, int allow) {
+  REQUIRE(model);
+  model->archive.allows_not_finite = allow != 0;
+  return NNCC_OK;
 }
 
 // To a file
 
-static nncc_status fill_file(const Contents *contents, Replacement *file, void *buffer) {
+static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer) {
   TRY(begin_replacement(file, contents->destination));
   TRY(append_to_replacement(file, contents->header, contents->header_bytes));
   for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
     TRY(fetch(contents, tensor, buffer));
     TRY(append_to_replacement(file, buffer, tensor->bytes));
   }
+  TRY(make_header(contents));
+  TRY(rewind_replacement(file));
+  TRY(append_to_replacement(file, contents->header, contents->header_bytes));
   return commit_replacement(file);
 }
 
-static nncc_status write_file(const Contents *contents) {
+static nncc_status write_file(Contents *contents) {
   size_t most_bytes = 1;
   for (size_t t = 0; t < contents->count; t++)
     most_bytes = MAX(most_bytes, contents->tensors[t].bytes);
@@ -91,8 +131,8 @@ static nncc_status write_file(const Contents *contents) {
 nncc_status nncc_save_matching(nncc_model *model, const char *path, const char *glob) {
   REQUIRE(model);
   REQUIRE(path);
-  Contents contents = {.model = model, .destination = path};
-  nncc_status status = list_contents(&contents, glob);
+  Contents contents = {.model = model, .destination = path, .glob = glob};
+  nncc_status status = list_contents(&contents);
   if (status == NNCC_OK)
     status = write_file(&contents);
   free_contents(&contents);
@@ -107,14 +147,15 @@ nncc_status nncc_save(nncc_model *model, const char *path) {
 
 // To memory
 
-static nncc_status fill_memory(const Contents *contents, char *data) {
-  memcpy(data, contents->header, contents->header_bytes);
+static nncc_status fill_memory(Contents *contents, char *data) {
   for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++)
     TRY(fetch(contents, tensor, data + tensor->offset));
+  TRY(make_header(contents));
+  memcpy(data, contents->header, contents->header_bytes);
   return NNCC_OK;
 }
 
-static nncc_status write_memory(const Contents *contents, void **data, size_t *bytes) {
+static nncc_status write_memory(Contents *contents, void **data, size_t *bytes) {
   size_t total = contents->header_bytes;
   for (size_t t = 0; t < contents->count; t++)
     total += contents->tensors[t].bytes;
@@ -135,8 +176,8 @@ nncc_status nncc_save_memory(nncc_model *model, void **data, size_t *bytes, cons
   REQUIRE(bytes);
   *bytes = 0;
   REQUIRE(model);
-  Contents contents = {.model = model, .destination = "a checkpoint in memory"};
-  nncc_status status = list_contents(&contents, glob);
+  Contents contents = {.model = model, .destination = "a checkpoint in memory", .glob = glob};
+  nncc_status status = list_contents(&contents);
   if (status == NNCC_OK)
     status = write_memory(&contents, data, bytes);
   free_contents(&contents);

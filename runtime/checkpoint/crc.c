@@ -1,0 +1,37 @@
+// The remainder is linear in the bytes, so those of a slice are looked up independently, each in a table of its own.
+#include "crc.h"
+
+#include <pthread.h>
+
+enum { SLICE = 16 };
+#define POLYNOMIAL 0xedb88320U // with its lowest power in the highest bit
+
+static uint32_t remainders[SLICE][256]; // [n][b] is that of the byte b followed by n zeros
+
+static void tabulate(void) {
+  for (uint32_t byte = 0; byte < 256; byte++) {
+    uint32_t remainder = byte;
+    for (int zeros = 0; zeros < SLICE; zeros++) {
+      for (int bit = 0; bit < 8; bit++)
+        remainder = remainder >> 1 ^ (remainder & 1 ? POLYNOMIAL : 0);
+      remainders[zeros][byte] = remainder;
+    }
+  }
+}
+
+uint32_t extend_crc(uint32_t crc, const void *data, size_t bytes) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, tabulate);
+  const uint8_t *at = data;
+  crc = ~crc;
+  for (; bytes >= SLICE; at += SLICE, bytes -= SLICE) {
+    uint32_t next = 0;
+#pragma GCC unroll 16
+    for (int b = SLICE - 1; b >= 0; b--) // the bytes that wait for the last slice come last
+      next ^= remainders[SLICE - 1 - b][b < 4 ? at[b] ^ (uint8_t)(crc >> 8 * b) : at[b]];
+    crc = next;
+  }
+  for (; bytes > 0; at++, bytes--)
+    crc = crc >> 8 ^ remainders[0][*at ^ (uint8_t)crc];
+  return ~crc;
+}

@@ -1,0 +1,101 @@
+// A load, and its stages in their order. Only the last, which is in load.c, changes the instance.
+#ifndef NNCC_RUNTIME_CHECKPOINT_LOADING_H
+#define NNCC_RUNTIME_CHECKPOINT_LOADING_H
+
+#include "error.h"
+#include "instance.h"
+#include "listing.h"
+#include "members.h"
+#include "metadata.h"
+
+typedef struct Source Source;
+typedef struct Key Key;
+
+// One safetensors file.
+struct Source {
+  Source *next;
+  const char *name;   // for messages
+  const char *memory; // or else NULL, and it is a file
+  int descriptor;
+  uint64_t bytes;
+  int order;     // of the caller's paths; shards have the same
+  json_t *index; // of a shard, or NULL
+  Safetensors file;
+  Metadata metadata;
+  json_t *checksums, *optimizers, *averages; // its tables, or NULL
+  Key *keys;                                 // one for each tensor, in their order, and then the aliases
+  size_t key_count;
+  const char *conflict; // why its run cannot be resumed, or NULL
+};
+
+typedef enum {
+  KEY_WEIGHT,    // a parameter or state
+  KEY_OPTIMIZER, // a single number, such as opt.lr
+  KEY_MOMENT,    // what an optimizer keeps for one parameter
+  KEY_STREAM
+} KeyKind;
+
+// A name under which a file offers a tensor.
+struct Key {
+  const char *stored_name, *name; // before and after renaming
+  const Source *source;
+  const StoredTensor *tensor;
+  KeyKind kind;
+  size_t optimizer_length; // that of the name of its owner, with which it starts; or 0
+  const char *parameter;   // of a moment, after renaming
+  int variable;            // that it names, or NO_VARIABLE
+  bool is_renamed, is_passed_over;
+  // Aliases of a tensor and nn_ema copies of it are a family, of which a program needs only one. This is its head.
+  Key *family;
+  bool is_family_used;
+};
+
+typedef struct {
+  nncc_model *model;
+  nncc_load_options options;
+  const char *origin; // the caller's paths, for messages
+  Source *sources, *last_source;
+  json_t *notes;      // the instance's, and the files' over them
+  const Key **chosen; // for each variable, the key that gives it a value, or NULL
+  Heap heap;
+} Load;
+
+#define FOR_EACH_SOURCE(source, load) for (Source *source = (load)->sources; source; source = source->next)
+#define FOR_EACH_KEY(key, source) for (Key *key = (source)->keys; key < (source)->keys + (source)->key_count; key++)
+
+static inline nncc_status lack_memory_to_load(const Load *load) {
+  return FAIL(NNCC_ERROR_RESOURCE, "out of memory for loading %s", load->origin);
+}
+
+// Sets the pointer to zeroed memory that lasts as long as the load.
+#define ALLOCATE(load, pointer, bytes)                                                                                 \
+  TRY(((pointer) = heap_allocate(&(load)->heap, bytes)) ? NNCC_OK : lack_memory_to_load(load))
+
+// sources.c. close_sources must follow, even if these fail.
+
+nncc_status add_file(Load *load, const char *path, int order);
+nncc_status add_memory(Load *load, const void *data, size_t bytes);
+void close_sources(const Load *load);
+
+nncc_status open_regular_file(Source *source); // by its name; close(descriptor) must follow unless that is negative
+nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t bytes);
+nncc_status print_text(Load *load, const char **text, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+// shards.c
+
+nncc_status add_path(Load *load, const char *path, int order); // a file, an index or a folder
+
+// keys.c
+
+nncc_status list_keys(Load *load, Source *source);
+
+// matching.c
+
+nncc_status match_keys(Load *load);
+bool is_skipped(const Load *load, const char *name);
+
+// verdict.c. Writes the instance's report, and refuses what the flags do not allow.
+
+nncc_status judge_match(Load *load);
+
+#endif

@@ -1,0 +1,92 @@
+// Chooses the key that gives each variable its value.
+#include "globs.h"
+#include "loading.h"
+#include "optimizers.h"
+#include "renaming.h"
+#include "variables.h"
+
+#include <string.h>
+
+bool is_skipped(const Load *load, const char *name) {
+  return load->options.skip && glob_matches(load->options.skip, name);
+}
+
+// A moment goes where its parameter goes.
+static nncc_status rename_moment(Load *load, Key *key) {
+  const char *start = key->stored_name + key->optimizer_length + 1, *end = strrchr(start, '.');
+  TRY(print_text(load, &key->parameter, "%.*s", (int)(end - start), start));
+  TRY(rename_weight(load, &key->parameter, &key->is_renamed));
+  return print_text(load, &key->name, "%.*s%s%s", (int)(start - key->stored_name), key->stored_name, key->parameter,
+                    end);
+}
+
+static nncc_status resolve(Load *load, Key *key) {
+  key->name = key->stored_name;
+  if (key->kind == KEY_WEIGHT)
+    TRY(rename_weight(load, &key->name, &key->is_renamed));
+  else if (key->kind == KEY_MOMENT)
+    TRY(rename_moment(load, key));
+  key->variable = look_up_variable(load->model, key->name);
+  key->is_passed_over = is_skipped(load, key->name) || (key->parameter && is_skipped(load, key->parameter)) ||
+                        (key->kind != KEY_WEIGHT && load->options.flags & NNCC_LOAD_WEIGHTS);
+  return NNCC_OK;
+}
+
+static bool matches_key(const Load *load, Term term) {
+  FOR_EACH_SOURCE (source, load)
+    FOR_EACH_KEY (key, source)
+      if (term_matches(term, key->name, NULL))
+        return true;
+  return false;
+}
+
+static nncc_status check_skip(const Load *load) {
+  for (const char *rest = load->options.skip; rest;) {
+    Term term = next_term(&rest);
+    if (!term_matches_variable(term, &load->model->info) && !matches_key(load, term))
+      return FAIL(NNCC_ERROR_NAME, "\"%.*s\" in skip matches no variable of %s and, after renaming, no key of %s",
+                  (int)(term.end - term.start), term.start, load->model->info.name, load->origin);
+  }
+  return NNCC_OK;
+}
+
+// A later path counts for more than an earlier one; and within one, a key that the caller has renamed does.
+static int precedence_of(const Key *key) { return 2 * key->source->order + key->is_renamed; }
+
+static nncc_status offer(const Load *load, const Key *key) {
+  const Key *rival = load->chosen[key->variable];
+  if (rival && precedence_of(rival) == precedence_of(key) && rival->tensor != key->tensor)
+    return FAIL(NNCC_ERROR_FORMAT, "%s of %s and %s of %s could each be the variable %s; rename can tell them apart",
+                rival->stored_name, rival->source->name, key->stored_name, key->source->name, key->name);
+  if (!rival || precedence_of(key) > precedence_of(rival))
+    load->chosen[key->variable] = key;
+  key->family->is_family_used = true;
+  return NNCC_OK;
+}
+
+// An nn_ema copy that comes with its leader, or after it, keeps its own value. Any other follows.
+static const Key *follow_leader(const Load *load, int variable) {
+  int leader = leader_of(load->model, variable);
+  const Key *own = load->chosen[variable], *leaders = leader == NO_VARIABLE ? NULL : follow_leader(load, leader);
+  return leaders && (!own || own->source->order < leaders->source->order) ? leaders : own;
+}
+
+nncc_status match_keys(Load *load) {
+  TRY(check_rules(load));
+  FOR_EACH_SOURCE (source, load) {
+    FOR_EACH_KEY (key, source)
+      TRY(resolve(load, key));
+    TRY(compare_optimizers(load, source));
+  }
+  TRY(check_skip(load));
+
+  int count = load->model->info.variable_count;
+  ALLOCATE(load, load->chosen, count * sizeof *load->chosen);
+  FOR_EACH_SOURCE (source, load)
+    FOR_EACH_KEY (key, source)
+      if (key->variable != NO_VARIABLE && !key->is_passed_over)
+        TRY(offer(load, key));
+  for (int v = 0; v < count; v++)
+    load->chosen[v] = follow_leader(load, v);
+  return NNCC_OK;
+}
