@@ -3,6 +3,7 @@
 #include "artifact.h"
 
 #include "error.h"
+#include "library.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -19,7 +20,7 @@
 typedef struct {
   const char *path;
   int descriptor;
-  uint64_t size, inode;
+  uint64_t size, device, inode;
   Elf64_Ehdr header;
 } File;
 
@@ -70,6 +71,7 @@ static nncc_status inspect(File *file) {
   if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
     return FAIL(NNCC_ERROR_FILE, "%s is not a regular file", file->path);
   file->size = (uint64_t)status.st_size;
+  file->device = status.st_dev;
   file->inode = status.st_ino;
 
   Elf64_Ehdr *header = &file->header;
@@ -87,23 +89,6 @@ static nncc_status inspect(File *file) {
   return NNCC_OK;
 }
 
-// The loader answers a path that it has seen with the library of that time, though the file has been replaced since.
-// It knows any other path by the file that it leads to. So each file gets a spelling of its own: the bits of its inode
-// number, as "/" and "./" before its name. That number is not reused while the library is loaded.
-static void *open_library(const char *absolute, uint64_t inode) {
-  void *earlier = dlopen(absolute, RTLD_NOW | RTLD_NOLOAD);
-  if (!earlier)
-    return dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
-  dlclose(earlier);
-  char spelling[PATH_MAX + 2 * CHAR_BIT * sizeof inode];
-  const char *name = strrchr(absolute, '/') + 1;
-  char *end = mempcpy(spelling, absolute, name - absolute);
-  for (; inode > 0; inode >>= 1)
-    end = stpcpy(end, inode & 1 ? "./" : "/");
-  stpcpy(end, name);
-  return dlopen(spelling, RTLD_NOW | RTLD_LOCAL);
-}
-
 nncc_status load_artifact(const char *path, void **library, const nncc_program **program) {
   // The loader searches for a bare name, and takes a relative path that it has seen for the same file in any folder.
   char absolute[PATH_MAX];
@@ -112,15 +97,14 @@ nncc_status load_artifact(const char *path, void **library, const nncc_program *
   if (file.descriptor < 0)
     return FAIL(NNCC_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
   nncc_status status = inspect(&file);
+  if (status == NNCC_OK)
+    status = open_library(&(LibraryFile){path, absolute, file.descriptor, file.device, file.inode, file.size}, library);
   close(file.descriptor);
   TRY(status);
 
-  *library = open_library(absolute, file.inode);
-  if (!*library)
-    return FAIL(NNCC_ERROR_FILE, "cannot load %s: %s", path, dlerror());
   const nncc_program *const *entry = dlsym(*library, NNCC_ABI_ENTRY);
   if (!entry || !*entry) {
-    dlclose(*library);
+    close_library(*library);
     return FAIL(NNCC_ERROR_FORMAT, "%s is not an nncc artifact: " NNCC_ABI_ENTRY " names no program", path);
   }
   *program = *entry;

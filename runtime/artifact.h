@@ -4,7 +4,7 @@
 
 #include <nncc/runtime.h>
 
-// Gives a handle for dlclose, and the program, which is yet to be checked.
+// Gives a handle for close_library, and the program, which is yet to be checked.
 nncc_status load_artifact(const char *path, void **library, const nncc_program **program);
 
 #endif

@@ -3,11 +3,11 @@
 
 #include "artifact.h"
 #include "error.h"
+#include "library.h"
 #include "listing.h"
 #include "program.h"
 #include "step.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -65,7 +65,7 @@ static void destroy(nncc_model *model) {
   heap_free(&model->archive.report_heap);
   heap_free(&model->heap);
   if (model->library)
-    dlclose(model->library);
+    close_library(model->library);
   free(model);
 }
 
@@ -110,7 +110,7 @@ nncc_status nncc_open(const char *artifact_path, const nncc_options *options, nn
   if (status == NNCC_OK)
     (*model)->library = library;
   else
-    dlclose(library);
+    close_library(library);
   return status;
 }
 

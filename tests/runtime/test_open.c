@@ -56,6 +56,38 @@ START_TEST(a_relative_path_means_the_current_folder) {
 }
 END_TEST
 
+static void expect_scaling(nncc_model *model) {
+  int32_t y = 0;
+  expect_ok(nncc_call(model, "scale", 1, INPUTS((int32_t[]){2}), OUTPUTS(&y)));
+  ck_assert_int_eq(y, 6);
+}
+
+START_TEST(an_open_artifact_outlives_what_is_written_into_its_file) {
+  BUILD_LIBRARY("a.so", FIXTURE);
+  BUILD_LIBRARY("newer.so", FIXTURE, "-DVERSION=99");
+  BUILD_LIBRARY("other.so", FIXTURE, "-O2");
+  nncc_model *first = NULL, *second = NULL, *third = NULL;
+  expect_ok(nncc_open("a.so", NULL, &first));
+  ck_assert_int_eq(truncate("a.so", 0), 0);
+  expect_scaling(first);
+  MUST_RUN("cp", "newer.so", "a.so");
+  expect_refused(try_open("a.so"), NNCC_ERROR_UNSUPPORTED, "a.so has ABI version 99");
+  MUST_RUN("cp", "other.so", "a.so");
+  expect_ok(nncc_open("a.so", NULL, &second));
+  expect_ok(nncc_open("a.so", NULL, &third));
+  ck_assert_ptr_ne(nncc_info(second)->name, nncc_info(first)->name);
+  ck_assert_ptr_eq(nncc_info(second)->name, nncc_info(third)->name);
+  ck_assert_int_eq(truncate("a.so", 0), 0);
+  expect_scaling(first);
+  nncc_close(first);
+  nncc_close(second);
+  expect_scaling(third);
+  nncc_close(third);
+  const char *maps = MUST_RUN("cat", arena_format(test_arena(), "/proc/%d/maps", getpid()));
+  ck_assert(!strstr(maps, "/a.so") && !strstr(maps, "memfd:nncc"));
+}
+END_TEST
+
 START_TEST(other_files_are_refused) {
   write_file("empty.so", "");
   ck_assert_int_eq(mkfifo("pipe.so", 0600), 0);
@@ -118,6 +150,7 @@ END_TEST
 void add_open_tests(TCase *tests) {
   tcase_add_test(tests, an_artifact_opens_by_a_bare_name_and_unloads_with_its_last_instance);
   tcase_add_test(tests, a_relative_path_means_the_current_folder);
+  tcase_add_test(tests, an_open_artifact_outlives_what_is_written_into_its_file);
   tcase_add_test(tests, other_files_are_refused);
   tcase_add_test(tests, a_library_for_another_architecture_is_refused);
   tcase_add_test(tests, a_file_cut_anywhere_is_refused);
