@@ -1,9 +1,11 @@
 // nncc-run call. Rows that fit one batch take a single call, which gives every output. More rows take a pass, which
 // collects the outputs that have rows and averages those that are single numbers.
 #include "commands.h"
+#include "files.h"
 #include "inputs.h"
 #include "instance.h"
 #include "saver.h"
+#include "state.h"
 #include "tensors.h"
 
 #include <inttypes.h>
@@ -18,6 +20,7 @@ typedef struct {
   nncc_model *model;
   const nncc_function_info *function;
   Inputs inputs;
+  Saver saver;
   int64_t batches;
   // For each output:
   const char **paths; // NULL if it is to be printed
@@ -78,7 +81,9 @@ static bool write_output(const Call *call, int output) {
       is_first &= o >= output;
     }
   DataMessage error;
-  bool written = !is_first || data_write(call->paths[output], arrays, count, &error) || FAIL("%s", error.text);
+  const char *path = call->paths[output];
+  bool written =
+      !is_first || (spare_weights(path) && (data_write(path, arrays, count, &error) || FAIL("%s", error.text)));
   free(arrays);
   return written;
 }
@@ -123,13 +128,6 @@ static bool deliver(const Call *call, int output) {
   return true;
 }
 
-static bool save_state(nncc_model *model, const Options *options) {
-  Saver saver = create_saver(model, options->save, options->load);
-  bool saved = check_state(&saver, "after the call, so nothing is saved") && save(&saver, 0);
-  free_saver(&saver);
-  return saved;
-}
-
 static bool has_parameters(const nncc_model_info *info) {
   for (int v = 0; v < info->variable_count; v++)
     if (holds_parameters(info->variables[v]))
@@ -140,7 +138,7 @@ static bool has_parameters(const nncc_model_info *info) {
 static bool make_call(Call *call, const Options *options) {
   const nncc_function_info *function = call->function;
   if (!match_bindings(&options->outputs, "output", function, function->outputs, function->output_count, call->paths) ||
-      !load_start(call->model, options) || !apply_settings(call->model, options) ||
+      !load_start(call->model, options) || !check_settings(call->model, options) ||
       !read_inputs(&call->inputs, function, options))
     return false;
   call->batches = function->max_rows ? (call->inputs.rows - 1) / call->inputs.batch_size + 1 : 1;
@@ -149,12 +147,13 @@ static bool make_call(Call *call, const Options *options) {
       return false;
   if (!options->load && has_parameters(nncc_info(call->model)))
     note("there is no --load, so the parameters have their initial, untrained values");
-  if (!run_batches(call))
+  call->saver = create_saver(call->model, options, &call->inputs, loads_file_to_save(options));
+  if (!apply_settings(call->model, options) || !run_batches(call))
     return false;
-  bool done = !options->save || save_state(call->model, options);
+  bool done =
+      !options->save || (check_state(call->model, "after the call, so nothing is saved") && save(&call->saver, 0));
   for (int o = 0; o < function->output_count; o++)
-    if (!deliver(call, o))
-      return false;
+    done &= deliver(call, o);
   return done;
 }
 
@@ -177,6 +176,7 @@ bool run_call(nncc_model *model, const Options *options) {
   free(call.paths);
   free(call.arrays);
   free(call.buffers);
+  close_saver(&call.saver);
   free_inputs(&call.inputs);
   return done;
 }

@@ -1,9 +1,11 @@
 // Draws curves as SVG, one panel below another.
 #include "curve.h"
 #include "message.h"
+#include "replace.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { WIDTH = 720, PANEL_HEIGHT = 400, LEFT = 80, RIGHT = WIDTH - 40, TOP = 50, BOTTOM = PANEL_HEIGHT - 56 };
@@ -62,10 +64,7 @@ static void write_panel(FILE *file, const char *title, const Curve *curve) {
   write_line(file, &chart.validation, "validation", VALIDATION_COLOUR, 1);
 }
 
-bool write_plot(const char *path, const char *title, const Curve *curves, int count) {
-  FILE *file = fopen(path, "w");
-  if (!file)
-    return FAIL("cannot write %s: %s", path, strerror(errno));
+static void write_svg(FILE *file, const char *title, const Curve *curves, int count) {
   fprintf(file,
           "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
           "font-family='sans-serif' font-size='12'>\n<rect width='100%%' height='100%%' fill='white'/>\n",
@@ -76,6 +75,16 @@ bool write_plot(const char *path, const char *title, const Curve *curves, int co
     fputs("</g>\n", file);
   }
   fputs("</svg>\n", file);
-  bool failed = ferror(file);
-  return (fclose(file) == 0 && !failed) || FAIL("cannot write %s: %s", path, strerror(errno));
+}
+
+bool write_plot(const char *path, const char *title, const Curve *curves, int count) {
+  char *text = NULL;
+  size_t bytes = 0;
+  FILE *file = open_memstream(&text, &bytes);
+  if (file)
+    write_svg(file, title, curves, count);
+  bool is_drawn = (file && fclose(file) == 0) || FAIL("cannot draw %s: %s", path, strerror(errno));
+  bool is_written = is_drawn && replace_file(path, text, bytes);
+  free(text);
+  return is_written;
 }

@@ -1,6 +1,9 @@
 #include "files.h"
 
+#include "backup.h"
+#include "claim.h"
 #include "message.h"
+#include "stored.h"
 
 #include "data/data.h"
 
@@ -15,41 +18,23 @@ typedef struct {
   bool is_replaced; // by renaming a new file; otherwise it is written in place, and may be a pipe or a terminal
 } Destination;
 
-bool file_exists(const char *path) { return access(path, F_OK) == 0; }
-
-static const char *name_in_folder(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
-}
-
-static char *path_beside(const char *path, const char *name) {
-  return allocate_text("%.*s%s", (int)(name_in_folder(path) - path), path, name);
-}
-
-static bool is_same_node(const char *path, const char *other) {
-  struct stat a, b;
-  return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino &&
-         !S_ISCHR(a.st_mode); // such as /dev/null, which any number may share
-}
-
-bool is_same_file(const char *path, const char *other) {
-  if (file_exists(path) || strcmp(name_in_folder(path), name_in_folder(other)) != 0)
-    return is_same_node(path, other);
-  char *folder = path_beside(path, "."), *other_folder = path_beside(other, ".");
-  bool same = is_same_node(folder, other_folder);
-  free(folder);
-  free(other_folder);
-  return same;
-}
-
 // A source is PATH or PATH:SELECTOR, and both may have colons of their own.
 static bool is_file_of_source(const char *path, const char *source) {
   char *prefix = allocate_text("%s", source);
   for (char *colon = NULL; !file_exists(prefix) && (colon = strrchr(prefix, ':'));)
     *colon = '\0';
-  bool same = is_same_node(path, prefix);
+  bool same = file_exists(prefix) && is_same_file(path, prefix);
   free(prefix);
   return same;
+}
+
+bool is_start(const Options *options, const char *path) {
+  const char *start = options->load ? options->load : options->resume_from;
+  return start && is_same_file(path, start);
+}
+
+bool loads_file_to_save(const Options *options) {
+  return options->load && options->save && is_same_file(options->load, options->save);
 }
 
 static bool check_unread(const Destination *file, const Options *options) {
@@ -58,22 +43,20 @@ static bool check_unread(const Destination *file, const Options *options) {
   for (int i = 0; i < options->inputs.count; i++)
     if (is_file_of_source(file->path, options->inputs.items[i].value))
       return REFUSE("%s %s would overwrite an input", file->flag, file->path);
-  const char *start = options->load ? options->load : options->resume_from;
-  if (start && strcmp(file->flag, "--save") != 0 && is_same_file(file->path, start))
+  if (strcmp(file->flag, "--save") != 0 && is_start(options, file->path))
     return REFUSE("%s %s would overwrite the checkpoint to start from", file->flag, file->path);
   return true;
 }
 
 // Only trying tells, on a file system that is full, remote or read-only.
 static const char *obstacle_in_folder(const char *path) {
-  char *probe = path_beside(path, ".nncc-run-XXXXXX");
-  int file = mkstemp(probe);
+  Path probe = path_beside(link_target(path).text, ".nncc-run-XXXXXX");
+  int file = mkstemp(probe.text);
   const char *obstacle = file < 0 || write(file, "", 1) < 0 ? strerror(errno) : NULL;
   if (file >= 0) {
     close(file);
-    unlink(probe);
+    unlink(probe.text);
   }
-  free(probe);
   return obstacle;
 }
 
@@ -90,6 +73,12 @@ static const char *obstacle_to_writing(const Destination *file) {
   return file->is_replaced ? obstacle_in_folder(file->path) : NULL;
 }
 
+static bool claim(const Destination *file) {
+  if (file->is_replaced)
+    return claim_name(file->path);
+  return is_stream(file->path) || (claim_name(file->path) && claim_contents(file->path));
+}
+
 static bool check_destinations(const Destination *files, int count, const Options *options) {
   for (const Destination *file = files; file < files + count; file++) {
     if (!check_unread(file, options))
@@ -100,6 +89,8 @@ static bool check_destinations(const Destination *files, int count, const Option
     const char *obstacle = obstacle_to_writing(file);
     if (obstacle)
       return FAIL("%s %s cannot be written: %s", file->flag, file->path, obstacle);
+    if (!claim(file))
+      return FAIL("%s %s is being written by another run; wait for that, or name another file", file->flag, file->path);
   }
   return true;
 }
@@ -132,7 +123,7 @@ bool check_files(const Options *options) {
   if (options->log)
     files[count++] = (Destination){"--log", options->log, false};
   if (options->plot)
-    files[count++] = (Destination){"--plot", options->plot, false};
+    files[count++] = (Destination){"--plot", options->plot, !is_stream(options->plot)};
   for (int o = 0; o < options->outputs.count; o++)
     if (count_earlier_uses(&options->outputs, o) == 0)
       files[count++] = (Destination){"--output", options->outputs.items[o].value, true};
@@ -140,3 +131,5 @@ bool check_files(const Options *options) {
   free(files);
   return usable;
 }
+
+bool spare_weights(const char *path) { return !holds_weights(path) || back_up_for_renaming(path, &(Backup){0}); }

@@ -3,12 +3,17 @@
 
 #include "options.h"
 
-// Makes sure, before any work, that each file to be written can be, and is not also used for something else.
+// Makes sure, before any work, that each file to be written can be, and is not also used for something else or by
+// another run.
 bool check_files(const Options *options);
 
-bool file_exists(const char *path);
+// Whether the command line names it as a checkpoint to start from.
+bool is_start(const Options *options, const char *path);
 
-// Sees through links and other spellings, even of a file that does not exist yet.
-bool is_same_file(const char *path, const char *other);
+// Whether --load takes all that the file of --save holds, and nothing over it.
+bool loads_file_to_save(const Options *options);
+
+// For a result that is no checkpoint: backs up the file that it will replace, if that is one.
+bool spare_weights(const char *path);
 
 #endif

@@ -10,6 +10,7 @@
 #include "meter.h"
 #include "pace.h"
 #include "saver.h"
+#include "state.h"
 #include "tensors.h"
 #include "validation.h"
 
@@ -23,7 +24,7 @@ typedef struct {
   const nncc_function_info *function;
   const char *resumed_from; // or NULL
   int64_t first_step;
-  uint64_t first_hash; // of the variables
+  uint32_t first_hash; // of the variables
   Inputs inputs;
   Words bad_number; // in the inputs, if any
   Validation validation;
@@ -113,24 +114,34 @@ static bool prepare_data(Training *training) {
          (!training->resumed_from || check_resumed_rows(training));
 }
 
+static bool prepare_files(Training *training) {
+  const Options *options = training->options;
+  const char *resumed = training->resumed_from;
+  bool is_loaded = resumed ? is_same_file(resumed, options->save) : loads_file_to_save(options);
+  training->saver = create_saver(training->model, options, &training->inputs, is_loaded);
+  if (resumed && is_loaded)
+    training->saver.saved_step = training->first_step;
+  if (resumed)
+    return resume_log(&training->log, &training->history, training->first_step);
+  if (is_loaded || options->resume)
+    follow_log(&training->log);
+  return true;
+}
+
 static bool prepare(Training *training) {
   nncc_model *model = training->model;
   const Options *options = training->options;
-  if (!choose_function(training) || !load_state(training) || !apply_settings(model, options) ||
+  if (!choose_function(training) || !load_state(training) || !check_settings(model, options) ||
       !plan_validation(&training->validation, model, training->function, options))
     return false;
 
-  training->saver = create_saver(model, options->save, training->resumed_from ? training->resumed_from : options->load);
   training->history = create_history(training->function, training->validation.function);
   training->log = create_log(options->log, &training->history, has_loss_scaler(nncc_info(model)));
   if (options->plot && training->history.curve_count == 0)
     return REFUSE("--plot has nothing to draw: %s outputs no loss", training->function->name);
-  if (training->resumed_from && is_same_file(training->resumed_from, options->save))
-    training->saver.saved_step = training->first_step;
 
-  return check_state(&training->saver, "before the first step") &&
-         hash_state(&training->saver, &training->first_hash) && prepare_data(training) &&
-         (!training->resumed_from || resume_log(&training->log, &training->history, training->first_step));
+  return check_state(model, "before the first step") && prepare_data(training) && prepare_files(training) &&
+         apply_settings(model, options) && hash_state(model, &training->first_hash);
 }
 
 static void announce(const Training *training, int64_t epoch_steps) {
@@ -185,7 +196,7 @@ static bool check_validation_losses(const Training *training, const nncc_progres
 static bool check_state_after(Training *training, int64_t step) {
   Words when = {0};
   append(&when, "after step %" PRId64, step);
-  training->has_diverged = !check_state(&training->saver, when.text);
+  training->has_diverged = !check_state(training->model, when.text);
   return !training->has_diverged;
 }
 
@@ -244,9 +255,9 @@ static bool save_at_end(Training *training, const nncc_progress *result) {
   Saver *saver = &training->saver;
   flush_log(&training->log);
   if (!saver->path)
-    return !result->stopped || rescue(saver, result->steps);
+    return !result->stopped || rescue(training->model, result->steps);
   if (saver->saved_step != result->steps && !save(saver, result->steps)) {
-    rescue(saver, result->steps);
+    rescue(training->model, result->steps);
     return false;
   }
   printf("saved %s after step %" PRId64 "%s\n", saver->path, result->steps,
@@ -276,8 +287,8 @@ static bool conclude_finished_run(const Training *training, int64_t epochs) {
 }
 
 static void note_if_unchanged(Training *training) {
-  uint64_t hash = 0;
-  if (hash_state(&training->saver, &hash) && hash == training->first_hash)
+  uint32_t hash = 0;
+  if (hash_state(training->model, &hash) && hash == training->first_hash)
     note("%s changed no variable, so nothing was learnt", training->function->name);
 }
 
@@ -331,7 +342,7 @@ bool run_fit(nncc_model *model, const Options *options) {
   bool done = prepare(&training) && train(&training);
   done &= close_log(&training.log);
   free_history(&training.history);
-  free_saver(&training.saver);
+  close_saver(&training.saver);
   free_validation(&training.validation);
   free_inputs(&training.inputs);
   return done;

@@ -44,10 +44,6 @@ static void print_function(const nncc_function_info *function, const Widths *wid
     print_tensor("output  ", function->outputs[o], widths, "");
 }
 
-static int64_t count_numbers(const nncc_tensor_info *variable) {
-  return (int64_t)(variable->bytes / data_type_bytes(variable->type));
-}
-
 static bool print_variable(nncc_model *model, const nncc_tensor_info *variable, const Widths *widths) {
   Words remark = {0};
   Number value;

@@ -129,6 +129,14 @@ bool read_inputs(Inputs *inputs, const nncc_function_info *function, const Optio
   return true;
 }
 
+RowLayout layout_of_rows(const DataInput *file) {
+  int64_t slabs = 1;
+  for (int d = 0; file->rows && !file->tensor->per_row[d]; d++)
+    slabs *= file->array.shape[d];
+  int64_t row_elements = element_count(&file->array) / (file->rows ? slabs * file->rows : 1);
+  return (RowLayout){slabs, row_elements * data_type_bytes(file->array.type)};
+}
+
 Words find_bad_number(const Inputs *inputs) {
   Words words = {0};
   for (const DataInput *file = inputs->files; file < inputs->files + inputs->function->input_count; file++) {

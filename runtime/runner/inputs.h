@@ -23,6 +23,14 @@ bool match_bindings(const Bindings *bindings, const char *kind, const nncc_funct
 bool read_inputs(Inputs *inputs, const nncc_function_info *function, const Options *options);
 void free_inputs(Inputs *inputs);
 
+// Dimensions before the batch's make slabs of rows. An input that has no rows counts as one.
+typedef struct {
+  int64_t slabs;
+  size_t row_bytes;
+} RowLayout;
+
+RowLayout layout_of_rows(const DataInput *file);
+
 // The first NaN or infinity with its place, or no words. Places are right only until rows are held out.
 Words find_bad_number(const Inputs *inputs);
 

@@ -84,7 +84,7 @@ static Words list_settable(const nncc_model_info *info) {
   return list;
 }
 
-static bool apply_setting(nncc_model *model, const Binding *setting) {
+static bool read_setting(const nncc_model *model, const Binding *setting, Number *number) {
   const nncc_tensor_info *variable = nncc_find_variable(model, setting->name);
   if (!variable)
     return REFUSE("--set: there is no variable '%s'; these can be set: %s", setting->name,
@@ -92,17 +92,27 @@ static bool apply_setting(nncc_model *model, const Binding *setting) {
   if (!is_settable(variable))
     return REFUSE("--set takes a single f32 or integer, but %s is %s %s", variable->name,
                   data_type_name(variable->type), describe_shape(variable).text);
-  Number number;
-  if (!parse_number(variable->type, setting->value, &number))
+  if (!parse_number(variable->type, setting->value, number))
     return REFUSE("--set %s takes a %s number that fits %s, not '%s'", variable->name,
                   is_float(variable->type) ? "finite" : "whole", data_type_name(variable->type), setting->value);
-  return succeeds(nncc_set(model, variable->name, &number, variable->bytes));
+  return true;
+}
+
+bool check_settings(const nncc_model *model, const Options *options) {
+  for (int s = 0; s < options->settings.count; s++)
+    if (!read_setting(model, &options->settings.items[s], &(Number){0}))
+      return false;
+  return true;
 }
 
 bool apply_settings(nncc_model *model, const Options *options) {
-  for (int s = 0; s < options->settings.count; s++)
-    if (!apply_setting(model, &options->settings.items[s]))
+  for (int s = 0; s < options->settings.count; s++) {
+    const Binding *setting = &options->settings.items[s];
+    Number number;
+    if (!read_setting(model, setting, &number) ||
+        !succeeds(nncc_set(model, setting->name, &number, nncc_find_variable(model, setting->name)->bytes)))
       return false;
+  }
   return true;
 }
 

@@ -8,6 +8,7 @@
 nncc_model *open_instance(const Options *options); // NULL after a message
 
 bool load_start(nncc_model *model, const Options *options); // --load, and then --seed
+bool check_settings(const nncc_model *model, const Options *options);
 bool apply_settings(nncc_model *model, const Options *options);
 
 const nncc_function_info *find_named_function(const nncc_model *model, const char *name); // NULL after a message

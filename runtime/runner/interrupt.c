@@ -16,9 +16,7 @@ void catch_interruptions(void) {
   sigaction(SIGTERM, &action, NULL);
   if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN) // as it is under nohup
     sigaction(SIGHUP, &action, NULL);
-  // A closed pipe or a limit on file size fails the write, and not the run.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
+  signal(SIGPIPE, SIG_IGN); // a closed pipe fails the write, and not the run
 }
 
 int interruption(void) { return first_signal; }

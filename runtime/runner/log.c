@@ -1,7 +1,5 @@
 #include "log.h"
 
-#include "backup.h"
-#include "files.h"
 #include "message.h"
 
 #include <errno.h>
@@ -20,8 +18,7 @@ static void add_column(char **header, const char *name) {
 
 static bool has_content(const char *path) {
   struct stat status;
-  return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-         !is_same_file(path, "/dev/stdout") && !is_same_file(path, "/dev/stderr");
+  return path && !is_stream(path) && stat(path, &status) == 0 && status.st_size > 0;
 }
 
 Log create_log(const char *path, const History *history, bool counts_skips) {
@@ -68,9 +65,49 @@ bool resume_log(Log *log, History *history, int64_t step) {
     log->kept_bytes += length;
     length = getline(&line, &capacity, file);
   }
+  if (length > 0 && line[length - 1] == '\n')
+    log->first_lost_row = log->kept_bytes;
   free(line);
   fclose(file);
   return matches || FAIL("%s is not this run's log, which would start with %s", log->path, log->header);
+}
+
+// Its length, or 0 if the file does not start with it.
+static long find_header(const Log *log, const char *path) {
+  FILE *file = fopen(path, "r");
+  if (!file)
+    return 0;
+  char *line = NULL;
+  ssize_t length = getline(&line, &(size_t){0}, file);
+  bool matches = length > 0 && is_header(log, line);
+  free(line);
+  fclose(file);
+  return matches ? length : 0;
+}
+
+void follow_log(Log *log) {
+  if (log->holds_another_run)
+    log->first_lost_row = find_header(log, log->path);
+  log->holds_another_run &= !log->first_lost_row;
+}
+
+static bool can_take_rows(const Log *log, const char *backup) {
+  struct stat own, other;
+  return stat(log->path, &own) == 0 && lstat(backup, &other) == 0 && own.st_mode == other.st_mode &&
+         other.st_nlink == 1 && find_header(log, backup);
+}
+
+// The rows that restarts replace gather in one backup.
+static bool keep_earlier_rows(Log *log) {
+  if (!log->first_lost_row)
+    return !log->holds_another_run || back_up_for_writing(log->path, &log->backup);
+  Path latest = latest_backup(log->path);
+  if (!can_take_rows(log, latest.text))
+    return back_up_for_writing(log->path, &log->backup);
+  if (!append_file(log->path, log->first_lost_row, latest.text))
+    return FAIL("cannot keep the earlier rows of %s in %s: %s", log->path, latest.text, strerror(errno));
+  note("the rows that %s loses are added to %s", log->path, latest.text);
+  return true;
 }
 
 static void give_up(Log *log) {
@@ -82,7 +119,7 @@ static void give_up(Log *log) {
 void begin_log(Log *log) {
   if (!log->path || log->file || log->failed)
     return;
-  log->failed = log->holds_another_run && !back_up_for_writing(log->path);
+  log->failed = !keep_earlier_rows(log);
   if (log->failed)
     return;
   log->file = fopen(log->path, log->kept_bytes ? "a" : "w");
@@ -112,6 +149,7 @@ void flush_log(Log *log) {
 bool close_log(Log *log) {
   if (log->file && fclose(log->file) != 0)
     give_up(log);
+  (log->kept_bytes ? drop_backup_if_extended : drop_backup_if_repeated)(&log->backup, log->path);
   free(log->header);
   return !log->failed;
 }

@@ -6,6 +6,7 @@
 #include "message.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static bool finish_output(void) {
 }
 
 int main(int argc, char **argv) {
+  signal(SIGXFSZ, SIG_IGN); // a limit on file size fails the write, and not the run
   Options options = parse_options(argc, argv);
   nncc_model *model = check_files(&options) ? open_instance(&options) : NULL;
   bool done = model && run_command(model, &options);

@@ -1,5 +1,6 @@
 #include "message.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,12 +21,24 @@ void wipe_status_line(void) {
   has_status_line = false;
 }
 
+// UTF-8 has a second set of control characters, from U+0080 to U+009F.
+void make_printable(char *text) {
+  for (unsigned char *byte = (unsigned char *)text; *byte; byte++) {
+    if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f)
+      byte[0] = byte[1] = '?';
+    if (*byte < ' ' || *byte == 0x7f)
+      *byte = '?';
+  }
+}
+
+// A message may quote a file, which must not get to command the terminal.
 static void print_message(const char *kind, const char *format, va_list arguments) {
+  char text[4 * PATH_MAX];
+  vsnprintf(text, sizeof text, format, arguments);
+  make_printable(text);
   wipe_status_line();
   fflush(stdout);
-  fprintf(stderr, "nncc-run: %s: ", kind);
-  vfprintf(stderr, format, arguments);
-  fputc('\n', stderr);
+  fprintf(stderr, "nncc-run: %s: %s\n", kind, text);
 }
 
 void note(const char *format, ...) {

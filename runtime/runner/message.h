@@ -20,6 +20,8 @@ int failure_status(void);
 // Prints the runtime's message unless the status is NNCC_OK.
 bool succeeds(nncc_status status);
 
+void make_printable(char *text); // puts ? for each control character
+
 // A line on the terminal that the next one replaces.
 void show_status_line(const char *line);
 void wipe_status_line(void);

@@ -183,6 +183,12 @@ static void check_combination(Options *options) {
     refuse("--validate-with needs --validate");
 }
 
+// getopt_long takes whatever word comes next for the value.
+static void check_value(char *const *words) {
+  if (optarg == words[optind - 1] && optarg[0] == '-' && (optarg[1] == '-' || isalpha((unsigned char)optarg[1])))
+    refuse("%s needs a value, but %s follows it; a value with a hyphen goes after =", words[optind - 2], optarg);
+}
+
 static void read_words(Options *options, int count, char **words) {
   bool follows_resume = false;
   for (int found = 0; (found = getopt_long(count, words, "-:h", flags, NULL)) != -1;) {
@@ -192,6 +198,8 @@ static void read_words(Options *options, int count, char **words) {
       refuse("unknown option '-%c': options start with two hyphens", optopt);
     if (found == '?')
       refuse(optopt ? "'%s' takes no value" : "unknown option '%s'", words[optind - 1]);
+    if (found != OPERAND && optarg)
+      check_value(words);
     if (found == OPERAND)
       add_operand(options, optarg, follows_resume);
     else

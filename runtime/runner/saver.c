@@ -1,92 +1,117 @@
+// No threshold tells a run that diverges slowly from one that wavers. So any checkpoint that gives way to a worse one
+// is kept, unless a better is kept already. That takes one file, which goes again when the run does as well.
 #include "saver.h"
 
-#include "backup.h"
+#include "claim.h"
 #include "files.h"
-#include "tensors.h"
+#include "instance.h"
+#include "stored.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-Saver create_saver(nncc_model *model, const char *path, const char *start) {
-  const nncc_model_info *info = nncc_info(model);
-  size_t most_bytes = 0;
-  for (int v = 0; v < info->variable_count; v++)
-    most_bytes = info->variables[v]->bytes > most_bytes ? info->variables[v]->bytes : most_bytes;
-  return (Saver){.model = model,
-                 .path = path,
-                 .holds_another_run = path && file_exists(path) && !(start && is_same_file(path, start)),
-                 .buffer = allocate(most_bytes, 1),
-                 .saved_step = NOT_GIVEN};
+// Not a file that this run reads, or that any run writes.
+static Path name_lowest(const Options *options) {
+  Path path = make_path("%s.lowest-loss", options->save);
+  for (int number = 2; is_start(options, path.text) || !claim_name(path.text); number++)
+    path = make_path("%s.lowest-loss%d", options->save, number);
+  return path;
 }
 
-void free_saver(Saver *saver) { free(saver->buffer); }
+static double measure_file(const Saver *saver, const Options *options, const char *path) {
+  nncc_model *spare = fits_instance(path, saver->model) ? open_instance(options) : NULL;
+  double loss = spare && nncc_load(spare, path, 0) == NNCC_OK ? measure_loss(&saver->probe, spare) : NAN;
+  nncc_close(spare);
+  return loss;
+}
 
-// A mask or a best score so far may well be infinite.
-static bool check_variable(Saver *saver, const nncc_tensor_info *variable, const char *when) {
-  if (!succeeds(nncc_get(saver->model, variable->name, saver->buffer, variable->bytes)))
+Saver create_saver(nncc_model *model, const Options *options, const Inputs *inputs, bool is_loaded) {
+  Saver saver = {.model = model, .path = options->save, .saved_loss = NAN, .saved_step = NOT_GIVEN, .lowest.loss = NAN};
+  if (!saver.path)
+    return saver;
+  saver.probe = create_probe(model, inputs);
+  Lowest *lowest = &saver.lowest;
+  lowest->path = name_lowest(options);
+  if (is_loaded && fits_instance(saver.path, model)) {
+    saver.saved_loss = measure_loss(&saver.probe, model);
+    lowest->loss = measure_file(&saver, options, lowest->path.text);
+  }
+  saver.holds_another_run = isnan(saver.saved_loss) && file_exists(saver.path);
+  lowest->is_another_run = isnan(lowest->loss) && file_exists(lowest->path.text);
+  return saver;
+}
+
+// The file is at least as good as the one that it displaces, so nothing is lost in between.
+static bool keep_as_lowest(Saver *saver) {
+  Lowest *lowest = &saver->lowest;
+  if (lowest->is_another_run && !back_up_for_renaming(lowest->path.text, &lowest->backup))
     return false;
-  int64_t count = (int64_t)(variable->bytes / data_type_bytes(variable->type));
-  for (int64_t k = 0; k < count; k++) {
-    double value = data_element(variable->type, saver->buffer, k);
-    if (isnan(value) || (isinf(value) && variable->role == NNCC_ROLE_PARAMETER))
-      return FAIL("%s holds %s %s", variable->name, isnan(value) ? "NaN" : "infinity", when);
-  }
-  return true;
+  lowest->is_another_run = false;
+  unlink(lowest->path.text);
+  bool is_kept = link_or_copy(saver->path, lowest->path.text);
+  lowest->loss = is_kept ? saver->saved_loss : NAN;
+  return is_kept || errno == ENOENT ||
+         FAIL("cannot keep the better %s as %s: %s", saver->path, lowest->path.text, strerror(errno));
 }
 
-bool check_state(Saver *saver, const char *when) {
-  const nncc_model_info *info = nncc_info(saver->model);
-  for (int v = 0; v < info->variable_count; v++)
-    if (is_float(info->variables[v]->type) && !check_variable(saver, info->variables[v], when))
-      return false;
-  return true;
+// A lower loss need not mean a better state, as in a GAN. So the last one before a blow-up is kept too.
+static bool blows_up(const Saver *saver, double loss) {
+  double ceiling = 10 * fmax(1, fabs(saver->lowest.loss));
+  return saver->saved_loss <= ceiling && loss > ceiling;
 }
 
-// FNV-1a. Random streams are left out, since a function that only evaluates may draw from them.
-bool hash_state(Saver *saver, uint64_t *hash) {
-  const nncc_model_info *info = nncc_info(saver->model);
-  uint64_t sum = 0xcbf29ce484222325u;
-  for (int v = 0; v < info->variable_count; v++) {
-    const nncc_tensor_info *variable = info->variables[v];
-    if (variable->role == NNCC_ROLE_RANDOM)
-      continue;
-    if (!succeeds(nncc_get(saver->model, variable->name, saver->buffer, variable->bytes)))
-      return false;
-    for (size_t k = 0; k < variable->bytes; k++)
-      sum = (sum ^ ((const uint8_t *)saver->buffer)[k]) * 0x100000001b3u;
-  }
-  *hash = sum;
-  return true;
+static bool keep_what_is_better(Saver *saver, double loss) {
+  if (saver->holds_another_run)
+    return back_up_for_renaming(saver->path, &saver->backup);
+  if (!(saver->saved_loss < loss))
+    return true;
+  if (isnan(saver->lowest.loss) || saver->saved_loss <= saver->lowest.loss)
+    return keep_as_lowest(saver);
+  return !blows_up(saver, loss) || back_up_for_renaming(saver->path, &(Backup){0});
 }
 
 bool save(Saver *saver, int64_t step) {
-  if (saver->holds_another_run && !back_up_for_renaming(saver->path))
+  double loss = measure_loss(&saver->probe, saver->model);
+  if (!keep_what_is_better(saver, loss))
     return false;
   saver->holds_another_run = false;
   if (!succeeds(nncc_save(saver->model, saver->path)))
     return false;
+  saver->saved_loss = loss;
   saver->saved_step = step;
+  if (loss <= saver->lowest.loss && unlink(saver->lowest.path.text) == 0)
+    saver->lowest.loss = NAN;
   return true;
 }
 
-static bool rescue_into(Saver *saver, const char *folder, int64_t step) {
-  Words path;
-  int attempt = 0;
-  do {
-    path = (Words){0};
-    append(&path, "%.700s/%.100s-step-%" PRId64, folder, nncc_info(saver->model)->name, step);
-    if (attempt++)
-      append(&path, "-%d", attempt);
-    append(&path, ".safetensors");
-  } while (file_exists(path.text));
-  if (!succeeds(nncc_save(saver->model, path.text)))
+void close_saver(Saver *saver) {
+  Lowest *lowest = &saver->lowest;
+  drop_backup_if_repeated(&saver->backup, saver->path);
+  drop_backup_if_repeated(&lowest->backup, lowest->path.text);
+  if (lowest->loss < saver->saved_loss && saver->probe.rows)
+    note("%s keeps an earlier state, whose loss on %" PRId64 " row%s is %.4g; that of %s is %.4g", lowest->path.text,
+         saver->probe.rows, plural(saver->probe.rows), lowest->loss, saver->path, saver->saved_loss);
+  else if (lowest->loss < saver->saved_loss)
+    note("%s keeps an earlier state, whose parameters are smaller than those of %s", lowest->path.text, saver->path);
+  free_probe(&saver->probe);
+}
+
+static bool rescue_into(nncc_model *model, const char *folder, int64_t step) {
+  Path stem = make_path("%s/%.100s-step-%" PRId64, folder, nncc_info(model)->name, step);
+  Path path = make_path("%s.safetensors", stem.text);
+  for (int number = 2; !claim_name(path.text) || is_taken(path.text); number++)
+    path = make_path("%s-%d.safetensors", stem.text, number);
+  if (!succeeds(nncc_save(model, path.text)))
     return false;
   note("saved the run as %s; --resume %s goes on with it", path.text, path.text);
   return true;
 }
 
-bool rescue(Saver *saver, int64_t step) {
+bool rescue(nncc_model *model, int64_t step) {
   const char *temporary = getenv("TMPDIR");
-  return rescue_into(saver, ".", step) || rescue_into(saver, temporary && *temporary ? temporary : "/tmp", step);
+  return rescue_into(model, ".", step) || rescue_into(model, temporary && *temporary ? temporary : "/tmp", step);
 }

@@ -59,6 +59,10 @@ int64_t element_count(const DataArray *array) {
   return count;
 }
 
+int64_t count_numbers(const nncc_tensor_info *variable) {
+  return (int64_t)(variable->bytes / data_type_bytes(variable->type));
+}
+
 int64_t integer_at(nncc_type type, const void *elements, int64_t index) {
   if (type == NNCC_I64)
     return ((const int64_t *)elements)[index];

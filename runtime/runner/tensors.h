@@ -25,6 +25,7 @@ bool is_loss(const nncc_function_info *function, int output);
 // The tensor's shape in a call with so many rows, with no elements yet.
 DataArray array_for(const nncc_tensor_info *tensor, int64_t rows);
 int64_t element_count(const DataArray *array); // INT64_MAX if there are more
+int64_t count_numbers(const nncc_tensor_info *variable);
 
 // For any type but a float.
 int64_t integer_at(nncc_type type, const void *elements, int64_t index);

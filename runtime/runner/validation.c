@@ -69,15 +69,13 @@ static bool *choose_rows(int64_t rows, int64_t wanted, bool at_random) {
   return chosen;
 }
 
-// Gives the chosen rows, and closes the gaps that they leave. Dimensions before the batch's make slabs of rows.
+// Gives the chosen rows, and closes the gaps that they leave.
 static void *take_rows(DataInput *file, const bool *chosen, int64_t count) {
-  int64_t slabs = 1;
-  for (int d = 0; !file->tensor->per_row[d]; d++)
-    slabs *= file->array.shape[d];
-  size_t row_bytes = element_count(&file->array) / (slabs * file->rows) * data_type_bytes(file->array.type);
-  char *taken = allocate(slabs * count, row_bytes), *from = file->array.elements;
+  RowLayout layout = layout_of_rows(file);
+  size_t row_bytes = layout.row_bytes;
+  char *taken = allocate(layout.slabs * count, row_bytes), *from = file->array.elements;
   char *next[] = {[false] = from, [true] = taken};
-  for (int64_t slab = 0; slab < slabs; slab++)
+  for (int64_t slab = 0; slab < layout.slabs; slab++)
     for (int64_t row = 0; row < file->rows; row++, from += row_bytes) {
       memmove(next[chosen[row]], from, row_bytes);
       next[chosen[row]] += row_bytes;

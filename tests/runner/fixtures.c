@@ -128,8 +128,8 @@ static bool has_set_handlers(pid_t child) {
   return ignores;
 }
 
-// The pipe is full from the start, so the first line holds nncc-run up until the signals have been sent.
-Outcome run_with_signals(const char *const *words, const int *signals) {
+// The pipe is full from the start, so the first line holds nncc-run up.
+HeldRun hold_run(const char *const *words) {
   int ends[2];
   ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
   int capacity = fcntl(ends[1], F_GETPIPE_SZ);
@@ -141,11 +141,26 @@ Outcome run_with_signals(const char *const *words, const int *signals) {
   close(err);
   while (!has_set_handlers(child))
     usleep(1000);
-  for (; *signals; signals++)
-    ck_assert_int_eq(kill(child, *signals), 0);
-  Outcome outcome = finish(child, ends[0], capacity);
+  return (HeldRun){child, ends[0], capacity};
+}
+
+Outcome release_run(HeldRun run) {
+  Outcome outcome = finish(run.process, run.reader, run.filled_bytes);
   outcome.err = read_file("stderr.txt");
   return outcome;
+}
+
+void kill_run(HeldRun run) {
+  ck_assert_int_eq(kill(run.process, SIGKILL), 0);
+  ck_assert_int_eq(waitpid(run.process, NULL, 0), run.process);
+  close(run.reader);
+}
+
+Outcome run_with_signals(const char *const *words, const int *signals) {
+  HeldRun run = hold_run(words);
+  for (; *signals; signals++)
+    ck_assert_int_eq(kill(run.process, *signals), 0);
+  return release_run(run);
 }
 
 Outcome run_on_terminal(const char *const *words, int columns) {

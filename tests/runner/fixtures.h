@@ -33,7 +33,16 @@ bool exists(const char *path);
 void expect_same_files(const char *path, const char *other);
 void expect_error(Outcome outcome, int status, const char *message);
 
-// Sends the signals, up to a 0, after nncc-run has set its handlers and before its first step.
+// A fit that has set its handlers, and waits before its first step.
+typedef struct {
+  int process, reader, filled_bytes;
+} HeldRun;
+
+HeldRun hold_run(const char *const *words);
+Outcome release_run(HeldRun run);
+void kill_run(HeldRun run);
+
+// Sends the signals, up to a 0, to a held run.
 Outcome run_with_signals(const char *const *words, const int *signals);
 
 // `out` has all that a terminal of this width received.

@@ -19,6 +19,9 @@ START_TEST(a_mistake_is_named_before_anything_is_opened) {
   expect_error(FIT("-epochs", "2"), 2, "two hyphens");
   expect_error(FIT("--epochs"), 2, "--epochs needs a value");
   expect_error(FIT("--save="), 2, "--save needs a value");
+  expect_error(FIT("--save", "--resume"), 2, "--save needs a value, but --resume follows it");
+  expect_error(FIT("--log", "-h"), 2, "--log needs a value, but -h follows it");
+  expect_error(FIT("--input", "--epochs=2"), 2, "--input needs a value");
   expect_error(FIT("--no-shuffle=1"), 2, "takes no value");
   expect_error(FIT("--epochs", "0"), 2, "--epochs takes a whole number from 1 to");
   expect_error(FIT("--batch-size", "8x"), 2, "not '8x'");
