@@ -213,10 +213,18 @@ static LLVMValueRef describe_outlines(Ir *ir, const Program *program, const Vari
   return pointers(ir, outlines);
 }
 
+static LLVMValueRef weak(LLVMValueRef import) {
+  LLVMSetLinkage(import, LLVMExternalWeakLinkage);
+  return import;
+}
+
 static LLVMValueRef describe_openblas(Ir *ir) {
   typedef nncc_abi_openblas Record;
-  return RECORD(FIELD(get_threads, ir_import(ir, "openblas_get_num_threads", ir->i32, 0, NULL)),
-                FIELD(set_threads, ir_import(ir, "openblas_set_num_threads", ir->none, 1, &ir->i32)));
+  return RECORD(FIELD(get_parallel, ir_import(ir, "openblas_get_parallel", ir->i32, 0, NULL)),
+                FIELD(get_threads, ir_import(ir, "openblas_get_num_threads", ir->i32, 0, NULL)),
+                FIELD(set_threads, ir_import(ir, "openblas_set_num_threads", ir->none, 1, &ir->i32)),
+                FIELD(get_openmp_threads, weak(ir_import(ir, "omp_get_max_threads", ir->i32, 0, NULL))),
+                FIELD(set_openmp_threads, weak(ir_import(ir, "omp_set_num_threads", ir->none, 1, &ir->i32))));
 }
 
 static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Variant *variant) {

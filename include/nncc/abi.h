@@ -158,10 +158,14 @@ typedef struct {
   const nncc_abi_sequence *refresh;          // as in the variant; takes a run like that of `initialize`
 } nncc_abi_device_code;
 
-// openblas_get_num_threads and openblas_set_num_threads. Code that calls OpenBLAS expects a count of 1.
+// Code that calls OpenBLAS expects it to use one thread.
 typedef struct {
-  int (*get_threads)(void);
-  void (*set_threads)(int count);
+  int (*get_parallel)(void);      // openblas_get_parallel
+  int (*get_threads)(void);       // openblas_get_num_threads
+  void (*set_threads)(int count); // openblas_set_num_threads
+  // omp_get_max_threads and omp_set_num_threads, or NULL where nothing defines them.
+  int (*get_openmp_threads)(void);
+  void (*set_openmp_threads)(int count);
 } nncc_abi_openblas;
 
 // The program compiled for one kind of processor.

@@ -57,10 +57,11 @@ static bool allocate_for_threads(nncc_model *model) {
 static nncc_status start(nncc_model *model, const nncc_options *options) {
   if (!allocate_cpu(model))
     return out_of_memory(model->program, model->variant);
-  TRY(start_pool(&model->cpu->pool, &model->heap, options->threads));
+  if (model->variant->openblas)
+    model->cpu->openblas = prepare_visit(model->variant->openblas);
+  TRY(start_pool(&model->cpu->pool, &model->heap, options->threads, &model->cpu->openblas));
   model->info.threads = model->cpu->pool.worker_count + 1;
   model->info.device = -1;
-  model->cpu->openblas.library = model->variant->openblas;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 

@@ -1,35 +1,82 @@
 #include "openblas.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Visit *visits; // in progress
+// OpenMP's count is set directly where it can be: openblas_set_num_threads also frees buffers that other threads may be
+// using, and openblas_get_num_threads does not tell this thread's count.
+Visit prepare_visit(const nncc_abi_openblas *library) {
+  OpenblasBuild build = (OpenblasBuild)library->get_parallel();
+  bool is_direct = build == OPENMP_BUILD && library->get_openmp_threads && library->set_openmp_threads;
+  return (Visit){.library = library,
+                 .build = build,
+                 .get_threads = is_direct ? library->get_openmp_threads : library->get_threads,
+                 .set_threads = is_direct ? library->set_openmp_threads : library->set_threads};
+}
 
-static const Visit *find_visit(const nncc_abi_openblas *library) {
+void prepare_thread_for_openblas(const Visit *visit) {
+  if (visit->build == OPENMP_BUILD)
+    visit->set_threads(1);
+}
+
+static void take_count(Visit *visit) {
+  visit->own_threads = visit->get_threads();
+  if (visit->own_threads != 1)
+    visit->set_threads(1);
+}
+
+static void restore_count(const Visit *visit) {
+  if (visit->own_threads != 1)
+    visit->set_threads(visit->own_threads);
+}
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static Visit *visits; // in progress, to libraries with one count for the process
+
+static const Visit *find_visit(const Visit *like) {
   const Visit *visit = visits;
-  while (visit && visit->library->set_threads != library->set_threads)
+  while (visit && visit->set_threads != like->set_threads)
     visit = visit->next;
   return visit;
 }
 
-void enter_openblas(Visit *visit) {
-  pthread_mutex_lock(&lock);
-  const Visit *earlier = find_visit(visit->library);
-  visit->own_threads = earlier ? earlier->own_threads : visit->library->get_threads();
-  if (!earlier && visit->own_threads != 1)
-    visit->library->set_threads(1);
+static void join_visits(Visit *visit) {
+  pthread_mutex_lock(&list_lock);
+  const Visit *earlier = find_visit(visit);
+  if (earlier)
+    visit->own_threads = earlier->own_threads;
+  else
+    take_count(visit);
   visit->next = visits;
   visits = visit;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&list_lock);
 }
 
-void leave_openblas(const Visit *visit) {
-  pthread_mutex_lock(&lock);
+static void leave_visits(const Visit *visit) {
+  pthread_mutex_lock(&list_lock);
   Visit **link = &visits;
   while (*link != visit)
     link = &(*link)->next;
   *link = visit->next;
-  if (!find_visit(visit->library) && visit->own_threads != 1)
-    visit->library->set_threads(visit->own_threads);
-  pthread_mutex_unlock(&lock);
+  if (!find_visit(visit))
+    restore_count(visit);
+  pthread_mutex_unlock(&list_lock);
+}
+
+static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void enter_openblas(Visit *visit) {
+  switch (visit->build) {
+  case SERIAL_BUILD: pthread_mutex_lock(&serial_lock); break;
+  case PTHREAD_BUILD: join_visits(visit); break;
+  case OPENMP_BUILD: take_count(visit); break;
+  }
+}
+
+void leave_openblas(const Visit *visit) {
+  switch (visit->build) {
+  case SERIAL_BUILD: pthread_mutex_unlock(&serial_lock); break;
+  case PTHREAD_BUILD: leave_visits(visit); break;
+  case OPENMP_BUILD: restore_count(visit); break;
+  }
 }

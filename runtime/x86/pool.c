@@ -69,6 +69,7 @@ static void run_part(const Worker *worker) {
 static void *work(void *argument) {
   Worker *worker = argument;
   enter_step_mode();
+  prepare_thread_for_openblas(worker->pool->openblas);
   while (atomic_load(&worker->phase) != DISMISSED) {
     wait_during(worker, IDLE, ASLEEP);
     if (change_phase(worker, OFFERED, RUNNING)) {
@@ -128,9 +129,12 @@ static int start_workers(Pool *pool, int count) {
   return error;
 }
 
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads) {
+nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const Visit *openblas) {
   int cores = threads == 1 ? 1 : usable_cores(), count = 0;
   TRY(choose_thread_count(threads, cores, &count));
+  if (openblas->library && openblas->build == SERIAL_BUILD)
+    count = 1;
+  pool->openblas = openblas;
   pool->frame.parallel = count == 1 ? run_alone : run_together;
   pool->spin_ticks = count <= cores ? SPIN_TICKS : 0; // spinning would keep a core from a thread with work
   pool->process = getpid();

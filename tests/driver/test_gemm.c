@@ -97,6 +97,62 @@ START_TEST(openblas_keeps_to_the_instances_threads_and_gets_its_setting_back) {
   ck_assert_str_eq(MUST_RUN("./app"), "same 1, called 1, unfit 0, threads 3");
 }
 
+// Stands in for a build that has a count for each thread, or for one that takes one call at a time.
+static const char other_build[] = "#include <unistd.h>\n"
+                                  "static _Thread_local int threads = 8;\n"
+                                  "static _Atomic int inside;\n"
+                                  "_Atomic int calls, unfit;\n"
+                                  "int openblas_get_parallel(void) { return PARALLEL; }\n"
+                                  "int openblas_get_num_threads(void) { return PARALLEL ? 8 : 1; }\n"
+                                  "void openblas_set_num_threads(int count) { unfit++; }\n"
+                                  "int omp_get_max_threads(void) { return threads; }\n"
+                                  "void omp_set_num_threads(int count) { threads = count; }\n"
+                                  "void cblas_sgemm(void) {\n"
+                                  "  calls++;\n"
+                                  "  int others = inside++;\n"
+                                  "  unfit += PARALLEL ? threads != 1 : others > 0;\n"
+                                  "  usleep(100); // so that the other threads get their turn\n"
+                                  "  inside--;\n"
+                                  "}\n";
+
+static const char two_callers[] =
+    "#include \"m.h\"\n"
+    "#include <pthread.h>\n#include <stdio.h>\n"
+    "int omp_get_max_threads(void);\n"
+    "void omp_set_num_threads(int);\n"
+    "extern _Atomic int calls, unfit;\n"
+    "static float x[150 * 131];\n"
+    "static void *train(void *threads) {\n"
+    "  omp_set_num_threads(*(int *)threads);\n"
+    "  nncc_model *model;\n"
+    "  nncc_options options = NNCC_OPTIONS_INIT;\n"
+    "  options.threads = 3;\n"
+    "  if (nncc_create(&m_program, &options, &model)) return 0;\n"
+    "  for (int step = 0; step < 5; step++) m_train(model, 150, x, 0);\n"
+    "  nncc_close(model);\n"
+    "  *(int *)threads = omp_get_max_threads();\n"
+    "  return 0;\n"
+    "}\n"
+    "int main(void) {\n"
+    "  int first = 5, second = 6;\n"
+    "  pthread_t other;\n"
+    "  pthread_create(&other, 0, train, &first);\n"
+    "  train(&second);\n"
+    "  pthread_join(other, 0);\n"
+    "  printf(\"called %d, unfit %d, threads %d and %d\", calls > 0, unfit, first, second);\n"
+    "}\n";
+
+START_TEST(the_serial_and_openmp_builds_are_called_as_they_need) {
+  write_model("m.c", TRAINING_LAYERS);
+  write_file("other.c", other_build);
+  write_file("app.c", two_callers);
+  MUST_RUN(NNCC, "m.c", "-gemm=openblas", "-o", "m.a");
+  MUST_RUN("cc", "-shared", "-fPIC", _i ? "-DPARALLEL=2" : "-DPARALLEL=0", "other.c", "-o", "other.so");
+  MUST_RUN("cc", BUILD_FLAG, "-I", SOURCE_DIR "/include", "app.c", "m.a", BUILD_DIR "/lib/libnncc_runtime.a",
+           "./other.so", "-pthread", "-o", "app");
+  ck_assert_str_eq(MUST_RUN("./app"), "called 1, unfit 0, threads 5 and 6");
+}
+
 START_TEST(a_missing_openblas_is_named) {
   write_model("m.c", TRAINING_LAYERS);
   hide_openblas();
@@ -114,6 +170,7 @@ void add_gemm_tests(TCase *tests) {
   tcase_add_loop_test(tests, openblas_matches_the_reference_on_any_number_of_threads, 0, COUNT_OF(large_products));
   tcase_add_loop_test(tests, an_artifact_that_does_not_call_openblas_does_not_need_it, 0, COUNT_OF(native_cases));
   tcase_add_loop_test(tests, openblas_keeps_to_the_instances_threads_and_gets_its_setting_back, 0, COUNT_OF(artifacts));
+  tcase_add_loop_test(tests, the_serial_and_openmp_builds_are_called_as_they_need, 0, 2);
   tcase_add_test(tests, a_missing_openblas_is_named);
   tcase_add_test(tests, a_gpu_refuses_openblas);
 }
