@@ -146,21 +146,45 @@ START_TEST(a_senseless_count_is_refused) {
 END_TEST
 
 START_TEST(the_tightest_quota_of_a_group_and_its_ancestors_holds) {
-  MUST_RUN("mkdir", "-p", "a/b", "cpu,cpuacct");
-  ck_assert_int_eq(quota_in_cores("groups", "."), MAX_THREADS);
-  write_file("groups", "0::/a/b\n");
+  MUST_RUN("mkdir", "-p", "a/b");
+  ck_assert_int_eq(quota_in_cores("groups", "mounts"), MAX_THREADS);
+  write_file("mounts", "nonsense - \n20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 / . rw - cgroup2 cgroup2 rw\n");
+  write_file("groups", "nonsense\n0::/a/b\n");
   write_file("a/b/cpu.max", "max 100000\n");
-  ck_assert_int_eq(quota_in_cores("groups", "."), MAX_THREADS);
+  ck_assert_int_eq(quota_in_cores("groups", "mounts"), MAX_THREADS);
   write_file("a/cpu.max", "250000 100000\n");
   write_file("cpu.max", "800000 100000\n");
-  ck_assert_int_eq(quota_in_cores("groups", "."), 3);
+  ck_assert_int_eq(quota_in_cores("groups", "mounts"), 3);
+}
+END_TEST
 
-  write_file("groups", "nonsense\n5:memory:/a\n4:cpu,cpuacct:/outside/the/container\n");
-  write_file("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  write_file("cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  ck_assert_int_eq(quota_in_cores("groups", "."), MAX_THREADS);
-  write_file("cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
-  ck_assert_int_eq(quota_in_cores("groups", "."), 2);
+// The quota is that of the folder "cpu time/job".
+static const struct {
+  const char *group, *root, *folder, *controllers;
+  int cores;
+} first_versions[] = {
+    {"cpu,cpuacct:/job", "/", "cpu\\040time", "cpu,cpuacct", 2},
+    {"cpuacct,cpu:/job/task", "/", "cpu\\040time", "cpuacct,cpu", 2},
+    {"cpuset,cpu,cpuacct:/job", "/", "cpu\\040time", "cpuset,cpuacct,cpu", 2},
+    {"cpu:/docker/1", "/docker/1", "cpu\\040time/job", "cpu", 2},
+    {"cpu:/docker/1/job", "/docker/1", "cpu\\040time", "cpu", 2},
+    {"cpu:/docker/12", "/docker/1", "cpu\\040time/job", "cpu", MAX_THREADS},
+    {"cpu:/", "/", "cpu\\040time", "cpu", MAX_THREADS},
+    {"cpuset:/job", "/", "cpu\\040time", "cpu", MAX_THREADS},
+    {"cpu:/job", "/", "cpu\\040time", "cpuacct", MAX_THREADS},
+};
+
+START_TEST(a_quota_of_version_1_is_found_wherever_it_is_mounted) {
+  MUST_RUN("mkdir", "-p", "cpu time/job");
+  write_file("cpu time/cpu.cfs_period_us", "100000\n");
+  write_file("cpu time/cpu.cfs_quota_us", "-1\n");
+  write_file("cpu time/job/cpu.cfs_period_us", "100000\n");
+  write_file("cpu time/job/cpu.cfs_quota_us", "200000\n");
+  write_file("groups", arena_format(test_arena(), "5:memory:/job\n4:%s\n", first_versions[_i].group));
+  write_file("mounts",
+             arena_format(test_arena(), "31 20 0:27 %s %s rw,nosuid shared:9 - cgroup cgroup rw,%s\n",
+                          first_versions[_i].root, first_versions[_i].folder, first_versions[_i].controllers));
+  ck_assert_int_eq(quota_in_cores("groups", "mounts"), first_versions[_i].cores);
 }
 END_TEST
 
@@ -172,4 +196,5 @@ void add_threads_tests(TCase *tests) {
   tcase_add_test(tests, the_count_comes_from_the_options_the_environment_or_the_affinity);
   tcase_add_test(tests, a_senseless_count_is_refused);
   tcase_add_test(tests, the_tightest_quota_of_a_group_and_its_ancestors_holds);
+  tcase_add_loop_test(tests, a_quota_of_version_1_is_found_wherever_it_is_mounted, 0, COUNT_OF(first_versions));
 }
