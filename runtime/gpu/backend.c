@@ -3,28 +3,55 @@
 #include "buffers.h"
 #include "spans.h"
 
-static nncc_status enter(const Gpu *gpu) { return CUDA(cuCtxPushCurrent_v2, gpu->context); }
+// In any other mode, waiting or allocating would spoil a capture that the application has under way, even on another
+// thread. The exchange fails only if the driver has shut down, which the next call reports.
+static void relax_capture_mode(Gpu *gpu) {
+  gpu->callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver.cuThreadExchangeStreamCaptureMode(&gpu->callers_mode);
+}
 
-static nncc_status leave(nncc_status status) {
+static void restore_capture_mode(Gpu *gpu) { driver.cuThreadExchangeStreamCaptureMode(&gpu->callers_mode); }
+
+// These two leave the error message alone, as cleaning up after a failure must.
+static CUresult push_context(Gpu *gpu) {
+  CUresult result = driver.cuCtxPushCurrent_v2(gpu->context);
+  if (result == CUDA_SUCCESS)
+    relax_capture_mode(gpu);
+  return result;
+}
+
+static CUresult pop_context(Gpu *gpu) {
   CUcontext popped = NULL;
-  CUresult result = driver.cuCtxPopCurrent_v2(&popped);
+  restore_capture_mode(gpu);
+  return driver.cuCtxPopCurrent_v2(&popped);
+}
+
+static nncc_status enter(Gpu *gpu) { return check_result("cuCtxPushCurrent_v2", push_context(gpu)); }
+
+static nncc_status leave(Gpu *gpu, nncc_status status) {
+  CUresult result = pop_context(gpu);
   return status == NNCC_OK ? check_result("cuCtxPopCurrent_v2", result) : status;
 }
 
 // A graph of the application's would replay copies from pinned memory that has gone to other calls.
 static nncc_status check_stream(const Gpu *gpu) {
+  if (gpu->queue.stream == gpu->own_stream)
+    return NNCC_OK;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (gpu->queue.stream != gpu->own_stream)
-    TRY(CUDA(cuStreamIsCapturing, gpu->queue.stream, &capture));
+  CUresult result = driver.cuStreamIsCapturing(gpu->queue.stream, &capture);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+    return FAIL(NNCC_ERROR_BUSY, "the instance uses the default stream, which is unusable while a blocking stream is "
+                                 "being captured");
+  TRY(check_result("cuStreamIsCapturing", result));
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
     return FAIL(NNCC_ERROR_BUSY, "the instance's stream is being captured, and its work cannot go into a graph");
   return NNCC_OK;
 }
 
-static nncc_status begin_work(const Gpu *gpu) {
+static nncc_status begin_work(Gpu *gpu) {
   TRY(enter(gpu));
   nncc_status status = check_stream(gpu);
-  return status == NNCC_OK ? NNCC_OK : leave(status);
+  return status == NNCC_OK ? NNCC_OK : leave(gpu, status);
 }
 
 // Starting and stopping
@@ -86,31 +113,39 @@ static bool allocate_gpu(nncc_model *model) {
   return gpu->on_host && gpu->on_device && gpu->fit.arrays && gpu->evaluation.arrays;
 }
 
+static nncc_status retain_context(Gpu *gpu) {
+  CUcontext context = NULL;
+  relax_capture_mode(gpu);
+  nncc_status status = CUDA(cuDevicePrimaryCtxRetain, &context, gpu->device);
+  restore_capture_mode(gpu);
+  gpu->context = status == NNCC_OK ? context : NULL;
+  return status;
+}
+
 static nncc_status start(nncc_model *model, const nncc_options *options) {
   if (!allocate_gpu(model))
     return out_of_memory(model->program, model->variant);
   Gpu *gpu = model->gpu;
   model->info.device = gpu->number = (int)options->device;
   model->info.threads = 1;
-  CUcontext context = NULL;
   TRY(CUDA(cuDeviceGet, &gpu->device, gpu->number));
-  TRY(CUDA(cuDevicePrimaryCtxRetain, &context, gpu->device));
-  gpu->context = context;
+  TRY(retain_context(gpu));
   TRY(enter(gpu));
-  return leave(acquire(model));
+  return leave(model->gpu, acquire(model));
 }
 
 // Cleaning up calls the driver directly, so as to leave the message of the failure that led to it.
 static void stop(nncc_model *model) {
-  const Gpu *gpu = model->gpu;
+  Gpu *gpu = model->gpu;
   if (!gpu || !gpu->context)
     return;
-  CUcontext popped = NULL;
-  if (driver.cuCtxPushCurrent_v2(gpu->context) == CUDA_SUCCESS) {
+  if (push_context(gpu) == CUDA_SUCCESS) {
     release(model);
-    driver.cuCtxPopCurrent_v2(&popped);
+    pop_context(gpu);
   }
+  relax_capture_mode(gpu);
   driver.cuDevicePrimaryCtxRelease_v2(gpu->device);
+  restore_capture_mode(gpu);
 }
 
 // Working
@@ -118,49 +153,50 @@ static void stop(nncc_model *model) {
 static nncc_status initialize(nncc_model *model, bool is_new) {
   (void)is_new; // new memory on a GPU is not zero either
   TRY(begin_work(model->gpu));
-  return leave(initialize_state(model));
+  return leave(model->gpu, initialize_state(model));
 }
 
 static nncc_status refresh(nncc_model *model) {
   TRY(begin_work(model->gpu));
-  return leave(queue_refresh(model));
+  return leave(model->gpu, queue_refresh(model));
 }
 
 static nncc_status get(nncc_model *model, int variable, void *data) {
   TRY(begin_work(model->gpu));
-  return leave(download_variable(model, variable, data));
+  return leave(model->gpu, download_variable(model, variable, data));
 }
 
 static nncc_status set(nncc_model *model, int variable, const void *data) {
   TRY(begin_work(model->gpu));
-  return leave(upload_variable(model, variable, data));
+  return leave(model->gpu, upload_variable(model, variable, data));
 }
 
 static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
                         void *const *outputs) {
   TRY(begin_work(model->gpu));
-  return leave(call_on_gpu(model, plan, rows, inputs, outputs));
+  return leave(model->gpu, call_on_gpu(model, plan, rows, inputs, outputs));
 }
 
 static nncc_status begin_run(nncc_model *model, Run *run) {
   TRY(begin_work(model->gpu));
-  return leave(upload_dataset(model, run));
+  return leave(model->gpu, upload_dataset(model, run));
 }
 
 static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {
   TRY(begin_work(model->gpu));
-  return leave(take_gpu_steps(model, run, count));
+  return leave(model->gpu, take_gpu_steps(model, run, count));
 }
 
+// Where the block cannot be freed now, the next run frees it, or nncc_close does.
 static void end_run(nncc_model *model, Run *run) {
-  const Gpu *gpu = model->gpu;
-  CUcontext popped = NULL;
-  if (driver.cuCtxPushCurrent_v2(gpu->context) != CUDA_SUCCESS)
-    return;               // the next run frees the block, or nncc_close does
-  if (gpu->queue.is_busy) // after a failure, or steps that the last callback queued
-    driver.cuStreamSynchronize(gpu->queue.stream);
-  free_on_device(&dataset_of(model, run)->block);
-  driver.cuCtxPopCurrent_v2(&popped);
+  Gpu *gpu = model->gpu;
+  CUdeviceptr *block = &dataset_of(model, run)->block;
+  if (push_context(gpu) != CUDA_SUCCESS)
+    return;
+  // It is busy after a failure, or with steps that the last callback queued.
+  if (!gpu->queue.is_busy || drain(&gpu->queue))
+    free_on_device(block);
+  pop_context(gpu);
 }
 
 const Backend gpu_backend = {
@@ -184,6 +220,8 @@ static nncc_status change_stream(Gpu *gpu, CUstream stream) {
   if (owner != gpu->context)
     return FAIL(NNCC_ERROR_ARGUMENT, "nncc_set_stream: the stream does not belong to the primary context of GPU %d",
                 gpu->number);
+  if (gpu->queue.is_busy)
+    TRY(check_stream(gpu));
   TRY(finish_work(&gpu->queue));
   gpu->queue.stream = stream;
   return NNCC_OK;
@@ -194,7 +232,7 @@ nncc_status nncc_set_stream(nncc_model *model, void *stream) {
   if (!model->gpu || model->gpu->queue.stream == stream)
     return NNCC_OK;
   TRY(enter(model->gpu));
-  return leave(change_stream(model->gpu, stream));
+  return leave(model->gpu, change_stream(model->gpu, stream));
 }
 
 nncc_status nncc_set_async(nncc_model *model, int async) {
@@ -203,7 +241,7 @@ nncc_status nncc_set_async(nncc_model *model, int async) {
     return NNCC_OK;
   TRY(begin_work(model->gpu));
   model->gpu->is_async = async != 0;
-  return leave(async ? NNCC_OK : settle_calls(&model->gpu->queue, true));
+  return leave(model->gpu, async ? NNCC_OK : settle_calls(&model->gpu->queue, true));
 }
 
 nncc_status nncc_wait(nncc_model *model) {
@@ -211,5 +249,5 @@ nncc_status nncc_wait(nncc_model *model) {
   if (!model->gpu)
     return NNCC_OK;
   TRY(begin_work(model->gpu));
-  return leave(settle_calls(&model->gpu->queue, true));
+  return leave(model->gpu, settle_calls(&model->gpu->queue, true));
 }

@@ -12,7 +12,8 @@
 typedef struct Gpu {
   int number;
   CUdevice device;
-  CUcontext context; // the device's primary one, which the CUDA runtime uses too
+  CUcontext context;                // the device's primary one, which the CUDA runtime uses too
+  CUstreamCaptureMode callers_mode; // of the thread that is inside the instance
   CUdeviceptr state, scratch;
   // [inputs][run][outputs], as in the queue. Graphs know the run's address, so the inputs end where it starts.
   CUdeviceptr exchange, run;

@@ -83,6 +83,15 @@ nncc_status finish_work(Queue *queue) {
   return NNCC_OK;
 }
 
+bool drain(const Queue *queue) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (driver.cuStreamIsCapturing(queue->stream, &capture) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+      capture != CU_STREAM_CAPTURE_STATUS_NONE)
+    return false;
+  driver.cuStreamSynchronize(queue->stream);
+  return true;
+}
+
 // The device does not say which element it was.
 static nncc_status report_refusal(const Plan *plan) {
   set_error("%s: an index on the GPU is out of range", plan->function->name);

@@ -77,6 +77,9 @@ void add_receipt(Queue *queue, Receipt *receipt);
 // Waits for the device if it is busy, and delivers outputs. Calls that have failed go into the ledger.
 nncc_status finish_work(Queue *queue);
 
+// Waits, but reports and delivers nothing. False if it cannot: a wait would spoil a capture of the application's.
+bool drain(const Queue *queue);
+
 // Finishes the work, and then reports the ledger and clears it. If `names_call`, the message says which one failed.
 nncc_status settle_calls(Queue *queue, bool names_call);
 

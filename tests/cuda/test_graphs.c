@@ -105,6 +105,14 @@ START_TEST(the_legacy_stream_spoils_the_capture_of_a_blocking_one_only) {
   expect_spoilt();
 }
 
+START_TEST(asking_about_the_legacy_stream_spoils_nothing) {
+  stream = new_stream(CU_STREAM_DEFAULT);
+  begin();
+  GIVES(cuStreamIsCapturing(NULL, &(CUstreamCaptureStatus){0}), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  end();
+  OK(cuStreamIsCapturing(NULL, &(CUstreamCaptureStatus){0}));
+}
+
 START_TEST(captures_begin_and_end_in_pairs) {
   CUgraph graph = NULL;
   REFUSED(cuStreamEndCapture(stream, &graph), CUDA_ERROR_ILLEGAL_STATE, "is not being captured");
@@ -151,6 +159,33 @@ START_TEST(the_mode_says_whom_a_capture_restricts) {
   end();
 }
 
+static void change_mode(CUstreamCaptureMode from, CUstreamCaptureMode to) {
+  OK(cuThreadExchangeStreamCaptureMode(&to));
+  ck_assert_uint_eq(to, from);
+}
+
+static void allocate_in_each_mode(void) {
+  change_mode(CU_STREAM_CAPTURE_MODE_GLOBAL, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  allocate(4);
+  change_mode(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, CU_STREAM_CAPTURE_MODE_RELAXED);
+  allocate(4);
+}
+
+START_TEST(a_threads_own_mode_says_which_captures_restrict_it) {
+  OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  on_another_thread(allocate_in_each_mode);
+  change_mode(CU_STREAM_CAPTURE_MODE_GLOBAL, CU_STREAM_CAPTURE_MODE_RELAXED);
+  allocate(4);
+  end();
+  begin();
+  REFUSED(cuStreamSynchronize(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "during a capture"); // in any mode
+  expect_spoilt();
+  change_mode(CU_STREAM_CAPTURE_MODE_RELAXED, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  begin();
+  fail_to_allocate();
+  expect_spoilt();
+}
+
 START_TEST(a_graph_does_not_keep_its_memory_alive) {
   CUdeviceptr device = allocate(4);
   begin();
@@ -177,8 +212,10 @@ void add_graphs_tests(TCase *tests) {
   tcase_add_test(tests, launches_of_one_graph_follow_one_another);
   tcase_add_test(tests, a_call_that_cannot_be_captured_spoils_the_capture);
   tcase_add_test(tests, the_legacy_stream_spoils_the_capture_of_a_blocking_one_only);
+  tcase_add_test(tests, asking_about_the_legacy_stream_spoils_nothing);
   tcase_add_test(tests, captures_begin_and_end_in_pairs);
   tcase_add_test(tests, the_mode_says_whom_a_capture_restricts);
+  tcase_add_test(tests, a_threads_own_mode_says_which_captures_restrict_it);
   tcase_add_test(tests, a_graph_does_not_keep_its_memory_alive);
   tcase_add_test(tests, a_graph_does_not_keep_its_code_alive);
 }

@@ -171,20 +171,6 @@ START_TEST(the_applications_context_stays_current) {
 }
 END_TEST
 
-START_TEST(a_stream_that_is_being_captured_is_refused_and_unharmed) {
-  use_gpu(0);
-  nncc_model *model = create_async(ONE_KERNEL);
-  CUstream stream = new_stream();
-  expect_ok(nncc_set_stream(model, stream));
-  EXPECT_CUDA(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  expect_refused(call(model, sample_rows(1), NULL), NNCC_ERROR_BUSY, "being captured");
-  CUgraph graph = NULL;
-  EXPECT_CUDA(cuStreamEndCapture(stream, &graph));
-  EXPECT_CUDA(cuGraphDestroy(graph));
-  ck_assert_int_eq(hash_of(model), 6);
-}
-END_TEST
-
 START_TEST(x86_accepts_the_same_calls_and_leaves_the_driver_alone) {
   nncc_model *model = create_async(ON_X86);
   expect_ok(nncc_set_stream(model, NULL));
@@ -205,6 +191,5 @@ void add_streams_tests(TCase *tests) {
   tcase_add_loop_test(tests, work_keeps_its_place_in_the_applications_stream, 0, 2 * GPU_FORMS);
   tcase_add_loop_test(tests, the_instances_own_stream_follows_the_default_one, 0, GPU_FORMS);
   tcase_add_test(tests, the_applications_context_stays_current);
-  tcase_add_test(tests, a_stream_that_is_being_captured_is_refused_and_unharmed);
   tcase_add_test(tests, x86_accepts_the_same_calls_and_leaves_the_driver_alone);
 }

@@ -44,14 +44,6 @@ CUresult end_capture(CUstream handle, CUgraph *graph) {
   return is_sound ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
-CUresult get_capture_status(CUstream handle, CUstreamCaptureStatus *status) {
-  EXPECT(status);
-  Stream *stream = NULL;
-  TRY(find_stream(&stream, handle));
-  *status = stream->capture.status;
-  return CUDA_SUCCESS;
-}
-
 CUresult destroy_graph(CUgraph handle) { return destroy_by_handle(GRAPH, handle); }
 CUresult destroy_executable(CUgraphExec handle) { return destroy_by_handle(EXECUTABLE, handle); }
 

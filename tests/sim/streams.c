@@ -43,25 +43,38 @@ static Stream *default_stream(int64_t thread) {
 
 static bool is_default(CUstream handle) { return (uintptr_t)handle <= CU_STREAM_PER_THREAD; }
 
-// Invalidates the captures that `forbids` picks out, and says whether there were any.
-static bool spoil_captures(bool (*forbids)(const Stream *)) {
+// Says whether `forbids` picks out any capture, and invalidates those if it `spoils`.
+static bool find_captures(bool (*forbids)(const Stream *), bool spoils) {
   bool found = false;
   for (Kind kind = STREAM; kind <= DEFAULT_STREAM; kind++)
     FOR_EACH_OBJECT (Stream, stream, kind)
       if (stream->capture.status != CU_STREAM_CAPTURE_STATUS_NONE && forbids(stream)) {
-        stream->capture.status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+        stream->capture.status = spoils ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : stream->capture.status;
         found = true;
       }
   return found;
 }
 
+static bool spoil_captures(bool (*forbids)(const Stream *)) { return find_captures(forbids, true); }
+
 static bool is_own_capture(const Stream *stream) { return stream->capture.thread == this_thread(); }
 static bool is_in_context(const Stream *stream) { return stream->object.context == current_context(); }
 static bool forbids_legacy(const Stream *stream) { return is_in_context(stream) && stream->is_blocking; }
 
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+CUresult exchange_capture_mode(CUstreamCaptureMode *mode) {
+  EXPECT(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
+  CUstreamCaptureMode before = thread_mode;
+  thread_mode = *mode;
+  *mode = before;
+  return CUDA_SUCCESS;
+}
+
 static bool forbids_unsafe_calls(const Stream *stream) {
-  return stream->capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
-         (stream->capture.mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL && is_own_capture(stream));
+  if (is_own_capture(stream))
+    return thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED && stream->capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+  return thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL && stream->capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
 }
 
 static CUresult refuse_during_capture(void) {
@@ -78,15 +91,29 @@ CUresult check_context_not_capturing(void) {
   return spoil_captures(is_in_context) ? refuse_during_capture() : CUDA_SUCCESS;
 }
 
-CUresult find_stream(Stream **stream, CUstream handle) {
+static CUresult look_up_stream(Stream **stream, CUstream handle) {
   if (is_default(handle))
     *stream = default_stream((uintptr_t)handle == CU_STREAM_PER_THREAD ? this_thread() : 0);
   else
     *stream = find_object(STREAM, handle);
-  if (!*stream)
-    return CUDA_ERROR_INVALID_HANDLE;
+  return *stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult find_stream(Stream **stream, CUstream handle) {
+  TRY(look_up_stream(stream, handle));
   if ((*stream)->is_legacy && spoil_captures(forbids_legacy))
     return violation(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream is used while a blocking one is captured");
+  return CUDA_SUCCESS;
+}
+
+// Asking is no use of the legacy stream, so it is no mistake and spoils nothing.
+CUresult get_capture_status(CUstream handle, CUstreamCaptureStatus *status) {
+  EXPECT(status);
+  Stream *stream = NULL;
+  TRY(look_up_stream(&stream, handle));
+  if (stream->is_legacy && find_captures(forbids_legacy, false))
+    return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+  *status = stream->capture.status;
   return CUDA_SUCCESS;
 }
 
