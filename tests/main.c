@@ -8,6 +8,8 @@
 #define CASE(name) void add_##name##_tests(TCase *tests);
 #include "cases.def"
 
+enum { SKIPPED = 77 }; // the SKIP_RETURN_CODE of nncc_add_suite
+
 static void add_case(Suite *suite, const char *name, void (*add_tests)(TCase *)) {
   TCase *tests = tcase_create(name);
   tcase_set_timeout(tests, 600); // only against a hang
@@ -20,7 +22,7 @@ int main(int argc, char **argv) {
   const char *lacking = getenv("NNCC_TEST_LACKS");
   if (lacking) {
     printf("SKIPPED: the build found no %s\n", lacking);
-    return 77; // the SKIP_RETURN_CODE of nncc_test_needs
+    return SKIPPED;
   }
   Suite *suite = suite_create("nncc");
 #define CASE(name) add_case(suite, #name, add_##name##_tests);
@@ -28,8 +30,11 @@ int main(int argc, char **argv) {
   SRunner *runner = srunner_create(suite);
   create_test_root();
   srunner_run(runner, NULL, argc > 1 ? argv[1] : NULL, CK_ENV);
+  bool has_skipped = report_skips();
   remove_test_root();
   int run = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner);
   srunner_free(runner);
-  return run == 0 || failed > 0;
+  if (run == 0 || failed > 0)
+    return EXIT_FAILURE;
+  return has_skipped ? SKIPPED : EXIT_SUCCESS;
 }

@@ -7,10 +7,10 @@
 static const char *const compilers[] = {"gcc", "clang"};
 
 static bool is_installed(const char *compiler) {
-  if (RUN(compiler, "--version").status == 0)
-    return true;
-  fprintf(stderr, "skipped: %s is not installed\n", compiler);
-  return false;
+  bool is_found = RUN("sh", "-c", "command -v \"$0\"", compiler).status == 0;
+  if (!is_found)
+    skip_for_want_of(compiler);
+  return is_found;
 }
 
 static const char include_flag[] = "-I" SOURCE_DIR "/include";

@@ -121,6 +121,8 @@ Compiled compile_primitive(Primitive primitive) {
   Ir *ir = ir_create(arena, "kernels");
   Compiled compiled = {.primitive = primitive};
   CpuList cpus = parse_cpus(arena, "native,x86-64-v3");
+  if (cpus.items[0].lanes < WIDEST)
+    skip_for_want_of("x86-64-v4");
   FOR_EACH (cpu, cpus)
     for (int i = 0; i < COUNT_OF(widths); i++) {
       const char *name = arena_format(arena, "%s.%s.%d", op_name(primitive.op), cpu.level, widths[i]);

@@ -157,8 +157,6 @@ START_TEST(familiar_values_are_exact) {
 END_TEST
 
 void add_accuracy_tests(TCase *tests) {
-  if (parse_cpus(test_arena(), "native").items[0].lanes < WIDEST)
-    fputs("SKIPPED: this machine lacks AVX-512, so only the AVX2 code is run\n", stderr);
   if (getenv("NNCC_EVERY_FLOAT"))
     tcase_set_timeout(tests, 0);
   tcase_add_loop_test(tests, the_error_is_within_its_bound, 0, COUNT_OF(claims));

@@ -40,7 +40,7 @@ bool start_on(const char *cpu) {
   write_artifact(program, (Build){.cpu = cpu}, "recorded.so");
   nncc_status status = reopen("recorded.so");
   if (status == NNCC_ERROR_UNSUPPORTED && strcmp(cpu, AVX512) == 0) {
-    fprintf(stderr, "SKIPPED: this machine cannot run %s code\n", cpu);
+    skip_for_want_of(cpu);
     return false;
   }
   expect_ok(status);

@@ -134,7 +134,7 @@ Compiled *compiled_create(const Program *program, Build build) {
   static int loaded; // dlopen goes by the name
   const Runner *runner = is_for_gpu(build) || build.threads ? &runtime_runner : &x86_runner;
   if (!is_for_gpu(build) && !can_run_x86(build.cpu)) {
-    fprintf(stderr, "SKIPPED: this machine cannot run %s code\n", build.cpu);
+    skip_for_want_of(build.cpu);
     return NULL;
   }
   const char *path = arena_format(test_arena(), "./compiled%d.so", loaded++);

@@ -59,6 +59,26 @@ const char *read_file(const char *path) {
   return text;
 }
 
+// A file, since each test has a process of its own.
+static const char *skips_path(void) { return arena_format(test_arena(), "%s/skipped", root); }
+
+void skip_for_want_of(const char *what) {
+  FILE *file = fopen(skips_path(), "a");
+  ck_assert_ptr_nonnull(file);
+  fprintf(file, "SKIPPED: %s, for want of %s\n", tcase_name(), what);
+  ck_assert_int_eq(fclose(file), 0);
+}
+
+bool report_skips(void) {
+  FILE *file = fopen(skips_path(), "r");
+  if (!file)
+    return false;
+  for (int c; (c = fgetc(file)) != EOF;)
+    putchar(c);
+  fclose(file);
+  return true;
+}
+
 Outcome run_command(const char *const *words) {
   const char *out = arena_format(test_arena(), "%s/%d.out", root, getpid());
   const char *err = arena_format(test_arena(), "%s/%d.err", root, getpid());

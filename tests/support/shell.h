@@ -5,6 +5,7 @@
 #include "support/arena.h"
 
 #include <check.h>
+#include <stdbool.h>
 #include <string.h>
 
 #define NNCC BUILD_DIR "/bin/nncc"
@@ -12,6 +13,11 @@
 void create_test_root(void);
 void enter_test_folder(void);
 void remove_test_root(void);
+
+// Says that the test leaves out something that this machine cannot run. The test goes on with whatever it can.
+void skip_for_want_of(const char *what);
+// Prints what the tests have left out, and says whether there is any.
+bool report_skips(void);
 
 Arena *test_arena(void);
 

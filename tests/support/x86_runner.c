@@ -172,8 +172,11 @@ static int call_function(Instance *instance, const Graph *function, int64_t rows
 // Instances
 
 bool can_run_x86(const char *cpu) {
+  const char *hidden = getenv("NNCC_DISABLE_CPU_FEATURES");
+  if (hidden && strstr(hidden, "avx512f") && strstr(cpu, AVX512))
+    return false;
   if (strcmp(cpu, AVX512_BF16) == 0)
-    return __builtin_cpu_supports("avx512bf16");
+    return __builtin_cpu_supports("avx512bf16") && !(hidden && strstr(hidden, "avx512bf16"));
   if (strcmp(cpu, AVX512) == 0) // the other features of the level come with these
     return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq");
