@@ -24,7 +24,8 @@ typedef struct {
   // Checks the indices, and gets the arrays ready. `end_run`, if there is one, follows even if this fails.
   nncc_status (*begin_run)(nncc_model *model, Run *run);
   // Takes the run's next steps, and tells count_step of each, and count_skips of spans that cover them. Stops after
-  // one that faults, or once the run has stalled.
+  // one that faults, or once the run has stalled. If there is a callback, each step takes the caller's arrays as they
+  // are now, and is refused if its batch has an index out of range.
   nncc_status (*take_steps)(nncc_model *model, Run *run, int64_t count);
   void (*end_run)(nncc_model *model, Run *run);
 } Backend;

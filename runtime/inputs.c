@@ -48,10 +48,11 @@ static nncc_status refuse_element(const Plan *plan, const IndexRule *rule, const
 
 // Not inlined, so that its frame costs the usual path nothing.
 __attribute__((noinline)) static nncc_status walk_box(const Plan *plan, const IndexRule *rule, const char *data,
-                                                      int64_t rows) {
+                                                      int64_t rows, int64_t room) {
   const nncc_tensor_info *tensor = rule->input->tensor;
   const nncc_abi_index_rule *abi = rule->abi;
-  Dims box = shape_with_rows(tensor, rows), strides = dense_strides(tensor->rank, box.dims), start = {0};
+  Dims box = shape_with_rows(tensor, rows), whole = shape_with_rows(tensor, room);
+  Dims strides = dense_strides(tensor->rank, whole.dims), start = {0};
   for (int d = 0; d < tensor->rank; d++)
     if (!tensor->per_row[d]) {
       start.dims[d] = abi->start[d];
@@ -72,13 +73,23 @@ __attribute__((noinline)) static nncc_status walk_box(const Plan *plan, const In
   return NNCC_OK;
 }
 
-nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows) {
+// The inputs have room for `room` rows, of which the first `rows` count.
+static inline nncc_status check_rows(const Plan *plan, const void *const *inputs, int64_t rows, int64_t room) {
   for (int r = 0; r < plan->function->rule_count; r++) {
     const IndexRule *rule = &plan->rules[r];
     const char *data = inputs[rule->abi->input];
     int64_t count = rule->fixed_count + rows * rule->count_per_row;
-    if (data && (count == 0 || rule->input->tensor->type != NNCC_I32 || !all_i32_allowed(rule->abi, data, count)))
-      TRY(walk_box(plan, rule, data, rows));
+    bool is_dense = count > 0 && (rows == room || rule->input->slabs == 1);
+    if (data && (!is_dense || rule->input->tensor->type != NNCC_I32 || !all_i32_allowed(rule->abi, data, count)))
+      TRY(walk_box(plan, rule, data, rows, room));
   }
   return NNCC_OK;
+}
+
+nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows) {
+  return check_rows(plan, inputs, rows, rows);
+}
+
+nncc_status check_batch(const Plan *plan, void *const *buffers, int64_t rows) {
+  return check_rows(plan, (const void *const *)buffers, rows, plan->function->max_rows);
 }

@@ -19,6 +19,9 @@ static inline nncc_status check_present(const Plan *plan, const void *const *inp
 // That no index is out of range, in the inputs that are not NULL. `rows` may be more than a batch.
 nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows);
 
+// The same for so many rows in buffers that have their shape at the full batch.
+nncc_status check_batch(const Plan *plan, void *const *buffers, int64_t rows);
+
 // Adds what the rule allows to the error message.
 void describe_rule(const nncc_abi_index_rule *rule);
 

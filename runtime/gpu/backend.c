@@ -179,7 +179,7 @@ static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const
 
 static nncc_status begin_run(nncc_model *model, Run *run) {
   TRY(begin_work(model->gpu));
-  return leave(model->gpu, upload_dataset(model, run));
+  return leave(model->gpu, prepare_dataset(model, run));
 }
 
 static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {

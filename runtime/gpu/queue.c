@@ -92,8 +92,7 @@ bool drain(const Queue *queue) {
   return true;
 }
 
-// The device does not say which element it was.
-static nncc_status report_refusal(const Plan *plan) {
+nncc_status report_refusal(const Plan *plan) {
   set_error("%s: an index on the GPU is out of range", plan->function->name);
   for (int r = 0; r < plan->function->rule_count; r++) {
     extend_error("%s input %s ", r == 0 ? ":" : ";", plan->rules[r].input->tensor->name);

@@ -80,6 +80,9 @@ nncc_status finish_work(Queue *queue);
 // Waits, but reports and delivers nothing. False if it cannot: a wait would spoil a capture of the application's.
 bool drain(const Queue *queue);
 
+// For a step that the device has refused. It does not say for which element.
+nncc_status report_refusal(const Plan *plan);
+
 // Finishes the work, and then reports the ledger and clears it. If `names_call`, the message says which one failed.
 nncc_status settle_calls(Queue *queue, bool names_call);
 

@@ -38,15 +38,17 @@ static Stretch choose_stretch(const nncc_model *model, const Run *run, int64_t w
   return (Stretch){least(stretch.steps, epochs * in_epoch), next_row(run) == 0 ? epochs : 0};
 }
 
-static void describe_stretch(const nncc_model *model, const Run *run, int32_t end_step, nncc_abi_run *abi) {
+static void describe_stretch(const nncc_model *model, const Run *run, bool is_gathered, int32_t end_step,
+                             nncc_abi_run *abi) {
   const Job *job = &run->job;
   const Dataset *dataset = dataset_of(model, run);
   *abi = (nncc_abi_run){
       .batch_rows = job->options.batch_size,
       .total_rows = job->rows,
       .row = next_row(run),
-      .order = job->options.shuffle ? dataset->orders + next_row(run) * sizeof(uint32_t) : 0,
+      .order = job->options.shuffle && !is_gathered ? dataset->orders + next_row(run) * sizeof(uint32_t) : 0,
       .end_step = end_step,
+      .check = job->options.callback != NULL, // which may have changed the indices
   };
   nncc_abi_port *ports = ports_of(abi), *outputs = ports + job->plan->function->input_count;
   for (int a = 0; a < job->plan->argument_count; a++)
@@ -72,14 +74,17 @@ static nncc_status take_stretch(nncc_model *model, Run *run, const Stretch *stre
   Queue *queue = &gpu->queue;
   const Job *job = &run->job;
   size_t bytes = run_bytes(job->plan) + stretch->steps * run->metric_count * METRIC_BYTES;
+  bool is_gathered = false;
+  shuffle_epochs(&model->shuffler, model->seed, job->rows, stretch->orders);
+  TRY(supply_steps(model, run, stretch->steps, &is_gathered));
+  TRY(upload(queue, dataset_of(model, run)->orders, model->shuffler.order,
+             stretch->orders * job->rows * sizeof(uint32_t)));
+
   char *room = NULL;
   TRY(reserve_pinned(queue, padded(bytes) + span_bytes(job->plan), &room));
   nncc_abi_run *abi = (nncc_abi_run *)room;
   Spans spans = divide_stretch(run, (int32_t)stretch->steps, room + padded(bytes));
-  describe_stretch(model, run, spans.ends[0], abi);
-  shuffle_epochs(&model->shuffler, model->seed, job->rows, stretch->orders);
-
-  TRY(upload(queue, abi->order, model->shuffler.order, stretch->orders * job->rows * sizeof(uint32_t)));
+  describe_stretch(model, run, is_gathered, spans.ends[0], abi);
   TRY(upload(queue, gpu->run, room, run_bytes(job->plan)));
   TRY(launch_spans(model, run, &spans));
   TRY(download(queue, room, gpu->run, bytes));
@@ -89,7 +94,10 @@ static nncc_status take_stretch(nncc_model *model, Run *run, const Stretch *stre
   count_steps(run, room + run_bytes(job->plan), &spans, abi->step);
   if (job->options.shuffle) // epochs after a fault were never begun
     model->shuffler.epochs -= last_epoch - run->progress.epoch;
-  TRY(download_rows(model, run, first));
+  if (abi->step > 0)
+    TRY(download_rows(model, run, first));
+  if (abi->status == NNCC_ABI_REFUSED)
+    return report_refused_step(model, run);
   return abi->status ? report_fault(job->plan, abi->status) : NNCC_OK;
 }
 

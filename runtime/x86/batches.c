@@ -3,6 +3,7 @@
 #include "cpu.h"
 #include "float_mode.h"
 #include "gather.h"
+#include "inputs.h"
 #include "step.h"
 
 #include <string.h>
@@ -65,6 +66,7 @@ __attribute__((noinline)) static bool watch_step(const nncc_model *model, Run *r
   return find_stall(run) != NULL;
 }
 
+// Gives the fault, or NNCC_ABI_REFUSED if a callback has put an index out of range.
 static int32_t take_step(nncc_model *model, Run *run) {
   const Job *job = &run->job;
   const Plan *plan = job->plan;
@@ -73,6 +75,11 @@ static int32_t take_step(nncc_model *model, Run *run) {
     shuffle_epochs(&model->shuffler, model->seed, job->rows, 1);
   for (int i = 0; i < plan->function->input_count; i++)
     model->cpu->buffers[i] = (void *)input_buffer(job, &plan->arguments[i], job->inputs[i], &batch);
+  if (job->options.callback && plan->function->rule_count > 0 &&
+      check_batch(plan, model->cpu->buffers, batch.count) != NNCC_OK) {
+    model->shuffler.epochs -= batch.order && batch.first == 0; // it was never begun
+    return NNCC_ABI_REFUSED;
+  }
   int32_t fault = execute(model->cpu, plan, batch.count);
   if (job->outputs)
     collect_outputs(job, &batch);
@@ -98,5 +105,9 @@ nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
       break;
   }
   set_float_mode(callers_mode);
+  if (fault == NNCC_ABI_REFUSED) {
+    check_indices(plan, run->job.inputs, run->job.rows); // to name the element by its place in the caller's array
+    return NNCC_ERROR_ARGUMENT;
+  }
   return fault ? report_fault(plan, fault) : NNCC_OK;
 }

@@ -156,7 +156,7 @@ static int go_on(const nncc_progress *progress, void *context) {
   return 0;
 }
 
-START_TEST(data_goes_up_once_and_only_reports_wait) {
+START_TEST(data_goes_up_once_between_reports_and_only_those_wait) {
   enum { EPOCHS = 5, STEPS = EPOCHS * STEPS_PER_EPOCH, ARRAYS = 3 };
   nncc_model *model = create_tally(_i);
   Rows host = sample_rows(COUNT), device = rows_on_device(host, COUNT);
@@ -165,10 +165,10 @@ START_TEST(data_goes_up_once_and_only_reports_wait) {
   expect_ok(nncc_fit(model, "f", COUNT, ROW_INPUTS(host), RUN_OPTIONS(.epochs = EPOCHS, .shuffle = 1), NULL));
   EXPECT_COST(kernels + loops, graphs, .uploads = ARRAYS + 2, .downloads = 1, .waits = 1, .allocations = 1);
 
-  // An order and a run go up for each epoch, and the metrics come down.
+  // The arrays, an order and a run go up for each epoch, and the metrics come down.
   expect_ok(nncc_fit(model, "f", COUNT, ROW_INPUTS(host),
                      RUN_OPTIONS(.epochs = EPOCHS, .shuffle = 1, .callback = go_on), NULL));
-  EXPECT_COST(kernels + loops * EPOCHS, graphs, .uploads = ARRAYS + 2 * EPOCHS, .downloads = EPOCHS, .waits = EPOCHS,
+  EXPECT_COST(kernels + loops * EPOCHS, graphs, .uploads = (ARRAYS + 2) * EPOCHS, .downloads = EPOCHS, .waits = EPOCHS,
               .allocations = 1);
 
   // Only the labels come to the host, to be checked.
@@ -203,6 +203,6 @@ void add_runs_tests(TCase *tests) {
   tcase_add_loop_test(tests, evaluation_collects_on_the_device, 0, GPU_FORMS);
   tcase_add_loop_test(tests, a_fault_ends_a_run_where_it_does_on_x86, 0, GPU_FORMS);
   tcase_add_test(tests, all_labels_are_checked_before_the_first_step);
-  tcase_add_loop_test(tests, data_goes_up_once_and_only_reports_wait, 0, GPU_FORMS);
+  tcase_add_loop_test(tests, data_goes_up_once_between_reports_and_only_those_wait, 0, GPU_FORMS);
   tcase_add_test(tests, costly_steps_share_a_launch_with_fewer_others);
 }

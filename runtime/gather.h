@@ -1,6 +1,6 @@
 // Copies rows from all over an array into a batch.
-#ifndef NNCC_RUNTIME_X86_GATHER_H
-#define NNCC_RUNTIME_X86_GATHER_H
+#ifndef NNCC_RUNTIME_GATHER_H
+#define NNCC_RUNTIME_GATHER_H
 
 #include <stddef.h>
 #include <stdint.h>
