@@ -1,17 +1,31 @@
 #include "openblas.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 // OpenMP's count is set directly where it can be: openblas_set_num_threads also frees buffers that other threads may be
 // using, and openblas_get_num_threads does not tell this thread's count.
+static void prefer_openmp(Visit *visit) {
+  int (*get)(void) = visit->library->get_openmp_threads;
+  void (*set)(int) = visit->library->set_openmp_threads;
+  if (!get || !set) { // an executable's linker settles weak symbols, and may have seen another build
+    get = (int (*)(void))dlsym(RTLD_DEFAULT, "omp_get_max_threads");
+    set = (void (*)(int))dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+  }
+  if (get && set) {
+    visit->get_threads = get;
+    visit->set_threads = set;
+  }
+}
+
 Visit prepare_visit(const nncc_abi_openblas *library) {
-  OpenblasBuild build = (OpenblasBuild)library->get_parallel();
-  bool is_direct = build == OPENMP_BUILD && library->get_openmp_threads && library->set_openmp_threads;
-  return (Visit){.library = library,
-                 .build = build,
-                 .get_threads = is_direct ? library->get_openmp_threads : library->get_threads,
-                 .set_threads = is_direct ? library->set_openmp_threads : library->set_threads};
+  Visit visit = {.library = library,
+                 .build = (OpenblasBuild)library->get_parallel(),
+                 .get_threads = library->get_threads,
+                 .set_threads = library->set_threads};
+  if (visit.build == OPENMP_BUILD)
+    prefer_openmp(&visit);
+  return visit;
 }
 
 void prepare_thread_for_openblas(const Visit *visit) {
@@ -21,14 +35,10 @@ void prepare_thread_for_openblas(const Visit *visit) {
 
 static void take_count(Visit *visit) {
   visit->own_threads = visit->get_threads();
-  if (visit->own_threads != 1)
-    visit->set_threads(1);
+  visit->set_threads(1);
 }
 
-static void restore_count(const Visit *visit) {
-  if (visit->own_threads != 1)
-    visit->set_threads(visit->own_threads);
-}
+static void restore_count(const Visit *visit) { visit->set_threads(visit->own_threads); }
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static Visit *visits; // in progress, to libraries with one count for the process

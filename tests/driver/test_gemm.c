@@ -105,8 +105,12 @@ static const char other_build[] = "#include <unistd.h>\n"
                                   "int openblas_get_parallel(void) { return PARALLEL; }\n"
                                   "int openblas_get_num_threads(void) { return PARALLEL ? 8 : 1; }\n"
                                   "void openblas_set_num_threads(int count) { unfit++; }\n"
+                                  "#if PARALLEL\n"
                                   "int omp_get_max_threads(void) { return threads; }\n"
                                   "void omp_set_num_threads(int count) { threads = count; }\n"
+                                  "#endif\n"
+                                  "int count_threads(void) { return threads; }\n"
+                                  "void choose_threads(int count) { threads = count; }\n"
                                   "void cblas_sgemm(void) {\n"
                                   "  calls++;\n"
                                   "  int others = inside++;\n"
@@ -118,19 +122,19 @@ static const char other_build[] = "#include <unistd.h>\n"
 static const char two_callers[] =
     "#include \"m.h\"\n"
     "#include <pthread.h>\n#include <stdio.h>\n"
-    "int omp_get_max_threads(void);\n"
-    "void omp_set_num_threads(int);\n"
+    "int count_threads(void);\n"
+    "void choose_threads(int);\n"
     "extern _Atomic int calls, unfit;\n"
     "static float x[150 * 131];\n"
     "static void *train(void *threads) {\n"
-    "  omp_set_num_threads(*(int *)threads);\n"
+    "  choose_threads(*(int *)threads);\n"
     "  nncc_model *model;\n"
     "  nncc_options options = NNCC_OPTIONS_INIT;\n"
     "  options.threads = 3;\n"
     "  if (nncc_create(&m_program, &options, &model)) return 0;\n"
     "  for (int step = 0; step < 5; step++) m_train(model, 150, x, 0);\n"
     "  nncc_close(model);\n"
-    "  *(int *)threads = omp_get_max_threads();\n"
+    "  *(int *)threads = count_threads();\n"
     "  return 0;\n"
     "}\n"
     "int main(void) {\n"
@@ -142,15 +146,20 @@ static const char two_callers[] =
     "  printf(\"called %d, unfit %d, threads %d and %d\", calls > 0, unfit, first, second);\n"
     "}\n";
 
+// The build may change after the application has been linked.
 START_TEST(the_serial_and_openmp_builds_are_called_as_they_need) {
+  static const char *const builds[] = {"-DPARALLEL=0", "-DPARALLEL=2"};
   write_model("m.c", TRAINING_LAYERS);
   write_file("other.c", other_build);
   write_file("app.c", two_callers);
   MUST_RUN(NNCC, "m.c", "-gemm=openblas", "-o", "m.a");
-  MUST_RUN("cc", "-shared", "-fPIC", _i ? "-DPARALLEL=2" : "-DPARALLEL=0", "other.c", "-o", "other.so");
+  MUST_RUN("cc", "-shared", "-fPIC", builds[_i], "other.c", "-o", "other.so");
   MUST_RUN("cc", BUILD_FLAG, "-I", SOURCE_DIR "/include", "app.c", "m.a", BUILD_DIR "/lib/libnncc_runtime.a",
            "./other.so", "-pthread", "-o", "app");
-  ck_assert_str_eq(MUST_RUN("./app"), "called 1, unfit 0, threads 5 and 6");
+  for (int b = 0; b < COUNT_OF(builds); b++) {
+    MUST_RUN("cc", "-shared", "-fPIC", builds[b], "other.c", "-o", "other.so");
+    ck_assert_str_eq(MUST_RUN("./app"), "called 1, unfit 0, threads 5 and 6");
+  }
 }
 
 START_TEST(a_missing_openblas_is_named) {
