@@ -72,6 +72,7 @@ static nn_tensor feed_forward(const char *block, nn_tensor x) {
 
 // From [rows, CONTEXT] to [rows, CONTEXT, WIDTH]
 static nn_tensor transform(nn_tensor tokens) {
+  nn_ignore_keys(ROOT "h.*.attn.bias," ROOT "h.*.attn.masked_bias"); // published files hold the causal mask
   token_table(); // declared first, so that it starts smaller than nn_embedding would have it
   nn_tensor x = nn_embedding(ROOT "wte", tokens, VOCABULARY, WIDTH);
   x = nn_add(x, nn_narrow(matrix(ROOT "wpe", POSITIONS, WIDTH), 0, 0, CONTEXT));

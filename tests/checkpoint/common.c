@@ -34,6 +34,14 @@ static const char *compile(const char *target, const char *kind) {
 const char *compile_learner(const char *target) { return compile(target, "LEARNER"); }
 const char *compile_actor(const char *target) { return compile(target, "ACTOR"); }
 
+nncc_model *model_of(const char *body) {
+  static int count;
+  const char *artifact = arena_format(test_arena(), "model%d.so", count++);
+  write_file("model.c", arena_format(test_arena(), "#include <nncc/model.h>\nNN_FUNCTION(f) { %s; }\n", body));
+  MUST_RUN(NNCC, "model.c", "-O0", "-o", artifact);
+  return open_model(artifact, 1);
+}
+
 const float points[POINTS][3] = {{1, 2, 3},  {-1, 0, 2}, {3, -2, 1},  {0, 1, -1}, {2, 2, 0},
                                  {-3, 1, 1}, {1, 0, 0},  {-2, -2, 3}, {4, 1, -2}, {0, -3, -1}};
 const int32_t labels[POINTS] = {0, 1, 0, 1, 0, 1, 0, 1, 0, 1};
@@ -101,4 +109,39 @@ Bytes make_file(const char *header, const void *data, size_t bytes) {
     text[i] = header[i] == '\'' ? '"' : header[i];
   memcpy(text + length, data, bytes);
   return (Bytes){file, sizeof length + length + bytes};
+}
+
+typedef struct {
+  const char *name;
+  float value;
+} Pair;
+
+static Pair next_pair(const char **pairs) {
+  const char *start = *pairs + strspn(*pairs, " "), *equals = strchr(start, '=');
+  return (Pair){arena_format(test_arena(), "%.*s", (int)(equals - start), start), strtof(equals + 1, (char **)pairs)};
+}
+
+void write_weights(const char *path, const char *pairs, const char *metadata) {
+  LIST(float) values = {0};
+  const char *header = arena_format(test_arena(), "{'__metadata__':{%s}", metadata);
+  while (*pairs) {
+    Pair pair = next_pair(&pairs);
+    header = arena_format(test_arena(), "%s,'%s':{'dtype':'F32','shape':[],'data_offsets':[%d,%d]}", header, pair.name,
+                          4 * values.count, 4 * values.count + 4);
+    PUSH(test_arena(), values, pair.value);
+  }
+  write_bytes(path, make_file(arena_format(test_arena(), "%s}", header), values.items, values.count * sizeof(float)));
+}
+
+void expect_values(nncc_model *model, const char *pairs) {
+  while (*pairs) {
+    Pair pair = next_pair(&pairs);
+    Bytes bytes = variable_of(model, pair.name);
+    float value = bytes.count == sizeof(float) ? *(const float *)bytes.data : (float)*(const int64_t *)bytes.data;
+    ck_assert_msg(value == pair.value, "%s is %g, not %g", pair.name, value, pair.value);
+  }
+}
+
+nncc_status load_with(nncc_model *model, const nncc_load_options *options) {
+  return nncc_load_files(model, (const char *[]){FILE_NAME}, 1, options, NULL);
 }

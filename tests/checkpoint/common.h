@@ -7,6 +7,7 @@
 #define FIXTURES SOURCE_DIR "/tests/checkpoint/fixtures/"
 #define FILE_NAME "run.safetensors"
 #define RUN_OPTIONS(...) (&(nncc_run_options){.size = sizeof(nncc_run_options), __VA_ARGS__})
+#define LOAD_OPTIONS(...) (&(nncc_load_options){.size = sizeof(nncc_load_options), __VA_ARGS__})
 
 // After each test, closes the instances that these functions gave it.
 void add_closing_fixture(TCase *tests);
@@ -25,6 +26,9 @@ extern const int32_t labels[POINTS];
 nncc_status fit_learner(nncc_model *model, const nncc_run_options *options, const nncc_progress **result);
 void expect_same_predictions(nncc_model *a, nncc_model *b);
 
+// An instance, with the seed 1, of a model whose one function, "f", has this body.
+nncc_model *model_of(const char *body);
+
 // A toy with one parameter, "w", of this type and length.
 nncc_model *create_vector(nncc_type type, int64_t length);
 
@@ -41,5 +45,13 @@ bool have_same_variable(nncc_model *a, nncc_model *b, const char *name);
 
 // A file with this header, in which ' stands for ".
 Bytes make_file(const char *header, const void *data, size_t bytes);
+
+// Writes single f32 numbers, given as "a=1 b=2", with these members in the metadata.
+void write_weights(const char *path, const char *pairs, const char *metadata);
+
+// Holds single numbers, f32 or i64, to such pairs.
+void expect_values(nncc_model *model, const char *pairs);
+
+nncc_status load_with(nncc_model *model, const nncc_load_options *options); // of FILE_NAME
 
 #endif

@@ -257,8 +257,8 @@ START_TEST(loading_takes_one_copy_of_the_variables_and_none_of_other_keys) {
   write_bytes("sparse", start);
   ck_assert_int_eq(truncate("sparse", (off_t)start.count + 8589934592), 0);
   allocated = 0;
-  expect_ok(nncc_load(model, "sparse", NNCC_LOAD_PARTIAL));
-  ck_assert_uint_le(allocated, SLACK);
+  expect_ok(nncc_load_files(model, (const char *[]){FILE_NAME, "sparse"}, 2, LOAD_OPTIONS(.skip = "other"), NULL));
+  ck_assert_uint_le(allocated, LENGTH * sizeof(int64_t) + 2 * SLACK);
 }
 END_TEST
 

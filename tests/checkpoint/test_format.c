@@ -29,7 +29,9 @@ START_TEST(a_checkpoint_is_these_bytes) {
     int64_t seed;
     float w[2];
   } data = {7, {1.5F, -2}};
-  const char *header = "{'__metadata__':{'format':'pt','nncc.version':'1','nncc.shuffled_epochs':'0'},"
+  const char *header = "{'__metadata__':{'format':'pt','nncc.version':'1','nncc.shuffled_epochs':'0',"
+                       "'nncc.optimizers':'{}','nncc.checksums':"
+                       "'{\\'__metadata__\\':\\'55ce9e72\\',\\'seed\\':\\'da77fc3e\\',\\'w\\':\\'502cfa6e\\'}'},"
                        "'seed':{'dtype':'I64','shape':[],'data_offsets':[0,8]},"
                        "'w':{'dtype':'F32','shape':[2],'data_offsets':[8,16]}}";
   int padding = (int)(-strlen(header) % 8);
@@ -71,8 +73,7 @@ static const struct {
     {WITH_METADATA("'nncc.shuffled_epochs':'1','nncc.fit':'{}'"), 8, "nncc.fit in its metadata is damaged"},
     {"{" ENTRY("w", "F32", "1,2", "0,8") "}", 8, "w has the shape [1, 2], but the variable has [2]"},
     {"{" ENTRY("w", "F8_E4M3", "2", "0,2") "}", 2, "w has the type F8_E4M3, which cannot be converted to f32"},
-    {"{" ENTRY("seed", "I64", "", "0,8") "}", 8,
-     "lacks the parameter w; NNCC_LOAD_PARTIAL loads what there is; its keys are seed"},
+    {"{" ENTRY("seed", "I64", "", "0,8") "}", 8, "does not fit toy: it lacks w; the option skip passes over"},
 };
 
 START_TEST(an_inconsistent_file_changes_nothing) {
@@ -100,7 +101,7 @@ START_TEST(other_things_are_refused_for_what_they_are) {
   ck_assert_int_eq(mkfifo("pipe", 0600), 0);
   expect_refused(nncc_load(model, "pipe", 0), NNCC_ERROR_FILE, "pipe is not a regular file");
   expect_refused(nncc_load(model, "absent", 0), NNCC_ERROR_FILE, "cannot open absent: No such file");
-  expect_refused(nncc_load(model, FILE_NAME, 2), NNCC_ERROR_ARGUMENT, "flags is 0x2");
+  expect_refused(nncc_load(model, FILE_NAME, 4), NNCC_ERROR_ARGUMENT, "flags is 0x4");
   expect_refused(nncc_load(NULL, FILE_NAME, 0), NNCC_ERROR_ARGUMENT, "nncc_load: model is NULL");
   expect_refused(nncc_save(model, NULL), NNCC_ERROR_ARGUMENT, "nncc_save: path is NULL");
   expect_refused(nncc_load_memory(model, NULL, 0, 0), NNCC_ERROR_ARGUMENT, "data is NULL");
@@ -110,14 +111,15 @@ START_TEST(other_things_are_refused_for_what_they_are) {
 }
 END_TEST
 
-START_TEST(other_keys_are_ignored_and_other_variables_stay) {
+START_TEST(a_partial_load_passes_over_keys_of_any_type_and_a_header_may_have_white_space) {
   nncc_model *model = create_vector(NNCC_F32, 2);
   expect_ok(nncc_reseed(model, 7));
-  const char *header =
-      "{'__metadata__':null," ENTRY("tiny", "F8_E5M2", "3", "8,11") "," W "," ENTRY("empty", "I64", "0,5", "0,0") "}  ";
+  const char *header = " \n\t{'__metadata__':null," ENTRY("tiny", "F8_E5M2", "3",
+                                                          "8,11") "," W "," ENTRY("empty", "I64", "0,5", "0,0") "}  ";
   Bytes file = make_file(header, pair, 11), empty = make_file("{}", pair, 0);
-  expect_ok(nncc_load_memory(model, file.data, file.count, 0));
-  expect_ok(nncc_load_memory(model, empty.data, empty.count, NNCC_LOAD_PARTIAL));
+  expect_ok(nncc_load_memory(model, file.data, file.count, NNCC_LOAD_PARTIAL));
+  expect_refused(nncc_load_memory(model, empty.data, empty.count, NNCC_LOAD_PARTIAL), NNCC_ERROR_FORMAT,
+                 "has nothing for toy");
   float w[2];
   int64_t seed = 0;
   expect_ok(nncc_get(model, "w", w, sizeof w));
@@ -171,7 +173,7 @@ void add_format_tests(TCase *tests) {
   tcase_add_loop_test(tests, an_inconsistent_file_changes_nothing, 0, COUNT_OF(damaged));
   tcase_add_test(tests, a_file_cut_anywhere_changes_nothing);
   tcase_add_test(tests, other_things_are_refused_for_what_they_are);
-  tcase_add_test(tests, other_keys_are_ignored_and_other_variables_stay);
+  tcase_add_test(tests, a_partial_load_passes_over_keys_of_any_type_and_a_header_may_have_white_space);
   tcase_add_test(tests, version_1_always_opens);
   tcase_add_test(tests, a_checkpoint_with_any_byte_changed_loads_or_changes_nothing);
 }

@@ -53,6 +53,7 @@ static const struct {
 START_TEST(floats_round_and_integers_are_exact_in_any_float_mode) {
   enum { TRAP_TRUNCATE_AND_FLUSH = 0xe040 };
   nncc_model *model = create_vector(conversions[_i].to, 1);
+  expect_ok(nncc_allow_not_finite(model, 1));
   unsigned usual = _mm_getcsr();
   _mm_setcsr(TRAP_TRUNCATE_AND_FLUSH);
   nncc_status status = load_vector(model, conversions[_i].from, &conversions[_i].value, conversions[_i].bytes);

@@ -122,8 +122,7 @@ def check_adapters(tuned, artifact, weights, x, y):
     tuned.save(adapters, glob="*.lora_*,!opt.*")
     keys = keys_of(adapters)
     with nncc.load(artifact, seed=1) as fresh:
-        fresh.load(weights, partial=True)
-        fresh.load(adapters, partial=True)
+        fresh.load(weights, adapters)
         loss, wanted = float(fresh.eval_step(x, y)), float(tuned.eval_step(x, y))
     print(f"The adapters are {len(keys)} tensors, in {adapters.stat().st_size / 1e6:.1f} MB.")
     finding = f"loaded over the base they give the loss {loss:.6f}, and the tuned model {wanted:.6f}"
@@ -154,7 +153,7 @@ def main():
             verdicts = [check_logits(model, twin, x), check_text(model, twin, tokenizer, tokens[:PROMPT_TOKENS])]
         artifact = compile_gpt(arguments.nncc, twin.config, root, RANK, Path(work, "lora.so"))
         with nncc.load(artifact) as model:
-            model.load(weights, partial=True)
+            model.load(weights, skip="*.lora_*")
             verdicts += [check_training(model, twin, root, x, y), check_adapters(model, artifact, weights, x, y)]
     return 0 if all(verdicts) else 1
 

@@ -98,7 +98,25 @@ START_TEST(adapters_alone_restore_a_tuned_model) {
   nncc_close(model);
 }
 
+START_TEST(the_masks_in_published_weights_are_passed_over_and_a_deeper_block_is_not) {
+  write_file("more.c", "#include <nncc/model.h>\n"
+                       "NN_FUNCTION(f) { nn_state(\"transformer.h.0.attn.bias\", nn_ones(1, 1, 7, 7));\n"
+                       "  nn_state(\"transformer.h.9.attn.c_attn.bias\", nn_ones(3)); }\n");
+  MUST_RUN(NNCC, "more.c", "-o", "more.so");
+  nncc_model *model = open_model(small_model("gpt"), "-O0"), *more = NULL;
+  expect_ok(nncc_open("./more.so", NULL, &more));
+  expect_ok(nncc_save_matching(model, "base", "transformer.*"));
+  expect_ok(nncc_save_matching(more, "mask", "*.attn.bias"));
+  expect_ok(nncc_save_matching(more, "block", "*.c_attn.bias"));
+  expect_ok(nncc_load_files(model, (const char *[]){"base", "mask"}, 2, NULL, NULL));
+  ck_assert_int_eq(nncc_load_files(model, (const char *[]){"base", "block"}, 2, NULL, NULL), NNCC_ERROR_FORMAT);
+  expect_contains(nncc_error(), "no variable for transformer.h.9.attn.c_attn.bias");
+  nncc_close(model);
+  nncc_close(more);
+}
+
 void add_gpt_tests(TCase *tests) {
+  tcase_add_test(tests, the_masks_in_published_weights_are_passed_over_and_a_deeper_block_is_not);
   tcase_add_test(tests, gpt_learns_to_count_and_samples_from_what_it_has_learnt);
   tcase_add_test(tests, adapters_alone_restore_a_tuned_model);
 }

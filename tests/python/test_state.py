@@ -3,6 +3,7 @@ import os
 import subprocess
 import tempfile
 import unittest
+import zlib
 from pathlib import Path
 
 import nncc
@@ -120,13 +121,66 @@ class State(unittest.TestCase):
         assert_equal(self.gan.get("g.fc3.bias"), [1, 2])
 
     def test_a_partial_load_must_find_something(self):
-        write_safetensors(self.path, "module.g.fc3.bias", [1, 2])
-        with self.assertRaisesRegex(ValueError, r"nothing for gan; its first keys are \['module.g.fc3.bias'\]"):
+        write_safetensors(self.path, "net.g.fc3.bias", [1, 2])
+        with self.assertRaisesRegex(nncc.Error, "nothing for gan.*no variable for net.g.fc3.bias"):
             self.gan.load(self.path, partial=True)
         nncc.load(artifact("kinds"), seed=5).save(self.path)
-        with self.assertRaisesRegex(ValueError, "nothing for gan"):
+        with self.assertRaisesRegex(nncc.Error, "nothing for gan"):
             self.gan.load(self.path, partial=True)
         self.assertEqual(self.gan.get("nncc.seed"), 0)
         self.path.write_bytes(self.path.read_bytes()[:20])
         with self.assertRaises(nncc.Error):
             self.gan.load(self.path, partial=True)
+
+    def test_files_load_together_with_keys_renamed_and_skipped(self):
+        bias, extra = self.path.with_name("bias"), self.path.with_name("extra")
+        self.other.save(self.path, glob="g.*")
+        write_safetensors(bias, "last.bias", [1, 2])
+        write_safetensors(extra, "extra", [3])
+        with self.assertRaisesRegex(nncc.Error, "no variable for extra;"):
+            self.gan.load(self.path, bias, extra, rename="last.*=g.fc3.*", skip="d.*")
+        unmatched = self.gan.load(self.path, bias, extra, rename="last.*=g.fc3.*", skip="d.*.weight", partial=True)
+        self.assertEqual(unmatched, (["d.fc1.bias", "d.fc2.bias", "d.fc3.bias"], ["extra"]))
+        assert_equal(self.gan.get("g.fc3.bias"), [1, 2])
+        assert_equal(self.gan.get("g.fc3.weight"), self.other.get("g.fc3.weight"))
+
+    def test_weights_come_with_notes_and_without_optimizers(self):
+        self.other.train_step(REAL)
+        self.other.set_note("classes", "caf\u00e9\nth\u00e9")
+        self.other.save(self.path)
+        self.assertEqual(self.gan.load(self.path, weights_only=True), ([], []))
+        assert_equal(self.gan.state_dict(), self.other.state_dict())
+        self.assertEqual((self.gan.get("g_opt.step"), self.gan.get("nncc.seed")), (0, 0))
+        self.assertEqual(self.gan.get_note("classes"), "caf\u00e9\nth\u00e9")
+        self.gan.set_note("classes", None)
+        self.assertIsNone(self.gan.get_note("classes"))
+
+    def test_nan_is_saved_only_when_asked_for(self):
+        self.gan.set("g.fc3.bias", [1, np.nan])
+        self.gan.save(self.path, allow_not_finite=True)
+        with self.assertRaisesRegex(nncc.Error, "g.fc3.bias holds NaN"):
+            self.gan.save(self.path)
+        self.other.load(self.path)
+        assert_equal(self.other.get("g.fc3.bias"), [1, np.nan])
+
+    def test_an_average_follows_a_state_dict_that_lacks_it(self):
+        model = nncc.load(artifact("averaged"))
+        self.assertEqual(model.load_state_dict({"net.w": 5}), ([], []))
+        self.assertEqual(model.state_dict(), {"net.w": 5, "fast.w": 5, "slow.w": 5, "scratch": 1})
+        model.load_state_dict({"net.w": 6, "fast.w": 7})
+        self.assertEqual(model.state_dict(), {"net.w": 6, "fast.w": 7, "slow.w": 7, "scratch": 1})
+        self.assertEqual(model.load_state_dict({"scratch": 2}, strict=False), (["net.w"], []))
+
+    def test_checksums_are_as_documented(self):
+        self.gan.save(self.path)
+        file = self.path.read_bytes()
+        start = 8 + int.from_bytes(file[:8], "little")
+        header = json.loads(file[8:start])
+        metadata = header.pop("__metadata__")
+        checksums = json.loads(metadata.pop("nncc.checksums"))
+        for name, entry in header.items():
+            data = file[start:][slice(*entry["data_offsets"])]
+            crc = zlib.crc32(entry["dtype"].encode() + np.array(entry["shape"], "<i8").tobytes() + data)
+            self.assertEqual(checksums[name], f"{crc:08x}")
+        total = sum(zlib.crc32((key + value).encode()) for key, value in metadata.items() if key.startswith("nncc."))
+        self.assertEqual(checksums["__metadata__"], f"{total % 2**32:08x}")

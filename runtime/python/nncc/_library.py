@@ -8,11 +8,11 @@ import shutil
 import threading
 import weakref
 from collections.abc import Iterator
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 LIBRARY = "libnncc_runtime.so.1"
-LOAD_PARTIAL = 1
+LOAD_PARTIAL, LOAD_WEIGHTS = 1, 2
 
 FilePath = str | os.PathLike[str]
 
@@ -45,6 +45,10 @@ class RunOptions(ctypes.Structure):
     )
 
 
+class LoadOptions(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("flags", c_uint64), ("rename", c_char_p), ("skip", c_char_p))
+
+
 # The runtime fills in the rest, and they grow only at their ends, so each stops at the last field that is used here.
 
 
@@ -57,6 +61,10 @@ class TensorInfo(ctypes.Structure):
         ("rank", c_int),
         ("shape", POINTER(c_int64)),
         ("per_row", POINTER(c_int64)),
+        ("bytes", c_size_t),
+        ("index_limit", c_int64),
+        ("optional", c_int),
+        ("follows", c_char_p),
     )
 
 
@@ -100,6 +108,17 @@ class Progress(ctypes.Structure):
     )
 
 
+class LoadReport(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("missing_count", c_int),
+        ("unused_count", c_int),
+        ("missing", POINTER(c_char_p)),
+        ("unused", POINTER(c_char_p)),
+    )
+
+
+LOAD = (POINTER(LoadOptions), POINTER(POINTER(LoadReport)))
 BUFFERS = (POINTER(c_void_p), c_int)
 RUN = (POINTER(RunOptions), POINTER(POINTER(Progress)))
 PROTOTYPES = {
@@ -110,7 +129,10 @@ PROTOTYPES = {
     "nncc_get": (c_int, (c_void_p, c_char_p, c_void_p, c_size_t)),
     "nncc_set": (c_int, (c_void_p, c_char_p, c_void_p, c_size_t)),
     "nncc_save_matching": (c_int, (c_void_p, c_char_p, c_char_p)),
-    "nncc_load": (c_int, (c_void_p, c_char_p, c_uint)),
+    "nncc_allow_not_finite": (c_int, (c_void_p, c_int)),
+    "nncc_load_files": (c_int, (c_void_p, POINTER(c_char_p), c_int, *LOAD)),
+    "nncc_set_note": (c_int, (c_void_p, c_char_p, c_char_p)),
+    "nncc_note": (c_char_p, (c_void_p, c_char_p)),
     "nncc_call": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS)),
     "nncc_fit": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *RUN)),
     "nncc_evaluate": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS, *RUN)),
@@ -148,9 +170,16 @@ def check(status: int) -> None:
 
 
 def c_path(path: FilePath) -> bytes:
-    encoded = os.fsencode(path)
+    return without_null(os.fsencode(path))
+
+
+def c_text(text: str | None) -> bytes | None:
+    return None if text is None else without_null(text.encode())
+
+
+def without_null(encoded: bytes) -> bytes:
     if b"\0" in encoded:
-        raise ValueError(f"the path {path!r} has a null character")
+        raise ValueError(f"{os.fsdecode(encoded)!r} has a null character")
     return encoded
 
 

@@ -1,40 +1,33 @@
 """An instance of a compiled model: its functions, its variables and its checkpoints."""
 
 import ctypes
-import json
 import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from ._function import Function, History
-from ._library import LOAD_PARTIAL, FilePath, Instance, Options, RunOptions, c_path, check, runtime
+from ._library import (
+    LOAD_PARTIAL,
+    LOAD_WEIGHTS,
+    FilePath,
+    Instance,
+    LoadOptions,
+    LoadReport,
+    Options,
+    RunOptions,
+    c_path,
+    c_text,
+    check,
+    runtime,
+)
 from ._tensor import Array, Tensor, allocate, check_shape, decode, describe, encode
 
 NETWORK_ROLES = ("parameter", "frozen", "state")  # what a PyTorch module keeps in its state_dict
-MAX_HEADER_BYTES = 32 << 20
 
 
 class UnmatchedKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
-
-
-def stored_keys(path: FilePath) -> set[str] | None:
-    """Those of a safetensors file; or None, and then the runtime says what is wrong with it."""
-    if not os.path.isfile(path):
-        return None
-    try:
-        with open(path, "rb") as file:
-            length = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(length)) if length <= MAX_HEADER_BYTES else None
-    except (OSError, ValueError, RecursionError):
-        return None
-    return header.keys() - {"__metadata__"} if isinstance(header, dict) else None
-
-
-def is_generic(variable: Tensor) -> bool:
-    """Checkpoints of quite different models share the seed, and such names as opt.lr."""
-    return variable.role == "random" or (variable.role == "optimizer" and not variable.shape)
 
 
 class Model:
@@ -119,25 +112,57 @@ class Model:
 
     def load_state_dict(self, state: Mapping[str, object], strict: bool = True) -> UnmatchedKeys:
         """Sets variables from arrays or PyTorch tensors: all of them, or after an error none."""
-        missing = [name for name in self._network_names() if name not in state]
+        sources = {name: self._source_in(state, name) for name in self.variables}
+        needed = (self.variables[name] for name in self._network_names() if sources[name] is None)
+        missing = [variable.name for variable in needed if not variable.optional and not variable.follows]
         unexpected = [name for name in state if name not in self.variables]
         if strict and (missing or unexpected):
             raise ValueError(f"the state does not match {self.name}: missing {missing}, unexpected {unexpected}")
-        self._set_all({name: value for name, value in state.items() if name in self.variables})
+        self._set_all({name: state[source] for name, source in sources.items() if source is not None})
         return UnmatchedKeys(missing, unexpected)
 
-    def save(self, path: FilePath, *, glob: str | None = None) -> None:
+    def save(self, path: FilePath, *, glob: str | None = None, allow_not_finite: bool = False) -> None:
         """Writes a checkpoint of every variable, or of those that match the glob."""
         with self._instance.borrow() as handle:
-            check(runtime().nncc_save_matching(handle, c_path(path), None if glob is None else c_path(glob)))
+            check(runtime().nncc_allow_not_finite(handle, bool(allow_not_finite)))
+            check(runtime().nncc_save_matching(handle, c_path(path), c_text(glob)))
 
-    def load(self, path: FilePath, *, partial: bool = False) -> None:
-        """Restores a checkpoint. With `partial`, it may lack parameters, but must have some variable of the model."""
-        keys = stored_keys(path) if partial else None
-        if keys is not None and all(is_generic(self.variables[key]) for key in keys & self.variables.keys()):
-            raise ValueError(f"{path} has nothing for {self.name}; its first keys are {sorted(keys)[:3]}")
+    def load(
+        self,
+        path: FilePath,
+        *later_paths: FilePath,
+        partial: bool = False,
+        weights_only: bool = False,
+        rename: str | None = None,
+        skip: str | None = None,
+    ) -> UnmatchedKeys:
+        """Restores checkpoints or weights, as nncc_load_files does: all of them, or after an error none."""
+        paths = (ctypes.c_char_p * (1 + len(later_paths)))(*map(c_path, (path, *later_paths)))
+        flags = (LOAD_PARTIAL if partial else 0) | (LOAD_WEIGHTS if weights_only else 0)
+        options = LoadOptions(ctypes.sizeof(LoadOptions), flags, c_text(rename), c_text(skip))
+        result = ctypes.POINTER(LoadReport)()
         with self._instance.borrow() as handle:
-            check(runtime().nncc_load(handle, c_path(path), LOAD_PARTIAL if partial else 0))
+            check(runtime().nncc_load_files(handle, paths, len(paths), options, ctypes.byref(result)))
+            report = result.contents
+            missing, unused = report.missing[: report.missing_count], report.unused[: report.unused_count]
+        return UnmatchedKeys([*map(os.fsdecode, missing)], [*map(os.fsdecode, unused)])
+
+    def get_note(self, name: str) -> str | None:
+        """Text that was set, or that came with a checkpoint."""
+        with self._instance.borrow() as handle:
+            text: bytes | None = runtime().nncc_note(handle, c_text(name))
+        return None if text is None else text.decode()
+
+    def set_note(self, name: str, text: str | None) -> None:
+        """Keeps text for checkpoints to carry. None removes it."""
+        with self._instance.borrow() as handle:
+            check(runtime().nncc_set_note(handle, c_text(name), c_text(text)))
+
+    def _source_in(self, state: Mapping[str, object], name: str | None) -> str | None:
+        """An nn_ema copy that has no value of its own takes that of the variable which it follows."""
+        while name is not None and name not in state:
+            name = self.variables[name].follows
+        return name
 
     def _network_names(self) -> list[str]:
         return [name for name, variable in self.variables.items() if variable.role in NETWORK_ROLES]

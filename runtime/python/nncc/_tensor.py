@@ -25,6 +25,8 @@ class Tensor:
     role: str
     shape: tuple[int, ...]  # at max_rows
     per_row: tuple[int, ...]
+    optional: bool = False  # a variable that a load may lack
+    follows: str | None = None  # the variable of which this is an nn_ema copy
 
     def __str__(self) -> str:
         sizes = (
@@ -36,7 +38,8 @@ class Tensor:
 
 def describe(info: TensorInfo) -> Tensor:
     shape, per_row = tuple(info.shape[: info.rank]), tuple(info.per_row[: info.rank])
-    return Tensor(os.fsdecode(info.name), list(STORAGE)[info.type], ROLES[info.role], shape, per_row)
+    name, follows = os.fsdecode(info.name), info.follows and os.fsdecode(info.follows)
+    return Tensor(name, list(STORAGE)[info.type], ROLES[info.role], shape, per_row, bool(info.optional), follows)
 
 
 def shape_at(tensor: Tensor, rows: int) -> tuple[int, ...]:
