@@ -1,10 +1,12 @@
 // nncc-run call. Rows that fit one batch take a single call, which gives every output. More rows take a pass, which
 // collects the outputs that have rows and averages those that are single numbers.
+#include "classes.h"
 #include "commands.h"
 #include "files.h"
 #include "inputs.h"
 #include "instance.h"
 #include "saver.h"
+#include "start.h"
 #include "state.h"
 #include "tensors.h"
 
@@ -82,8 +84,8 @@ static bool write_output(const Call *call, int output) {
     }
   DataMessage error;
   const char *path = call->paths[output];
-  bool written =
-      !is_first || (spare_weights(path) && (data_write(path, arrays, count, &error) || FAIL("%s", error.text)));
+  bool written = !is_first || (spare_weights(path, call->function) &&
+                               (data_write(path, arrays, count, &error) || FAIL("%s", error.text)));
   free(arrays);
   return written;
 }
@@ -139,13 +141,14 @@ static bool make_call(Call *call, const Options *options) {
   const nncc_function_info *function = call->function;
   if (!match_bindings(&options->outputs, "output", function, function->outputs, function->output_count, call->paths) ||
       !load_start(call->model, options) || !check_settings(call->model, options) ||
-      !read_inputs(&call->inputs, function, options))
+      !forget_named_classes(call->model, function, options) ||
+      !read_inputs(&call->inputs, call->model, function, options))
     return false;
   call->batches = function->max_rows ? (call->inputs.rows - 1) / call->inputs.batch_size + 1 : 1;
   for (int o = 0; o < function->output_count; o++)
     if (!prepare_output(call, o))
       return false;
-  if (!options->load && has_parameters(nncc_info(call->model)))
+  if (!options->loads.count && has_parameters(nncc_info(call->model)))
     note("there is no --load, so the parameters have their initial, untrained values");
   call->saver = create_saver(call->model, options, &call->inputs, loads_file_to_save(options));
   if (!apply_settings(call->model, options) || !run_batches(call))

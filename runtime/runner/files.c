@@ -28,13 +28,21 @@ static bool is_file_of_source(const char *path, const char *source) {
   return same;
 }
 
+static bool is_loaded_from(const char *path, const char *load) {
+  return is_same_file(path, load) || is_same_file(path, make_path("%s/model.safetensors", load).text);
+}
+
 bool is_start(const Options *options, const char *path) {
-  const char *start = options->load ? options->load : options->resume_from;
-  return start && is_same_file(path, start);
+  for (int l = 0; l < options->loads.count; l++)
+    if (is_loaded_from(path, options->loads.items[l]))
+      return true;
+  return options->resume_from && is_same_file(path, options->resume_from);
 }
 
 bool loads_file_to_save(const Options *options) {
-  return options->load && options->save && is_same_file(options->load, options->save);
+  const Names *loads = &options->loads;
+  return options->save && loads->count > 0 && !options->skip && !options->rename &&
+         is_loaded_from(options->save, loads->items[loads->count - 1]);
 }
 
 static bool check_unread(const Destination *file, const Options *options) {
@@ -132,4 +140,6 @@ bool check_files(const Options *options) {
   return usable;
 }
 
-bool spare_weights(const char *path) { return !holds_weights(path) || back_up_for_renaming(path, &(Backup){0}); }
+bool spare_weights(const char *path, const nncc_function_info *writer) {
+  return !holds_weights(path, writer) || back_up_for_renaming(path, &(Backup){0});
+}

@@ -1,15 +1,16 @@
 // nncc-run fit. All that can be checked is checked before the first step. After that only a state that has gone bad,
 // or a signal, ends the run early: a file that cannot be written does not.
 #include "backup.h"
+#include "classes.h"
 #include "commands.h"
 #include "files.h"
 #include "instance.h"
 #include "interrupt.h"
-#include "keys.h"
 #include "log.h"
 #include "meter.h"
 #include "pace.h"
 #include "saver.h"
+#include "start.h"
 #include "state.h"
 #include "tensors.h"
 #include "validation.h"
@@ -17,6 +18,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { MOST_SHOWN_CLASSES = 20 };
 
 typedef struct {
   nncc_model *model;
@@ -70,6 +73,14 @@ static bool choose_function(Training *training) {
   return training->function != NULL;
 }
 
+static bool load_weights(nncc_model *model, const nncc_function_info *function, const Options *options) {
+  uint32_t *hashes = options->skip || options->partial ? hash_indexed_layers(model, function) : NULL;
+  bool is_loaded = load_start(model, options);
+  if (hashes)
+    forget_replaced_classes(model, function, hashes);
+  return is_loaded && forget_named_classes(model, function, options);
+}
+
 static bool load_state(Training *training) {
   const Options *options = training->options;
   if (options->resume_from || (options->resume && file_exists(options->save)))
@@ -77,15 +88,10 @@ static bool load_state(Training *training) {
   else if (options->resume)
     note("%s does not exist yet, so the run starts at its beginning", options->save);
   if (!training->resumed_from)
-    return load_start(training->model, options);
-
-  if (!check_keys(nncc_info(training->model), training->resumed_from, TO_RESUME) ||
-      !succeeds(nncc_load(training->model, training->resumed_from, 0)))
+    return load_weights(training->model, training->function, options);
+  if (!load_run(training->model, training->resumed_from, options))
     return false;
-  const nncc_position *position = nncc_fit_position(training->model);
-  if (!position)
-    return FAIL("%s holds no run to resume; --load starts a new one from its variables", training->resumed_from);
-  training->first_step = position->progress->steps;
+  training->first_step = nncc_fit_position(training->model)->progress->steps;
   return true;
 }
 
@@ -96,22 +102,15 @@ static bool has_loss_scaler(const nncc_model_info *info) {
   return false;
 }
 
-// The runtime would refuse it too, but knows nothing of held-out rows.
-static bool check_resumed_rows(const Training *training) {
-  const nncc_position *position = nncc_fit_position(training->model);
-  if (strcmp(position->function, training->function->name) != 0 || position->rows == training->inputs.rows)
-    return true;
-  return FAIL("cannot resume %s: it trained on %" PRId64 " rows, and now there are %" PRId64
-              "; give the same inputs and the same --validate as before",
-              training->resumed_from, position->rows, training->inputs.rows);
-}
-
 static bool prepare_data(Training *training) {
-  if (!read_inputs(&training->inputs, training->function, training->options))
+  Inputs *inputs = &training->inputs;
+  const Options *options = training->options;
+  if (!read_inputs(inputs, training->model, training->function, options))
     return false;
-  training->bad_number = find_bad_number(&training->inputs);
-  return hold_out(&training->validation, &training->inputs, training->options) &&
-         (!training->resumed_from || check_resumed_rows(training));
+  training->bad_number = find_bad_number(inputs);
+  return hold_out(&training->validation, inputs, options) &&
+         (!training->resumed_from || check_run_data(training->model, training->resumed_from, inputs, options)) &&
+         note_run_data(training->model, inputs);
 }
 
 static bool prepare_files(Training *training) {
@@ -153,6 +152,8 @@ static void announce(const Training *training, int64_t epoch_steps) {
   if (validation->function)
     printf(", %" PRId64 " held out for %s", validation->rows, validation->function->name);
   putchar('\n');
+  for (int i = 0; i < training->function->input_count; i++)
+    print_classes(training->function->inputs[i]->name, &training->inputs.files[i].classes, MOST_SHOWN_CLASSES);
   if (training->resumed_from)
     printf("resuming %s after step %" PRId64 "\n", training->resumed_from, training->first_step);
   fflush(stdout);

@@ -5,14 +5,21 @@
 #define CALL_USAGE "nncc-run call ARTIFACT FUNCTION [--input NAME=FILE]... [--output NAME=FILE]... [OPTION]...\n"
 
 #define DATA_OPTIONS                                                                                                   \
-  "  --input NAME=FILE     data for an input: .npy, IDX, safetensors, CSV or TSV, plain or gzipped.\n"                 \
-  "                        FILE:COLUMNS picks from a table (a,b or 2..5 or ^label), FILE:KEY from safetensors\n"       \
+  "  --input NAME=FILE     data for an input: .npy, .npz, IDX, safetensors, CSV or TSV, plain or gzipped.\n"           \
+  "                        FILE:COLUMNS picks from a table (a,b or 2..5 or ^label), FILE:KEY from .npz or "            \
+  "safetensors\n"                                                                                                      \
   "  --rows N              how many rows, if no input has any (default: one full batch)\n"                             \
   "  --batch-size N        rows in a step (default: the most that the function takes)\n"
 
+#define LOAD_OPTIONS                                                                                                   \
+  "  --load FILE           start from this checkpoint, folder or index of shards; of several, the later counts\n"      \
+  "  --skip GLOB           pass over these keys and variables, as in 'head.*'; may be repeated\n"                      \
+  "  --rename OLD=NEW      rename keys first, as in 'backbone.*=*'; may be repeated\n"                                 \
+  "  --partial             load what there is, and say what is missing and unused\n"
+
 #define STATE_OPTIONS                                                                                                  \
-  "  --load FILE           start from this checkpoint\n"                                                               \
-  "  --partial             let it lack some parameters, which then keep their initial values\n"                        \
+  LOAD_OPTIONS                                                                                                         \
+  "  --new-classes NAME    number this input's classes anew, and not as the checkpoint does\n"                         \
   "  --set NAME=NUMBER     set a variable such as opt.lr, after loading; may be repeated\n"                            \
   "  --seed N              decides initial parameters, random streams and shuffling (default: 0)\n"                    \
   "  --save FILE           write a checkpoint at the end; another run in FILE is kept as FILE.bak, .bak2...\n"
@@ -35,13 +42,13 @@ static const char program_help[] = "usage: " INFO_USAGE "       " FIT_USAGE "   
 
 static const char info_help[] = "usage: " INFO_USAGE "\n"
                                 "Lists an artifact's functions, with their inputs and outputs, and its variables.\n"
-                                "\n"
-                                "  --load FILE           show single numbers as this checkpoint has them\n"
-                                "  --partial             let it lack some parameters\n" MACHINE_OPTIONS;
+                                "With --load it shows a checkpoint's single numbers and classes.\n"
+                                "\n" LOAD_OPTIONS MACHINE_OPTIONS;
 
 static const char fit_help[] =
     "usage: " FIT_USAGE "\n"
     "Trains with FUNCTION: by default train_step, or else the only function that could train.\n"
+    "--load takes only weights and starts a new run; --resume goes on with one.\n"
     "Ctrl-C saves and exits. A loss or validation loss that is not finite ends the run, and is never saved.\n"
     "\n" DATA_OPTIONS "  --epochs N            passes over the data, counting those before --resume (default: 1)\n"
     "  --no-shuffle          take the rows in order, and hold out the last ones\n"

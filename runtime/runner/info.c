@@ -1,6 +1,8 @@
-// nncc-run info: two tables, of functions and of variables.
+// nncc-run info: tables of functions and of variables, and a checkpoint's classes.
+#include "classes.h"
 #include "commands.h"
 #include "instance.h"
+#include "start.h"
 #include "tensors.h"
 
 #include <inttypes.h>
@@ -44,6 +46,29 @@ static void print_function(const nncc_function_info *function, const Widths *wid
     print_tensor("output  ", function->outputs[o], widths, "");
 }
 
+static bool is_first_of_its_name(const nncc_model_info *info, int function, const char *input) {
+  for (int f = 0; f < function; f++)
+    if (find_tensor(info->functions[f]->inputs, info->functions[f]->input_count, input) >= 0)
+      return false;
+  return true;
+}
+
+static bool print_classes_of(const nncc_model *model, int function) {
+  const nncc_model_info *info = nncc_info(model);
+  bool are_read = true;
+  for (int i = 0; are_read && i < info->functions[function]->input_count; i++) {
+    const char *input = info->functions[function]->inputs[i]->name;
+    DataClasses classes;
+    are_read = recall_classes(model, input, &classes);
+    if (are_read && classes.count > 0 && is_first_of_its_name(info, function, input)) {
+      putchar('\n');
+      print_classes(input, &classes, SIZE_MAX);
+    }
+    free_classes(&classes);
+  }
+  return are_read;
+}
+
 static bool print_variable(nncc_model *model, const nncc_tensor_info *variable, const Widths *widths) {
   Words remark = {0};
   Number value;
@@ -85,6 +110,10 @@ bool run_info(nncc_model *model, const Options *options) {
   }
   for (int f = 0; f < info->function_count; f++)
     print_function(info->functions[f], &arguments);
+
+  for (int f = 0; f < info->function_count; f++)
+    if (!print_classes_of(model, f))
+      return false;
 
   widen(&variables, info->variables, info->variable_count);
   for (nncc_role role = NNCC_ROLE_PARAMETER; role <= NNCC_ROLE_RANDOM; role++)

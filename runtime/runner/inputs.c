@@ -1,11 +1,13 @@
 #include "inputs.h"
 
+#include "classes.h"
 #include "instance.h"
 #include "tensors.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool match_bindings(const Bindings *bindings, const char *kind, const nncc_function_info *function,
                     const nncc_tensor_info *const *tensors, int count, const char **values) {
@@ -109,20 +111,33 @@ static bool check_labels(const Inputs *inputs, int input, const Options *options
   return true;
 }
 
-bool read_inputs(Inputs *inputs, const nncc_function_info *function, const Options *options) {
+static bool read_files(Inputs *inputs, const nncc_model *model) {
+  int count = inputs->function->input_count;
+  for (int i = 0; i < count; i++) {
+    if (!recall_classes(model, inputs->files[i].tensor->name, &inputs->known[i]))
+      return false;
+    inputs->files[i].known_classes = inputs->known[i].count ? &inputs->known[i] : NULL;
+  }
+  DataMessage error;
+  if (data_read(inputs->files, count, &error))
+    return true;
+  complain("%s", error.text);
+  if (strstr(error.text, " is not a class of "))
+    note("those are the checkpoint's classes; with --load, --new-classes NAME numbers an input's own in their place");
+  return false;
+}
+
+bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *function, const Options *options) {
   int count = function->input_count;
   *inputs = (Inputs){.function = function,
                      .files = allocate(count, sizeof *inputs->files),
+                     .known = allocate(count, sizeof *inputs->known),
                      .arrays = allocate(count, sizeof *inputs->arrays)};
-  if (!name_files(inputs, options) || !check_row_options(function, options))
-    return false;
-  DataMessage error;
-  if (!data_read(inputs->files, count, &error))
-    return FAIL("%s", error.text);
-  if (!count_rows(inputs, options))
+  if (!name_files(inputs, options) || !check_row_options(function, options) || !read_files(inputs, model) ||
+      !count_rows(inputs, options))
     return false;
   for (int i = 0; i < count; i++) {
-    if (!check_labels(inputs, i, options))
+    if (!keep_classes(model, &inputs->files[i], options) || !check_labels(inputs, i, options))
       return false;
     inputs->arrays[i] = inputs->files[i].array.elements;
   }
@@ -158,6 +173,9 @@ Words find_bad_number(const Inputs *inputs) {
 void free_inputs(Inputs *inputs) {
   if (inputs->files)
     data_free(inputs->files, inputs->function->input_count);
+  for (int i = 0; inputs->known && i < inputs->function->input_count; i++)
+    free_classes(&inputs->known[i]);
+  free(inputs->known);
   free(inputs->files);
   free(inputs->arrays);
 }

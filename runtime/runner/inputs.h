@@ -12,6 +12,7 @@ typedef struct {
   int64_t rows;        // 0 if the function takes no row count
   int64_t batch_size;  // likewise
   DataInput *files;    // for each input
+  DataClasses *known;  // the classes that the instance had for each
   const void **arrays; // their elements
 } Inputs;
 
@@ -19,8 +20,9 @@ typedef struct {
 bool match_bindings(const Bindings *bindings, const char *kind, const nncc_function_info *function,
                     const nncc_tensor_info *const *tensors, int count, const char **values);
 
-// Afterwards all have the same rows, and their labels are in range. Call free_inputs even after a failure.
-bool read_inputs(Inputs *inputs, const nncc_function_info *function, const Options *options);
+// Afterwards all have the same rows, their labels are in range, and the instance has their classes.
+// Call free_inputs even after a failure.
+bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *function, const Options *options);
 void free_inputs(Inputs *inputs);
 
 // Dimensions before the batch's make slabs of rows. An input that has no rows counts as one.

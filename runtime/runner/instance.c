@@ -1,12 +1,10 @@
 #include "instance.h"
 
-#include "keys.h"
 #include "tensors.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 nncc_model *open_instance(const Options *options) {
   nncc_options instance = NNCC_OPTIONS_INIT;
@@ -15,49 +13,6 @@ nncc_model *open_instance(const Options *options) {
   instance.threads = options->threads;
   nncc_model *model = NULL;
   return succeeds(nncc_open(options->artifact, &instance, &model)) ? model : NULL;
-}
-
-// Of each variable: its value if it is a learning rate or a loss scale, and otherwise 0.
-static bool read_tunings(nncc_model *model, float *values) {
-  const nncc_model_info *info = nncc_info(model);
-  for (int v = 0; v < info->variable_count; v++)
-    if ((is_optimizer_field(info->variables[v], ".lr") || is_optimizer_field(info->variables[v], ".loss_scale")) &&
-        !succeeds(nncc_get(model, info->variables[v]->name, &values[v], sizeof *values)))
-      return false;
-  return true;
-}
-
-static bool is_set(const Options *options, const char *name) {
-  for (int s = 0; s < options->settings.count; s++)
-    if (strcmp(options->settings.items[s].name, name) == 0)
-      return true;
-  return false;
-}
-
-// An f16 scale moves in every run, which is no news. A scale of 1 on just one side is the mark of bf16.
-static void note_tuning(const char *path, const nncc_tensor_info *variable, float compiled, float loaded) {
-  bool is_scale = is_optimizer_field(variable, ".loss_scale");
-  if (loaded != compiled && (!is_scale || loaded == 1 || compiled == 1))
-    note("%s changes %s to %g%s; --set %s=%g restores the compiled value", path, variable->name, loaded,
-         is_scale ? ", which suits another precision" : "", variable->name, compiled);
-}
-
-bool load_start(nncc_model *model, const Options *options) {
-  if (!options->load)
-    return true;
-  const nncc_model_info *info = nncc_info(model);
-  float *compiled = allocate(info->variable_count, sizeof(float)),
-        *loaded = allocate(info->variable_count, sizeof(float));
-  bool done = check_keys(info, options->load, options->partial ? TO_LOAD_IN_PART : TO_LOAD) &&
-              read_tunings(model, compiled) &&
-              succeeds(nncc_load(model, options->load, options->partial ? NNCC_LOAD_PARTIAL : 0)) &&
-              read_tunings(model, loaded);
-  for (int v = 0; done && options->command == FIT && v < info->variable_count; v++)
-    if (!is_set(options, info->variables[v]->name))
-      note_tuning(options->load, info->variables[v], compiled[v], loaded[v]);
-  free(compiled);
-  free(loaded);
-  return done && (options->seed == NOT_GIVEN || succeeds(nncc_reseed(model, options->seed)));
 }
 
 static bool parse_number(nncc_type type, const char *text, Number *number) {

@@ -1,4 +1,4 @@
-// Opens the artifact, and brings an instance into the state that the command line asks for.
+// Opens the artifact, and finds and sets what the command line names in it.
 #ifndef NNCC_RUNNER_INSTANCE_H
 #define NNCC_RUNNER_INSTANCE_H
 
@@ -7,7 +7,6 @@
 
 nncc_model *open_instance(const Options *options); // NULL after a message
 
-bool load_start(nncc_model *model, const Options *options); // --load, and then --seed
 bool check_settings(const nncc_model *model, const Options *options);
 bool apply_settings(nncc_model *model, const Options *options);
 

@@ -27,6 +27,9 @@ enum { ANY_COMMAND = INFO | FIT | CALL };
   FLAG(VALIDATE_WITH, "validate-with", required_argument, FIT)                                                         \
   FLAG(LOAD, "load", required_argument, ANY_COMMAND)                                                                   \
   FLAG(PARTIAL, "partial", no_argument, ANY_COMMAND)                                                                   \
+  FLAG(SKIP, "skip", required_argument, ANY_COMMAND)                                                                   \
+  FLAG(RENAME, "rename", required_argument, ANY_COMMAND)                                                               \
+  FLAG(NEW_CLASSES, "new-classes", required_argument, FIT | CALL)                                                      \
   FLAG(SET, "set", required_argument, FIT | CALL)                                                                      \
   FLAG(SEED, "seed", required_argument, FIT | CALL)                                                                    \
   FLAG(SAVE, "save", required_argument, FIT | CALL)                                                                    \
@@ -107,6 +110,12 @@ static void add_binding(Bindings *bindings, Flag flag, const char *text) {
       equals ? (Binding){allocate_text("%.*s", (int)(equals - text), text), equals + 1} : (Binding){NULL, text};
 }
 
+static void add_term(char **list, const char *term) {
+  char *longer = *list ? allocate_text("%s,%s", *list, term) : allocate_text("%s", term);
+  free(*list);
+  *list = longer;
+}
+
 _Noreturn static void print_and_exit(const char *text) {
   exit(fputs(text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
@@ -129,7 +138,10 @@ static void apply(Options *options, Flag flag, const char *value) {
   case NO_SHUFFLE: options->shuffle = false; break;
   case VALIDATE: options->held_out = read_fraction(value); break;
   case VALIDATE_WITH: options->validator = value; break;
-  case LOAD: options->load = value; break;
+  case LOAD: options->loads.items[options->loads.count++] = value; break;
+  case SKIP: add_term(&options->skip, value); break;
+  case RENAME: add_term(&options->rename, value); break;
+  case NEW_CLASSES: options->new_classes.items[options->new_classes.count++] = value; break;
   case PARTIAL: options->partial = true; break;
   case SAVE: options->save = value; break;
   case SAVE_EVERY: read_save_period(options, value); break;
@@ -175,10 +187,11 @@ static void check_combination(Options *options) {
     refuse("--resume needs a file, its own or that of --save");
   if ((options->epochs_between_saves || options->steps_between_saves) && !options->save)
     refuse("--save-every needs --save");
-  if (options->resume_from && options->load)
+  if (options->resume_from && options->loads.count)
     refuse("--load and --resume each name a checkpoint to start from");
-  if (options->partial && !options->load)
-    refuse("--partial needs --load");
+  const char *of_load = options->partial ? "partial" : options->skip ? "skip" : options->rename ? "rename" : NULL;
+  if (!options->loads.count && (of_load || options->new_classes.count))
+    refuse("--%s needs --load", of_load ? of_load : "new-classes");
   if (options->validator && options->held_out == 0)
     refuse("--validate-with needs --validate");
 }
@@ -217,6 +230,8 @@ Options parse_options(int argc, char **argv) {
   options.inputs.items = allocate(argc, sizeof(Binding));
   options.outputs.items = allocate(argc, sizeof(Binding));
   options.settings.items = allocate(argc, sizeof(Binding));
+  options.loads.items = allocate(argc, sizeof(char *));
+  options.new_classes.items = allocate(argc, sizeof(char *));
   read_words(&options, argc - 1, argv + 1);
   check_combination(&options);
   return options;
@@ -232,4 +247,8 @@ void free_options(Options *options) {
   free_bindings(&options->inputs);
   free_bindings(&options->outputs);
   free_bindings(&options->settings);
+  free(options->loads.items);
+  free(options->new_classes.items);
+  free(options->skip);
+  free(options->rename);
 }

@@ -18,6 +18,11 @@ typedef struct {
   int count;
 } Bindings;
 
+typedef struct {
+  const char **items;
+  int count;
+} Names;
+
 // What was not given is 0 or NULL, unless a comment says otherwise.
 typedef struct {
   Command command;
@@ -25,8 +30,10 @@ typedef struct {
   Bindings inputs, outputs, settings;
   int64_t seed, device; // or NOT_GIVEN
   int64_t threads, rows, batch_size;
-  const char *load, *save;
+  Names loads, new_classes;
+  char *skip, *rename; // all that were given, with commas between
   bool partial;
+  const char *save;
 
   int64_t epochs; // at least 1
   bool shuffle;

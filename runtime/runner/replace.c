@@ -20,7 +20,7 @@ static bool write_stream(const char *path, const void *data, size_t bytes) {
 bool replace_file(const char *path, const void *data, size_t bytes) {
   if (is_stream(path))
     return write_stream(path, data, bytes);
-  if (!spare_weights(path))
+  if (!spare_weights(path, NULL))
     return false;
   Replacement file;
   bool is_replaced = begin_replacement(&file, path) == NNCC_OK &&

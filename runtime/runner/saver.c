@@ -36,7 +36,8 @@ Saver create_saver(nncc_model *model, const Options *options, const Inputs *inpu
   saver.probe = create_probe(model, inputs);
   Lowest *lowest = &saver.lowest;
   lowest->path = name_lowest(options);
-  if (is_loaded && fits_instance(saver.path, model)) {
+  const nncc_position *position = nncc_fit_position(model);
+  if (is_loaded && !(position && position->conflict) && fits_instance(saver.path, model)) {
     saver.saved_loss = measure_loss(&saver.probe, model);
     lowest->loss = measure_file(&saver, options, lowest->path.text);
   }

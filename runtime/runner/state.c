@@ -2,6 +2,8 @@
 
 #include "tensors.h"
 
+#include "checkpoint/finite.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -28,14 +30,9 @@ static bool visit_variables(nncc_model *model, Filter *is_wanted, Visitor *visit
 
 static bool holds_floats(const nncc_tensor_info *variable) { return is_float(variable->type); }
 
-// A mask or a best score so far may well be infinite.
 static bool check_variable(const nncc_tensor_info *variable, const void *elements, void *when) {
-  for (int64_t k = 0, count = count_numbers(variable); k < count; k++) {
-    double value = data_element(variable->type, elements, k);
-    if (isnan(value) || (isinf(value) && variable->role == NNCC_ROLE_PARAMETER))
-      return FAIL("%s holds %s %s", variable->name, isnan(value) ? "NaN" : "infinity", (const char *)when);
-  }
-  return true;
+  const char *ruin = find_ruin(variable, elements);
+  return !ruin || FAIL("%s holds %s %s", variable->name, ruin, (const char *)when);
 }
 
 bool check_state(nncc_model *model, const char *when) {
@@ -54,6 +51,21 @@ static bool hash_variable(const nncc_tensor_info *variable, const void *elements
 bool hash_state(nncc_model *model, uint32_t *hash) {
   *hash = 0;
   return visit_variables(model, is_no_stream, hash_variable, hash);
+}
+
+typedef struct {
+  int64_t rows;
+  uint32_t hash;
+} Tables;
+
+static bool hash_table(const nncc_tensor_info *variable, const void *elements, void *context) {
+  Tables *tables = context;
+  return variable->rank == 0 || variable->shape[0] != tables->rows || hash_variable(variable, elements, &tables->hash);
+}
+
+uint32_t hash_tables(nncc_model *model, int64_t rows) {
+  Tables tables = {.rows = rows};
+  return rows > 0 && visit_variables(model, holds_parameters, hash_table, &tables) ? tables.hash : 0;
 }
 
 static bool is_trained(const nncc_tensor_info *variable) { return variable->role == NNCC_ROLE_PARAMETER; }

@@ -35,9 +35,13 @@ static bool read_header(Safetensors *file, const char *path) {
   return is_read;
 }
 
-bool holds_weights(const char *path) {
+bool holds_weights(const char *path, const nncc_function_info *function) {
   Safetensors file;
-  bool holds = read_header(&file, path) && find_metadata(&file, "format");
+  bool is_read = read_header(&file, path);
+  size_t outputs = 0;
+  for (int o = 0; is_read && function && o < function->output_count; o++)
+    outputs += find_stored_tensor(&file, function->outputs[o]->name) != NULL;
+  bool holds = is_read && outputs < file.count;
   close_safetensors(&file);
   return holds;
 }

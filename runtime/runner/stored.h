@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-// Whether it is a checkpoint, or weights from PyTorch.
-bool holds_weights(const char *path);
+// Whether it is safetensors, and has more than outputs of this function, which may be NULL.
+bool holds_weights(const char *path, const nncc_function_info *function);
 
 // Whether a checkpoint of this instance has a place for all of it: each tensor in its own type, and the metadata.
 bool fits_instance(const char *path, const nncc_model *model);

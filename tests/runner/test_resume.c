@@ -72,33 +72,62 @@ START_TEST(another_run_is_not_resumed) {
 }
 END_TEST
 
-START_TEST(a_checkpoint_of_other_parameters_is_refused_with_its_keys) {
-  compile_net("NN_FUNCTION(f) { nn_output(\"y\", nn_param(\"module.fc.bias\", nn_zeros(2))); }", NULL, X86);
-  MUST_RUN(NNCC_RUN, "call", "net.so", "--save=prefixed");
-  compile_net("NN_FUNCTION(f) { nn_output(\"y\", nn_param(\"fc.bias\", nn_zeros(2))); }", NULL, X86);
-  MUST_RUN(NNCC_RUN, "call", "net.so", "--save=bias");
+#define FIXTURES SOURCE_DIR "/tests/runner/fixtures/"
+#define FIT_LINE(input, ...) RUN(NNCC_RUN, "fit", "net.so", "--input", input, "--validate=0.2", __VA_ARGS__)
+
+static void prepare_line(const char *optimizer) {
+  write_file("x.csv", "x\n1\n2\n3\n4\n5\n");
+  MUST_RUN(NNCC, FIXTURES "line.c", "-o", "net.so", arena_format(test_arena(), "-DOPTIMIZER=%s", optimizer));
+}
+
+START_TEST(another_optimizer_or_other_values_are_not_resumed) {
+  prepare_line("nn_adam");
+  succeeded(FIT_LINE("x.csv", "--save=run"));
+  write_file("other.csv", "x\n2\n1\n4\n3\n5\n");
+  expect_error(FIT_LINE("other.csv", "--epochs=2", "--resume=run"), 1, "input x (other.csv) has other values");
+  expect_error(FIT_LINE("x.csv", "--epochs=2", "--resume=run", "--no-shuffle"), 1, "shuffle");
+  MUST_RUN("python3", "-c", "open('x.idx', 'wb').write(bytes([0, 0, 8, 1, 0, 0, 0, 5, 1, 2, 3, 4, 5]))");
+  succeeded(FIT_LINE("x.idx", "--epochs=2", "--resume=run"));
+
+  prepare_line("nn_adamw");
+  expect_error(FIT_LINE("x.csv", "--epochs=3", "--resume=run"), 1, "opt is an nn_adamw, and was an nn_adam");
+  succeeded(FIT_LINE("other.csv", "--load=run", "--save=run"));
+  succeeded(FIT_LINE("other.csv", "--epochs=2", "--resume=run"));
   prepare_classifier(NULL, X86);
-  expect_error(FIT("--load=prefixed", "--partial"), 1,
-               "prefixed has nothing for net: it lacks the parameter fc.bias and 1 more; its keys are module.fc.bias");
-  expect_error(FIT("--load=bias"), 1, "; --partial loads what there is");
-  expect_error(FIT("--resume=bias"), 1, "; --load with --partial loads what there is");
-  Outcome outcome = FIT("--load=bias", "--partial");
-  succeeded(outcome);
-  expect_contains(outcome.err, "bias lacks the parameter fc.weight, so initial values stand in");
+  expect_contains(FIT("--resume=run").err, "--resume needs the program that it had");
 }
 END_TEST
 
-START_TEST(a_loaded_learning_rate_or_a_foreign_loss_scale_is_noted) {
+START_TEST(a_run_from_version_1_goes_on) {
+  prepare_line("nn_sgd");
+  MUST_RUN("cp", FIXTURES "version1.safetensors", "run");
+  MUST_RUN("cp", FIXTURES "version1.csv", "log");
+  expect_error(FIT_LINE("x.csv", "--epochs=4", "--resume=run"), 1, "another optimizer");
+  prepare_line("nn_adam");
+  succeeded(FIT_LINE("x.csv", "--load=run"));
+  succeeded(FIT_LINE("x.csv", "--epochs=4", "--resume=run", "--log=log"));
+  succeeded(FIT_LINE("x.csv", "--epochs=4", "--save=whole", "--log=whole.csv"));
+  expect_contains(read_file("log"), read_file(FIXTURES "version1.csv"));
+  ck_assert_double_eq_tol(csv_cell("log", 5, 3), csv_cell("whole.csv", 5, 3), 1e-5);
+  ck_assert_double_eq_tol(saved_value("run", "w"), saved_value("whole", "w"), 1e-5);
+  ck_assert(!exists("run.bak") && !exists("log.bak"));
+}
+END_TEST
+
+#define RESUME(...) FIT("--epochs=2", "--save=next", __VA_ARGS__)
+
+START_TEST(an_overruled_learning_rate_or_a_foreign_loss_scale_is_noted) {
   prepare_classifier("-precision=f16", X86);
   succeeded(FIT("--save=f16", "--set=opt.lr=0.25", "--set=opt.loss_scale=512"));
-  ck_assert_str_eq(FIT("--load=f16").err,
-                   "nncc-run: note: f16 changes opt.lr to 0.25; --set opt.lr=0.05 restores the compiled value\n");
-  ck_assert_str_eq(FIT("--load=f16", "--set=opt.lr=0.1").err, "");
+  const char *err = RESUME("--resume=f16").err;
+  expect_contains(err, "f16 overrules the model's opt.lr with 0.25; --set opt.lr=0.05 restores the compiled value\n");
+  ck_assert_ptr_null(strstr(err, "loss_scale"));
+  ck_assert_ptr_null(strstr(RESUME("--resume=f16", "--set=opt.lr=0.1").err, "opt.lr"));
   prepare_classifier("-precision=bf16", X86);
-  expect_contains(FIT("--load=f16").err, "to 512, which suits another precision; --set opt.loss_scale=1 ");
+  expect_contains(RESUME("--resume=f16").err, "with 512, which suits another precision; --set opt.loss_scale=1 ");
   succeeded(FIT("--save=bf16"));
   prepare_classifier("-precision=f16", X86);
-  expect_contains(FIT("--load=bf16").err, "to 1, which suits another precision; --set opt.loss_scale=65536 ");
+  expect_contains(RESUME("--resume=bf16").err, "with 1, which suits another precision; --set opt.loss_scale=65536 ");
 }
 END_TEST
 
@@ -107,6 +136,7 @@ void add_resume_tests(TCase *tests) {
   tcase_add_test(tests, an_interruption_saves_even_without_a_file_to_save_to);
   tcase_add_test(tests, the_log_is_cut_back_to_the_checkpoint);
   tcase_add_test(tests, another_run_is_not_resumed);
-  tcase_add_test(tests, a_checkpoint_of_other_parameters_is_refused_with_its_keys);
-  tcase_add_test(tests, a_loaded_learning_rate_or_a_foreign_loss_scale_is_noted);
+  tcase_add_test(tests, another_optimizer_or_other_values_are_not_resumed);
+  tcase_add_test(tests, a_run_from_version_1_goes_on);
+  tcase_add_test(tests, an_overruled_learning_rate_or_a_foreign_loss_scale_is_noted);
 }
