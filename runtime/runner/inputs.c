@@ -78,13 +78,14 @@ static bool count_rows(Inputs *inputs, const Options *options) {
 }
 
 // A value outside the listed range may be the one that a loss ignores. A step of a spare instance finds that out.
-static bool is_ignored_label(const nncc_function_info *function, int input, int64_t label, const Options *options) {
+static bool is_ignored_label(const nncc_model *model, const nncc_function_info *function, int input, int64_t label,
+                             const Options *options) {
   void **zeros = allocate(function->input_count, sizeof *zeros);
   void **no_outputs = allocate(function->output_count, sizeof *no_outputs);
   for (int i = 0; i < function->input_count; i++)
     zeros[i] = allocate(function->inputs[i]->bytes, 1);
   set_integer(function->inputs[input]->type, zeros[input], 0, label);
-  nncc_model *spare = open_instance(options);
+  nncc_model *spare = open_twin(model, options);
   bool ignored = !spare || nncc_call(spare, function->name, 1, (const void *const *)zeros, function->input_count,
                                      no_outputs, function->output_count) != NNCC_ERROR_ARGUMENT;
   nncc_close(spare);
@@ -96,14 +97,14 @@ static bool is_ignored_label(const nncc_function_info *function, int input, int6
 }
 
 // The runtime checks labels too, but cannot say where in a file they stand.
-static bool check_labels(const Inputs *inputs, int input, const Options *options) {
+static bool check_labels(const nncc_model *model, const Inputs *inputs, int input, const Options *options) {
   const DataInput *file = &inputs->files[input];
   int64_t limit = file->tensor->index_limit, count = limit ? element_count(&file->array) : 0, ignored = 0;
   for (int64_t k = 0; k < count; k++) {
     int64_t label = integer_at(file->array.type, file->array.elements, k);
     if ((label >= 0 && label < limit) || label == ignored)
       continue;
-    if (!is_ignored_label(inputs->function, input, label, options))
+    if (!is_ignored_label(model, inputs->function, input, label, options))
       return FAIL("%s: input %s is %" PRId64 ", and must be from 0 to %" PRId64, data_place_of_element(file, k).text,
                   file->tensor->name, label, limit - 1);
     ignored = label;
@@ -137,7 +138,7 @@ bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *fu
       !count_rows(inputs, options))
     return false;
   for (int i = 0; i < count; i++) {
-    if (!keep_classes(model, &inputs->files[i], options) || !check_labels(inputs, i, options))
+    if (!keep_classes(model, &inputs->files[i], options) || !check_labels(model, inputs, i, options))
       return false;
     inputs->arrays[i] = inputs->files[i].array.elements;
   }

@@ -15,6 +15,16 @@ nncc_model *open_instance(const Options *options) {
   return succeeds(nncc_open(options->artifact, &instance, &model)) ? model : NULL;
 }
 
+// The names of one loaded library lie at one address.
+nncc_model *open_twin(const nncc_model *model, const Options *options) {
+  nncc_model *twin = open_instance(options);
+  if (!twin || nncc_info(twin)->name == nncc_info(model)->name)
+    return twin;
+  nncc_close(twin);
+  complain("cannot make a second instance: %s was replaced while nncc-run was starting", options->artifact);
+  return NULL;
+}
+
 static bool parse_number(nncc_type type, const char *text, Number *number) {
   char *end = NULL;
   if (type == NNCC_F32) {

@@ -5,7 +5,9 @@
 #include "message.h"
 #include "options.h"
 
-nncc_model *open_instance(const Options *options); // NULL after a message
+// Both give NULL after a message. A twin is a new instance of the same code.
+nncc_model *open_instance(const Options *options);
+nncc_model *open_twin(const nncc_model *model, const Options *options);
 
 bool check_settings(const nncc_model *model, const Options *options);
 bool apply_settings(nncc_model *model, const Options *options);

@@ -23,7 +23,7 @@ static Path name_lowest(const Options *options) {
 }
 
 static double measure_file(const Saver *saver, const Options *options, const char *path) {
-  nncc_model *spare = fits_instance(path, saver->model) ? open_instance(options) : NULL;
+  nncc_model *spare = fits_instance(path, saver->model) ? open_twin(saver->model, options) : NULL;
   double loss = spare && nncc_load(spare, path, 0) == NNCC_OK ? measure_loss(&saver->probe, spare) : NAN;
   nncc_close(spare);
   return loss;

@@ -41,7 +41,7 @@ bool plan_validation(Validation *validation, nncc_model *model, const nncc_funct
     note("there is no eval_step, so %s scores the held-out rows, on a copy whose updates are undone", trainer->name);
   *validation = (Validation){.function = function,
                              .model = model,
-                             .copy = open_instance(options),
+                             .copy = open_twin(model, options),
                              .function_trains = function == trainer,
                              .held_out = allocate(function->input_count, sizeof(void *)),
                              .arrays = allocate(function->input_count, sizeof(void *))};
