@@ -1,5 +1,6 @@
 #include "driver/tools.h"
 
+#include "driver/argument_order.h"
 #include "driver/files.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,25 +74,64 @@ static const char *find_own_headers(Arena *arena) {
   return folder;
 }
 
-static void add_model(Arena *arena, Words *command, const Options *options) {
+static void add_search_flags(Arena *arena, Words *command, const Options *options) {
   FOR_EACH (define, options->defines)
     PUSH(arena, *command, arena_format(arena, "-D%s", define));
   FOR_EACH (folder, options->folders)
     PUSH(arena, *command, arena_format(arena, "-I%s", plain_path(arena, folder)));
   PUSH(arena, *command, arena_format(arena, "-I%s", find_own_headers(arena)));
-  FOR_EACH (source, options->sources)
-    PUSH(arena, *command, plain_path(arena, source));
+}
+
+// -O1 lets nn_constant learn the size of the object behind a pointer.
+#define MODEL_FLAGS "-fPIC -O1 "
+
+static void run_on_source(Arena *arena, const Options *options, const char *flags, const char *source,
+                          const char *output) {
+  Words command = find_tool(arena, "CC", "cc");
+  add_words(arena, &command, flags);
+  add_search_flags(arena, &command, options);
+  PUSH(arena, command, plain_path(arena, source));
+  add_output(arena, &command, output);
+  run(arena, command, arena_format(arena, "compile %s", source));
+}
+
+static const char *read_text(Arena *arena, const char *path) {
+  FILE *file = fopen(path, "re");
+  struct stat status;
+  if (!file || fstat(fileno(file), &status) != 0)
+    fatal("cannot read %s: %s", path, strerror(errno));
+  char *text = arena_allocate(arena, (size_t)status.st_size + 1);
+  if (fread(text, 1, (size_t)status.st_size, file) != (size_t)status.st_size)
+    fatal("cannot read all of %s", path);
+  fclose(file);
+  return text;
+}
+
+// The messages come from the source as it was written. What then runs has its arguments in order.
+static void prepare_source(const Options *options, const char *source, const char *prepared) {
+  Arena *arena = arena_create();
+  // Older compilers only warn of these, and the model then crashes, or fails to load, far from the mistake.
+  run_on_source(arena, options,
+                "-S -fPIC -Werror=implicit-function-declaration -Werror=implicit-int -Werror=int-conversion "
+                "-Werror=incompatible-pointer-types -Werror=return-type",
+                source, prepared);
+  run_on_source(arena, options, MODEL_FLAGS "-E -w", source, prepared);
+  const char *text = read_text(arena, prepared);
+  FILE *file = create_file(prepared);
+  order_arguments(arena, text, file);
+  close_file(file, prepared);
+  arena_destroy(arena);
 }
 
 void compile_model(Arena *arena, const Options *options, const char *library) {
   Words command = find_tool(arena, "CC", "cc");
   // -Bsymbolic: a model's own `step` or `random` must not resolve to the C library's.
-  add_words(arena, &command, "-shared -fPIC -Wl,-Bsymbolic");
-  // Older compilers only warn of these, and the model then crashes, or fails to load, far from the mistake.
-  add_words(arena, &command,
-            "-Werror=implicit-function-declaration -Werror=implicit-int -Werror=int-conversion "
-            "-Werror=incompatible-pointer-types -Werror=return-type");
-  add_model(arena, &command, options);
+  add_words(arena, &command, MODEL_FLAGS "-w -shared -Wl,-Bsymbolic");
+  for (int s = 0; s < options->sources.count; s++) {
+    const char *prepared = arena_format(arena, "%s.%d.i", library, s);
+    prepare_source(options, options->sources.items[s], prepared);
+    PUSH(arena, command, prepared);
+  }
   PUSH(arena, command, "-lm");
   add_output(arena, &command, library);
   run(arena, command, arena_format(arena, "compile %s", options->sources.items[0]));
@@ -101,7 +142,9 @@ void write_depfile(Arena *arena, const Options *options) {
   Words command = find_tool(arena, "CC", "cc");
   add_words(arena, &command, "-fPIC -w -M -MP -MQ"); // -MP: a header that has gone is no error to Make
   PUSH(arena, command, options->output);
-  add_model(arena, &command, options);
+  add_search_flags(arena, &command, options);
+  FOR_EACH (source, options->sources)
+    PUSH(arena, command, plain_path(arena, source));
   FILE *file = create_file(options->depfile);
   run_into(file, arena, command, arena_format(arena, "write %s", options->depfile));
   close_file(file, options->depfile);

@@ -1,6 +1,7 @@
 #include "dsl/call.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MAX_NODES = 1000000 };
 
@@ -149,15 +150,38 @@ int dimension_among(int64_t dim, int rank, const Shape *shown) {
 int dimension_of(int64_t dim, const Node *x) { return dimension_among(dim, x->shape.rank, &x->shape); }
 
 int count_numbers(const nn_numbers_ *numbers, const char *option) {
-  for (int i = 1; i < COUNT_OF(numbers->values); i++) {
-    if (numbers->listed && numbers->values[i] == NN_ABSENT_)
+  if (!numbers->listed)
+    return 1;
+  for (int i = 1; i < COUNT_OF(numbers->values); i++)
+    if (numbers->values[i] == NN_ABSENT_)
       return i;
-    if (!numbers->listed && numbers->values[i] != 0)
-      REJECT("the option after %s needs its name; several numbers go in NN_DIMS", option);
-  }
-  if (numbers->listed)
-    REJECT("%s has more than %d numbers", option, MAX_RANK);
-  return 1;
+  REJECT("%s has more than %d numbers", option, MAX_RANK);
+}
+
+// For the calls in which an option without its name is most often something else.
+static const struct {
+  const char *calls, *advice;
+} usual_mistakes[] = {
+    {"nn_conv1d nn_conv2d nn_conv_transpose1d nn_conv_transpose2d ",
+     "it takes the output's channels and the kernel, but not the input's channels, and then options as in .stride = 2"},
+    {"nn_linear nn_lora_linear ", "give only the output's width, as the input has its own"},
+    {"nn_layer_norm nn_rms_norm nn_batch_norm ", "a norm takes its width from the input"},
+    {"nn_gru_cell nn_lstm_cell ", "a cell takes its widths from x and h"},
+    {"nn_sum nn_mean nn_amax nn_amin nn_var nn_std ", "write .keepdim = true, or .dims = NN_DIMS(0, 1) for several"},
+    {"nn_squeeze ", "write .dims = NN_DIMS(0, 1) for several"},
+    {"nn_max_pool1d nn_max_pool2d nn_avg_pool1d nn_avg_pool2d ",
+     "only the stride may go without, so write .padding = 1, or NN_DIMS(2, 1) for a pair"},
+    {"nn_interpolate ", "write .size = NN_DIMS(32, 48), or .scale_factor = 2"},
+};
+
+void nn_check_named_(nn_site_ site, int64_t excess, const nn_numbers_ *unnamed) {
+  if (excess == NN_ABSENT_ && !has_numbers(unnamed))
+    return;
+  begin_call(site);
+  for (int i = 0; i < COUNT_OF(usual_mistakes); i++)
+    if (strstr(usual_mistakes[i].calls, arena_format(recorder.arena, "%s ", site.call)))
+      REJECT("an option lacks its name; %s", usual_mistakes[i].advice);
+  REJECT("an option lacks its name; write each as .name = value");
 }
 
 // As in PyTorch, a scalar answers to dimension 0.

@@ -52,6 +52,28 @@ nn_tensor nn_arange_(nn_site_ site, nn_operand_ n) {
 
 enum { TABLE_BYTES_PER_NODE = 2048 }; // so that the limit on nodes allows tables of 2 GB
 
+static void check_element_type(nn_element_ element, Type type) {
+  if (element.kind == NN_POINTERS_)
+    REJECT("the data is an array of pointers, not of %s; it must be one dense array", type_name(type));
+  bool is_real = element.kind == NN_REALS_;
+  bool fits = element.bytes == type_bytes(type) && (is_half(type) || is_real == is_float(type));
+  if (element.kind != NN_UNTYPED_ && !fits)
+    REJECT("the data is an array of %d-bit %s, not of %s%s", 8 * element.bytes,
+           is_real ? "floating-point numbers" : "integers", type_name(type),
+           is_half(type) ? "; give its bits as uint16_t, or use nn_cast" : "");
+}
+
+// Integers that differ from the type only in having a sign mean the same, unless their top bit is set.
+static void check_signs(const nn_data_ *data, Type type, int64_t count) {
+  if (is_float(type) || type == TYPE_BOOL || data->element.kind != (type == TYPE_U8 ? NN_SIGNED_ : NN_UNSIGNED_))
+    return;
+  const int8_t *top_bytes = (const int8_t *)data->elements + type_bytes(type) - 1;
+  for (int64_t i = 0; i < count; i++)
+    if (top_bytes[i * type_bytes(type)] < 0)
+      REJECT("element %" PRId64 " of the data is %s for %s", i,
+             type == TYPE_U8 ? "negative, so too small" : "too large", type_name(type));
+}
+
 nn_tensor nn_constant_(nn_site_ site, nn_data_ data, nn_type public_type, const nn_operand_ *sizes) {
   begin_call(site);
   Type type = type_of(public_type);
@@ -61,14 +83,12 @@ nn_tensor nn_constant_(nn_site_ site, nn_data_ data, nn_type public_type, const 
     REJECT("the data is NULL");
   if (has_batch(&shape))
     REJECT("the shape %s must be fixed; use nn_expand to repeat it for each row", text_of_shape(&shape));
-  if (data.element_bytes && (data.element_bytes != type_bytes(type) || data.is_real != is_float(type)))
-    REJECT("the data is an array of %d-bit %s, not of %s%s", 8 * data.element_bytes,
-           data.is_real ? "floating-point numbers" : "integers", type_name(type),
-           is_half(type) ? "; give its bits as uint16_t, or use nn_cast" : "");
+  check_element_type(data.element, type);
   if (data.bytes < (size_t)bytes)
     REJECT("%s %s needs %" PRId64 " bytes, but the data has %zu", type_name(type), text_of_shape(&shape), bytes,
            data.bytes);
   spend(bytes / TABLE_BYTES_PER_NODE);
+  check_signs(&data, type, element_count(&shape));
   Node *table = build_table(current_graph(), type == TYPE_BOOL ? TYPE_U8 : type, &shape, data.elements);
   return end_call(build_cast(current_graph(), table, type)); // any byte but 0 is true
 }

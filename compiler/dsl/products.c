@@ -94,10 +94,10 @@ static Node *linear(const char *name, Node *x, int64_t width, bool has_bias, boo
 
 nn_tensor nn_linear_(nn_site_ site, const char *name, nn_tensor x, int64_t out, nn_linear_options_ options) {
   begin_call(site);
-  if (options.nn_unnamed_ != true && options.nn_unnamed_ != false)
+  if (options.nn_width_ != NN_ABSENT_ && options.nn_width_ != false)
     REJECT("got two widths, %" PRId64 " and %" PRId64 "; give only the output's, as the input has its own", out,
-           options.nn_unnamed_);
-  return end_layer(linear(name, node_of(x), out, options.nn_unnamed_ && options.bias, false));
+           options.nn_width_);
+  return end_layer(linear(name, node_of(x), out, options.nn_width_ != false && options.bias, false));
 }
 
 nn_tensor nn_lora_linear_(nn_site_ site, const char *name, nn_tensor input, int64_t out, nn_lora_options_ options) {

@@ -79,7 +79,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_rand(stream, ...) NN_CALL_(nn_rand, stream, NN_LIST_(__VA_ARGS__))
 #define nn_categorical(stream, logits) NN_CALL_(nn_categorical, stream, logits) // i32, from the last dimension
 #define nn_dropout(stream, x, p, ...)                                                                                  \
-  NN_CALL_(nn_dropout, stream, x, p, NN_OPTIONS_(dropout, (.training = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_dropout, (stream, x, p), dropout, (.training = true), NN_IN_ORDER_(__VA_ARGS__))
 
 // Elementwise. Where there are several operands they broadcast, and a C number or an nn_dim may stand for one.
 
@@ -117,25 +117,29 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_relu(x) NN_CALL_(nn_relu, x)
 #define nn_leaky_relu(x, slope) NN_CALL_(nn_leaky_relu, x, slope)
 #define nn_silu(x) NN_CALL_(nn_silu, x)
-#define nn_softplus(x, ...) NN_CALL_(nn_softplus, x, NN_OPTIONS_(softplus, (.beta = 1, .threshold = 20), __VA_ARGS__))
-#define nn_gelu(x, ...) NN_CALL_(nn_gelu, x, NN_OPTIONS_(gelu, (.approximate = "none"), __VA_ARGS__)) // or "tanh"
+#define nn_softplus(x, ...)                                                                                            \
+  NN_CALL_WITH_(nn_softplus, (x), softplus, (.beta = 1, .threshold = 20), NN_IN_ORDER_(__VA_ARGS__))
+// .approximate may also be "tanh".
+#define nn_gelu(x, ...) NN_CALL_WITH_(nn_gelu, (x), gelu, (.approximate = "none"), NN_IN_ORDER_(__VA_ARGS__))
 
 // Reductions, over .dim, over .dims or else over everything; with .keepdim
 
-#define nn_sum(x, ...) NN_CALL_(nn_sum, x, NN_OPTIONS_(reduce, (NN_NO_DIMS_), __VA_ARGS__))
-#define nn_mean(x, ...) NN_CALL_(nn_mean, x, NN_OPTIONS_(reduce, (NN_NO_DIMS_), __VA_ARGS__))
-#define nn_amax(x, ...) NN_CALL_(nn_amax, x, NN_OPTIONS_(reduce, (NN_NO_DIMS_), __VA_ARGS__))
-#define nn_amin(x, ...) NN_CALL_(nn_amin, x, NN_OPTIONS_(reduce, (NN_NO_DIMS_), __VA_ARGS__))
-#define nn_argmax(x, ...) NN_CALL_(nn_argmax, x, NN_OPTIONS_(argmax, (.dim = NN_ABSENT_), __VA_ARGS__))
-#define nn_var(x, ...) NN_CALL_(nn_var, x, NN_OPTIONS_(variance, (NN_NO_DIMS_, .correction = 1), __VA_ARGS__))
-#define nn_std(x, ...) NN_CALL_(nn_std, x, NN_OPTIONS_(variance, (NN_NO_DIMS_, .correction = 1), __VA_ARGS__))
+#define nn_sum(x, ...) NN_CALL_WITH_(nn_sum, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_mean(x, ...) NN_CALL_WITH_(nn_mean, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_amax(x, ...) NN_CALL_WITH_(nn_amax, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_amin(x, ...) NN_CALL_WITH_(nn_amin, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_argmax(x, ...) NN_CALL_WITH_(nn_argmax, (x), argmax, (.dim = NN_ABSENT_), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_var(x, ...)                                                                                                 \
+  NN_CALL_WITH_(nn_var, (x), variance, (NN_NO_DIMS_, .correction = 1), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_std(x, ...)                                                                                                 \
+  NN_CALL_WITH_(nn_std, (x), variance, (NN_NO_DIMS_, .correction = 1), NN_ONE_UNNAMED_(__VA_ARGS__))
 
 #define nn_softmax(x, dim) NN_CALL_(nn_softmax, x, dim)
 #define nn_log_softmax(x, dim) NN_CALL_(nn_log_softmax, x, dim)
 
 // y[t] = b[t] + a[t] * y[t - 1], along the first dimension
 #define nn_linear_scan(a, b, ...)                                                                                      \
-  NN_CALL_(nn_linear_scan, NN_LIST_(a, b), NN_OPTIONS_(scan, (.reverse = false), __VA_ARGS__))
+  NN_CALL_WITH_(nn_linear_scan, (NN_LIST_(a, b)), scan, (.reverse = false), NN_IN_ORDER_(__VA_ARGS__))
 
 // Shapes
 
@@ -144,9 +148,10 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_permute(x, ...) NN_CALL_(nn_permute, x, NN_LIST_(__VA_ARGS__))
 #define nn_transpose(x, dim0, dim1) NN_CALL_(nn_transpose, x, dim0, dim1)
 #define nn_narrow(x, dim, start, length) NN_CALL_(nn_narrow, x, dim, NN_LIST_(start, length))
-#define nn_squeeze(x, ...) NN_CALL_(nn_squeeze, x, NN_OPTIONS_(squeeze, (NN_NO_DIMS_), __VA_ARGS__))
+#define nn_squeeze(x, ...) NN_CALL_WITH_(nn_squeeze, (x), squeeze, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_unsqueeze(x, dim) NN_CALL_(nn_unsqueeze, x, dim)
-#define nn_flatten(x, ...) NN_CALL_(nn_flatten, x, NN_OPTIONS_(flatten, (.start_dim = 0, .end_dim = -1), __VA_ARGS__))
+#define nn_flatten(x, ...)                                                                                             \
+  NN_CALL_WITH_(nn_flatten, (x), flatten, (.start_dim = 0, .end_dim = -1), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_gather(x, dim, index) NN_CALL_(nn_gather, NN_LIST_(x, index), dim)
 #define nn_index_select(x, dim, index) NN_CALL_(nn_index_select, NN_LIST_(x, index), dim)
 #define nn_cat(dim, ...) NN_CALL_(nn_cat, dim, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
@@ -155,89 +160,99 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 #define nn_matmul(a, b) NN_CALL_(nn_matmul, NN_LIST_(a, b))
 #define nn_linear(name, x, out, ...)                                                                                   \
-  NN_CALL_(nn_linear, name, x, out, NN_OPTIONS_(linear, (.nn_unnamed_ = true, .bias = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_linear, (name, x, out), linear, (.nn_width_ = NN_ABSENT_, .bias = true),                            \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 
 // A frozen linear layer, plus alpha / rank times a trained product of that rank. Alpha defaults to the rank.
 #define nn_lora_linear(name, x, out, ...)                                                                              \
-  NN_CALL_(nn_lora_linear, name, x, out, NN_OPTIONS_(lora, (.rank = 8, .alpha = NN_ABSENT_, .bias = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_lora_linear, (name, x, out), lora, (.rank = 8, .alpha = NN_ABSENT_, .bias = true),                  \
+                NN_ALL_NAMED_(__VA_ARGS__))
 
 // In two dimensions the kernel, .stride, .padding, .output_padding and .dilation are each a number or
 // NN_DIMS(height, width).
 #define nn_conv1d(name, x, channels, kernel, ...)                                                                      \
-  NN_CALL_(nn_conv1d, name, x, channels, NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_conv1d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),                       \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_conv2d(name, x, channels, kernel, ...)                                                                      \
-  NN_CALL_(nn_conv2d, name, x, channels, NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_conv2d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),                       \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_conv_transpose1d(name, x, channels, kernel, ...)                                                            \
-  NN_CALL_(nn_conv_transpose1d, name, x, channels,                                                                     \
-           NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_conv_transpose1d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),             \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_conv_transpose2d(name, x, channels, kernel, ...)                                                            \
-  NN_CALL_(nn_conv_transpose2d, name, x, channels,                                                                     \
-           NN_OPTIONS_(conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_conv_transpose2d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),             \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define NN_CONV_DEFAULTS_ .stride = 1, .padding = 0, .output_padding = 0, .dilation = 1, .groups = 1, .bias = true
 
 // A pool's .stride defaults to its kernel.
 #define nn_max_pool1d(x, kernel, ...)                                                                                  \
-  NN_CALL_(nn_max_pool1d, x, NN_OPTIONS_(max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_max_pool1d, (x), max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_max_pool2d(x, kernel, ...)                                                                                  \
-  NN_CALL_(nn_max_pool2d, x, NN_OPTIONS_(max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_max_pool2d, (x), max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_avg_pool1d(x, kernel, ...)                                                                                  \
-  NN_CALL_(nn_avg_pool1d, x, NN_OPTIONS_(avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_avg_pool1d, (x), avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_avg_pool2d(x, kernel, ...)                                                                                  \
-  NN_CALL_(nn_avg_pool2d, x, NN_OPTIONS_(avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_avg_pool2d, (x), avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define NN_MAX_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .dilation = 1, .ceil_mode = false
 #define NN_AVG_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .ceil_mode = false, .count_include_pad = true
 
 // Resizes the dimensions after the batch and the channels, to .size or by .scale_factor.
 #define nn_interpolate(x, ...)                                                                                         \
-  NN_CALL_(nn_interpolate, x,                                                                                          \
-           NN_OPTIONS_(interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), __VA_ARGS__))
+  NN_CALL_WITH_(nn_interpolate, (x), interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 
 #define nn_embedding(name, ids, count, width, ...)                                                                     \
-  NN_CALL_(nn_embedding, name, ids, count, width, NN_OPTIONS_(embedding, (.padding_idx = NN_ABSENT_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_embedding, (name, ids, count, width), embedding, (.padding_idx = NN_ABSENT_),                       \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 
 // These two normalise the last dimension, or as many of the last as .normalized_shape has sizes.
 #define nn_layer_norm(name, x, ...)                                                                                    \
-  NN_CALL_(nn_layer_norm, name, x, NN_OPTIONS_(layer_norm, (NN_NORM_DEFAULTS_, .eps = 1e-5, .bias = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_layer_norm, (name, x), layer_norm, (NN_NORM_DEFAULTS_, .eps = 1e-5, .bias = true),                  \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_rms_norm(name, x, ...)                                                                                      \
-  NN_CALL_(nn_rms_norm, name, x, NN_OPTIONS_(rms_norm, (NN_NORM_DEFAULTS_, .eps = 0x1p-23), __VA_ARGS__))
+  NN_CALL_WITH_(nn_rms_norm, (name, x), rms_norm, (NN_NORM_DEFAULTS_, .eps = 0x1p-23), NN_ALL_NAMED_(__VA_ARGS__))
 #define NN_NORM_DEFAULTS_ .normalized_shape = NN_ABSENT_, .elementwise_affine = true
 
 // .training must be given. The layer also owns running_mean, running_var and num_batches_tracked.
 #define nn_batch_norm(name, x, ...)                                                                                    \
-  NN_CALL_(nn_batch_norm, name, x, NN_OPTIONS_(batch_norm, (NN_BATCH_NORM_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_batch_norm, (name, x), batch_norm, (NN_BATCH_NORM_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
 #define NN_BATCH_NORM_DEFAULTS_                                                                                        \
   .training = NN_ABSENT_, .eps = 1e-5, .momentum = 0.1, .affine = true, .track_running_stats = true
 
 // .attn_mask is true where a key may be seen, or is added to the scores. .scale defaults to 1 / sqrt(q's width).
 // A .dropout_p draws from .stream.
 #define nn_scaled_dot_product_attention(q, k, v, ...)                                                                  \
-  NN_CALL_(nn_scaled_dot_product_attention, NN_LIST_(q, k, v),                                                         \
-           NN_OPTIONS_(attention, (NN_ATTENTION_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_scaled_dot_product_attention, (NN_LIST_(q, k, v)), attention, (NN_ATTENTION_DEFAULTS_),             \
+                NN_IN_ORDER_(__VA_ARGS__))
 #define NN_ATTENTION_DEFAULTS_ .attn_mask = NN_NO_TENSOR_, .dropout_p = 0, .is_causal = false, .scale = NN_ABSENT_
 
 // One step, as wide as h. A cell owns weight_ih, weight_hh, bias_ih and bias_hh. nn_lstm_cell gives an nn_lstm_state.
 #define nn_gru_cell(name, x, h, ...)                                                                                   \
-  NN_CALL_(nn_gru_cell, name, NN_LIST_(x, h), NN_OPTIONS_(cell, (.bias = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_gru_cell, (name, NN_LIST_(x, h)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_lstm_cell(name, x, h, c, ...)                                                                               \
-  NN_CALL_(nn_lstm_cell, name, NN_LIST_(x, h, c), NN_OPTIONS_(cell, (.bias = true), __VA_ARGS__))
+  NN_CALL_WITH_(nn_lstm_cell, (name, NN_LIST_(x, h, c)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
 
 // Losses, with .reduction = NN_MEAN, NN_SUM or NN_NONE. A target may be a number.
 
 #define nn_mse_loss(x, target, ...)                                                                                    \
-  NN_CALL_(nn_mse_loss, NN_LIST_(x, target), NN_OPTIONS_(loss, (.reduction = NN_MEAN), __VA_ARGS__))
+  NN_CALL_WITH_(nn_mse_loss, (NN_LIST_(x, target)), loss, (.reduction = NN_MEAN), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_l1_loss(x, target, ...)                                                                                     \
-  NN_CALL_(nn_l1_loss, NN_LIST_(x, target), NN_OPTIONS_(loss, (.reduction = NN_MEAN), __VA_ARGS__))
+  NN_CALL_WITH_(nn_l1_loss, (NN_LIST_(x, target)), loss, (.reduction = NN_MEAN), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_huber_loss(x, target, ...)                                                                                  \
-  NN_CALL_(nn_huber_loss, NN_LIST_(x, target), NN_OPTIONS_(huber, (.reduction = NN_MEAN, .delta = 1), __VA_ARGS__))
+  NN_CALL_WITH_(nn_huber_loss, (NN_LIST_(x, target)), huber, (.reduction = NN_MEAN, .delta = 1),                       \
+                NN_IN_ORDER_(__VA_ARGS__))
 #define nn_bce_with_logits(logits, target, ...)                                                                        \
-  NN_CALL_(                                                                                                            \
-      nn_bce_with_logits, NN_LIST_(logits, target),                                                                    \
-      NN_OPTIONS_(bce, (.weight = NN_NO_TENSOR_, .reduction = NN_MEAN, .pos_weight = NN_NO_TENSOR_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_bce_with_logits, (NN_LIST_(logits, target)), bce,                                                   \
+                (.weight = NN_NO_TENSOR_, .reduction = NN_MEAN, .pos_weight = NN_NO_TENSOR_),                          \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_cross_entropy(logits, target, ...)                                                                          \
-  NN_CALL_(nn_cross_entropy, NN_LIST_(logits, target),                                                                 \
-           NN_OPTIONS_(cross_entropy,                                                                                  \
-                       (.weight = NN_NO_TENSOR_, .ignore_index = -100, .reduction = NN_MEAN, .label_smoothing = 0),    \
-                       __VA_ARGS__))
+  NN_CALL_WITH_(nn_cross_entropy, (NN_LIST_(logits, target)), cross_entropy,                                           \
+                (.weight = NN_NO_TENSOR_, .ignore_index = -100, .reduction = NN_MEAN, .label_smoothing = 0),           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 
 // Gradients
 
@@ -275,14 +290,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 // 1 up to step 0, half a cosine down to .end_factor at `steps`, and that from then on
 #define nn_cosine_decay(step, steps, ...)                                                                              \
-  NN_CALL_(nn_cosine_decay, step, steps, NN_OPTIONS_(cosine_decay, (.end_factor = 0), __VA_ARGS__))
+  NN_CALL_WITH_(nn_cosine_decay, (step, steps), cosine_decay, (.end_factor = 0), NN_ALL_NAMED_(__VA_ARGS__))
 
 // Mixed precision. From here on, products and convolutions take operands of this type and accumulate in f32, and each
 // optimizer whose loss depends on them scales it. .init_scale is 65536 for NN_F16 and 1 for NN_BF16, and only NN_F16
 // is .dynamic, unless they are given. A preset goes first among the options.
 
 #define nn_mixed_precision(type, ...)                                                                                  \
-  NN_CALL_(nn_mixed_precision, type, NN_OPTIONS_(precision, (NN_PRECISION_DEFAULTS_), __VA_ARGS__))
+  NN_CALL_WITH_(nn_mixed_precision, (type), precision, (NN_PRECISION_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
 #define NN_PRECISION_DEFAULTS_                                                                                         \
   .init_scale = NN_ABSENT_, .growth_factor = 2, .backoff_factor = 0.5, .growth_interval = 2000, .dynamic = NN_ABSENT_, \
   .min_scale = 1e-4, .max_scale = 1e6, .grad_dtype = NN_F32, .count_underflows = false

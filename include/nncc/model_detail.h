@@ -78,21 +78,53 @@ static inline nn_operand_ nn_of_real_(double x) { return (nn_operand_){.kind = N
 
 // A C array, with what the C compiler knows of it. Only the first use of the argument is evaluated.
 typedef struct {
+  enum { NN_UNTYPED_, NN_UNSIGNED_, NN_SIGNED_, NN_REALS_, NN_POINTERS_ } kind;
+  int bytes;
+} nn_element_;
+
+typedef struct {
   const void *elements;
-  size_t bytes;      // SIZE_MAX if unknown
-  int element_bytes; // 0 if unknown
-  bool is_real;
+  size_t bytes; // SIZE_MAX if unknown
+  nn_element_ element;
 } nn_data_;
 
-#define NN_POINTS_TO_(data, type) _Generic((data), type *: 1, const type *: 1, default: 0)
-#define NN_DATA_(data)                                                                                                 \
-  ((nn_data_){data, __builtin_object_size(data, 0),                                                                    \
-              4 * (NN_POINTS_TO_(data, float) + NN_POINTS_TO_(data, int32_t)) +                                        \
-                  8 * (NN_POINTS_TO_(data, double) + NN_POINTS_TO_(data, int64_t)),                                    \
-              NN_POINTS_TO_(data, float) + NN_POINTS_TO_(data, double)})
+#if __has_builtin(__builtin_dynamic_object_size)
+#define NN_OBJECT_SIZE_ __builtin_dynamic_object_size
+#else
+#define NN_OBJECT_SIZE_ __builtin_object_size
+#endif
 
-// Options: a struct in which the caller's designators override the defaults. The defaults end with the first
-// member, so an option without a name goes to the second, which is the one that PyTorch has in that position.
+// A C compiler follows a pointer to its object only when it optimises, so nncc has it do so.
+__attribute__((always_inline)) static inline nn_data_ nn_data_at_(const void *elements, nn_element_ element) {
+  return (nn_data_){elements, NN_OBJECT_SIZE_(elements, 0), element};
+}
+
+// From a pointer to an array, one to its element. Any other pointer keeps its type.
+#define NN_INNER_(pointer)                                                                                             \
+  __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(*(pointer)), __typeof__((void)0, *(pointer))),         \
+                        (pointer), *(pointer))
+
+// The kind goes by __builtin_classify_type: 1 to 4 are integers, 5 is a pointer, and 8 is a floating-point number.
+// clang-format off
+#define NN_ELEMENT_OF_(data)                                                                                           \
+  (__extension__({                                                                                                     \
+    __typeof__((void)0, (data)) nn_given_ = 0;                                                                         \
+    __auto_type nn_1_ = _Generic(nn_given_, void *: (nn_data_ *)0, const void *: (nn_data_ *)0, default: nn_given_);   \
+    __typeof__((void)0, NN_INNER_(NN_INNER_(nn_1_))) nn_3_ = 0;                                                        \
+    __typeof__((void)0, NN_INNER_(NN_INNER_(nn_3_))) nn_5_ = 0;                                                        \
+    __typeof__((void)0, NN_INNER_(NN_INNER_(NN_INNER_(nn_5_)))) nn_8_ = 0;                                             \
+    enum { nn_class_ = __builtin_classify_type(*nn_8_) };                                                              \
+    (nn_element_){nn_class_ == 8 ? NN_REALS_ : nn_class_ == 5 ? NN_POINTERS_ : nn_class_ > 4 ? NN_UNTYPED_ :           \
+                  _Generic(*nn_8_, signed char: NN_SIGNED_, short: NN_SIGNED_, int: NN_SIGNED_, long: NN_SIGNED_,      \
+                           long long: NN_SIGNED_, default: NN_UNSIGNED_),                                              \
+                  (int)sizeof(*nn_8_)};                                                                                \
+  }))
+// clang-format on
+#define NN_DATA_(data) nn_data_at_(data, NN_ELEMENT_OF_(data))
+
+// Options: a struct in which the caller's designators override the defaults. C gives a value without a name to the
+// member after the one that was set last, so a designator of ours before each option steers it: to the first option
+// where that may go without its name, and otherwise to nn_unnamed_, which is an error.
 
 #define NN_ABSENT_ INT64_MIN
 #define NN_NO_DIMS_ .dim = NN_ABSENT_, .dims = NN_ABSENT_
@@ -115,24 +147,42 @@ typedef struct {
 // Without the copy, gcc blames the braces that `.stride = 2` leaves out on an initializer around the call.
 // clang-format off
 #define NN_UNWRAP_(...) __VA_ARGS__
-#define NN_OPTIONS_(kind, defaults, ...)                                                                               \
-  (__extension__({                                                                                                     \
+#define NN_CALL_WITH_(call, arguments, kind, defaults, ...)                                                            \
+  call##_(NN_SITE_(#call), NN_UNWRAP_ arguments, __extension__({                                                       \
     _Pragma("GCC diagnostic push")                                                                                     \
     _Pragma("GCC diagnostic ignored \"-Wmissing-braces\"")                                                             \
     _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")                                                 \
     NN_ALLOW_OVERRIDES_                                                                                                \
-    nn_##kind##_options_ nn_options_ = {NN_UNWRAP_ defaults, .nn_first_ = 0, __VA_ARGS__};                             \
+    nn_##kind##_options_ nn_options_ = {NN_UNWRAP_ defaults, NN_STEER_, NN_ABSENT_, __VA_ARGS__};                      \
     _Pragma("GCC diagnostic pop")                                                                                      \
+    nn_check_named_(NN_SITE_(#call), nn_options_.nn_excess_, &nn_options_.nn_unnamed_);                                \
     __auto_type nn_copy_ = nn_options_;                                                                                \
     nn_copy_;                                                                                                          \
   }))
 
-#define NN_OPTIMIZER_(call, name, loss, kind, defaults, ...)                                                           \
-  call##_(NN_SITE_(#call), name, loss,                                                                                 \
-          NN_OPTIONS_(kind, (.lr = NN_ABSENT_, .clip_norm = __builtin_inf(), .lr_scale = NN_NO_TENSOR_,                \
-                             .accumulate = 1, NN_UNWRAP_ defaults), __VA_ARGS__))
+// Names are optional where each place means what it does in PyTorch, and nothing else could be meant. After a
+// dimension a second one could be, and in a layer the input's width, which PyTorch takes, shifts every place.
+#define NN_IN_ORDER_(...) .nn_first_ = 0, __VA_ARGS__
+#define NN_ONE_UNNAMED_(...) __VA_OPT__(NN_FIRST_UNNAMED_(__VA_ARGS__))
+#define NN_ALL_NAMED_(...) __VA_OPT__(NN_NAMED1_(__VA_ARGS__))
 
-#define NN_DECLARE_OPTIONS_(kind, ...) typedef struct { char nn_first_; __VA_ARGS__ } nn_##kind##_options_
+#define NN_STEER_ .nn_excess_ = NN_ABSENT_
+#define NN_FIRST_UNNAMED_(x, ...) .nn_first_ = 0, x, __VA_OPT__(NN_NAMED1_(__VA_ARGS__))
+#define NN_NAMED1_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED2_(__VA_ARGS__))
+#define NN_NAMED2_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED3_(__VA_ARGS__))
+#define NN_NAMED3_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED4_(__VA_ARGS__))
+#define NN_NAMED4_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED5_(__VA_ARGS__))
+#define NN_NAMED5_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED6_(__VA_ARGS__))
+#define NN_NAMED6_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED7_(__VA_ARGS__))
+#define NN_NAMED7_(x, ...) NN_STEER_, x, __VA_OPT__(NN_NAMED8_(__VA_ARGS__))
+#define NN_NAMED8_(x, ...) NN_STEER_, x, __VA_OPT__(NN_STEER_, __VA_ARGS__)
+
+#define NN_OPTIMIZER_(call, name, loss, kind, defaults, ...)                                                           \
+  NN_CALL_WITH_(call, (name, loss), kind, (.lr = NN_ABSENT_, .clip_norm = __builtin_inf(), .lr_scale = NN_NO_TENSOR_,  \
+                                           .accumulate = 1, NN_UNWRAP_ defaults), NN_IN_ORDER_(__VA_ARGS__))
+
+#define NN_DECLARE_OPTIONS_(kind, ...)                                                                                 \
+  typedef struct { char nn_first_; __VA_ARGS__ int64_t nn_excess_; nn_numbers_ nn_unnamed_; } nn_##kind##_options_
 #define NN_TRAINING_OPTIONS_                                                                                           \
   bool maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale; int64_t accumulate;
 
@@ -145,7 +195,7 @@ NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; bool keepdim; nn_n
 NN_DECLARE_OPTIONS_(scan, bool reverse;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
-NN_DECLARE_OPTIONS_(linear, int64_t nn_unnamed_; bool bias;); // a bool in that place would hide a second width
+NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; bool bias;); // in that place only `false` cannot be a second width
 NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; bool bias;);
 NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups; bool bias;);
 NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; bool ceil_mode;);
@@ -174,6 +224,7 @@ NN_DECLARE_OPTIONS_(precision, double init_scale, growth_factor, backoff_factor;
 // The functions, which nncc exports to the model
 
 void nn_announce_(nn_site_, nn_place_, const char *, void (*)(void));
+void nn_check_named_(nn_site_, int64_t, const nn_numbers_ *);
 nn_tensor nn_input_(nn_site_, nn_place_, const char *, nn_type, const nn_operand_ *);
 void nn_output_(nn_site_, nn_place_, const char *, nn_tensor);
 

@@ -31,6 +31,7 @@ START_TEST(models_compile_without_warnings) {
              "#include <nncc/model.h>\n"
              "NN_FUNCTION(f) {\n"
              "  nn_tensor x = nn_zeros(), all[] = {nn_conv2d(\"c\", x, 1, NN_DIMS(1, 2), .stride = 2), nn_sum(x, 1)};\n"
+             "  nn_constant(((float[][1]){{1}}), NN_F32), nn_constant((void *)all, NN_U8), nn_gelu(x, \"tanh\");\n"
              "  nn_adam(\"o\", nn_add(all[0], nn_conv2d(\"d\", x, 1, 3)), .lr_scale = nn_mean(x, .dim = 0), .lr = 0);\n"
              "}\n");
   expect_no_warning(compilers[_i], "nested.c");
@@ -72,6 +73,13 @@ START_TEST(a_models_names_do_not_clash_and_each_argument_runs_once) {
 }
 END_TEST
 
+static void expect_in_order(const char *text, const char *const *parts, int count) {
+  for (int i = 0; i < count; i++) {
+    expect_contains(text, parts[i]);
+    text = strstr(text, parts[i]);
+  }
+}
+
 START_TEST(arguments_are_in_source_order_with_any_compiler) {
   if (!is_installed(compilers[_i]))
     return;
@@ -87,11 +95,7 @@ START_TEST(arguments_are_in_source_order_with_any_compiler) {
   setenv("CC", compilers[_i], 1);
   MUST_RUN(NNCC, "order.c");
   static const char *const in_order[] = {"order_z(", "*b", "*a", "*d", "*c", "*sum", "*last", "order_y(", "*x_t"};
-  const char *header = read_file("order.h");
-  for (int i = 0; i < COUNT_OF(in_order); i++) {
-    expect_contains(header, in_order[i]);
-    header = strstr(header, in_order[i]);
-  }
+  expect_in_order(read_file("order.h"), in_order, COUNT_OF(in_order));
 }
 END_TEST
 
@@ -109,7 +113,138 @@ START_TEST(a_nested_call_reports_its_own_line) {
 }
 END_TEST
 
+static Outcome compile_with(const char *compiler, const char *text, const char *flag) {
+  write_file("m.c", arena_format(test_arena(),
+                                 "#include <nncc/model.h>\n#include <math.h>\n#include <stdio.h>\n"
+                                 "#include <stdlib.h>\n%s\n",
+                                 text));
+  setenv("CC", compiler, 1);
+  return RUN(NNCC, "m.c", flag);
+}
+
+static const char one_expression[] =
+    "static nn_tensor in(const char *name) { return nn_input(name, NN_F32); }\n"
+    "static nn_tensor out(const char *name, nn_tensor x) { nn_output(name, x); return x; }\n"
+    "static nn_tensor draw(void) { return nn_randn(\"noise\"); }\n"
+    "static nn_tensor minus(nn_tensor a, nn_tensor b) { return nn_sub(a, b); }\n"
+    "NN_FUNCTION(f) {\n"
+    "  nn_tensor z = in(\"z\"), y = in(\"y\"), x = minus(in(\"a\"), minus(in(\"c\"), in(\"b\")));\n"
+    "  minus(out(\"q\", minus(draw(), draw())), out(\"p\", minus(nn_rand(\"noise\"), nn_randn(\"noise\"))));\n"
+    "  out(\"r\", minus(nn_param(\"w\", nn_zeros()), nn_param(\"w\", nn_ones())));\n"
+    "  out(\"s\", nn_bce_with_logits(draw(), in(\"t\"), .pos_weight = in(\"v\"), .weight = nn_add(draw(), "
+    "in(\"u\"))));\n"
+    "}\n";
+
+START_TEST(calls_in_one_expression_go_from_left_to_right) {
+  if (!is_installed(compilers[_i]))
+    return;
+  succeeded(compile_with(compilers[_i], one_expression, "-O2"));
+  static const char *const in_order[] = {"m_f(", "*z", "*y", "*a", "*c", "*b", "*t", "*q", "*p", "*r", "*s"};
+  expect_in_order(read_file("m.h"), in_order, COUNT_OF(in_order));
+}
+END_TEST
+
+START_TEST(the_graph_does_not_depend_on_the_compiler) {
+  if (is_installed(compilers[0]) && is_installed(compilers[1]))
+    ck_assert_str_eq(succeeded(compile_with(compilers[0], one_expression, "-emit=graph")),
+                     succeeded(compile_with(compilers[1], one_expression, "-emit=graph")));
+}
+END_TEST
+
+// Every way to call, and what only looks like a call.
+static const char calls[] =
+    "typedef int T;\n"
+    "typedef struct S { T (*f)(T, T); T *(*g)(T (*a)(void), T (*b)(void)); unsigned bits : 3; } S;\n"
+    "static int count;\n"
+    "static int next(void) { return ++count % 10; }\n"
+    "static int join(int a, int b) { return 10 * a + b; }\n"
+    "static S *get(void) { static S s = {join, 0, 5}; return &s; }\n"
+    "static const int *keep(const int *p, int a, int b) { return p; }\n"
+    "static int through(T (*f)(T, T)) { return (*f)(next(), next()); }\n"
+    "NN_FUNCTION(f) {\n"
+    "  T (*table[])(T, T) = {join}, (*unused)(T (*a)(void), T (*b)(void));\n"
+    "  void declared(T (*a)(void), T (*b)(void));\n"
+    "  int *p = &count;\n"
+    "  printf(\"%d %d %s(%c \", table[0](next(), next()), get()->f(next(), next()), \"\\\",)\", '(');\n"
+    "  printf(\"%d %d \", through(join), join(get()->bits, next()));\n"
+    "  if (*p) (void)((void)next(), next());\n"
+    "  for (count = join(next(), next()); count-->1;) {}\n"
+    "  const int *kept = keep((int[]){7, next()}, next(), next());\n"
+    "  printf(\"%d %d %d.\", kept[0], kept[1], _Generic(*p, int: join)(abs(1), abs(2)));\n"
+    "}\n";
+
+START_TEST(ordering_calls_keeps_their_meaning) {
+  if (is_installed(compilers[_i]))
+    expect_contains(compile_with(compilers[_i], calls, "-emit=graph").err, "12 34 \",)(( 56 57 7 1 12.");
+}
+END_TEST
+
+static const struct {
+  const char *declarations, *arguments, *error;
+} constants[] = {
+    {"", "((float[]){1, 2}), NN_F32, 3", "needs 12 bytes, but the data has 8"},
+    {"float a[4] = {0}, *p = a + 1;", "p, NN_F32, 4", "needs 16 bytes, but the data has 12"},
+    {"static float a[2];", "(void *)a, NN_F32, 3", "needs 12 bytes, but the data has 8"},
+    {"float *p = calloc(2, 4);", "p, NN_F32, 3", "needs 12 bytes, but the data has 8"},
+    {"double a[2][2][2] = {0};", "a, NN_F32, 2", "64-bit floating-point numbers, not of f32"},
+    {"unsigned a[2] = {0};", "&a, NN_F32, 2", "32-bit integers, not of f32"},
+    {"short a[8] = {0};", "a, NN_I32, 2", "16-bit integers, not of i32"},
+    {"long long a[8] = {0};", "a, NN_I32, 2", "64-bit integers, not of i32"},
+    {"float *a[2] = {0};", "a, NN_F32, 2", "an array of pointers"},
+    {"int8_t a[] = {1, -1};", "a, NN_U8, 2", "element 1 of the data is negative"},
+    {"uint32_t a[] = {1, 1u << 31};", "a, NN_I32, 2", "element 1 of the data is too large for i32"},
+    {"float a[2][3] = {0}; uint16_t bits[2] = {0}; size_t n[1] = {1}; struct { float x, y; } s = {0};\n"
+     "nn_constant(bits, NN_BF16, 2); nn_constant(n, NN_I64); nn_constant(&s, NN_F32, 2); nn_constant(\"\\xff\", "
+     "NN_U8);",
+     "a[0], NN_F32, 2, 3", NULL},
+};
+
+START_TEST(a_constant_is_held_to_its_data) {
+  const char *compiler = compilers[_i % COUNT_OF(compilers)];
+  int c = _i / COUNT_OF(compilers);
+  if (!is_installed(compiler))
+    return;
+  const char *model = arena_format(test_arena(), "NN_FUNCTION(f) { %s nn_output(\"y\", nn_constant(%s)); }",
+                                   constants[c].declarations, constants[c].arguments);
+  Outcome outcome = compile_with(compiler, model, "-emit=graph");
+  if (constants[c].error)
+    expect_contains(outcome.err, constants[c].error);
+  else
+    ck_assert_msg(outcome.status == 0 && !*outcome.err, "%s", outcome.err);
+}
+END_TEST
+
+START_TEST(options_in_pytorchs_places_need_no_names) {
+  begin_function("run");
+  nn_tensor x = nn_reshape(nn_cast(nn_arange(8), NN_F32), 1, 2, 4);
+  nn_output("pooled", nn_sum(nn_flatten(nn_max_pool1d(x, 1, 3), 0, 1), 0));
+  nn_output("loss", nn_huber_loss(nn_full(3, 2), 0, NN_SUM, 2));
+  finish();
+  call("run", 0);
+  expect_values(output("pooled"), VALUES(4, 10));
+  expect_values(output("loss"), VALUES(8));
+}
+END_TEST
+
+START_TEST(a_view_that_no_gradient_can_reach_gets_zeros) {
+  begin_function("run");
+  nn_tensor x = nn_ones(2), view = nn_unsqueeze(x, 0);
+  nn_output("unrelated", nn_grad(nn_sum(nn_ones(2)), view));
+  nn_output("detached", nn_grad(nn_sum(nn_add(nn_detach(view), x)), view));
+  finish();
+  call("run", 0);
+  expect_values(output("unrelated"), VALUES(0, 0));
+  expect_values(output("detached"), VALUES(0, 0));
+}
+END_TEST
+
 void add_macros_tests(TCase *tests) {
+  tcase_add_loop_test(tests, calls_in_one_expression_go_from_left_to_right, 0, COUNT_OF(compilers));
+  tcase_add_test(tests, the_graph_does_not_depend_on_the_compiler);
+  tcase_add_loop_test(tests, ordering_calls_keeps_their_meaning, 0, COUNT_OF(compilers));
+  tcase_add_loop_test(tests, a_constant_is_held_to_its_data, 0, COUNT_OF(constants) * COUNT_OF(compilers));
+  tcase_add_test(tests, options_in_pytorchs_places_need_no_names);
+  tcase_add_test(tests, a_view_that_no_gradient_can_reach_gets_zeros);
   tcase_add_loop_test(tests, models_compile_without_warnings, 0, COUNT_OF(compilers));
   tcase_add_loop_test(tests, the_users_own_overrides_are_still_reported, 0, COUNT_OF(compilers));
   tcase_add_test(tests, nesting_grows_in_proportion);
