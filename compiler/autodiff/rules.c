@@ -197,6 +197,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_COPY:
   case OP_ADD: return upstream;
   case OP_SUB: return operand == 0 ? upstream : neg(graph, upstream);
+  case OP_RESCALE:
   case OP_MUL: return mul(graph, upstream, in[1 - operand]);
   case OP_DIV: return reverse_div(r, operand);
   case OP_POW: return reverse_pow(r, operand);
@@ -234,6 +235,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_LT:
   case OP_LE:
   case OP_UNIFORM:
+  case OP_FINE_UNIFORM:
   case OP_NORMAL:
   case OP_OUTPUT:
   case OP_ASSIGN: break;

@@ -8,6 +8,7 @@
 #include "codegen/random.h"
 
 #include <assert.h>
+#include <float.h>
 #include <math.h>
 
 static bool is_signed(Type type) { return type == TYPE_I32 || type == TYPE_I64; }
@@ -98,6 +99,25 @@ static LLVMValueRef absolute(Ir *ir, Type type, LLVMValueRef x) {
   return is_signed(type) ? maximum(ir, type, x, negate(ir, x)) : x;
 }
 
+// The last place of this f64 is the least denormal f32. So added to a denormal, its low word is the denormal's bits.
+#define DENORMAL_BIAS 0x1p-97
+
+// The processor flushes denormals even in a conversion or an absolute value, so they pass to and from f64 as integers.
+static LLVMValueRef rescale(Ir *ir, LLVMValueRef x, LLVMValueRef factor) {
+  LLVMValueRef bias = LLVMConstReal(ir->f64, DENORMAL_BIAS), bits = to_bits(ir, x);
+  LLVMValueRef fraction = bit_and(ir, bits, ir_i32(ir, (1 << F32_FRACTION_BITS) - 1));
+  LLVMValueRef biased = from_bits(ir, bit_or(ir, convert(ir, LLVMZExt, fraction, ir->i64), to_bits(ir, bias)));
+  LLVMValueRef if_denormal = subtract(ir, biased, bias), if_normal = magnitude(ir, convert(ir, LLVMFPExt, x, ir->f64));
+  LLVMValueRef size = choose(ir, compare_to(ir, if_normal, LLVMRealOLT, FLT_MIN), if_denormal, if_normal);
+  size = multiply(ir, size, convert(ir, LLVMFPExt, magnitude(ir, factor), ir->f64));
+
+  LLVMValueRef as_denormal = convert(ir, LLVMTrunc, to_bits(ir, add(ir, size, bias)), ir->i32);
+  LLVMValueRef as_normal = to_bits(ir, convert(ir, LLVMFPTrunc, size, ir->f32));
+  LLVMValueRef sign = bit_and(ir, bit_xor(ir, bits, to_bits(ir, factor)), ir_i32(ir, INT32_MIN));
+  return from_bits(ir,
+                   bit_or(ir, choose(ir, compare_to(ir, size, LLVMRealOLT, FLT_MIN), as_denormal, as_normal), sign));
+}
+
 static LLVMValueRef compare(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
   static const struct {
     LLVMRealPredicate on_reals;
@@ -120,6 +140,7 @@ LLVMValueRef emit_binary(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef 
   case OP_MUL: return multiply(ir, a, b);
   case OP_DIV: return divide(ir, a, b);
   case OP_POW: return emit_pow(ir, a, b);
+  case OP_RESCALE: return rescale(ir, a, b);
   case OP_MIN: return minimum(ir, type, a, b);
   case OP_MAX: return maximum(ir, type, a, b);
   default: assert(false && "not an elementwise primitive, or one that is lowered before code generation");
@@ -150,6 +171,7 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_SELECT: return choose(ir, x, operands[1], operands[2]);
   case OP_FMA: return multiply_add(ir, x, operands[1], operands[2]);
   case OP_UNIFORM:
+  case OP_FINE_UNIFORM:
   case OP_NORMAL:
     return emit_random(ir, node->op, ir_i64(ir, (int64_t)node->as.random.stream), ir_i64(ir, node->as.random.draw),
                        operands);

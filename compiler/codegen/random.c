@@ -61,6 +61,10 @@ LLVMValueRef emit_random(Ir *ir, Op op, LLVMValueRef stream, LLVMValueRef draw, 
   LLVMValueRef uniform = to_fraction(ir, words.first);
   if (op == OP_UNIFORM)
     return uniform;
+  if (op == OP_FINE_UNIFORM) {
+    LLVMValueRef rest = to_fraction(ir, bit_or(ir, words.second, ir_i32(ir, 1 << RANDOM_DROPPED_BITS)));
+    return at_most(ir, multiply_add(ir, rest, real(rest, RANDOM_UNIT), uniform), 1 - RANDOM_UNIT);
+  }
   LLVMValueRef logarithm = emit_log_of_positive(ir, add(ir, uniform, real(uniform, RANDOM_UNIT)));
   LLVMValueRef radius = square_root(ir, multiply(ir, logarithm, real(uniform, -2)));
   return multiply(ir, radius, emit_cos_of_turns(ir, to_fraction(ir, words.second)));

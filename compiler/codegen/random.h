@@ -5,7 +5,7 @@
 #include "codegen/ir.h"
 #include "graph/graph.h"
 
-// An OP_UNIFORM or OP_NORMAL node, on the values of its attributes and operands.
+// A random node, on the values of its attributes and operands.
 LLVMValueRef emit_random(Ir *ir, Op op, LLVMValueRef stream, LLVMValueRef draw, const LLVMValueRef *operands);
 
 #endif

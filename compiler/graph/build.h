@@ -26,7 +26,7 @@ Node *build_ternary(Graph *graph, Op op, Node *a, Node *b, Node *c);
 // To a boolean: x != 0. Between integers: wraps. From a float: toward zero, saturating, with NaN as 0.
 Node *build_cast(Graph *graph, Node *x, Type type);
 
-// OP_UNIFORM or OP_NORMAL, from two i64 scalars. docs/numerics.md defines the values.
+// A random primitive, from two i64 scalars. docs/numerics.md defines the values.
 Node *build_random(Graph *graph, Op op, Node *seed, Node *draws, const Shape *shape, uint64_t stream, int64_t draw);
 
 // A view that changes nothing is the operand itself.

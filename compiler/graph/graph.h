@@ -26,7 +26,7 @@ static inline bool never_rounds(Op op) {
          op == OP_COPY || op == OP_DETACH || op == OP_CONCAT || op == OP_GATHER || op_kind(op) == KIND_VIEW;
 }
 
-static inline bool is_random(Op op) { return op == OP_UNIFORM || op == OP_NORMAL; }
+static inline bool is_random(Op op) { return op == OP_UNIFORM || op == OP_FINE_UNIFORM || op == OP_NORMAL; }
 
 typedef enum { ROLE_PARAMETER, ROLE_STATE, ROLE_OPTIMIZER, ROLE_RANDOM } Role;
 

@@ -1,9 +1,10 @@
-// The constants behind OP_UNIFORM and OP_NORMAL, for the code generator and the reference. Trained models depend on
+// The constants behind the random primitives, for the code generator and the reference. Trained models depend on
 // these values, so none can ever change.
 //
 //   key      = mix(mix(mix(seed + GAMMA) ^ stream) + (draws + draw) * GAMMA)
 //   (w0, w1) = Threefry-2x32-20, with the key's low and high words, of the counter (position, 0)
 //   uniform  = (w0 >> 8) * 2^-24
+//   fine     = min(uniform + ((w1 >> 8) | 1) * 2^-48, 1 - 2^-24)
 //   normal   = sqrt(-2 log(((w0 >> 8) + 1) * 2^-24)) * cos(2 pi (w1 >> 8) * 2^-24)
 #ifndef NNCC_GRAPH_RANDOM_H
 #define NNCC_GRAPH_RANDOM_H

@@ -19,7 +19,8 @@ static double fold_real(Op op, double a, double b, double c) {
   case OP_ERF: return erf(a);
   case OP_ADD: return a + b;
   case OP_SUB: return a - b;
-  case OP_MUL: return a * b;
+  case OP_MUL:
+  case OP_RESCALE: return a * b;
   case OP_DIV: return a / b;
   case OP_POW: return pow(a, b);
   case OP_MIN: return isnan(a) || a < b ? a : b;

@@ -49,7 +49,8 @@ static Scalar real_binary(Op op, double a, double b) {
   switch (op) {
   case OP_ADD: return real(a + b);
   case OP_SUB: return real(a - b);
-  case OP_MUL: return real(a * b);
+  case OP_MUL:
+  case OP_RESCALE: return real(a * b);
   case OP_DIV: return real(a / b);
   case OP_POW: return real(pow(a, b));
   case OP_MIN: return real(a < b || isnan(a) ? a : b);
@@ -113,6 +114,10 @@ static double random_value(const Node *node, int64_t seed, int64_t draws, int64_
   uint32_t words[2] = {(uint32_t)position, 0};
   threefry((uint32_t[]){(uint32_t)key, (uint32_t)(key >> 32)}, words);
   double first = (words[0] >> RANDOM_DROPPED_BITS) * RANDOM_UNIT;
+  if (node->op == OP_FINE_UNIFORM) {
+    double rest = (words[1] >> RANDOM_DROPPED_BITS | 1) * RANDOM_UNIT;
+    return fmin((float)(first + rest * RANDOM_UNIT), 1 - RANDOM_UNIT);
+  }
   double second = (words[1] >> RANDOM_DROPPED_BITS) * RANDOM_UNIT;
   return node->op == OP_UNIFORM ? first : sqrt(-2 * log(first + RANDOM_UNIT)) * cos(2 * M_PI * second);
 }
@@ -141,6 +146,7 @@ Scalar reference_elementwise(const Node *node, const Scalar *operands) {
   case OP_SELECT: return operands[x.integer ? 1 : 2];
   case OP_FMA: return real(fma(x.real, operands[1].real, operands[2].real));
   case OP_UNIFORM:
+  case OP_FINE_UNIFORM:
   case OP_NORMAL: return real(random_value(node, x.integer, operands[1].integer, operands[2].integer));
   default: return apply_binary(node->op, type, x, operands[1]);
   }

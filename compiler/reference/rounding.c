@@ -73,7 +73,7 @@ static void disturb_sums(const Node *node, const Tensor *operands, Tensor *resul
 
 // The error depends on the value, not on its place, so that equal elements stay equal.
 static void disturb_elements(Op op, Tensor *result, uint64_t key) {
-  bool approximated = is_approximated(op) && op != OP_UNIFORM;
+  bool approximated = is_approximated(op) && op != OP_UNIFORM && op != OP_FINE_UNIFORM;
   double least_size = op == OP_NORMAL; // near a zero of its cosine, the error is that of the angle
   for (Scalar *x = result->elements; x < result->elements + result->count; x++) {
     double error = 0;

@@ -179,8 +179,24 @@ START_TEST(a_power_may_have_a_scalar_base_or_exponent) {
 }
 END_TEST
 
+START_TEST(rescaling_keeps_denormals) {
+  static float x[COUNT], factors[COUNT], results[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    x[i] = (float)ldexp(sample(TYPE_F32).real, i % 2 ? -140 : 0);
+    factors[i] = (float)ldexp(sample(TYPE_F32).real, i % 2 ? 0 : -100);
+    factors[i] = fpclassify(factors[i]) == FP_SUBNORMAL ? 1 : factors[i];
+  }
+  Compiled compiled = compile_primitive((Primitive){.op = OP_RESCALE});
+  run_primitive(&compiled, results, (const void *[MAX_OPERANDS]){x, factors}, COUNT);
+  for (int i = 0; i < COUNT; i++)
+    if (results[i] != x[i] * factors[i] && !(isnan(results[i]) && isnan(x[i] * factors[i])))
+      ck_abort_msg("%a times %a is %a", x[i], factors[i], results[i]);
+}
+END_TEST
+
 void add_exact_tests(TCase *tests) {
   tcase_add_test(tests, vectors_give_what_c_gives);
+  tcase_add_test(tests, rescaling_keeps_denormals);
   tcase_add_loop_test(tests, a_scalar_may_stand_beside_a_vector, 0, MAX_OPERANDS);
   tcase_add_loop_test(tests, a_power_may_have_a_scalar_base_or_exponent, 0, 2);
 }

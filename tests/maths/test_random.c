@@ -47,12 +47,13 @@ END_TEST
 START_TEST(the_reference_gives_the_same_values) {
   Draw draw = {.seed = 5, .stream = 6, .draws = 7, .draw = 1};
   Node seed = {.type = TYPE_I64}, *operands[] = {&seed};
-  Node node = {.op = _i ? OP_NORMAL : OP_UNIFORM, .operands = operands, .as.random = {draw.stream, draw.draw}};
+  static const Op ops[] = {OP_UNIFORM, OP_FINE_UNIFORM, OP_NORMAL};
+  Node node = {.op = ops[_i], .operands = operands, .as.random = {draw.stream, draw.draw}};
   const float *values = values_of(node.op, draw, COUNT);
   for (int i = 0; i < COUNT; i++) {
     double wanted =
         reference_elementwise(&node, (Scalar[]){{.integer = draw.seed}, {.integer = draw.draws}, {.integer = i}}).real;
-    double allowed = node.op == OP_UNIFORM ? 0 : NORMAL_ERROR * fabs(wanted) + 1e-14; // the reference rounds pi
+    double allowed = node.op != OP_NORMAL ? 0 : NORMAL_ERROR * fabs(wanted) + 1e-14; // the reference rounds pi
     if (!(fabs(values[i] - wanted) <= allowed))
       ck_abort_msg("element %d is %.9g, not %.9g", i, values[i], wanted);
   }
@@ -95,7 +96,7 @@ END_TEST
 
 void add_random_tests(TCase *tests) {
   tcase_add_loop_test(tests, known_answers, 0, COUNT_OF(known));
-  tcase_add_loop_test(tests, the_reference_gives_the_same_values, 0, 2);
+  tcase_add_loop_test(tests, the_reference_gives_the_same_values, 0, 3);
   tcase_add_test(tests, uniform_values_have_their_moments);
   tcase_add_test(tests, normal_values_have_their_moments);
   tcase_add_loop_test(tests, neighbouring_draws_are_uncorrelated, 0, COUNT_OF(neighbours));

@@ -44,7 +44,7 @@ static Node *new_table(Generator *g, Type type, const Shape *shape) {
 }
 
 static Node *new_noise(Generator *g, const Shape *shape) {
-  Op op = ONE_OF(g, Op, OP_UNIFORM, OP_NORMAL);
+  Op op = ONE_OF(g, Op, OP_UNIFORM, OP_FINE_UNIFORM, OP_NORMAL);
   Node *seed = build_variable(g->graph, g->program->seed), *draws = variable_like(g, TYPE_I64, SCALAR);
   uint64_t stream = (uint64_t)below(g, 2);
   return build_random(g->graph, op, seed, draws, shape, stream, below(g, 2));
@@ -156,7 +156,8 @@ static double estimate_magnitude(const Generator *g, const Node *node) {
   case OP_SIGMOID: return fmin(largest + (node->op == OP_COS || node->op == OP_SIGMOID), 1);
   case OP_ADD:
   case OP_SUB: return 1.2 * largest;
-  case OP_MUL: return product;
+  case OP_MUL:
+  case OP_RESCALE: return product;
   case OP_FMA: return fmax(largest, product / 2);
   case OP_EXP:
   case OP_POW: return 2 + largest;

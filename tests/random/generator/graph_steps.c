@@ -53,6 +53,8 @@ static Node *quotient_step(Generator *g, Node *x) {
   }
   if (one_in(g, 6))
     return with_number(g->graph, OP_POW, within_one(g, x), below(g, 4));
+  if (one_in(g, 6))
+    return build_binary(g->graph, OP_RESCALE, x, other);
   return build_binary(g->graph, OP_DIV, x, away_from_zero(g, other));
 }
 
