@@ -2,6 +2,7 @@
 
 #include "dsl/compose.h"
 
+#include <float.h>
 #include <math.h>
 
 Node *gradient_norm(const Step *step) {
@@ -28,6 +29,57 @@ static Node *decay_and_add(const Step *step, Slot *moment, double keep, Node *x)
 static Node *moving_average(const Step *step, Slot *moment, double keep, Node *x) {
   return decay_and_add(step, moment, keep, scale(x, 1 - keep));
 }
+
+// Squares of gradients. Those that underflow matter only beside a small eps. Then an element whose squares are all
+// small is worked on at a larger scale, and stored at its own, as a denormal if need be.
+
+// Powers of two for each element, or NULL beside a larger eps.
+typedef struct {
+  Node *in, *out;
+} Zoom;
+
+// An average loses up to FLT_MIN / (1 - keep) to flushing.
+static bool hides_underflow(double eps, double keep) { return sqrt(FLT_MIN / (1 - keep)) < eps * FLT_EPSILON; }
+
+static Zoom zoom_for(Node *gradient, Slot *largest_square, double eps, double keep) {
+  if (hides_underflow(eps, keep))
+    return (Zoom){0};
+  Node *square_now = square(gradient), *size = add(read_slot(largest_square), square_now);
+  Node *is_small = combine(OP_LT, size, real(0x1p-64)), *one = real(1);
+  Node *in = choose(is_small, real(0x1p48), one), *out = choose(is_small, real(0x1p-48), one);
+  return (Zoom){in, out};
+}
+
+static Node *zoom_in(Zoom zoom, Node *x) { return zoom.in ? multiply(x, zoom.in) : x; }
+
+static Node *read_square(Zoom zoom, Slot *moment) {
+  Node *stored = read_slot(moment);
+  return zoom.in ? combine(OP_RESCALE, stored, square(zoom.in)) : stored;
+}
+
+static Node *commit_square(const Step *step, Zoom zoom, Slot *moment, Node *value) {
+  commit(step, moment, zoom.out ? combine(OP_RESCALE, value, square(zoom.out)) : value);
+  return value;
+}
+
+// The weight goes in before the second factor, as the square alone may overflow.
+static Node *moving_square(const Step *step, Zoom zoom, Slot *moment, double keep, Node *gradient) {
+  Node *x = zoom_in(zoom, gradient), *term = multiply(scale(x, 1 - keep), x);
+  return commit_square(step, zoom, moment, add(scale(read_square(zoom, moment), keep), term));
+}
+
+static Node *root_of(Zoom zoom, Node *power) {
+  Node *root = apply(OP_SQRT, power);
+  return zoom.out ? multiply(root, zoom.out) : root;
+}
+
+// eps * correction, which must not be flushed: a gradient of 0 would then give 0 / 0.
+static Node *corrected_eps(double eps, Node *correction) {
+  Node *corrected = scale(correction, eps);
+  return eps ? combine(OP_MAX, corrected, real(FLT_MIN)) : corrected;
+}
+
+// The rules
 
 static Node *gradient_with_decay(const Update *update) {
   return update->decay ? add(update->gradient, scale(read_slot(update->parameter), update->decay)) : update->gradient;
@@ -79,20 +131,20 @@ static void adam(const Step *step, const nn_adam_options_ *options, bool decoupl
   check_not_negative(options->eps, ".eps");
   Node *first = bias_correction(options->beta1, step->count);
   Node *second = apply(OP_SQRT, bias_correction(options->beta2, step->count));
-  Node *rate = multiply(step->rate, divide(second, first)), *eps = scale(second, options->eps);
+  Node *rate = multiply(step->rate, divide(second, first)), *eps = corrected_eps(options->eps, second);
   FOR_EACH (update, step->updates) {
     Node *gradient = decoupled_decay ? update.gradient : gradient_with_decay(&update);
     Node *mean = moving_average(step, moment_of(step, &update, EXP_AVG), options->beta1, gradient);
-    Node *power = moving_average(step, moment_of(step, &update, EXP_AVG_SQ), options->beta2, square(gradient));
-    if (options->amsgrad) {
-      Slot *peak = moment_of(step, &update, MAX_EXP_AVG_SQ);
-      power = combine(OP_MAX, read_slot(peak), power);
-      commit(step, peak, power);
-    }
+    Slot *squares = moment_of(step, &update, EXP_AVG_SQ);
+    Slot *peak = options->amsgrad ? moment_of(step, &update, MAX_EXP_AVG_SQ) : NULL;
+    Zoom zoom = zoom_for(gradient, peak ? peak : squares, options->eps, options->beta2);
+    Node *power = moving_square(step, zoom, squares, options->beta2, gradient);
+    if (peak)
+      power = commit_square(step, zoom, peak, combine(OP_MAX, read_square(zoom, peak), power));
     Node *from = read_slot(update.parameter);
     if (decoupled_decay && update.decay)
       from = multiply(from, add(scale(step->rate, -update.decay), real(1)));
-    descend(step, update.parameter, from, rate, divide(mean, add(apply(OP_SQRT, power), eps)));
+    descend(step, update.parameter, from, rate, divide(mean, add(root_of(zoom, power), eps)));
   }
 }
 
@@ -111,14 +163,17 @@ void nn_rmsprop_(nn_site_ site, const char *name, nn_tensor loss, nn_rmsprop_opt
   check_decay_rate(options.alpha, ".alpha");
   check_not_negative(options.eps, ".eps");
   check_not_negative(options.momentum, ".momentum");
+  Node *eps = corrected_eps(options.eps, real(1));
   FOR_EACH (update, step.updates) {
     Node *gradient = gradient_with_decay(&update);
-    Node *power = moving_average(&step, moment_of(&step, &update, SQUARE_AVG), options.alpha, square(gradient));
+    Slot *squares = moment_of(&step, &update, SQUARE_AVG);
+    Zoom zoom = zoom_for(gradient, squares, options.eps, options.alpha);
+    Node *power = moving_square(&step, zoom, squares, options.alpha, gradient);
     if (options.centered) { // rounding can take the variance of a steady gradient below 0
       Node *mean = moving_average(&step, moment_of(&step, &update, GRAD_AVG), options.alpha, gradient);
-      power = apply(OP_RELU, subtract(power, square(mean)));
+      power = apply(OP_RELU, subtract(power, square(zoom_in(zoom, mean))));
     }
-    Node *direction = divide(gradient, add(apply(OP_SQRT, power), real(options.eps)));
+    Node *direction = divide(gradient, add(root_of(zoom, power), eps));
     if (options.momentum)
       direction = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, direction);
     descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
