@@ -2,13 +2,29 @@
 //
 //   dx = (dy - mean(dy) - normal * mean(dy * normal)) / deviation
 #include "dsl/layers.h"
+#include "dsl/moments.h"
 #include "dsl/statistics.h"
 
-static Node *inverse_deviation(Node *variance, double eps) {
+#include <math.h>
+
+// A larger eps hides the squares that underflow.
+#define SMALL_EPS 0x1p-100
+
+// What x is multiplied by before its statistics are taken, or NULL. It only enlarges, since eps must follow it.
+static Node *zoom_for(Node *x, Bits dims, double eps) {
+  Node *zoom = eps < SMALL_EPS ? zoom_along(x, dims) : NULL;
+  return zoom ? combine(OP_MAX, zoom, real(1)) : NULL;
+}
+
+// The variance and the result are those of the zoomed input.
+static Node *inverse_deviation(Node *variance, double eps, Node *zoom) {
   check_not_negative(eps, ".eps");
   if (eps > 1) // most likely the width that PyTorch's constructor takes
     REJECT(".eps must be at most 1, but is %g; a norm takes its width from the input", eps);
-  return reciprocal(apply(OP_SQRT, add(variance, real(eps))));
+  if (eps >= SMALL_EPS)
+    return reciprocal(apply(OP_SQRT, add(variance, real(eps))));
+  Node *least = scale(zoom ? zoom : real(1), sqrt(eps)); // whose square may underflow
+  return reciprocal(combine(OP_MAX, least, apply(OP_SQRT, add(variance, square(least)))));
 }
 
 // The differential of a normalised tensor, from that of its input over the deviation: the part that neither stretches
@@ -20,10 +36,12 @@ static Node *normal_differential(Node *scaled, Node *normal, Bits dims, bool is_
 }
 
 static Node *normalise(Node *x, Bits dims, double eps, bool is_centred) {
-  Node *centred = is_centred ? subtract(x, spread(mean_along(x, dims), x, dims)) : x;
-  Node *factor = spread(inverse_deviation(mean_along(square(centred), dims), eps), x, dims);
-  Node *normal = multiply(centred, factor);
-  return with_differential(normal, normal_differential(times_slope(x, factor), normal, dims, is_centred));
+  Node *zoom = zoom_for(x, dims, eps);
+  x = zoom ? multiply(x, spread(zoom, x, dims)) : x;
+  Moments moments = is_centred ? moments_along(x, dims) : (Moments){.variance = mean_along(square(x), dims)};
+  Node *factor = inverse_deviation(moments.variance, eps, zoom), *factors = spread(factor, x, dims);
+  Node *normal = is_centred ? centre(x, moments, dims, factor, NULL) : multiply(x, factors);
+  return with_differential(normal, normal_differential(times_slope(x, factors), normal, dims, is_centred));
 }
 
 static Bits normalised_dims(Node *x, const nn_numbers_ *sizes) {
@@ -100,14 +118,19 @@ static Node *weighted(const BatchNorm *norm, Node *factor) {
 static Node *biased(const BatchNorm *norm, Node *y) { return norm->bias ? add(y, by_channel(norm, norm->bias)) : y; }
 
 // One value says nothing of a channel's variance, so a call that has no more leaves the statistics alone.
-static void track_batch(const BatchNorm *norm, Node *mean, Node *variance) {
+static void track_batch(const BatchNorm *norm, Moments moments, Node *zoom) {
+  Node *mean = add(moments.pivot, moments.excess), *variance = moments.variance;
+  if (zoom) {
+    mean = divide(mean, zoom);
+    variance = divide(divide(variance, zoom), zoom);
+  }
   int64_t fewest = 1;
   FOR_EACH_BIT (d, norm->dims)
     fewest *= size_at(norm->x->shape.dims[d], 1);
   Node *count = count_along(&norm->x->shape, norm->dims), *freedom = subtract(count, real(1));
   Node *counts = fewest > 1 ? NULL : combine(OP_LT, real(0), freedom);
   Node *unbiased = multiply(variance, divide(count, combine(OP_MAX, freedom, real(1))));
-  StatisticUpdate update = {.batch = mean, .counts = counts, .keep = 1 - norm->momentum};
+  StatisticUpdate update = {.batch = moments.excess, .counts = counts, .keep = 1 - norm->momentum};
   update.slot = norm->running_mean, update.term = scale(mean, norm->momentum);
   update_statistic(update);
   update.slot = norm->running_var, update.term = scale(unbiased, norm->momentum);
@@ -116,24 +139,12 @@ static void track_batch(const BatchNorm *norm, Node *mean, Node *variance) {
   update_statistic(update);
 }
 
-typedef struct {
-  Node *mean, *variance;
-} Moments;
-
-static Moments moments_along(Node *x, Bits dims) {
-  Node *mean = mean_along(x, dims);
-  return (Moments){mean, mean_along(square(subtract(x, spread(mean, x, dims))), dims)};
-}
-
-// Images go line by line, since a line stays in the cache between its mean and its variance. The whole's variance is
-// that within the lines plus that between them.
-static Moments batch_moments(const BatchNorm *norm) {
+// Images go line by line, since a line stays in the cache between its mean and its variance.
+static Moments batch_moments(Node *x, Bits dims) {
   enum { LINES = 2 };
-  if (norm->x->shape.rank <= LINES)
-    return moments_along(norm->x, norm->dims);
-  Moments within = moments_along(norm->x, norm->dims & ~bit(LINES)); // [channels, lines]
-  Moments between = moments_along(within.mean, bit(1));
-  return (Moments){between.mean, add(mean_along(within.variance, bit(1)), between.variance)};
+  if (x->shape.rank <= LINES)
+    return moments_along(x, dims);
+  return pooled_moments(moments_along(x, dims & ~bit(LINES)), bit(1)); // of [channels, lines]
 }
 
 // The weight goes in with the deviation, so that the gradient's two sums are those of the weight and the bias.
@@ -141,13 +152,14 @@ static Node *normalise_by_batch(const BatchNorm *norm) {
   Node *x = norm->x;
   if (element_count(&x->shape) == x->shape.dims[1].size)
     REJECT("the statistics of a batch need more than one value for each channel, but got %s", text_of(x));
-  Moments moments = batch_moments(norm);
+  Node *zoom = zoom_for(x, norm->dims, norm->eps);
+  x = zoom ? multiply(x, by_channel(norm, zoom)) : x;
+  Moments moments = batch_moments(x, norm->dims);
   if (norm->batches)
-    track_batch(norm, moments.mean, moments.variance);
-  Node *centred = subtract(x, by_channel(norm, moments.mean)), *factor = inverse_deviation(moments.variance, norm->eps);
-  Node *gain = by_channel(norm, weighted(norm, factor)), *y = biased(norm, multiply(centred, gain));
-  Node *normal = multiply(centred, by_channel(norm, factor));
-  Node *differential = normal_differential(times_slope(x, gain), normal, norm->dims, true);
+    track_batch(norm, moments, zoom);
+  Node *factor = inverse_deviation(moments.variance, norm->eps, zoom), *gain = weighted(norm, factor);
+  Node *y = centre(x, moments, norm->dims, gain, norm->bias), *normal = centre(x, moments, norm->dims, factor, NULL);
+  Node *differential = normal_differential(times_slope(x, by_channel(norm, gain)), normal, norm->dims, true);
   if (norm->weight)
     differential = add(differential, times_slope(by_channel(norm, norm->weight), normal));
   return with_differential(y, biased(norm, differential));
@@ -155,7 +167,7 @@ static Node *normalise_by_batch(const BatchNorm *norm) {
 
 static Node *normalise_by_history(const BatchNorm *norm) {
   Node *centred = subtract(norm->x, by_channel(norm, read_slot(norm->running_mean)));
-  Node *gain = weighted(norm, inverse_deviation(read_slot(norm->running_var), norm->eps));
+  Node *gain = weighted(norm, inverse_deviation(read_slot(norm->running_var), norm->eps, NULL));
   return biased(norm, multiply(centred, by_channel(norm, gain)));
 }
 

@@ -1,5 +1,5 @@
 // Calls that work along dimensions: reductions, softmax and the scan.
-#include "dsl/compose.h"
+#include "dsl/moments.h"
 
 #include <math.h>
 
@@ -45,11 +45,29 @@ nn_tensor nn_argmax_(nn_site_ site, nn_tensor input, nn_argmax_options_ options)
   return end_reduction(first_maximum(x, dims), x, dims, options.keepdim);
 }
 
-// A constant sample has the slope 0, as in PyTorch, and not 0 / 0.
-static Node *deviation(Node *variance) {
-  Node *flat = combine(OP_EQ, variance, real(0));
-  Node *root = apply(OP_SQRT, choose(flat, real(1), variance));
-  return choose(flat, real(0), root);
+// Each pass corrects the pivot of the one before, so even a spread of one last place keeps its digits.
+static Moments refined_moments(Node *zoomed, Node *first_pivot, Bits dims) {
+  Moments rough = moments_about(zoomed, first_pivot, dims);
+  return moments_about(zoomed, add(rough.pivot, rough.excess), dims);
+}
+
+// The variance, or with `root` the deviation. The slope is stated, since the chain rule would pass through the square
+// of the zoom. A constant sample's is 0, as in PyTorch, and not 0 / 0.
+static Node *dispersion_along(Node *x, Bits dims, double correction, bool root) {
+  Node *zoom = zoom_along(x, dims), *zoomed = multiply(x, spread(zoom, x, dims));
+  Moments moments = refined_moments(zoomed, multiply(reduce(OP_REDUCE_MAX, x, dims), zoom), dims);
+  Node *count = count_along(&x->shape, dims), *freedom = apply(OP_RELU, subtract(count, real(correction)));
+  Node *variance = multiply(moments.variance, divide(count, freedom));
+  if (!root) {
+    Node *slope = centre(zoomed, moments, dims, divide(divide(real(2), freedom), zoom), NULL);
+    Node *differential = reduce(OP_REDUCE_SUM, times_slope(x, slope), dims);
+    return with_differential(divide(divide(variance, zoom), zoom), differential);
+  }
+  Node *flat = combine(OP_EQ, variance, real(0)), *deviation = apply(OP_SQRT, choose(flat, real(1), variance));
+  Node *slope = centre(zoomed, moments, dims, reciprocal(multiply(deviation, freedom)), NULL);
+  Node *differential = reduce(OP_REDUCE_SUM, times_slope(x, slope), dims);
+  Node *value = with_differential(divide(deviation, zoom), differential);
+  return choose(flat, real(0), value);
 }
 
 static nn_tensor dispersion(nn_site_ site, nn_tensor input, const nn_variance_options_ *options, bool root) {
@@ -58,10 +76,7 @@ static nn_tensor dispersion(nn_site_ site, nn_tensor input, const nn_variance_op
   Bits dims = dimensions_of(options->dim, &options->dims, x);
   if (!isfinite(options->correction))
     REJECT(".correction must be finite, but is %g", options->correction);
-  Node *centred = subtract(x, spread(mean_along(x, dims), x, dims));
-  Node *freedom = apply(OP_RELU, subtract(count_along(&x->shape, dims), real(options->correction)));
-  Node *variance = divide(reduce(OP_REDUCE_SUM, square(centred), dims), freedom);
-  return end_reduction(root ? deviation(variance) : variance, x, dims, options->keepdim);
+  return end_reduction(dispersion_along(x, dims, options->correction, root), x, dims, options->keepdim);
 }
 
 nn_tensor nn_var_(nn_site_ site, nn_tensor x, nn_variance_options_ options) {
