@@ -67,10 +67,13 @@ nn_tensor nn_pow_(nn_site_ site, const nn_operand_ *operands) {
   return end_call(constant_power(to_float(x[0]), power));
 }
 
-// Unlike a minimum or maximum, this gives x all of the gradient where it equals the bound.
-static Node *limit(Node *x, Node *beyond, Node *bound) {
-  bool may_be_nan = bound->op != OP_CONSTANT || isnan(bound->as.constant.real);
-  return choose(may_be_nan ? either(beyond, is_nan(bound)) : beyond, bound, x);
+// A maximum or minimum, except that x has all of the gradient where it equals the bound, and beside NaN neither has
+// any.
+static Node *limit(Op op, Node *x, Node *bound) {
+  Node *lesser = op == OP_MAX ? bound : x, *greater = op == OP_MAX ? x : bound; // if x is within the bound
+  Node *is_within = combine(OP_LE, lesser, greater), *is_beyond = combine(OP_LT, greater, lesser);
+  Node *differential = choose(is_within, x, choose(is_beyond, bound, real(0)));
+  return with_differential(combine(op, x, bound), differential);
 }
 
 nn_tensor nn_clamp_(nn_site_ site, const nn_operand_ *operands) {
@@ -80,8 +83,7 @@ nn_tensor nn_clamp_(nn_site_ site, const nn_operand_ *operands) {
   Node *x = nodes[0], *low = nodes[1], *high = nodes[2];
   if (!is_float(x->type))
     return end_call(combine(OP_MIN, combine(OP_MAX, x, low), high));
-  x = limit(x, combine(OP_LT, x, low), low);
-  return end_call(limit(x, combine(OP_LT, high, x), high));
+  return end_call(limit(OP_MIN, limit(OP_MAX, x, low), high));
 }
 
 nn_tensor nn_where_(nn_site_ site, const nn_operand_ *operands) {

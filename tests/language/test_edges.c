@@ -65,6 +65,18 @@ START_TEST(nan_passes_through) {
 }
 END_TEST
 
+START_TEST(gradients_at_nan_and_infinity) {
+  EXPECT(SLOPE(nn_clamp(x, -1, 1)), (NAN, -INFINITY, 0.5, INFINITY), 0, 0, 1, 0);
+  EXPECT(SLOPE(nn_clamp(0.5, x, 2)), (NAN, 0, 1), 0, 0, 1);
+  EXPECT(SLOPE(nn_clamp(0.5, -1, x)), (NAN, 0, 1), 0, 1, 0);
+  EXPECT(SLOPE(nn_clamp(x, NAN, 1)), (0, 2), 0, 0);
+  EXPECT(SLOPE(nn_relu(x)), (NAN, -INFINITY, INFINITY), 1, 0, 1);
+  EXPECT(SLOPE(nn_abs(x)), (NAN, -INFINITY, INFINITY), 0, -1, 1);
+  EXPECT(SLOPE(nn_maximum(x, 1)), (NAN, -INFINITY, INFINITY), 1, 0, 1);
+  EXPECT(SLOPE(nn_sqrt(nn_std(x))), (2, 2), 0, 0);
+}
+END_TEST
+
 START_TEST(argmax_is_the_first_of_the_largest) {
   EXPECT(nn_argmax(x), (0, 7, 7), 1);
   EXPECT(nn_argmax(x), (9, NAN, NAN), 1);
@@ -165,6 +177,7 @@ void add_edges_tests(TCase *tests) {
   tcase_add_test(tests, smooth_functions_have_no_kink_at_zero);
   tcase_add_test(tests, far_values_do_not_overflow);
   tcase_add_test(tests, nan_passes_through);
+  tcase_add_test(tests, gradients_at_nan_and_infinity);
   tcase_add_test(tests, argmax_is_the_first_of_the_largest);
   tcase_add_test(tests, a_max_pool_picks_the_first_of_the_largest_and_never_its_padding);
   tcase_add_test(tests, a_query_that_may_see_nothing_gives_zeros);
