@@ -203,7 +203,7 @@ Node *attend_in_blocks(Attention whole) {
   if (whole.dropout_p > 0) {
     Shape scores = shape_of_scores(&whole);
     check_element_count(&scores);
-    b.uniform = draw_uniform(whole.stream, &scores);
+    b.uniform = draw_for_dropout(whole.stream, &scores, whole.dropout_p);
   }
   divide_queries(&b);
   return with_gradients(&b, attend(&b));

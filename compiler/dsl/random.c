@@ -1,8 +1,8 @@
 #include "dsl/random.h"
 
 #include "dsl/layers.h"
-#include "graph/random.h"
 
+#include <math.h>
 #include <string.h>
 
 static Node *draw(Op op, const char *stream, Node *draws_so_far, const Shape *shape) {
@@ -43,14 +43,21 @@ nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) 
   return draw_of_shape(site, OP_UNIFORM, stream, sizes);
 }
 
-Node *draw_uniform(const char *stream, const Shape *shape) { return draw_from_stream(OP_UNIFORM, stream, shape); }
+// The 24 bits of a plain draw would miss a smaller probability by over a thousandth of it.
+#define RARE 0x1p-14
 
+Node *draw_for_dropout(const char *stream, const Shape *shape, double p) {
+  return draw_from_stream(fmin(p, 1 - p) < RARE ? OP_FINE_UNIFORM : OP_UNIFORM, stream, shape);
+}
+
+// A fine draw is fine only near 0, so that end stands for the rare outcome.
 Node *dropout_factors(Node *uniform, double p) {
-  return scale(to_float(combine(OP_LE, real(p), uniform)), p < 1 ? 1 / (1 - p) : 0);
+  Node *is_kept = 1 - p < RARE ? combine(OP_LT, uniform, real(1 - p)) : combine(OP_LE, real(p), uniform);
+  return scale(to_float(is_kept), p < 1 ? 1 / (1 - p) : 0);
 }
 
 Node *dropout(const char *stream, Node *x, double p) {
-  return p == 0 ? x : multiply(x, dropout_factors(draw_uniform(stream, &x->shape), p));
+  return p == 0 ? x : multiply(x, dropout_factors(draw_for_dropout(stream, &x->shape, p), p));
 }
 
 nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {
@@ -61,12 +68,13 @@ nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, 
 }
 
 // The largest logit after Gumbel noise is added. The noise is finite, so it never lifts a logit of -infinity.
+// An unlikely class wins by a draw near 0, which therefore needs all its digits.
 nn_tensor nn_categorical_(nn_site_ site, const char *stream, nn_tensor input) {
   begin_call(site);
   Node *logits = checked_features(node_of(input));
   Bits classes = bit(logits->shape.rank - 1);
-  Node *uniform = draw_from_stream(OP_UNIFORM, stream, &logits->shape);
-  Node *exponential = apply(OP_NEG, apply(OP_LOG, combine(OP_MAX, uniform, real(RANDOM_UNIT / 2))));
+  Node *uniform = draw_from_stream(OP_FINE_UNIFORM, stream, &logits->shape);
+  Node *exponential = apply(OP_NEG, apply(OP_LOG1P, apply(OP_NEG, uniform)));
   Node *shifted = shift_by_maximum(logits, classes); // large logits would round the noise away
   return end_call(first_maximum(subtract(shifted, apply(OP_LOG, exponential)), classes));
 }

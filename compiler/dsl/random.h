@@ -12,7 +12,7 @@ Node *draw_initial_normal(const Shape *shape);
 Node *dropout(const char *stream, Node *x, double p);
 
 // Its two halves: the draw, and what that multiplies each element by.
-Node *draw_uniform(const char *stream, const Shape *shape);
+Node *draw_for_dropout(const char *stream, const Shape *shape, double p);
 Node *dropout_factors(Node *uniform, double p);
 
 // Takes the draws that serve only initial values out of the current function, numbers the others, and advances
