@@ -52,7 +52,7 @@ static Node *causal_mask(const Node *scores, int64_t first_query) {
 }
 
 // Softmax magnifies the rounding of a large score, so in a 16-bit region only the gradient is rounded.
-Node *masked_scores(const Attention *attention) {
+static Node *masked_scores(const Attention *attention) {
   Node *products = matrix_product(attention->query, transposed(attention->key));
   Node *scores = scale(with_differential(products, as_activation(products)), attention->scale);
   Node *mask = attention->is_causal ? causal_mask(scores, attention->first_query) : attention->mask;
@@ -61,10 +61,14 @@ Node *masked_scores(const Attention *attention) {
   return mask->type == TYPE_BOOL ? choose(mask, scores, real(-INFINITY)) : add(scores, mask);
 }
 
+Node *attention_weights(const Attention *attention) {
+  Node *scores = masked_scores(attention);
+  return softmax(scores, bit(scores->shape.rank - 1), attention->mask != NULL);
+}
+
 static Node *attend_at_once(const Attention *attention) {
-  Node *scores = masked_scores(attention),
-       *weights = softmax(scores, bit(scores->shape.rank - 1), attention->mask != NULL);
-  return matrix_product(dropout(attention->stream, weights, attention->dropout_p), attention->value);
+  Node *weights = dropout(attention->stream, attention_weights(attention), attention->dropout_p);
+  return matrix_product(weights, attention->value);
 }
 
 nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *operands, nn_attention_options_ options) {

@@ -18,7 +18,7 @@ static inline Dim length_of(const Node *x) { return x->shape.dims[x->shape.rank 
 
 // [..., queries, keys]
 Shape shape_of_scores(const Attention *attention);
-Node *masked_scores(const Attention *attention);
+Node *attention_weights(const Attention *attention);
 
 // Whether the sequences are long enough to gain from blocks, and can be cut into them.
 bool suits_blocks(const Attention *attention);

@@ -1,6 +1,6 @@
-// Attention over long sequences, for a block of queries at a time. Only the result and two numbers for each query are
-// kept for the gradient, which computes each block's weights again. Under a causal mask a block has only the keys that
-// it can see.
+// Attention over long sequences, for a block of queries at a time. Nothing is kept for the gradient, which computes
+// each block's softmax again, whole: a kept maximum or sum would be rounded otherwise than the new scores, and the
+// softmax magnifies the difference. Under a causal mask a block has only the keys that it can see.
 #include "autodiff/autodiff.h"
 #include "autodiff/custom.h"
 #include "dsl/attention.h"
@@ -20,11 +20,8 @@ enum {
 enum { QUERY, KEY, VALUE, MASK, INPUT_COUNT };
 enum { COLUMNS = 1, ROWS }; // a matrix's dimensions, counted from the end
 
-// A query's weights are exp(score - peak) * share. One log-sum-exp would not do: beside a peak of -1e9, from a mask
-// that hides every key, the logarithm is rounded away.
 typedef struct {
   int64_t first, queries, keys;
-  Node *peak, *share;
 } Block;
 
 typedef struct {
@@ -85,60 +82,30 @@ static Attention part_for(const Block *block, Attention part) {
   return part;
 }
 
-static Node *scores_after(Attention part, Node *event) {
+static Node *attend_after(const Blocks *b, const Block *block, Attention part, Node *event) {
   part.query = after(part.query, event);
-  return masked_scores(&part);
+  Node *weights = attention_weights(&part);
+  if (b->uniform)
+    weights = multiply(weights, dropout_factors(after(scores_for(block, b->uniform), event), part.dropout_p));
+  return matrix_product(weights, part.value);
 }
 
-static Node *dropout_after(const Blocks *b, const Block *block, Node *event) {
-  return b->uniform ? dropout_factors(after(scores_for(block, b->uniform), event), b->whole.dropout_p) : real(1);
-}
-
-// The result
-
-static Bits along_keys(const Node *scores) { return bit(scores->shape.rank - COLUMNS); }
-
-static Node *weights_of(const Block *block, Node *scores) {
-  Node *unscaled = apply(OP_EXP, subtract(scores, spread(block->peak, scores, along_keys(scores))));
-  return multiply(unscaled, spread(block->share, scores, along_keys(scores)));
-}
-
-static void measure_rows(Block *block, Node *scores, bool allow_empty) {
-  Bits keys = along_keys(scores);
-  Node *peak = reduce(OP_REDUCE_MAX, detach(scores), keys);
-  Node *is_empty = allow_empty ? combine(OP_EQ, peak, real(-INFINITY)) : number(TYPE_BOOL, false);
-  block->peak = choose(is_empty, real(0), peak);
-  Node *total = reduce(OP_REDUCE_SUM, apply(OP_EXP, subtract(scores, spread(block->peak, scores, keys))), keys);
-  block->share = reciprocal(choose(is_empty, real(1), total));
-}
-
-static Node *attend(Blocks *b) {
+static Node *attend(const Blocks *b) {
   Node *results[MAX_BLOCKS] = {0}, *event = b->whole.query;
-  for (int i = 0; i < b->count; i++) {
-    Block *block = &b->blocks[i];
-    Attention part = part_for(block, b->whole);
-    Node *scores = scores_after(part, event), *dropped = dropout_after(b, block, event);
-    measure_rows(block, scores, part.mask != NULL);
-    event = results[i] = matrix_product(multiply(weights_of(block, scores), dropped), part.value);
-  }
+  for (int i = 0; i < b->count; i++)
+    event = results[i] = attend_after(b, &b->blocks[i], part_for(&b->blocks[i], b->whole), event);
   return stack_rows(b->count, results);
 }
 
 // The gradients
 
-// `expected` is each query's sum of its weights times their gradients, which is that of the result times its own.
-static void reverse_block(const Blocks *b, const Block *block, Node *upstream, Node *expected, Node *event,
+static void reverse_block(const Blocks *b, const Block *block, Node *upstream, Node *event,
                           Node *gradients[INPUT_COUNT]) {
   Attention part = part_for(block, b->whole);
-  Node *scores = scores_after(part, event), *weights = weights_of(block, scores);
-  Node *dropped = dropout_after(b, block, event), *kept = multiply(weights, dropped), *of_factors[2];
-  Node *result = matrix_product(kept, part.value);
-  pull_back(current_graph(), result, rows_for(block, upstream), 2, (Node *[]){kept, part.value}, of_factors);
-  Node *of_weights = multiply(of_factors[0], dropped);
-  Node *of_scores = multiply(weights, subtract(of_weights, rows_for(block, expected)));
   Node *inputs[] = {[QUERY] = part.query, [KEY] = part.key, [VALUE] = part.value, [MASK] = part.mask};
-  pull_back(current_graph(), scores, of_scores, part.mask ? INPUT_COUNT : MASK, inputs, gradients);
-  gradients[VALUE] = of_factors[1];
+  upstream = as_activation(after(rows_for(block, upstream), event));
+  Node *result = attend_after(b, block, part, upstream);
+  pull_back(current_graph(), result, upstream, part.mask ? INPUT_COUNT : MASK, inputs, gradients);
 }
 
 // The keys that no query has seen so far have no gradient.
@@ -155,16 +122,12 @@ static Node *sum_of_parts(Node *earlier, Node *part) {
 }
 
 static void reverse(const Blocks *b, Node *result, Node *upstream, Node *gradients[INPUT_COUNT]) {
-  Shape column = result->shape;
-  column.dims[column.rank - COLUMNS] = fixed_dim(1);
-  Bits width = bit(column.rank - COLUMNS);
-  Node *expected = reshape(reduce(OP_REDUCE_SUM, multiply(upstream, result), width), &column), *event = expected;
   const Node *mask = b->whole.mask;
   bool mask_has_rows = mask && mask->shape.rank >= ROWS && length_of(mask).size > 1;
-  Node *of_queries[MAX_BLOCKS] = {0}, *of_masks[MAX_BLOCKS] = {0};
+  Node *of_queries[MAX_BLOCKS] = {0}, *of_masks[MAX_BLOCKS] = {0}, *event = result;
   for (int i = 0; i < b->count; i++) {
     Node *parts[INPUT_COUNT] = {0};
-    reverse_block(b, &b->blocks[i], upstream, expected, event, parts);
+    reverse_block(b, &b->blocks[i], upstream, event, parts);
     event = of_queries[i] = parts[QUERY];
     gradients[KEY] = sum_of_parts(gradients[KEY], parts[KEY]);
     gradients[VALUE] = sum_of_parts(gradients[VALUE], parts[VALUE]);
