@@ -122,15 +122,16 @@ static Pair next_pair(const char **pairs) {
 }
 
 void write_weights(const char *path, const char *pairs, const char *metadata) {
-  LIST(float) values = {0};
+  float *values = NEW_ARRAY(test_arena(), float, strlen(pairs));
+  int count = 0;
   const char *header = arena_format(test_arena(), "{'__metadata__':{%s}", metadata);
   while (*pairs) {
     Pair pair = next_pair(&pairs);
     header = arena_format(test_arena(), "%s,'%s':{'dtype':'F32','shape':[],'data_offsets':[%d,%d]}", header, pair.name,
-                          4 * values.count, 4 * values.count + 4);
-    PUSH(test_arena(), values, pair.value);
+                          4 * count, 4 * count + 4);
+    values[count++] = pair.value;
   }
-  write_bytes(path, make_file(arena_format(test_arena(), "%s}", header), values.items, values.count * sizeof(float)));
+  write_bytes(path, make_file(arena_format(test_arena(), "%s}", header), values, count * sizeof *values));
 }
 
 void expect_values(nncc_model *model, const char *pairs) {
