@@ -134,9 +134,15 @@ static nn_tensor forward(Model *m, int scopes) {
   return x;
 }
 
+// nn_grad refuses a view that the scalar does not use, so the scalar gets a term that has no gradient.
+static nn_tensor gradient_by_any_value(Model *m, nn_tensor scalar) {
+  nn_tensor x = m->values.items[below(m->g, m->values.count)];
+  return nn_grad(nn_add(scalar, nn_detach(nn_sum(x))), x);
+}
+
 // As in a Wasserstein GAN: training differentiates a gradient.
 static nn_tensor gradient_penalty(Model *m, nn_tensor y) {
-  nn_tensor slope = nn_grad(nn_mean(nn_sin(y)), m->values.items[below(m->g, m->values.count)]);
+  nn_tensor slope = gradient_by_any_value(m, nn_mean(nn_sin(y)));
   return nn_sum(nn_square(slope));
 }
 
@@ -157,7 +163,7 @@ static void add_training(Generator *g, int64_t rows, int scopes) {
   if (one_in(g, 3))
     nn_output("value", m->values.items[below(g, m->values.count)]);
   if (one_in(g, 4))
-    nn_output("slope", nn_grad(loss, m->values.items[below(g, m->values.count)]));
+    nn_output("slope", gradient_by_any_value(m, loss));
   train(m, loss, scopes);
   recorder_end_function();
 }
