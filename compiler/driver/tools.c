@@ -137,6 +137,20 @@ void compile_model(Arena *arena, const Options *options, const char *library) {
   run(arena, command, arena_format(arena, "compile %s", options->sources.items[0]));
 }
 
+// C compilers escape a path's spaces but not its colons. The rule's own colon is the first one before white space.
+static void escape_colons(FILE *rules, FILE *file) {
+  bool is_target = true;
+  for (int previous = 0, byte = getc(rules), next; byte != EOF; previous = byte, byte = next) {
+    next = getc(rules);
+    if (byte == ':' && is_target && (next == ' ' || next == '\n'))
+      is_target = false;
+    else if (byte == ':' && previous != '\\')
+      putc('\\', file);
+    is_target |= byte == '\n' && previous != '\\';
+    putc(byte, file);
+  }
+}
+
 // A run of its own: with -MD and several sources, each one's rule would overwrite the last.
 void write_depfile(Arena *arena, const Options *options) {
   Words command = find_tool(arena, "CC", "cc");
@@ -145,8 +159,14 @@ void write_depfile(Arena *arena, const Options *options) {
   add_search_flags(arena, &command, options);
   FOR_EACH (source, options->sources)
     PUSH(arena, command, plain_path(arena, source));
-  FILE *file = create_file(options->depfile);
-  run_into(file, arena, command, arena_format(arena, "write %s", options->depfile));
+  FILE *file = create_file(options->depfile), *rules = tmpfile();
+  if (!rules)
+    fatal("cannot write a temporary file for %s: %s", options->depfile, strerror(errno));
+  run_into(rules, arena, command, arena_format(arena, "write %s", options->depfile));
+  if (fseek(rules, 0, SEEK_SET) != 0)
+    fatal("cannot read the rules for %s: %s", options->depfile, strerror(errno));
+  escape_colons(rules, file);
+  fclose(rules);
   close_file(file, options->depfile);
 }
 

@@ -85,6 +85,7 @@ function(nncc_add_model target)
   add_custom_command(
     OUTPUT "${library}" "${stem}.h"
     COMMAND ${launcher} $<TARGET_FILE:nncc::nncc> ${sources} ${flags} ${arg_FLAGS} -o "${library}" -depfile "${stem}.d"
+    COMMAND sed -i "s/\\\\:/:/g" "${stem}.d" # CMake takes an escaped colon for a backslash and a colon
     COMMAND "${CMAKE_COMMAND}" -E rm -f "${known_headers}"
     DEPENDS nncc::nncc ${sources}
     DEPFILE "${stem}.d"

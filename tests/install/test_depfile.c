@@ -37,6 +37,28 @@ START_TEST(make_follows_the_headers_of_every_source) {
 }
 END_TEST
 
+START_TEST(make_and_ninja_follow_paths_with_colons) {
+  setenv("NNCC", NNCC, 1);
+  MUST_RUN("mkdir", "-p", PROJECT "/at 12: 30");
+  MUST_RUN("cp", SOURCE_DIR "/models/linreg.c", PROJECT "/model.c");
+  write_file(PROJECT "/v:1.c", "#include \"at 12: 30/a:b.h\"\nint unused;\n");
+  write_file(PROJECT "/at 12: 30/a:b.h", "");
+#define COMMAND "\"$$NNCC\" model.c v:1.c -o out:put.so -depfile model.d\n"
+  write_file(PROJECT "/Makefile", "out\\:put.so:\n\t" COMMAND "-include model.d\n");
+  ck_assert_int_eq(make("--silent"), 0);
+  ck_assert_int_eq(make("--question"), 0);
+  ck_assert(is_stale_after("v:1.c"));
+  ck_assert(is_stale_after("at 12: 30/a:b.h"));
+
+  write_file(PROJECT "/build.ninja",
+             "rule nncc\n  command = " COMMAND "  depfile = model.d\nbuild out$:put.so: nncc\n");
+  MUST_RUN("ninja", "-C", PROJECT);
+  expect_contains(MUST_RUN("ninja", "-C", PROJECT, "-n"), "no work to do");
+  MUST_RUN("touch", "--date=tomorrow", PROJECT "/at 12: 30/a:b.h");
+  expect_lacks(MUST_RUN("ninja", "-C", PROJECT, "-n"), "no work to do");
+}
+END_TEST
+
 static const struct {
   const char *depfile, *flag, *message;
 } mistakes[] = {
@@ -56,5 +78,6 @@ END_TEST
 
 void add_depfile_tests(TCase *tests) {
   tcase_add_test(tests, make_follows_the_headers_of_every_source);
+  tcase_add_test(tests, make_and_ninja_follow_paths_with_colons);
   tcase_add_loop_test(tests, a_mistake_is_named_and_writes_nothing, 0, COUNT_OF(mistakes));
 }
