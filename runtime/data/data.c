@@ -1,13 +1,21 @@
-// Splits each source into a path and a selector, tells the file's format by its content, and calls its reader.
+// Splits each source into a path and a selector, and reads each file.
 #include "data.h"
 
-#include "dense.h"
-#include "table/table.h"
+#include "formats.h"
+#include "origin.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+// A key may hold commas, so this option is known only at the end.
+static void take_classes_option(DataOrigin *origin) {
+  char *comma = strrchr(origin->selector, ',');
+  origin->are_all_classes = strcmp(comma ? comma + 1 : origin->selector, "classes=yes") == 0;
+  if (origin->are_all_classes)
+    *(comma ? comma : origin->selector) = '\0';
+}
 
 // A path may hold colons too, so it is the longest start of the source that names a file.
 static bool split_source(DataInput *input, DataMessage *error) {
@@ -23,7 +31,10 @@ static bool split_source(DataInput *input, DataMessage *error) {
     *colon = '\0';
   }
   const char *rest = input->source + strlen(input->path);
-  input->origin->selector = rest + (*rest == ':');
+  input->origin->selector = strdup(rest + (*rest == ':'));
+  if (!input->origin->selector)
+    return OUT_OF_MEMORY(error, input->source);
+  take_classes_option(input->origin);
   return !S_ISDIR(status.st_mode) || FAIL(error, "%s is a folder; name a file in it", input->path);
 }
 
@@ -31,45 +42,6 @@ static bool is_same_file(const char *path, const char *other_path) {
   struct stat file, other;
   return stat(path, &file) == 0 && stat(other_path, &other) == 0 && file.st_dev == other.st_dev &&
          file.st_ino == other.st_ino;
-}
-
-static bool refuse_other_formats(const Stream *stream) {
-  static const struct {
-    const char *magic, *advice;
-  } others[] = {
-      {"PK\3\4", "a zip archive, as .npz, .xlsx and .pt files are; save the data as .npy, CSV or safetensors"},
-      {"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
-      {"PAR1\x15", "a Parquet file; save the data as .npy or CSV"},
-      {"\x89HDF", "an HDF5 file; save the data as .npy"},
-      {"BZh91AY", "compressed with bzip2; unpack it first"},
-      {"\xfd"
-       "7zXZ",
-       "compressed with xz; unpack it first"},
-      {"\x28\xb5\x2f\xfd", "compressed with Zstandard; unpack it first"},
-      {"\x1f\x8b", "compressed twice; unpack it first"},
-      {"version https://git-lfs", "a Git LFS pointer; fetch the file that it stands for"},
-      {"<!DOCTYPE", "a web page; download the file again"},
-      {"<html", "a web page; download the file again"},
-  };
-  for (size_t k = 0; k < sizeof others / sizeof *others; k++)
-    if (memcmp(stream->head, others[k].magic, strlen(others[k].magic)) == 0)
-      return FAIL(stream->error, "%s is %s", stream->path, others[k].advice);
-  return stream->head_bytes > 0 || FAIL(stream->error, "%s is empty", stream->path);
-}
-
-// Reads the first of these inputs of one file; or all of them, if it is a table.
-static bool read_stream(Stream *stream, DataInput *const *inputs, int count) {
-  bool has_keys = is_safetensors(stream);
-  if (!has_keys && !is_npy(stream) && !is_idx(stream))
-    return refuse_other_formats(stream) && read_table(stream, inputs, count);
-  if (count > 1 && !stream->is_regular)
-    return FAIL(stream->error, "%s is a pipe, which can feed several inputs only with a table", stream->path);
-  if (has_keys)
-    return read_safetensors(stream, inputs[0]);
-  const char *selector = inputs[0]->origin->selector;
-  if (*selector)
-    return FAIL(stream->error, "%s holds one array, which is read whole; leave out :%s", stream->path, selector);
-  return is_npy(stream) ? read_npy(stream, inputs[0]) : read_idx(stream, inputs[0]);
 }
 
 static bool read_first(DataInput *inputs, int count, DataMessage *error) {
@@ -101,6 +73,9 @@ void data_free(DataInput *inputs, int count) {
   for (DataInput *input = inputs; input < inputs + count; input++) {
     free(input->path);
     free(input->array.elements);
+    for (size_t k = 0; k < input->classes.count; k++)
+      free(input->classes.names[k]);
+    free(input->classes.names);
     free_origin(input->origin);
     *input = (DataInput){.source = input->source, .tensor = input->tensor, .known_classes = input->known_classes};
   }

@@ -1,4 +1,4 @@
-// Data files for nncc's programs: .npy, IDX, safetensors, CSV and TSV, plain or compressed with gzip.
+// Data files for nncc's programs: .npy, .npz, IDX, safetensors, CSV and TSV, plain or compressed with gzip.
 // docs/data.md describes the formats, the syntax of a source, and the limits.
 #ifndef NNCC_DATA_H
 #define NNCC_DATA_H
@@ -9,7 +9,7 @@
 
 enum { DATA_MAX_RANK = 32 };
 
-// An error or a place, in words, with no full stop and no newline.
+// An error or a place, in words, with no full stop and no control characters.
 typedef struct {
   char text[1024];
 } DataMessage;
@@ -52,8 +52,9 @@ typedef struct {
   DataOrigin *origin;
 } DataInput;
 
-// Fills in the results, or gives false and the reason. Either way, call data_free. Inputs that name one table share a
-// single pass over it, so it may be a pipe. Elements lie below the tensor's index_limit only if the caller checks so.
+// Fills in the results, or gives false and the reason. Either way, call data_free. Inputs that name one table or .npz
+// share a single pass over it, so it may be a pipe. Elements lie below the tensor's index_limit only if the caller
+// checks so.
 bool data_read(DataInput *inputs, int count, DataMessage *error);
 void data_free(DataInput *inputs, int count);
 

@@ -5,15 +5,15 @@
 
 #include <string.h>
 
-enum { PIECE_ELEMENTS = 1 << 13 };
+enum { PIECE_BYTES = MAX_STRING_LENGTH * sizeof(uint32_t) };
 
 static bool is_truncated(Stream *stream, int64_t found, int64_t declared) {
   return FAIL(stream->error, "%s is truncated: it has %" PRId64 " of the %" PRId64 " bytes of its elements",
               stream->path, found, declared);
 }
 
-static bool convert(const unsigned char *piece, const Block *block, int64_t first, int64_t count, DataInput *input,
-                    DataMessage *error) {
+static bool convert_numbers(const unsigned char *piece, const Block *block, int64_t first, int64_t count,
+                            DataInput *input, DataMessage *error) {
   DataArray *array = &input->array;
   Encoding from = block->encoding, to = encoding_of(array->type);
   if (from.kind == to.kind && from.bytes == to.bytes && (!from.is_big_endian || from.bytes == 1) &&
@@ -70,20 +70,23 @@ static bool reorder(char *elements, size_t element_bytes, const Shape *shape, in
 }
 
 bool read_block(Stream *stream, const Block *block, DataInput *input) {
+  if (!block->string_length && input->origin->are_all_classes)
+    return FAIL(stream->error, "%s holds numbers, which are read as they are; leave out classes=yes", stream->path);
   input->origin->shape = block->shape;
   if (!fit_shape(input, &block->shape, stream->error))
     return false;
   int64_t count = element_count(block->shape.rank, block->shape.sizes), start = stream->position;
-  int64_t declared = count * block->encoding.bytes;
+  int64_t stored_bytes = (int64_t)block->encoding.bytes * (block->string_length ? block->string_length : 1);
+  int64_t declared = count * stored_bytes, piece_elements = PIECE_BYTES / stored_bytes;
   if (stream->size >= 0 && stream->size - start < declared)
     return is_truncated(stream, stream->size - start, declared);
 
   DataArray *array = &input->array;
   size_t capacity = 0, element_bytes = data_type_bytes(array->type);
-  for (int64_t first = 0; first < count; first += PIECE_ELEMENTS) {
-    unsigned char piece[PIECE_ELEMENTS * sizeof(uint64_t)];
-    int64_t taken = count - first < PIECE_ELEMENTS ? count - first : PIECE_ELEMENTS;
-    size_t bytes = (size_t)(taken * block->encoding.bytes), got;
+  for (int64_t first = 0; first < count; first += piece_elements) {
+    unsigned char piece[PIECE_BYTES];
+    int64_t taken = count - first < piece_elements ? count - first : piece_elements;
+    size_t bytes = (size_t)(taken * stored_bytes), got;
     if (!read_some(stream, piece, bytes, &got))
       return false;
     if (got < bytes)
@@ -91,7 +94,7 @@ bool read_block(Stream *stream, const Block *block, DataInput *input) {
     size_t needed = (size_t)(stream->size >= 0 ? count : first + taken);
     if (needed > capacity && !grow_buffer(&array->elements, &capacity, needed, element_bytes))
       return OUT_OF_MEMORY(stream->error, stream->path);
-    if (!convert(piece, block, first, taken, input, stream->error))
+    if (!(block->convert ? block->convert : convert_numbers)(piece, block, first, taken, input, stream->error))
       return false;
   }
   return !block->is_fortran || reorder(array->elements, element_bytes, &block->shape, count) ||

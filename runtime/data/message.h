@@ -6,9 +6,12 @@
 
 #include <inttypes.h>
 
-// What does not fit is cut off.
+// What does not fit is cut off. Control characters, and bytes that are not UTF-8, become question marks.
 __attribute__((format(printf, 2, 3))) void set_message(DataMessage *message, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void extend_message(DataMessage *message, const char *format, ...);
+
+// Adds one of `count` names, of which only the first few are shown.
+void list_name(DataMessage *message, size_t index, size_t count, const char *name);
 
 #define FAIL(error, ...) (set_message(error, __VA_ARGS__), false)
 #define FAIL_FURTHER(error, ...) (extend_message(error, __VA_ARGS__), false)
@@ -18,8 +21,11 @@ typedef struct {
   char text[160];
 } Phrase;
 
-// A file's text in double quotes: short, and with no control characters to upset a terminal.
+// A file's text in double quotes, cut short if it is long.
 Phrase quoted(const char *text);
+
+// Steps over one character. Negative for bytes that are not UTF-8.
+int32_t next_character(const char *text, int32_t *next);
 
 // Such as [3, 4].
 Phrase bracketed(int count, const int64_t *numbers);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
-enum { MAX_HEADER_BYTES = 1 << 16 };
+enum { MAX_HEADER_BYTES = 1 << 16, MAX_TYPE_BYTES = 32 };
 enum { HAS_TYPE = 1, HAS_ORDER = 2, HAS_SHAPE = 4, HAS_ALL = 7 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
   const char *next;
 } Parser;
 
-bool is_npy(const Stream *stream) { return memcmp(stream->head, MAGIC, sizeof MAGIC - 1) == 0; }
+bool is_npy(const Stream *stream) { return starts_with_mark(stream, MAGIC); }
 
 static bool is_damaged(const Parser *parser) {
   return FAIL(parser->stream->error, "%s has a damaged .npy header, at %s", parser->stream->path,
@@ -41,27 +41,56 @@ static bool take_string(Parser *parser, char *text, size_t capacity) {
   return true;
 }
 
-static bool parse_type(Parser *parser, Encoding *encoding) {
-  static const struct {
-    const char *code;
-    Kind kind;
-  } types[] = {{"b1", KIND_BOOL},     {"u1", KIND_UNSIGNED}, {"u2", KIND_UNSIGNED}, {"u4", KIND_UNSIGNED},
-               {"u8", KIND_UNSIGNED}, {"i1", KIND_SIGNED},   {"i2", KIND_SIGNED},   {"i4", KIND_SIGNED},
-               {"i8", KIND_SIGNED},   {"f2", KIND_FLOAT},    {"f4", KIND_FLOAT},    {"f8", KIND_FLOAT}};
+// Each with NumPy's other names for it, between spaces. Those of C's types have the sizes that they have on Linux.
+static const struct {
+  Kind kind;
+  int bytes;
+  const char *names;
+} types[] = {{KIND_BOOL, 1, " b1 ? bool bool_ bool8 "},
+             {KIND_UNSIGNED, 1, " u1 B uint8 ubyte "},
+             {KIND_UNSIGNED, 2, " u2 H uint16 ushort "},
+             {KIND_UNSIGNED, 4, " u4 I uint32 uintc "},
+             {KIND_UNSIGNED, 8, " u8 L Q N P uint64 uint uintp ulong ulonglong "},
+             {KIND_SIGNED, 1, " i1 b int8 byte "},
+             {KIND_SIGNED, 2, " i2 h int16 short "},
+             {KIND_SIGNED, 4, " i4 i int32 intc "},
+             {KIND_SIGNED, 8, " i8 l q n p int64 int int_ intp long longlong "},
+             {KIND_FLOAT, 2, " f2 e float16 half "},
+             {KIND_FLOAT, 4, " f4 f float32 single "},
+             {KIND_FLOAT, 8, " f8 d float64 double float float_ "}};
+
+static bool find_type(const char *dtype, Block *block) {
+  const char *name = dtype + (*dtype && strchr("<>|=", *dtype));
+  if (*name == 'U' || *name == 'S') {
+    char *end;
+    long length = strtol(name + 1, &end, 10);
+    block->encoding = (Encoding){KIND_UNSIGNED, *name == 'U' ? 4 : 1, *dtype == '>'};
+    block->string_length = (int)length;
+    block->convert = classify_strings;
+    return !*end && length > 0 && length <= MAX_STRING_LENGTH;
+  }
+  char word[MAX_TYPE_BYTES + 2];
+  snprintf(word, sizeof word, " %s ", name);
+  for (size_t k = 0; k < sizeof types / sizeof *types; k++)
+    if (strstr(types[k].names, word)) {
+      block->encoding = (Encoding){types[k].kind, types[k].bytes, *dtype == '>'};
+      return !strchr(name, ' ');
+    }
+  return false;
+}
+
+static bool parse_type(Parser *parser, Block *block) {
   const Stream *stream = parser->stream;
   if (take(parser, "["))
     return FAIL(stream->error, "%s holds records with named fields; save an array of plain numbers", stream->path);
-  char text[32];
-  if (!take_string(parser, text, sizeof text))
+  char dtype[MAX_TYPE_BYTES];
+  if (!take_string(parser, dtype, sizeof dtype))
     return is_damaged(parser);
-  const char *code = text + (*text && strchr("<>|=", *text));
-  for (size_t k = 0; k < sizeof types / sizeof *types; k++)
-    if (strcmp(code, types[k].code) == 0) {
-      *encoding = (Encoding){types[k].kind, code[1] - '0', *text == '>'};
-      return true;
-    }
-  return FAIL(stream->error, "%s has the dtype %s; save it as bool, integers, or floats of up to 64 bits", stream->path,
-              quoted(text).text);
+  return find_type(dtype, block) ||
+         FAIL(stream->error,
+              "%s has the dtype %s; save it as bool, integers, floats of up to 64 bits, or strings of up to %d "
+              "characters, as astype(str) makes them",
+              stream->path, quoted(dtype).text, MAX_STRING_LENGTH);
 }
 
 static bool parse_shape(Parser *parser, Shape *shape) {
@@ -98,7 +127,7 @@ static bool parse_header(Parser *parser, Block *block) {
       block->is_fortran = take(parser, "True");
       if (!block->is_fortran && !take(parser, "False"))
         return is_damaged(parser);
-    } else if (field == HAS_TYPE ? !parse_type(parser, &block->encoding) : !parse_shape(parser, &block->shape)) {
+    } else if (field == HAS_TYPE ? !parse_type(parser, block) : !parse_shape(parser, &block->shape)) {
       return false;
     }
   }

@@ -9,6 +9,7 @@ void free_origin(DataOrigin *origin) {
     free(origin->columns[k].name);
   free(origin->columns);
   free(origin->runs);
+  free(origin->selector);
   free(origin);
 }
 

@@ -15,8 +15,10 @@ typedef struct {
 } Column;
 
 struct DataOrigin {
-  const char *selector; // the end of the source; "" if there is none
-  Shape shape;          // in the file; of a table, its rows and the chosen columns
+  char *selector;                // the end of the source; "" if there is none
+  Shape shape;                   // in the file; of a table, its rows and the chosen columns
+  bool are_all_classes;          // the selector says classes=yes
+  struct Classifier *classifier; // only while classes are being read
 
   // Only for a table.
   Column *columns;

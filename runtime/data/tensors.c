@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LISTED = 8 };
-
 static const Kind kinds[STORED_OTHER] = {
     [STORED_BOOL] = KIND_BOOL,    [STORED_U8] = KIND_UNSIGNED,      [STORED_I8] = KIND_SIGNED,
     [STORED_U16] = KIND_UNSIGNED, [STORED_I16] = KIND_SIGNED,       [STORED_U32] = KIND_UNSIGNED,
@@ -16,11 +14,6 @@ static const Kind kinds[STORED_OTHER] = {
     [STORED_F16] = KIND_FLOAT,    [STORED_BF16] = KIND_BRAIN_FLOAT, [STORED_F32] = KIND_FLOAT,
     [STORED_F64] = KIND_FLOAT,
 };
-
-// The format has no magic number, but the upper bytes of a length are zero, as no text's are.
-bool is_safetensors(const Stream *stream) {
-  return stream->head_bytes > SAFETENSORS_LENGTH_BYTES && memcmp(stream->head + 5, "\0\0\0{", 4) == 0;
-}
 
 // A pipe or a compressed file does not tell its size beforehand. It is held to this one as it is read.
 static uint64_t declared_size(const char *header, size_t header_bytes) {
@@ -42,12 +35,10 @@ static const StoredTensor *choose_tensor(const Safetensors *file, const DataInpu
   const StoredTensor *tensor = find_stored_tensor(file, *key ? key : input->tensor->name);
   if (tensor)
     return tensor;
-  set_message(error, "%s has no tensor %s", input->path, quoted(*key ? key : input->tensor->name).text);
-  for (size_t k = 0; k < file->count && k < MAX_LISTED; k++)
-    extend_message(error, "%s%s", k ? ", " : "; put a colon after the path, and one of ",
-                   quoted(file->tensors[k].name).text);
-  if (file->count > MAX_LISTED)
-    extend_message(error, " and %zu more", file->count - MAX_LISTED);
+  set_message(error, "%s has no tensor %s%s", input->path, quoted(*key ? key : input->tensor->name).text,
+              file->count ? "; put a colon after the path, and one of " : "");
+  for (size_t k = 0; k < file->count; k++)
+    list_name(error, k, file->count, file->tensors[k].name);
   return NULL;
 }
 

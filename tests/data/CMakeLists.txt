@@ -1,5 +1,5 @@
 find_package(ZLIB REQUIRED)
-nncc_add_suite(data LIBRARIES nncc_data ZLIB::ZLIB m)
+nncc_add_suite(data LIBRARIES nncc_data ZLIB::ZLIB PkgConfig::DATA_LIBRARIES m)
 target_compile_definitions(test_data PRIVATE FUZZER="${CMAKE_CURRENT_BINARY_DIR}/fuzz-readers")
 
 # libFuzzer comes with clang, whichever compiler builds the rest.
@@ -16,15 +16,19 @@ target_link_libraries(nncc_fuzz_entry PRIVATE nncc_data)
 
 if(LIBFUZZER)
   set(data ${PROJECT_SOURCE_DIR}/runtime/data)
-  get_target_property(sources nncc_data_objects SOURCES)
-  list(TRANSFORM sources PREPEND ${data}/ REGEX "^\\.\\./")
+  get_target_property(common nncc_data_common SOURCES)
+  get_target_property(formats nncc_data_formats SOURCES)
+  set(sources ${common} ${formats})
+  list(TRANSFORM sources PREPEND ${data}/ REGEX "^[^/]")
   file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${data}/../checkpoint/*.h)
   # Without PIE, the program never lands on the addresses that older ASan runtimes reserve.
   add_custom_command(
     OUTPUT fuzz-readers
     COMMAND ${CLANG} -std=gnu11 -D_GNU_SOURCE -O1 -gline-tables-only -no-pie -fsanitize=fuzzer,address,undefined
             -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. ${JANSSON_CFLAGS}
-            ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson -lm -o fuzz-readers
+            ${DATA_LIBRARIES_CFLAGS}
+            ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson ${DATA_LIBRARIES_LDFLAGS} -lm
+            -o fuzz-readers
     DEPENDS fuzz/readers.c ${sources} ${headers}
     VERBATIM)
   add_custom_target(nncc_fuzz_readers DEPENDS fuzz-readers)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <unistd.h>
+#include <zip.h>
 #include <zlib.h>
 
 const nncc_tensor_info *make_tensor(nncc_type type, int rank, const int64_t *sizes) {
@@ -37,6 +38,25 @@ Bytes safetensors_bytes(const char *header, Bytes elements) {
   return joined(joined(ARRAY(uint64_t, strlen(header)), (Bytes){header, strlen(header)}), elements);
 }
 
+Bytes npz_bytes(int count, const char *const *keys, const Bytes *arrays, bool is_deflated) {
+  zip_t *zip = zip_open("made.zip", ZIP_CREATE | ZIP_TRUNCATE, NULL);
+  for (int k = 0; k < count; k++) {
+    zip_source_t *source = zip_source_buffer(zip, arrays[k].start, arrays[k].count, 0);
+    ck_assert_int_eq(zip_file_add(zip, arena_format(test_arena(), "%s.npy", keys[k]), source, 0), k);
+    zip_set_file_compression(zip, (zip_uint64_t)k, is_deflated ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
+    zip_file_set_mtime(zip, (zip_uint64_t)k, 1000000000, 0);
+  }
+  ck_assert_int_eq(zip_close(zip), 0);
+  enum { MAX_BYTES = 4096 };
+  char *start = NEW_ARRAY(test_arena(), char, MAX_BYTES);
+  FILE *file = fopen("made.zip", "rb");
+  ck_assert_ptr_nonnull(file);
+  Bytes bytes = {start, fread(start, 1, MAX_BYTES, file)};
+  ck_assert(feof(file));
+  fclose(file);
+  return bytes;
+}
+
 static void write_through_zlib(const char *path, const char *mode, Bytes bytes) {
   gzFile file = gzopen(path, mode);
   ck_assert_ptr_nonnull(file);
@@ -56,7 +76,11 @@ const char *pipe_of(Bytes bytes) {
 }
 
 const char *read_text(const char *source, const nncc_tensor_info *tensor) {
-  DataInput input = {.source = source, .tensor = tensor};
+  return read_with_classes(source, tensor, NULL);
+}
+
+const char *read_with_classes(const char *source, const nncc_tensor_info *tensor, const DataClasses *known) {
+  DataInput input = {.source = source, .tensor = tensor, .known_classes = known};
   DataMessage error;
   bool is_read = data_read(&input, 1, &error);
   int64_t count = is_read;
@@ -66,6 +90,8 @@ const char *read_text(const char *source, const nncc_tensor_info *tensor) {
   for (int64_t k = 0; k < count; k++)
     text =
         arena_format(test_arena(), "%s%s%.7g", text, k ? " " : "", data_element(tensor->type, input.array.elements, k));
+  for (size_t k = 0; is_read && k < input.classes.count; k++)
+    text = arena_format(test_arena(), "%s =%s", text, input.classes.names[k]);
   data_free(&input, 1);
   return text;
 }

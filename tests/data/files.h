@@ -24,6 +24,9 @@ Bytes npy_bytes(int version, const char *header, Bytes elements);
 Bytes plain_npy(const char *dtype, const char *shape, Bytes elements);
 Bytes safetensors_bytes(const char *header, Bytes elements);
 
+// Has the member KEY.npy for each key.
+Bytes npz_bytes(int count, const char *const *keys, const Bytes *arrays, bool is_deflated);
+
 void write_bytes(const char *path, Bytes bytes);
 void write_gzip(const char *path, Bytes bytes);
 
@@ -32,5 +35,8 @@ const char *pipe_of(Bytes bytes);
 
 // The elements, with spaces between them; or the message.
 const char *read_text(const char *source, const nncc_tensor_info *tensor);
+
+// The same, and after the elements each class, as in "1 0 =cat =dog".
+const char *read_with_classes(const char *source, const nncc_tensor_info *tensor, const DataClasses *known);
 
 #endif

@@ -159,7 +159,7 @@ START_TEST(a_header_is_held_to_the_limits_and_to_the_file) {
                {LITERAL("\x93NUMPY\2\0\xff\xff\xff\xff"), "the limit is 65536"},
                {LITERAL("\0\0\x08\xff"), "255 dimensions"},
                {LITERAL("PK\3\4"), "a zip archive"},
-               {LITERAL("\1\2\3\0\4"), "not a table either"},
+               {LITERAL("\1\2\3\4\0\0\0\0\5"), "not a table either"},
                {LITERAL(""), "f is empty"}};
   for (int k = 0; k < COUNT_OF(cases); k++)
     expect_contains(read_column(cases[k].file, NNCC_F32), cases[k].message);
@@ -208,7 +208,75 @@ START_TEST(a_tensor_is_found_far_into_a_file) {
 }
 END_TEST
 
+START_TEST(a_dtype_may_have_any_of_its_names) {
+  static const char *const floats[] = {"<f", "f", "=f4", "f4", "float32", "single"};
+  for (int k = 0; k < COUNT_OF(floats); k++)
+    ck_assert_str_eq(read_column(plain_npy(floats[k], "6,", SIX), NNCC_F32), "1 2 3 4 5 6");
+  ck_assert_str_eq(read_column(plain_npy(">d", "1,", swapped(ARRAY(double, 0.5), 8)), NNCC_F32), "0.5");
+  ck_assert_str_eq(read_column(plain_npy("int64", "1,", ARRAY(int64_t, -7)), NNCC_F32), "-7");
+  ck_assert_str_eq(read_column(plain_npy("b", "1,", ARRAY(int8_t, -7)), NNCC_F32), "-7");
+  ck_assert_str_eq(read_column(plain_npy("?", "1,", ARRAY(int8_t, -7)), NNCC_F32), "1");
+  expect_contains(read_column(plain_npy("f4 f", "6,", SIX), NNCC_F32), "has the dtype");
+  expect_contains(read_column(plain_npy("", "6,", SIX), NNCC_F32), "has the dtype");
+}
+END_TEST
+
+START_TEST(a_safetensors_length_is_no_mark_of_another_format) {
+  static const int lengths[] = {0x8b1f, 0x088b1f, 0x080000, 0xfeff, 0x4b50, 100};
+  for (int k = 0; k < COUNT_OF(lengths); k++) {
+    const char *header = arena_format(test_arena(), "%*s", lengths[k],
+                                      "{\"x\":{\"dtype\":\"U8\",\"shape\":[2],\"data_offsets\":[0,2]}}");
+    ck_assert_str_eq(read_column(safetensors_bytes(header, LITERAL("\7\x08")), NNCC_U8), "7 8");
+  }
+}
+END_TEST
+
+START_TEST(gzip_members_join_and_damage_shows) {
+  const nncc_tensor_info *tensor = TENSOR(NNCC_F32, ROWS);
+  write_gzip("a", LITERAL("5\n7"));
+  write_gzip("b", LITERAL(".5\n"));
+  MUST_RUN("sh", "-c", "cat a b > joined; head -c -8 a > damaged; printf 12345678 >> damaged; head -c -1 a > short");
+  ck_assert_str_eq(read_text("joined", tensor), "5 7.5");
+  expect_contains(read_text("damaged", tensor), "damaged gzip file");
+  expect_contains(read_text("short", tensor), "short is truncated");
+}
+END_TEST
+
+START_TEST(an_archive_gives_arrays_by_key) {
+  const nncc_tensor_info *tensor = TENSOR(NNCC_F32, ROWS);
+  const char *const keys[] = {"y\xc2\x9b", "x"};
+  const Bytes arrays[] = {plain_npy("<i2", "2,", ARRAY(int16_t, 7, 8)), plain_npy("<f4", "6,", SIX)};
+  Bytes both = npz_bytes(2, keys, arrays, _i);
+  ck_assert_str_eq(read_column(npz_bytes(1, keys, arrays, _i), NNCC_F32), "7 8");
+  ck_assert_str_eq(read_column(both, NNCC_F32), "1 2 3 4 5 6");
+  ck_assert_str_eq(read_text("f:y\xc2\x9b", tensor), "7 8");
+  ck_assert_str_eq(read_text("f:z", tensor),
+                   "f has no array \"z\"; put a colon after the path, and one of \"y?\", \"x\"");
+  expect_contains(read_column((Bytes){both.start, both.count - 30}, NNCC_F32), "it is truncated");
+
+  const char *path = pipe_of(both);
+  DataInput inputs[] = {{.source = path, .tensor = tensor},
+                        {.source = arena_format(test_arena(), "%s:y\xc2\x9b", path), .tensor = tensor}};
+  ck_assert(data_read(inputs, 2, &(DataMessage){""}));
+  ck_assert_mem_eq(inputs[0].array.elements, SIX.start, SIX.count);
+  ck_assert_mem_eq(inputs[1].array.elements, ((float[]){7, 8}), 2 * sizeof(float));
+  data_free(inputs, 2);
+}
+END_TEST
+
+START_TEST(a_damaged_member_is_refused) {
+  Bytes file = npz_bytes(1, (const char *[]){"x"}, (Bytes[]){plain_npy("|u1", "4,", LITERAL("abcd"))}, false);
+  *(char *)memmem(file.start, file.count, "abcd", 4) = 'b';
+  expect_contains(read_column(file, NNCC_F32), "CRC error");
+}
+END_TEST
+
 void add_binary_tests(TCase *tests) {
+  tcase_add_test(tests, a_dtype_may_have_any_of_its_names);
+  tcase_add_test(tests, a_safetensors_length_is_no_mark_of_another_format);
+  tcase_add_test(tests, gzip_members_join_and_damage_shows);
+  tcase_add_loop_test(tests, an_archive_gives_arrays_by_key, 0, 2);
+  tcase_add_test(tests, a_damaged_member_is_refused);
   tcase_add_test(tests, every_type_reads_in_either_byte_order);
   tcase_add_test(tests, values_convert_only_without_loss);
   tcase_add_test(tests, every_16_bit_float_survives_the_way_through_a_double);

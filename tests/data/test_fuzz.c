@@ -17,6 +17,15 @@ START_TEST(mutated_files_are_read_or_refused) {
                                                  LITERAL("\1\0\x3c\0\x40"))),
       LITERAL("\0b..,^c\nTitle\n\n,a,b,c,\"d,\"\"e\"\r\n0,x,1.5e3,NA,TRUE\r\n1,y,\"1,234\",,-inf\r\n"),
       LITERAL("\5#1,2-2,decimal=comma,skip=1\n\nsep=;\n1.234,5;2\n\u00a03;\u22124\n"),
+      joined(LITERAL("\x08y\n"),
+             npz_bytes(1, (const char *[]){"y"}, (Bytes[]){plain_npy("<U1", "2,", ARRAY(int, 'b', 'a'))}, false)),
+      joined(LITERAL("\x08"
+                     "classes=yes\n"),
+             plain_npy("|S2", "2,",
+                       LITERAL("b\0"
+                               "12"))),
+      LITERAL("\1b,a\n\"a\" \"b\"\n\"1\" cat dog\n\"2\" Dog 1\n"),
+      LITERAL("\0\n# a b\n1.0e+00 2\n3 4\n# end\n"),
       LITERAL("\x16header=no,separator=space\n0 1\n2 3\n4 5\n"),
       LITERAL("\x08\n\xff\xfey\0\n\0"
               "1\0\n\0"),

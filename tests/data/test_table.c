@@ -47,6 +47,12 @@ START_TEST(every_way_of_saving_reads_alike) {
       ",a,b\n0,1.5,-2\n1,1000.25,1\n",
       ",,\n,a,b\n,1.5,-2\n,1000.25,1\n",
       "# a,b\n1.500000000000000000e+00,-2.000000000000000000e+00\n1.000250000000000000e+03,1.0\n",
+      "# Run 7\n# a b\n1.5e+00 -2.0e+00\n1.00025e+03 1.0e+00\n# the \"end, 2 rows\n",
+      "\"a\" \"b\"\n\"1\" 1.5 -2\n\"2\" 1000.25 1\n",
+      "\"a\",\"b\"\n\"x\",1.5,-2\n\"y\",1000.25,1\n",
+      "a\tb\n1\t1.5\t-2\n2\t1000.25\t1\n",
+      "a\tb\nx\t1.5\t-2\ny\t1000.25\t1\n",
+      "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000.25,1\n",
   };
   for (int k = 0; k < COUNT_OF(forms); k++) {
     ck_assert_str_eq(read_case((Case){forms[k], "a,b", 2, NULL}), CLEAN);
@@ -79,6 +85,8 @@ START_TEST(unicode_in_any_form_reads_across_blocks) {
     ck_assert_str_eq(data_place_of_row(&input, LINES - 1).text, "t, line 18000");
     data_free(&input, 1);
   }
+  write_bytes("t", ARRAY(uint16_t, '1', '\n', '0', '\n', '2', '\n', '1', '\n'));
+  ck_assert_str_eq(read_text("t", TENSOR(NNCC_I32, ROWS)), "1 0 2 1");
 }
 END_TEST
 
@@ -140,23 +148,30 @@ END_TEST
 START_TEST(no_row_is_dropped_and_no_cell_made_up) {
   static const Case refused[] = {
       {"a,b\n1,2\n\n3,\n", "", 2, "t, line 4, column 2 (\"b\"): the cell is empty"},
-      {",2\n3,4\n", "", 2, "t, line 1, column 1: the cell is empty"},
+      {",2\n3,4\n", "header=no", 2, "t, line 1, column 1: the cell is empty"},
+      {"north,\nsouth,3\n", "2,header=no", 1, "t, line 1, column 2: the cell is empty"},
+      {"north,NA\nsouth,3\n", "2", 1, "t, line 1, column 2: \"NA\" is a missing value"},
+      {"1,\n2,3\n4,5\n", "", 2, "t, line 1, column 2: the cell is empty"},
+      {"a,b\nx,1\n# 2,2\n", "b", 1, "t, line 3, column 1 (\"a\"): the line may be a comment or data"},
+      {"a\n\"1\"2\n3\n", "a", 1, "is not a number"},
       {"y\n\"\"\n1\n", "", 1, "t, line 2, column 1 (\"y\"): the cell is empty"},
       {"NA,NaN\n1,2\n", "", 2, "t, line 1, column 1: \"NA\" is a missing value"},
       {"y\ncat\n1\n", "", 1, "t, line 2, column 1 (\"y\"): \"cat\" is not a number"},
-      {"y\ncat\ndog\n", "", 1, "t, line 2, column 1 (\"y\"): \"cat\" is not a number"},
+      {"y\ncat\ndog\n", "y", 1, "t, line 2, column 1 (\"y\"): \"cat\" is not a number"},
       {"a,b,c\n1,2\n3,4,5\n", "a", 1, "t, line 2, column 3 (\"c\"): the row has 2 cells, but line 1 has 3"},
       {"a,b\n1,5,2\n3,5,4\n", "1", 1, "t, line 2, column 3: the row has 3 cells, but line 1 has 2"},
       {"1,2\n3,4,5\n6,7,8\n", "1", 1, "t, line 2, column 3: the row has 3 cells"},
-      {"1,x,3\n4,5,6\n", "1", 1, "t, line 1, column 2: text in a column of numbers; add header=yes"},
+      {"1,x,3\n4,5,6\n", "1", 1, "t, line 1: text stands in a column of numbers; add header=yes"},
       {"0,1,2\n4,5,6\n", "", 3, "t, line 1: the cells count up from 0"},
       {"a,b\n1,\"x\n2,y\n", "a", 1, "t, line 2, column 2: a quote opens here and never closes"},
       {"a,b\n1,\"x\n2,y\n3,\"z\"\n", "a", 1, "t, line 2, column 2: a quote opens here and does not close"},
-      {"n,a\nx,1\ny,2\nTotal,3\n", "a", 1, "t, line 4, column 1 (\"n\"): the last row looks like a total"},
+      {"n,a\nx,1\ny,2\nTotal,3\n", "a", 1, "t, line 4, column 1 (\"n\"): the row looks like a total"},
       {"a,b\n1,1e39\n", "", 2, "\"1e39\" does not fit x"},
       {"a,b\n1,1e999999999999\n", "", 2, "does not fit x"},
       {"a,b\n1,\x1b[2J\n", "", 2, "\"?[2J\" is not a number"},
-      {"a,b\n", "", 2, "t has no rows of data"}};
+      {"a,b\n1,\u00e9\u00e9\xc2\x9b\x7f\n", "", 2, "\"\u00e9\u00e9??\" is not a number"},
+      {"a,b\n", "skip=\x1b\x9b", 2, "t:skip=??: skip=?? is not an option"},
+      {"a,b\n", "a,b", 2, "t has no rows of data"}};
   expect_messages(refused, COUNT_OF(refused));
 }
 END_TEST
@@ -180,7 +195,16 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
                                  {"area,2nd\n1,3\n", "", 2, "1 3"},
                                  {YEARS, "2..3,header=yes", 2, "5 6"},
                                  {YEARS, "2..3,header=no", 2, "2023 2024 5 6"},
-                                 {"Ann,1990,2020\nBob,1985,2011\n", "2..3", 2, "1990 2020 1985 2011"},
+                                 {"M,1990,2020\nM,1985,2011\n", "2..3", 2, "1990 2020 1985 2011"},
+                                 {"a1.png,3\na2.png,5\n", "2", 1, "3 5"},
+                                 {"0\n1\n2\n3\n", "", 1, "0 1 2 3"},
+                                 {"0,1\n1,0\n0,1\n", "", 2, "0 1 1 0 0 1"},
+                                 {"1,2,3\n4,5,6\n", "", 3, "1 2 3 4 5 6"},
+                                 {"# n,a\nx,1\ny,2\n", "2", 1, "1 2"},
+                                 {"\"a\",\"b\"\n\"x\",5,\n\"y\",6,7\n", "a", 1, "5 6"},
+                                 {"Na,Mg\n1,2\n", "", 2, "1 2"},
+                                 {",0\n0,5\n1,6\n", "", 1, "5 6"},
+                                 {"# a,b\n0,1\n5,6\n", "header=yes", 2, "0 1 5 6"},
                                  {"2023,5\n17,6\n", "", 2, "2023 5 17 6"},
                                  {"2000\n350\n", "", 1, "2000 350"}};
   static const Case refused[] = {
@@ -189,17 +213,66 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
       {"cat,-.5%\ndog,1\n", "2", 1, "t, line 1, column 2: \"-.5%\" starts like a number"},
       {YEARS, "2..3", 2, "t, line 1: the numbers look like years, unlike those below; add header=yes"},
       {"country,2023\nFrance,5\n", "2", 1, "look like years"},
+      {"0\n2.5\n1.5\n", "", 1, "the numbers are whole, unlike those below"},
+      {"1,2,3\n0.5,1.0,2.5\n", "", 3, "the numbers are whole, unlike those below"},
+      {"0,1\n5,6\n", "", 2, "the cells count up from 0"},
+      {"town,10,20\nParis,5,6\nRome,7,8\n", "2", 1, "the numbers may be names"},
+      {",0\n4,5\n", "2", 1, "the numbers may be names"},
+      {"north,\nsouth,3\neast,4\n", "2", 1, "the text may be names or values"},
+      {"north,,x\nsouth,3,y\n", "2", 1, "the text may be names or values"},
       {"2020,2025\n5,6\n", "", 2, "look like years"}};
   expect_values(settled, COUNT_OF(settled));
   expect_messages(refused, COUNT_OF(refused));
 }
 END_TEST
 
+START_TEST(totals_are_refused_in_any_language) {
+  static const Case data[] = {{"1\n2\n3\n", "", 1, "1 2 3"},
+                              {"1\n1\n-1\n1\n-1\n1\n", "", 1, "1 1 -1 1 -1 1"},
+                              {"n,a\ncat,1\ndog,2\ncat,3\n", "a", 1, "1 2 3"},
+                              {"n,a,b\nx,1,5\ny,2,7\nz,3,1\n", "a", 1, "1 2 3"},
+                              {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
+#define TOTAL "row looks like a total of the others; remove it, or add totals=no"
+  static const Case refused[] = {{"n,a\nx,2\ny,4\nGesamt,6\n", "a", 1, "t, line 4, column 1 (\"n\"): the last " TOTAL},
+                                 {"n,a\nx,2\ny,4\n,6\n", "a", 1, TOTAL},
+                                 {"n,a\nx,2\ny,4\nAll,3.1\n", "a", 1, TOTAL},
+                                 {"n,a\nGrand Total,6\nx,2\ny,4\n", "a", 1, TOTAL},
+                                 {"n;a\nx;600,5\ny;399,5\nSumme;1.000\n", "a", 1, TOTAL},
+                                 {"n,a\nx,33.3\ny,33.3\nz,33.3\n合計,100\n", "a", 1, TOTAL},
+                                 {"0.71\n-0.42\n0.13\n0.42\n", "", 1, TOTAL},
+                                 {"5,2\n3,4\n1,1\n9,7\n", "", 2, TOTAL}};
+  expect_values(data, COUNT_OF(data));
+  expect_messages(refused, COUNT_OF(refused));
+}
+END_TEST
+
+START_TEST(many_columns_are_found_by_name) {
+  enum { COLUMNS = 100000 };
+  char *text = NEW_ARRAY(test_arena(), char, 16 * COLUMNS), *source = NEW_ARRAY(test_arena(), char, 16 * COLUMNS);
+  char *text_end = text, *source_end = source;
+  for (int k = 0; k < COLUMNS; k++) {
+    text_end += sprintf(text_end, "c%d%c", k, k + 1 < COLUMNS ? ',' : '\n');
+    source_end += sprintf(source_end, "%sC_%d", k ? "," : "t:", COLUMNS - 1 - k);
+  }
+  for (int k = 0; k < COLUMNS; k++)
+    text_end += sprintf(text_end, "%d,", k);
+  write_file("t", text);
+  DataInput input = {.source = source, .tensor = TENSOR(NNCC_I32, ROWS, COLUMNS)};
+  DataMessage error;
+  ck_assert_msg(data_read(&input, 1, &error), "%s", error.text);
+  int wrong = 0;
+  for (int k = 0; k < COLUMNS; k++)
+    wrong += ((int32_t *)input.array.elements)[k] != COLUMNS - 1 - k;
+  ck_assert_int_eq(wrong, 0);
+  data_free(&input, 1);
+}
+END_TEST
+
 START_TEST(a_column_of_text_is_told_from_a_title) {
-#define CLASSES " is not a number; if the column holds classes, number them from 0"
+#define CLASSES " is not a number; leave the column out, or give its classes an input of integers"
   static const Case refused[] = {{"a,y\n1,cat\n2,dog\n", "", 2, "t, line 2, column 2 (\"y\"): \"cat\"" CLASSES},
                                  {"1,cat\n2,dog\n", "2", 1, "t, line 1, column 2: \"cat\"" CLASSES},
-                                 {"y\nred fox\ndog\n", "", 1, "\"red fox\"" CLASSES},
+                                 {"y\nred fox\ndog\n", "y", 1, "\"red fox\"" CLASSES},
                                  {"Labels\ny\n1\n2\n", "", 1, "if the lines above are a title, add skip=1"}};
   expect_messages(refused, COUNT_OF(refused));
 }
@@ -253,5 +326,7 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, a_column_of_text_is_told_from_a_title);
   tcase_add_test(tests, whole_numbers_are_judged_by_their_digits);
   tcase_add_test(tests, one_pass_feeds_several_inputs);
+  tcase_add_test(tests, totals_are_refused_in_any_language);
+  tcase_add_test(tests, many_columns_are_found_by_name);
   tcase_add_test(tests, a_row_has_limits);
 }

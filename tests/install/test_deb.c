@@ -7,7 +7,8 @@ START_TEST(the_package_has_everything_and_names_what_it_needs) {
   MUST_RUN("cpack", "--config", BUILD_DIR "/CPackConfig.cmake", "-B", absolute("."));
   ck_assert_str_eq(MUST_RUN("dpkg-deb", "--field", DEB, "Package", "Version"), "Package: nncc\nVersion: " VERSION "\n");
   const char *depends = MUST_RUN("dpkg-deb", "--field", DEB, "Depends");
-  const char *const needed[] = {"c-compiler", "libc6-dev", "libc6 ", "libjansson4", "libllvm", "libopenblas", "zlib1g"};
+  const char *const needed[] = {"c-compiler",  "libc6-dev", "libc6 ", "libjansson4", "libllvm",
+                                "libopenblas", "zlib1g",    "libzip", "libicu"};
   for (int i = 0; i < COUNT_OF(needed); i++)
     expect_contains(depends, needed[i]);
   expect_lacks(depends, "nncc");

@@ -117,8 +117,7 @@ static Number evaluate(Numeral *numeral, bool is_negative) {
   return number;
 }
 
-// `words` are in lower case, each with a space after it.
-static bool is_among(const char *text, const char *words) {
+bool is_among(const char *text, const char *words) {
   for (const char *word = words; *word; word = strchr(word, ' ') + 1) {
     size_t k = 0;
     while (word[k] != ' ' && (text[k] == word[k] || (word[k] >= 'a' && text[k] == word[k] - 'a' + 'A')))
@@ -132,7 +131,7 @@ static bool is_among(const char *text, const char *words) {
 static Cell parse_word(const char *text) {
   if (is_among(text, "true false "))
     return (Cell){.kind = CELL_NUMBER, .number = integer_number(is_among(text, "true "))};
-  if (is_among(text, "na n/a nan -nan <na> null none nil - -- ? . #n/a #div/0! #value! #num! #ref! #name? "))
+  if (is_among(text, "na n/a n.a. \\n nan -nan <na> null none nil - -- ? . #n/a #div/0! #value! #num! #ref! #name? "))
     return (Cell){.kind = CELL_MISSING};
   bool is_negative = take_minus(&text);
   if (is_among(text, "inf infinity "))
@@ -156,7 +155,7 @@ Cell parse_cell(const char *text) {
 
 bool starts_like_number(const char *text) {
   take_minus(&text);
+  if (take(&text, "$") || take(&text, "€") || take(&text, "£") || take(&text, "(") || take(&text, "'"))
+    text += space_bytes(text);
   return is_digit(text[*text == '.' || *text == ',']);
 }
-
-bool names_summary(const char *text) { return is_among(text, "total total: totals sum sum: average mean "); }

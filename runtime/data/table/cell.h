@@ -16,10 +16,10 @@ typedef struct {
 
 Cell parse_cell(const char *text);
 
-// As 1.5x and -.5% do.
+// As 1.5x, -.5% and $5 do.
 bool starts_like_number(const char *text);
 
-// Whether it is a word such as "Total".
-bool names_summary(const char *text);
+// Whatever the text's letter case. `words` are in lower case, each with a space after it.
+bool is_among(const char *text, const char *words);
 
 #endif

@@ -6,12 +6,18 @@
 
 #include <string.h>
 
-enum { MAX_LISTED = 12, NO_COLUMN = -1 };
+enum { NO_COLUMN = NO_NAME, DIRECTORIES = 2 };
+
+// The first two columns of each name.
+typedef struct {
+  Names first, second;
+} Directory;
 
 typedef struct {
   const Layout *layout;
   DataInput *input;
   DataMessage *error;
+  Directory directories[DIRECTORIES]; // of exact names, and of those that are alike
 } Chooser;
 
 typedef struct {
@@ -19,15 +25,27 @@ typedef struct {
 } Range;
 
 // An exact name goes before one that is only alike.
-static int find_name(const Layout *layout, const char *name, int *twin) {
-  int found = *twin = NO_COLUMN;
-  for (int pass = 0; pass < 2 && found == NO_COLUMN && name && layout->has_header; pass++)
-    for (int column = layout->width - 1; column >= 0; column--)
-      if (pass == 0 ? strcmp(layout->names[column], name) == 0 : are_alike(layout->names[column], name)) {
-        *twin = found;
-        found = column;
-      }
-  return found;
+static int find_column(const Chooser *chooser, const char *name, int *twin) {
+  *twin = NO_COLUMN;
+  for (const Directory *in = chooser->directories; name && in < chooser->directories + DIRECTORIES; in++) {
+    int first = (int)find_name(&in->first, name);
+    if (first != NO_NAME) {
+      *twin = (int)find_name(&in->second, name);
+      return first;
+    }
+  }
+  return NO_COLUMN;
+}
+
+static bool fill_directory(Directory *directory, const Layout *layout, const char *ignored) {
+  directory->first.ignored = directory->second.ignored = ignored;
+  for (int column = 0; column < layout->width && layout->has_header; column++) {
+    const char *name = layout->names[column];
+    Names *names = find_name(&directory->first, name) == NO_NAME ? &directory->first : &directory->second;
+    if (find_name(names, name) == NO_NAME && !set_name(names, name, column))
+      return false;
+  }
+  return true;
 }
 
 static bool lacks_name(const Chooser *chooser, const char *name) {
@@ -36,10 +54,9 @@ static bool lacks_name(const Chooser *chooser, const char *name) {
               quoted(name).text);
   if (!layout->has_header)
     return FAIL_FURTHER(chooser->error, ", as the table has no header; choose columns by number, from 1");
-  for (int column = 0; column < layout->width && column < MAX_LISTED; column++)
-    extend_message(chooser->error, "%s%s", column ? ", " : "; the header has ", quoted(layout->names[column]).text);
-  if (layout->width > MAX_LISTED)
-    extend_message(chooser->error, " and %d more", layout->width - MAX_LISTED);
+  extend_message(chooser->error, "; the header has ");
+  for (int column = 0; column < layout->width; column++)
+    list_name(chooser->error, (size_t)column, (size_t)layout->width, layout->names[column]);
   return false;
 }
 
@@ -47,7 +64,7 @@ static bool lacks_name(const Chooser *chooser, const char *name) {
 static bool resolve_term(const Chooser *chooser, Term term, int *column) {
   const Layout *layout = chooser->layout;
   const char *path = chooser->input->path;
-  int twin, named = find_name(layout, term.name, &twin), numbered = term.number - 1;
+  int twin, named = find_column(chooser, term.name, &twin), numbered = term.number - 1;
   if (twin != NO_COLUMN)
     return FAIL(chooser->error, "%s, line %" PRId64 ": columns %d and %d are both named %s; write #%d or #%d", path,
                 layout->line, named + 1, twin + 1, quoted(term.name).text, named + 1, twin + 1);
@@ -72,7 +89,7 @@ static bool resolve_item(const Chooser *chooser, const Item *item, Range *range)
   const Layout *layout = chooser->layout;
   int twin;
   *range = (Range){0, layout->width - 1};
-  if (!item->is_range || find_name(layout, item->whole.name, &twin) != NO_COLUMN) {
+  if (!item->is_range || find_column(chooser, item->whole.name, &twin) != NO_COLUMN) {
     bool is_found = resolve_term(chooser, item->whole, &range->first);
     range->last = range->first;
     return is_found;
@@ -168,12 +185,17 @@ static bool refuse_numeric_names(const Chooser *chooser) {
 }
 
 bool choose_columns(const Layout *layout, const Selector *selector, DataInput *input, DataMessage *error) {
-  Chooser chooser = {layout, input, error};
+  Chooser chooser = {.layout = layout, .input = input, .error = error};
+  Directory *exact = &chooser.directories[0], *alike = &chooser.directories[1];
   bool *is_excluded = calloc((size_t)layout->width, sizeof *is_excluded);
-  if (!is_excluded)
-    return OUT_OF_MEMORY(error, input->path);
-  bool is_chosen =
-      add_columns(&chooser, selector, is_excluded) && check_count(&chooser, selector) && refuse_numeric_names(&chooser);
+  bool is_ready = is_excluded && (selector->count == 0 || (fill_directory(exact, layout, NULL) &&
+                                                           fill_directory(alike, layout, IGNORED_IN_NAMES)));
+  bool is_chosen = (is_ready || OUT_OF_MEMORY(error, input->path)) && add_columns(&chooser, selector, is_excluded) &&
+                   check_count(&chooser, selector) && refuse_numeric_names(&chooser);
+  for (int k = 0; k < DIRECTORIES; k++) {
+    free_names(&chooser.directories[k].first);
+    free_names(&chooser.directories[k].second);
+  }
   free(is_excluded);
   return is_chosen;
 }

@@ -16,7 +16,7 @@ typedef struct {
 } Layout;
 
 // Leaves the records before the first row of data. Either way, free_layout must follow.
-bool find_layout(Records *records, const TableOptions *options, const Selector *selectors, int selector_count,
+bool find_layout(Records *records, const TableOptions *options, DataInput *const *inputs, int input_count,
                  Layout *layout);
 void free_layout(Layout *layout);
 

@@ -89,9 +89,12 @@ static bool read_quoted(Records *records) {
       return false;
   }
   skip_spaces(records, false);
+  if (ends_cell(records, peek_byte(text)))
+    return true;
+  if (line == records->next_line)
+    return append(records, '"'); // keeps "1" 2 from becoming 12
   // A stray quote would otherwise swallow every row up to the next one.
-  return line == records->next_line || ends_cell(records, peek_byte(text)) ||
-         refuse(records, line, "a quote opens here and does not close at the end of a cell");
+  return refuse(records, line, "a quote opens here and does not close at the end of a cell");
 }
 
 static size_t trailing_space(const char *start, const char *end) {
@@ -121,6 +124,16 @@ static bool finish_cell(Records *records, size_t start) {
   return true;
 }
 
+// A # with no space after it is the start of the first cell.
+static bool take_comment_mark(Records *records) {
+  records->is_comment = false;
+  if (peek_byte(&records->text) != '#')
+    return true;
+  records->text.next++;
+  records->is_comment = peek_byte(&records->text) == ' ';
+  return records->is_comment || append(records, '#');
+}
+
 Got read_record(Records *records) {
   Text *text = &records->text;
   records->line = records->next_line;
@@ -128,10 +141,14 @@ Got read_record(Records *records) {
   records->count = records->width = 0;
   if (peek_byte(text) == END_OF_TEXT)
     return text->has_failed ? GOT_FAILURE : GOT_END;
-  for (;; text->next++) {
-    size_t start = records->length;
-    skip_spaces(records, records->separator == ' ');
-    bool is_quoted = peek_byte(text) == '"';
+  if (!take_comment_mark(records))
+    return GOT_FAILURE;
+  for (size_t start = 0;; start = records->length, text->next++) {
+    if (records->length == start)
+      skip_spaces(records, records->separator == ' ');
+    bool is_quoted = !records->is_comment && records->length == start && peek_byte(text) == '"';
+    if (records->count == 0)
+      records->is_first_quoted = is_quoted;
     if (is_quoted && !read_quoted(records))
       return GOT_FAILURE;
     int byte;

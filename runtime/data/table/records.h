@@ -17,8 +17,10 @@ typedef struct {
   // The record in hand.
   int64_t line; // on which it starts
   int count;
-  int width;     // up to its last cell that is not empty
-  bool is_blank; // an empty row, rather than a row of empty cells
+  int width;       // up to its last cell that is not empty
+  bool is_blank;   // an empty row, rather than a row of empty cells
+  bool is_comment; // it starts with "# ", which is no part of its first cell
+  bool is_first_quoted;
   char *bytes;
   uint32_t *starts;
   size_t length, byte_capacity, start_capacity;

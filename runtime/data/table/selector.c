@@ -2,7 +2,6 @@
 
 #include "data/buffer.h"
 #include "data/origin.h"
-#include "text.h"
 
 #include <string.h>
 
@@ -23,6 +22,10 @@ static Span trimmed(const char *start, const char *end) {
 
 static bool starts_with(Span span, const char *text) {
   return (size_t)(span.end - span.start) >= strlen(text) && memcmp(span.start, text, strlen(text)) == 0;
+}
+
+static bool is_exactly(Span span, const char *text) {
+  return starts_with(span, text) && span.start + strlen(text) == span.end;
 }
 
 static const char *find_unquoted(Span span, const char *text) {
@@ -69,6 +72,7 @@ static int *option_named(Span span, TableOptions *options) {
   return starts_with(span, "separator=") ? &options->separator
          : starts_with(span, "decimal=") ? &options->decimal
          : starts_with(span, "header=")  ? &options->header
+         : starts_with(span, "totals=")  ? &options->totals
          : starts_with(span, "skip=")    ? &options->skip
                                          : NULL;
 }
@@ -80,9 +84,10 @@ static int option_value(Span span) {
     int value;
   } choices[] = {{"separator=comma", ','}, {"separator=semicolon", ';'}, {"separator=tab", '\t'},
                  {"separator=pipe", '|'},  {"separator=space", ' '},     {"decimal=point", '.'},
-                 {"decimal=comma", ','},   {"header=yes", 'y'},          {"header=no", 'n'}};
+                 {"decimal=comma", ','},   {"header=yes", 'y'},          {"header=no", 'n'},
+                 {"totals=no", 'n'}};
   for (size_t k = 0; k < sizeof choices / sizeof *choices; k++)
-    if (starts_with(span, choices[k].text) && span.start + strlen(choices[k].text) == span.end)
+    if (is_exactly(span, choices[k].text))
       return choices[k].value;
   return starts_with(span, "skip=") ? number_in(span.start + strlen("skip="), span.end) : -1;
 }
@@ -92,7 +97,7 @@ static bool set_option(const DataInput *input, Span span, int *option, DataMessa
   if (value < 0)
     return FAIL(error,
                 "%s: %.*s is not an option; there are separator=comma|semicolon|tab|pipe|space, decimal=point|comma, "
-                "header=yes|no and skip=LINES",
+                "header=yes|no, totals=no, classes=yes and skip=LINES",
                 input->source, length, span.start);
   if (*option && *option != value)
     return FAIL(error, "%s: %.*s contradicts another option for this file", input->source, length, span.start);
@@ -100,7 +105,15 @@ static bool set_option(const DataInput *input, Span span, int *option, DataMessa
   return true;
 }
 
-bool parse_selector(const DataInput *input, Selector *selector, TableOptions *options, DataMessage *error) {
+static bool note_names(const Item *item, Names *names) {
+  const Term *terms[] = {&item->whole, &item->first, &item->last};
+  for (size_t k = 0; k < sizeof terms / sizeof(Term *); k++)
+    if (terms[k]->name && !terms[k]->number && !set_name(names, terms[k]->name, 0))
+      return false;
+  return true;
+}
+
+bool parse_selector(DataInput *input, Selector *selector, TableOptions *options, DataMessage *error) {
   const char *text = input->origin->selector, *end = text + strlen(text);
   while (text < end) {
     const char *comma = find_unquoted((Span){text, end}, ",");
@@ -108,6 +121,10 @@ bool parse_selector(const DataInput *input, Selector *selector, TableOptions *op
     text = comma + (comma < end);
     if (span.start == span.end || (*span.start == '^' && span.end - span.start == 1))
       return FAIL(error, "%s: the list of columns has an empty item", input->source);
+    if (is_exactly(span, "classes=yes")) {
+      input->origin->are_all_classes = true;
+      continue;
+    }
     int *option = option_named(span, options);
     if (option && !set_option(input, span, option, error))
       return false;
@@ -117,7 +134,7 @@ bool parse_selector(const DataInput *input, Selector *selector, TableOptions *op
       return OUT_OF_MEMORY(error, input->source);
     Item *item = &selector->items[selector->count++];
     *item = (Item){0};
-    if (!parse_item(span, item))
+    if (!parse_item(span, item) || !note_names(item, &options->names))
       return OUT_OF_MEMORY(error, input->source);
   }
   return true;
@@ -130,37 +147,4 @@ void free_selector(Selector *selector) {
     free(selector->items[k].last.name);
   }
   free(selector->items);
-}
-
-// The capitals of ASCII, Latin-1, Greek and Cyrillic all lie 32 before their small letters.
-static unsigned next_letter(const char **name) {
-  for (size_t bytes; (bytes = **name == '_' || **name == '-' ? 1 : space_bytes(*name));)
-    *name += bytes;
-  unsigned letter = (unsigned char)**name;
-  *name += letter != 0;
-  if (letter >> 5 == 6 && (unsigned char)**name >> 6 == 2)
-    letter = (letter & 0x1f) << 6 | (*(*name)++ & 0x3f);
-  else if (letter >= 0x80)
-    return letter << 16; // part of a longer character
-  bool is_capital = (letter >= 'A' && letter <= 'Z') || (letter >= L'À' && letter <= L'Þ') ||
-                    (letter >= L'Α' && letter <= L'Ω') || (letter >= L'А' && letter <= L'Я');
-  return is_capital ? letter + 32 : letter;
-}
-
-bool are_alike(const char *name, const char *other) {
-  for (unsigned letter; (letter = next_letter(&name)) == next_letter(&other);)
-    if (!letter)
-      return true;
-  return false;
-}
-
-static bool is_named(Term term, const char *name) { return term.name && !term.number && are_alike(term.name, name); }
-
-bool mentions(const Selector *selector, const char *name) {
-  for (size_t k = 0; k < selector->count; k++) {
-    const Item *item = &selector->items[k];
-    if (is_named(item->whole, name) || is_named(item->first, name) || is_named(item->last, name))
-      return true;
-  }
-  return false;
 }

@@ -3,6 +3,9 @@
 #define NNCC_DATA_TABLE_SELECTOR_H
 
 #include "data/message.h"
+#include "data/names.h"
+
+#define IGNORED_IN_NAMES "-_"
 
 // Bare digits are both a name and a number. The open end of a range is neither.
 typedef struct {
@@ -25,17 +28,13 @@ typedef struct {
 typedef struct {
   int separator, decimal;
   int header; // 'y' or 'n'
+  int totals; // 'n'
   int skip;
+  Names names; // all that the selectors have, but for numbers
 } TableOptions;
 
 // Adds to the options, which all inputs of one table share. Either way, free_selector must follow.
-bool parse_selector(const DataInput *input, Selector *selector, TableOptions *options, DataMessage *error);
+bool parse_selector(DataInput *input, Selector *selector, TableOptions *options, DataMessage *error);
 void free_selector(Selector *selector);
-
-// Whether two names differ only in letter case, spaces, hyphens and underscores.
-bool are_alike(const char *name, const char *other);
-
-// Whether the selector has a name, which is no number, that is like this one.
-bool mentions(const Selector *selector, const char *name);
 
 #endif

@@ -5,7 +5,9 @@
 #include "cell.h"
 #include "columns.h"
 #include "data/buffer.h"
+#include "data/classes.h"
 #include "data/origin.h"
+#include "totals.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -26,10 +28,12 @@ typedef struct {
   DataMessage *error;
   Selector *selectors;
   size_t *capacities; // of the inputs' arrays
+  TableOptions options;
   Records records;
   Layout layout;
   int64_t rows;
-  int64_t summaries, summary_line; // rows that start with "Total" or the like; the line, while the last row is one
+  Cell *cells; // of the row in hand
+  Totals totals;
 
   char mark;         // 0 until it is settled
   int64_t mark_line; // 0 unless a number settled it
@@ -73,9 +77,10 @@ static bool settle_mark(Table *table, char mark) {
   return true;
 }
 
-// With no number to go by, commas between the cells speak for points within them, unless a cell has a comma too.
+// With no number to go by, commas or spaces between the cells speak for points within them, unless a cell has a comma
+// too.
 static bool settle_without_evidence(Table *table) {
-  bool is_point_likely = table->records.separator == ',' && table->layout.width > 1;
+  bool is_point_likely = strchr(", ", table->records.separator) && table->layout.width > 1;
   for (size_t k = 0; k < table->doubt_count; k++) {
     const Doubt *doubt = &table->doubts[k];
     if (!is_point_likely || doubt->mark == ',')
@@ -102,23 +107,32 @@ static bool refuse_text(Table *table, const DataInput *input, int64_t element, c
     return FAIL_FURTHER(table->error, "if spaces separate the columns, add separator=space to the selector");
   const DataOrigin *origin = input->origin;
   if (!table->layout.has_numbers[origin->columns[(size_t)element % origin->column_count].index])
-    return FAIL_FURTHER(table->error, "if the column holds classes, number them from 0; or else leave it out");
+    return FAIL_FURTHER(table->error, "leave the column out, or give its classes an input of integers of their own");
   extend_message(table->error, "write a number there, or leave the column out");
+  if (takes_classes(input))
+    extend_message(table->error, "; or, if the numbers are names of classes too, add classes=yes to the selector");
   if (table->rows == 0)
     extend_message(table->error, "; or, if the lines above are a title, add skip=%" PRId64 " to the selector",
                    table->records.line - 1);
   return false;
 }
 
-static bool read_cell(Table *table, DataInput *input, int64_t element, const char *text) {
-  Cell cell = parse_cell(text);
-  switch (cell.kind) {
-  case CELL_EMPTY: return refuse_cell(table, input, element, text, "the cell is empty; fill it in, or remove the row");
-  case CELL_MISSING:
-    return refuse_cell(table, input, element, text, " is a missing value; fill it in, or remove the row");
-  case CELL_TEXT: return refuse_text(table, input, element, text);
-  case CELL_NUMBER: break;
-  }
+// An input's first cell decides for all.
+static bool is_class(const DataInput *input, int64_t element, Cell cell, const char *text) {
+  if (element > 0)
+    return input->classes.count > 0;
+  return takes_classes(input) && (cell.kind == CELL_TEXT || are_numbers_classes(input) || is_known_class(input, text));
+}
+
+static bool read_class(Table *table, DataInput *input, int64_t element, const char *text, const Column *column) {
+  DataMessage problem;
+  if (store_class(input, element, text, column->name, &problem))
+    return true;
+  *table->error = data_place_of_element(input, element);
+  return FAIL_FURTHER(table->error, ": %s", problem.text);
+}
+
+static bool read_number(Table *table, DataInput *input, int64_t element, Cell cell, const char *text) {
   if (cell.has_spaces && table->layout.width == 1 && strchr(text, ' ') && table->records.separator == ',')
     return refuse_cell(table, input, element, text,
                        " may be one number or several; add separator=semicolon or separator=space to the selector");
@@ -137,6 +151,19 @@ static bool read_cell(Table *table, DataInput *input, int64_t element, const cha
   if (table->mark_line)
     extend_message(table->error, ", as on line %" PRId64, table->mark_line);
   return FAIL_FURTHER(table->error, "; write all numbers alike");
+}
+
+static bool read_cell(Table *table, DataInput *input, int64_t element, const Column *column) {
+  const char *text = cell_at(&table->records, column->index);
+  Cell cell = table->cells[column->index];
+  if (cell.kind == CELL_EMPTY)
+    return refuse_cell(table, input, element, text, "the cell is empty; fill it in, or remove the row");
+  if (is_class(input, element, cell, text))
+    return read_class(table, input, element, text, column);
+  if (cell.kind == CELL_MISSING)
+    return refuse_cell(table, input, element, text, " is a missing value; fill it in, or remove the row");
+  return cell.kind == CELL_TEXT ? refuse_text(table, input, element, text)
+                                : read_number(table, input, element, cell, text);
 }
 
 static bool check_width(const Table *table) {
@@ -178,25 +205,9 @@ static bool read_row(Table *table, DataInput *input, size_t *capacity) {
       !note_line(origin, table->rows, table->records.line))
     return OUT_OF_MEMORY(table->error, input->path);
   for (size_t k = 0; k < origin->column_count; k++)
-    if (!read_cell(table, input, (int64_t)(first + k), cell_at(&table->records, origin->columns[k].index)))
+    if (!read_cell(table, input, (int64_t)(first + k), &origin->columns[k]))
       return false;
   return true;
-}
-
-static void note_summary(Table *table) {
-  const char *first = cell_at(&table->records, 0);
-  bool is_summary = *first > '9' && names_summary(first);
-  table->summaries += is_summary;
-  table->summary_line = is_summary ? table->records.line : 0;
-}
-
-// Its numbers would pass for data. Where other rows start so too, the word is data.
-static bool refuse_summary(const Table *table) {
-  if (!table->summary_line || table->summaries > 1)
-    return true;
-  set_cell_place(table->error, table->inputs[0]->path, table->summary_line, 0, table->layout.names[0]);
-  return FAIL_FURTHER(table->error,
-                      ": the last row looks like a total of the others; remove it, or rename it if it is data");
 }
 
 // In a single column, a blank line between two values is how a spreadsheet saves an empty cell.
@@ -207,37 +218,56 @@ static bool refuse_gap(const Table *table, int64_t line) {
   return FAIL_FURTHER(table->error, ": the cell is empty; fill it in, or remove the line");
 }
 
+// No number starts with #, but text may.
+static bool check_comment(const Table *table) {
+  if (table->layout.has_numbers[0] || table->records.count < table->layout.width)
+    return true;
+  set_cell_place(table->error, table->inputs[0]->path, table->records.line, 0, table->layout.names[0]);
+  return FAIL_FURTHER(table->error, ": the line may be a comment or data; remove it, or put quotes around the cell");
+}
+
+static bool feed_inputs(Table *table) {
+  for (int column = 0; column < table->layout.width; column++)
+    table->cells[column] = parse_cell(cell_at(&table->records, column));
+  if (!table->options.totals && !tally_row(&table->totals, &table->records, table->cells))
+    return false;
+  for (int k = 0; k < table->input_count; k++)
+    if (!read_row(table, table->inputs[k], &table->capacities[k]))
+      return false;
+  table->rows++;
+  return true;
+}
+
 static bool read_rows(Table *table) {
   Got got;
   int64_t line_after_row = 0;
   while ((got = read_record(&table->records)) == GOT_RECORD) {
-    if (table->records.is_blank)
+    const Records *records = &table->records;
+    if (records->is_blank)
       continue;
-    if (!check_width(table) || !refuse_gap(table, line_after_row))
+    if (records->is_comment ? !check_comment(table)
+                            : !check_width(table) || !refuse_gap(table, line_after_row) || !feed_inputs(table))
       return false;
-    line_after_row = table->records.next_line;
-    for (int k = 0; k < table->input_count; k++)
-      if (!read_row(table, table->inputs[k], &table->capacities[k]))
-        return false;
-    note_summary(table);
-    table->rows++;
+    line_after_row = records->next_line;
   }
-  return got == GOT_END && refuse_summary(table) && settle_without_evidence(table) &&
+  return got == GOT_END && check_last_row(&table->totals, table->cells) && settle_without_evidence(table) &&
          (table->rows > 0 || FAIL(table->error, "%s has no rows of data", table->inputs[0]->path));
 }
 
 static bool fill_inputs(Table *table, Stream *stream) {
-  TableOptions options = {0};
   for (int k = 0; k < table->input_count; k++)
-    if (!parse_selector(table->inputs[k], &table->selectors[k], &options, table->error))
+    if (!parse_selector(table->inputs[k], &table->selectors[k], &table->options, table->error))
       return false;
-  table->mark = (char)options.decimal;
+  table->mark = (char)table->options.decimal;
   if (!open_text(&table->records.text, stream) ||
-      !find_layout(&table->records, &options, table->selectors, table->input_count, &table->layout))
+      !find_layout(&table->records, &table->options, table->inputs, table->input_count, &table->layout))
     return false;
   for (int k = 0; k < table->input_count; k++)
     if (!choose_columns(&table->layout, &table->selectors[k], table->inputs[k], table->error))
       return false;
+  table->cells = calloc((size_t)table->layout.width, sizeof *table->cells);
+  if (!table->cells || !start_totals(&table->totals, &table->layout, stream))
+    return OUT_OF_MEMORY(table->error, stream->path);
   if (!read_rows(table))
     return false;
   for (int k = 0; k < table->input_count; k++) {
@@ -250,8 +280,12 @@ static bool fill_inputs(Table *table, Stream *stream) {
 }
 
 bool read_table(Stream *stream, DataInput *const *inputs, int count) {
-  Table table = {inputs, count, stream->error, .selectors = calloc((size_t)count, sizeof *table.selectors),
-                 .capacities = calloc((size_t)count, sizeof *table.capacities)};
+  Table table = {inputs,
+                 count,
+                 stream->error,
+                 .selectors = calloc((size_t)count, sizeof *table.selectors),
+                 .capacities = calloc((size_t)count, sizeof *table.capacities),
+                 .options.names.ignored = IGNORED_IN_NAMES};
   bool is_read =
       table.selectors && table.capacities ? fill_inputs(&table, stream) : OUT_OF_MEMORY(stream->error, stream->path);
   for (int k = 0; k < count && table.selectors; k++)
@@ -259,6 +293,9 @@ bool read_table(Stream *stream, DataInput *const *inputs, int count) {
   free(table.selectors);
   free(table.capacities);
   free(table.doubts);
+  free(table.cells);
+  free_totals(&table.totals);
+  free_names(&table.options.names);
   free_layout(&table.layout);
   close_records(&table.records);
   return is_read;

@@ -2,11 +2,17 @@
 
 #include "data/buffer.h"
 
-#include <errno.h>
 #include <string.h>
+#include <unicode/ucnv.h>
+#include <unicode/ucsdet.h>
 
 #define BYTE_ORDER_MARK "\ufeff"
-enum { MAX_GROWTH = 3 }; // from one byte of a code page to UTF-8
+enum {
+  RAW_BYTES = 1 << 16,
+  PIVOT_UNITS = 1024,
+  MAX_GROWTH = 3,   // from one byte of a code page to UTF-8
+  NO_EVIDENCE = 10, // the confidence that ICU has in UTF-16 for any bytes at all
+};
 
 size_t space_bytes(const char *text) {
   static const char *const wide[] = {"\u00a0", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000", BYTE_ORDER_MARK};
@@ -18,78 +24,56 @@ size_t space_bytes(const char *text) {
   return 0;
 }
 
-// The last character may be cut off.
-static bool is_utf8(const unsigned char *bytes, size_t count) {
-  int owed = 0;
-  for (size_t k = 0; k < count; k++) {
-    if ((bytes[k] >> 6 == 2) != (owed > 0))
-      return false;
-    owed = owed ? owed - 1 : (bytes[k] >= 0xc0) + (bytes[k] >= 0xe0) + (bytes[k] >= 0xf0);
-  }
-  return true;
+// Of ICU's matches only Unicode's are taken. A table has too few words to tell code pages apart, so two files of one
+// writer would spell a class differently. UTF-16 comes first, for its lines of one digit are good UTF-32 too.
+static const char *choose_encoding(const UCharsetMatch **matches, int32_t count, UErrorCode *status) {
+  static const char *const forms[] = {"UTF-16", "UTF-32", "UTF-8"};
+  for (size_t form = 0; form < sizeof forms / sizeof *forms; form++)
+    for (int32_t k = 0; k < count && ucsdet_getConfidence(matches[k], status) > NO_EVIDENCE; k++)
+      if (strncmp(ucsdet_getName(matches[k], status), forms[form], strlen(forms[form])) == 0)
+        return ucsdet_getName(matches[k], status);
+  return "windows-1252";
 }
 
-static const char *guess_encoding(const Text *text) {
-  const unsigned char *head = text->stream->head;
-  bool is_long_enough = text->stream->head_bytes >= 4;
-  if (memcmp(head, "\xff\xfe\0\0", 4) == 0)
-    return is_long_enough ? "UTF-32LE" : "UTF-16LE";
-  if (memcmp(head, "\0\0\xfe\xff", 4) == 0)
-    return "UTF-32BE";
-  if (memcmp(head, "\xff\xfe", 2) == 0 || (is_long_enough && head[0] && !head[1] && head[2] && !head[3]))
-    return "UTF-16LE";
-  if (memcmp(head, "\xfe\xff", 2) == 0 || (is_long_enough && !head[0] && head[1] && !head[2] && head[3]))
-    return "UTF-16BE";
-  return is_utf8((const unsigned char *)text->raw, text->raw_bytes) ? NULL : "WINDOWS-1252";
+static UConverter *open_decoder(const char *bytes, size_t count, UErrorCode *status) {
+  UCharsetDetector *detector = ucsdet_open(status);
+  ucsdet_setText(detector, bytes, (int32_t)count, status);
+  int32_t match_count = 0;
+  const UCharsetMatch **matches = ucsdet_detectAll(detector, &match_count, status);
+  UConverter *decoder = ucnv_open(choose_encoding(matches, match_count, status), status);
+  ucsdet_close(detector);
+  return decoder;
 }
 
-static bool fill_raw(Text *text) {
-  size_t got;
-  bool is_read = read_some(text->stream, text->raw + text->raw_bytes, RAW_BYTES - text->raw_bytes, &got);
-  text->raw_bytes += got;
-  return is_read;
+static bool is_converted(const Text *text, UErrorCode status) {
+  return U_SUCCESS(status) ||
+         FAIL(text->stream->error, "cannot decode the text of %s: %s", text->stream->path, u_errorName(status));
 }
 
-// What is not a character becomes a question mark, and so is never taken for a number.
-static void convert_raw(Text *text) {
-  char *in = text->raw, *out = text->bytes + text->end;
-  size_t unit = strstr(text->encoding, "16") ? 2 : strstr(text->encoding, "32") ? 4 : 1;
-  size_t room = MAX_GROWTH * text->raw_bytes;
-  bool is_last = text->raw_bytes < RAW_BYTES;
-  while (iconv(text->converter, &in, &text->raw_bytes, &out, &room) == (size_t)-1 && (errno == EILSEQ || is_last)) {
-    size_t skipped = unit < text->raw_bytes ? unit : text->raw_bytes;
-    in += skipped;
-    text->raw_bytes -= skipped;
-    *out++ = '?';
-    room--;
-  }
-  memmove(text->raw, in, text->raw_bytes);
-  text->end = (size_t)(out - text->bytes);
-}
-
-static bool append_block(Text *text) {
+// What is not a character becomes U+FFFD, and so is never taken for a number.
+static bool append_block(Text *text, const char *raw, size_t count) {
   Stream *stream = text->stream;
-  if (!fill_raw(text))
-    return false;
-  if (!RESERVE(text->bytes, text->capacity, text->end + MAX_GROWTH * RAW_BYTES))
+  if (!RESERVE(text->bytes, text->capacity, text->end + MAX_GROWTH * (RAW_BYTES + PIVOT_UNITS)))
     return OUT_OF_MEMORY(stream->error, stream->path);
-  size_t start = text->end;
-  if (text->encoding) {
-    convert_raw(text);
-  } else {
-    memcpy(text->bytes + start, text->raw, text->raw_bytes);
-    text->end += text->raw_bytes;
-    text->raw_bytes = 0;
-  }
-  return !memchr(text->bytes + start, 0, text->end - start) ||
-         FAIL(stream->error, "%s is not .npy, IDX or safetensors, and not a table either: it has zero bytes in it",
-              stream->path);
+  char *start = text->bytes + text->end, *end = start;
+  UChar pivot[PIVOT_UNITS], *pivot_next = pivot, *pivot_end = pivot;
+  UErrorCode status = U_ZERO_ERROR;
+  ucnv_convertEx(text->to, text->from, &end, text->bytes + text->capacity, &raw, raw + count, pivot, &pivot_next,
+                 &pivot_end, pivot + PIVOT_UNITS, false, count < RAW_BYTES, &status);
+  text->end = (size_t)(end - text->bytes);
+  if (memchr(start, 0, (size_t)(end - start)))
+    return FAIL(stream->error, "%s is not .npy, IDX or safetensors, and not a table either: it has zero bytes in it",
+                stream->path);
+  return is_converted(text, status);
 }
 
 bool refill_text(Text *text) {
   if (!text->is_kept)
     text->next = text->end = 0;
-  text->has_failed = text->has_failed || !append_block(text);
+  char raw[RAW_BYTES];
+  size_t count;
+  text->has_failed =
+      text->has_failed || !read_some(text->stream, raw, sizeof raw, &count) || !append_block(text, raw, count);
   if (text->has_failed)
     text->end = text->next;
   return text->next < text->end;
@@ -97,22 +81,19 @@ bool refill_text(Text *text) {
 
 bool open_text(Text *text, Stream *stream) {
   *text = (Text){.stream = stream, .is_kept = true};
-  if (!fill_raw(text))
+  char raw[RAW_BYTES];
+  size_t count;
+  if (!read_some(stream, raw, sizeof raw, &count))
     return false;
-  const char *encoding = guess_encoding(text);
-  if (encoding) {
-    text->converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)text->converter == -1)
-      return FAIL(stream->error, "%s is in %s, which this system cannot convert; save it as UTF-8", stream->path,
-                  encoding);
-    text->encoding = encoding;
-  }
-  return append_block(text);
+  UErrorCode status = U_ZERO_ERROR;
+  text->from = open_decoder(raw, count, &status);
+  text->to = ucnv_open("UTF-8", &status);
+  return is_converted(text, status) && append_block(text, raw, count);
 }
 
 void close_text(Text *text) {
-  if (text->encoding)
-    iconv_close(text->converter);
+  ucnv_close(text->from);
+  ucnv_close(text->to);
   free(text->bytes);
 }
 

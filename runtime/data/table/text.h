@@ -4,9 +4,7 @@
 
 #include "data/stream.h"
 
-#include <iconv.h>
-
-enum { END_OF_TEXT = -1, RAW_BYTES = 1 << 16 };
+enum { END_OF_TEXT = -1 };
 
 typedef struct {
   Stream *stream;
@@ -14,11 +12,7 @@ typedef struct {
   size_t next, end, capacity;
   bool is_kept;    // all from the start is still in `bytes`, as it is at first
   bool has_failed; // then the text has ended early, and the stream's error says why
-
-  const char *encoding; // NULL if nothing needs converting
-  iconv_t converter;
-  char raw[RAW_BYTES];
-  size_t raw_bytes;
+  struct UConverter *from, *to;
 } Text;
 
 // Either way, close_text must follow.

@@ -26,6 +26,7 @@ static void look_through(const DataInput *input) {
   for (int64_t k = 0; k < count; k++) {
     double value = data_element(input->array.type, input->array.elements, k);
     assert(input->array.type != NNCC_BOOL || value == 0 || value == 1);
+    assert(input->classes.count == 0 || (value >= 0 && value < (double)input->classes.count));
   }
   assert(data_place_of_element(input, count - 1).text[0] == '/');
   assert(data_place_of_row(input, input->rows ? input->rows - 1 : 0).text[0] == '/');
@@ -53,6 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     look_through(&input);
   else
     assert(strstr(error.text, "/proc/self/fd/"));
+  for (const char *byte = error.text; *byte; byte++)
+    assert((unsigned char)*byte >= ' ');
   data_free(&input, 1);
   close(file);
   return 0;

@@ -1,0 +1,92 @@
+#include "totals.h"
+
+#include "data/origin.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LABELLED_ROWS = 100, READINGS = 2 };
+static const double rounding = 2e-3; // 33.3, 33.3 and 33.3 make 100
+static const double round_step = 0.05;
+
+// The numbers of a column, with the last one apart. The decimal mark may be open, so 1,234 is read both ways.
+typedef struct Tally {
+  double sum[READINGS], last[READINGS];
+  double least, greatest;
+  int64_t terms; // that are not zero
+} Tally;
+
+bool start_totals(Totals *totals, const Layout *layout, const Stream *stream) {
+  *totals = (Totals){layout, stream, .tallies = calloc((size_t)layout->width, sizeof *totals->tallies)};
+  return totals->tallies;
+}
+
+void free_totals(Totals *totals) {
+  free(totals->tallies);
+  free_names(&totals->labels);
+}
+
+static bool refuse_totals(const Totals *totals, const char *row) {
+  set_cell_place(totals->stream->error, totals->stream->path, totals->line, 0, totals->layout->names[0]);
+  return FAIL_FURTHER(totals->stream->error,
+                      ": the %s looks like a total of the others; remove it, or add totals=no to the selector if it "
+                      "is data",
+                      row);
+}
+
+static bool names_total(const char *label) {
+  const char *space = strrchr(label, ' ');
+  return is_among(space ? space + 1 : label, "total total: totals totals: subtotal ");
+}
+
+static void tally_cell(Tally *tally, const Cell *cell) {
+  double previous = tally->last[0], value = cell->kind == CELL_NUMBER ? cell->number.real : 0;
+  tally->terms += previous != 0;
+  tally->least = previous < tally->least ? previous : tally->least;
+  tally->greatest = previous > tally->greatest ? previous : tally->greatest;
+  for (int reading = 0; reading < READINGS; reading++) {
+    tally->sum[reading] += tally->last[reading];
+    tally->last[reading] = cell->is_doubtful && cell->mark != ".,"[reading] ? 1000 * value : value;
+  }
+}
+
+bool tally_row(Totals *totals, const Records *records, const Cell *cells) {
+  for (int column = 0; column < totals->layout->width; column++)
+    tally_cell(&totals->tallies[column], &cells[column]);
+  const char *label = cell_at(records, 0);
+  totals->line = records->line;
+  totals->is_labelled = cells[0].kind != CELL_NUMBER && find_name(&totals->labels, label) == NO_NAME;
+  totals->is_named_summary = totals->is_labelled && is_among(label, "all sum sum: average mean ");
+  if (totals->rows++ < LABELLED_ROWS && totals->is_labelled && *label && !set_name(&totals->labels, label, 0))
+    return OUT_OF_MEMORY(totals->stream->error, totals->stream->path);
+  return !totals->is_labelled || totals->layout->width == 1 || !names_total(label) || refuse_totals(totals, "row");
+}
+
+static bool ends_in_sum(const Tally *tally) {
+  for (int reading = 0; reading < READINGS; reading++)
+    if (fabs(tally->last[reading] - tally->sum[reading]) < rounding * fabs(tally->sum[reading]))
+      return true;
+  return false;
+}
+
+// Chance alone often gives a sum of few terms, as in 1, 2, 3; or a round one among its terms, as labels of -1 and 1 do.
+static bool is_telling(const Tally *tally, bool is_labelled) {
+  double sum = tally->sum[0];
+  bool is_round = fabs(remainder(sum, round_step)) < 1e-9;
+  return tally->terms >= (is_labelled ? 2 : 3) && (!is_round || sum < tally->least || sum > tally->greatest);
+}
+
+bool check_last_row(const Totals *totals, const Cell *cells) {
+  int votes = 0;
+  bool has_numbers = false;
+  for (int column = 0; column < totals->layout->width; column++) {
+    const Tally *tally = &totals->tallies[column];
+    if (cells[column].kind != CELL_NUMBER)
+      continue;
+    has_numbers = true;
+    if (is_telling(tally, totals->is_labelled))
+      votes += ends_in_sum(tally) ? 1 : -1;
+  }
+  return (votes <= 0 && !(totals->is_named_summary && has_numbers)) || refuse_totals(totals, "last row");
+}
