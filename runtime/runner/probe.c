@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { SAMPLED_BATCHES = 4 };
+enum { SAMPLED_BATCHES = 16 };
 
 static bool has_loss(const nncc_function_info *function) {
   for (int o = 0; o < function->output_count; o++)
