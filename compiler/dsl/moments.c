@@ -1,15 +1,10 @@
 #include "dsl/moments.h"
 
-// Relative to the mean, more than the rounding of a sum moves it.
-#define MEAN_ERROR 0x1p-14
-
-// The mean as a sum gives it. But the maximum serves as well if it is that near, and is exact for a constant sample,
-// even one whose sum overflows.
+// The mean as a sum gives it, but exact for a constant sample, even one whose sum overflows.
 static Node *pivot_along(Node *x, Bits dims) {
-  Node *mean = mean_along(x, dims), *peak = reduce(OP_REDUCE_MAX, x, dims);
-  Node *gap = apply(OP_ABS, subtract(peak, mean));
-  Node *is_apart = combine(OP_LT, scale(apply(OP_ABS, mean), MEAN_ERROR), gap);
-  return choose(is_apart, mean, peak);
+  Node *low = reduce(OP_REDUCE_MIN, x, dims), *high = reduce(OP_REDUCE_MAX, x, dims);
+  Node *is_constant = combine(OP_EQ, low, high);
+  return choose(is_constant, high, mean_along(x, dims));
 }
 
 // The offsets' own mean is the pivot's error, which is no part of the spread.
