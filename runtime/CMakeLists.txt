@@ -1,5 +1,5 @@
 find_package(Threads REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
 
 function(nncc_add_runtime_objects target)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
@@ -41,7 +41,7 @@ set_target_properties(nncc_runtime PROPERTIES SOVERSION 1)
 
 # Checkpoints are a member of their own in the archive, so that only an application that uses them needs Jansson.
 # These are the functions that they take from the other member.
-set(borrowed allocate_run blot_out_controls check_glob compute_means extend_error extend_error_with_shape glob_matches
+set(borrowed allocate_run blot_out_controls check_glob extend_error extend_error_with_shape glob_matches
              heap_allocate heap_free leader_of look_up_variable mark_position next_term read_half read_options set_error
              start_run store_variable term_matches term_matches_variable type_bytes type_name)
 nncc_merge_objects(core.o FROM nncc_runtime_objects RENAME ${borrowed})

@@ -29,9 +29,9 @@ static bool allocate_parts(nncc_model *model) {
     model->most_arguments = MAX(model->most_arguments, model->plans[f].argument_count);
     model->most_scalers = MAX(model->most_scalers, model->plans[f].function->scaler_count);
   }
-  model->fit = allocate_run(heap, model->most_arguments, model->most_scalers);
-  model->evaluation = allocate_run(heap, model->most_arguments, model->most_scalers);
-  model->bookmark = allocate_run(heap, model->most_arguments, 0);
+  model->fit = allocate_run(heap, model);
+  model->evaluation = allocate_run(heap, model);
+  model->bookmark = allocate_run(heap, model);
   return model->fit && model->evaluation && model->bookmark;
 }
 

@@ -51,17 +51,27 @@ static int64_t tightest_limit(const nncc_abi_function *function, int argument) {
   return limit;
 }
 
+static bool is_estimate(const nncc_abi_function *function, int output) {
+  for (int s = 0; s < function->score_count; s++)
+    if (function->scores[s]->output == output)
+      return function->scores[s]->is_estimate;
+  return false;
+}
+
+// Internal outputs, like internal functions, are listed too, past the counts that applications see.
 static const nncc_function_info *list_function(Heap *heap, const nncc_abi_function *function) {
-  int count = function->input_count + function->output_count;
+  int count = function->input_count + function->output_count + function->internal_output_count;
   nncc_function_info *info = NEW_ARRAY(heap, nncc_function_info, 1);
   const nncc_tensor_info **arguments = NEW_ARRAY(heap, const nncc_tensor_info *, count);
   if (!info || !arguments)
     return NULL;
   for (int a = 0; a < count; a++) {
     nncc_role role = a < function->input_count ? NNCC_ROLE_INPUT : NNCC_ROLE_OUTPUT;
-    arguments[a] = list_tensor(heap, function->arguments[a], role, tightest_limit(function, a));
-    if (!arguments[a])
+    nncc_tensor_info *argument = list_tensor(heap, function->arguments[a], role, tightest_limit(function, a));
+    if (!argument)
       return NULL;
+    argument->estimated = is_estimate(function, a - function->input_count);
+    arguments[a] = argument;
   }
   *info = (nncc_function_info){
       .size = sizeof *info,
@@ -127,7 +137,7 @@ bool list_program(nncc_model *model) {
       .size = sizeof model->info,
       .name = program->name,
       .variable_count = program->variable_count,
-      .function_count = program->function_count,
+      .function_count = program->function_count - program->internal_function_count,
       .variables = variables,
       .functions = functions,
   };

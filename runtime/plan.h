@@ -17,6 +17,7 @@ typedef struct {
   // With one batch dimension, the tensor is [slabs][rows][row_bytes].
   int64_t slabs;
   size_t row_bytes;
+  bool is_scored; // an output that a score reads
 } Argument;
 
 typedef struct {
@@ -30,13 +31,20 @@ typedef struct {
   const nncc_abi_function *function;
   nncc_abi_entry *entry; // on x86
   struct Gauge *gauge;   // on x86, with more than one thread
+  bool is_internal;
   int argument_count;
-  Argument *arguments; // inputs, then outputs
+  Argument *arguments; // inputs, then outputs, then internal outputs
   IndexRule *rules;
 } Plan;
 
 // One plan for each function, or NULL if memory runs out.
 Plan *plan_functions(Heap *heap, const nncc_program *program, const nncc_model_info *info);
+
+// The caller's buffer for an argument that is an output, or NULL.
+static inline void *callers_output(const Plan *plan, void *const *outputs, int argument) {
+  int output = argument - plan->function->input_count;
+  return outputs && output < plan->function->output_count ? outputs[output] : NULL;
+}
 
 // `rows` may be more than a batch.
 size_t bytes_with_rows(const Argument *argument, int64_t rows);

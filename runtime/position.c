@@ -5,19 +5,14 @@
 #include "instance.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static void copy_progress(Run *to, const Run *from) {
-  int outputs = from->progress.output_count;
-  memcpy(to->metrics, from->metrics, from->metric_count * sizeof *to->metrics);
-  memcpy(to->means, from->means, outputs * sizeof *to->means);
-  memcpy(to->last, from->last, outputs * sizeof *to->last);
-  to->metric_count = from->metric_count;
+  copy_scores(&to->scores, &from->scores, from->job.plan);
   to->order_key = from->order_key;
   to->progress = from->progress;
-  to->progress.means = to->means;
-  to->progress.last = to->last;
-  to->progress.first_not_finite = to->first_not_finite;
+  to->progress.means = to->scores.means;
+  to->progress.last = to->scores.last;
+  to->progress.first_not_finite = to->scores.first_not_finite;
 }
 
 void mark_position(nncc_model *model, const Run *run) {

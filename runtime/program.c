@@ -22,7 +22,7 @@ static bool is_scalar(const nncc_program *program, int32_t variable, int32_t typ
 
 static nncc_status check_scaler(const nncc_program *program, const nncc_abi_scaler *scaler, const char *origin) {
   if (!is_scalar(program, scaler->scale, NNCC_ABI_F32) || !is_scalar(program, scaler->good_steps, NNCC_ABI_I64) ||
-      !is_scalar(program, scaler->skipped_steps, NNCC_ABI_I64) || !is_scalar(program, scaler->underflows, NNCC_ABI_I64))
+      !is_scalar(program, scaler->skipped_steps, NNCC_ABI_I64) || !is_scalar(program, scaler->underflows, NNCC_ABI_I64) || !is_scalar(program, scaler->steps, NNCC_ABI_I64))
     return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: the loss scaler of %s lacks a variable", origin, scaler->name);
   return NNCC_OK;
 }

@@ -3,35 +3,28 @@
 #include "run.h"
 
 #include "error.h"
-#include "float_mode.h"
 #include "inputs.h"
 #include "instance.h"
 #include "listing.h"
 #include "position.h"
 
 #include <inttypes.h>
-#include <math.h>
+#include <sys/param.h>
 
-// A few bad batches in a row are no stall, however short an epoch is.
+// A few bad updates in a row are no stall, however short an epoch is.
 enum { LEAST_PATIENCE = 16 };
 
-Run *allocate_run(Heap *heap, int output_count, int scaler_count) {
+Run *allocate_run(Heap *heap, const nncc_model *model) {
   Run *run = NEW_ARRAY(heap, Run, 1);
   if (!run)
     return NULL;
-  run->metrics = NEW_ARRAY(heap, Metric, output_count);
-  run->means = NEW_ARRAY(heap, double, output_count);
-  run->last = NEW_ARRAY(heap, double, output_count);
-  run->first_not_finite = NEW_ARRAY(heap, int64_t, output_count);
-  run->watches = NEW_ARRAY(heap, Watch, scaler_count);
-  return run->metrics && run->means && run->last && run->first_not_finite && run->watches ? run : NULL;
+  run->watches = NEW_ARRAY(heap, Watch, model->most_scalers);
+  return run->watches && allocate_scores(&run->scores, heap, model) ? run : NULL;
 }
 
 const void *array_of(const Job *job, int argument) {
   int first_output = job->plan->function->input_count;
-  if (argument < first_output)
-    return job->inputs[argument];
-  return job->outputs ? job->outputs[argument - first_output] : NULL;
+  return argument < first_output ? job->inputs[argument] : callers_output(job->plan, job->outputs, argument);
 }
 
 int64_t steps_from_row(const Job *job, int64_t row) { return (job->rows - row - 1) / job->options.batch_size + 1; }
@@ -103,16 +96,9 @@ static int64_t steps_until_report(const Run *run) {
 // A run may be too short to use up its patience.
 static nncc_status check_whole_run(const Run *run) {
   for (const Watch *watch = run->watches; watch < run->watches + run->watch_count; watch++)
-    if (watch->is_at_floor && watch->skipped_steps >= run->progress.steps)
+    if (watch->is_at_floor && watch->is_fruitless && watch->has_skipped)
       return report_stall(run->job.plan->function, watch, run->progress.steps);
   return NNCC_OK;
-}
-
-void compute_means(Run *run) {
-  FloatMode callers_mode = enter_step_mode();
-  for (const Metric *metric = run->metrics; metric < run->metrics + run->metric_count; metric++)
-    run->means[metric->output] = metric->sum / (double)(run->progress.rows - metric->rows_left_out);
-  set_float_mode(callers_mode);
 }
 
 // Takes the steps up to the next report.
@@ -123,10 +109,10 @@ static nncc_status advance(nncc_model *model, Run *run) {
     return status;
   if (run->job.options.shuffle && run->progress.epoch != epoch) // now, as a callback may change the seed
     run->order_key = latest_order_key(&model->shuffler, model->seed);
-  compute_means(run);
+  nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
   if (run == model->fit)
     mark_position(model, run);
-  return status;
+  return concluded == NNCC_OK ? status : concluded;
 }
 
 static nncc_status run_epochs(nncc_model *model, Run *run) {
@@ -150,32 +136,23 @@ static nncc_status run_epochs(nncc_model *model, Run *run) {
 
 static void begin_watching(Run *run) {
   const nncc_abi_function *function = run->job.plan->function;
-  int64_t epoch = steps_from_row(&run->job, 0);
-  run->patience = epoch > LEAST_PATIENCE ? epoch : LEAST_PATIENCE;
-  run->watch_count = function->scaler_count;
-  for (int s = 0; s < function->scaler_count; s++)
-    run->watches[s] = (Watch){.scaler = function->scalers[s]};
+  run->patience = steps_from_row(&run->job, 0);
+  run->watch_count = run->job.learns ? function->scaler_count : 0;
+  for (int s = 0; s < run->watch_count; s++) {
+    run->watches[s] = (Watch){.scaler = function->scalers[s], .is_fruitless = run->progress.steps == 0};
+    run->patience = MAX(run->patience, LEAST_PATIENCE * MIN(function->scalers[s]->calls, INT32_MAX));
+  }
 }
 
 void start_run(Run *run, const Job *job) {
-  const nncc_abi_function *function = job->plan->function;
   run->job = *job;
   run->order_key = 0;
   run->progress = (nncc_progress){.size = sizeof run->progress,
-                                  .output_count = function->output_count,
-                                  .means = run->means,
-                                  .last = run->last,
-                                  .first_not_finite = run->first_not_finite};
-  run->metric_count = 0;
-  for (int o = 0; o < function->output_count; o++) {
-    const Argument *output = &job->plan->arguments[function->input_count + o];
-    nncc_type type = output->tensor->type;
-    run->means[o] = run->last[o] = NAN;
-    run->first_not_finite[o] = 0;
-    if (output->batch_dims == 0 && output->bytes == type_bytes(type))
-      run->metrics[run->metric_count++] = (Metric){.output = o, .type = type};
-  }
-  begin_watching(run);
+                                  .output_count = job->plan->function->output_count,
+                                  .means = run->scores.means,
+                                  .last = run->scores.last,
+                                  .first_not_finite = run->scores.first_not_finite};
+  start_scores(&run->scores, job->plan);
 }
 
 static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
@@ -191,6 +168,7 @@ static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nn
   start_run(run, job);
   if (job->options.resume)
     return_to_position(model, run);
+  begin_watching(run);
   run->running = true;
   nncc_status status = run_epochs(model, run);
   if (model->backend->end_run)
@@ -222,6 +200,7 @@ nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, cons
   REQUIRE(function);
   Job job;
   TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
+  job.learns = true;
   return run_job(model, model->fit, &job, result);
 }
 
@@ -238,6 +217,7 @@ nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows,
     TRY(check_count(job.plan, "output", outputs, output_count, job.plan->function->output_count));
     job.outputs = outputs;
   }
+  job.learns = job.options.train != 0;
   job.options.epochs = 1;
   job.options.shuffle = job.options.resume = 0;
   return run_job(model, model->evaluation, &job, result);

@@ -16,9 +16,10 @@ static bool is_floor(const nncc_abi_scaler *scaler, float scale) {
 int64_t watch_span(Watch *watch, const Reading *before, const Reading *after, int64_t steps) {
   // Unsigned, since the application may have set the counter to anything.
   int64_t skipped = (int64_t)((uint64_t)after->skipped_steps - (uint64_t)before->skipped_steps);
-  bool was_futile = skipped >= steps && is_floor(watch->scaler, before->scale);
-  watch->futile_steps = was_futile ? watch->futile_steps + steps : 0;
-  watch->skipped_steps += skipped;
+  bool has_updated = after->updates != before->updates;
+  watch->futile_steps = !has_updated && is_floor(watch->scaler, before->scale) ? watch->futile_steps + steps : 0;
+  watch->has_skipped = !has_updated && (watch->has_skipped || skipped > 0);
+  watch->is_fruitless &= !has_updated;
   watch->scale = after->scale;
   watch->is_at_floor = is_floor(watch->scaler, after->scale);
   return skipped;
@@ -29,7 +30,7 @@ nncc_status report_stall(const nncc_abi_function *function, const Watch *watch, 
   if (steps == 1)
     extend_error("the only step");
   else
-    extend_error("each of the last %" PRId64 " steps", steps);
+    extend_error("%s the last %" PRId64 " steps", watch->scaler->calls > 1 ? "every update in" : "each of", steps);
   extend_error(
       " because a gradient was not finite, and its loss scale is %s %g; look for NaN or infinity in the inputs "
       "or the parameters, values too large for 16 bits, or a learning rate that is too high",

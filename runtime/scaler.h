@@ -8,15 +8,16 @@
 
 typedef struct {
   float scale;
-  int64_t skipped_steps;
+  int64_t skipped_steps, updates;
 } Reading;
 
 typedef struct {
   const nncc_abi_scaler *scaler;
   float scale;           // after the last span
   bool is_at_floor;      // that scale cannot fall
-  int64_t skipped_steps; // in this run
-  int64_t futile_steps;  // the latest ones in a row that are known to have been skipped at the floor
+  bool is_fruitless; // the run has made no update
+  bool has_skipped; // since the last span with an update
+  int64_t futile_steps;  // the latest ones in a row that are known to have made no update, at the floor
 } Watch;
 
 // Gives how many of the steps were skipped. The float mode is the step's.

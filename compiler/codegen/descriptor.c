@@ -105,6 +105,7 @@ static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {
   typedef nncc_abi_variable Record;
   return RECORD(FIELD(tensor, describe_tensor(ir, variable->name, variable->type, &variable->shape)),
                 INTEGER(role, abi_role(variable)), INTEGER(is_optional, variable->is_optional),
+                INTEGER(is_fixed, variable->is_fixed),
                 FIELD(follows, variable->follows ? text(ir, variable->follows->name) : LLVMConstNull(ir->pointer)));
 }
 
@@ -126,15 +127,35 @@ static LLVMValueRef describe_scaler(Ir *ir, const Scaler *scaler) {
   return RECORD(FIELD(name, text(ir, scaler->name)), INTEGER(scale, members[SCALER_SCALE]->index),
                 INTEGER(good_steps, members[SCALER_GOOD_STEPS]->index),
                 INTEGER(skipped_steps, members[SCALER_SKIPPED_STEPS]->index),
-                INTEGER(underflows, members[SCALER_UNDERFLOWS]->index),
+                INTEGER(underflows, members[SCALER_UNDERFLOWS]->index), INTEGER(steps, scaler->steps->index),
                 FIELD(initial_scale, LLVMConstReal(ir->f32, scaler->scaling.initial)),
                 FIELD(least_scale, LLVMConstReal(ir->f32, scaler->scaling.least)),
-                INTEGER(dynamic, scaler->scaling.dynamic));
+                INTEGER(dynamic, scaler->scaling.dynamic), INTEGER(calls, scaler->calls));
 }
 
-static LLVMValueRef describe_function(Ir *ir, const Graph *graph) {
+static LLVMValueRef describe_tally(Ir *ir, const Graph *graph, const Tally *tally) {
+  typedef nncc_abi_tally Record;
+  static const int rules[] = {
+      [COMBINE_MEAN] = NNCC_ABI_MEAN, [COMBINE_SUM] = NNCC_ABI_SUM,     [COMBINE_MAX] = NNCC_ABI_MAX,
+      [COMBINE_MIN] = NNCC_ABI_MIN,   [COMBINE_RATIO] = NNCC_ABI_RATIO, [COMBINE_CO_MOMENT] = NNCC_ABI_CO_MOMENT};
+  return RECORD(INTEGER(rule, rules[tally->rule]), INTEGER(output, tally->output->index - graph->inputs.count),
+                INTEGER(terms, tally->terms));
+}
+
+static LLVMValueRef describe_score(Ir *ir, const Program *program, const Graph *graph, const Score *score) {
+  typedef nncc_abi_score Record;
+  ValueList tallies = {0};
+  FOR_EACH (tally, score->tallies)
+    PUSH(ir->arena, tallies, describe_tally(ir, graph, &tally));
+  return RECORD(INTEGER(output, score->output->index - graph->inputs.count), INTEGER(tally_count, tallies.count),
+                FIELD(tallies, pointers(ir, tallies)),
+                INTEGER(formula, score->function == NONE ? NONE : count_public_functions(program) + score->function),
+                INTEGER(is_estimate, score->is_estimate));
+}
+
+static LLVMValueRef describe_function(Ir *ir, const Program *program, const Graph *graph) {
   typedef nncc_abi_function Record;
-  ValueList arguments = {0}, rules = {0}, faults = {0}, scalers = {0};
+  ValueList arguments = {0}, rules = {0}, faults = {0}, scalers = {0}, scores = {0};
   FOR_EACH (input, graph->inputs) {
     PUSH(ir->arena, arguments, describe_tensor(ir, input->name, input->type, &input->shape));
     FOR_EACH (rule, input->index_rules)
@@ -146,12 +167,16 @@ static LLVMValueRef describe_function(Ir *ir, const Graph *graph) {
     PUSH(ir->arena, faults, text(ir, message));
   FOR_EACH (scaler, graph->scalers)
     PUSH(ir->arena, scalers, describe_scaler(ir, scaler));
+  FOR_EACH (score, graph->scores)
+    PUSH(ir->arena, scores, describe_score(ir, program, graph, &score));
   return RECORD(FIELD(name, text(ir, graph->name)), INTEGER(max_rows, graph->max_rows),
                 INTEGER(flops, count_product_flops(graph)), INTEGER(input_count, graph->inputs.count),
-                INTEGER(output_count, graph->outputs.count), INTEGER(rule_count, rules.count),
+                INTEGER(output_count, count_public_outputs(graph)), INTEGER(rule_count, rules.count),
                 INTEGER(fault_count, faults.count), FIELD(arguments, pointers(ir, arguments)),
                 FIELD(rules, pointers(ir, rules)), FIELD(faults, pointers(ir, faults)),
-                INTEGER(scaler_count, scalers.count), FIELD(scalers, pointers(ir, scalers)));
+                INTEGER(scaler_count, scalers.count), FIELD(scalers, pointers(ir, scalers)),
+                INTEGER(internal_output_count, graph->internal_outputs), INTEGER(score_count, scores.count),
+                FIELD(scores, pointers(ir, scores)));
 }
 
 static LLVMValueRef describe_placement(Ir *ir, const Buffer *buffer, bool is_copied) {
@@ -234,9 +259,10 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
   FOR_EACH (variable, program->variables)
     if (variable->copy_of)
       is_copied[variable->copy_of->index] = true;
-  for (int i = 0; i < program->variables.count && !program->variables.items[i]->copy_of; i++)
+  for (int i = 0, count = count_public_variables(program); i < count; i++)
     PUSH(ir->arena, placements, describe_placement(ir, variant->schedule->variables[i], is_copied[i]));
   LLVMValueRef absent = LLVMConstNull(ir->pointer);
+  const Buffer *evaluating = program->evaluating ? variant->schedule->variables[program->evaluating->index] : NULL;
   return RECORD(INTEGER(target, variant->target), FIELD(cpu, text(ir, variant->cpu)),
                 FIELD(features, text(ir, variant->features)), INTEGER(state_bytes, variant->schedule->state_bytes),
                 INTEGER(scratch_bytes, variant->scratch_bytes), FIELD(placements, pointers(ir, placements)),
@@ -246,17 +272,18 @@ static LLVMValueRef describe_variant(Ir *ir, const Program *program, const Varia
                 FIELD(refresh, entries.items && program->refresher ? entries.items[entries.count + 1] : absent),
                 FIELD(outlines, variant->outlines ? describe_outlines(ir, program, variant) : absent),
                 INTEGER(workspace_bytes, variant->schedule->workspace_bytes),
-                FIELD(openblas, variant->schedule->calls_openblas ? describe_openblas(ir) : absent));
+                FIELD(openblas, variant->schedule->calls_openblas ? describe_openblas(ir) : absent),
+                FIELD(evaluating, evaluating ? describe_placement(ir, evaluating, false) : absent));
 }
 
 static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {
   typedef struct nncc_program Record;
   ValueList variables = {0}, functions = {0}, optimizers = {0}, ignored_keys = {0};
   FOR_EACH (variable, program->variables)
-    if (!variable->copy_of)
+    if (!variable->is_internal)
       PUSH(ir->arena, variables, describe_variable(ir, variable));
   FOR_EACH (graph, program->functions)
-    PUSH(ir->arena, functions, describe_function(ir, graph));
+    PUSH(ir->arena, functions, describe_function(ir, program, graph));
   FOR_EACH (optimizer, program->optimizers)
     PUSH(ir->arena, optimizers, describe_optimizer(ir, optimizer));
   FOR_EACH (glob, program->ignored_keys)
@@ -266,6 +293,7 @@ static LLVMValueRef describe_program(Ir *ir, const Program *program, const char 
                 INTEGER(variant_count, variants.count), INTEGER(seed_variable, program->seed->index),
                 FIELD(name, text(ir, name)), FIELD(variables, pointers(ir, variables)),
                 FIELD(functions, pointers(ir, functions)), FIELD(variants, pointers(ir, variants)),
+                INTEGER(internal_function_count, functions.count - count_public_functions(program)),
                 INTEGER(optimizer_count, optimizers.count), INTEGER(ignored_key_count, ignored_keys.count),
                 FIELD(optimizers, pointers(ir, optimizers)), FIELD(ignored_keys, pointers(ir, ignored_keys)));
 }
@@ -305,7 +333,7 @@ static LLVMValueRef gather_parameters(Ir *ir, LLVMValueRef function, int first, 
 // nncc_status (nncc_model *model, [int64_t rows], inputs..., outputs...)
 static LLVMValueRef emit_wrapper(Ir *ir, const Graph *graph, LLVMValueRef description, int index) {
   bool takes_rows = graph->max_rows > 0;
-  int first_buffer = takes_rows ? 2 : 1, buffer_count = graph->inputs.count + graph->outputs.count;
+  int first_buffer = takes_rows ? 2 : 1, buffer_count = graph->inputs.count + count_public_outputs(graph);
   LLVMTypeRef *types = NEW_ARRAY(ir->arena, LLVMTypeRef, first_buffer + buffer_count);
   for (int i = 0; i < first_buffer + buffer_count; i++)
     types[i] = takes_rows && i == 1 ? ir->i64 : ir->pointer;
@@ -331,7 +359,7 @@ void emit_descriptor(Ir *ir, const Program *program, const char *prefix, bool sh
   export_as(ir, description, arena_format(ir->arena, "%s_program", prefix));
   if (shared)
     export_as(ir, private_constant(ir, description, _Alignof(void *)), NNCC_ABI_ENTRY);
-  for (int i = 0; i < program->functions.count; i++) {
+  for (int i = 0, count = count_public_functions(program); i < count; i++) {
     const Graph *graph = program->functions.items[i];
     export_as(ir, emit_wrapper(ir, graph, description, i), arena_format(ir->arena, "%s_%s", prefix, graph->name));
   }

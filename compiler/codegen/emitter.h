@@ -42,6 +42,7 @@ typedef struct {
   LLVMValueRef part, parts;  // which of how many workers this is; NULL if there is just one
   LLVMValueRef workspace;    // this worker's own memory
   Range ranges[MAX_AXES];    // the part of each axis that loops now keep to; NULLs for all of it
+  const Value *guard;        // a boolean that is known to be true, or NULL
   Accumulator *accumulators; // by the value's id
 } Emitter;
 

@@ -87,12 +87,13 @@ LLVMValueRef where_inside(Emitter *e, const Point *point, LLVMValueRef value, LL
   int axis = point->lane_axis;
   if (axis == NONE || (point->count == point->lanes && !is_batch(e->kernel->axes[axis])))
     return value;
-  LLVMValueRef left = ir_i32(ir, point->count);
-  if (is_batch(e->kernel->axes[axis]))
-    left = ir_resize(ir, LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), index_at(e, point, axis), ""),
-                     ir->i32);
-  LLVMValueRef inside = LLVMBuildICmp(ir->builder, LLVMIntSLT, lane_numbers(ir->i32, point->lanes, 1),
-                                      ir_splat(ir, left, point->lanes), "");
+  LLVMValueRef left = ir_i32(ir, point->count), places = lane_numbers(ir->i32, point->lanes, 1);
+  if (is_batch(e->kernel->axes[axis])) { // the shift goes to the constant side, so unrolled copies share a broadcast
+    LLVMValueRef first = point->index[axis] ? point->index[axis] : ir_index(ir, 0);
+    left = ir_resize(ir, LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), first, ""), ir->i32);
+    places = LLVMBuildAdd(ir->builder, places, ir_splat(ir, ir_i32(ir, point->shift[axis]), point->lanes), "");
+  }
+  LLVMValueRef inside = LLVMBuildICmp(ir->builder, LLVMIntSLT, places, ir_splat(ir, left, point->lanes), "");
   return LLVMBuildSelect(ir->builder, inside, value, otherwise, "");
 }
 
@@ -107,6 +108,8 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
   LLVMValueRef *known = &point->values[value->id];
   if (*known)
     return *known;
+  if (value == e->guard)
+    return *known = ir_constant(e->ir, TYPE_BOOL, (Scalar){.integer = true});
   LLVMValueRef operands[3] = {0};
   for (int i = 0; i < value->operand_count; i++)
     operands[i] = emit_value(e, point, value->operands[i]);

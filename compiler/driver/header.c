@@ -16,7 +16,7 @@ typedef LIST(Parameter) ParameterList;
 void check_symbols(const Program *program, const char *prefix) {
   FOR_EACH (function, program->functions) {
     const char *symbol = arena_format(program->arena, "%s_%s", prefix, function->name);
-    if (is_taken_in_headers(symbol))
+    if (!function->is_internal && is_taken_in_headers(symbol))
       fatal("function %s would be exported as %s, and that name cannot be used; rename the function, or choose "
             "another prefix with -name",
             function->name, symbol);
@@ -92,8 +92,8 @@ static ParameterList list_parameters(const Graph *function) {
     PUSH(arena, parameters, (Parameter){"int64_t ", "rows", arena_format(arena, "1 to %" PRId64, function->max_rows)});
   FOR_EACH (input, function->inputs)
     add_parameter(arena, &parameters, input, false);
-  FOR_EACH (output, function->outputs)
-    add_parameter(arena, &parameters, output, true);
+  for (int o = 0; o < count_public_outputs(function); o++)
+    add_parameter(arena, &parameters, function->outputs.items[o], true);
   return parameters;
 }
 
@@ -116,7 +116,7 @@ static void write_declaration(FILE *out, const Graph *function, const char *pref
 static void write_variables(FILE *out, const Program *program) {
   const char *title = "\n// Variables, for nncc_get and nncc_set:\n";
   FOR_EACH (variable, program->variables)
-    if (variable->role != ROLE_RANDOM) {
+    if (variable->role != ROLE_RANDOM && !variable->is_internal) {
       fprintf(out, "%s//   ", title);
       write_quoted(out, variable->name);
       fprintf(out, ": %s %s%s\n", c_type(variable->type), format_of(program->arena, variable->type),
@@ -139,7 +139,8 @@ void write_header(FILE *out, const Program *program, const char *prefix, const c
           "// Buffers are dense and row-major, and need no alignment. An output that is NULL is skipped.",
           prefix, prefix, prefix);
   FOR_EACH (function, program->functions)
-    write_declaration(out, function, prefix);
+    if (!function->is_internal)
+      write_declaration(out, function, prefix);
   write_variables(out, program);
   fputs("\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n", out);
 }

@@ -131,7 +131,7 @@ static void take_turn(const Race *race, Runner *runner) {
   for (int call = 0; call < MIN_CALLS || seconds_now() < end; call++) {
     double start = seconds_now();
     check(nncc_call(runner->model, function->name, function->max_rows, (const void *const *)race->arguments,
-                    function->inputs.count, race->arguments + function->inputs.count, function->outputs.count));
+                    function->inputs.count, race->arguments + function->inputs.count, count_public_outputs(function)));
     if (!race->by_product)
       runner->seconds[0] = fmin(runner->seconds[0], seconds_now() - start);
   }
@@ -176,7 +176,7 @@ static RatioList run_race(Arena *arena, const Program *program, const char *cons
       put_probe_in(race.arena, &race.runners[r]);
   }
   RatioList results = {0};
-  for (int f = 0; f < program->functions.count; f++) {
+  for (int f = 0; f < count_public_functions(program); f++) {
     for (int r = 0; r < 2; r++)
       race.runners[r].outline = race.runners[r].variant->outlines[f];
     race.function = program->functions.items[f];

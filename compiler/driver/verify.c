@@ -31,14 +31,16 @@ static bool refused(const Verifier *verifier) {
 static void **get_variables(Arena *arena, const Verifier *verifier) {
   void **values = blank_variables(arena, verifier->program, 0);
   FOR_EACH (v, verifier->program->variables)
-    if (nncc_get(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
+    if (!v->is_internal &&
+        nncc_get(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
       return NULL;
   return values;
 }
 
 static bool set_variables(const Verifier *verifier, void *const *values) {
   FOR_EACH (v, verifier->program->variables)
-    if (nncc_set(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
+    if (!v->is_internal &&
+        nncc_set(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
       return false;
   return true;
 }
@@ -98,7 +100,7 @@ static bool check_call(Arena *arena, Verifier *verifier, const Graph *function, 
   seen.before = get_variables(arena, verifier);
   nncc_status status =
       nncc_call(verifier->model, function->name, seen.rows, (const void *const *)seen.arguments, function->inputs.count,
-                seen.arguments + function->inputs.count, function->outputs.count);
+                seen.arguments + function->inputs.count, count_public_outputs(function));
   seen.faulted = status == NNCC_ERROR_FAULT;
   seen.after = get_variables(arena, verifier);
   if (!seen.before || !seen.after || (status != NNCC_OK && !seen.faulted))
@@ -118,7 +120,7 @@ static bool check_step(Verifier *verifier, int step) {
   Arena *arena = arena_create();
   bool matches = step > 0 || check_initial_state(arena, verifier);
   FOR_EACH (function, verifier->program->functions)
-    if (matches && step > 0)
+    if (matches && step > 0 && !function->is_internal)
       matches = check_call(arena, verifier, function, step);
   arena_destroy(arena);
   return matches;
@@ -127,7 +129,8 @@ static bool check_step(Verifier *verifier, int step) {
 bool verify_artifact(const Program *program, const char *artifact_path, int steps, FILE *out) {
   Verifier verifier = {.program = program, .sampler = {SEED}, .out = out, .name_width = (int)strlen("function")};
   FOR_EACH (function, program->functions)
-    verifier.name_width = (int)max_of(verifier.name_width, (int64_t)strlen(function->name));
+    if (!function->is_internal)
+      verifier.name_width = (int)max_of(verifier.name_width, (int64_t)strlen(function->name));
   nncc_options options = NNCC_OPTIONS_INIT;
   options.seed = SEED;
   if (nncc_open(artifact_path, &options, &verifier.model) != NNCC_OK)

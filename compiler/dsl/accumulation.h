@@ -1,22 +1,35 @@
-// An optimizer's .accumulate: the mean of the gradients of several calls, each weighted by its rows.
+// An optimizer's .accumulate: several calls make the update that one call on all their rows would.
 #ifndef NNCC_DSL_ACCUMULATION_H
 #define NNCC_DSL_ACCUMULATION_H
 
+#include "dsl/objective.h"
 #include "dsl/variables.h"
+
+// How one call changes a total of the loss, and so its gradient: after = keep * before + share * the call's own.
+typedef struct {
+  Node *keep, *share;
+  Node *slope; // of the loss by this total, over all the calls so far; NULL if that is 1
+} Blend;
 
 // One call's part in it. All are scalars.
 typedef struct {
+  Node *is_counted; // unless NULL, the call changes nothing if this is false
   Node *is_due;     // this call ends with an update
   Node *is_sound;   // all the gradients since the last update were finite; NULL without a loss scaler
-  Node *share;      // this call's, of the rows since the last update
-  Node *is_carried; // the mean goes on to the next call
+  Node *has_weight; // some label has counted since the last update; NULL if that is certain
+  Node *is_carried; // the gradients go on to the next call
+  Blend *blends;    // one for each part of the objective
 } Accumulation;
 
-// Counts the call. `is_finite` is the scaler's verdict on its gradients, or NULL.
-Accumulation begin_accumulation(const char *optimizer, int64_t calls, Node *is_finite);
+// Counts the call. `is_in_range` is the scaler's verdict on its gradients, or NULL.
+Accumulation begin_accumulation(const char *optimizer, int64_t calls, const Objective *objective, Node *is_counted,
+                                Node *is_in_range);
 
-// Adds a gradient to the mean that the slot carries, and returns the new mean.
-Node *add_to_mean(const Accumulation *accumulation, Slot *mean, Node *gradient);
+// Adds a part's gradient to the one that the slot carries, and gives their term in the gradient of the loss.
+Node *add_gradient(const Accumulation *accumulation, int part, Slot *carried, Node *gradient);
+
+// The name of a variable that each part has one of: "opt.accumulated_value", "opt.accumulated_value_2", ...
+const char *name_for_part(const char *name, int part);
 
 // True if an accumulation could come to own a variable of this name; it would then be a scalar of this type.
 bool is_accumulations_name(const char *name, Type *type);

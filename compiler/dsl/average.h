@@ -5,4 +5,7 @@
 // Rejects a program in which an average misses a variable of either scope.
 void check_averages(void);
 
+// An average that came before its optimizer, in the current function, moves only if that updates.
+void finish_averages(void);
+
 #endif

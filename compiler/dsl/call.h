@@ -30,6 +30,7 @@ typedef struct {
   const char *prefix, *of_prefix; // each with its dot
   Source source;
   int known_variables; // at the time of the call
+  bool awaits_update;  // in the current function, no optimizer has come before it
 } Average;
 
 typedef struct {
@@ -51,6 +52,9 @@ typedef struct {
   Graph *copied_to;      // the last initial value that it became part of,
   Node *copy;            // and what it is there
   bool is_hypothetical;  // made from the placeholder of a custom gradient whose callback has returned
+  bool is_mean;          // a sum, divided by the number of its terms
+  Node *textbook;        // the same value, in a form that shows how it combines over batches
+  Node *accurate;        // of a node in such a form: the same value, with more of its digits
 } NodeNote;
 
 // One batch's part in a running statistic: after = keep * before + term, provided that `counts`.
@@ -87,19 +91,22 @@ typedef struct {
   LIST(StatisticUpdate) statistics;
   LIST(NodeNote) notes; // by node id
   Node *fault;
+  bool trains; // it has an optimizer, or assigns a parameter
 } FunctionRecord;
 
 typedef struct {
   Program *program;
   Arena *arena;
   Source call;
-  int64_t spent; // see spend()
+  int64_t spent;  // see spend()
+  int64_t rounds; // optimizers' steps so far
   LIST(AnnouncedFunction) announced;
   LIST(Slot *) slots;
   Map slot_places; // by name
   LIST(GlobUse) globs;
   LIST(const char *) optional_globs;
   LIST(Average) averages;
+  LIST(Graph *) formulas; // of scores
   Map frozen_from_start;
   Type precision; // of the functions that set none
   NameList with_own_precision, set_precision_too_late;

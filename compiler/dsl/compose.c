@@ -109,7 +109,9 @@ Node *count_along(const Shape *shape, Bits dims) {
 
 Node *mean_along(Node *x, Bits dims) {
   Node *sum = reduce(OP_REDUCE_SUM, x, dims);
-  return divide(sum, count_along(&x->shape, dims));
+  Node *mean = divide(sum, count_along(&x->shape, dims));
+  note_of(mean)->is_mean = true;
+  return mean;
 }
 
 Node *times_slope(Node *x, Node *slope) {

@@ -5,6 +5,8 @@
 
 #include "dsl/call.h"
 
+#include <math.h>
+
 bool shapes_broadcast(const Shape *a, const Shape *b);
 Shape broadcast_shapes(const Shape *a, const Shape *b);
 bool broadcasts_to(const Shape *from, const Shape *to);
@@ -30,6 +32,8 @@ static inline Node *reciprocal(Node *x) { return divide(real(1), x); }
 static inline Node *scale(Node *x, double factor) { return factor == 1 ? x : multiply(x, real(factor)); }
 static inline Node *both(Node *a, Node *b) { return combine(OP_MIN, a, b); }
 static inline Node *either(Node *a, Node *b) { return combine(OP_MAX, a, b); }
+static inline Node *is_zero(Node *x) { return combine(OP_EQ, x, number(x->type, 0)); }
+static inline Node *is_finite(Node *x) { return combine(OP_LT, apply(OP_ABS, x), real(INFINITY)); }
 static inline Node *is_nan(Node *x) { return combine(OP_NE, x, x); }
 
 static inline Node *reduce(Op op, Node *x, Bits dims) { return build_reduce(current_graph(), op, x, dims); }

@@ -1,6 +1,7 @@
 #include "dsl/indices.h"
 
 #include "dsl/compose.h"
+#include "dsl/faults.h"
 
 typedef struct {
   int64_t low, high; // both included
@@ -98,16 +99,6 @@ static bool add_input_rule(const Node *index, int64_t limit, const int64_t *igno
   return true;
 }
 
-static void report_fault_if_any(Node *wrong, Dim limit) {
-  Graph *graph = current_graph();
-  PUSH(recorder.arena, graph->fault_messages,
-       arena_format(recorder.arena, "%s: %s: an index is out of range for a dimension of size %s",
-                    text_of_source(recorder.call), recorder.call.call, text_of_dim(limit)));
-  Node *code = multiply(cast(wrong, TYPE_I32), number(TYPE_I32, graph->fault_messages.count));
-  Node *fault = reduce(OP_REDUCE_MAX, code, all_dims(code));
-  recorder.function.fault = recorder.function.fault ? combine(OP_MAX, recorder.function.fault, fault) : fault;
-}
-
 static Node *check_in_graph(Node *index, Dim limit, const int64_t *ignored) {
   if (index->type != TYPE_I64)
     index = cast(index, TYPE_I32);
@@ -115,7 +106,8 @@ static Node *check_in_graph(Node *index, Dim limit, const int64_t *ignored) {
   Node *valid = combine(OP_MIN, apply(OP_RELU, index), last);
   if (ignored)
     valid = choose(combine(OP_EQ, index, number(index->type, (double)*ignored)), index, valid);
-  report_fault_if_any(combine(OP_NE, valid, index), limit);
+  report_fault(combine(OP_NE, valid, index),
+               arena_format(recorder.arena, "an index is out of range for a dimension of size %s", text_of_dim(limit)));
   return valid;
 }
 
@@ -125,13 +117,4 @@ Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
   // A rule cannot follow the row count, so it is not enough for a batch dimension.
   bool safe = is_proven(index, limit) || (add_input_rule(index, limit.size, ignored) && !is_batch(limit));
   return cast(safe ? index : check_in_graph(index, limit, ignored), TYPE_I32);
-}
-
-void finish_faults(void) {
-  Graph *graph = current_graph();
-  if (!recorder.function.fault)
-    return;
-  graph->fault = NEW(recorder.arena, Argument);
-  *graph->fault = (Argument){.name = "nncc.fault", .type = TYPE_I32, .source = graph->source};
-  build_output(graph, graph->fault, recorder.function.fault);
 }

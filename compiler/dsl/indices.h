@@ -11,7 +11,4 @@ Node *guard_index(Node *index, Dim limit, const int64_t *ignored);
 // False if no element of this integer tensor can have the value.
 bool may_contain(const Node *x, int64_t value);
 
-// Gives the function its fault output, if it needs one.
-void finish_faults(void);
-
 #endif

@@ -22,7 +22,11 @@ void nn_optional_(nn_site_ site, const char *glob) {
   PUSH(recorder.arena, recorder.optional_globs, arena_format(recorder.arena, "%s", glob));
 }
 
-void mark_optional_variables(void) {
+void mark_variables_for_loading(void) {
+  bool trains = recorder.program->optimizers.count > 0;
+  FOR_EACH (slot, recorder.slots)
+    slot->variable->is_fixed =
+        slot->variable->frozen || (slot->variable->role == ROLE_PARAMETER && trains && !slot->trained);
   FOR_EACH (glob, recorder.optional_globs)
     FOR_EACH (slot, recorder.slots)
       slot->variable->is_optional |= is_models_own(slot->variable) && glob_matches(glob, slot->variable->name);

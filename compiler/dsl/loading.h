@@ -2,7 +2,7 @@
 #ifndef NNCC_DSL_LOADING_H
 #define NNCC_DSL_LOADING_H
 
-// Applies nn_optional, once every variable is known.
-void mark_optional_variables(void);
+// Once every variable is known: marks those that a file may lack, and those that no training would make up for.
+void mark_variables_for_loading(void);
 
 #endif

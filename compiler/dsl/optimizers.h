@@ -25,16 +25,18 @@ typedef struct {
   double decay;
 } Update;
 
+typedef LIST(Update) UpdateList;
+
 // One step of an optimizer, ready for its rule.
 typedef struct {
   const char *name;
   Node *rate;    // with its scale
   Node *count;   // of the steps so far, including this one, as f32
-  Node *is_good; // unless NULL, there is no update if this is false
-  LIST(Update) updates;
+  Node *is_good; // there is no update if this is false
+  UpdateList updates;
 } Step;
 
-static inline void commit(const Step *step, Slot *slot, Node *value) { assign_if(step->is_good, slot, value); }
+static inline void commit(const Step *step, Slot *slot, Node *value) { update_if(step->is_good, slot, value); }
 
 Step begin_step(nn_site_ site, const char *name, nn_tensor loss, Settings settings, double default_rate);
 

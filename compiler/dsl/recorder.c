@@ -2,11 +2,12 @@
 #include "dsl/recorder.h"
 
 #include "dsl/average.h"
-#include "dsl/indices.h"
+#include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/loading.h"
 #include "dsl/precision.h"
 #include "dsl/random.h"
+#include "dsl/scores.h"
 #include "dsl/text.h"
 #include "dsl/variables.h"
 
@@ -74,11 +75,13 @@ void recorder_end_function(void) {
   recorder.call = graph->source = recorder.function.source;
   spend(0); // the last call may have passed the limit
   recorder.spent += graph->nodes.count;
-  finish_assignments();
-  finish_faults();
-  finish_draws();
   put_in_source_order(&recorder.function.inputs, &graph->inputs);
   put_in_source_order(&recorder.function.outputs, &graph->outputs);
+  finish_averages();
+  finish_assignments();
+  add_scores();
+  finish_faults();
+  finish_draws();
   graph_number_arguments(graph);
   graph->source = recorder.function.source;
   recorder.function.graph = NULL;
@@ -145,6 +148,8 @@ static int compare_names(const void *a, const void *b) {
 // The order of definition may depend on the C compiler, and the order of the list is public.
 static void sort_variables(Program *program) {
   qsort((void *)program->variables.items, (size_t)program->variables.count, sizeof(Variable *), compare_names);
+  if (program->evaluating)
+    PUSH(recorder.arena, program->variables, program->evaluating);
   for (int i = 0; i < program->variables.count; i++)
     program->variables.items[i]->index = i;
 }
@@ -156,10 +161,12 @@ Program *recorder_finish(void) {
     fatal("the model has no function; define one with NN_FUNCTION(name) { ... }");
   check_variables();
   check_averages();
-  mark_optional_variables();
+  mark_variables_for_loading();
   build_initializer();
   remove_idle_streams();
   sort_variables(program);
+  FOR_EACH (formula, recorder.formulas)
+    PUSH(recorder.arena, program->functions, formula);
   recorder = (Recorder){0};
   return program;
 }

@@ -51,6 +51,21 @@ static Moments refined_moments(Node *zoomed, Node *first_pivot, Bits dims) {
   return moments_about(zoomed, add(rough.pivot, rough.excess), dims);
 }
 
+// Only for combining batches, which takes the sum of squares and the mean of each.
+static Node *textbook_variance(Node *x, Bits dims, Node *freedom, Moments zoomed, Node *zoom) {
+  Node *mean = mean_along(x, dims), *squares = reduce(OP_REDUCE_SUM, square(subtract(x, spread(mean, x, dims))), dims);
+  Node *accurate_mean = divide(add(zoomed.pivot, zoomed.excess), zoom);
+  Node *accurate_squares = divide(divide(multiply(zoomed.variance, count_along(&x->shape, dims)), zoom), zoom);
+  note_of(mean)->accurate = accurate_mean;
+  note_of(squares)->accurate = accurate_squares;
+  return divide(squares, freedom);
+}
+
+static Node *with_textbook(Node *x, Node *textbook) {
+  note_of(x)->textbook = textbook;
+  return x;
+}
+
 // The variance, or with `root` the deviation. The slope is stated, since the chain rule would pass through the square
 // of the zoom. A constant sample's is 0, as in PyTorch, and not 0 / 0.
 static Node *dispersion_along(Node *x, Bits dims, double correction, bool root) {
@@ -58,16 +73,18 @@ static Node *dispersion_along(Node *x, Bits dims, double correction, bool root) 
   Moments moments = refined_moments(zoomed, multiply(reduce(OP_REDUCE_MAX, x, dims), zoom), dims);
   Node *count = count_along(&x->shape, dims), *freedom = apply(OP_RELU, subtract(count, real(correction)));
   Node *variance = multiply(moments.variance, divide(count, freedom));
+  Node *textbook = textbook_variance(x, dims, freedom, moments, zoom);
   if (!root) {
     Node *slope = centre(zoomed, moments, dims, divide(divide(real(2), freedom), zoom), NULL);
     Node *differential = reduce(OP_REDUCE_SUM, times_slope(x, slope), dims);
-    return with_differential(divide(divide(variance, zoom), zoom), differential);
+    return with_textbook(with_differential(divide(divide(variance, zoom), zoom), differential), textbook);
   }
   Node *flat = combine(OP_EQ, variance, real(0)), *deviation = apply(OP_SQRT, choose(flat, real(1), variance));
   Node *slope = centre(zoomed, moments, dims, reciprocal(multiply(deviation, freedom)), NULL);
   Node *differential = reduce(OP_REDUCE_SUM, times_slope(x, slope), dims);
   Node *value = with_differential(divide(deviation, zoom), differential);
-  return choose(flat, real(0), value);
+  textbook = apply(OP_SQRT, textbook);
+  return with_textbook(choose(flat, real(0), value), textbook);
 }
 
 static nn_tensor dispersion(nn_site_ site, nn_tensor input, const nn_variance_options_ *options, bool root) {

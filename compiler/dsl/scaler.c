@@ -32,7 +32,7 @@ static bool same_scaling(const Scaling *a, const Scaling *b) {
 }
 
 // Calls that share a name are one optimizer, with one scaler.
-static const Scaler *declare_scaler(const char *optimizer, const Scaling *scaling) {
+static Scaler *declare_scaler(const char *optimizer, const Scaling *scaling) {
   Slot *slots[SCALER_MEMBERS];
   for (int member = 0; member < SCALER_MEMBERS; member++) {
     const char *name = member_name(optimizer, member_names[member]);
@@ -52,20 +52,22 @@ static const Scaler *declare_scaler(const char *optimizer, const Scaling *scalin
            optimizer, text_of_source(scale->variable->source));
   FOR_EACH (listed, current_graph()->scalers)
     if (listed == scale->scaler)
-      return listed;
+      return scale->scaler;
   PUSH(recorder.arena, current_graph()->scalers, scale->scaler);
   return scale->scaler;
 }
 
-ScaledStep *scale_loss(const char *optimizer, Node *loss) {
+ScaledStep *begin_scaling(const char *optimizer, const Variable *steps, int64_t calls, const Node *loss) {
   const Region *region = last_region_behind(loss);
   if (!region)
     return NULL;
   ScaledStep *step = NEW(recorder.arena, ScaledStep);
-  *step = (ScaledStep){.region = *region, .scaler = declare_scaler(optimizer, &region->scaling)};
+  Scaler *scaler = declare_scaler(optimizer, &region->scaling);
+  scaler->steps = steps;
+  scaler->calls = max_of(scaler->calls, calls);
+  *step = (ScaledStep){.region = *region, .scaler = scaler};
   step->scale = read_slot(slot_of(step, SCALER_SCALE));
   step->unscaling = reciprocal(step->scale);
-  step->loss = multiply(loss, step->scale);
   return step;
 }
 
@@ -76,12 +78,10 @@ Node *unscale(ScaledStep *step, Node *gradient) {
   return multiply(gradient, step->unscaling);
 }
 
-static Node *is_zero(Node *x) { return combine(OP_EQ, x, number(x->type, 0)); }
-
 // Every rounding to 16 bits since the loss was scaled is that of a gradient.
 static Node *add_underflows(const ScaledStep *step, Node *count) {
   const NodeList *nodes = &current_graph()->nodes;
-  for (int id = step->loss->id, end = nodes->count; id < end; id++) {
+  for (int id = step->unscaling->id, end = nodes->count; id < end; id++) {
     Node *rounded = nodes->items[id];
     if (rounded->op != OP_CAST || !is_half(rounded->type))
       continue;
@@ -92,38 +92,33 @@ static Node *add_underflows(const ScaledStep *step, Node *count) {
   return count;
 }
 
-Node *judge_gradients(const ScaledStep *step) {
+Node *judge_gradients(const ScaledStep *step, Node *is_counted) {
   if (step->region.counts_underflows) {
     Slot *underflows = slot_of(step, SCALER_UNDERFLOWS);
-    assign_slot(underflows, add_underflows(step, read_slot(underflows)));
+    update_if(is_counted, underflows, add_underflows(step, read_slot(underflows)));
   }
-  Node *peak = apply(OP_ABS, multiply(step->peak, step->unscaling));
-  return combine(OP_LT, peak, real(INFINITY));
+  return is_finite(multiply(step->peak, step->unscaling));
 }
 
-static Node *next_scale(const ScaledStep *step, Node *is_finite, Node *grows) {
+static Node *next_scale(const ScaledStep *step, Node *is_in_range, Node *grows) {
   const Scaling *scaling = &step->scaler->scaling;
   Node *old = read_slot(slot_of(step, SCALER_SCALE));
   Node *grown = scale(old, scaling->growth), *shrunk = scale(old, scaling->backoff);
   grown = combine(OP_MIN, grown, real(scaling->most));
   shrunk = combine(OP_MAX, shrunk, real(scaling->least));
-  return choose(is_finite, choose(grows, grown, old), shrunk);
+  return choose(is_in_range, choose(grows, grown, old), shrunk);
 }
 
-void advance_scaler(const ScaledStep *step, Node *is_finite, Node *is_due) {
+void advance_scaler(const ScaledStep *step, Node *is_in_range, Node *is_due) {
   Slot *good = slot_of(step, SCALER_GOOD_STEPS), *skipped = slot_of(step, SCALER_SKIPPED_STEPS);
   Node *zero = number(TYPE_I64, 0), *one = number(TYPE_I64, 1), *before = read_slot(skipped);
-  assign_if(is_due, skipped, choose(is_finite, before, add(before, one)));
-  Node *in_a_row = choose(is_finite, add(read_slot(good), one), zero);
+  update_if(is_due, skipped, choose(is_in_range, before, add(before, one)));
+  Node *in_a_row = choose(is_in_range, add(read_slot(good), one), zero);
   if (step->scaler->scaling.dynamic) {
     Scalar interval = {.integer = step->scaler->scaling.interval};
     Node *grows = combine(OP_LE, build_constant(current_graph(), TYPE_I64, &(Shape){0}, interval), in_a_row);
-    assign_if(is_due, slot_of(step, SCALER_SCALE), next_scale(step, is_finite, grows));
+    update_if(is_due, slot_of(step, SCALER_SCALE), next_scale(step, is_in_range, grows));
     in_a_row = choose(grows, zero, in_a_row);
   }
-  assign_if(is_due, good, in_a_row);
-}
-
-void assign_if(Node *condition, Slot *slot, Node *value) {
-  assign_slot(slot, condition ? choose(condition, value, read_slot(slot)) : value);
+  update_if(is_due, good, in_a_row);
 }

@@ -7,26 +7,22 @@
 typedef struct {
   Region region;
   const Scaler *scaler;
-  Node *scale;
-  Node *loss;      // scaled; differentiate this
+  Node *scale;     // multiply the loss by this
   Node *unscaling; // the scale's reciprocal
   Node *peak;      // the largest magnitude among the scaled gradients so far, or NaN
 } ScaledStep;
 
-// NULL if the loss depends on no 16-bit region.
-ScaledStep *scale_loss(const char *optimizer, Node *loss);
+// NULL if the loss depends on no 16-bit region. The optimizer counts its updates in `steps`, and each takes `calls`.
+ScaledStep *begin_scaling(const char *optimizer, const Variable *steps, int64_t calls, const Node *loss);
 
 // Give it each parameter's gradient.
 Node *unscale(ScaledStep *step, Node *gradient);
 
-// Whether all the gradients are finite. Counts their underflows too.
-Node *judge_gradients(const ScaledStep *step);
+// Whether all the gradients are finite. Counts their underflows too, where `is_counted` holds.
+Node *judge_gradients(const ScaledStep *step, Node *is_counted);
 
-// Counts an update as good or skipped, and moves the scale; but nothing changes where `is_due` is given and false.
-void advance_scaler(const ScaledStep *step, Node *is_finite, Node *is_due);
-
-// A NULL condition always holds.
-void assign_if(Node *condition, Slot *slot, Node *value);
+// Counts an update as good or skipped, and moves the scale; but nothing changes where `is_due` is false.
+void advance_scaler(const ScaledStep *step, Node *is_in_range, Node *is_due);
 
 // True if a scaler could come to own a variable of this name; it would then be a scalar of this type.
 bool is_scalers_name(const char *name, Type *type);

@@ -20,6 +20,7 @@ void update_statistic(StatisticUpdate update) {
   update.before = read_slot(update.slot);
   update.after = updated(&update);
   assign_slot(update.slot, update.after);
+  update.slot->is_tracked = true;
   PUSH(recorder.arena, recorder.function.statistics, update);
 }
 

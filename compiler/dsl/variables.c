@@ -1,6 +1,9 @@
 #include "dsl/variables.h"
 
+#include "autodiff/custom.h"
+#include "autodiff/rules.h"
 #include "dsl/compose.h"
+#include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/optimizers.h"
 #include "dsl/text.h"
@@ -100,11 +103,39 @@ void assign_slot(Slot *slot, Node *value) {
   slot->current = NULL;
 }
 
+void update_if(Node *condition, Slot *slot, Node *value) {
+  bool is_settled = slot->assigned == slot->settled;
+  assign_slot(slot, condition ? choose(condition, value, read_slot(slot)) : value);
+  slot->settled = is_settled ? slot->assigned : slot->settled;
+}
+
+bool may_learn(const Node *node) {
+  const Slot *slot = note_of(node)->read_of;
+  return slot ? slot->variable->role == ROLE_PARAMETER && !slot->variable->frozen : custom_gradient_of(node) != NULL;
+}
+
+bool may_pass_gradient(const Node *node, int operand) {
+  return passes_gradient(node, operand) || custom_gradient_of(node);
+}
+
+// An evaluation leaves alone what is learnt, which in a function that trains is everything.
+static void finish_assignment(Slot *slot) {
+  Graph *graph = current_graph();
+  graph->source = slot->assigned->source;
+  Node *value = slot->assigned, *condition = value == slot->settled ? NULL : is_faultless();
+  if (value != slot->settled && (recorder.function.trains || slot->is_tracked))
+    condition = all_of(condition, is_learning());
+  if (condition)
+    value = choose(condition, value, slot->settled ? slot->settled : build_variable(graph, slot->variable));
+  build_assign(graph, slot->variable, cast(value, slot->variable->type));
+}
+
 void finish_assignments(void) {
   FOR_EACH (slot, recorder.slots) {
     if (slot->assigned)
-      build_assign(current_graph(), slot->variable, slot->assigned)->source = slot->assigned->source;
-    slot->assigned = slot->current = NULL;
+      finish_assignment(slot);
+    slot->assigned = slot->current = slot->settled = slot->updated_if = slot->count = NULL;
+    slot->is_tracked = false;
     slot->reads.count = 0;
   }
 }
@@ -181,6 +212,7 @@ void nn_assign_(nn_site_ site, const char *name, nn_operand_ x) {
   Node *value = x.kind == NN_IS_TENSOR_ ? node_as_is(x.tensor) : filled_with(x, slot);
   check_agrees(slot->variable, value->type, &value->shape);
   assign_slot(slot, value);
+  recorder.function.trains |= slot->variable->role == ROLE_PARAMETER;
 }
 
 void note_glob(const char *glob, bool freezes) {

@@ -7,12 +7,13 @@
 // What the recorder knows of a variable.
 struct Slot {
   Variable *variable;
-  bool presumed;        // read ahead of the optimizer that is to own it
-  bool trained;         // by some optimizer
-  bool drawn_from;      // of a stream's counter: by some function
-  Optimizer *optimizer; // of a learning rate
-  double rate;          // and the value that it starts with
-  Scaler *scaler;       // of an optimizer's loss scale
+  bool presumed;         // read ahead of the optimizer that is to own it
+  bool trained;          // by some optimizer
+  bool drawn_from;       // of a stream's counter: by some function
+  Optimizer *optimizer;  // of a learning rate
+  double rate;           // and the value that it starts with
+  uint64_t accumulation; // and a hash of what its calls accumulate, or 0
+  Scaler *scaler;        // of an optimizer's loss scale
 
   Graph *initial; // its last node is the first value, and its reads mean first values; NULL for zeros
   Slot *copy_of;  // overrides `initial`
@@ -21,6 +22,11 @@ struct Slot {
   Node *assigned; // NULL if it has not been
   Node *current;  // the read since the last assignment, or NULL
   NodeList reads;
+  Node *settled;    // the last value that update_if gave, unless another assignment came before it
+  Node *updated_if; // an optimizer has trained it, or what it follows
+  bool is_tracked;  // a running statistic or an average
+  int64_t round;    // of an optimizer's count: its step so far; of a parameter: the step that last trained it
+  Node *count;      // of an optimizer's count: its value after that step
 };
 
 #define RESERVED_PREFIX "nncc."
@@ -35,7 +41,16 @@ Slot *declare_variable(const char *name, Type type, const Shape *shape, Role rol
 const char *member_name(const char *scope, const char *member);
 
 Node *read_slot(Slot *slot);
+
+// Takes effect unless the step fails.
 void assign_slot(Slot *slot, Node *value);
+
+// Takes effect if the condition holds, whatever fails later, so the old value need not be kept until the end.
+void update_if(Node *condition, Slot *slot, Node *value);
+
+// A gradient could end at the node, or go on from its result to this operand.
+bool may_learn(const Node *node);
+bool may_pass_gradient(const Node *node, int operand);
 
 // The model's own variables, unlike those of optimizers and streams.
 static inline bool is_models_own(const Variable *v) { return v->role == ROLE_PARAMETER || v->role == ROLE_STATE; }

@@ -50,6 +50,20 @@ Graph *program_add_function(Program *program, const char *name) {
   return graph;
 }
 
+int count_public_variables(const Program *program) {
+  int count = program->variables.count;
+  while (program->variables.items[count - 1]->is_internal)
+    count--;
+  return count;
+}
+
+int count_public_functions(const Program *program) {
+  int count = program->functions.count;
+  while (count > 0 && program->functions.items[count - 1]->is_internal)
+    count--;
+  return count;
+}
+
 void graph_number_arguments(Graph *graph) {
   int index = 0;
   FOR_EACH (input, graph->inputs)

@@ -37,10 +37,12 @@ struct Variable {
   Shape shape;
   Role role;
   bool frozen;       // a parameter that no optimizer trains
+  bool is_fixed;     // a parameter that is frozen, or that the program's training passes over
   bool is_optional;  // a checkpoint may lack it
   Variable *follows; // if nn_ema makes this the average of another
   int index;         // in the program's list
-  Variable *copy_of; // if this is the compiler's own 16-bit copy; these end the list, and applications never see them
+  bool is_internal;  // applications never see it; these end the list
+  Variable *copy_of; // if this is an internal 16-bit copy
   Source source;
 };
 
@@ -63,6 +65,8 @@ typedef struct {
   const char *name;
   Scaling scaling;
   const Variable *variables[SCALER_MEMBERS];
+  const Variable *steps; // the optimizer's count of updates
+  int64_t calls;         // the most that one update takes
 } Scaler;
 
 // Every element in this box of an input must lie in [0, limit), or the runtime refuses the call.
@@ -81,6 +85,23 @@ typedef struct {
   LIST(IndexRule) index_rules;
   Source source;
 } Argument;
+
+// How a total combines over batches. <nncc/abi.h> has the rules.
+typedef enum { COMBINE_MEAN, COMBINE_SUM, COMBINE_MAX, COMBINE_MIN, COMBINE_RATIO, COMBINE_CO_MOMENT } Combining;
+
+typedef struct {
+  Combining rule;
+  const Argument *output;
+  int64_t terms;
+} Tally;
+
+// An output that is a single number, over many batches.
+typedef struct {
+  const Argument *output;
+  LIST(Tally) tallies;
+  int function; // the formula's place among the internal functions, or NONE if the score is its one total
+  bool is_estimate;
+} Score;
 
 enum { MAX_LABELS = 16, MAX_WINDOWS = 3 };
 enum { LEFT, RIGHT, RESULT };
@@ -148,7 +169,10 @@ typedef struct {
   Arena *arena;
   const char *name;
   int64_t max_rows; // 0 if the function takes no row count
+  bool is_internal; // the formula of a score; these end the program's list
   ArgumentList inputs, outputs;
+  int internal_outputs; // so many at the end are only for scores
+  LIST(Score) scores;
   // An i32 output that callers do not see, or NULL. Its value is 0, or k to report fault_messages[k - 1].
   Argument *fault;
   LIST(const char *) fault_messages;
@@ -160,7 +184,8 @@ typedef struct {
 typedef struct {
   Arena *arena;
   LIST(Variable *) variables;
-  Variable *seed; // an i64 that the runtime sets; also in the list
+  Variable *seed;       // an i64 that the runtime sets; also in the list
+  Variable *evaluating; // an internal boolean that the runtime sets, under which nothing is learnt; or NULL
   LIST(const Optimizer *) optimizers;
   LIST(const char *) ignored_keys; // globs, of the keys that loading passes over
   LIST(Graph *) functions;
@@ -173,6 +198,11 @@ Program *program_create(void);
 Variable *program_add_variable(Program *program, const char *name, Type type, const Shape *shape, Role role);
 Graph *graph_create(Arena *arena, const char *name);
 Graph *program_add_function(Program *program, const char *name);
+
+// What applications see is the start of each list.
+int count_public_variables(const Program *program);
+int count_public_functions(const Program *program);
+static inline int count_public_outputs(const Graph *graph) { return graph->outputs.count - graph->internal_outputs; }
 
 // These keep every argument's index right.
 Argument *graph_add_input(Graph *graph, const char *name, Type type, const Shape *shape);

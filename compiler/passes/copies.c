@@ -10,6 +10,7 @@ static Variable *copy_in(Program *program, Variable *original, Type type) {
   const char *name = arena_format(program->arena, "%s.%s", original->name, type_name(type));
   Variable *copy = program_add_variable(program, name, type, &original->shape, original->role);
   copy->copy_of = original;
+  copy->is_internal = true;
   return copy;
 }
 

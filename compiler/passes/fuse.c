@@ -41,14 +41,31 @@ static const Node *sole_consumer(const Grouping *grouping, const Node *node) {
   return consumer;
 }
 
-// What only one group needs is computed there, and never stored. But a large reduction is better off with its
-// operand's producer, as its result is the smaller to store.
+// By node id: whether it can be computed before any product.
+static const bool *find_early_nodes(const Graph *graph) {
+  bool *is_early = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+  FOR_EACH (node, graph->nodes) {
+    is_early[node->id] = node->op != OP_PRODUCT;
+    for (int i = 0; i < node->operand_count; i++)
+      is_early[node->id] &= is_early[node->operands[i]->id];
+  }
+  return is_early;
+}
+
+// A large reduction is better off with its operand's producer, as its result is the smaller to store. A total of the
+// inputs can run ahead, and leave the single values that follow it to a total that comes later, such as the loss.
+static bool stays_apart(const Node *node, bool is_early) {
+  return op_kind(node->op) == KIND_REDUCTION &&
+         (element_count(domain_of(node)) >= MIN_LARGE_ELEMENTS || (is_early && element_count(&node->shape) == 1));
+}
+
+// What only one group needs is computed there, and never stored.
 static void join_sole_consumers(Grouping *grouping) {
   const NodeList *nodes = &grouping->graph->nodes;
+  const bool *is_early = find_early_nodes(grouping->graph);
   for (int id = nodes->count - 1; id >= 0; id--) {
     const Node *consumer = sole_consumer(grouping, nodes->items[id]);
-    if (consumer && !(op_kind(nodes->items[id]->op) == KIND_REDUCTION &&
-                      element_count(domain_of(nodes->items[id])) >= MIN_LARGE_ELEMENTS))
+    if (consumer && !stays_apart(nodes->items[id], is_early[id]))
       join(grouping, nodes->items[id], consumer);
   }
 }
@@ -60,6 +77,12 @@ static void join_effects(Grouping *grouping) {
       join(grouping, view_base(node->operands[0]), node);
 }
 
+// The verdict on a loss holds back only the updates, so it must not part the loss from its gradient. A loss scaler's
+// verdict comes after the gradients.
+static bool begins_a_stage(const Graph *graph, const Node *node, Use use) {
+  return feeds_a_loop(node, use) && (node->type != TYPE_BOOL || graph->scalers.count > 0);
+}
+
 // No kernel spans a single value that a loop waits for, such as the count that a mean divides by. Each node is put in
 // the last stage between such waits that it can run in; stages are numbered from the end.
 static int *find_stages(const Grouping *grouping) {
@@ -67,7 +90,8 @@ static int *find_stages(const Grouping *grouping) {
   int *stages = NEW_ARRAY(grouping->graph->arena, int, nodes->count);
   for (int id = nodes->count - 1; id >= 0; id--)
     FOR_EACH (use, member_of(grouping, nodes->items[id])->uses)
-      stages[id] = (int)max_of(stages[id], stages[use.user->id] + feeds_a_loop(nodes->items[id], use));
+      stages[id] =
+          (int)max_of(stages[id], stages[use.user->id] + begins_a_stage(grouping->graph, nodes->items[id], use));
   return stages;
 }
 

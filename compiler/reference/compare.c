@@ -89,12 +89,16 @@ static void add_tensors(Judge *judge, const Program *program) {
   FOR_EACH (in, function->inputs)
     judge->arguments[in->index] =
         load_scalars(judge->arena, in->type, seen->arguments[in->index], element_count_at(&in->shape, seen->rows));
-  FOR_EACH (out, function->outputs)
+  for (int o = 0; o < function->outputs.count; o++) {
+    const Argument *out = function->outputs.items[o];
     judge->arguments[out->index] =
-        add_result(judge, out->name, out->type, &out->shape, seen->arguments[out->index], NULL);
+        o < count_public_outputs(function)
+            ? add_result(judge, out->name, out->type, &out->shape, seen->arguments[out->index], NULL)
+            : NEW_ARRAY(judge->arena, Scalar, element_count(&out->shape));
+  }
   if (function->fault)
     judge->arguments[function->fault->index] =
-        add_result(judge, "an index out of range", TYPE_BOOL, &function->fault->shape, &seen->faulted, NULL);
+        add_result(judge, "a fault", TYPE_BOOL, &function->fault->shape, &seen->faulted, NULL);
   FOR_EACH (v, program->variables)
     judge->variables[v->index] =
         add_result(judge, v->name, v->type, &v->shape, seen->after[v->index], seen->before[v->index]);

@@ -35,6 +35,7 @@ typedef struct {
   const nncc_abi_tensor *tensor;
   int32_t role;
   int32_t is_optional; // a checkpoint may lack it
+  int32_t is_fixed;    // a parameter that is frozen, or that the program's training passes over
   const char *follows; // the variable of which it is an nn_ema copy, or NULL
 } nncc_abi_variable;
 
@@ -53,25 +54,51 @@ typedef struct {
 
 // An optimizer's loss scaler. A step that it skips adds one to `skipped_steps`.
 typedef struct {
-  const char *name;                                     // the optimizer's
-  int32_t scale, good_steps, skipped_steps, underflows; // indices into the program's variables: an f32, and three i64
+  const char *name; // the optimizer's
+  // Indices into the program's variables: an f32, and four i64. `steps` counts the optimizer's updates.
+  int32_t scale, good_steps, skipped_steps, underflows, steps;
   float initial_scale, least_scale;
   int32_t dynamic; // if 0, no step changes the scale
+  int64_t calls;   // the most that one update takes
 } nncc_abi_scaler;
+
+// How an output adds to a total over the batches of a run, element by element.
+enum {
+  NNCC_ABI_MEAN, // weighted by rows
+  NNCC_ABI_SUM,
+  NNCC_ABI_MAX,
+  NNCC_ABI_MIN,
+  NNCC_ABI_RATIO,    // its sum over that of the next tally, which is its weight
+  NNCC_ABI_CO_MOMENT // a sum of products of deviations from the means in the next two tallies
+};
+
+typedef struct {
+  int32_t rule, output;
+  int64_t terms; // that a row adds to each element of a co-moment, or to the weight of a ratio
+} nncc_abi_tally;
+
+// An output that is a single number, over many batches.
+typedef struct {
+  int32_t output, tally_count;
+  const nncc_abi_tally *const *tallies;
+  int32_t formula; // the internal function that takes the totals as f32 and gives the score; -1 if it is the one total
+  int32_t is_estimate; // rows affect one another, so one batch of them all would give another value
+} nncc_abi_score;
 
 typedef struct {
   const char *name;
   int64_t max_rows; // 0 if it takes no row count
   int64_t flops;    // in its products, at the full batch
   int32_t input_count, output_count, rule_count, fault_count;
-  const nncc_abi_tensor *const *arguments; // inputs, then outputs
+  const nncc_abi_tensor *const *arguments; // inputs, then outputs, then internal outputs
   const nncc_abi_index_rule *const *rules;
   // If there are any, one more argument follows the outputs: an int32_t that the code sets to 0, or to k to report
-  // faults[k - 1]. The step has then run, with an index clamped into its tensor; or, for -check-numerics, has
-  // assigned nothing.
+  // faults[k - 1]. The step has then written its outputs, but made no update from the fault on.
   const char *const *faults;
   int32_t scaler_count;
-  const nncc_abi_scaler *const *scalers; // those that it steps; functions may share one
+  const nncc_abi_scaler *const *scalers;      // those that it steps; functions may share one
+  int32_t internal_output_count, score_count; // only scores use those outputs
+  const nncc_abi_score *const *scores;
 } nncc_abi_function;
 
 typedef struct nncc_abi_frame nncc_abi_frame;
@@ -184,6 +211,7 @@ typedef struct {
   const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
   int64_t workspace_bytes;                 // that each part of a task needs of its own; a multiple of the alignment
   const nncc_abi_openblas *openblas;       // NULL unless its functions call OpenBLAS
+  const nncc_abi_placement *evaluating;    // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.
 } nncc_abi_variant;
 
 struct nncc_program {
@@ -195,6 +223,7 @@ struct nncc_program {
   const nncc_abi_variable *const *variables;
   const nncc_abi_function *const *functions;
   const nncc_abi_variant *const *variants; // the best first
+  int32_t internal_function_count;         // these end `functions`, and count in function_count
   int32_t optimizer_count, ignored_key_count;
   const nncc_abi_optimizer *const *optimizers;
   const char *const *ignored_keys; // globs: a key that matches one, and names no variable, is no error in a load

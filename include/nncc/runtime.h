@@ -26,7 +26,7 @@ typedef enum nncc_status {
   NNCC_ERROR_UNSUPPORTED = 5, // it takes another processor, or a newer GPU, driver or runtime
   NNCC_ERROR_RESOURCE = 6,    // out of memory or threads
   NNCC_ERROR_BUSY = 7,        // not allowed inside a progress callback, or while the stream is being captured
-  NNCC_ERROR_FAULT = 8,       // a computed index was out of range, and was clamped; or -check-numerics undid the step
+  NNCC_ERROR_FAULT = 8,       // a loss or its data was not finite, or a computed index out of range: no update
   NNCC_ERROR_DEVICE = 9,      // there is no GPU or no driver, or one of them failed; a step may have run in part
   NNCC_ERROR_STALLED = 10     // an optimizer skipped every step of a run, or of its last epoch, at its lowest scale
 } nncc_status;
@@ -160,6 +160,7 @@ typedef struct nncc_tensor_info {
   int64_t index_limit;    // for an input that holds labels or indices, [0, index_limit) is valid throughout; else 0
   int optional;           // a variable that a load may lack
   const char *follows;    // the variable of which this is an nn_ema copy, or NULL
+  int estimated; // an output in which rows affect one another, so that its `means` depends on the batch size
 } nncc_tensor_info;
 
 typedef struct nncc_function_info {
@@ -223,7 +224,7 @@ typedef struct nncc_progress {
   int stopped;   // in a result: the callback asked to stop
   int output_count;
   // One for each output of the function; NaN unless it is a single number.
-  const double *means; // over this epoch so far, each step weighted by its rows
+  const double *means; // over this epoch so far, as one batch of those rows would give it: a sum is summed
   const double *last;  // from the last step
   // In this run, added up over the function's loss scalers. If it has any, `means` leaves out what is not finite.
   int64_t skipped_steps;
@@ -246,9 +247,10 @@ typedef struct nncc_run_options {
   // If not 0, the run goes on from nncc_fit_position, and `epochs` and the progress include what is done already.
   // The function, the rows, the batch size and `shuffle` must be as they were.
   int64_t resume;
+  int64_t train; // for nncc_evaluate: if not 0, the function's updates take effect, as they do in nncc_fit
 } nncc_run_options;
 
-#define NNCC_RUN_OPTIONS_INIT {sizeof(nncc_run_options), 1, 0, 0, NULL, 0, NULL, 0}
+#define NNCC_RUN_OPTIONS_INIT {sizeof(nncc_run_options), 1, 0, 0, NULL, 0, NULL, 0, 0}
 
 // Calls a function on one batch after another from arrays of `rows` rows; an epoch's last batch may be short. Each
 // array is shaped as the input would be in a call with that many rows, so an input with no rows goes whole to every
@@ -272,8 +274,8 @@ typedef struct nncc_position {
 const nncc_position *nncc_fit_position(const nncc_model *model);
 
 // Like nncc_fit, but makes one pass in order, whatever `epochs`, `shuffle` and `resume` say, and can collect outputs.
-// Pass NULL and 0 for none; or else a pointer for each output, NULL or an array for all `rows` of it. It is up to the
-// function to leave the parameters alone. The result lasts until the instance's next nncc_evaluate.
+// Pass NULL and 0 for none; or else a pointer for each output, NULL or an array for all `rows` of it. Nothing is learnt:
+// parameters, optimizers, running statistics and averages stay as they are. The result lasts until the instance's next nncc_evaluate.
 nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
                           int input_count, void *const *outputs, int output_count, const nncc_run_options *options,
                           const nncc_progress **result);

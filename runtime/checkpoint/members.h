@@ -17,6 +17,14 @@ json_t *with_table(json_t *metadata, const char *key, json_t *table);
 // Gives NULL if the file has none. `origin` names the file in messages. json_decref must follow, even if this fails.
 nncc_status read_table(const Safetensors *file, const char *key, const char *origin, json_t **table);
 
+// 64 bits in hexadecimal. That is how a double goes, which keeps NaN too.
+json_t *describe_bits(const void *word);
+
+// These give false for a damaged value.
+bool read_bits(const json_t *value, void *word);
+bool parse_count(const char *text, uint64_t *count);
+bool read_in_range(const json_t *object, const char *key, int64_t least, int64_t most, int64_t *number);
+
 nncc_status refuse_damaged(const char *origin, const char *key);
 
 #endif

@@ -1,42 +1,21 @@
-// Every value in the metadata is a string, so the position is JSON within JSON. A double goes as its bits in
-// hexadecimal, which keeps NaN too.
+// Every value in the metadata is a string, so the position is JSON within JSON.
 #include "metadata.h"
 
 #include "error.h"
 #include "instance.h"
 #include "members.h"
+#include "outputs.h"
 #include "position.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 #define SHUFFLER_KEY "nncc.shuffled_epochs"
 #define POSITION_KEY "nncc.fit"
 
-static const char *output_name(const Run *run, const Metric *metric) {
-  const Plan *plan = run->job.plan;
-  return plan->arguments[plan->function->input_count + metric->output].tensor->name;
-}
-
 // Writing. Jansson passes a NULL on as a failure, and frees what it was to take.
-
-static json_t *describe_bits(const void *word) {
-  uint64_t bits = 0;
-  memcpy(&bits, word, sizeof bits);
-  return json_sprintf("%016" PRIx64, bits);
-}
-
-static json_t *describe_outputs(const Run *run) {
-  json_t *outputs = json_object();
-  for (const Metric *metric = run->metrics; metric < run->metrics + run->metric_count; metric++)
-    outputs =
-        with_member(outputs, output_name(run, metric),
-                    json_pack("{s:o, s:I, s:o}", "sum", describe_bits(&metric->sum), "rows_left_out",
-                              (json_int_t)metric->rows_left_out, "last", describe_bits(&run->last[metric->output])));
-  return outputs;
-}
 
 static json_t *describe_position(const nncc_position *position, const Run *run) {
   json_t *object = json_object();
@@ -64,32 +43,6 @@ json_t *make_metadata(const nncc_model *model, bool is_whole) {
 
 // Reading. What gives a bool gives false for a damaged value.
 
-static bool parse_digits(const char *text, const char *digits, uint64_t *value) {
-  *value = 0;
-  if (!text || !*text || text[strspn(text, digits)])
-    return false;
-  for (; *text; text++)
-    if (__builtin_mul_overflow(*value, strlen(digits), value) ||
-        __builtin_add_overflow(*value, strchr(digits, *text) - digits, value))
-      return false;
-  return true;
-}
-
-static bool parse_count(const char *text, uint64_t *count) { return parse_digits(text, "0123456789", count); }
-
-static bool read_bits(const json_t *object, const char *key, void *word) {
-  uint64_t bits = 0;
-  bool is_valid = parse_digits(json_string_value(json_object_get(object, key)), "0123456789abcdef", &bits);
-  memcpy(word, &bits, sizeof bits);
-  return is_valid;
-}
-
-static bool read_in_range(const json_t *object, const char *key, int64_t least, int64_t most, int64_t *number) {
-  const json_t *value = json_object_get(object, key);
-  *number = json_integer_value(value);
-  return json_is_integer(value) && *number >= least && *number <= most;
-}
-
 // Far above any run, and far enough below overflow for it to go on.
 #define MOST_STEPS (INT64_MAX / 4)
 
@@ -110,7 +63,7 @@ static bool is_reachable(const Job *job, const nncc_progress *progress) {
 
 static bool read_progress(Run *run, const json_t *position) {
   nncc_progress *progress = &run->progress;
-  return read_bits(position, "order", &run->order_key) &&
+  return read_bits(json_object_get(position, "order"), &run->order_key) &&
          read_in_range(position, "epoch", 1, MOST_STEPS, &progress->epoch) &&
          read_in_range(position, "rows_done", 1, run->job.rows, &progress->rows) &&
          read_in_range(position, "steps", 1, MOST_STEPS, &progress->steps) &&
@@ -118,21 +71,8 @@ static bool read_progress(Run *run, const json_t *position) {
          is_reachable(&run->job, progress);
 }
 
-static bool read_metrics(Run *run, const json_t *outputs) {
-  for (Metric *metric = run->metrics; metric < run->metrics + run->metric_count; metric++) {
-    const json_t *output = json_object_get(outputs, output_name(run, metric));
-    if (!output) // the function has gained it since, so its mean starts here
-      metric->rows_left_out = run->progress.rows;
-    else if (!read_bits(output, "sum", &metric->sum) || !read_bits(output, "last", &run->last[metric->output]) ||
-             !read_in_range(output, "rows_left_out", 0, run->progress.rows, &metric->rows_left_out))
-      return false;
-  }
-  compute_means(run);
-  return json_is_object(outputs);
-}
-
 static const Plan *find_plan(const nncc_model *model, const char *function) {
-  for (const Plan *plan = model->plans; plan < model->plans + model->program->function_count; plan++)
+  for (const Plan *plan = model->plans; plan < model->plans + model->info.function_count; plan++)
     if (strcmp(plan->function->name, function) == 0)
       return plan;
   return NULL;
@@ -147,7 +87,7 @@ static bool read_position(Metadata *metadata, Run *run, const nncc_model *model,
     return true;
   start_run(run, &job);
   metadata->position = run;
-  return read_progress(run, position) && read_metrics(run, json_object_get(position, "outputs"));
+  return read_progress(run, position) && read_outputs(run, json_object_get(position, "outputs"));
 }
 
 // A file from elsewhere has no version.
@@ -171,7 +111,7 @@ nncc_status read_metadata(Metadata *metadata, Heap *heap, const nncc_model *mode
     return refuse_damaged(origin, SHUFFLER_KEY);
   if (!text)
     return NNCC_OK;
-  Run *run = allocate_run(heap, model->most_arguments, model->most_scalers);
+  Run *run = allocate_run(heap, model);
   if (!run)
     return FAIL(NNCC_ERROR_RESOURCE, "%s: out of memory for its metadata", origin);
   json_t *position = json_loads(text, JSON_REJECT_DUPLICATES, NULL);

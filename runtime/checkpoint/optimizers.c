@@ -6,7 +6,7 @@
 
 // An optimizer keeps OPTIMIZER.PARAMETER.MOMENT. Gathering gradients over several calls is no part of its algorithm.
 #define MOMENTS "*.momentum_buffer,*.exp_avg,*.exp_avg_sq,*.max_exp_avg_sq,*.square_avg,*.grad_avg"
-#define PER_PARAMETER MOMENTS ",*.accumulated_grad"
+#define PER_PARAMETER MOMENTS ",*.accumulated_grad,*.accumulated_grad_*"
 
 json_t *describe_optimizers(const nncc_program *program) {
   json_t *table = json_object();

@@ -91,7 +91,7 @@ static nncc_status check_frozen(const Load *load, const nncc_load_report *report
   const char *frozen[MOST_NAMES];
   int count = 0;
   for (int v = 0; v < info->variable_count; v++)
-    if (info->variables[v]->role == NNCC_ROLE_FROZEN && is_missing(load, v) && count++ < MOST_NAMES)
+    if (load->model->program->variables[v]->is_fixed && is_missing(load, v) && count++ < MOST_NAMES)
       frozen[count - 1] = info->variables[v]->name;
   if (count == 0 || report->unused_count == 0)
     return NNCC_OK;

@@ -26,6 +26,7 @@ typedef struct {
 const char *data_type_name(nncc_type type); // such as "f32"
 size_t data_type_bytes(nncc_type type);
 double data_element(nncc_type type, const void *elements, int64_t index);
+bool data_set_element(nncc_type type, void *elements, int64_t index, double value); // false if it does not fit
 
 // The text that an input of integers was read from: names[k] became k. One list serves all the input's columns.
 // The names are distinct and valid UTF-8, but may hold control characters.

@@ -25,6 +25,10 @@ const char *data_type_name(nncc_type type) { return types[type].name; }
 size_t data_type_bytes(nncc_type type) { return (size_t)types[type].encoding.bytes; }
 Encoding encoding_of(nncc_type type) { return types[type].encoding; }
 
+bool data_set_element(nncc_type type, void *elements, int64_t index, double value) {
+  return store_number(real_number(value), type, elements, index);
+}
+
 double data_element(nncc_type type, const void *elements, int64_t index) {
   return decode_number(encoding_of(type), (const char *)elements + (size_t)index * data_type_bytes(type)).real;
 }

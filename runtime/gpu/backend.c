@@ -66,7 +66,7 @@ static nncc_status allocate_exchange(nncc_model *model) {
     size_t inputs = 0, outputs = 0;
     for (int a = 0; a < plan->argument_count; a++)
       *(a < plan->function->input_count ? &inputs : &outputs) += padded(plan->arguments[a].bytes);
-    size_t rest = run_bytes(plan) + larger(outputs, most_metric_bytes(plan));
+    size_t rest = run_bytes(plan) + larger(outputs, most_table_bytes(plan));
     before_run = larger(before_run, inputs);
     from_run = larger(from_run, rest);
     request = larger(request, receipt_bytes(plan) + inputs + rest + span_bytes(plan));

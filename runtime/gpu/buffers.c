@@ -54,7 +54,7 @@ nncc_status locate_arguments(Gpu *gpu, const Plan *plan, const void *const *inpu
   for (int a = 0; a < first_output; a++)
     TRY(locate_argument(gpu, plan, a, inputs[a]));
   for (int a = first_output; a < plan->argument_count; a++)
-    TRY(locate_argument(gpu, plan, a, outputs ? outputs[a - first_output] : NULL));
+    TRY(locate_argument(gpu, plan, a, callers_output(plan, outputs, a)));
   return NNCC_OK;
 }
 

@@ -98,6 +98,8 @@ nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const
   TRY(locate_arguments(gpu, plan, inputs, outputs));
   TRY(check_indices(plan, gpu->on_host, rows));
   TRY(queue_call(model, plan, rows));
+  if (plan->is_internal) // failures of the application's own queued steps are for its nncc_wait to report
+    return finish_work(&gpu->queue);
   if (gpu->is_async)
     return NNCC_OK;
   nncc_status status = settle_calls(&gpu->queue, false);

@@ -45,7 +45,7 @@ nncc_status download_variable(nncc_model *model, int variable, void *data);
 nncc_status upload_variable(nncc_model *model, int variable, const void *data);
 
 // stretch.c
-size_t most_metric_bytes(const Plan *plan); // that follow the run in the exchange
+size_t most_table_bytes(const Plan *plan); // that follow the run in the exchange
 nncc_status take_gpu_steps(nncc_model *model, Run *run, int64_t count);
 
 #endif

@@ -30,6 +30,7 @@ static nncc_status queue_readings(nncc_model *model, const Run *run, Reading *re
     const nncc_abi_scaler *scaler = run->watches[w].scaler;
     TRY(download(queue, &readings[w].scale, variable_address(model, scaler->scale), sizeof(float)));
     TRY(download(queue, &readings[w].skipped_steps, variable_address(model, scaler->skipped_steps), sizeof(int64_t)));
+    TRY(download(queue, &readings[w].updates, variable_address(model, scaler->steps), sizeof(int64_t)));
   }
   return NNCC_OK;
 }

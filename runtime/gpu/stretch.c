@@ -1,11 +1,11 @@
 // A stretch is the steps of a run between two waits. The device finds each batch by itself, and leaves each step's
-// metrics in a table after the run. The host adds those up afterwards, just as it does on x86.
+// scored outputs in a table after the run. The host adds those up afterwards, just as it does on x86.
 #include "float_mode.h"
 #include "gpu.h"
 #include "spans.h"
 #include "step.h"
 
-enum { MOST_STEPS = 4096, METRIC_BYTES = sizeof(int64_t) };
+enum { MOST_STEPS = 4096, MOST_TABLE_BYTES = 4 << 20 };
 
 typedef struct {
   int64_t steps;
@@ -14,7 +14,23 @@ typedef struct {
 
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
-size_t most_metric_bytes(const Plan *plan) { return (size_t)MOST_STEPS * plan->function->output_count * METRIC_BYTES; }
+// Of a step's row in the table.
+static size_t cell_bytes(const Argument *output) {
+  return output->is_scored ? output->bytes + -output->bytes % sizeof(int64_t) : 0;
+}
+
+static size_t row_bytes(const Plan *plan) {
+  size_t bytes = 0;
+  for (int a = plan->function->input_count; a < plan->argument_count; a++)
+    bytes += cell_bytes(&plan->arguments[a]);
+  return bytes;
+}
+
+static int64_t most_steps(const Plan *plan) {
+  return least(MOST_STEPS, 1 + MOST_TABLE_BYTES / ((int64_t)row_bytes(plan) + 1));
+}
+
+size_t most_table_bytes(const Plan *plan) { return most_steps(plan) * row_bytes(plan); }
 
 // A GPU that drives a display ends a kernel after about two seconds. This many cycles are about a tenth of that.
 static int64_t most_steps_in_a_launch(const nncc_abi_sequence *sequence) {
@@ -24,7 +40,7 @@ static int64_t most_steps_in_a_launch(const nncc_abi_sequence *sequence) {
 
 static Stretch choose_stretch(const nncc_model *model, const Run *run, int64_t wanted) {
   const Job *job = &run->job;
-  Stretch stretch = {.steps = least(wanted, MOST_STEPS)};
+  Stretch stretch = {.steps = least(wanted, most_steps(job->plan))};
   const nncc_abi_sequence *sequence = sequence_of(model, job->plan)->abi;
   if (sequence->loops)
     stretch.steps = least(stretch.steps, most_steps_in_a_launch(sequence));
@@ -50,21 +66,25 @@ static void describe_stretch(const nncc_model *model, const Run *run, bool is_ga
       .end_step = end_step,
       .check = job->options.callback != NULL, // which may have changed the indices
   };
-  nncc_abi_port *ports = ports_of(abi), *outputs = ports + job->plan->function->input_count;
-  for (int a = 0; a < job->plan->argument_count; a++)
-    ports[a] = (nncc_abi_port){.address = dataset->arrays[a]};
-  CUdeviceptr table = model->gpu->run + run_bytes(job->plan);
-  for (int m = 0; m < run->metric_count; m++)
-    outputs[run->metrics[m].output] = (nncc_abi_port){table + m * METRIC_BYTES, run->metric_count * METRIC_BYTES};
+  nncc_abi_port *ports = ports_of(abi);
+  CUdeviceptr cell = model->gpu->run + run_bytes(job->plan);
+  int64_t stride = (int64_t)row_bytes(job->plan);
+  for (int a = 0; a < job->plan->argument_count; a++) {
+    const Argument *argument = &job->plan->arguments[a];
+    ports[a] = argument->is_scored ? (nncc_abi_port){cell, stride} : (nncc_abi_port){.address = dataset->arrays[a]};
+    cell += cell_bytes(argument);
+  }
 }
 
-static void count_steps(Run *run, const char *table, const Spans *spans, int steps) {
+// Only the last step can have failed.
+static void count_steps(Run *run, const char *cell, const Spans *spans, const nncc_abi_run *abi) {
+  const Plan *plan = run->job.plan;
   FloatMode callers_mode = enter_step_mode();
-  count_spans(run, spans, steps);
-  for (; steps > 0; steps--) {
-    for (int m = 0; m < run->metric_count; m++, table += METRIC_BYTES)
-      run->metrics[m].value = table;
-    count_step(run);
+  count_spans(run, spans, abi->step);
+  for (int step = 1; step <= abi->step; step++) {
+    for (int a = plan->function->input_count; a < plan->argument_count; cell += cell_bytes(&plan->arguments[a++]))
+      run->scores.values[a - plan->function->input_count] = cell;
+    count_step(run, step == abi->step && abi->status > 0);
   }
   set_float_mode(callers_mode);
 }
@@ -73,7 +93,7 @@ static nncc_status take_stretch(nncc_model *model, Run *run, const Stretch *stre
   Gpu *gpu = model->gpu;
   Queue *queue = &gpu->queue;
   const Job *job = &run->job;
-  size_t bytes = run_bytes(job->plan) + stretch->steps * run->metric_count * METRIC_BYTES;
+  size_t bytes = run_bytes(job->plan) + stretch->steps * row_bytes(job->plan);
   bool is_gathered = false;
   shuffle_epochs(&model->shuffler, model->seed, job->rows, stretch->orders);
   TRY(supply_steps(model, run, stretch->steps, &is_gathered));
@@ -91,7 +111,7 @@ static nncc_status take_stretch(nncc_model *model, Run *run, const Stretch *stre
   TRY(finish_work(queue));
 
   int64_t first = next_row(run), last_epoch = run->progress.epoch + stretch->orders;
-  count_steps(run, room + run_bytes(job->plan), &spans, abi->step);
+  count_steps(run, room + run_bytes(job->plan), &spans, abi);
   if (job->options.shuffle) // epochs after a fault were never begun
     model->shuffler.epochs -= last_epoch - run->progress.epoch;
   if (abi->step > 0)
@@ -101,11 +121,23 @@ static nncc_status take_stretch(nncc_model *model, Run *run, const Stretch *stre
   return abi->status ? report_fault(job->plan, abi->status) : NNCC_OK;
 }
 
-nncc_status take_gpu_steps(nncc_model *model, Run *run, int64_t count) {
+static nncc_status take_stretches(nncc_model *model, Run *run, int64_t count) {
   while (count > 0 && !find_stall(run)) {
     Stretch stretch = choose_stretch(model, run, count);
     TRY(take_stretch(model, run, &stretch));
     count -= stretch.steps;
   }
   return NNCC_OK;
+}
+
+nncc_status take_gpu_steps(nncc_model *model, Run *run, int64_t count) {
+  if (run->job.learns || !model->variant->evaluating)
+    return take_stretches(model, run, count);
+  Gpu *gpu = model->gpu;
+  CUdeviceptr evaluating = gpu->state + model->variant->evaluating->offset;
+  TRY(CUDA(cuMemsetD8Async, evaluating, 1, 1, gpu->queue.stream));
+  nncc_status status = take_stretches(model, run, count);
+  gpu->queue.is_busy = true;
+  CUresult result = driver.cuMemsetD8Async(evaluating, 0, 1, gpu->queue.stream);
+  return status == NNCC_OK ? check_result("cuMemsetD8Async", result) : status;
 }

@@ -1,5 +1,5 @@
 // nncc-run call. Rows that fit one batch take a single call, which gives every output. More rows take a pass, which
-// collects the outputs that have rows and averages those that are single numbers.
+// collects the outputs that have rows and combines those that are single numbers.
 #include "classes.h"
 #include "commands.h"
 #include "files.h"
@@ -35,8 +35,7 @@ static bool prepare_output(Call *call, int output) {
   DataArray *array = &call->arrays[output];
   *array = array_for(tensor, call->inputs.rows);
   if (call->batches > 1 && is_single_number(tensor)) {
-    array->type = NNCC_F32;
-    array->elements = allocate(1, sizeof(float));
+    array->elements = allocate(1, sizeof(int64_t));
   } else if (call->batches > 1 && !has_rows(tensor)) {
     if (call->paths[output])
       return FAIL("output %s has no rows, so it cannot be collected over %" PRId64 " batches; give at most %" PRId64
@@ -48,7 +47,15 @@ static bool prepare_output(Call *call, int output) {
   return true;
 }
 
-static bool run_batches(Call *call) {
+// A count keeps its type, unless it has outgrown that.
+static void store_score(DataArray *array, double score) {
+  if (data_set_element(array->type, array->elements, 0, score))
+    return;
+  array->type = NNCC_F32;
+  *(float *)array->elements = (float)score;
+}
+
+static bool run_batches(Call *call, bool trains) {
   const nncc_function_info *function = call->function;
   const Inputs *inputs = &call->inputs;
   if (call->batches == 1)
@@ -56,16 +63,17 @@ static bool run_batches(Call *call) {
                               call->buffers, function->output_count));
   nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
   options.batch_size = inputs->batch_size;
+  options.train = trains;
   const nncc_progress *result = NULL;
   if (!succeeds(nncc_evaluate(call->model, function->name, inputs->rows, inputs->arrays, function->input_count,
                               call->buffers, function->output_count, &options, &result)))
     return false;
   for (int o = 0; o < function->output_count; o++) {
     if (is_single_number(function->outputs[o]))
-      *(float *)call->arrays[o].elements = (float)result->means[o];
+      store_score(&call->arrays[o], result->means[o]);
     if (result->first_not_finite[o] && isfinite(result->means[o]))
-      note("the mean of %s leaves out the batches where it was not finite, first batch %" PRId64,
-           function->outputs[o]->name, result->first_not_finite[o]);
+      note("%s leaves out the batches where it was not finite, first batch %" PRId64, function->outputs[o]->name,
+           result->first_not_finite[o]);
   }
   if (result->skipped_steps)
     note("loss scaling skipped %" PRId64 " update%s", result->skipped_steps, plural(result->skipped_steps));
@@ -113,7 +121,9 @@ static bool deliver(const Call *call, int output) {
   if (is_single_number(tensor)) {
     printf("%s = %s", tensor->name, describe_element(array->type, array->elements, 0).text);
     if (call->batches > 1)
-      printf(" (mean over %" PRId64 " batches)", call->batches);
+      printf(tensor->estimated ? " (estimated from %" PRId64 " batches, as its rows affect one another)"
+                               : " (over %" PRId64 " batches)",
+             call->batches);
     putchar('\n');
     return true;
   }
@@ -151,7 +161,7 @@ static bool make_call(Call *call, const Options *options) {
   if (!options->loads.count && has_parameters(nncc_info(call->model)))
     note("there is no --load, so the parameters have their initial, untrained values");
   call->saver = create_saver(call->model, options, &call->inputs, loads_file_to_save(options));
-  if (!apply_settings(call->model, options) || !run_batches(call))
+  if (!apply_settings(call->model, options) || !run_batches(call, options->save != NULL))
     return false;
   bool done =
       !options->save || (check_state(call->model, "after the call, so nothing is saved") && save(&call->saver, 0));

@@ -297,6 +297,8 @@ static bool conclude(Training *training, nncc_status status, const nncc_progress
   wipe_status_line();
   if (status == NNCC_ERROR_STALLED) // which comes without a callback, and may be only the symptom
     training->has_diverged = !check_losses(training, result);
+  if (status == NNCC_ERROR_FAULT && *training->bad_number.text)
+    training->has_diverged = !FAIL("%s; %s", nncc_error(), training->bad_number.text);
   bool is_sound = !training->has_diverged && succeeds(status) && check_state_after(training, result->steps);
   if (is_sound && result->steps == training->first_step)
     return conclude_finished_run(training, result->epoch);

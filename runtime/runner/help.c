@@ -63,7 +63,7 @@ static const char fit_help[] =
 static const char call_help[] =
     "usage: " CALL_USAGE "\n"
     "Runs FUNCTION over all the rows of its inputs, a batch at a time, and prints the outputs that go to no file.\n"
-    "An output that is a single number is averaged over the batches.\n"
+    "An output that is a single number is what one batch of all the rows would give.\n"
     "\n" DATA_OPTIONS "  --output NAME=FILE    write an output as .npy, .csv, .tsv or .safetensors\n"
     "\n" STATE_OPTIONS "\n" MACHINE_OPTIONS;
 

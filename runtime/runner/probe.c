@@ -31,7 +31,10 @@ static void *sample_rows(const DataInput *file, int64_t rows, int64_t count) {
   return sample;
 }
 
-static bool is_put_back(const nncc_tensor_info *variable) { return variable->role != NNCC_ROLE_FROZEN; }
+// An evaluation leaves the others alone.
+static bool is_put_back(const nncc_tensor_info *variable) {
+  return variable->role == NNCC_ROLE_STATE || variable->role == NNCC_ROLE_RANDOM;
+}
 
 Probe create_probe(const nncc_model *model, const Inputs *inputs) {
   const nncc_function_info *function = inputs->function;

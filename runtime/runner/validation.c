@@ -38,7 +38,7 @@ bool plan_validation(Validation *validation, nncc_model *model, const nncc_funct
   if (!function || !check_function(function, trainer))
     return false;
   if (function == trainer && !options->validator)
-    note("there is no eval_step, so %s scores the held-out rows, on a copy whose updates are undone", trainer->name);
+    note("there is no eval_step, so %s scores the held-out rows, without its updates", trainer->name);
   *validation = (Validation){.function = function,
                              .model = model,
                              .copy = open_twin(model, options),
@@ -111,28 +111,15 @@ bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
 
 // Scoring
 
-// A function that trains would otherwise score each batch after learning from those before it.
-static int undo_step(const nncc_progress *progress, void *context) {
-  Validation *validation = context;
-  if (progress->rows < validation->rows)
-    validation->copy_status = nncc_copy(validation->copy, validation->model, "*");
-  return validation->copy_status != NNCC_OK;
-}
-
 const nncc_progress *validate(Validation *validation) {
   nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
   options.batch_size = validation->batch_size;
-  if (validation->function_trains) {
-    options.callback = undo_step;
-    options.callback_steps = 1;
-    options.context = validation;
-  }
   if (!succeeds(nncc_copy(validation->copy, validation->model, "*")))
     return NULL;
   const nncc_progress *result = NULL;
   nncc_evaluate(validation->copy, validation->function->name, validation->rows, validation->arrays,
                 validation->function->input_count, NULL, 0, &options, &result);
-  if (result && validation->copy_status == NNCC_OK) // a stall of the copy's scaler still has its scores
+  if (result)
     return result;
   complain("in the held-out rows: %s", nncc_error());
   return NULL;

@@ -8,7 +8,6 @@ typedef struct {
   const nncc_function_info *function; // NULL if there is no validation
   nncc_model *model, *copy;
   bool function_trains;
-  nncc_status copy_status;
   int64_t rows, batch_size;
   void **held_out;     // for each input of the function, or NULL if that has no rows
   const void **arrays; // what the function gets

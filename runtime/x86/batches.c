@@ -53,7 +53,7 @@ static void collect_outputs(const Job *job, const Batch *batch) {
 
 static Reading read_scaler(const nncc_model *model, const nncc_abi_scaler *scaler) {
   return (Reading){*(const float *)variable_data(model, scaler->scale),
-                   *(const int64_t *)variable_data(model, scaler->skipped_steps)};
+                   *(const int64_t *)variable_data(model, scaler->skipped_steps), *(const int64_t *)variable_data(model, scaler->steps)};
 }
 
 // Readings cost next to nothing here, so each step is a span. Gives whether the run has stalled.
@@ -83,21 +83,25 @@ static int32_t take_step(nncc_model *model, Run *run) {
   int32_t fault = execute(model->cpu, plan, batch.count);
   if (job->outputs)
     collect_outputs(job, &batch);
-  count_step(run);
+  count_step(run, fault != 0);
   return fault;
+}
+
+static void set_evaluating(const nncc_model *model, bool is_evaluating) {
+  if (model->variant->evaluating)
+    ((bool *)model->cpu->pool.frame.state)[model->variant->evaluating->offset] = is_evaluating;
 }
 
 nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
   const Plan *plan = run->job.plan;
   int first_output = plan->function->input_count;
   for (int a = first_output; a < plan->argument_count; a++)
-    model->cpu->buffers[a] = plan->arguments[a].staging;
-  for (int m = 0; m < run->metric_count; m++)
-    run->metrics[m].value = plan->arguments[first_output + run->metrics[m].output].staging;
+    run->scores.values[a - first_output] = model->cpu->buffers[a] = plan->arguments[a].staging;
   for (int w = 0; w < run->watch_count; w++)
     model->cpu->readings[w] = read_scaler(model, run->watches[w].scaler);
 
   int32_t fault = 0;
+  set_evaluating(model, !run->job.learns);
   FloatMode callers_mode = enter_step_mode();
   for (; count > 0 && !fault; count--) {
     fault = take_step(model, run);
@@ -105,6 +109,7 @@ nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
       break;
   }
   set_float_mode(callers_mode);
+  set_evaluating(model, false);
   if (fault == NNCC_ABI_REFUSED) {
     check_indices(plan, run->job.inputs, run->job.rows); // to name the element by its place in the caller's array
     return NNCC_ERROR_ARGUMENT;

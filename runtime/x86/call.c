@@ -56,7 +56,7 @@ nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const
     }
   }
   for (int a = first_output; a < plan->argument_count; a++) {
-    void *data = outputs[a - first_output];
+    void *data = callers_output(plan, outputs, a);
     bool staged = !data || (is_short && plan->arguments[a].batch_dims) || overlaps_earlier(plan, buffers, a, data);
     buffers[a] = staged ? plan->arguments[a].staging : data;
   }
@@ -66,7 +66,7 @@ nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const
   set_float_mode(callers_mode);
 
   for (int a = first_output; a < plan->argument_count; a++) {
-    void *data = outputs[a - first_output];
+    void *data = callers_output(plan, outputs, a);
     if (data && data != buffers[a])
       copy_argument(&plan->arguments[a], rows, data, buffers[a], FROM_STAGING);
   }

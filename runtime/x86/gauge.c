@@ -15,7 +15,7 @@ enum {
 static const double TRIAL_BUDGET = 0.01;
 
 // A tie goes to one thread, which leaves the other cores free.
-static double price(Tally tally, bool alone) { return (double)tally.ticks / (double)tally.rows * (alone ? 1 : 1.02); }
+static double price(Timing tally, bool alone) { return (double)tally.ticks / (double)tally.rows * (alone ? 1 : 1.02); }
 
 static int wait_of(const Gauge *gauge) { return gauge->wait ? gauge->wait : FIRST_WAIT; }
 
@@ -37,7 +37,7 @@ static void end_trial(Gauge *gauge) {
     gauge->alone = !gauge->alone;
   }
   gauge->stretch = 0;
-  gauge->usual = (Tally){0};
+  gauge->usual = (Timing){0};
 }
 
 void gauge_step(Gauge *gauge, uint64_t ticks, int64_t rows) {
@@ -54,5 +54,5 @@ void gauge_step(Gauge *gauge, uint64_t ticks, int64_t rows) {
     gauge->alone = !gauge->alone;
   else if (stretch == wait + TRIAL_STRETCHES)
     end_trial(gauge);
-  gauge->recent = (Tally){0};
+  gauge->recent = (Timing){0};
 }

@@ -9,7 +9,7 @@
 typedef struct {
   uint64_t ticks;
   int64_t rows;
-} Tally;
+} Timing;
 
 // A zeroed gauge starts on all threads.
 typedef struct Gauge {
@@ -17,7 +17,7 @@ typedef struct Gauge {
   bool alone;       // how the next step is to run
   int stretch;      // of steps, since the last trial
   int wait;         // stretches between trials; 0 before the first
-  Tally recent, usual;
+  Timing recent, usual;
 } Gauge;
 
 // Counts a step that ran as the gauge said, and may change what it says.

@@ -99,7 +99,7 @@ START_TEST(a_file_must_hold_what_its_header_says) {
       {{{BYTES_OF_RANK_3, COUNT, 32, 32}, COUNT * 1024}, IMAGES " has the shape [20, 32, 32]"},
       {{{BYTES_OF_RANK_3, 19, 28, 28}, 19 * PIXELS}, "has 19 images, but ./" LABELS " has 20 labels"},
       {{{0xd03, COUNT, 28, 28}, 4 * COUNT * PIXELS}, "does not fit x, whose type u8"},
-      {{{0x03080000}, 100}, IMAGES " is not .npy, IDX or safetensors"}, // little-endian
+      {{{0x03080000}, 100}, IMAGES " is not an IDX file"}, // little-endian
   };
   compile_probe();
   write_idx(LABELS, PLAIN, labels);

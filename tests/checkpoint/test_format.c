@@ -29,9 +29,9 @@ START_TEST(a_checkpoint_is_these_bytes) {
     int64_t seed;
     float w[2];
   } data = {7, {1.5F, -2}};
-  const char *header = "{'__metadata__':{'format':'pt','nncc.version':'1','nncc.shuffled_epochs':'0',"
+  const char *header = "{'__metadata__':{'format':'pt','nncc.version':'2','nncc.shuffled_epochs':'0',"
                        "'nncc.optimizers':'{}','nncc.checksums':"
-                       "'{\\'__metadata__\\':\\'55ce9e72\\',\\'seed\\':\\'da77fc3e\\',\\'w\\':\\'502cfa6e\\'}'},"
+                       "'{\\'__metadata__\\':\\'ecc5f028\\',\\'seed\\':\\'da77fc3e\\',\\'w\\':\\'502cfa6e\\'}'},"
                        "'seed':{'dtype':'I64','shape':[],'data_offsets':[0,8]},"
                        "'w':{'dtype':'F32','shape':[2],'data_offsets':[8,16]}}";
   int padding = (int)(-strlen(header) % 8);
@@ -94,8 +94,8 @@ END_TEST
 
 START_TEST(other_things_are_refused_for_what_they_are) {
   nncc_model *model = create_vector(NNCC_F32, 2);
-  expect_unloadable(model, make_file(WITH_METADATA("'nncc.version':'2'"), pair, 8), NNCC_ERROR_UNSUPPORTED,
-                    "has checkpoint version 2, and this runtime knows up to version 1");
+  expect_unloadable(model, make_file(WITH_METADATA("'nncc.version':'3'"), pair, 8), NNCC_ERROR_UNSUPPORTED,
+                    "has checkpoint version 3, and this runtime knows up to version 2");
   expect_unloadable(model, (Bytes){"PK\3\4\0\0\10\10", 8}, NNCC_ERROR_FORMAT, "as from torch.save");
   expect_unloadable(model, (Bytes){"\1\0\0\2\0\0\0\0", 8}, NNCC_ERROR_FORMAT, "past the limit of 33554432");
   ck_assert_int_eq(mkfifo("pipe", 0600), 0);

@@ -31,9 +31,9 @@ static void expect_same_falling_losses(const Program *program, Compiled *compile
   const Graph *train_step = program->functions.items[0];
   float x[ROWS][WIDTH], y[ROWS], loss = 0, first_loss = 0;
   make_batch(x, y);
-  Scalar exact_loss;
+  Scalar exact_loss, fault;
   Scalar *arguments[] = {load_scalars(test_arena(), TYPE_F32, x, ROWS * WIDTH),
-                         load_scalars(test_arena(), TYPE_F32, y, ROWS), &exact_loss};
+                         load_scalars(test_arena(), TYPE_F32, y, ROWS), &exact_loss, &fault};
   Reference *reference = reference_create(program, SEED);
   for (int step = 0; step < STEPS; step++) {
     compiled_call(compiled, train_step, ROWS, (void *[]){x, y, &loss});

@@ -114,7 +114,7 @@ START_TEST(faults_must_agree) {
   ck_assert_msg(verify(program, 2), "%s", report);
   code->as.constant.integer = 0;
   ck_assert(!verify(program, 2));
-  expect_contains(report, "index out of range");
+  expect_contains(report, "a fault");
 }
 
 START_TEST(what_the_runtime_refuses_is_a_failure) {

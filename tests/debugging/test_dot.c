@@ -1,5 +1,5 @@
 // -emit dot.
-#include "precision/application.h"
+#include "support/application.h"
 
 static int count_of(const char *text, const char *part) {
   int count = 0;

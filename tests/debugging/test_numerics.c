@@ -1,5 +1,5 @@
 // -check-numerics: what it reports, what it lets pass, and what a failing call leaves.
-#include "precision/application.h"
+#include "support/application.h"
 
 enum { ROWS = 4, WIDTH = 3, COUNT = ROWS * WIDTH };
 

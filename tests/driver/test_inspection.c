@@ -81,7 +81,7 @@ START_TEST(verify_writes_nothing_after_a_mismatch) {
   write_model("m.c", SCALING_MODEL);
   MUST_RUN(NNCC, "m.c", "-DFACTOR=3", "-o", "wrong.so");
   write_file("faulty cc", "#!/bin/sh\n"
-                          "case $* in *m.c*) exec cc \"$@\" ;; esac\n"
+                          "case $* in *.c|*.c\\ *|*.i|*.i\\ *) exec cc \"$@\" ;; esac\n"
                           "for output; do :; done\n"
                           "cp wrong.so \"$output\"\n");
   chmod("faulty cc", 0700);

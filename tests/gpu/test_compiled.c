@@ -190,9 +190,9 @@ START_TEST(a_large_model_replays_a_graph) {
   nncc_model *model = compile(example("mnist"), "nvptx", "-O2");
   Arguments batch = sample_arguments(model, "train_step", 3), far = moved_to_device(batch);
   nncc_sim_reset_counts();
-  expect_ok(call(model, &batch));
-  EXPECT_COST(.graph_launches = 1, .uploads = 1, .waits = 1);
-  expect_ok(call(model, &far)); // whose labels the device may refuse
+  expect_ok(call(model, &batch)); // whose loss the device may refuse
+  EXPECT_COST(.graph_launches = 1, .uploads = 1, .downloads = 1, .waits = 1);
+  expect_ok(call(model, &far));
   EXPECT_COST(.graph_launches = 1, .uploads = 1, .downloads = 1, .waits = 1);
   expect_ok(nncc_fit(model, "train_step", 3, batch.inputs, 2, RUN_OPTIONS(.epochs = 1, .batch_size = 2), NULL));
   EXPECT_COST(.graph_launches = 2, .uploads = 3, .downloads = 1, .waits = 1, .allocations = 1);

@@ -116,7 +116,7 @@ START_TEST(damaged_ptx_comes_with_the_assemblers_log) {
   tally->launches[1].kernel = "absent";
   expect_refused(try_create(tally, 0), NNCC_ERROR_FORMAT, "toy is damaged: its PTX has no kernel absent");
   tally->code.ptx = arena_format(test_arena(), "%s.visible .entry odd() { frobnicate.b32; }\n", tally->code.ptx);
-  expect_refused(try_create(tally, 0), NNCC_ERROR_FORMAT, "(CUDA_ERROR_INVALID_PTX), loading toy for sm_80:\n");
+  expect_refused(try_create(tally, 0), NNCC_ERROR_FORMAT, "(CUDA_ERROR_INVALID_PTX), loading toy for sm_80: ");
   expect_contains(nncc_error(), "frobnicate");
   excuse_violations();
 }

@@ -63,7 +63,8 @@ const Variable *variable_named(const char *name) {
 const char *variable_names(void) {
   const char *names = "";
   FOR_EACH (variable, program->variables)
-    names = arena_format(test_arena(), "%s%s%s", names, *names ? " " : "", variable->name);
+    if (!variable->is_internal)
+      names = arena_format(test_arena(), "%s%s%s", names, *names ? " " : "", variable->name);
   return names;
 }
 

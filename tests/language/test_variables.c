@@ -117,7 +117,8 @@ static void expect_only_the_second_layer_trained(const Program *program) {
   ck_assert_str_eq(variable_names(),
                    "a.fc.weight b.fc.weight nncc.seed opt.b.fc.weight.momentum_buffer opt.lr opt.step");
   ck_assert(variable_named("a.fc.weight")->frozen);
-  ck_assert_int_eq(count_product_flops(program->functions.items[0]), FIRST_PRODUCT + SECOND_PRODUCT);
+  ck_assert_int_eq(count_product_flops(program->functions.items[0]),
+                   FIRST_PRODUCT + 2 * SECOND_PRODUCT); // the loss, and one gradient
 }
 
 START_TEST(a_frozen_parameter_gets_no_gradient_work_and_no_state) {

@@ -73,7 +73,7 @@ START_TEST(the_update_joins_the_weight_gradient) {
   const Routine *routine = scheduled(program, true);
   ck_assert_int_eq(writer_of(routine, "fc1.weight")->form, FORM_PRODUCT);
   ck_assert_int_eq(writer_of(routine, "fc2.weight")->form, FORM_PRODUCT);
-  expect_kernel_count(program, 8); // five products, two biases, and the step's scalars
+  expect_kernel_count(program, 9); // five products, two biases, the loss's scalars, and the check of the input
 }
 
 START_TEST(clipping_parts_the_update_from_its_gradient) {

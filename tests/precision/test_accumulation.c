@@ -1,5 +1,5 @@
 // An optimizer's .accumulate, alone and under a loss scaler.
-#include "application.h"
+#include "support/application.h"
 
 enum { MOST_ROWS = 12, WIDTH = 5, CALLS = 3 };
 

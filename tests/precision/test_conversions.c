@@ -1,5 +1,5 @@
 // Every 16-bit value, and every place where rounding changes its mind, against a search in the table of all values.
-#include "application.h"
+#include "support/application.h"
 
 #include "graph/halves.h"
 

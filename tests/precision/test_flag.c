@@ -1,5 +1,5 @@
 // The nncc program: -precision, and the files that it writes for 16-bit models.
-#include "application.h"
+#include "support/application.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // The gradients that an optimizer gets. From zero weights, SGD at a rate of 1 with .maximize leaves them in the
 // weights.
-#include "application.h"
+#include "support/application.h"
 
 enum { ROWS = 7, WIDTH = 37 };
 

@@ -1,5 +1,5 @@
 // Settings that make no sense are errors at the model's line.
-#include "application.h"
+#include "support/application.h"
 
 #define F16(options) "nn_mixed_precision(NN_F16, " options ");"
 #define TRAIN "nn_sgd(\"opt\", nn_sum(nn_linear(\"fc\", nn_ones(1), 1)));"

@@ -1,5 +1,5 @@
 // Norms and variances of samples whose spread is far from their offset, or whose squares leave the range of f32.
-#include "application.h"
+#include "support/application.h"
 
 #include <float.h>
 

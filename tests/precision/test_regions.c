@@ -1,5 +1,5 @@
 // What a region rounds, and which region gives an optimizer its scaler.
-#include "application.h"
+#include "support/application.h"
 
 enum { TERMS = 37 };
 
@@ -162,11 +162,11 @@ START_TEST(the_last_16_bit_region_behind_a_loss_sets_its_scaler) {
   ck_assert(!has_variable("from_before.loss_scale") && !has_variable("from_before.skipped_steps"));
   ck_assert(!has_variable("afterwards.loss_scale"));
 
-  // Without a scaler nothing is skipped.
-  CALL("train", 0, (float[]){NAN, 1}, NULL);
+  // Without a scaler the skip is not a quiet one.
+  ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){(float[]){NAN, 1}}, 1, (void *[]){NULL}, 1),
+                   NNCC_ERROR_FAULT);
   ck_assert_int_eq(get_count("through_first.step"), 0);
-  ck_assert_int_eq(get_count("from_before.step"), 1);
-  EXPECT_SAME(get_real("plain.weight"), NAN);
+  ck_assert_int_eq(get_count("from_before.step"), 0);
 }
 END_TEST
 

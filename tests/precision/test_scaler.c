@@ -1,5 +1,5 @@
 // The compiled scaler beside a plain model of its rules, step by step.
-#include "application.h"
+#include "support/application.h"
 
 #include <inttypes.h>
 
@@ -54,8 +54,10 @@ static void expect_state(const PlainScaler *plain) {
 static PlainScaler start_scaler(int setting, int target) {
   begin_function("train");
   settings[setting].set_precision();
-  nn_sgd("opt", nn_sum(nn_mul(nn_linear("fc", nn_ones(3), 2), nn_input("slope", NN_F32, 1))));
+  nn_sgd("opt", nn_sum(nn_mul(nn_linear("fc", nn_ones(3), 2), nn_input("slope", NN_F32, 1))), .lr = 0);
   start(target);
+  fill_variable("fc.weight", 0); // so that the loss is finite with any finite slope
+  fill_variable("fc.bias", 0);
   PlainScaler plain = {.rules = settings[setting].rules, .scale = settings[setting].rules.initial};
   expect_state(&plain);
   return plain;

@@ -1,5 +1,5 @@
 // The gradients of attention in blocks, where the softmax magnifies any difference between two roundings.
-#include "application.h"
+#include "support/application.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // What a skipped step leaves alone, and what makes one.
-#include "application.h"
+#include "support/application.h"
 
 enum { ROWS = 5, WIDTH = 19 };
 
@@ -54,7 +54,7 @@ START_TEST(a_skipped_step_changes_only_the_scaler) {
 }
 END_TEST
 
-START_TEST(assignments_and_averages_act_in_a_skipped_step) {
+START_TEST(assignments_act_in_a_skipped_step_and_averages_do_not) {
   begin_function("train");
   nn_mixed_precision(NN_BF16);
   nn_sgd("opt", nn_sum(loss_with_gain()));
@@ -65,9 +65,9 @@ START_TEST(assignments_and_averages_act_in_a_skipped_step) {
   fill_variable("slow.bias", 4);
   Snapshot before = take_snapshot();
   train(INFINITY);
-  ck_assert_str_eq(changed_since(before), " calls opt.skipped_steps slow.bias");
+  ck_assert_str_eq(changed_since(before), " calls opt.skipped_steps");
   EXPECT_SAME(get_real("calls"), 1);
-  EXPECT_SAME(get_real("slow.bias"), 5);
+  EXPECT_SAME(get_real("slow.bias"), 4);
 }
 END_TEST
 
@@ -140,7 +140,7 @@ END_TEST
 
 void add_skipping_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_skipped_step_changes_only_the_scaler, 0, TARGETS * COUNT_OF(optimizers));
-  tcase_add_loop_test(tests, assignments_and_averages_act_in_a_skipped_step, 0, TARGETS);
+  tcase_add_loop_test(tests, assignments_act_in_a_skipped_step_and_averages_do_not, 0, TARGETS);
   tcase_add_loop_test(tests, any_one_element_of_any_gradient_skips_the_step, 0, TARGETS);
   tcase_add_loop_test(tests, rows_beyond_a_short_batch_skip_nothing, 0, TARGETS * HALVES);
   tcase_add_loop_test(tests, each_player_of_a_gan_overflows_alone, 0, TARGETS);

@@ -1,5 +1,5 @@
 // Optimizers on gradients whose squares are denormal or infinite, against their formulas in f64.
-#include "application.h"
+#include "support/application.h"
 
 typedef enum { ADAM, AMSGRAD, RMSPROP, CENTERED, RULES } Rule;
 

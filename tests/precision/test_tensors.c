@@ -1,5 +1,5 @@
 // Tensors whose own type has 16 bits: inputs, outputs, state and constants.
-#include "application.h"
+#include "support/application.h"
 
 enum { ROWS = 5, WIDTH = 19 };
 

@@ -39,7 +39,7 @@ START_TEST(outputs_are_printed_or_written) {
                                                                 "            4\n");
   const char *out = succeeded(CALL("scale", "--input=three.csv", "--set=factor=3", "--output=y=both.safetensors",
                                    "--output=mean=both.safetensors"));
-  expect_contains(out, "mean = 12 (mean over 2 batches)\nsums: f32 [2], not collected");
+  expect_contains(out, "mean = 12 (over 2 batches)\nsums: f32 [2], not collected");
   expect_contains(succeeded(CALL("scale", "--input=both.safetensors:y", "--batch-size=1")),
                   "30           54\nmean = 24");
   expect_error(CALL("scale", "--input=three.csv", "--output=sums=sums.npy"), 1, "cannot be collected over 2 batches");

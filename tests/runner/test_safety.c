@@ -11,14 +11,14 @@
 START_TEST(a_loss_that_turns_nan_is_named_by_its_step_and_not_saved) {
   prepare_classifier(NULL, _i);
   Outcome outcome = FIT("--epochs=100", "--set=limit=33", "--save=run", "--save-every=10steps", "--log=log.csv");
-  expect_error(outcome, 1, "loss became NaN or infinite at step 34, in epoch 3");
+  expect_error(outcome, 1, "nn_adam: the loss is NaN or infinity, so there was no update, in step 34 of the run");
   expect_contains(outcome.err, "run still holds step 30");
   ck_assert_double_eq(saved_value("run", "steps"), 30);
   ck_assert_int_eq(count_of(read_file("log.csv"), "\n"), 3);
 
   MUST_RUN("cp", "run", "before");
-  expect_error(FIT("--epochs=100", "--save=run", "--resume"), 1, "at step 34,");
-  expect_error(FIT("--set=limit=0", "--save=run"), 1, "at step 1,");
+  expect_error(FIT("--epochs=100", "--save=run", "--resume"), 1, "in step 34 ");
+  expect_error(FIT("--set=limit=0", "--save=run"), 1, "in step 1 ");
   expect_same_files("run", "before");
   expect_error(FIT("--epochs=9", "--set=limit=60", "--save=by_epoch", "--save-every=2"), 1, "still holds step 52");
 }
@@ -93,7 +93,7 @@ START_TEST(a_nan_in_the_data_is_placed_whether_it_is_trained_on_or_held_out) {
       FIT_NAN("--validate=0.2", "--validate-with=train_step", "--epochs=2", "--save-every=1"),
   };
   for (int o = 0; o < 3; o++) {
-    expect_error(outcomes[o], 1, o ? "val_loss became NaN or infinite after step 10," : " at step 13,");
+    expect_error(outcomes[o], 1, o ? "val_loss became NaN or infinite after step 10," : " step 13");
     expect_contains(outcomes[o].err, "input x holds NaN at x.idx, index [99, 1]");
   }
   expect_same_files("run", "before");

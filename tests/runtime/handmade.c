@@ -31,8 +31,8 @@ Toy *new_toy(nncc_abi_entry *entry) {
                                     .placements = toy->placements,
                                     .initialize = do_nothing,
                                     .entries = toy->entries};
-  toy->function =
-      (nncc_abi_function){.name = "f", .max_rows = MAX_ROWS, .arguments = toy->arguments, .rules = toy->rules};
+  toy->function = (nncc_abi_function){
+      .name = "f", .max_rows = MAX_ROWS, .arguments = toy->arguments, .rules = toy->rules, .scores = toy->scores};
   toy->variants[0] = &toy->variant;
   toy->functions[0] = &toy->function;
   toy->entries[0] = entry;
@@ -48,7 +48,19 @@ void add_variable(Toy *toy, const nncc_abi_tensor *tensor, int role, nncc_abi_pl
 
 void add_input(Toy *toy, const nncc_abi_tensor *tensor) { toy->arguments[toy->function.input_count++] = tensor; }
 
+static void add_mean(Toy *toy, int output) {
+  const nncc_abi_tally **tallies = NEW(test_arena(), const nncc_abi_tally *);
+  tallies[0] = arena_copy(test_arena(), &(nncc_abi_tally){.rule = NNCC_ABI_MEAN, .output = output}, sizeof **tallies);
+  nncc_abi_score score = {.output = output, .tally_count = 1, .tallies = tallies, .formula = -1};
+  toy->scores[toy->function.score_count++] = arena_copy(test_arena(), &score, sizeof score);
+}
+
 void add_output(Toy *toy, const nncc_abi_tensor *tensor) {
+  bool is_single = true;
+  for (int d = 0; d < tensor->rank; d++)
+    is_single &= tensor->shape[d] == 1 && !tensor->per_row[d];
+  if (is_single)
+    add_mean(toy, toy->function.output_count);
   toy->arguments[toy->function.input_count + toy->function.output_count++] = tensor;
 }
 

@@ -29,6 +29,7 @@ typedef struct {
   const nncc_abi_placement *placements[MAX_ITEMS];
   const nncc_abi_tensor *arguments[MAX_ITEMS];
   const nncc_abi_index_rule *rules[MAX_ITEMS];
+  const nncc_abi_score *scores[MAX_ITEMS];
 } Toy;
 
 enum { TOY_STATE_BYTES = 1024, TOY_SCRATCH_BYTES = 100 };
@@ -37,8 +38,8 @@ void do_nothing(const nncc_abi_frame *frame);
 
 Toy *new_toy(nncc_abi_entry *entry);
 void add_variable(Toy *toy, const nncc_abi_tensor *tensor, int role, nncc_abi_placement placement);
-void add_input(Toy *toy, const nncc_abi_tensor *tensor); // before any output
-void add_output(Toy *toy, const nncc_abi_tensor *tensor);
+void add_input(Toy *toy, const nncc_abi_tensor *tensor);  // before any output
+void add_output(Toy *toy, const nncc_abi_tensor *tensor); // a single number is a mean
 
 // A rule on the whole of the last input, which the caller may then change.
 nncc_abi_index_rule *add_rule(Toy *toy, int64_t limit);

@@ -110,7 +110,8 @@ START_TEST(a_run_equals_its_steps_and_a_reset_equals_a_new_instance) {
       const nncc_progress *result = NULL;
       nncc_run_options options = {.size = sizeof options, .epochs = 1, .batch_size = batch};
       expect_ok(nncc_fit(model, "train", POINTS, INPUTS(x, labels), &options, &result));
-      ck_assert(result->means[0] == epoch_by_hand(twin, x, labels, batch));
+      // By hand, each batch's mean is rounded to f32.
+      ck_assert_double_eq_tol(result->means[0] / epoch_by_hand(twin, x, labels, batch), 1, 0x1p-24);
 
       int32_t bad[POINTS] = {[POINTS - 1] = CLASSES};
       expect_refused(nncc_fit(model, "train", POINTS, INPUTS(x, bad), NULL, NULL), NNCC_ERROR_ARGUMENT,

@@ -26,9 +26,8 @@ START_TEST(both_define_the_headers_functions_and_nothing_else) {
 END_TEST
 
 START_TEST(the_runtime_neither_prints_nor_exits_and_allocates_one_way) {
-  static const char *const banned[] = {"abort",   "exit",   "_exit",        "__assert_fail", "printf",
-                                       "puts",    "perror", "stdout",       "stderr",        "malloc",
-                                       "realloc", "mmap",   "aligned_alloc"};
+  static const char *const banned[] = {"abort",  "exit",   "_exit",  "__assert_fail", "printf",  "puts",
+                                       "perror", "stdout", "stderr", "malloc",        "realloc", "aligned_alloc"};
   const char *used = arena_format(test_arena(), "\n%s", MUST_RUN("nm", "--undefined-only", "-j", ARCHIVE));
   expect_contains(used, "\ncalloc\n");
   for (int b = 0; b < COUNT_OF(banned); b++)

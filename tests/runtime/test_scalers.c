@@ -8,7 +8,7 @@ enum { LEFT, RIGHT, SCALERS, INITIAL_SCALE = 8, FLOOR = 1, HALVINGS = 3, PATIENC
 
 typedef struct {
   float scale;
-  int64_t good_steps, skipped_steps, underflows;
+  int64_t good_steps, skipped_steps, underflows, steps;
 } Members;
 
 typedef struct {
@@ -30,6 +30,7 @@ static void step(const nncc_abi_frame *frame) {
     members->skipped_steps += skips;
     members->good_steps = skips ? 0 : members->good_steps + 1;
     members->underflows++;
+    members->steps += !skips;
     if (skips && scalers[s].dynamic && members->scale > FLOOR)
       members->scale /= 2;
   }
@@ -50,12 +51,16 @@ static Toy *new_scaled_toy(bool dynamic) {
   toy->function.scaler_count = SCALERS;
   toy->function.scalers = list;
   for (int s = 0; s < SCALERS; s++) {
-    scalers[s] = (nncc_abi_scaler){
-        .name = s == LEFT ? "left" : "right", .initial_scale = INITIAL_SCALE, .least_scale = FLOOR, .dynamic = dynamic};
+    scalers[s] = (nncc_abi_scaler){.name = s == LEFT ? "left" : "right",
+                                   .initial_scale = INITIAL_SCALE,
+                                   .least_scale = FLOOR,
+                                   .dynamic = dynamic,
+                                   .calls = 1};
     scalers[s].scale = add_member(toy, s, "loss_scale", NNCC_F32, offsetof(Members, scale));
     scalers[s].good_steps = add_member(toy, s, "good_steps", NNCC_I64, offsetof(Members, good_steps));
     scalers[s].skipped_steps = add_member(toy, s, "skipped_steps", NNCC_I64, offsetof(Members, skipped_steps));
     scalers[s].underflows = add_member(toy, s, "underflows", NNCC_I64, offsetof(Members, underflows));
+    scalers[s].steps = add_member(toy, s, "step", NNCC_I64, offsetof(Members, steps));
     add_input(toy, TENSOR(scalers[s].name, NNCC_F32, ROWS));
   }
   add_output(toy, TENSOR("loss", NNCC_F32));
@@ -98,7 +103,7 @@ START_TEST(resetting_one_scaler_leaves_the_other) {
   expect_ok(fit(model, "x11", "xx1", EPOCHS(1)));
   expect_ok(nncc_reset_scaler(model, "right"));
   expect_members(model, "right", (Members){.scale = INITIAL_SCALE});
-  expect_members(model, "left", (Members){4, 2, 1, 3});
+  expect_members(model, "left", (Members){.scale = 4, .good_steps = 2, .skipped_steps = 1, .underflows = 3});
   expect_refused(nncc_reset_scaler(model, "lef"), NNCC_ERROR_NAME,
                  "toy has no optimizer \"lef\" with a loss scaler; it has left, right");
   expect_refused(nncc_reset_scaler(model, NULL), NNCC_ERROR_ARGUMENT, "optimizer");

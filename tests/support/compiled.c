@@ -156,7 +156,8 @@ void expect_build_matches_reference(const Program *program, Build build) {
   Sampler sampler = {(uint64_t)build.seed};
   // The simulator notices a read past a short batch only while those rows have never been written.
   for (int call = is_for_gpu(build); call < (is_for_gpu(build) ? GPU_CALLS + 1 : CALLS); call++)
-    FOR_EACH (function, program->functions) {
+    for (int f = 0; f < count_public_functions(program); f++) {
+      const Graph *function = program->functions.items[f];
       Arena *arena = arena_create();
       int64_t rows = sample_rows(&sampler, function, call);
       expect_call_matches_reference(compiled, function, rows, sample_arguments(arena, &sampler, function, rows, -2, 2));

@@ -73,8 +73,12 @@ static void copy_strided(Direction direction, Type type, const Shape *shape, int
   free(offsets);
 }
 
+static const nncc_abi_placement *placement_of(const Instance *instance, const Variable *variable) {
+  return variable->is_internal ? instance->variant->evaluating : instance->variant->placements[variable->index];
+}
+
 static void copy_variable(Direction direction, const Instance *instance, const Variable *variable, void *dense) {
-  const nncc_abi_placement *place = instance->variant->placements[variable->index];
+  const nncc_abi_placement *place = placement_of(instance, variable);
   copy_strided(direction, variable->type, &variable->shape, 0, dense, instance->state.data + place->offset,
                place->strides);
 }
@@ -91,7 +95,7 @@ static void get(Instance *instance, const Variable *variable, void *data) {
 
 static void set(Instance *instance, const Variable *variable, const void *data) {
   copy_variable(FROM_DENSE, instance, variable, (void *)data);
-  instance->has_stale_copies |= instance->variant->placements[variable->index]->is_copied;
+  instance->has_stale_copies |= placement_of(instance, variable)->is_copied;
 }
 
 // Calls

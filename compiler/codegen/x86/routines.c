@@ -1,4 +1,5 @@
 // Each kernel is a function of its buffers. Kernels with the same code share one, in whichever routines they are.
+#include "codegen/guard.h"
 #include "codegen/twins.h"
 #include "codegen/x86/entries.h"
 #include "codegen/x86/forms.h"
@@ -68,10 +69,12 @@ static KernelCall emit_kernel(const Backend *backend, const Kernel *kernel, cons
     e.workspace = LLVMBuildGEP2(ir->builder, ir->i8, e.workspace, &offset, 1, "");
   }
   KernelCall call = {function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel)};
+  Branch is_needed = begin_if(ir, emit_guard(&e));
   if (kernel->tactic->slices)
     emit_slices(&e);
   else
     emit_body(&e);
+  end_if(ir, is_needed);
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
   return call;

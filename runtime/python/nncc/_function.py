@@ -20,7 +20,7 @@ def buffers(arrays: Sequence[Array | None]) -> tuple[ctypes.Array[ctypes.c_void_
 
 
 class History(dict[str, list[float]]):
-    """Each epoch's mean of each output that is a single number. `skipped_steps` counts those of the loss scalers."""
+    """Each epoch's value of each output that is a single number. `skipped_steps` counts those of the loss scalers."""
 
     skipped_steps: int = 0
 

@@ -75,7 +75,7 @@ class Model:
         shuffle: bool = False,
         **named_inputs: object,
     ) -> History:
-        """Calls a function on batch after batch. Gives each epoch's mean of each output that is a single number."""
+        """Calls a function on batch after batch. Gives each epoch's value of each output that is a single number."""
         if epochs < 1:
             raise ValueError(f"epochs is {epochs}, and must be at least 1")
         options = RunOptions(ctypes.sizeof(RunOptions), batch_size=batch_size or 0, shuffle=bool(shuffle))
@@ -90,7 +90,7 @@ class Model:
         batch_size: int | None = None,
         **named_inputs: object,
     ) -> Any:
-        """Like a call, on any number of rows. An output without rows is its mean if it is one number, or else None."""
+        """Like a call, on any number of rows. It learns nothing. An output without rows is None, unless one number."""
         options = RunOptions(ctypes.sizeof(RunOptions), epochs=1, batch_size=batch_size or 0)
         return self.__getattr__(function)._evaluate(inputs, named_inputs, rows, options)
 

@@ -61,7 +61,8 @@ static Compiled *create_instance(Sampler *sampler, Trial trial) {
 // A short batch comes first: the simulator notices a read past it only while those rows have never been written.
 static void expect_calls_match(Sampler *sampler, Trial trial, Compiled *compiled) {
   for (int call = 1; call <= (trial.is_large ? 2 : 3); call++)
-    FOR_EACH (function, trial.program->functions) {
+    for (int f = 0; f < count_public_functions(trial.program); f++) {
+      const Graph *function = trial.program->functions.items[f];
       Arena *arena = arena_create();
       int64_t rows = sample_rows(sampler, function, call);
       expect_call_matches_reference(compiled, function, rows, sample_arguments(arena, sampler, function, rows, -2, 2));

@@ -1,7 +1,7 @@
 // Records a model in the test's own process, compiles it, and uses it through the runtime as an application would. A
 // test has one instance at a time.
-#ifndef NNCC_TESTS_PRECISION_APPLICATION_H
-#define NNCC_TESTS_PRECISION_APPLICATION_H
+#ifndef NNCC_TESTS_SUPPORT_APPLICATION_H
+#define NNCC_TESTS_SUPPORT_APPLICATION_H
 
 #include "support/compiled.h"
 #include "support/shell.h"

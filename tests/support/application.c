@@ -1,4 +1,4 @@
-#include "application.h"
+#include "support/application.h"
 
 #include "dsl/recorder.h"
 #include "graph/halves.h"

@@ -1,0 +1,28 @@
+#include "codegen/guard.h"
+
+#include <string.h>
+
+static bool is_same_place(const Access *a, const Access *b) {
+  return a->buffer == b->buffer && a->offset == b->offset && memcmp(a->stride, b->stride, sizeof a->stride) == 0;
+}
+
+// The single boolean without which the store writes back what was there, or NULL.
+static const Value *guard_of(Store store) {
+  const Value *select = store.value;
+  if (store.index || select->kind != VALUE_COMPUTE || select->node->op != OP_SELECT)
+    return NULL;
+  const Value *condition = select->operands[0], *old = select->operands[2];
+  bool is_single = condition->kind == VALUE_LOAD && element_count(&condition->access->buffer->shape) == 1;
+  return is_single && old->kind == VALUE_LOAD && is_same_place(old->access, store.access) ? condition : NULL;
+}
+
+LLVMValueRef emit_guard(Emitter *e) {
+  const Value *guard = e->kernel->stores.count ? guard_of(e->kernel->stores.items[0]) : NULL;
+  FOR_EACH (store, e->kernel->stores)
+    if (!guard || guard_of(store) != guard)
+      return NULL;
+  Point start = origin(e);
+  LLVMValueRef holds = guard ? emit_value(e, &start, guard) : NULL;
+  e->guard = guard;
+  return holds;
+}

@@ -1,0 +1,454 @@
+// One pass classifies each node from its operands. The formula is then what lies between the number and the totals.
+#include "dsl/totals.h"
+
+#include "autodiff/custom.h"
+#include "dsl/compose.h"
+#include "dsl/variables.h"
+
+#include <string.h>
+
+enum {
+  MOST_ELEMENTS = 1024, // of a total, since the runtime adds them up after every step
+  SEARCH_DEPTH = 8,     // paths through a graph multiply
+  RECENT_WEIGHTS = 16,
+};
+
+typedef enum {
+  CONSTANT,
+  FIXED,   // the same for any batch
+  ROWWISE, // has a part for each row
+  TOTAL,   // combines by its rule
+  DERIVED, // a function of totals
+  OPAQUE,  // anything else
+} Class;
+
+typedef struct {
+  Class class;
+  Total total;
+  Node *same_as;     // an equal node that is easier to classify, or NULL
+  bool is_rows;      // a fixed multiple of the row count
+  bool is_extensive; // it grows or shrinks with the batch, as a sum does and a mean does not
+  bool is_coupled;   // rows have affected one another
+  bool learns;       // it passes a gradient on to a parameter
+} Traits;
+
+struct Classifier {
+  Arena *arena;
+  bool for_gradient;
+  LIST(Traits *) traits; // by node id; NULL for one that is yet to be classified
+  int classified;        // all nodes below this id have been
+  NodeList weights;
+};
+
+Classifier *create_classifier(Arena *arena, bool for_gradient) {
+  Classifier *c = NEW(arena, Classifier);
+  *c = (Classifier){.arena = arena, .for_gradient = for_gradient};
+  return c;
+}
+
+static Traits *traits_of(const Classifier *c, const Node *x) { return c->traits.items[x->id]; }
+static bool is_invariant(const Traits *t) { return t->class == CONSTANT || t->class == FIXED; }
+static bool has_rule(const Traits *t, Combining rule) { return t->class == TOTAL && t->total.rule == rule; }
+static bool is_single(const Node *x) { return element_count(&x->shape) == 1 && !has_batch(&x->shape); }
+
+// A function without a row count does not say which dimension is the batch, so there only single numbers lack one.
+static int count_batch_dims(const Node *x) {
+  int count = 0;
+  for (int d = 0; d < x->shape.rank; d++)
+    count += is_batch(x->shape.dims[d]);
+  return current_graph()->max_rows ? count : !is_single(x);
+}
+
+static bool keeps_values(const Node *x) {
+  if (x->op == OP_CAST)
+    return x->type == TYPE_F32 || (!is_float(x->operands[0]->type) && x->type == TYPE_I64);
+  return x->op == OP_ARRANGE || x->op == OP_RESHAPE || (x->op == OP_DETACH && !note_of(x)->read_of);
+}
+
+static Node *before_views(Node *x) {
+  while (x->op == OP_ARRANGE || x->op == OP_RESHAPE)
+    x = x->operands[0];
+  return x;
+}
+
+static bool is_same_value(const Node *a, const Node *b, int depth) {
+  if (a == b || depth == 0 || a->op != b->op || a->type != b->type || a->operand_count != b->operand_count)
+    return a == b;
+  bool is_same = !is_random(a->op) && same_shape(&a->shape, &b->shape) &&
+                 memcmp((const char *)&a->as, (const char *)&b->as, sizeof(a->as)) == 0;
+  for (int i = 0; is_same && i < a->operand_count; i++)
+    is_same = is_same_value(a->operands[i], b->operands[i], depth - 1);
+  return is_same;
+}
+
+// Totals
+
+static Traits total_of(Combining rule, Node *value) {
+  return (Traits){.class = TOTAL, .total = {.rule = rule, .value = value}, .is_extensive = rule == COMBINE_SUM};
+}
+
+static int64_t terms_in_a_row(const Node *sum) {
+  if (sum->op != OP_REDUCE_SUM)
+    return 1;
+  return element_count(&sum->operands[0]->shape) / element_count(&sum->shape) / max_of(current_graph()->max_rows, 1);
+}
+
+// x - mean(x) gives that mean, if it is along these dimensions.
+static Node *centre_of(Node *difference, Bits dims) {
+  difference = before_views(difference);
+  Node *mean = difference->op == OP_SUB ? before_views(difference->operands[1]) : NULL;
+  if (!mean || !note_of(mean)->is_mean)
+    return NULL;
+  const Node *sum = mean->operands[0];
+  return sum->as.reduced == dims && before_views(sum->operands[0]) == before_views(difference->operands[0]) ? mean
+                                                                                                            : NULL;
+}
+
+// A sum of squares about the batch's own mean lacks the spread between the batches' means.
+static Traits classify_sum(const Classifier *c, Node *x) {
+  Traits traits = total_of(COMBINE_SUM, x);
+  const Node *terms = x->op == OP_REDUCE_SUM ? before_views(x->operands[0]) : x;
+  Node *means[2] = {0};
+  for (int i = 0; terms->op == OP_MUL && i < 2; i++)
+    means[i] = centre_of(terms->operands[i], x->as.reduced);
+  if (!means[0] || !means[1])
+    return traits;
+  traits.total = (Total){COMBINE_CO_MOMENT, x, .means = {means[0], means[1]}, .terms = terms_in_a_row(x)};
+  traits.class = c->for_gradient ? OPAQUE : TOTAL;
+  return traits;
+}
+
+// The result has no batch dimension, and an operand has.
+static Traits classify_reduction(const Classifier *c, Node *x) {
+  bool adds = x->op == OP_REDUCE_SUM || x->op == OP_PRODUCT || x->op == OP_SCATTER_ADD;
+  for (int i = 0; i < x->operand_count; i++)
+    if (traits_of(c, x->operands[i])->class != ROWWISE || count_batch_dims(x->operands[i]) != 1)
+      return (Traits){.class = OPAQUE, .is_extensive = adds};
+  if (x->op == OP_REDUCE_MAX || x->op == OP_REDUCE_MIN)
+    return total_of(x->op == OP_REDUCE_MAX ? COMBINE_MAX : COMBINE_MIN, x);
+  return adds ? classify_sum(c, x) : (Traits){.class = OPAQUE};
+}
+
+// Two losses on the same labels have one weight, so they can share a gradient.
+static Node *canonical_weight(Classifier *c, Node *weight) {
+  for (int i = c->weights.count - 1; i >= 0 && i >= c->weights.count - RECENT_WEIGHTS; i--)
+    if (is_same_value(c->weights.items[i], weight, SEARCH_DEPTH))
+      return c->weights.items[i];
+  PUSH(c->arena, c->weights, weight);
+  return weight;
+}
+
+// A sum over the row count is a mean. Over another sum that does not learn, it is a weighted mean.
+static bool classify_quotient(Classifier *c, Node *x, Traits *traits) {
+  Node *weight = before_views(x->operands[1]);
+  const Traits *above = traits_of(c, x->operands[0]), *below = traits_of(c, weight);
+  if (below->is_rows && has_rule(above, COMBINE_SUM)) {
+    *traits = total_of(COMBINE_MEAN, x);
+    return true;
+  }
+  bool is_sum = has_rule(below, COMBINE_SUM) || (below->class == OPAQUE && weight->op == OP_REDUCE_SUM);
+  if (!is_single(x) || !is_sum || below->is_rows || below->learns ||
+      !(has_rule(above, COMBINE_SUM) || (above->class == OPAQUE && above->is_extensive)))
+    return false;
+  *traits = total_of(COMBINE_RATIO, x->operands[0]);
+  traits->total.weight = canonical_weight(c, weight);
+  traits->total.terms = terms_in_a_row(weight);
+  return true;
+}
+
+static bool combine_alike(const Traits *a, const Traits *b) {
+  return a->class == TOTAL && has_rule(b, a->total.rule) && a->total.weight == b->total.weight;
+}
+
+// The operand whose rule the node keeps, or NULL.
+static const Traits *find_heir(const Classifier *c, const Node *x) {
+  const Traits *a = traits_of(c, x->operands[0]), *b = traits_of(c, x->operands[x->operand_count - 1]);
+  const Traits *total = a->class == TOTAL ? a : b, *other = total == a ? b : a;
+  Combining rule = total->total.rule;
+  if (total->class != TOTAL || rule == COMBINE_CO_MOMENT || (rule == COMBINE_RATIO && !is_single(x)))
+    return NULL;
+  if (keeps_values(x) || x->op == OP_SLICE)
+    return total;
+  if (rule == COMBINE_MAX || rule == COMBINE_MIN)
+    return x->op == (rule == COMBINE_MAX ? OP_REDUCE_MAX : OP_REDUCE_MIN) ||
+                   (x->op == OP_REDUCE_SUM && is_single(x->operands[0]))
+               ? total
+               : NULL;
+  if (x->op == OP_ADD || x->op == OP_SUB)
+    return combine_alike(a, b) || (rule == COMBINE_MEAN && is_invariant(other)) ? total : NULL;
+  bool scales = (x->op == OP_MUL || x->op == OP_PRODUCT || (x->op == OP_DIV && total == a)) && is_invariant(other);
+  return scales || x->op == OP_NEG || x->op == OP_REDUCE_SUM ? total : NULL;
+}
+
+// A linear function of ratios is that function of their numerators, over the same weight.
+static Node *numerator_of(const Classifier *c, const Node *x) {
+  Node *numerator = graph_add_like(current_graph(), x, x->operands);
+  for (int i = 0; i < x->operand_count; i++)
+    if (has_rule(traits_of(c, x->operands[i]), COMBINE_RATIO))
+      numerator->operands[i] = traits_of(c, x->operands[i])->total.value;
+  return numerator;
+}
+
+static bool fits_formula(const Classifier *c, const Node *x) {
+  return c->for_gradient ? is_single(x) : element_count(&x->shape) <= MOST_ELEMENTS;
+}
+
+// An opaque term of a sum is averaged, and leaves the other terms exact.
+static Traits classify_function(const Classifier *c, const Node *x) {
+  Traits traits = {.class = fits_formula(c, x) && !is_random(x->op) ? DERIVED : OPAQUE};
+  int extensive = 0, opaque = 0;
+  for (int i = 0; i < x->operand_count; i++) {
+    const Traits *operand = traits_of(c, x->operands[i]);
+    extensive += operand->is_extensive;
+    opaque += operand->class == OPAQUE;
+    if (operand->class != CONSTANT && !fits_formula(c, x->operands[i]))
+      traits.class = OPAQUE;
+  }
+  bool is_beside_total = (x->op == OP_ADD || x->op == OP_SUB) && opaque == 1 &&
+                         !is_invariant(traits_of(c, x->operands[0])) && !is_invariant(traits_of(c, x->operands[1]));
+  if (opaque > 0 && !is_beside_total)
+    traits.class = OPAQUE;
+  traits.is_extensive = x->op == OP_DIV ? extensive == 1 : extensive > 0;
+  return traits;
+}
+
+// Neither the node nor its operands have a batch dimension, and it depends on the batch.
+static Traits classify_batchwide(Classifier *c, Node *x) {
+  Traits traits;
+  if (custom_gradient_of(x) && c->for_gradient)
+    return (Traits){.class = OPAQUE};
+  if (x->op == OP_DIV && classify_quotient(c, x, &traits))
+    return traits;
+  const Traits *heir = find_heir(c, x);
+  if (!heir)
+    return classify_function(c, x);
+  traits = (Traits){.class = TOTAL, .total = heir->total, .is_extensive = heir->is_extensive};
+  traits.total.value = heir->total.rule == COMBINE_RATIO ? numerator_of(c, x) : x;
+  traits.is_rows = heir->is_rows;
+  for (int i = 0; i < x->operand_count; i++)
+    traits.is_rows &= traits_of(c, x->operands[i])->is_rows || is_invariant(traits_of(c, x->operands[i]));
+  return traits;
+}
+
+static bool mixes_rows(const Node *x) {
+  bool scans_rows = x->op == OP_SCAN && is_batch(x->shape.dims[0]);
+  bool picks_rows = (x->op == OP_GATHER && is_batch(x->operands[0]->shape.dims[picked_dim(x)])) ||
+                    (x->op == OP_SCATTER_ADD && is_batch(x->shape.dims[picked_dim(x)]));
+  return scans_rows || picks_rows || count_batch_dims(x) > 1;
+}
+
+// Rows that are scaled by a sum over the batch add up to no sum of rows.
+static Traits classify_rowwise(const Classifier *c, const Node *x) {
+  Traits traits = {.class = ROWWISE, .is_coupled = mixes_rows(x)};
+  for (int i = 0; i < x->operand_count; i++) {
+    const Traits *operand = traits_of(c, x->operands[i]);
+    bool is_batchwide = count_batch_dims(x->operands[i]) == 0 && !is_invariant(operand);
+    traits.is_coupled |= is_batchwide;
+    if (is_batchwide ? operand->is_extensive : operand->class == OPAQUE)
+      traits.class = OPAQUE;
+  }
+  return traits;
+}
+
+// Hoisting: sum(x * (mask / sum(mask))) is sum(x * mask) / sum(mask).
+
+typedef struct {
+  Op op; // OP_MUL or OP_DIV
+  Node *scalar;
+} Factor;
+
+typedef LIST(Factor) FactorList;
+
+// x without the factors that are one number for the whole batch.
+static Node *without_factors(const Classifier *c, Node *x, FactorList *factors, int depth) {
+  bool multiplies = x->op == OP_MUL || x->op == OP_DIV;
+  if (depth == 0 || !(multiplies || x->op == OP_NEG || x->op == OP_ARRANGE || x->op == OP_RESHAPE))
+    return x;
+  for (int i = x->op == OP_DIV; multiplies && i < 2; i++) {
+    Node *scalar = before_views(x->operands[i]);
+    if (is_single(scalar) && !is_invariant(traits_of(c, scalar))) {
+      PUSH(c->arena, *factors, (Factor){x->op, scalar});
+      return without_factors(c, x->operands[1 - i], factors, depth - 1);
+    }
+  }
+  int before = factors->count;
+  Node *operands[] = {without_factors(c, x->operands[0], factors, depth - 1), x->operands[x->operand_count - 1]};
+  if (x->op == OP_MUL)
+    operands[1] = without_factors(c, x->operands[1], factors, depth - 1);
+  return factors->count > before ? graph_add_like(current_graph(), x, operands) : x;
+}
+
+static Node *hoist_factors(const Classifier *c, const Node *sum) {
+  FactorList factors = {0};
+  Node *terms = without_factors(c, sum->operands[0], &factors, SEARCH_DEPTH);
+  Node *result = factors.count ? graph_add_like(current_graph(), sum, &terms) : NULL;
+  FOR_EACH (factor, factors)
+    result = combine(factor.op, result, reshape(factor.scalar, &sum->shape));
+  return result;
+}
+
+// The pass
+
+static void classify(Classifier *c, Node *x);
+
+static void classify_from(Classifier *c, int first, int end) {
+  while (c->traits.count < end)
+    PUSH(c->arena, c->traits, NULL);
+  for (int id = first; id < end; id++)
+    if (!c->traits.items[id])
+      classify(c, current_graph()->nodes.items[id]);
+}
+
+static Traits classify_leaf(Node *x) {
+  if (x->op == OP_ROWS) {
+    Traits traits = total_of(COMBINE_SUM, x);
+    traits.is_rows = true;
+    return traits;
+  }
+  if (current_graph()->max_rows ? has_batch(&x->shape) : x->op == OP_INPUT && !is_single(x))
+    return (Traits){.class = ROWWISE};
+  return (Traits){.class = x->op == OP_CONSTANT || x->op == OP_POSITION ? CONSTANT : FIXED};
+}
+
+static Traits traits_like(const Classifier *c, Node *equal) {
+  Traits traits = *traits_of(c, equal);
+  traits.same_as = traits.same_as ? traits.same_as : equal;
+  return traits;
+}
+
+static Traits classify_inner(Classifier *c, Node *x) {
+  if (note_of(x)->textbook)
+    return traits_like(c, note_of(x)->textbook);
+  bool is_constant = true, is_fixed = true, has_rowwise_operand = false;
+  for (int i = 0; i < x->operand_count; i++) {
+    const Traits *operand = traits_of(c, x->operands[i]);
+    is_constant &= operand->class == CONSTANT;
+    is_fixed &= is_invariant(operand);
+    has_rowwise_operand |= !is_invariant(operand) && count_batch_dims(x->operands[i]) > 0;
+  }
+  if (is_fixed && !has_batch(&x->shape))
+    return (Traits){.class = is_constant ? CONSTANT : FIXED};
+  if (count_batch_dims(x) > 0)
+    return classify_rowwise(c, x);
+  if (!has_rowwise_operand)
+    return classify_batchwide(c, x);
+  int first = current_graph()->nodes.count;
+  Node *hoisted = x->op == OP_REDUCE_SUM && x->type == TYPE_F32 && is_single(x) ? hoist_factors(c, x) : NULL;
+  if (!hoisted || classify_reduction(c, x).total.rule == COMBINE_CO_MOMENT)
+    return classify_reduction(c, x);
+  classify_from(c, first, current_graph()->nodes.count);
+  return traits_like(c, hoisted);
+}
+
+// What went into a variable is no part of what reads it.
+static void classify(Classifier *c, Node *x) {
+  bool is_leaf = x->operand_count == 0 || note_of(x)->read_of;
+  Traits traits = is_leaf ? classify_leaf(x) : classify_inner(c, x);
+  traits.learns = may_learn(x);
+  for (int i = 0; !is_leaf && i < x->operand_count; i++) {
+    const Traits *operand = traits_of(c, x->operands[i]);
+    traits.learns |= operand->learns && may_pass_gradient(x, i);
+    traits.is_coupled |= !traits.same_as && (operand->is_coupled || operand->class == OPAQUE);
+  }
+  if (has_rule(&traits, COMBINE_CO_MOMENT))
+    traits.is_coupled =
+        traits_of(c, traits.total.means[0])->is_coupled || traits_of(c, traits.total.means[1])->is_coupled;
+  c->traits.items[x->id] = arena_copy(c->arena, &traits, sizeof traits);
+}
+
+// Formulas
+
+typedef struct {
+  const Classifier *classifier;
+  Formula formula;
+  Map places; // in `copies`, by node id
+  NodeList copies;
+} Extraction;
+
+static Node *standing_for(const Classifier *c, Node *x) {
+  const Traits *traits = traits_of(c, x);
+  return traits->same_as && traits->class == DERIVED ? traits->same_as : x;
+}
+
+static Node *copy_of(const Extraction *e, Node *x) {
+  int place = map_find(&e->places, &standing_for(e->classifier, x)->id, sizeof(int));
+  return place == ABSENT ? NULL : e->copies.items[place];
+}
+
+static bool is_in_formula(const Traits *traits) { return traits->class == DERIVED || traits->class == CONSTANT; }
+
+static Node *add_total(Extraction *e, Node *x) {
+  const Traits *traits = traits_of(e->classifier, x);
+  Total mean = {.rule = COMBINE_MEAN, .value = x, .is_fixed = is_invariant(traits)};
+  PUSH(recorder.arena, e->formula.totals, traits->class == TOTAL ? traits->total : mean);
+  e->formula.is_estimate |= traits->is_coupled || traits->class == OPAQUE;
+  const char *name = arena_format(recorder.arena, "total%d", e->formula.totals.count);
+  Graph *graph = e->formula.graph;
+  return build_cast(graph, build_input(graph, graph_add_input(graph, name, TYPE_F32, &x->shape)), x->type);
+}
+
+// Depth first, on a stack of its own, since a model's loop can make a chain of any length.
+static void copy_formula(Extraction *e, Node *number) {
+  const Classifier *c = e->classifier;
+  NodeList path = {0};
+  PUSH(c->arena, path, standing_for(c, number));
+  while (path.count > 0) {
+    Node *x = path.items[path.count - 1];
+    int operands = is_in_formula(traits_of(c, x)) ? x->operand_count : 0, next = 0;
+    while (next < operands && copy_of(e, x->operands[next]))
+      next++;
+    if (next < operands) {
+      PUSH(c->arena, path, standing_for(c, x->operands[next]));
+      continue;
+    }
+    Node *copy = is_in_formula(traits_of(c, x)) ? graph_add_like(e->formula.graph, x, x->operands) : add_total(e, x);
+    for (int i = 0; i < operands; i++)
+      copy->operands[i] = copy_of(e, x->operands[i]);
+    map_number(c->arena, &e->places, &x->id, sizeof(int));
+    PUSH(c->arena, e->copies, copy);
+    path.count--;
+  }
+}
+
+static Formula extract_formula(const Classifier *c, Node *number, bool looks_inside) {
+  Extraction e = {.classifier = c, .formula.graph = graph_create(recorder.arena, "")};
+  e.formula.graph->source = number->source;
+  if (looks_inside)
+    copy_formula(&e, number);
+  e.formula.is_plain = !looks_inside;
+  e.formula.result = looks_inside ? copy_of(&e, number) : add_total(&e, number);
+  return e.formula;
+}
+
+// Without a row count, a sum over a batch looks like any other. So every call weighs 1, but in a ratio.
+static Formula without_rows(const Classifier *c, Node *number, Formula formula) {
+  bool has_ratio = false;
+  FOR_EACH (total, formula.totals)
+    has_ratio |= total.rule == COMBINE_RATIO;
+  if (!has_ratio)
+    formula = extract_formula(c, number, false);
+  for (Total *total = formula.totals.items; total < formula.totals.items + formula.totals.count; total++)
+    total->rule = total->rule == COMBINE_RATIO ? COMBINE_RATIO : COMBINE_MEAN;
+  return formula;
+}
+
+Formula find_formula(Classifier *c, Node *number) {
+  classify_from(c, c->classified, number->id + 1);
+  c->classified = (int)max_of(c->classified, number->id + 1);
+  Formula formula = extract_formula(c, number, traits_of(c, number)->class == DERIVED);
+  return current_graph()->max_rows ? formula : without_rows(c, number, formula);
+}
+
+Node *apply_formula(const Formula *formula, Node *const *values) {
+  Node **copies = NEW_ARRAY(recorder.arena, Node *, formula->graph->nodes.count);
+  FOR_EACH (x, formula->graph->nodes) {
+    if (x->op == OP_INPUT) {
+      copies[x->id] = reshape(values[x->as.argument->index], &x->shape);
+      continue;
+    }
+    copies[x->id] = graph_add_like(current_graph(), x, x->operands);
+    for (int i = 0; i < x->operand_count; i++)
+      copies[x->id]->operands[i] = copies[x->operands[i]->id];
+  }
+  return copies[formula->result->id];
+}

@@ -1,0 +1,174 @@
+// Steps that must change nothing: those on bad data, and those of an evaluation.
+#include "support/application.h"
+
+enum { ROWS = 4, WIDTH = 2 };
+
+static float x[2 * ROWS][WIDTH] = {{1, 2}, {0, -1}, {3, 1}, {-2, 2}, {2, 2}, {1, -3}, {0, 1}, {-1, 1}};
+static int32_t labels[2 * ROWS] = {0, 1, -100, 0, 1, 1, 0, 0};
+static const void *const data[] = {x, labels};
+
+typedef enum { PLAIN, CLIPPED, ACCUMULATED, SCALED, VARIANTS } Variant;
+
+// It has every kind of variable that a step changes.
+static void record_learner(Variant variant, bool has_norm) {
+  begin_function("train");
+  if (variant == SCALED)
+    nn_mixed_precision(NN_F16, .init_scale = 4);
+  nn_dim rows = nn_batch(ROWS);
+  nn_tensor input = nn_input("x", NN_F32, rows, WIDTH), h = nn_tanh(nn_linear("net.fc1", input, 3));
+  nn_state("seen", nn_zeros());
+  nn_assign("seen", nn_add(nn_read("seen"), nn_sum(h)));
+  h = has_norm ? nn_batch_norm("net.bn", h, .training = true) : h;
+  nn_tensor loss = nn_cross_entropy(nn_linear("net.fc2", h, 2), nn_input("y", NN_I32, rows));
+  nn_adam("opt", loss, .clip_norm = variant == CLIPPED ? 1 : INFINITY, .accumulate = variant == ACCUMULATED ? 2 : 1);
+  nn_ema("average", "net", 0.5);
+  nn_output("loss", loss);
+}
+
+static nncc_status train(void) { return nncc_call(instance, "train", ROWS, data, 2, (void *[]){NULL}, 1); }
+
+// Without a norm, tanh hides an infinity from the loss, and so does the ignored label of row 2.
+START_TEST(a_bad_number_in_a_batch_changes_nothing) {
+  record_learner(_i / TARGETS % SCALED, _i / TARGETS / SCALED);
+  start(_i);
+  const float bad[] = {NAN, INFINITY, -INFINITY};
+  for (int k = 0; k < COUNT_OF(bad) * ROWS; k++) {
+    expect_ok(train());
+    Snapshot before = take_snapshot();
+    float *element = &x[k % ROWS][k % WIDTH], good = *element;
+    *element = bad[k / ROWS];
+    ck_assert_int_eq(train(), NNCC_ERROR_FAULT);
+    expect_contains(nncc_error(), "NaN or infinity, so there was no update");
+    ck_assert_str_eq(changed_since(before), "");
+    *element = good;
+  }
+}
+END_TEST
+
+START_TEST(a_run_ends_at_a_bad_batch_and_can_go_on_after_it) {
+  record_learner(PLAIN, true);
+  start(_i);
+  x[1][1] = NAN;
+  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
+  ck_assert_int_eq(nncc_fit(instance, "train", 2 * (int64_t)ROWS, data, 2, &options, NULL), NNCC_ERROR_FAULT);
+  expect_contains(nncc_error(), "nn_adam: the input \"x\" holds NaN or infinity, so there was no update, in step 1");
+  options.resume = 1;
+  const nncc_progress *result = NULL;
+  expect_ok(nncc_fit(instance, "train", 2 * (int64_t)ROWS, data, 2, &options, &result));
+  ck_assert(get_count("opt.step") == 1 && result->steps == 2);
+  ck_assert_double_eq_tol(result->means[0], result->last[0], 1e-6);
+}
+END_TEST
+
+START_TEST(masks_may_hold_infinities_and_targets_may_be_missing) {
+  begin_function("train");
+  nn_tensor logits = nn_add(nn_param("w", nn_zeros(2)), nn_input("mask", NN_F32, 2));
+  nn_tensor target = nn_input("target", NN_F32, 2), known = nn_where(nn_isfinite(target), target, 0);
+  nn_sgd("opt", nn_add(nn_sum(nn_mul(nn_softmax(logits, 0), known)), nn_mse_loss(nn_read("w"), known)), .lr = 1);
+  start(_i);
+  CALL("train", 0, ((float[]){0, -INFINITY}), ((float[]){3, NAN}));
+  EXPECT_SAME(get_real("w"), 3);
+}
+END_TEST
+
+START_TEST(a_computed_index_out_of_range_changes_nothing) {
+  begin_function("train");
+  if (_i / TARGETS)
+    nn_mixed_precision(NN_F16, .init_scale = 4);
+  nn_state("count", nn_zeros());
+  nn_assign("count", nn_add(nn_read("count"), 1));
+  nn_tensor rows = nn_embedding("e", nn_add(nn_input("id", NN_I32, 1), 1), 4, 2);
+  nn_adam("opt", nn_mse_loss(nn_linear("fc", rows, 1), 3));
+  start(_i);
+  CALL("train", 0, &(int32_t){2});
+  Snapshot before = take_snapshot();
+  ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){&(int32_t){3}}, 1, NULL, 0), NNCC_ERROR_FAULT);
+  expect_contains(nncc_error(), "nn_embedding: an index is out of range");
+  ck_assert_str_eq(changed_since(before), "");
+}
+END_TEST
+
+START_TEST(an_optimizer_before_the_fault_keeps_its_update) {
+  begin_function("train");
+  const char *names[] = {"a", "b", "c"};
+  nn_tensor slopes = nn_input("slopes", NN_F32, 3);
+  for (int k = 0; k < 3; k++)
+    nn_sgd(nn_name("opt%d", k), nn_sum(nn_mul(nn_param(names[k], nn_ones(1)), nn_narrow(slopes, 0, k, 1))));
+  start(_i);
+  Snapshot before = take_snapshot();
+  ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){(float[]){1, NAN, 1}}, 1, NULL, 0),
+                   NNCC_ERROR_FAULT);
+  ck_assert_str_eq(changed_since(before), " a opt0.step");
+}
+END_TEST
+
+static int train_once(const nncc_progress *progress, void *context) {
+  (void)progress, (void)context;
+  expect_ok(train());
+  return 0;
+}
+
+START_TEST(evaluating_never_trains) {
+  record_learner(_i / TARGETS, true);
+  start(_i);
+  Snapshot before = take_snapshot();
+  const nncc_progress *result = NULL;
+  expect_ok(nncc_evaluate(instance, "train", 2 * (int64_t)ROWS, data, 2, NULL, 0, NULL, &result));
+  ck_assert(isfinite(result->means[0]) && result->skipped_steps == 0);
+  ck_assert_str_eq(changed_since(before), "");
+
+  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
+  options.callback = train_once;
+  options.callback_steps = 1;
+  expect_ok(nncc_evaluate(instance, "train", 2 * (int64_t)ROWS, data, 2, NULL, 0, &options, NULL));
+  ck_assert_int_eq(get_count("net.bn.num_batches_tracked"), 2);
+  options = (nncc_run_options)NNCC_RUN_OPTIONS_INIT;
+  options.train = 1;
+  expect_ok(nncc_evaluate(instance, "train", 2 * (int64_t)ROWS, data, 2, NULL, 0, &options, NULL));
+  ck_assert_int_eq(get_count("opt.step"), _i / TARGETS == ACCUMULATED ? 2 : 4);
+
+  x[0][0] = NAN;
+  expect_ok(nncc_evaluate(instance, "train", 2 * (int64_t)ROWS, data, 2, NULL, 0, NULL, &result));
+  ck_assert(isnan(result->means[0]) && result->first_not_finite[0] == 1);
+}
+END_TEST
+
+START_TEST(an_evaluation_keeps_the_state_of_a_function_that_does_not_train) {
+  begin_function("score");
+  nn_tensor input = nn_input("x", NN_F32, nn_batch(ROWS), WIDTH);
+  nn_state("total", nn_zeros());
+  nn_assign("total", nn_add(nn_read("total"), nn_sum(input)));
+  nn_output("y", nn_batch_norm("bn", input, .training = true));
+  start(_i);
+  Snapshot before = take_snapshot();
+  expect_ok(nncc_evaluate(instance, "score", 2 * (int64_t)ROWS, data, 1, NULL, 0, NULL, NULL));
+  ck_assert_str_eq(changed_since(before), " total");
+  EXPECT_SAME(get_real("total"), 9);
+}
+END_TEST
+
+// The scale takes 2 updates to reach its floor, and a run has the patience for 16 more.
+START_TEST(a_stall_is_reported_under_accumulation) {
+  enum { CALLS = 3 };
+  begin_function("train");
+  nn_mixed_precision(NN_F16, .init_scale = 4, .min_scale = 1);
+  nn_tensor y = nn_linear("fc", nn_mul(nn_input("x", NN_F32, nn_batch(ROWS), WIDTH), 1e6), 1);
+  nn_sgd("opt", nn_mse_loss(y, 0), .accumulate = CALLS);
+  start(_i);
+  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
+  options.epochs = _i / TARGETS ? 40 : 5;
+  ck_assert_int_eq(nncc_fit(instance, "train", 2 * (int64_t)ROWS, data, 1, &options, NULL), NNCC_ERROR_STALLED);
+  expect_contains(nncc_error(), "skipped every update in the last ");
+}
+END_TEST
+
+void add_guards_tests(TCase *tests) {
+  tcase_add_loop_test(tests, a_bad_number_in_a_batch_changes_nothing, 0, 2 * SCALED * TARGETS);
+  tcase_add_loop_test(tests, a_run_ends_at_a_bad_batch_and_can_go_on_after_it, 0, TARGETS);
+  tcase_add_loop_test(tests, masks_may_hold_infinities_and_targets_may_be_missing, 0, TARGETS);
+  tcase_add_loop_test(tests, a_computed_index_out_of_range_changes_nothing, 0, 2 * TARGETS);
+  tcase_add_loop_test(tests, an_optimizer_before_the_fault_keeps_its_update, 0, TARGETS);
+  tcase_add_loop_test(tests, evaluating_never_trains, 0, VARIANTS * TARGETS);
+  tcase_add_loop_test(tests, an_evaluation_keeps_the_state_of_a_function_that_does_not_train, 0, TARGETS);
+  tcase_add_loop_test(tests, a_stall_is_reported_under_accumulation, 0, 2 * TARGETS);
+}
