@@ -9,9 +9,10 @@ function(nncc_add_runtime_objects target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 endfunction()
 
-nncc_add_runtime_objects(nncc_runtime_objects *.c x86/*.c gpu/*.c)
+nncc_add_runtime_objects(nncc_runtime_objects core/*.c fit/*.c cpu/*.c cuda/*.c cuda/fit/*.c common/globs.c platform/*.c
+                         platform/x86/*.c platform/linux/[acl]*.c)
 target_link_libraries(nncc_runtime_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-nncc_add_runtime_objects(nncc_checkpoint_objects checkpoint/*.c)
+nncc_add_runtime_objects(nncc_checkpoint_objects checkpoint/*.c common/[fs]*.c platform/linux/replacement.c)
 target_link_libraries(nncc_checkpoint_objects PUBLIC PkgConfig::JANSSON)
 
 # Merges object libraries into one object in which only nncc_ symbols are global. Hidden visibility would not do: in
@@ -48,5 +49,4 @@ nncc_merge_objects(core.o FROM nncc_runtime_objects RENAME ${borrowed})
 nncc_merge_objects(checkpoint.o FROM nncc_checkpoint_objects RENAME ${borrowed})
 nncc_add_runtime(nncc_runtime_static STATIC core.o checkpoint.o)
 
-add_subdirectory(data)
-add_subdirectory(runner)
+add_subdirectory(cli)

@@ -1,8 +1,8 @@
 #include "averages.h"
 
-#include "globs.h"
-#include "instance.h"
-#include "variables.h"
+#include "common/globs.h"
+#include "core/instance.h"
+#include "core/variables.h"
 
 int original_of(const nncc_model *model, int variable) {
   while (model->info.variables[variable]->follows)

@@ -1,7 +1,7 @@
 #include "checksums.h"
 
 #include "crc.h"
-#include "error.h"
+#include "platform/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // Every element passes through a double or an int64_t. No data needs to be aligned.
 #include "convert.h"
 
-#include "tensor.h"
+#include "core/tensor.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_CONVERT_H
 #define NNCC_RUNTIME_CHECKPOINT_CONVERT_H
 
-#include "safetensors.h"
+#include "common/safetensors.h"
 
 #include <nncc/runtime.h>
 

@@ -1,8 +1,8 @@
 // Lists what a file offers, as the file names it: each tensor, of which kind it is, and which belong together.
-#include "globs.h"
+#include "common/globs.h"
 #include "loading.h"
 #include "optimizers.h"
-#include "variables.h"
+#include "core/variables.h"
 
 static Key *find_key(const Source *source, const char *name) {
   const StoredTensor *tensor = name ? find_stored_tensor(&source->file, name) : NULL;

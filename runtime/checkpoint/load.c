@@ -3,10 +3,10 @@
 #include "checksums.h"
 #include "convert.h"
 #include "crc.h"
-#include "float_mode.h"
+#include "platform/float_mode.h"
 #include "loading.h"
 #include "notes.h"
-#include "variables.h"
+#include "core/variables.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_LOADING_H
 #define NNCC_RUNTIME_CHECKPOINT_LOADING_H
 
-#include "error.h"
-#include "instance.h"
-#include "listing.h"
+#include "platform/error.h"
+#include "core/instance.h"
+#include "core/listing.h"
 #include "members.h"
 #include "metadata.h"
 

@@ -1,9 +1,9 @@
 // Chooses the key that gives each variable its value.
-#include "globs.h"
+#include "common/globs.h"
 #include "loading.h"
 #include "optimizers.h"
 #include "renaming.h"
-#include "variables.h"
+#include "core/variables.h"
 
 #include <string.h>
 

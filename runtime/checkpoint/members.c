@@ -1,6 +1,6 @@
 #include "members.h"
 
-#include "error.h"
+#include "platform/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

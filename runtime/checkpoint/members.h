@@ -2,7 +2,7 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_MEMBERS_H
 #define NNCC_RUNTIME_CHECKPOINT_MEMBERS_H
 
-#include "safetensors.h"
+#include "common/safetensors.h"
 
 #include <jansson.h>
 #include <nncc/runtime.h>

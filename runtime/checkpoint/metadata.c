@@ -1,11 +1,11 @@
 // Every value in the metadata is a string, so the position is JSON within JSON.
 #include "metadata.h"
 
-#include "error.h"
-#include "instance.h"
+#include "platform/error.h"
+#include "core/instance.h"
 #include "members.h"
 #include "outputs.h"
-#include "position.h"
+#include "fit/position.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 // A note is checked when it is set, so that it is not what makes a later save fail.
 #include "notes.h"
 
-#include "error.h"
-#include "instance.h"
+#include "platform/error.h"
+#include "core/instance.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "optimizers.h"
 
-#include "globs.h"
+#include "common/globs.h"
 
 #include <string.h>
 

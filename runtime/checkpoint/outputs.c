@@ -1,6 +1,6 @@
 #include "outputs.h"
 
-#include "float_mode.h"
+#include "platform/float_mode.h"
 
 #include <string.h>
 

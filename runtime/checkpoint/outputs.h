@@ -3,7 +3,7 @@
 #define NNCC_RUNTIME_CHECKPOINT_OUTPUTS_H
 
 #include "members.h"
-#include "run.h"
+#include "fit/run.h"
 
 json_t *describe_outputs(const Run *run);
 

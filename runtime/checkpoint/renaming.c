@@ -1,6 +1,6 @@
 #include "renaming.h"
 
-#include "globs.h"
+#include "common/globs.h"
 
 #include <string.h>
 

@@ -3,11 +3,11 @@
 #include "checksums.h"
 #include "convert.h"
 #include "crc.h"
-#include "finite.h"
-#include "globs.h"
+#include "common/finite.h"
+#include "common/globs.h"
 #include "notes.h"
 #include "optimizers.h"
-#include "replacement.h"
+#include "platform/replacement.h"
 
 #include <stdlib.h>
 #include <string.h>

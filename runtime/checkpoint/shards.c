@@ -1,6 +1,6 @@
 // Finds the files that a path stands for. Published weights come as a folder, and large ones are split into shards,
 // with an index in JSON whose `weight_map` names the shard of each key.
-#include "globs.h"
+#include "common/globs.h"
 #include "loading.h"
 
 #include <dirent.h>

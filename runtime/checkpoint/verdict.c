@@ -1,7 +1,7 @@
 // Says what a load would leave missing and unused, and whether that is the mark of a wrong file.
-#include "globs.h"
+#include "common/globs.h"
 #include "loading.h"
-#include "variables.h"
+#include "core/variables.h"
 
 #include <string.h>
 

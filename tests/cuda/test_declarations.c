@@ -18,7 +18,7 @@ static const char PRELUDE[] =
     "#define CUDA_CONSTANT(name, value) SAME_VALUE(name, value)\n"
     "#define CUDA_FUNCTION(name, parameters) SAME_FUNCTION(#name, name, parameters)\n";
 
-#define RUNTIME_FOLDER SOURCE_DIR "/runtime/gpu"
+#define RUNTIME_FOLDER SOURCE_DIR "/runtime/cuda"
 
 static Outcome check(const char *declarations) {
   write_file("check.c", arena_format(test_arena(), "%s%s\n", PRELUDE, declarations));

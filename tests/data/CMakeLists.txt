@@ -15,17 +15,17 @@ add_library(nncc_fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz/readers.c)
 target_link_libraries(nncc_fuzz_entry PRIVATE nncc_data)
 
 if(LIBFUZZER)
-  set(data ${PROJECT_SOURCE_DIR}/runtime/data)
+  set(data ${PROJECT_SOURCE_DIR}/runtime/cli/data)
   get_target_property(common nncc_data_common SOURCES)
   get_target_property(formats nncc_data_formats SOURCES)
   set(sources ${common} ${formats})
   list(TRANSFORM sources PREPEND ${data}/ REGEX "^[^/]")
-  file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${data}/../checkpoint/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${data}/../../common/*.h)
   # Without PIE, the program never lands on the addresses that older ASan runtimes reserve.
   add_custom_command(
     OUTPUT fuzz-readers
     COMMAND ${CLANG} -std=gnu11 -D_GNU_SOURCE -O1 -gline-tables-only -no-pie -fsanitize=fuzzer,address,undefined
-            -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. ${JANSSON_CFLAGS}
+            -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. -I${data}/../.. ${JANSSON_CFLAGS}
             ${DATA_LIBRARIES_CFLAGS}
             ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson ${DATA_LIBRARIES_LDFLAGS} -lm
             -o fuzz-readers

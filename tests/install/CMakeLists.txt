@@ -12,7 +12,7 @@ find_program(FILE_PROGRAM file NO_CACHE)
 find_program(NINJA_PROGRAM ninja NO_CACHE)
 
 nncc_add_suite(install NEEDS nncc nncc-run nncc-bench nncc_runtime nncc_runtime_static)
-get_directory_property(libdir DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/package DEFINITION libdir)
+get_directory_property(libdir DIRECTORY ${PROJECT_SOURCE_DIR}/cmake DEFINITION libdir)
 target_compile_definitions(test_install PRIVATE LIBDIR="${libdir}" VERSION="${PROJECT_VERSION}"
                                                 LLVM_CONFIG="${NNCC_LLVM_CONFIG}" PYTHON="${PYTHON_WITH_NUMPY}")
 nncc_test_needs(install.deb DPKG DPKG_DEB DPKG_SHLIBDEPS FILE_PROGRAM)

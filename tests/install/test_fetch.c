@@ -6,7 +6,7 @@
 // The tests are left out, so that the build cannot depend on them.
 static void create_repository(void) {
   MUST_RUN("git", "init", "--initial-branch=main", "repository");
-  const char *const parts[] = {"CMakeLists.txt", "bench", "compiler", "include", "runtime"};
+  const char *const parts[] = {"CMakeLists.txt", "bench", "cmake", "compiler", "include", "runtime"};
   for (int i = 0; i < COUNT_OF(parts); i++)
     MUST_RUN("cp", "-r", arena_format(test_arena(), SOURCE_DIR "/%s", parts[i]), "repository");
   MUST_RUN("git", "-C", "repository", "add", ".");

@@ -1,6 +1,6 @@
 // The pool, and how many threads it gets.
 #include "handmade.h"
-#include "x86/cores.h"
+#include "platform/linux/cores.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,0 +1,79 @@
+// nncc_copy. Every pair is checked first; then one variable at a time crosses through a buffer on the host.
+#include "platform/error.h"
+#include "common/globs.h"
+#include "instance.h"
+#include "listing.h"
+#include "variables.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static nncc_status check_pair(const nncc_tensor_info *to, const nncc_tensor_info *from) {
+  if (to->type == from->type && to->rank == from->rank &&
+      memcmp(to->shape, from->shape, to->rank * sizeof *to->shape) == 0)
+    return NNCC_OK;
+  set_error("nncc_copy: variable %s is %s", to->name, type_name(to->type));
+  extend_error_with_shape(to->rank, to->shape);
+  extend_error(", but %s", type_name(from->type));
+  extend_error_with_shape(from->rank, from->shape);
+  extend_error(" in the instance to copy from");
+  return NNCC_ERROR_ARGUMENT;
+}
+
+// An nn_ema copy that has no source of its own takes that of the variable which it follows.
+static int find_source(const nncc_model *to, int variable, const nncc_model *from, const char *glob) {
+  const nncc_tensor_info *info = to->info.variables[variable];
+  bool is_wanted = glob ? glob_matches(glob, info->name) : is_weight(info);
+  int source = is_wanted ? look_up_variable(from, info->name) : NO_VARIABLE;
+  return source == NO_VARIABLE && info->follows ? find_source(to, leader_of(to, variable), from, glob) : source;
+}
+
+// Gives each variable of `to` the index of its source, or NO_VARIABLE.
+static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, const char *glob, int *sources) {
+  for (int v = 0; v < to->info.variable_count; v++) {
+    const nncc_tensor_info *variable = to->info.variables[v];
+    sources[v] = find_source(to, v, from, glob);
+    if (sources[v] != NO_VARIABLE)
+      TRY(check_pair(variable, from->info.variables[sources[v]]));
+    else if (glob ? glob_matches(glob, variable->name) : is_parameter(variable))
+      return FAIL(NNCC_ERROR_NAME, "nncc_copy: %s has no variable \"%s\" to copy from; a glob can leave it out",
+                  from->info.name, variable->name);
+  }
+  return NNCC_OK;
+}
+
+static nncc_status copy_variable(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
+  TRY(from->backend->get(from, source, buffer));
+  return store_variable(to, variable, buffer);
+}
+
+static nncc_status copy_variables(nncc_model *to, nncc_model *from, const int *sources) {
+  size_t most_bytes = 1;
+  for (int v = 0; v < to->info.variable_count; v++)
+    if (sources[v] != NO_VARIABLE)
+      most_bytes = MAX(most_bytes, to->info.variables[v]->bytes);
+  void *buffer = calloc(1, most_bytes);
+  if (!buffer)
+    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a variable of %zu bytes", most_bytes);
+  nncc_status status = NNCC_OK;
+  for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
+    if (sources[v] != NO_VARIABLE)
+      status = copy_variable(to, v, from, sources[v], buffer);
+  free(buffer);
+  return status;
+}
+
+nncc_status nncc_copy(nncc_model *to, nncc_model *from, const char *glob) {
+  REQUIRE(to);
+  REQUIRE(from);
+  TRY(check_glob(&to->info, glob));
+  int *sources = calloc(to->info.variable_count, sizeof *sources);
+  if (!sources)
+    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory");
+  nncc_status status = pair_variables(to, from, glob, sources);
+  if (status == NNCC_OK)
+    status = copy_variables(to, from, sources);
+  free(sources);
+  return status;
+}

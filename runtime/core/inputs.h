@@ -1,0 +1,28 @@
+// Refuses a caller's inputs before any code has run on them.
+#ifndef NNCC_RUNTIME_CORE_INPUTS_H
+#define NNCC_RUNTIME_CORE_INPUTS_H
+
+#include "platform/error.h"
+#include "plan.h"
+
+// That the caller has as many inputs or outputs as the function; `kind` says which, in the singular.
+nncc_status check_count(const Plan *plan, const char *kind, const void *pointers, int given, int wanted);
+
+// That no input is NULL.
+static inline nncc_status check_present(const Plan *plan, const void *const *inputs) {
+  for (int i = 0; i < plan->function->input_count; i++)
+    if (!inputs[i])
+      return FAIL(NNCC_ERROR_ARGUMENT, "%s: input %s is NULL", plan->function->name, plan->arguments[i].tensor->name);
+  return NNCC_OK;
+}
+
+// That no index is out of range, in the inputs that are not NULL. `rows` may be more than a batch.
+nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows);
+
+// The same for so many rows in buffers that have their shape at the full batch.
+nncc_status check_batch(const Plan *plan, void *const *buffers, int64_t rows);
+
+// Adds what the rule allows to the error message.
+void describe_rule(const nncc_abi_index_rule *rule);
+
+#endif

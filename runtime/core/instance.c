@@ -1,0 +1,132 @@
+// Creates, resets and closes instances. A failed creation leaves nothing behind.
+#include "instance.h"
+
+#include "platform/loading.h"
+#include "platform/error.h"
+#include "platform/linux/library.h"
+#include "listing.h"
+#include "program.h"
+#include "step.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant) {
+  return FAIL(NNCC_ERROR_RESOURCE,
+              "out of memory for an instance of %s, with %" PRId64 " bytes of state and %" PRId64 " of scratch",
+              program->name, variant->state_bytes, variant->scratch_bytes);
+}
+
+static bool allocate_parts(nncc_model *model) {
+  Heap *heap = &model->heap;
+  if (!list_program(model))
+    return false;
+  model->plans = plan_functions(heap, model->program, &model->info);
+  if (!model->plans)
+    return false;
+  for (int f = 0; f < model->program->function_count; f++) {
+    model->most_arguments = MAX(model->most_arguments, model->plans[f].argument_count);
+    model->most_scalers = MAX(model->most_scalers, model->plans[f].function->scaler_count);
+  }
+  model->fit = allocate_run(heap, model);
+  model->evaluation = allocate_run(heap, model);
+  model->bookmark = allocate_run(heap, model);
+  return model->fit && model->evaluation && model->bookmark;
+}
+
+static void drop_notes(Archive *archive) {
+  if (archive->notes)
+    archive->free_notes(archive->notes);
+  archive->notes = NULL;
+}
+
+static nncc_status initialize(nncc_model *model, uint64_t seed, bool is_new) {
+  drop_notes(&model->archive);
+  model->seed = seed;
+  model->shuffler.epochs = 0;
+  model->position.function = NULL;
+  model->has_stale_copies = false;
+  return model->backend->initialize(model, is_new);
+}
+
+static nncc_status start(nncc_model *model, const nncc_options *options) {
+  if (!allocate_parts(model))
+    return out_of_memory(model->program, model->variant);
+  model->info.processor = model->variant->cpu;
+  TRY(model->backend->start(model, options));
+  return initialize(model, options->seed, true);
+}
+
+static void destroy(nncc_model *model) {
+  model->backend->stop(model);
+  free_shuffler(&model->shuffler);
+  drop_notes(&model->archive);
+  heap_free(&model->archive.report_heap);
+  heap_free(&model->heap);
+  if (model->library)
+    close_library(model->library);
+  free(model);
+}
+
+static nncc_status create(const nncc_program *program, const char *origin, const nncc_options *given,
+                          nncc_model **created) {
+  nncc_options options = NNCC_OPTIONS_INIT;
+  const nncc_abi_variant *variant = NULL;
+  TRY(read_options(&options, sizeof options, offsetof(nncc_options, device), given, "NNCC_OPTIONS_INIT"));
+  TRY(choose_variant(program, origin, options.device, &variant));
+
+  nncc_model *model = calloc(1, sizeof *model);
+  if (!model)
+    return out_of_memory(program, variant);
+  model->head.call = call_from_artifact;
+  model->program = program;
+  model->variant = variant;
+  model->backend = variant->target == NNCC_ABI_NVPTX ? &gpu_backend : &x86_backend;
+  nncc_status status = start(model, &options);
+  if (status != NNCC_OK) {
+    destroy(model);
+    return status;
+  }
+  *created = model;
+  return NNCC_OK;
+}
+
+nncc_status nncc_create(const nncc_program *program, const nncc_options *options, nncc_model **model) {
+  REQUIRE(model);
+  *model = NULL;
+  REQUIRE(program);
+  return create(program, "the program", options, model);
+}
+
+nncc_status nncc_open(const char *artifact_path, const nncc_options *options, nncc_model **model) {
+  REQUIRE(model);
+  *model = NULL;
+  REQUIRE(artifact_path);
+  void *library = NULL;
+  const nncc_program *program = NULL;
+  TRY(load_artifact(artifact_path, &library, &program));
+  nncc_status status = create(program, artifact_path, options, model);
+  if (status == NNCC_OK)
+    (*model)->library = library;
+  else
+    close_library(library);
+  return status;
+}
+
+static nncc_status check_no_run(const nncc_model *model, const char *caller) {
+  if (model->fit->running || model->evaluation->running)
+    return FAIL(NNCC_ERROR_BUSY, "%s cannot be called from a progress callback; stop the run first", caller);
+  return NNCC_OK;
+}
+
+void nncc_close(nncc_model *model) {
+  if (model && check_no_run(model, __func__) == NNCC_OK)
+    destroy(model);
+}
+
+nncc_status nncc_reset(nncc_model *model, uint64_t seed) {
+  REQUIRE(model);
+  TRY(check_no_run(model, __func__));
+  return initialize(model, seed, false);
+}

@@ -1,0 +1,52 @@
+// What a step needs to know about a function, worked out when the instance is created.
+#ifndef NNCC_RUNTIME_CORE_PLAN_H
+#define NNCC_RUNTIME_CORE_PLAN_H
+
+#include "heap.h"
+
+#include <nncc/abi.h>
+#include <nncc/runtime.h>
+#include <stdbool.h>
+
+typedef struct {
+  const nncc_tensor_info *tensor;
+  size_t bytes;  // at the full batch
+  char *staging; // on x86, room for that many; other functions use it too, so nothing there outlasts a step
+  bool is_boolean;
+  int batch_dims; // how many dimensions follow the rows
+  // With one batch dimension, the tensor is [slabs][rows][row_bytes].
+  int64_t slabs;
+  size_t row_bytes;
+  bool is_scored; // an output that a score reads
+} Argument;
+
+typedef struct {
+  const nncc_abi_index_rule *abi;
+  const Argument *input;
+  // If the rule covers the whole input, that has fixed_count + rows * count_per_row elements. Otherwise both are 0.
+  int64_t fixed_count, count_per_row;
+} IndexRule;
+
+typedef struct {
+  const nncc_abi_function *function;
+  nncc_abi_entry *entry; // on x86
+  struct Gauge *gauge;   // on x86, with more than one thread
+  bool is_internal;
+  int argument_count;
+  Argument *arguments; // inputs, then outputs, then internal outputs
+  IndexRule *rules;
+} Plan;
+
+// One plan for each function, or NULL if memory runs out.
+Plan *plan_functions(Heap *heap, const nncc_program *program, const nncc_model_info *info);
+
+// The caller's buffer for an argument that is an output, or NULL.
+static inline void *callers_output(const Plan *plan, void *const *outputs, int argument) {
+  int output = argument - plan->function->input_count;
+  return outputs && output < plan->function->output_count ? outputs[output] : NULL;
+}
+
+// `rows` may be more than a batch.
+size_t bytes_with_rows(const Argument *argument, int64_t rows);
+
+#endif

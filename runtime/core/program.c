@@ -1,0 +1,116 @@
+// Reads nothing past a program's magic number and version until both are known to be ours.
+#include "program.h"
+
+#include "platform/error.h"
+#include "cuda/card.h"
+#include "tensor.h"
+#include "platform/processor.h"
+
+#include <inttypes.h>
+
+static nncc_status check_tensor(const nncc_abi_tensor *tensor, const char *origin) {
+  if (type_bytes((nncc_type)tensor->type) == 0 || tensor->rank < 0 || tensor->rank > NNCC_ABI_MAX_RANK)
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s has a tensor \"%s\" of type %d and rank %d, which this runtime cannot hold",
+                origin, tensor->name, tensor->type, tensor->rank);
+  return NNCC_OK;
+}
+
+static bool is_scalar(const nncc_program *program, int32_t variable, int32_t type) {
+  return variable >= 0 && variable < program->variable_count && program->variables[variable]->tensor->type == type &&
+         program->variables[variable]->tensor->rank == 0;
+}
+
+static nncc_status check_scaler(const nncc_program *program, const nncc_abi_scaler *scaler, const char *origin) {
+  if (!is_scalar(program, scaler->scale, NNCC_ABI_F32) || !is_scalar(program, scaler->good_steps, NNCC_ABI_I64) ||
+      !is_scalar(program, scaler->skipped_steps, NNCC_ABI_I64) || !is_scalar(program, scaler->underflows, NNCC_ABI_I64) || !is_scalar(program, scaler->steps, NNCC_ABI_I64))
+    return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: the loss scaler of %s lacks a variable", origin, scaler->name);
+  return NNCC_OK;
+}
+
+static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
+  if (!sequence || sequence->launch_count < least_launches)
+    return false;
+  if (sequence->loops && (sequence->launch_count != 1 || sequence->cycles < 1))
+    return false;
+  for (int l = 0; l < sequence->launch_count; l++) {
+    const nncc_abi_launch *launch = sequence->launches[l];
+    if (!launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
+      return false;
+  }
+  return true;
+}
+
+static nncc_status check_device_code(const nncc_program *program, const nncc_abi_variant *variant, const char *origin) {
+  const nncc_abi_device_code *code = variant->device;
+  if (!code || !code->ptx || !is_sound(code->initialize, 0) || (code->refresh && !is_sound(code->refresh, 0)))
+    return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s lacks PTX or a way to start", origin, variant->cpu);
+  for (int f = 0; f < program->function_count; f++)
+    if (!code->sequences || !is_sound(code->sequences[f], 1))
+      return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s has no sound launches for %s", origin,
+                  variant->cpu, program->functions[f]->name);
+  return NNCC_OK;
+}
+
+static nncc_status check_description(const nncc_program *program, const char *origin) {
+  if (program->magic != NNCC_ABI_MAGIC)
+    return FAIL(NNCC_ERROR_FORMAT, "%s was not made by nncc: its magic number is %#" PRIx64 ", not %#" PRIx64, origin,
+                program->magic, NNCC_ABI_MAGIC);
+  if (program->version != NNCC_ABI_VERSION)
+    return FAIL(NNCC_ERROR_UNSUPPORTED,
+                "%s has ABI version %d, and this runtime takes version %d; compile the model again, with the nncc that "
+                "came with this runtime",
+                origin, program->version, NNCC_ABI_VERSION);
+  if (program->variant_count < 1 || program->function_count < 0 || program->seed_variable < 0 ||
+      program->seed_variable >= program->variable_count)
+    return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: it lacks code or a seed", origin);
+  for (int v = 0; v < program->variable_count; v++)
+    TRY(check_tensor(program->variables[v]->tensor, origin));
+  for (int f = 0; f < program->function_count; f++) {
+    const nncc_abi_function *function = program->functions[f];
+    for (int a = 0; a < function->input_count + function->output_count; a++)
+      TRY(check_tensor(function->arguments[a], origin));
+    for (int s = 0; s < function->scaler_count; s++)
+      TRY(check_scaler(program, function->scalers[s], origin));
+  }
+  for (int v = 0; v < program->variant_count; v++)
+    if (program->variants[v]->target == NNCC_ABI_NVPTX)
+      TRY(check_device_code(program, program->variants[v], origin));
+  return NNCC_OK;
+}
+
+static nncc_status refuse_variants(const nncc_program *program, const char *origin, const Processor *processor,
+                                   const Card *card) {
+  set_error("%s cannot run here", origin);
+  for (int v = 0; v < program->variant_count; v++) {
+    const nncc_abi_variant *variant = program->variants[v];
+    extend_error("%s its code for %s needs ", v == 0 ? ":" : ";", variant->cpu);
+    if (variant->target == NNCC_ABI_X86) {
+      extend_error("features that this machine lacks: ");
+      list_missing_features(processor, variant->features);
+    } else if (variant->target == NNCC_ABI_NVPTX) {
+      describe_shortfall(card, program, variant->device);
+    } else {
+      extend_error("a runtime that knows target %d", variant->target);
+    }
+  }
+  return NNCC_ERROR_UNSUPPORTED;
+}
+
+nncc_status choose_variant(const nncc_program *program, const char *origin, int64_t device,
+                           const nncc_abi_variant **chosen) {
+  Processor processor;
+  Card card = {0};
+  TRY(check_description(program, origin));
+  TRY(inspect_processor(&processor));
+  for (int v = 0; v < program->variant_count; v++) {
+    *chosen = program->variants[v];
+    if ((*chosen)->target == NNCC_ABI_X86 && has_features(&processor, (*chosen)->features))
+      return NNCC_OK;
+    if ((*chosen)->target == NNCC_ABI_NVPTX) {
+      TRY(inspect_card(device, &card));
+      if (can_run(&card, program, (*chosen)->device))
+        return NNCC_OK;
+    }
+  }
+  return refuse_variants(program, origin, &processor, &card);
+}

@@ -1,0 +1,13 @@
+// Decides whether this runtime and this machine can run a program, before any of its code is called.
+#ifndef NNCC_RUNTIME_CORE_PROGRAM_H
+#define NNCC_RUNTIME_CORE_PROGRAM_H
+
+#include <nncc/abi.h>
+#include <nncc/runtime.h>
+
+// Finds the best variant that can run here. `origin` names the program in messages. The GPU numbered
+// `device` is looked at only if there is code for one.
+nncc_status choose_variant(const nncc_program *program, const char *origin, int64_t device,
+                           const nncc_abi_variant **chosen);
+
+#endif

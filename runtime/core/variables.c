@@ -1,0 +1,62 @@
+// Finds the variable that nncc_get or nncc_set names, and holds the caller to its size; and reseeds the streams.
+#include "variables.h"
+
+#include "platform/error.h"
+#include "instance.h"
+#include "listing.h"
+#include "tensor.h"
+
+#include <string.h>
+
+nncc_status store_variable(nncc_model *model, int variable, const void *data) {
+  if (model->variant->placements[variable]->is_copied) // first, as a GPU that fails may have changed part of it
+    model->has_stale_copies = true;
+  TRY(model->backend->set(model, variable, data));
+  if (variable == model->program->seed_variable)
+    memcpy(&model->seed, data, sizeof model->seed);
+  return NNCC_OK;
+}
+
+int leader_of(const nncc_model *model, int variable) {
+  return look_up_variable(model, model->info.variables[variable]->follows);
+}
+
+static nncc_status find_matching(const nncc_model *model, const char *name, const void *data, size_t bytes,
+                                 int *index) {
+  TRY(find_variable(model, name, index));
+  if (!data)
+    return FAIL(NNCC_ERROR_ARGUMENT, "variable %s: data is NULL", name);
+  const nncc_tensor_info *tensor = model->info.variables[*index];
+  if (bytes == tensor->bytes)
+    return NNCC_OK;
+  set_error("variable %s is %s", name, type_name(tensor->type));
+  extend_error_with_shape(tensor->rank, tensor->shape);
+  extend_error(", which is %zu bytes, not %zu", tensor->bytes, bytes);
+  return NNCC_ERROR_ARGUMENT;
+}
+
+nncc_status nncc_get(nncc_model *model, const char *name, void *data, size_t bytes) {
+  REQUIRE(model);
+  REQUIRE(name);
+  int index = 0;
+  TRY(find_matching(model, name, data, bytes, &index));
+  return model->backend->get(model, index, data);
+}
+
+nncc_status nncc_set(nncc_model *model, const char *name, const void *data, size_t bytes) {
+  REQUIRE(model);
+  REQUIRE(name);
+  int index = 0;
+  TRY(find_matching(model, name, data, bytes, &index));
+  return store_variable(model, index, data);
+}
+
+nncc_status nncc_reseed(nncc_model *model, uint64_t seed) {
+  REQUIRE(model);
+  const uint64_t no_draws = 0;
+  for (int v = 0; v < model->info.variable_count; v++)
+    if (model->info.variables[v]->role == NNCC_ROLE_RANDOM && model->info.variables[v]->bytes == sizeof seed)
+      TRY(store_variable(model, v, v == model->program->seed_variable ? &seed : &no_draws));
+  model->shuffler.epochs = 0;
+  return NNCC_OK;
+}

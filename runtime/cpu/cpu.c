@@ -1,0 +1,121 @@
+// An instance on x86: its memory, its threads and its variables.
+#include "cpu.h"
+
+#include "platform/error.h"
+#include "platform/float_mode.h"
+#include "core/inputs.h"
+
+#include <string.h>
+
+// Gives the bytes that it takes. Without a block it only measures.
+static size_t lay_out_staging(Plan *plan, char *block) {
+  size_t used = 0;
+  for (int a = 0; a < plan->argument_count; a++) {
+    plan->arguments[a].staging = block ? block + used : NULL;
+    used += plan->arguments[a].bytes;
+    used += -used % NNCC_ABI_ALIGNMENT;
+  }
+  return used;
+}
+
+// Gives every argument a staging buffer. One function runs at a time, so all share one block.
+static bool complete_plans(nncc_model *model) {
+  size_t staging_bytes = 0;
+  for (int f = 0; f < model->program->function_count; f++) {
+    model->plans[f].entry = model->variant->entries[f];
+    size_t bytes = lay_out_staging(&model->plans[f], NULL);
+    staging_bytes = bytes > staging_bytes ? bytes : staging_bytes;
+  }
+  char *staging = heap_allocate(&model->heap, staging_bytes);
+  for (int f = 0; f < model->program->function_count; f++)
+    lay_out_staging(&model->plans[f], staging);
+  return staging != NULL;
+}
+
+static bool allocate_cpu(nncc_model *model) {
+  Heap *heap = &model->heap;
+  Cpu *cpu = model->cpu = NEW_ARRAY(heap, Cpu, 1);
+  if (!cpu)
+    return false;
+  nncc_abi_frame *frame = &cpu->pool.frame;
+  frame->arguments = cpu->buffers = NEW_ARRAY(heap, void *, model->most_arguments + 1); // and the fault
+  cpu->readings = NEW_ARRAY(heap, Reading, model->most_scalers);
+  frame->state = heap_allocate_hot(heap, model->variant->state_bytes);
+  frame->scratch = heap_allocate_hot(heap, model->variant->scratch_bytes);
+  return cpu->buffers && cpu->readings && frame->state && frame->scratch && complete_plans(model);
+}
+
+static bool allocate_for_threads(nncc_model *model) {
+  size_t workspace_bytes = model->variant->workspace_bytes;
+  model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
+  Gauge *gauges = NEW_ARRAY(&model->heap, Gauge, model->program->function_count);
+  for (int f = 0; gauges && model->info.threads > 1 && f < model->program->function_count; f++)
+    model->plans[f].gauge = &gauges[f];
+  return gauges && model->cpu->pool.frame.workspace;
+}
+
+static nncc_status start(nncc_model *model, const nncc_options *options) {
+  if (!allocate_cpu(model))
+    return out_of_memory(model->program, model->variant);
+  if (model->variant->openblas)
+    model->cpu->openblas = prepare_visit(model->variant->openblas);
+  TRY(start_pool(&model->cpu->pool, &model->heap, options->threads, &model->cpu->openblas));
+  model->info.threads = model->cpu->pool.worker_count + 1;
+  model->info.device = -1;
+  return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
+}
+
+static void stop(nncc_model *model) {
+  if (model->cpu)
+    stop_pool(&model->cpu->pool);
+}
+
+static void run_without_arguments(Cpu *cpu, nncc_abi_entry *entry) {
+  cpu->pool.frame.rows = 0;
+  FloatMode callers_mode = enter_step_mode();
+  entry(&cpu->pool.frame);
+  set_float_mode(callers_mode);
+}
+
+static nncc_status refresh(nncc_model *model) {
+  if (model->variant->refresh)
+    run_without_arguments(model->cpu, model->variant->refresh);
+  return NNCC_OK;
+}
+
+static nncc_status initialize(nncc_model *model, bool is_new) {
+  if (!is_new)
+    memset(model->cpu->pool.frame.state, 0, model->variant->state_bytes);
+  memcpy(variable_data(model, model->program->seed_variable), &model->seed, sizeof model->seed);
+  run_without_arguments(model->cpu, model->variant->initialize);
+  return refresh(model);
+}
+
+static nncc_status get(nncc_model *model, int variable, void *data) {
+  read_placed(model->info.variables[variable], model->variant->placements[variable], data,
+              variable_data(model, variable));
+  return NNCC_OK;
+}
+
+static nncc_status set(nncc_model *model, int variable, const void *data) {
+  write_placed(model->info.variables[variable], model->variant->placements[variable], variable_data(model, variable),
+               data);
+  return NNCC_OK;
+}
+
+static nncc_status begin_run(nncc_model *model, Run *run) {
+  (void)model;
+  return check_indices(run->job.plan, run->job.inputs, run->job.rows);
+}
+
+const Backend x86_backend = {
+    .start = start,
+    .stop = stop,
+    .initialize = initialize,
+    .refresh = refresh,
+    .get = get,
+    .set = set,
+    .step = call_on_cpu,
+    .begin_run = begin_run,
+    .take_steps = take_cpu_steps,
+};

@@ -1,0 +1,118 @@
+// The steps of a run. The float mode is set once for them all, so that a step costs no more than finding its rows and
+// adding up its outputs.
+#include "cpu.h"
+#include "platform/float_mode.h"
+#include "fit/gather.h"
+#include "core/inputs.h"
+#include "core/step.h"
+
+#include <string.h>
+
+// Rows [first, first + count) of the epoch.
+typedef struct {
+  const uint32_t *order; // NULL if it is the arrays' own
+  int64_t first, count;
+} Batch;
+
+static void stage_rows(const Job *job, const Argument *input, const char *array, const Batch *batch) {
+  size_t row_bytes = input->row_bytes;
+  char *to = input->staging;
+  for (int64_t slab = 0; slab < input->slabs; slab++) {
+    if (batch->order)
+      gather_rows(to, array, row_bytes, batch->order + batch->first, batch->count);
+    else
+      memcpy(to, array + batch->first * row_bytes, batch->count * row_bytes);
+    to += job->plan->function->max_rows * row_bytes;
+    array += job->rows * row_bytes;
+  }
+}
+
+static const void *input_buffer(const Job *job, const Argument *input, const char *array, const Batch *batch) {
+  // Spare rows may hold anything, so even a short batch is read in place if the array goes on for long enough.
+  bool in_place = !batch->order && batch->first + job->plan->function->max_rows <= job->rows;
+  if (!input->is_boolean && (input->batch_dims == 0 || (in_place && input->slabs == 1)))
+    return array + batch->first * input->row_bytes;
+  if (input->batch_dims == 0)
+    memcpy(input->staging, array, input->bytes);
+  else
+    stage_rows(job, input, array, batch);
+  if (input->is_boolean)
+    normalize_booleans(input->staging, input->bytes);
+  return input->staging;
+}
+
+static void collect_outputs(const Job *job, const Batch *batch) {
+  const nncc_abi_function *function = job->plan->function;
+  for (int o = 0; o < function->output_count; o++) {
+    const Argument *output = &job->plan->arguments[function->input_count + o];
+    for (int64_t slab = 0; job->outputs[o] && slab < output->slabs; slab++)
+      memcpy((char *)job->outputs[o] + (slab * job->rows + batch->first) * output->row_bytes,
+             output->staging + slab * function->max_rows * output->row_bytes, batch->count * output->row_bytes);
+  }
+}
+
+static Reading read_scaler(const nncc_model *model, const nncc_abi_scaler *scaler) {
+  return (Reading){*(const float *)variable_data(model, scaler->scale),
+                   *(const int64_t *)variable_data(model, scaler->skipped_steps), *(const int64_t *)variable_data(model, scaler->steps)};
+}
+
+// Readings cost next to nothing here, so each step is a span. Gives whether the run has stalled.
+__attribute__((noinline)) static bool watch_step(const nncc_model *model, Run *run) {
+  for (int w = 0; w < run->watch_count; w++) {
+    Reading *before = &model->cpu->readings[w], after = read_scaler(model, run->watches[w].scaler);
+    count_skips(run, w, before, &after, 1);
+    *before = after;
+  }
+  return find_stall(run) != NULL;
+}
+
+// Gives the fault, or NNCC_ABI_REFUSED if a callback has put an index out of range.
+static int32_t take_step(nncc_model *model, Run *run) {
+  const Job *job = &run->job;
+  const Plan *plan = job->plan;
+  Batch batch = {job->options.shuffle ? model->shuffler.order : NULL, next_row(run), next_batch_rows(run)};
+  if (batch.order && batch.first == 0)
+    shuffle_epochs(&model->shuffler, model->seed, job->rows, 1);
+  for (int i = 0; i < plan->function->input_count; i++)
+    model->cpu->buffers[i] = (void *)input_buffer(job, &plan->arguments[i], job->inputs[i], &batch);
+  if (job->options.callback && plan->function->rule_count > 0 &&
+      check_batch(plan, model->cpu->buffers, batch.count) != NNCC_OK) {
+    model->shuffler.epochs -= batch.order && batch.first == 0; // it was never begun
+    return NNCC_ABI_REFUSED;
+  }
+  int32_t fault = execute(model->cpu, plan, batch.count);
+  if (job->outputs)
+    collect_outputs(job, &batch);
+  count_step(run, fault != 0);
+  return fault;
+}
+
+static void set_evaluating(const nncc_model *model, bool is_evaluating) {
+  if (model->variant->evaluating)
+    ((bool *)model->cpu->pool.frame.state)[model->variant->evaluating->offset] = is_evaluating;
+}
+
+nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
+  const Plan *plan = run->job.plan;
+  int first_output = plan->function->input_count;
+  for (int a = first_output; a < plan->argument_count; a++)
+    run->scores.values[a - first_output] = model->cpu->buffers[a] = plan->arguments[a].staging;
+  for (int w = 0; w < run->watch_count; w++)
+    model->cpu->readings[w] = read_scaler(model, run->watches[w].scaler);
+
+  int32_t fault = 0;
+  set_evaluating(model, !run->job.learns);
+  FloatMode callers_mode = enter_step_mode();
+  for (; count > 0 && !fault; count--) {
+    fault = take_step(model, run);
+    if (run->watch_count > 0 && watch_step(model, run))
+      break;
+  }
+  set_float_mode(callers_mode);
+  set_evaluating(model, false);
+  if (fault == NNCC_ABI_REFUSED) {
+    check_indices(plan, run->job.inputs, run->job.rows); // to name the element by its place in the caller's array
+    return NNCC_ERROR_ARGUMENT;
+  }
+  return fault ? report_fault(plan, fault) : NNCC_OK;
+}

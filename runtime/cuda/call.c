@@ -1,0 +1,109 @@
+// A call lays its host buffers out as [inputs][run][outputs] in pinned memory, so that one copy takes the inputs and
+// the run over, and one brings the run and the outputs back. A copy has a high fixed cost, so for a few bytes it is
+// left out, and the kernels reach across the bus themselves.
+#include "buffers.h"
+#include "core/inputs.h"
+
+#include <string.h>
+
+// A kernel carries an argument in the largest pieces that divide its rows, and every few hundred cost a round trip.
+enum { LARGEST_PIECE = 16, MOST_MAPPED_PIECES = 4096 };
+
+static size_t count_pieces(const Argument *argument, size_t bytes) {
+  size_t row = argument->batch_dims == 1 ? argument->row_bytes : bytes;
+  size_t sizes = (argument->batch_dims > 1 ? type_bytes(argument->tensor->type) : row) | LARGEST_PIECE;
+  return bytes / (sizes & -sizes);
+}
+
+typedef struct {
+  size_t input_bytes, output_bytes; // padded, of the host's buffers alone
+  bool checks, uploads, downloads;
+} Route;
+
+static Route choose_route(const nncc_model *model, const Plan *plan, int64_t rows) {
+  const Gpu *gpu = model->gpu;
+  Route route = {.checks = has_indices_on_device(gpu, plan)};
+  size_t input_pieces = 0, output_pieces = 0;
+  for (int a = 0; a < plan->argument_count; a++) {
+    size_t bytes = gpu->on_host[a] ? bytes_with_rows(&plan->arguments[a], rows) : 0;
+    bool is_input = a < plan->function->input_count;
+    *(is_input ? &route.input_bytes : &route.output_bytes) += padded(bytes);
+    *(is_input ? &input_pieces : &output_pieces) += count_pieces(&plan->arguments[a], bytes);
+  }
+  bool has_status = route.checks || plan->function->fault_count > 0;
+  route.uploads = sequence_of(model, plan)->graph || input_pieces + output_pieces > MOST_MAPPED_PIECES;
+  route.downloads = route.uploads && (has_status || output_pieces > MOST_MAPPED_PIECES);
+  return route;
+}
+
+// Where kernels find this part of the pinned memory, or its counterpart in the exchange.
+static CUdeviceptr address_of(const Gpu *gpu, const nncc_abi_run *run, const char *pinned, bool is_copied) {
+  return is_copied ? gpu->run + (pinned - (const char *)run) : mapped_address(&gpu->queue, pinned);
+}
+
+static void connect_inputs(const Gpu *gpu, const Plan *plan, int64_t rows, const Route *route, nncc_abi_run *run) {
+  char *at = (char *)run - route->input_bytes;
+  for (int a = 0; a < plan->function->input_count; a++) {
+    ports_of(run)[a] = (nncc_abi_port){.address = (uintptr_t)gpu->on_device[a]};
+    if (gpu->on_host[a]) {
+      size_t bytes = bytes_with_rows(&plan->arguments[a], rows);
+      memcpy(at, gpu->on_host[a], bytes);
+      ports_of(run)[a].address = address_of(gpu, run, at, route->uploads);
+      at += padded(bytes);
+    }
+  }
+}
+
+static void connect_outputs(const Gpu *gpu, Receipt *receipt, int64_t rows, const Route *route, nncc_abi_run *run) {
+  const Plan *plan = receipt->plan;
+  char *at = (char *)run + run_bytes(plan);
+  for (int a = plan->function->input_count; a < plan->argument_count; a++) {
+    ports_of(run)[a] = (nncc_abi_port){.address = (uintptr_t)gpu->on_device[a]};
+    if (gpu->on_host[a]) {
+      size_t bytes = bytes_with_rows(&plan->arguments[a], rows);
+      receipt->deliveries[receipt->delivery_count++] = (Delivery){(void *)gpu->on_host[a], at, bytes};
+      ports_of(run)[a].address = address_of(gpu, run, at, route->downloads);
+      at += padded(bytes);
+    }
+  }
+}
+
+static nncc_status queue_call(nncc_model *model, const Plan *plan, int64_t rows) {
+  Gpu *gpu = model->gpu;
+  Queue *queue = &gpu->queue;
+  Route route = choose_route(model, plan, rows);
+  char *room = NULL;
+  TRY(reserve_pinned(queue, receipt_bytes(plan) + route.input_bytes + run_bytes(plan) + route.output_bytes, &room));
+  Receipt *receipt = (Receipt *)room;
+  char *inputs = room + receipt_bytes(plan);
+  nncc_abi_run *run = (nncc_abi_run *)(inputs + route.input_bytes);
+  *receipt = (Receipt){.plan = plan, .run = run};
+  *run = (nncc_abi_run){
+      .batch_rows = rows ? rows : 1, .total_rows = rows ? rows : 1, .end_step = 1, .check = route.checks};
+  connect_inputs(gpu, plan, rows, &route, run);
+  connect_outputs(gpu, receipt, rows, &route, run);
+
+  if (route.uploads)
+    TRY(upload(queue, gpu->run - route.input_bytes, inputs, route.input_bytes + run_bytes(plan)));
+  TRY(launch_steps(model, sequence_of(model, plan), address_of(gpu, run, (char *)run, route.uploads), 1));
+  if (route.downloads)
+    TRY(download(queue, run, gpu->run, run_bytes(plan) + route.output_bytes));
+  add_receipt(queue, receipt);
+  return NNCC_OK;
+}
+
+nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+                        void *const *outputs) {
+  Gpu *gpu = model->gpu;
+  TRY(locate_arguments(gpu, plan, inputs, outputs));
+  TRY(check_indices(plan, gpu->on_host, rows));
+  TRY(queue_call(model, plan, rows));
+  if (plan->is_internal) // failures of the application's own queued steps are for its nncc_wait to report
+    return finish_work(&gpu->queue);
+  if (gpu->is_async)
+    return NNCC_OK;
+  nncc_status status = settle_calls(&gpu->queue, false);
+  if (status == NNCC_ERROR_ARGUMENT) // the inputs are as the device saw them, so the host can name the element
+    TRY(check_indices_on_device(gpu, plan, rows));
+  return status;
+}

@@ -1,0 +1,89 @@
+// An instance's work in flight: the stream, the pinned memory that the work uses, and the calls whose results are due.
+#ifndef NNCC_RUNTIME_CUDA_QUEUE_H
+#define NNCC_RUNTIME_CUDA_QUEUE_H
+
+#include "driver.h"
+#include "core/plan.h"
+
+// Whatever is laid out for the device starts on a line of its cache.
+static inline size_t padded(size_t bytes) { return bytes + -bytes % 128; }
+
+// A run with its ports, padded.
+static inline size_t run_bytes(const Plan *plan) {
+  return padded(sizeof(nncc_abi_run) + plan->argument_count * sizeof(nncc_abi_port));
+}
+
+static inline nncc_abi_port *ports_of(nncc_abi_run *run) { return (nncc_abi_port *)(run + 1); }
+
+// An output on its way to the caller's buffer.
+typedef struct {
+  void *to;
+  const void *from;
+  size_t bytes;
+} Delivery;
+
+// A call that has been launched. It lies in the pinned memory, as does all that it reads.
+typedef struct Receipt {
+  struct Receipt *next;
+  const Plan *plan;
+  const nncc_abi_run *run;
+  int delivery_count;
+  Delivery deliveries[];
+} Receipt;
+
+static inline size_t receipt_bytes(const Plan *plan) {
+  return padded(sizeof(Receipt) + plan->function->output_count * sizeof(Delivery));
+}
+
+// What became of the calls that have finished since the last report.
+typedef struct {
+  int64_t calls, failures;
+  // The first failure:
+  int64_t number;
+  const Plan *plan;
+  CUresult result; // of the wait
+  int32_t status;  // of the run
+} Ledger;
+
+typedef struct {
+  CUstream stream;
+  char *pinned;
+  CUdeviceptr mapped; // the same memory, as kernels address it
+  size_t capacity, used;
+  bool is_busy; // no wait has succeeded since work was queued
+  Receipt *first, *last;
+  Ledger ledger;
+} Queue;
+
+// With room for several requests of the largest size. Close it even if this fails.
+nncc_status open_queue(Queue *queue, size_t largest_request);
+// Finishes the work first. Leaves a message only if a call has failed and was never reported.
+void close_queue(Queue *queue);
+
+// Pinned memory for work that is about to be queued; it may have to wait for some. `bytes` is padded. The memory keeps
+// its contents until the first request after a wait.
+nncc_status reserve_pinned(Queue *queue, size_t bytes, char **room);
+
+static inline CUdeviceptr mapped_address(const Queue *queue, const void *pinned) {
+  return queue->mapped + ((const char *)pinned - queue->pinned);
+}
+
+// Queue a copy.
+nncc_status upload(Queue *queue, CUdeviceptr to, const void *from, size_t bytes);
+nncc_status download(Queue *queue, void *to, CUdeviceptr from, size_t bytes);
+
+void add_receipt(Queue *queue, Receipt *receipt);
+
+// Waits for the device if it is busy, and delivers outputs. Calls that have failed go into the ledger.
+nncc_status finish_work(Queue *queue);
+
+// Waits, but reports and delivers nothing. False if it cannot: a wait would spoil a capture of the application's.
+bool drain(const Queue *queue);
+
+// For a step that the device has refused. It does not say for which element.
+nncc_status report_refusal(const Plan *plan);
+
+// Finishes the work, and then reports the ledger and clears it. If `names_call`, the message says which one failed.
+nncc_status settle_calls(Queue *queue, bool names_call);
+
+#endif

@@ -1,0 +1,224 @@
+// nncc_fit and nncc_evaluate. Everything is checked once for the whole run. The back end then gets all the steps up to
+// the next report at once.
+#include "run.h"
+
+#include "platform/error.h"
+#include "core/inputs.h"
+#include "core/instance.h"
+#include "core/listing.h"
+#include "position.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+// A few bad updates in a row are no stall, however short an epoch is.
+enum { LEAST_PATIENCE = 16 };
+
+Run *allocate_run(Heap *heap, const nncc_model *model) {
+  Run *run = NEW_ARRAY(heap, Run, 1);
+  if (!run)
+    return NULL;
+  run->watches = NEW_ARRAY(heap, Watch, model->most_scalers);
+  return run->watches && allocate_scores(&run->scores, heap, model) ? run : NULL;
+}
+
+const void *array_of(const Job *job, int argument) {
+  int first_output = job->plan->function->input_count;
+  return argument < first_output ? job->inputs[argument] : callers_output(job->plan, job->outputs, argument);
+}
+
+int64_t steps_from_row(const Job *job, int64_t row) { return (job->rows - row - 1) / job->options.batch_size + 1; }
+
+// Checking
+
+static size_t array_bytes(const Job *job, int argument) {
+  return bytes_with_rows(&job->plan->arguments[argument], job->rows);
+}
+
+static nncc_status check_array(const Job *job, int argument) {
+  const Argument *planned = &job->plan->arguments[argument];
+  const char *function = job->plan->function->name, *name = planned->tensor->name;
+  bool is_output = planned->tensor->role == NNCC_ROLE_OUTPUT;
+  if (planned->batch_dims > 1)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: %s has %d dimensions that follow the rows, so it cannot be cut into batches",
+                function, name, planned->batch_dims);
+  if (planned->slabs * planned->row_bytes > (size_t)(PTRDIFF_MAX / job->rows))
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: %" PRId64 " rows of %s cannot fit in memory", function, job->rows, name);
+  if (is_output && planned->batch_dims == 0)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: output %s has no rows to collect, so its pointer must be NULL", function,
+                name);
+  for (int other = 0; is_output && other < argument; other++)
+    if (array_of(job, other) && ranges_overlap(array_of(job, argument), array_bytes(job, argument),
+                                               array_of(job, other), array_bytes(job, other)))
+      return FAIL(NNCC_ERROR_ARGUMENT, "%s: the array for output %s overlaps that for %s", function, name,
+                  job->plan->arguments[other].tensor->name);
+  return NNCC_OK;
+}
+
+static nncc_status check_range(const Job *job, const char *what, int64_t value, int64_t least) {
+  if (value < least)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: %s is %" PRId64 ", and must be at least %" PRId64, job->plan->function->name,
+                what, value, least);
+  return NNCC_OK;
+}
+
+static nncc_status check_job(const Job *job) {
+  const nncc_abi_function *function = job->plan->function;
+  if (function->max_rows == 0)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s takes no row count, so it cannot run over batches; give it nn_batch",
+                function->name);
+  if (job->options.batch_size < 0 || job->options.batch_size > function->max_rows)
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: batch_size is %" PRId64 ", and must be from 1 to %" PRId64 ", or 0",
+                function->name, job->options.batch_size, function->max_rows);
+  TRY(check_range(job, "rows", job->rows, 1));
+  TRY(check_range(job, "epochs", job->options.epochs, 1));
+  TRY(check_range(job, "callback_steps", job->options.callback_steps, 0));
+  for (int a = 0; a < job->plan->argument_count; a++)
+    if (array_of(job, a))
+      TRY(check_array(job, a));
+  return check_present(job->plan, job->inputs);
+}
+
+// Running
+
+static int64_t steps_until_report(const Run *run) {
+  const Job *job = &run->job;
+  if (!job->options.callback) { // only the result is reported
+    int64_t all = 0;
+    return __builtin_mul_overflow(job->options.epochs, steps_from_row(job, 0), &all) ? INT64_MAX
+                                                                                     : all - run->progress.steps;
+  }
+  int64_t period = job->options.callback_steps, in_epoch = steps_from_row(job, next_row(run));
+  int64_t in_period = period ? period - run->progress.steps % period : INT64_MAX;
+  return in_period < in_epoch ? in_period : in_epoch;
+}
+
+// A run may be too short to use up its patience.
+static nncc_status check_whole_run(const Run *run) {
+  for (const Watch *watch = run->watches; watch < run->watches + run->watch_count; watch++)
+    if (watch->is_at_floor && watch->is_fruitless && watch->has_skipped)
+      return report_stall(run->job.plan->function, watch, run->progress.steps);
+  return NNCC_OK;
+}
+
+// Takes the steps up to the next report.
+static nncc_status advance(nncc_model *model, Run *run) {
+  int64_t epoch = run->progress.epoch, steps = run->progress.steps;
+  nncc_status status = model->backend->take_steps(model, run, steps_until_report(run));
+  if (run->progress.steps == steps)
+    return status;
+  if (run->job.options.shuffle && run->progress.epoch != epoch) // now, as a callback may change the seed
+    run->order_key = latest_order_key(&model->shuffler, model->seed);
+  nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
+  if (run == model->fit)
+    mark_position(model, run);
+  return concluded == NNCC_OK ? status : concluded;
+}
+
+static nncc_status run_epochs(nncc_model *model, Run *run) {
+  const nncc_run_options *options = &run->job.options;
+  nncc_progress *progress = &run->progress;
+  TRY(model->backend->begin_run(model, run));
+  while (!progress->stopped && (progress->epoch < options->epochs || next_row(run) > 0)) {
+    TRY(ensure_fresh_copies(model)); // the callback may have set variables
+    nncc_status status = advance(model, run);
+    if (status == NNCC_ERROR_FAULT)
+      extend_error(", in step %" PRId64 " of the run", progress->steps);
+    TRY(status);
+    const Watch *stall = find_stall(run);
+    if (stall)
+      return report_stall(run->job.plan->function, stall, stall->futile_steps);
+    if (options->callback)
+      progress->stopped = options->callback(progress, options->context) != 0;
+  }
+  return progress->stopped ? NNCC_OK : check_whole_run(run);
+}
+
+static void begin_watching(Run *run) {
+  const nncc_abi_function *function = run->job.plan->function;
+  run->patience = steps_from_row(&run->job, 0);
+  run->watch_count = run->job.learns ? function->scaler_count : 0;
+  for (int s = 0; s < run->watch_count; s++) {
+    run->watches[s] = (Watch){.scaler = function->scalers[s], .is_fruitless = run->progress.steps == 0};
+    run->patience = MAX(run->patience, LEAST_PATIENCE * MIN(function->scalers[s]->calls, INT32_MAX));
+  }
+}
+
+void start_run(Run *run, const Job *job) {
+  run->job = *job;
+  run->order_key = 0;
+  run->progress = (nncc_progress){.size = sizeof run->progress,
+                                  .output_count = job->plan->function->output_count,
+                                  .means = run->scores.means,
+                                  .last = run->scores.last,
+                                  .first_not_finite = run->scores.first_not_finite};
+  start_scores(&run->scores, job->plan);
+}
+
+static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
+  if (run->running)
+    return FAIL(NNCC_ERROR_BUSY, "%s cannot be called from its own progress callback",
+                run == model->fit ? "nncc_fit" : "nncc_evaluate");
+  TRY(check_job(job));
+  if (job->options.resume)
+    TRY(check_resumable(model, job));
+  if (job->options.shuffle)
+    TRY(reserve_order(&model->shuffler, job->rows));
+
+  start_run(run, job);
+  if (job->options.resume)
+    return_to_position(model, run);
+  begin_watching(run);
+  run->running = true;
+  nncc_status status = run_epochs(model, run);
+  if (model->backend->end_run)
+    model->backend->end_run(model, run);
+  run->running = false;
+  if (result && (status == NNCC_OK || status == NNCC_ERROR_STALLED))
+    *result = &run->progress;
+  return status;
+}
+
+static nncc_status describe_job(Job *job, const nncc_model *model, const char *function, int64_t rows,
+                                const void *const *inputs, int input_count, const nncc_run_options *options) {
+  int index = 0;
+  TRY(find_function(&model->info, function, &index));
+  *job = (Job){.plan = &model->plans[index], .rows = rows, .inputs = inputs, .options = NNCC_RUN_OPTIONS_INIT};
+  TRY(check_count(job->plan, "input", inputs, input_count, job->plan->function->input_count));
+  TRY(read_options(&job->options, sizeof job->options, offsetof(nncc_run_options, resume), options,
+                   "NNCC_RUN_OPTIONS_INIT"));
+  if (job->options.batch_size == 0)
+    job->options.batch_size = job->plan->function->max_rows;
+  return NNCC_OK;
+}
+
+nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, const void *const *inputs, int input_count,
+                     const nncc_run_options *options, const nncc_progress **result) {
+  if (result)
+    *result = NULL;
+  REQUIRE(model);
+  REQUIRE(function);
+  Job job;
+  TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
+  job.learns = true;
+  return run_job(model, model->fit, &job, result);
+}
+
+nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
+                          int input_count, void *const *outputs, int output_count, const nncc_run_options *options,
+                          const nncc_progress **result) {
+  if (result)
+    *result = NULL;
+  REQUIRE(model);
+  REQUIRE(function);
+  Job job;
+  TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
+  if (output_count != 0) {
+    TRY(check_count(job.plan, "output", outputs, output_count, job.plan->function->output_count));
+    job.outputs = outputs;
+  }
+  job.learns = job.options.train != 0;
+  job.options.epochs = 1;
+  job.options.shuffle = job.options.resume = 0;
+  return run_job(model, model->evaluation, &job, result);
+}

@@ -1,0 +1,73 @@
+// The working memory of nncc_fit or nncc_evaluate. An instance has one for each, so that one can run inside the other.
+#ifndef NNCC_RUNTIME_FIT_RUN_H
+#define NNCC_RUNTIME_FIT_RUN_H
+
+#include "core/plan.h"
+#include "scaler.h"
+#include "scores.h"
+#include "core/tensor.h"
+
+// What the caller asked for.
+typedef struct {
+  const Plan *plan;
+  int64_t rows;
+  const void *const *inputs;
+  void *const *outputs;     // or NULL
+  nncc_run_options options; // a batch_size of 0 has been replaced
+  bool learns; // or else the function's updates are held back
+} Job;
+
+typedef struct {
+  bool running;
+  Job job;
+  Scores scores;
+  uint64_t order_key; // of the epoch in hand, if it is shuffled
+  Watch *watches;     // one for each of the function's scalers
+  int watch_count;
+  int64_t patience; // so many futile steps in a row end the run
+  nncc_progress progress;
+} Run;
+
+// For any function of the instance. NULL if memory runs out.
+Run *allocate_run(Heap *heap, const nncc_model *model);
+
+// Puts the run before the first step of this job.
+void start_run(Run *run, const Job *job);
+
+// The caller's array for an input or an output, or NULL.
+const void *array_of(const Job *job, int argument);
+
+// The steps that it takes to get from this row to the end of the epoch.
+int64_t steps_from_row(const Job *job, int64_t row);
+
+// Where the next step starts. At 0 it begins an epoch.
+static inline int64_t next_row(const Run *run) { return run->progress.rows == run->job.rows ? 0 : run->progress.rows; }
+
+static inline int64_t next_batch_rows(const Run *run) {
+  int64_t left = run->job.rows - next_row(run);
+  return left < run->job.options.batch_size ? left : run->job.options.batch_size;
+}
+
+// Moves the progress on by one step, whose values the scores point to. The float mode is the step's.
+static inline void count_step(Run *run, bool has_failed) {
+  int64_t first = next_row(run), rows = next_batch_rows(run);
+  add_to_scores(&run->scores, (ScoredStep){run->progress.steps + 1, first, rows, has_failed || run->watch_count > 0});
+  run->progress.epoch += first == 0;
+  run->progress.steps++;
+  run->progress.rows = first + rows;
+}
+
+// Counts what one scaler did in a span of steps. The float mode is the step's.
+static inline void count_skips(Run *run, int watch, const Reading *before, const Reading *after, int64_t steps) {
+  run->progress.skipped_steps += watch_span(&run->watches[watch], before, after, steps);
+}
+
+// The first scaler that has used up the run's patience, or NULL.
+static inline const Watch *find_stall(const Run *run) {
+  for (const Watch *watch = run->watches; watch < run->watches + run->watch_count; watch++)
+    if (watch->futile_steps >= run->patience && watch->has_skipped)
+      return watch;
+  return NULL;
+}
+
+#endif

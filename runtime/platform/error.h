@@ -1,0 +1,37 @@
+// The message behind nncc_error(), and the checks that every public function shares.
+#ifndef NNCC_RUNTIME_PLATFORM_ERROR_H
+#define NNCC_RUNTIME_PLATFORM_ERROR_H
+
+#include <nncc/runtime.h>
+#include <stdbool.h>
+
+void set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+void extend_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+
+// Text from a file may end up on a terminal. The two above do this to all that they write.
+void blot_out_controls(char *text);
+
+// Appends a shape such as " [3, 5]".
+void extend_error_with_shape(int rank, const int64_t *shape);
+
+// Sets the message and gives the status.
+#define FAIL(status, ...) (set_error(__VA_ARGS__), (status))
+
+// Passes a failure on to the caller.
+#define TRY(call)                                                                                                      \
+  do {                                                                                                                 \
+    nncc_status status_ = (call);                                                                                      \
+    if (status_ != NNCC_OK)                                                                                            \
+      return status_;                                                                                                  \
+  } while (0)
+
+// For the parameters of a public function, whose names the message repeats.
+#define PRESENT(pointer) ((pointer) || FAIL(false, "%s: %s is NULL", __func__, #pointer))
+#define REQUIRE(pointer) TRY(PRESENT(pointer) ? NNCC_OK : NNCC_ERROR_ARGUMENT)
+
+// Copies a struct that starts with its size over `options`, which holds the defaults. `given` may be NULL, or come
+// from an older header, the first of which had `least_size` bytes, or from a newer one if it leaves the new fields
+// zero.
+nncc_status read_options(void *options, size_t size, size_t least_size, const void *given, const char *initializer);
+
+#endif
