@@ -2,7 +2,7 @@
 // because nncc runs on the same 64-bit ABI as its artifacts. Nothing here is writable once it is loaded.
 #include "codegen/descriptor.h"
 
-#include "passes/outline.h"
+#include "schedule/outline.h"
 
 #include <assert.h>
 #include <string.h>

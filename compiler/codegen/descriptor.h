@@ -3,7 +3,7 @@
 #define NNCC_CODEGEN_DESCRIPTOR_H
 
 #include "codegen/ir.h"
-#include "passes/schedule.h"
+#include "schedule/schedule.h"
 
 #include <nncc/abi.h>
 

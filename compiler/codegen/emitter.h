@@ -4,7 +4,7 @@
 #define NNCC_CODEGEN_EMITTER_H
 
 #include "codegen/control.h"
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 
 enum { MAX_LANES = 16, MAX_WAYS = 4, MAX_PANELS = 2 };
 

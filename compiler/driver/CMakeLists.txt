@@ -2,7 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(nncc_driver STATIC ${sources})
 target_compile_definitions(nncc_driver PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(nncc_driver PUBLIC nncc_dsl nncc_codegen nncc_reference nncc_runtime_static ${CMAKE_DL_LIBS})
+target_link_libraries(nncc_driver PUBLIC nncc_dsl nncc_transform nncc_target_cpu nncc_target_nvptx nncc_reference
+                                         nncc_runtime_static ${CMAKE_DL_LIBS})
 
 # A model is loaded into nncc, and finds the whole model language there, and nothing else of ours.
 # worker.c says why exit is wrapped.

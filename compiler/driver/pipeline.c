@@ -1,9 +1,9 @@
 #include "driver/pipeline.h"
 
-#include "codegen/nvptx/nvptx.h"
-#include "codegen/x86/x86.h"
-#include "passes/dot.h"
-#include "passes/simplify.h"
+#include "schedule/dot.h"
+#include "target/cpu/cpu.h"
+#include "target/nvptx/nvptx.h"
+#include "transform/simplify.h"
 
 #include <string.h>
 

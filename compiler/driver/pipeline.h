@@ -3,7 +3,7 @@
 #define NNCC_DRIVER_PIPELINE_H
 
 #include "graph/graph.h"
-#include "passes/tuning.h"
+#include "schedule/tuning.h"
 
 // In order. Each but the last is text.
 typedef enum {

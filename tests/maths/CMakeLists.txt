@@ -1,1 +1,1 @@
-nncc_add_suite(maths LIBRARIES nncc_codegen nncc_reference ${CMAKE_DL_LIBS})
+nncc_add_suite(maths LIBRARIES nncc_target_cpu nncc_reference ${CMAKE_DL_LIBS})

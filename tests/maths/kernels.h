@@ -2,9 +2,9 @@
 #ifndef NNCC_TESTS_MATHS_KERNELS_H
 #define NNCC_TESTS_MATHS_KERNELS_H
 
-#include "codegen/x86/machine.h"
 #include "graph/graph.h"
 #include "support/shell.h"
+#include "target/cpu/x86/machine.h"
 
 enum { MAX_OPERANDS = 3, WIDEST = 16 };
 

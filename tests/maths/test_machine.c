@@ -1,6 +1,6 @@
 // The values of -mcpu.
-#include "codegen/x86/machine.h"
 #include "refusal.h"
+#include "target/cpu/x86/machine.h"
 
 static const struct {
   const char *list, *levels;

@@ -1,9 +1,9 @@
 #include "passes/claims.h"
 
-#include "codegen/x86/x86.h"
 #include "dsl/recorder.h"
-#include "passes/simplify.h"
 #include "support/compiled.h"
+#include "target/cpu/cpu.h"
+#include "transform/simplify.h"
 
 void begin_model(void) {
   recorder_begin();

@@ -2,7 +2,7 @@
 #ifndef NNCC_TESTS_PASSES_CLAIMS_H
 #define NNCC_TESTS_PASSES_CLAIMS_H
 
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "support/shell.h"
 
 #include <nncc/model.h>

@@ -1,8 +1,8 @@
 // What attention over a long sequence computes and keeps.
-#include "codegen/nvptx/nvptx.h"
 #include "passes/claims.h"
-#include "passes/simplify.h"
 #include "support/compiled.h"
+#include "target/nvptx/nvptx.h"
+#include "transform/simplify.h"
 
 enum { WIDTH = 4 };
 

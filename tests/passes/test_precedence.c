@@ -1,4 +1,4 @@
-#include "passes/precedence.h"
+#include "support/precedence.h"
 #include "support/shell.h"
 
 #include <stdlib.h>

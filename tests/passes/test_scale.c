@@ -1,9 +1,9 @@
 // Long and wide programs. The passes get a stack that a frame for each node would overflow.
 #include "passes/claims.h"
-#include "passes/holes.h"
-#include "passes/simplify.h"
 #include "reference/reference.h"
+#include "schedule/holes.h"
 #include "support/compiled.h"
+#include "transform/simplify.h"
 
 #include <pthread.h>
 

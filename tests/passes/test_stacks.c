@@ -1,7 +1,7 @@
 // Products that share a weight.
 #include "passes/claims.h"
-#include "passes/simplify.h"
 #include "support/compiled.h"
+#include "transform/simplify.h"
 
 static int products_left(const Program *program, bool at_any_size) {
   return count_ops(stack_products(simplify(program)->functions.items[0], at_any_size), OP_PRODUCT);

@@ -1,7 +1,7 @@
 // How x86 runs large kernels. Random programs try the same choices at small sizes.
-#include "codegen/x86/tactics.h"
 #include "passes/claims.h"
 #include "support/compiled.h"
+#include "target/cpu/tactics.h"
 
 static const Kernel *first_product(const Program *program) {
   FOR_EACH (kernel, scheduled(program, true)->kernels)

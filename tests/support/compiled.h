@@ -4,7 +4,7 @@
 #define NNCC_TESTS_SUPPORT_COMPILED_H
 
 #include "graph/graph.h"
-#include "passes/tuning.h"
+#include "schedule/tuning.h"
 
 #define AVX2 "x86-64-v3"
 #define AVX512 "x86-64-v4"

@@ -1,0 +1,14 @@
+// A view is never computed: it names elements of its operand.
+#ifndef NNCC_GRAPH_VIEWS_H
+#define NNCC_GRAPH_VIEWS_H
+
+#include "graph/graph.h"
+
+// The first node under a chain of views.
+Node *view_base(Node *node);
+
+// Whether the node is a reshape that takes several of its operand's dimensions as one. The index into each would
+// need a division, so the operand is stored with those dimensions glued together instead.
+bool merges_dims(const Node *node);
+
+#endif

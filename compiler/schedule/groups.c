@@ -1,0 +1,298 @@
+// The groups that fusion starts from, and the rules for which may merge.
+#include "schedule/groups.h"
+
+#include "schedule/kernel.h"
+#include "schedule/views.h"
+
+#include <string.h>
+
+enum {
+  MAX_INLINED_COST = 12,
+  MAX_MEMBERS = 160, // LLVM's time grows faster than a kernel's size
+  MAX_COST = 1000,
+};
+
+const Shape *domain_of(const Node *node) {
+  return op_kind(node->op) == KIND_REDUCTION || node->op == OP_SCATTER_ADD ? &node->operands[0]->shape : &node->shape;
+}
+
+void result_axes(const Grouping *grouping, const Node *node, int8_t axis[MAX_RANK]) {
+  Bits reduced = op_kind(node->op) == KIND_REDUCTION ? node->as.reduced : 0;
+  memset(axis, NONE, MAX_RANK);
+  int rank = 0;
+  FOR_EACH_BIT (d, bits_below(domain_of(node)->rank) & ~reduced)
+    axis[rank++] = member_of(grouping, node)->axis[d];
+}
+
+Bits axis_set(const int8_t axis[MAX_RANK]) {
+  Bits axes = 0;
+  for (int d = 0; d < MAX_RANK; d++)
+    axes |= bit(axis[d]);
+  return axes;
+}
+
+bool reads_memory(Use use) {
+  return use.user->op == OP_PRODUCT || use.user->op == OP_CONCAT || (use.user->op == OP_GATHER && use.operand == 0);
+}
+
+bool is_pointwise(Use use) {
+  const Node *operand = use.user->operands[use.operand];
+  if (operand->op == OP_ARRANGE)
+    operand = operand->operands[0];
+  return op_kind(operand->op) != KIND_VIEW && !reads_memory(use);
+}
+
+bool feeds_a_loop(const Node *base, Use use) {
+  return element_count(&base->shape) == 1 && element_count(domain_of(use.user)) > 1;
+}
+
+// For a pointwise use, the user's axis for each dimension of the base.
+static void read_axes(const Grouping *grouping, Use use, int8_t axis[MAX_RANK]) {
+  const Node *operand = use.user->operands[use.operand];
+  memset(axis, NONE, MAX_RANK);
+  for (int d = 0; d < operand->shape.rank; d++) {
+    int base_dim = operand->op == OP_ARRANGE ? operand->as.source_dim[d] : d;
+    if (base_dim != NONE)
+      axis[base_dim] = member_of(grouping, use.user)->axis[d];
+  }
+}
+
+// The first groups
+
+static bool *find_nodes_needed_in_memory(const Graph *graph) {
+  bool *needed = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+  FOR_EACH (node, graph->nodes)
+    for (int i = 0; i < node->operand_count; i++)
+      if (merges_dims(node) || reads_memory((Use){node, i}))
+        needed[view_base(node->operands[i])->id] = true;
+  return needed;
+}
+
+static void mark_inlined_nodes(Grouping *grouping) {
+  const Graph *graph = grouping->graph;
+  const bool *in_memory = find_nodes_needed_in_memory(graph);
+  int *cost = NEW_ARRAY(graph->arena, int, graph->nodes.count);
+  FOR_EACH (node, graph->nodes) {
+    bool inlined = node->op == OP_CONSTANT || node->op == OP_POSITION || node->op == OP_ROWS ||
+                   (op_kind(node->op) == KIND_ELEMENTWISE && node->op != OP_COPY);
+    cost[node->id] = op_cost(node->op);
+    for (int i = 0; inlined && i < node->operand_count; i++) {
+      const Node *base = view_base(node->operands[i]);
+      inlined = member_of(grouping, base)->inlined;
+      cost[node->id] += cost[base->id];
+    }
+    member_of(grouping, node)->inlined = inlined && !in_memory[node->id] && cost[node->id] <= MAX_INLINED_COST;
+  }
+}
+
+static bool needs_computing(const Grouping *grouping, const Node *node) {
+  return node->op != OP_INPUT && node->op != OP_VARIABLE && node->op != OP_TABLE && op_kind(node->op) != KIND_VIEW &&
+         !member_of(grouping, node)->inlined;
+}
+
+static void create_group(Grouping *grouping, Node *node) {
+  Arena *arena = grouping->graph->arena;
+  Group *group = NEW(arena, Group);
+  Member *member = member_of(grouping, node);
+  const Shape *domain = domain_of(node);
+  member->group = group;
+  memset(member->axis, NONE, MAX_RANK);
+  FOR_EACH_BIT (d, wide_dims(domain)) {
+    member->axis[d] = (int8_t)group->axis_count;
+    group->axes[group->axis_count++] = domain->dims[d];
+  }
+  PUSH(arena, group->members, node);
+  if (op_kind(node->op) == KIND_STRUCTURED && node->op != OP_GATHER)
+    group->anchor = node;
+  if (op_kind(node->op) == KIND_REDUCTION) {
+    int8_t kept[MAX_RANK];
+    result_axes(grouping, node, kept);
+    group->row_axes = axis_set(kept);
+  }
+  group->cost = op_cost(node->op);
+  // Assignments are placed last, so that each can wait for every read of the old value.
+  group->vertex.place = node->id + (node->op == OP_ASSIGN ? grouping->graph->nodes.count : 0);
+}
+
+static void add_precedences(Grouping *grouping, Node *node) {
+  Vertex *vertex = &group_of(grouping, node)->vertex;
+  FOR_EACH (use, member_of(grouping, node)->uses)
+    add_precedence(&grouping->precedence, vertex, &group_of(grouping, use.user)->vertex);
+  const Node *old = node->op == OP_ASSIGN ? grouping->variable_nodes[node->as.variable->index] : NULL;
+  if (!old)
+    return;
+  FOR_EACH (use, member_of(grouping, old)->uses)
+    add_precedence(&grouping->precedence, &group_of(grouping, use.user)->vertex, vertex);
+}
+
+Grouping *create_groups(const Program *program, const Graph *graph, const Target *target) {
+  Arena *arena = graph->arena;
+  Grouping *grouping = NEW(arena, Grouping);
+  *grouping = (Grouping){.graph = graph,
+                         .target = target,
+                         .members = NEW_ARRAY(arena, Member, graph->nodes.count),
+                         .precedence = {.arena = arena},
+                         .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};
+  mark_inlined_nodes(grouping);
+  FOR_EACH (node, graph->nodes) {
+    if (node->op == OP_VARIABLE)
+      grouping->variable_nodes[node->as.variable->index] = node;
+    if (!needs_computing(grouping, node))
+      continue;
+    create_group(grouping, node);
+    for (int i = 0; i < node->operand_count; i++)
+      PUSH(arena, member_of(grouping, view_base(node->operands[i]))->uses, (Use){node, i});
+  }
+  FOR_EACH (node, graph->nodes)
+    if (group_of(grouping, node))
+      add_precedences(grouping, node);
+  return grouping;
+}
+
+// Merging
+
+// A merge on trial. The producer's axes take the consumer's numbers.
+typedef struct {
+  Grouping *grouping;
+  Group *producer, *consumer;
+  int8_t renamed[MAX_RANK];
+  Bits taken;
+  int axis_count;
+  Dim axes[MAX_RANK];
+  Bits row_axes;
+} Merge;
+
+static bool rename_axis(Merge *merge, int from, int to) {
+  if (merge->renamed[from] == NONE && !has_bit(merge->taken, to)) {
+    merge->renamed[from] = (int8_t)to;
+    merge->taken |= bit(to);
+  }
+  return merge->renamed[from] == to;
+}
+
+// A value passes in registers only if it is made and used at the same point of the loops.
+static bool align_use(Merge *merge, const Node *base, Use use) {
+  if (!is_pointwise(use) || feeds_a_loop(base, use))
+    return false;
+  int8_t made[MAX_RANK], used[MAX_RANK];
+  result_axes(merge->grouping, base, made);
+  read_axes(merge->grouping, use, used);
+  FOR_EACH_BIT (d, wide_dims(&base->shape))
+    if (!rename_axis(merge, made[d], used[d]))
+      return false;
+  return true;
+}
+
+static bool align_uses(Merge *merge) {
+  FOR_EACH (user, merge->consumer->members)
+    for (int i = 0; i < user->operand_count; i++) {
+      const Node *base = view_base(user->operands[i]);
+      if (group_of(merge->grouping, base) == merge->producer && !align_use(merge, base, (Use){user, i}))
+        return false;
+    }
+  return true;
+}
+
+// The producer's other axes pair up with the consumer's by size, or else run inside all of them.
+static bool align_other_axes(Merge *merge) {
+  bool goes_inside = merge->taken == bits_below(merge->consumer->axis_count);
+  for (int from = 0; from < merge->producer->axis_count; from++) {
+    Dim size = merge->producer->axes[from];
+    if (goes_inside && merge->renamed[from] == NONE)
+      merge->axes[merge->axis_count++] = size;
+    for (int to = 0; to < merge->axis_count && merge->renamed[from] == NONE; to++)
+      if (same_dim(size, merge->axes[to]))
+        rename_axis(merge, from, to);
+    if (merge->renamed[from] == NONE)
+      return false;
+  }
+  return true;
+}
+
+// There may be one kind of row, and only if a reduction makes it: otherwise it would dictate the loops' order in vain.
+static bool find_rows(Merge *merge) {
+  Bits all = bits_below(merge->axis_count), producer_rows = 0;
+  FOR_EACH_BIT (axis, merge->producer->row_axes)
+    producer_rows |= bit(merge->renamed[axis]);
+  merge->row_axes = producer_rows ? producer_rows : merge->consumer->row_axes;
+  if (merge->row_axes && (merge->producer->anchor || merge->consumer->anchor))
+    return false;
+  Bits used[] = {merge->taken, bits_below(merge->consumer->axis_count), merge->consumer->row_axes};
+  for (int i = 0; i < COUNT_OF(used); i++)
+    if (used[i] && used[i] != all && used[i] != merge->row_axes)
+      return false;
+  const Node *anchor = merge->producer->anchor ? merge->producer->anchor : merge->consumer->anchor;
+  return !anchor || __builtin_popcount(wide_dims(&anchor->shape)) == merge->axis_count;
+}
+
+static int merged_axis(const Merge *merge, const Node *member, int axis) {
+  return axis != NONE && group_of(merge->grouping, member) == merge->producer ? merge->renamed[axis] : axis;
+}
+
+// A kernel may overwrite a variable only if each point reads no other element of it than the one that it writes.
+static bool can_update_in_place(const Merge *merge, const Node *assignment) {
+  const Grouping *grouping = merge->grouping;
+  const Node *old = grouping->variable_nodes[assignment->as.variable->index];
+  if (!old)
+    return true;
+  FOR_EACH (use, member_of(grouping, old)->uses) {
+    const Group *reader = group_of(grouping, use.user);
+    if (reader != merge->producer && reader != merge->consumer)
+      continue;
+    if (!is_pointwise(use))
+      return false;
+    int8_t read[MAX_RANK];
+    read_axes(grouping, use, read);
+    for (int d = 0; d < old->shape.rank; d++)
+      if (merged_axis(merge, use.user, read[d]) !=
+          merged_axis(merge, assignment, member_of(grouping, assignment)->axis[d]))
+        return false;
+  }
+  return true;
+}
+
+static bool updates_are_safe(const Merge *merge, const Group *group) {
+  FOR_EACH (node, group->members)
+    if (node->op == OP_ASSIGN && !can_update_in_place(merge, node))
+      return false;
+  return true;
+}
+
+static bool stays_alone(const Group *group) { return group->anchor && group->anchor->op != OP_PRODUCT; }
+
+static bool might_merge(const Group *a, const Group *b) {
+  return a != b && !stays_alone(a) && !stays_alone(b) && !(a->anchor && b->anchor) &&
+         a->members.count + b->members.count <= MAX_MEMBERS && a->cost + b->cost <= MAX_COST;
+}
+
+static void commit_merge(const Merge *merge) {
+  Group *from = merge->producer, *into = merge->consumer;
+  FOR_EACH (node, from->members) {
+    Member *member = member_of(merge->grouping, node);
+    for (int d = 0; d < MAX_RANK; d++)
+      member->axis[d] = (int8_t)merged_axis(merge, node, member->axis[d]);
+    member->group = into;
+    PUSH(merge->grouping->graph->arena, into->members, node);
+  }
+  into->axis_count = merge->axis_count;
+  memcpy(into->axes, merge->axes, sizeof(into->axes));
+  into->row_axes = merge->row_axes;
+  into->anchor = into->anchor ? into->anchor : from->anchor;
+  into->cost += from->cost;
+}
+
+bool merge_groups(Grouping *grouping, Group *a, Group *b) {
+  if (!might_merge(a, b))
+    return false;
+  bool in_order = a->vertex.place < b->vertex.place;
+  Merge merge = {.grouping = grouping, .producer = in_order ? a : b, .consumer = in_order ? b : a};
+  memset(merge.renamed, NONE, sizeof(merge.renamed));
+  merge.axis_count = merge.consumer->axis_count;
+  memcpy(merge.axes, merge.consumer->axes, sizeof(merge.axes));
+  if (!align_uses(&merge) || !align_other_axes(&merge) || !find_rows(&merge) || !updates_are_safe(&merge, a) ||
+      !updates_are_safe(&merge, b) ||
+      !merge_vertices(&grouping->precedence, &merge.producer->vertex, &merge.consumer->vertex))
+    return false;
+  commit_merge(&merge);
+  return true;
+}

@@ -1,0 +1,78 @@
+// Making kernels, and asking about them.
+#ifndef NNCC_SCHEDULE_KERNEL_H
+#define NNCC_SCHEDULE_KERNEL_H
+
+#include "schedule/schedule.h"
+
+Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shape, const char *name);
+Value *add_value(Arena *arena, Kernel *kernel, Value value);
+void add_store(Arena *arena, Kernel *kernel, Store store);
+
+// An access that stays at the first element.
+Access still_access(void);
+
+// Gives the kernel an axis for each wide dimension, and returns the access that follows them.
+Access span_shape(Kernel *kernel, const Shape *shape);
+
+// The axes with loops: those longer than 1 that are not derived.
+Bits loop_axes(const Kernel *kernel);
+static inline Bits outer_axes(const Kernel *kernel) { return loop_axes(kernel) & ~kernel->inner; }
+static inline Bits inner_axes(const Kernel *kernel) { return loop_axes(kernel) & kernel->inner; }
+
+Bits derived_axes(const Kernel *kernel);
+
+// The derived axes, and those that they derive from.
+Bits window_axes(const Kernel *kernel);
+
+// Of the two axes that a window derives from, the one that is not its tap.
+static inline int image_axis(const DerivedAxis *window) {
+  return window->tap == window->kept ? window->summed : window->kept;
+}
+
+static inline int axis_letter(int axis) { return axis == PICKED_AXIS ? '?' : 'a' + axis; }
+static inline int64_t axis_size(const Kernel *kernel, int axis) { return axis <= NONE ? 1 : kernel->axes[axis].size; }
+int64_t count_points(const Kernel *kernel, Bits axes);
+
+// The axes along which an access or a value may change.
+Bits access_axes(const Access *access);
+Bits operand_axes(const Kernel *kernel, const Access *operand); // with the kept axes that its windows follow
+Bits value_axes(const Kernel *kernel, const Value *value);
+
+// A total is a reduction over all of its kernel's loops.
+static inline bool is_total(const Value *value) { return value->kind == VALUE_REDUCE && value->level == LEVEL_TOTAL; }
+bool has_total(const Kernel *kernel);
+
+bool is_product_operand(const Kernel *kernel, const Access *access);
+
+// The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.
+int contiguous_dim(const Access *access, int axis);
+
+static inline bool is_turned(Plan plan, const Access *operand) {
+  return plan.turned && operand->dim[plan.vector_axis] != NONE;
+}
+
+// The axis along which a plan would like a product's operand to be contiguous.
+static inline int operand_axis_of(Plan plan, const Access *operand) {
+  if (is_turned(plan, operand))
+    return last_bit(plan.turned);
+  return plan.paired && operand->dim[plan.operand_axis] == NONE ? last_bit(plan.paired) : plan.operand_axis;
+}
+
+// The 16-bit type in which both operands of a product are stored, or else f32.
+Type factor_type(const Kernel *kernel);
+
+// The minor dimension that the kernel's plan would like the accessed buffer to have, or NONE if any will do.
+int wanted_minor_dim(const Kernel *kernel, const Access *access);
+
+// Whether the index of this gather or scatter differs from lane to lane.
+bool picks_along(const Kernel *kernel, const Access *access, int axis);
+
+// The lanes that an axis fills: a power of two.
+static inline int lanes_for(const Target *target, int64_t size) {
+  int lanes = 1;
+  while (lanes < size && lanes < target->lanes)
+    lanes *= 2;
+  return lanes;
+}
+
+#endif

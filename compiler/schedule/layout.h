@@ -1,0 +1,16 @@
+// The steps of choose_layouts.
+#ifndef NNCC_SCHEDULE_LAYOUT_H
+#define NNCC_SCHEDULE_LAYOUT_H
+
+#include "schedule/kernel.h"
+
+// Gives each kernel a plan and each buffer a minor dimension, so that kernels and transpositions together cost little.
+void choose_plans(Schedule *schedule, const Target *target);
+
+// Where a kernel wants another minor dimension than a buffer has, gives it a transposed twin of the buffer.
+void insert_transpositions(Schedule *schedule);
+
+// Works out the strides of buffers and accesses, and joins axes that walk through memory as one.
+void assign_strides(Schedule *schedule, const Target *target);
+
+#endif

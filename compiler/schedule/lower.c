@@ -1,0 +1,347 @@
+// Turns groups into kernels. Views become accesses, and a value that another kernel needs gets a buffer.
+#include "schedule/groups.h"
+#include "schedule/kernel.h"
+#include "schedule/views.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  Schedule *schedule;
+  const Grouping *grouping;
+  Routine *routine;
+  Buffer **buffers;      // by the node's id
+  Value **values;        // by the node's id, for members of the current group
+  int64_t *piece_starts; // by the node's id: where it goes in its concatenation
+  const bool *is_needed; // by the node's id: whether its own kernel has a use for it
+  const Group *group;
+  Kernel *kernel;
+} Lowering;
+
+// Buffers
+
+static const char *reason_to_store(const Lowering *l, const Node *node) {
+  if (node->op == OP_CONCAT || node->op == OP_SCATTER_ADD)
+    return "written in parts";
+  const char *reason = "read by another kernel";
+  FOR_EACH (use, member_of(l->grouping, node)->uses) {
+    if (reads_memory(use))
+      return use.user->op == OP_PRODUCT ? "an operand of a product" : "the table of a gather";
+    if (!is_pointwise(use))
+      reason = "read through a slice or reshape";
+    else if (use.user->op == OP_ASSIGN && group_of(l->grouping, use.user) != group_of(l->grouping, node))
+      reason = "waits until the variable's old value has been read";
+  }
+  return reason;
+}
+
+static Buffer *argument_buffer(Lowering *l, const Argument *argument) {
+  Buffer *buffer = add_buffer(l->schedule, SPACE_ARGUMENT, argument->type, &argument->shape, argument->name);
+  buffer->argument = argument->index;
+  return buffer;
+}
+
+static Buffer *create_buffer(Lowering *l, const Node *node) {
+  if (node->op == OP_VARIABLE || node->op == OP_ASSIGN)
+    return l->schedule->variables[node->as.variable->index];
+  if (node->op == OP_INPUT || node->op == OP_OUTPUT)
+    return argument_buffer(l, node->as.argument);
+  const char *name = arena_format(l->schedule->arena, "%%%d", node->id);
+  Buffer *buffer = add_buffer(l->schedule, SPACE_SCRATCH, node->type, &node->shape, name);
+  if (node->op == OP_TABLE) {
+    buffer->space = SPACE_TABLE;
+    buffer->table = node->as.table;
+    return buffer;
+  }
+  buffer->reason = reason_to_store(l, node);
+  buffer->written_in_parts = node->op == OP_CONCAT || node->op == OP_SCATTER_ADD;
+  PUSH(l->schedule->arena, l->routine->scratch, buffer);
+  return buffer;
+}
+
+static Buffer *buffer_of(Lowering *l, const Node *node) {
+  if (!l->buffers[node->id])
+    l->buffers[node->id] = create_buffer(l, node);
+  return l->buffers[node->id];
+}
+
+// Values
+
+static Access access_along(const int8_t axis[MAX_RANK]) {
+  Access access = still_access();
+  for (int d = 0; d < MAX_RANK; d++)
+    if (axis[d] != NONE) {
+      access.dim[axis[d]] = (int8_t)d;
+      access.step[axis[d]] = 1;
+    }
+  return access;
+}
+
+static bool same_elements(const Access *a, const Access *b) {
+  return memcmp(a->dim, b->dim, sizeof(a->dim)) == 0 && memcmp(a->step, b->step, sizeof(a->step)) == 0 &&
+         memcmp(a->start, b->start, sizeof(a->start)) == 0 && a->glued == b->glued;
+}
+
+// Adds a value that is made where it is needed, unless the kernel has it already.
+static Value *share_value(Lowering *l, Value value) {
+  value.level = LEVEL_ELEMENT;
+  FOR_EACH (other, l->kernel->values) {
+    bool same = other->node == value.node && other->kind == value.kind;
+    for (int i = 0; same && i < value.operand_count; i++)
+      same = other->operands[i] == value.operands[i];
+    if (same && (!value.access ||
+                 (same_elements(other->access, value.access) && !is_product_operand(l->kernel, other->access))))
+      return other;
+  }
+  return add_value(l->schedule->arena, l->kernel, value);
+}
+
+static Value *read_operand(Lowering *l, Node *operand, Access access);
+
+// A node with no access of its own: a constant, a position, the row count or an elementwise operation.
+static Value describe_computation(Lowering *l, const Node *node, Access *access) {
+  Value value = {.kind = VALUE_COMPUTE, .node = node, .operand_count = node->operand_count};
+  if (node->op == OP_POSITION) {
+    value.kind = VALUE_LOAD;
+    value.access = access;
+    access->buffer = add_buffer(l->schedule, SPACE_POSITION, node->type, &node->shape, "position");
+  } else if (op_kind(node->op) == KIND_LEAF) {
+    value.kind = node->op == OP_ROWS ? VALUE_ROWS : VALUE_CONSTANT;
+  }
+  for (int i = 0; i < node->operand_count; i++)
+    value.operands[i] = read_operand(l, node->operands[i], *access);
+  return value;
+}
+
+static Value *read_operand(Lowering *l, Node *operand, Access access) {
+  const Node *base = follow_views(operand, &access);
+  if (group_of(l->grouping, base) == l->group)
+    return l->values[base->id];
+  if (member_of(l->grouping, base)->inlined || member_of(l->grouping, base)->recomputed)
+    return share_value(l, describe_computation(l, base, &access));
+  access.buffer = buffer_of(l, base);
+  return share_value(l, (Value){.kind = VALUE_LOAD, .node = base, .access = &access});
+}
+
+static int add_axis(Kernel *kernel, Dim size) {
+  kernel->axes[kernel->axis_count] = size;
+  return kernel->axis_count++;
+}
+
+// The result has one of a window's labels. Of the other two, one gets a loop and the other follows from it.
+static DerivedAxis derive_axis(const Window *window, const int *axis_of, Bits summed) {
+  int input = axis_of[window->input], output = axis_of[window->output], tap = axis_of[window->tap];
+  if (!has_bit(summed, output))
+    return (DerivedAxis){input, output, tap, window->stride, window->dilation, -window->padding, 1, tap};
+  if (!has_bit(summed, tap))
+    return (DerivedAxis){input, tap, output, window->dilation, window->stride, -window->padding, 1, tap};
+  return (DerivedAxis){output, input, tap, 1, -window->dilation, window->padding, window->stride, tap};
+}
+
+static Value describe_product(Lowering *l, const Node *node) {
+  const Product *product = &node->as.product;
+  Kernel *kernel = l->kernel;
+  int axis_of[MAX_LABELS];
+  memset(axis_of, NONE, sizeof(axis_of));
+  for (int d = 0; d < node->shape.rank; d++) {
+    int axis = member_of(l->grouping, node)->axis[d];
+    axis_of[product->labels[RESULT][d]] = axis == NONE ? add_axis(kernel, fixed_dim(1)) : axis;
+  }
+  Value value = {.kind = VALUE_PRODUCT, .node = node, .operand_count = 2};
+  for (int side = LEFT; side <= RIGHT; side++) {
+    const Shape *shape = product_shape(node, side);
+    int8_t axis[MAX_RANK];
+    memset(axis, NONE, sizeof(axis));
+    for (int d = 0; d < shape->rank; d++) {
+      int *labelled = &axis_of[product->labels[side][d]];
+      if (*labelled == NONE) {
+        *labelled = add_axis(kernel, shape->dims[d]);
+        kernel->inner |= bit(*labelled);
+      }
+      axis[d] = (int8_t)(shape->dims[d].size > 1 ? *labelled : NONE);
+    }
+    Access access = access_along(axis);
+    const Node *base = follow_views(node->operands[side], &access);
+    access.buffer = buffer_of(l, base);
+    value.operands[side] =
+        add_value(l->schedule->arena, kernel,
+                  (Value){.kind = VALUE_LOAD, .node = base, .access = &access, .level = LEVEL_ELEMENT});
+  }
+  for (int w = 0; w < product->window_count; w++)
+    kernel->derived[kernel->derived_count++] = derive_axis(&product->windows[w], axis_of, kernel->inner);
+  return value;
+}
+
+// The access to a gather's or scatter's table.
+static Access access_table(Lowering *l, const Node *node, const Shape *table) {
+  int8_t axis[MAX_RANK];
+  memset(axis, NONE, sizeof(axis));
+  for (int d = 0; d < table->rank; d++) {
+    int along = node->as.index_dim[d];
+    axis[d] = (int8_t)(along == NONE ? PICKED_AXIS : member_of(l->grouping, node)->axis[along]);
+  }
+  return access_along(axis);
+}
+
+static Level level_of(const Lowering *l, const int8_t axis[MAX_RANK]) {
+  Bits axes = axis_set(axis);
+  if (axes == bits_below(l->group->axis_count))
+    return LEVEL_ELEMENT;
+  return axes ? LEVEL_ROW : LEVEL_TOTAL;
+}
+
+static Value *compute_member(Lowering *l, const Node *node, Level level) {
+  const int8_t *axis = member_of(l->grouping, node)->axis;
+  Access access = access_along(axis);
+  if (node->op == OP_COPY || op_kind(node->op) == KIND_EFFECT)
+    return read_operand(l, node->operands[0], access);
+  Value value;
+  if (node->op == OP_PRODUCT) {
+    value = describe_product(l, node);
+  } else if (node->op == OP_GATHER) {
+    Value *index = read_operand(l, node->operands[1], access);
+    access = access_table(l, node, &node->operands[0]->shape);
+    const Node *table = follow_views(node->operands[0], &access);
+    access.buffer = buffer_of(l, table);
+    access.picked = node->operands[0]->shape.dims[picked_dim(node)];
+    value = (Value){.kind = VALUE_GATHER, .node = node, .operand_count = 1, .operands = {index}, .access = &access};
+  } else {
+    value = describe_computation(l, node, &access);
+    value.kind = node->op == OP_SCAN ? VALUE_SCAN : op_kind(node->op) == KIND_REDUCTION ? VALUE_REDUCE : value.kind;
+  }
+  value.level = level;
+  value.from = level_of(l, axis);
+  Value *added = add_value(l->schedule->arena, l->kernel, value);
+  if (node == l->group->anchor) {
+    l->kernel->anchor = added;
+    l->kernel->form = node->op == OP_PRODUCT ? FORM_PRODUCT : FORM_SCAN;
+  }
+  return added;
+}
+
+// Stores
+
+// Where the member's value goes, with the offset of a piece added to `access`; or NULL if it stays in registers.
+static Buffer *destination(Lowering *l, const Node *node, Access *access) {
+  if (op_kind(node->op) == KIND_EFFECT)
+    return buffer_of(l, node);
+  FOR_EACH (use, member_of(l->grouping, node)->uses) {
+    if (use.user->op == OP_CONCAT) {
+      access->start[use.user->as.concat_dim] = l->piece_starts[node->id];
+      return buffer_of(l, use.user);
+    }
+    if (group_of(l->grouping, use.user) == l->group && use.user->op == OP_ASSIGN && use.user->operands[0] == node) {
+      l->buffers[node->id] = buffer_of(l, use.user); // later kernels find it in the variable
+      return NULL;
+    }
+  }
+  return escapes(l->grouping, node) ? buffer_of(l, node) : NULL;
+}
+
+static void lower_member(Lowering *l, const Node *node) {
+  int8_t axis[MAX_RANK];
+  result_axes(l->grouping, node, axis);
+  Level level = level_of(l, axis);
+  l->values[node->id] = compute_member(l, node, level);
+  Access access = access_along(axis);
+  access.buffer = destination(l, node, &access);
+  if (access.buffer)
+    add_store(l->schedule->arena, l->kernel, (Store){.value = l->values[node->id], .access = &access, .level = level});
+}
+
+// Kernels
+
+static void begin_kernel(Lowering *l, Form form) {
+  l->kernel = NEW(l->schedule->arena, Kernel);
+  l->kernel->form = form;
+  PUSH(l->schedule->arena, l->routine->kernels, l->kernel);
+}
+
+static void begin_group_kernel(Lowering *l, Form form) {
+  begin_kernel(l, form);
+  for (int axis = 0; axis < l->group->axis_count; axis++)
+    add_axis(l->kernel, l->group->axes[axis]);
+  if (l->group->row_axes)
+    l->kernel->inner = bits_below(l->group->axis_count) & ~l->group->row_axes;
+}
+
+static void lower_scatter(Lowering *l, const Node *node) {
+  Arena *arena = l->schedule->arena;
+  Node *zero = NEW(arena, Node);
+  *zero = (Node){.op = OP_CONSTANT, .type = node->type, .source = node->source};
+  begin_kernel(l, FORM_LOOP);
+  Access whole = span_shape(l->kernel, &node->shape);
+  whole.buffer = buffer_of(l, node);
+  add_store(arena, l->kernel,
+            (Store){share_value(l, (Value){.kind = VALUE_CONSTANT, .node = zero}), &whole, LEVEL_ELEMENT, NULL});
+
+  begin_group_kernel(l, FORM_SCATTER);
+  l->kernel->source = node->source;
+  Access domain = access_along(member_of(l->grouping, node)->axis), table = access_table(l, node, &node->shape);
+  table.buffer = whole.buffer;
+  table.picked = node->shape.dims[picked_dim(node)];
+  Value *value = read_operand(l, node->operands[0], domain);
+  add_store(arena, l->kernel, (Store){value, &table, LEVEL_ELEMENT, read_operand(l, node->operands[1], domain)});
+}
+
+static int compare_ids(const void *a, const void *b) { return (*(Node *const *)a)->id - (*(Node *const *)b)->id; }
+
+static void lower_group(Lowering *l, const Group *group) {
+  const Node *anchor = group->anchor;
+  l->group = group;
+  if (anchor && anchor->op == OP_CONCAT)
+    return; // its pieces have written it
+  if (anchor && anchor->op == OP_SCATTER_ADD) {
+    lower_scatter(l, anchor);
+    return;
+  }
+  NodeList needed = {0};
+  FOR_EACH (node, group->members)
+    if (l->is_needed[node->id])
+      PUSH(l->schedule->arena, needed, node);
+  if (!needed.count)
+    return;
+  begin_group_kernel(l, FORM_LOOP);
+  if (anchor && anchor->op == OP_SCAN)
+    l->kernel->inner = bit(member_of(l->grouping, anchor)->axis[0]);
+  qsort((void *)needed.items, (size_t)needed.count, sizeof(Node *), compare_ids);
+  FOR_EACH (node, needed)
+    lower_member(l, node);
+}
+
+static int64_t *find_piece_starts(const Graph *graph) {
+  int64_t *starts = NEW_ARRAY(graph->arena, int64_t, graph->nodes.count);
+  FOR_EACH (node, graph->nodes)
+    for (int i = 1; node->op == OP_CONCAT && i < node->operand_count; i++) {
+      const Node *previous = node->operands[i - 1];
+      starts[node->operands[i]->id] = starts[previous->id] + previous->shape.dims[node->as.concat_dim].size;
+    }
+  return starts;
+}
+
+static bool *find_needed(const Grouping *grouping) {
+  const NodeList *nodes = &grouping->graph->nodes;
+  bool *needed = NEW_ARRAY(grouping->graph->arena, bool, nodes->count);
+  for (int id = nodes->count - 1; id >= 0; id--) {
+    const Node *node = nodes->items[id];
+    needed[id] = !member_of(grouping, node)->recomputed;
+    FOR_EACH (use, member_of(grouping, node)->uses)
+      needed[id] |= needed[use.user->id] && group_of(grouping, use.user) == group_of(grouping, node);
+  }
+  return needed;
+}
+
+Routine *lower_groups(Schedule *schedule, const Grouping *grouping, const GroupList *order) {
+  const Graph *graph = grouping->graph;
+  Lowering l = {.schedule = schedule,
+                .grouping = grouping,
+                .routine = NEW(schedule->arena, Routine),
+                .buffers = NEW_ARRAY(schedule->arena, Buffer *, graph->nodes.count),
+                .values = NEW_ARRAY(schedule->arena, Value *, graph->nodes.count),
+                .piece_starts = find_piece_starts(graph),
+                .is_needed = find_needed(grouping)};
+  l.routine->graph = graph;
+  FOR_EACH (group, *order)
+    lower_group(&l, group);
+  return l.routine;
+}

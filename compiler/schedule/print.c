@@ -1,0 +1,143 @@
+// A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
+#include "schedule/kernel.h"
+#include "schedule/outline.h"
+
+#include <inttypes.h>
+
+static void print_axes(FILE *out, Arena *arena, const Kernel *kernel) {
+  fprintf(out, "%s%s%s", kernel_form_text(kernel), loop_axes(kernel) ? " " : "", kernel_axes_text(arena, kernel));
+}
+
+static void print_index(FILE *out, const Access *access, int dim) {
+  const char *plus = "";
+  for (int axis = 0; axis < MAX_AXES; axis++) {
+    if (access->dim[axis] != dim)
+      continue;
+    fputs(plus, out);
+    if (access->step[axis] != 1)
+      fprintf(out, "%" PRId64, access->step[axis]);
+    fputc(axis_letter(axis), out);
+    plus = "+";
+  }
+  if (access->start[dim] || !*plus)
+    fprintf(out, "%s%" PRId64, plus, access->start[dim]);
+}
+
+static void print_access(FILE *out, const Access *access) {
+  fprintf(out, "%s[", access->buffer->name);
+  for (int d = 0; d < access->buffer->shape.rank; d++) {
+    fputs(d ? ", " : "", out);
+    print_index(out, access, d);
+  }
+  fputc(']', out);
+}
+
+static const char *const level_notes[] = {
+    [LEVEL_TOTAL] = "  ; once", [LEVEL_ROW] = "  ; each row", [LEVEL_ELEMENT] = ""};
+
+static void print_value(FILE *out, const Value *value) {
+  fprintf(out, "    v%d = ", value->id);
+  if (value->access)
+    print_access(out, value->access);
+  else if (value->kind == VALUE_CONSTANT)
+    print_scalar(out, value->node->type, value->node->as.constant);
+  else
+    fputs(op_name(value->node->op), out);
+  for (int i = 0; i < value->operand_count; i++)
+    fprintf(out, " v%d", value->operands[i]->id);
+  fprintf(out, "%s\n", level_notes[value->level]);
+}
+
+static void print_kernel(FILE *out, const Schedule *schedule, const Kernel *kernel) {
+  print_axes(out, schedule->arena, kernel);
+  for (int i = 0; i < kernel->derived_count; i++) {
+    const DerivedAxis *derived = &kernel->derived[i];
+    fprintf(out, ", %c=(%" PRId64 "%c%+" PRId64 "%c%+" PRId64 ")/%" PRId64, axis_letter(derived->axis),
+            derived->kept_scale, axis_letter(derived->kept), derived->summed_scale, axis_letter(derived->summed),
+            derived->offset, derived->divisor);
+  }
+  const Plan *plan = &kernel->plan;
+  if (kernel->mapping_text)
+    fprintf(out, ", %s", kernel->mapping_text);
+  else if (schedule->laid_out && plan->vector_axis != NONE)
+    fprintf(out, ", vectors along %c", axis_letter(plan->vector_axis));
+  if (!kernel->mapping_text && schedule->laid_out && plan->operand_axis != plan->vector_axis)
+    fprintf(out, ", operands along %c", axis_letter(plan->operand_axis));
+  if (schedule->laid_out && plan->paired)
+    fprintf(out, ", pairs along %c", axis_letter(last_bit(plan->paired)));
+  if (schedule->laid_out && plan->turned)
+    fprintf(out, ", turned from along %c", axis_letter(last_bit(plan->turned)));
+  if (kernel->tactic_text)
+    fputs(kernel->tactic_text, out);
+  if (schedule->laid_out && plan->cost > 0)
+    fprintf(out, ", about %.0f cycles", plan->cost);
+  fputc('\n', out);
+  FOR_EACH (value, kernel->values)
+    print_value(out, value);
+  FOR_EACH (store, kernel->stores) {
+    fputs("    ", out);
+    print_access(out, store.access);
+    if (store.index)
+      fprintf(out, " v%d", store.index->id);
+    fprintf(out, " %s v%d%s\n", store.index ? "+=" : "=", store.value->id, level_notes[store.level]);
+  }
+}
+
+static void print_buffer(FILE *out, const Schedule *schedule, const Buffer *buffer) {
+  fprintf(out, "  %s: %s%s", buffer->name, type_name(buffer->type), shape_text(schedule->arena, &buffer->shape));
+  for (int d = 0; schedule->laid_out && d < buffer->shape.rank; d++)
+    fprintf(out, "%s %" PRId64, d ? "" : ", strides", buffer->strides[d]);
+  if (schedule->planned)
+    fprintf(out, ", %" PRId64 " bytes at %" PRId64, buffer->bytes, buffer->offset);
+  if (schedule->planned && buffer->space == SPACE_SCRATCH)
+    fprintf(out, ", kernels %d to %d", buffer->first_kernel, buffer->last_kernel);
+  fprintf(out, "%s%s\n", buffer->reason ? "  ; " : "", buffer->reason ? buffer->reason : "");
+}
+
+void print_schedule(FILE *out, const Schedule *schedule) {
+  fputs("state\n", out);
+  FOR_EACH (variable, schedule->program->variables)
+    print_buffer(out, schedule, schedule->variables[variable->index]);
+  FOR_EACH (routine, schedule->routines) {
+    fprintf(out, "\nfunction %s\n", routine->graph->name);
+    FOR_EACH (buffer, routine->scratch)
+      print_buffer(out, schedule, buffer);
+    for (int k = 0; k < routine->kernels.count; k++) {
+      fprintf(out, "  kernel %d%s: ", k, routine->kernels.items[k]->joins_wave ? ", beside the one before" : "");
+      print_kernel(out, schedule, routine->kernels.items[k]);
+    }
+  }
+}
+
+// The report
+
+static bool same_op(const Node *a, const Node *b) { return a->op == b->op; }
+
+static void report_kernel(FILE *out, Arena *arena, const Kernel *kernel) {
+  print_axes(out, arena, kernel);
+  fputs(kernel->calls_openblas ? ", by OpenBLAS" : "", out);
+  const char *lines = kernel_lines_text(arena, kernel, true);
+  fprintf(out, "%s%s\n      ", *lines ? "  " : "", lines);
+  FOR_EACH (value, kernel->values)
+    if (value->kind != VALUE_LOAD && is_first_to_work(kernel, value, same_op))
+      fprintf(out, "%s ", op_name(value->node->op));
+  fputs("->", out);
+  FOR_EACH (access, kernel->writes)
+    fprintf(out, " %s", access->buffer->name);
+  fputc('\n', out);
+}
+
+void print_report(FILE *out, const Schedule *schedule) {
+  FOR_EACH (routine, schedule->routines) {
+    if (!is_function(schedule, routine))
+      continue;
+    fprintf(out, "function %s: %d kernels, %" PRId64 " floating-point operations in products\n", routine->graph->name,
+            routine->kernels.count, count_product_flops(routine->graph));
+    for (int k = 0; k < routine->kernels.count; k++) {
+      fprintf(out, " %c%3d ", routine->kernels.items[k]->joins_wave ? '&' : ' ', k);
+      report_kernel(out, schedule->arena, routine->kernels.items[k]);
+    }
+    fprintf(out, "  state %" PRId64 " bytes, scratch %" PRId64 " bytes (lower bound %" PRId64 ")\n\n",
+            schedule->state_bytes, routine->scratch_bytes, routine->scratch_bound);
+  }
+}

@@ -1,0 +1,127 @@
+// A large value that is a cheap function of stored ones is computed again by the kernels that need it, which takes less
+// time than its trip through memory. An activation composed of several operations then keeps only its input for the
+// gradient. The same operations give the same bits, so results do not change.
+#include "schedule/groups.h"
+#include "schedule/views.h"
+
+enum {
+  MIN_BYTES = 128 * 1024, // a smaller value waits in cache
+  SMALL_FACTOR = 4,       // an operand this much smaller may be stored for the purpose
+  COST_PER_BYTE = 4,      // of moving a vector of one-byte elements to or from memory, in simple instructions
+  MAX_COST = 64,
+  MAX_SOURCES = 8,
+};
+
+// What it takes to compute a value again.
+typedef struct {
+  const Grouping *grouping;
+  const bool *is_stored;
+  int64_t elements;
+  int cost, source_count;
+  const Node *sources[MAX_SOURCES];
+} Recipe;
+
+static bool add_source(Recipe *recipe, const Node *node) {
+  for (int i = 0; i < recipe->source_count; i++)
+    if (recipe->sources[i] == node)
+      return true;
+  if (recipe->source_count == MAX_SOURCES)
+    return false;
+  recipe->sources[recipe->source_count++] = node;
+  return true;
+}
+
+static bool is_small(const Recipe *recipe, const Node *node) {
+  return element_count(&node->shape) * SMALL_FACTOR <= recipe->elements;
+}
+
+// A variable is no source, as it may have been updated by then.
+static bool follow_operands(Recipe *recipe, const Node *node) {
+  recipe->cost += 1 + op_cost(node->op);
+  if (op_kind(node->op) != KIND_ELEMENTWISE || node->op == OP_COPY || recipe->cost > MAX_COST)
+    return false;
+  for (int i = 0; i < node->operand_count; i++) {
+    const Node *base = view_base(node->operands[i]);
+    const Member *member = member_of(recipe->grouping, base);
+    if (member->inlined)
+      continue;
+    bool is_source = !member->recomputed && (recipe->is_stored[base->id] || is_small(recipe, base));
+    if (base->op == OP_VARIABLE || !(is_source ? add_source(recipe, base) : follow_operands(recipe, base)))
+      return false;
+  }
+  return true;
+}
+
+static bool is_read_by(const Grouping *grouping, const Node *node, const Group *group) {
+  FOR_EACH (member, group->members)
+    for (int i = 0; i < member->operand_count; i++)
+      if (view_base(member->operands[i]) == node && !member_of(grouping, node)->recomputed)
+        return true;
+  return false;
+}
+
+static int moving_cost(const Recipe *recipe, const Node *node) {
+  return (int)(element_count(&node->shape) * type_bytes(node->type) * COST_PER_BYTE / recipe->elements);
+}
+
+// What a reader gains by following the recipe in place of loading the node.
+static int gain_of_reader(const Recipe *recipe, const Node *node, const Group *reader) {
+  int gain = moving_cost(recipe, node) - recipe->cost;
+  for (int i = 0; i < recipe->source_count; i++)
+    if (!is_read_by(recipe->grouping, recipe->sources[i], reader))
+      gain -= moving_cost(recipe, recipe->sources[i]);
+  return gain;
+}
+
+static bool pays(const Recipe *recipe, const Node *node) {
+  const Grouping *grouping = recipe->grouping;
+  int gain = 2 * moving_cost(recipe, node); // a store reads the line first
+  for (int i = 0; i < recipe->source_count; i++)
+    gain -= recipe->is_stored[recipe->sources[i]->id] ? 0 : 2 * moving_cost(recipe, recipe->sources[i]);
+  const Group *latest = NULL;
+  FOR_EACH (use, member_of(grouping, node)->uses) {
+    const Group *reader = group_of(grouping, use.user);
+    if (reader == group_of(grouping, node))
+      continue;
+    if (!is_pointwise(use) || use.user->op == OP_ASSIGN || gain < -MAX_COST)
+      return false;
+    if (reader != latest)
+      gain += gain_of_reader(recipe, node, latest = reader);
+  }
+  return gain > 0 || grouping->target->caprice % 2;
+}
+
+static void adopt(const Recipe *recipe, const Node *node) {
+  Member *member = member_of(recipe->grouping, node);
+  for (int i = 0; i < recipe->source_count; i++)
+    if (recipe->sources[i] == node) {
+      member->is_kept = true;
+      return;
+    }
+  if (member->inlined || member->recomputed)
+    return;
+  member->recomputed = true;
+  for (int i = 0; i < node->operand_count; i++)
+    adopt(recipe, view_base(node->operands[i]));
+}
+
+bool escapes(const Grouping *grouping, const Node *node) {
+  const Member *member = member_of(grouping, node);
+  bool is_read_elsewhere = member->is_kept;
+  FOR_EACH (use, member->uses)
+    is_read_elsewhere |= group_of(grouping, use.user) != member->group;
+  return is_read_elsewhere && !member->recomputed;
+}
+
+void choose_recomputed(Grouping *grouping) {
+  const Graph *graph = grouping->graph;
+  bool *is_stored = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+  int64_t least = grouping->target->caprice % 2 ? 0 : MIN_BYTES;
+  FOR_EACH (node, graph->nodes) {
+    is_stored[node->id] = escapes(grouping, node);
+    Recipe recipe = {.grouping = grouping, .is_stored = is_stored, .elements = element_count(&node->shape)};
+    if (is_stored[node->id] && group_of(grouping, node) && recipe.elements * type_bytes(node->type) >= least &&
+        follow_operands(&recipe, node) && pays(&recipe, node))
+      adopt(&recipe, node);
+  }
+}

@@ -1,0 +1,228 @@
+// A program as kernels that read and write buffers: what fusion makes, layout and memory planning complete, and a
+// target's emitter turns into code.
+#ifndef NNCC_SCHEDULE_SCHEDULE_H
+#define NNCC_SCHEDULE_SCHEDULE_H
+
+#include "graph/graph.h"
+#include "schedule/tuning.h"
+
+typedef enum {
+  SPACE_SCRATCH,
+  SPACE_STATE,
+  SPACE_ARGUMENT,
+  SPACE_TABLE,
+  SPACE_POSITION, // no memory: an element's address is its value
+} Space;
+
+enum {
+  BUFFER_ALIGNMENT = 64,
+  OVERREAD_BYTES = 128, // a vector load may run this far past a buffer of state or scratch
+};
+
+typedef struct {
+  int id; // unique in the schedule
+  const char *name;
+  Space space;
+  Type type;
+  Shape shape;
+  int argument;       // its index, in SPACE_ARGUMENT
+  int variable;       // its index, in SPACE_STATE
+  const void *table;  // the data, in SPACE_TABLE
+  const char *reason; // why a value in scratch is stored
+  bool written_in_parts;
+  bool resident; // a resident routine uses it, and would like it in a GPU's shared memory
+
+  // Set by choose_layouts.
+  int minor_dim;      // the one with stride 1, or NONE if there is a single element
+  int64_t minor_room; // its size with padding, which holds anything
+  int64_t strides[MAX_RANK], bytes;
+
+  // Set by plan_memory.
+  int first_kernel, last_kernel;
+  int64_t offset;
+} Buffer;
+
+// The compiler lays out state and scratch. Everything else is dense and row-major.
+static inline bool is_internal(const Buffer *buffer) {
+  return buffer->space == SPACE_SCRATCH || buffer->space == SPACE_STATE;
+}
+
+// What it takes up among other buffers.
+static inline int64_t footprint(const Buffer *buffer) { return round_up(buffer->bytes, BUFFER_ALIGNMENT); }
+
+// A kernel's loops are its axes. PICKED_AXIS has no loop: it stands for the index of a gather or scatter.
+enum { PICKED_AXIS = MAX_LABELS, MAX_AXES };
+
+// Which element of a buffer belongs to each point of a kernel's axes.
+typedef struct {
+  Buffer *buffer;
+  int8_t dim[MAX_AXES]; // the dimension that an axis moves along, or NONE
+  int64_t step[MAX_AXES], start[MAX_RANK];
+  Bits glued; // each of these dimensions is indexed as one with the next wide one, which must lie densely inside it
+  Dim picked; // how far PICKED_AXIS may go
+
+  // Set by choose_layouts: the same in elements of memory.
+  int64_t stride[MAX_AXES], offset;
+  int64_t room; // how far along the vector axis a store does no harm
+} Access;
+
+// Where in a kernel's loops something happens.
+typedef enum {
+  LEVEL_TOTAL,   // once, after all loops
+  LEVEL_ROW,     // once for each point of the outer axes, when the kernel has inner ones
+  LEVEL_ELEMENT, // innermost; in a product, once for each finished sum
+} Level;
+
+typedef enum {
+  VALUE_CONSTANT,
+  VALUE_ROWS,
+  VALUE_LOAD,
+  VALUE_GATHER, // a load at the index that is its operand
+  VALUE_COMPUTE,
+  VALUE_REDUCE,  // from the level `from` to its own
+  VALUE_PRODUCT, // the sum, over the inner axes, of the product of two loads
+  VALUE_SCAN,
+} ValueKind;
+
+typedef struct Value Value;
+struct Value {
+  ValueKind kind;
+  const Node *node; // what it computes or loads
+  int id;           // its place in the kernel's list
+  int operand_count;
+  Value *operands[3];
+  Access *access;
+  Level level, from; // a value made where it is needed, such as a load, counts as LEVEL_ELEMENT
+};
+
+typedef struct {
+  Value *value;
+  Access *access;
+  Level level;
+  Value *index; // in a scatter, which adds the value at this index
+} Store;
+
+// An axis with no loop: (kept * kept_scale + summed * summed_scale + offset) / divisor. Terms are left out where that
+// is no whole number, or is outside the axis.
+typedef struct {
+  int axis, kept, summed;
+  int64_t kept_scale, summed_scale, offset, divisor;
+  int tap; // which of `kept` and `summed` is the window's tap; the other runs over an image
+} DerivedAxis;
+
+// How a target runs a kernel. The accesses should be contiguous along these axes.
+typedef struct {
+  int vector_axis;  // or NONE
+  int operand_axis; // the same for a product's operands and a transposition's source
+  Bits paired;      // a summed axis whose terms go two at a time, or none; it takes that place for a broadcast operand
+  Bits turned;      // a summed axis, or none; it takes that place for the vector operand, which the kernel transposes
+  double cost;      // in cycles, roughly
+} Plan;
+
+typedef enum {
+  FORM_LOOP,      // a map; with inner axes, a row kernel
+  FORM_PRODUCT,   // with any elementwise epilogue
+  FORM_SCAN,      // along the inner axis
+  FORM_SCATTER,   // in the order of its loops
+  FORM_TRANSPOSE, // a copy from one layout to another
+} Form;
+
+typedef LIST(Access *) AccessList;
+
+typedef struct {
+  Form form;
+  int axis_count;
+  Dim axes[MAX_AXES];
+  Bits inner; // the axes that each row reduces, or a product sums
+  int derived_count;
+  DerivedAxis derived[MAX_WINDOWS];
+  LIST(Value *) values; // each after its operands
+  LIST(Store) stores;
+  AccessList reads, writes; // those of the values, and of the stores
+  Value *anchor;            // the product or scan
+  Source source;            // of a scatter, which has no value of its own
+  Plan plan;
+
+  // Set for x86.
+  const struct Tactic *tactic;
+  const char *tactic_text;
+  bool calls_openblas;
+
+  // Set for a GPU.
+  bool joins_wave;               // it runs at the same time as the kernel before it
+  const struct Mapping *mapping; // onto threads
+  const char *mapping_text;
+} Kernel;
+
+typedef LIST(Kernel *) KernelList;
+typedef LIST(Buffer *) BufferList;
+
+typedef struct {
+  const Graph *graph;
+  KernelList kernels; // in the order in which they run
+  bool resident;      // on a GPU, one block runs them all in one launch
+  BufferList scratch;
+  int64_t scratch_bytes;
+  int64_t scratch_bound; // the most that is alive at one time
+} Routine;
+
+typedef struct {
+  Arena *arena;
+  const Program *program;
+  BufferList buffers;
+  Buffer **variables;       // by the variable's index
+  LIST(Routine *) routines; // the functions, the initializer, and the refresher if there is one
+  bool laid_out, planned;
+  int64_t state_bytes, scratch_bytes;
+  int64_t workspace_bytes; // that each x86 thread needs of its own
+  bool calls_openblas;
+} Schedule;
+
+// Otherwise it runs seldom, and its speed hardly matters.
+static inline bool is_function(const Schedule *schedule, const Routine *routine) {
+  return routine->graph != schedule->program->initializer && routine->graph != schedule->program->refresher;
+}
+
+typedef LIST(Plan) PlanList;
+
+// What the passes ask of a target.
+typedef struct Target Target;
+struct Target {
+  int lanes; // a minor dimension is padded to whole vectors of up to this many elements
+  int registers;
+  int64_t cache_bytes; // of an x86 core's second-level cache
+  int capability;      // of a GPU
+  bool pairs_bf16;     // one instruction adds two terms of bf16 to each lane
+  bool aligns_vectors; // a vector in memory must start at a multiple of its size
+  bool calls_openblas; // for the large products of x86 functions
+  void (*list_plans)(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans);
+
+  // What it costs that a kernel wants another minor dimension than a buffer has. Unless the target `transposes` the
+  // buffer, the kernel takes it as it is.
+  double (*transpose_cost)(const Target *target, const Buffer *buffer, int from_dim, int to_dim);
+  bool transposes;
+
+  // How far apart to put rows of this many elements, in state or scratch.
+  int64_t (*row_pitch)(const Buffer *buffer, int64_t elements);
+
+  // The target's own first and last steps of choose_layouts, or NULL.
+  void (*before_layout)(const Target *target, Schedule *schedule);
+  void (*after_layout)(const Target *target, Schedule *schedule);
+
+  const Tuning *tuning; // or NULL
+
+  // For tests. Unless 0, it seeds random choices in place of the cost model, so that small programs try them all.
+  uint64_t caprice;
+};
+
+// The passes, in order. Without `optimize`, each node is a kernel and each buffer has memory of its own.
+Schedule *fuse(const Program *program, const Target *target, bool optimize);
+void choose_layouts(Schedule *schedule, const Target *target);
+void plan_memory(Schedule *schedule, bool optimize);
+
+// Aborts, naming the stage, if the schedule is malformed.
+void verify_schedule(const Schedule *schedule, const char *stage);
+void print_schedule(FILE *out, const Schedule *schedule);
+void print_report(FILE *out, const Schedule *schedule);
+
+#endif

@@ -1,0 +1,121 @@
+// Orders and pads each buffer's dimensions around its minor one, and restates the accesses in elements of memory.
+#include "schedule/layout.h"
+
+// What the accesses ask of a buffer's layout.
+typedef struct {
+  Bits glued;
+  Bits windowed; // these go outermost, so that each tap of a convolution is a dense matrix product
+} Needs;
+
+static void note_needs(Needs *needs, const Kernel *kernel, const AccessList *accesses) {
+  FOR_EACH (access, *accesses) {
+    needs[access->buffer->id].glued |= access->glued;
+    FOR_EACH_BIT (axis, window_axes(kernel))
+      needs[access->buffer->id].windowed |= bit(access->dim[axis]);
+  }
+}
+
+// The dimension and all that are glued outside it.
+static Bits run_ending_at(const Buffer *buffer, Bits glued, int dim) {
+  Bits run = bit(dim), wide = wide_dims(&buffer->shape);
+  while (has_bit(glued, dim = last_bit(wide & bits_below(dim))))
+    run |= bit(dim);
+  return run;
+}
+
+// Places a run outside the `span` elements placed so far, and returns the new span.
+static int64_t place_run(Buffer *buffer, Bits run, int64_t span) {
+  for (; run; run &= ~bit(last_bit(run))) {
+    buffer->strides[last_bit(run)] = span;
+    span *= buffer->shape.dims[last_bit(run)].size;
+  }
+  return span;
+}
+
+static void lay_out(Buffer *buffer, Needs needs, const Target *target) {
+  Bits left = wide_dims(&buffer->shape);
+  int64_t span = 1;
+  if (left) {
+    Bits minor_run = is_internal(buffer) ? run_ending_at(buffer, needs.glued, buffer->minor_dim) : left;
+    span = place_run(buffer, minor_run, span);
+    buffer->minor_room = buffer->shape.dims[buffer->minor_dim].size;
+    if (is_internal(buffer) && minor_run == bit(buffer->minor_dim))
+      span = buffer->minor_room = round_up(span, lanes_for(target, span));
+    left &= ~minor_run;
+  }
+  // Further out, padding would only keep axes from being joined; but the taps of a window are read together too.
+  for (bool is_first = true; left; is_first = false) {
+    Bits ends = left & ~needs.glued;
+    Bits run = run_ending_at(buffer, needs.glued, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
+    span = place_run(buffer, run, is_first || (run & needs.windowed) ? target->row_pitch(buffer, span) : span);
+    left &= ~run;
+  }
+  buffer->bytes = span * type_bytes(buffer->type);
+}
+
+// A store may spill into the padding only if that follows directly on what it writes.
+static int64_t find_room(const Kernel *kernel, const Access *access) {
+  int axis = kernel->plan.vector_axis, dim = contiguous_dim(access, axis);
+  if (dim == NONE || dim != access->buffer->minor_dim ||
+      access->start[dim] + kernel->axes[axis].size != access->buffer->shape.dims[dim].size)
+    return 0;
+  return access->buffer->minor_room - access->start[dim];
+}
+
+static void resolve_accesses(const Kernel *kernel, const AccessList *accesses) {
+  FOR_EACH (access, *accesses) {
+    const Buffer *buffer = access->buffer;
+    for (int axis = 0; axis < MAX_AXES; axis++)
+      if (access->dim[axis] != NONE)
+        access->stride[axis] = access->step[axis] * buffer->strides[access->dim[axis]];
+    for (int d = 0; d < buffer->shape.rank; d++)
+      access->offset += access->start[d] * buffer->strides[d];
+    access->room = find_room(kernel, access);
+  }
+}
+
+static bool walk_as_one(const AccessList *accesses, int outer, int inner, int64_t inner_size) {
+  FOR_EACH (access, *accesses)
+    if (access->stride[outer] != access->stride[inner] * inner_size)
+      return false;
+  return true;
+}
+
+static bool can_join_axes(const Kernel *kernel, int outer, int inner) {
+  Bits both = bit(outer) | bit(inner), summed = both & kernel->inner;
+  int64_t size = kernel->axes[inner].size;
+  return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
+         outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
+         !has_bit(kernel->plan.paired | kernel->plan.turned, outer) && !is_batch(kernel->axes[inner]) &&
+         walk_as_one(&kernel->reads, outer, inner, size) && walk_as_one(&kernel->writes, outer, inner, size);
+}
+
+// Longer axes mean fewer loops and fuller vectors.
+static void join_axes(Kernel *kernel) {
+  for (int inner = 0; inner < kernel->axis_count; inner++)
+    for (int outer = 0; outer < kernel->axis_count; outer++)
+      if (can_join_axes(kernel, outer, inner)) {
+        Dim outside = kernel->axes[outer];
+        int64_t size = kernel->axes[inner].size;
+        kernel->axes[inner] = (Dim){outside.size * size, outside.per_row * size};
+        kernel->axes[outer] = fixed_dim(1);
+        outer = -1; // the longer axis may now meet one that was passed over
+      }
+}
+
+void assign_strides(Schedule *schedule, const Target *target) {
+  Needs *needs = NEW_ARRAY(schedule->arena, Needs, schedule->buffers.count);
+  FOR_EACH (routine, schedule->routines)
+    FOR_EACH (kernel, routine->kernels) {
+      note_needs(needs, kernel, &kernel->reads);
+      note_needs(needs, kernel, &kernel->writes);
+    }
+  FOR_EACH (buffer, schedule->buffers)
+    lay_out(buffer, needs[buffer->id], target);
+  FOR_EACH (routine, schedule->routines)
+    FOR_EACH (kernel, routine->kernels) {
+      resolve_accesses(kernel, &kernel->reads);
+      resolve_accesses(kernel, &kernel->writes);
+      join_axes(kernel);
+    }
+}

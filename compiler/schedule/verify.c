@@ -1,0 +1,105 @@
+// The rules that a schedule obeys after each pass.
+#include "schedule/kernel.h"
+#include "schedule/waves.h"
+
+#include <search.h>
+
+// The byte after the last one that the access touches.
+static int64_t reach(const Kernel *kernel, const Access *access) {
+  int64_t last = access->offset + max_of(access->picked.size - 1, 0) * access->stride[PICKED_AXIS];
+  for (int axis = 0; axis < kernel->axis_count; axis++)
+    last += (kernel->axes[axis].size - 1) * access->stride[axis];
+  return (last + 1) * type_bytes(access->buffer->type);
+}
+
+static const char *check_access(const Schedule *schedule, const Kernel *kernel, const Access *access) {
+  for (int axis = 0; axis < PICKED_AXIS; axis++)
+    REQUIRE(access->dim[axis] == NONE || (axis < kernel->axis_count && access->dim[axis] < access->buffer->shape.rank));
+  if (schedule->laid_out) {
+    REQUIRE(access->offset >= 0 && reach(kernel, access) <= access->buffer->bytes);
+    REQUIRE(!has_bit(access->glued, access->buffer->minor_dim));
+  }
+  return NULL;
+}
+
+static const char *check_values(const Kernel *kernel) {
+  for (int id = 0; id < kernel->values.count; id++) {
+    const Value *value = kernel->values.items[id];
+    REQUIRE(value->id == id);
+    REQUIRE(value->kind != VALUE_REDUCE || value->level < value->from);
+    for (int i = 0; i < value->operand_count; i++)
+      REQUIRE(value->operands[i]->id < id && kernel->values.items[value->operands[i]->id] == value->operands[i]);
+  }
+  REQUIRE(kernel->stores.count > 0);
+  FOR_EACH (store, kernel->stores)
+    REQUIRE(arithmetic_type(store.value->node->type) == arithmetic_type(store.access->buffer->type));
+  return NULL;
+}
+
+static const char *check_kernel(const Schedule *schedule, const Kernel *kernel, bool *written) {
+  const char *problem = check_values(kernel);
+  FOR_EACH (access, kernel->reads) {
+    REQUIRE(access->buffer->space != SPACE_SCRATCH || written[access->buffer->id]);
+    problem = problem ? problem : check_access(schedule, kernel, access);
+  }
+  FOR_EACH (access, kernel->writes) {
+    REQUIRE(!written[access->buffer->id] || access->buffer->written_in_parts || access->buffer->space == SPACE_STATE);
+    written[access->buffer->id] = true;
+    problem = problem ? problem : check_access(schedule, kernel, access);
+  }
+  return problem;
+}
+
+// Buffers that overlap count as equal, so a search tree finds them.
+static int compare_places(const void *left, const void *right) {
+  const Buffer *a = left, *b = right;
+  return a->offset + a->bytes <= b->offset ? -1 : b->offset + b->bytes <= a->offset;
+}
+
+typedef struct {
+  Arena *arena;
+  void *tree;
+  BufferList *ending; // by their last kernel
+} Alive;
+
+static const char *check_new_buffer(const Routine *routine, Buffer *buffer, Alive *alive) {
+  REQUIRE(buffer->offset % BUFFER_ALIGNMENT == 0 && buffer->offset + buffer->bytes <= routine->scratch_bytes);
+  REQUIRE(buffer->first_kernel <= buffer->last_kernel && buffer->last_kernel < routine->kernels.count);
+  Buffer *const *in_its_place = (Buffer **)tsearch(buffer, &alive->tree, compare_places);
+  REQUIRE(in_its_place && *in_its_place == buffer);
+  PUSH(alive->arena, alive->ending[buffer->last_kernel], buffer);
+  return NULL;
+}
+
+// Follows the buffers that are alive from wave to wave.
+static const char *check_memory(Arena *arena, const Routine *routine) {
+  Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->kernels.count)};
+  const char *problem = NULL;
+  FOR_EACH_WAVE (wave, routine) {
+    FOR_EACH (kernel, wave) {
+      FOR_EACH (access, kernel->reads)
+        REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_kernel >= wave.first);
+      FOR_EACH (access, kernel->writes)
+        if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_kernel == wave.first)
+          problem = check_new_buffer(routine, access->buffer, &alive);
+    }
+    for (int k = wave.first; k < wave.first + wave.count; k++)
+      FOR_EACH (buffer, alive.ending[k])
+        tdelete(buffer, &alive.tree, compare_places);
+  }
+  return problem;
+}
+
+void verify_schedule(const Schedule *schedule, const char *stage) {
+  bool *written = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
+  FOR_EACH (routine, schedule->routines) {
+    for (int k = 0; k < routine->kernels.count; k++) {
+      const char *problem = check_kernel(schedule, routine->kernels.items[k], written);
+      if (problem)
+        internal_error("after %s: %s, kernel %d: %s", stage, routine->graph->name, k, problem);
+    }
+    const char *problem = schedule->planned ? check_memory(schedule->arena, routine) : NULL;
+    if (problem)
+      internal_error("after %s: the scratch of %s: %s", stage, routine->graph->name, problem);
+  }
+}

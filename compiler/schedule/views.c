@@ -1,0 +1,49 @@
+#include "schedule/views.h"
+
+#include "schedule/kernel.h"
+
+// Adds the index into the view's dimension, times `scale`, to the index into the operand's.
+static void carry_dim(const Access *view, int view_dim, Access *operand, int operand_dim, int64_t scale) {
+  operand->start[operand_dim] += view->start[view_dim] * scale;
+  for (int axis = 0; axis < MAX_AXES; axis++)
+    if (view->dim[axis] == view_dim) {
+      operand->dim[axis] = (int8_t)operand_dim;
+      operand->step[axis] = view->step[axis] * scale;
+    }
+}
+
+static Access follow_arrange(const Node *node, const Access *view) {
+  Access operand = still_access();
+  for (int d = 0; d < node->shape.rank; d++)
+    if (node->as.source_dim[d] != NONE)
+      carry_dim(view, d, &operand, node->as.source_dim[d], 1);
+  return operand;
+}
+
+// The index into a whole run goes to the operand's last dimension in it, and runs on into those glued outside.
+static Access follow_reshape(const Node *node, const Access *view) {
+  Access operand = still_access();
+  Regrouping runs;
+  regroup(&node->operands[0]->shape, &node->shape, &runs);
+  for (int run = 0; run < runs.count; run++) {
+    int last = last_bit(runs.from[run]);
+    operand.glued |= runs.from[run] & ~bit(last);
+    int64_t scale = 1;
+    for (int d = node->shape.rank - 1; d >= 0; d--)
+      if (has_bit(runs.to[run], d)) {
+        carry_dim(view, d, &operand, last, scale);
+        scale *= node->shape.dims[d].size;
+      }
+  }
+  return operand;
+}
+
+Node *follow_views(Node *node, Access *access) {
+  for (; op_kind(node->op) == KIND_VIEW; node = node->operands[0]) {
+    if (node->op == OP_SLICE)
+      access->start[node->as.slice.dim] += node->as.slice.start;
+    else
+      *access = node->op == OP_ARRANGE ? follow_arrange(node, access) : follow_reshape(node, access);
+  }
+  return node;
+}

@@ -1,0 +1,48 @@
+// The order of a kernel's loops: those with the longest strides go outermost.
+#include "target/cpu/tactics.h"
+
+static int64_t total_stride(const Kernel *kernel, int axis) {
+  int64_t total = 0;
+  FOR_EACH (access, kernel->reads)
+    total += access->stride[axis];
+  FOR_EACH (access, kernel->writes)
+    total += access->stride[axis];
+  return total;
+}
+
+int innermost_axis(const Kernel *kernel, Bits axes, int lane_axis) {
+  if (has_bit(axes, lane_axis))
+    return lane_axis;
+  int innermost = NONE;
+  FOR_EACH_BIT (axis, axes)
+    if (innermost == NONE || total_stride(kernel, axis) <= total_stride(kernel, innermost))
+      innermost = axis;
+  return innermost;
+}
+
+int outermost_axis(const Kernel *kernel, Bits axes, int lane_axis) {
+  while (axes & (axes - 1))
+    axes &= ~bit(innermost_axis(kernel, axes, lane_axis));
+  return last_bit(axes);
+}
+
+int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]) {
+  int count = 0, last = takes_dot_products(kernel->plan) ? kernel->plan.operand_axis : last_bit(kernel->plan.paired);
+  for (int i = 0; i < kernel->derived_count; i++)
+    if (has_bit(loop_axes(kernel), kernel->derived[i].summed))
+      order[count++] = kernel->derived[i].summed;
+  for (Bits left = inner_axes(kernel) & ~window_axes(kernel); left; left &= ~bit(order[count++]))
+    order[count] = outermost_axis(kernel, left, last);
+  return count;
+}
+
+int64_t summed_step(const Target *target, const Kernel *kernel, int axis) {
+  enum { LONG_AXIS = 1024 };
+  if (axis == kernel->plan.operand_axis)
+    return (int64_t)target->lanes * MAX_WAYS;
+  if (has_bit(kernel->plan.turned, axis) ||
+      (axis_size(kernel, axis) > LONG_AXIS && !has_bit(window_axes(kernel), axis)))
+    return target->lanes; // so that it can be turned
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? 2 * MAX_WAYS : 1;
+}

@@ -1,0 +1,29 @@
+// Matrix products that are left to OpenBLAS. The instance's threads share such a kernel in fixed slices, with a call of
+// cblas_sgemm for each, while the runtime keeps OpenBLAS from using threads of its own.
+#ifndef NNCC_TARGET_CPU_SGEMM_H
+#define NNCC_TARGET_CPU_SGEMM_H
+
+#include "codegen/emitter.h"
+
+// Axes that nest densely in every matrix, and so make one side of it.
+typedef struct {
+  Bits axes;
+  int innermost, outermost;
+} Side;
+
+// C[m, n] = A[m, k] B[k, n]. The kernel's other axes are loops around the call.
+typedef struct Sgemm {
+  const Access *a, *b, *c;
+  Side m, n, k;
+} Sgemm;
+
+// NULL if cblas_sgemm cannot compute the kernel's product, or if it is too small to be worth a call. `c` is the
+// kernel's own store if it has no epilogue, and otherwise an access that still needs its buffer.
+Sgemm *match_sgemm(const Target *target, Arena *arena, const Kernel *kernel);
+
+// Gives the number of slices for threads to share, and may change their axis to one that suits the calls.
+int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis);
+
+void emit_sgemm_kernel(Emitter *e);
+
+#endif

@@ -1,0 +1,248 @@
+#include "target/nvptx/cost.h"
+
+#include <math.h>
+
+enum {
+  MULTIPROCESSORS = 64, // cards have from 40 to 150
+  SCHEDULERS = 4,       // in each
+  WARPS_AT_ONCE = 16,   // for which each has registers
+  LONE_WARP_CYCLES = 3, // between instructions
+  BLOCK_CYCLES = 200,   // for which even an idle block keeps one of another kernel waiting
+  SHARED_LATENCY = 30,
+  SHUFFLE_LATENCY = 30,
+  LINE_BYTES = 128, // of the cache, and across the banks of shared memory
+  BANK_BYTES = 4,
+  DIGIT_INSTRUCTIONS = 5,
+};
+
+Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room) {
+  Profile profile = {.kernel = kernel,
+                     .resident = room == RESIDENT_BLOCK,
+                     .may_split = room == MANY_BLOCKS && can_split_sums(kernel),
+                     .reductions = kernel->form == FORM_PRODUCT};
+  Bits terms = term_axes(kernel);
+  FOR_EACH (value, kernel->values) {
+    const Value *moving = value->kind == VALUE_REDUCE ? value->operands[0] : value;
+    Phase *phase = value_axes(kernel, moving) & terms ? &profile.term : &profile.finish;
+    if (value->access && is_product_operand(kernel, value->access))
+      continue;
+    if (value->access && value->access->buffer->space != SPACE_POSITION)
+      PUSH(arena, phase->accesses, value->access);
+    else if (!value->access && value->level != LEVEL_TOTAL)
+      phase->operations += op_cost(value->node->op);
+    profile.reductions += value->kind == VALUE_REDUCE && value->level == LEVEL_ROW;
+  }
+  FOR_EACH (store, kernel->stores)
+    if (store.level != LEVEL_TOTAL)
+      PUSH(arena, (access_axes(store.access) & terms ? &profile.term : &profile.finish)->accesses, store.access);
+  return profile;
+}
+
+// Memory
+
+// Where the threads of the first warp start.
+typedef struct {
+  const Profile *profile;
+  int64_t index[WARP][MAX_AXES];
+} Warp;
+
+static void set_digits(int64_t *index, const Numbering *numbering, int64_t number) {
+  for (int i = 0; i < numbering->count; i++) {
+    Digit digit = numbering->digits[i];
+    index[digit.axis] = number % digit.radix * digit.step;
+    number /= digit.radix;
+  }
+}
+
+static void place_warp(Warp *warp, const Mapping *mapping) {
+  const Kernel *kernel = warp->profile->kernel;
+  Crew crew = mapping->crew;
+  Strip terms = mapping->strips[STRIP_TERMS];
+  for (int lane = 0; lane < WARP; lane++) {
+    int64_t *index = warp->index[lane], part = lane / crew.spacing % crew.parts;
+    set_digits(index, &mapping->items, lane % crew.spacing + lane / (crew.spacing * crew.parts) * crew.spacing);
+    set_digits(index, &mapping->terms, part / mapping->strip_parts);
+    if (terms.axis != NONE)
+      index[terms.axis] = part % mapping->strip_parts * terms.count;
+    for (int i = 0; i < kernel->derived_count; i++) {
+      const DerivedAxis *derived = &kernel->derived[i];
+      index[derived->axis] = index[derived->kept] * derived->kept_scale + index[derived->summed];
+    }
+  }
+}
+
+// The threads of a crew finish a row of its tile each.
+static void move_to_own_rows(Warp *warp, const Mapping *mapping) {
+  Strip rows = mapping->strips[STRIP_ROWS];
+  for (int lane = 0; rows.count > 1 && lane < WARP; lane++)
+    warp->index[lane][rows.axis] +=
+        lane / mapping->crew.spacing % count_sharers(mapping) * distance_in(warp->profile->kernel, rows);
+}
+
+static bool is_new_piece(const int64_t *addresses, int lane, int64_t piece_bytes) {
+  for (int earlier = lane - 1; earlier >= 0; earlier--)
+    if (addresses[earlier] / piece_bytes == addresses[lane] / piece_bytes)
+      return false;
+  return true;
+}
+
+// Shared memory serves as many lanes at a time as fill its banks, and takes a turn for each word in the busiest bank.
+static double bank_cycles(const int64_t *addresses, int bytes) {
+  int piece = (int)max_of(bytes, BANK_BYTES), lanes = LINE_BYTES / piece;
+  double cycles = 0;
+  for (int first = 0; first < WARP; first += lanes) {
+    int64_t turns[WARP] = {0}, most = 0;
+    for (int lane = 0; lane < lanes; lane++)
+      if (is_new_piece(addresses + first, lane, piece))
+        most = max_of(most, ++turns[addresses[first + lane] / piece % lanes]);
+    cycles += (double)most;
+  }
+  return cycles;
+}
+
+static double sector_cycles(const int64_t *addresses) {
+  double cycles = 0;
+  for (int lane = 0; lane < WARP; lane++)
+    if (is_new_piece(addresses, lane, SECTOR_BYTES))
+      cycles += is_new_piece(addresses, lane, LINE_BYTES) ? 1 : 0.5;
+  return cycles;
+}
+
+static Work request_work(const Warp *warp, const Access *access, int lanes) {
+  int64_t addresses[WARP] = {0};
+  int bytes = type_bytes(access->buffer->type);
+  for (int lane = 0; lane < WARP; lane++)
+    for (int axis = 0; axis < warp->profile->kernel->axis_count; axis++)
+      addresses[lane] += warp->index[lane][axis] * access->stride[axis] * bytes;
+  return (Work){.instructions = 1.5,
+                .requests = warp->profile->resident ? bank_cycles(addresses, lanes * bytes) : sector_cycles(addresses)};
+}
+
+// Items
+
+void add_work(Work *sum, Work part, double times) {
+  sum->instructions += part.instructions * times;
+  sum->requests += part.requests * times;
+  sum->stalls += part.stalls * times;
+  sum->streamed += part.streamed * times;
+}
+
+static int elements_along(const Access *access, Strip strip) {
+  return strip.count > 1 && access->stride[strip.axis] ? strip.count : 1;
+}
+
+static Work phase_work(const Warp *warp, const Phase *phase, Strip strip) {
+  Work work = {.instructions = phase->operations * strip.count};
+  FOR_EACH (access, phase->accesses) {
+    int lanes = moves_as_vector(warp->profile->kernel, access, strip) ? strip.count : 1;
+    add_work(&work, request_work(warp, access, lanes), (double)elements_along(access, strip) / lanes);
+  }
+  return work;
+}
+
+static Work product_step_work(const Warp *warp, const Mapping *mapping) {
+  const Kernel *kernel = warp->profile->kernel;
+  const Strip *strips = mapping->strips;
+  Work work = {.instructions = strips[STRIP_ROWS].count * strips[STRIP_COLUMNS].count * strips[STRIP_TERMS].count};
+  for (int side = LEFT; side <= RIGHT; side++) {
+    const Access *access = kernel->anchor->operands[side]->access;
+    int along = vector_strip(kernel, mapping, access), lanes = along == NONE ? 1 : strips[along].count, elements = 1;
+    for (int strip = 0; strip < STRIP_COUNT; strip++)
+      elements *= elements_along(access, strips[strip]);
+    add_work(&work, request_work(warp, access, lanes), (double)elements / lanes);
+  }
+  return work;
+}
+
+Work reduction_work(Crew crew, int rows, int columns) {
+  Work work = {0};
+  for (; crew.parts > 1 && crew.spacing < WARP; crew = (Crew){crew.parts / 2, 2 * crew.spacing}) {
+    double instructions = rows > 1 ? 4 : 2;
+    rows = (int)divide_up(rows, 2);
+    add_work(&work, (Work){.instructions = instructions, .requests = 1}, rows * columns);
+    work.stalls += SHUFFLE_LATENCY;
+  }
+  if (crew.parts > 1) {
+    Work exchange = {.instructions = 4 + rows + crew.parts * (1.0 + columns),
+                     .requests = (double)(rows + crew.parts) * columns,
+                     .stalls = 2 * BARRIER_CYCLES + SHARED_LATENCY};
+    add_work(&work, exchange, (double)divide_up(rows, crew.parts));
+  }
+  return work;
+}
+
+Work item_work(const Profile *profile, const Mapping *mapping) {
+  const Kernel *kernel = profile->kernel;
+  Warp warp = {.profile = profile};
+  place_warp(&warp, mapping);
+  Strip terms = mapping->strips[STRIP_TERMS], columns = mapping->strips[STRIP_COLUMNS];
+  int rows = mapping->strips[STRIP_ROWS].count, parts = mapping->crew.parts;
+  double latency = profile->resident ? SHARED_LATENCY : GLOBAL_LATENCY;
+  Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1), .stalls = latency};
+
+  if (term_axes(kernel)) {
+    double sweeps = (double)divide_up(mapping->terms.total, count_parts(mapping) / mapping->strip_parts);
+    double steps = sweeps * (double)divide_up(axis_size(kernel, terms.axis) / terms.count, mapping->strip_parts);
+    Work step = kernel->form == FORM_PRODUCT ? product_step_work(&warp, mapping)
+                                             : phase_work(&warp, &profile->term, is_vector(terms) ? terms : columns);
+    add_work(&work, step, steps);
+    add_work(&work, (Work){.instructions = 4, .stalls = latency}, fmax(steps / mapping->copies, sweeps));
+    work.instructions += sweeps * DIGIT_INSTRUCTIONS * (mapping->terms.count + 2 * kernel->derived_count);
+    add_work(&work, reduction_work(mapping->crew, rows, columns.count), profile->reductions);
+  }
+  move_to_own_rows(&warp, mapping);
+  add_work(&work, phase_work(&warp, &profile->finish, columns), (double)divide_up(rows, parts));
+  return work;
+}
+
+// The indices are taken to be spread evenly among the owners.
+Work warp_scatter_work(const Profile *profile, const Mapping *mapping) {
+  double latency = profile->resident ? SHARED_LATENCY : GLOBAL_LATENCY, terms = (double)mapping->terms.total;
+  double placing = DIGIT_INSTRUCTIONS * (mapping->terms.count + 2);
+  Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1)};
+  add_work(&work, (Work){.instructions = placing, .requests = 2.5, .stalls = latency}, ceil(terms / WARP));
+  Warp warp = {.profile = profile};
+  int axis = mapping->strips[STRIP_COLUMNS].axis;
+  for (int lane = 0; lane < min_of(WARP, axis_size(profile->kernel, axis)) && axis != NONE; lane++)
+    warp.index[lane][axis] = lane;
+  Work adding = phase_work(&warp, &profile->term, (Strip){NONE, 1, false});
+  add_work(&adding, (Work){.instructions = placing, .stalls = latency}, 1);
+  add_work(&work, adding, terms / (double)mapping->items.digits[mapping->items.count - 1].radix);
+  return work;
+}
+
+static double count_cycles(const Profile *profile, const Mapping *mapping, Work work) {
+  int64_t warps = divide_up(mapping->blocks, profile->resident ? 1 : MULTIPROCESSORS) * (mapping->threads / WARP);
+  double alone = LONE_WARP_CYCLES * work.instructions + 1.5 * work.streamed + work.requests + work.stalls;
+  double crowded = (double)warps * fmax((work.instructions + work.streamed) / SCHEDULERS, work.requests);
+  double cycles = hypot(alone * (double)divide_up(warps, WARPS_AT_ONCE), crowded); // they overlap, though never wholly
+  return cycles + (double)mapping->blocks * BLOCK_CYCLES / MULTIPROCESSORS;
+}
+
+// Staged mappings are few beside the others, so they get a start.
+static double random_cycles(uint64_t *state, const Mapping *mapping) {
+  *state = hash_bytes(HASH_START, state, sizeof(*state)) | 1;
+  return (double)(*state >> 32) / (mapping->has_tensor_cores ? 100 : mapping->depth ? 40 : 1);
+}
+
+// The shares go to memory and back, in one more launch. Splitting also gains less than it seems to, since the other
+// kernels of the wave would have filled some of the idle multiprocessors.
+static double with_finisher(const Kernel *kernel, const Mapping *mapping, double cycles) {
+  const double margin = 1.3;
+  double bytes = (double)sizeof(float) * (double)count_points(kernel, outer_axes(kernel)) * mapping->splits;
+  return margin * (cycles + LAUNCH_CYCLES + 2 * bytes / (MULTIPROCESSORS * SECTOR_BYTES));
+}
+
+void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapping, Work work) {
+  double cycles = count_cycles(profile, mapping, work);
+  if (mapping->blocks > 1 && has_store_at(profile->kernel, LEVEL_TOTAL))
+    cycles += LAUNCH_CYCLES / 2.0; // another kernel finishes it, often in another launch
+  if (mapping->splits > 1)
+    cycles = with_finisher(profile->kernel, mapping, cycles);
+  if (contest->caprice)
+    cycles = random_cycles(&contest->caprice, mapping);
+  if (cycles < contest->best.cycles) {
+    contest->best = *mapping;
+    contest->best.cycles = cycles;
+  }
+}

@@ -1,0 +1,136 @@
+// Reductions over threads: by shuffles inside a warp, and through shared memory between warps. The order of the terms
+// is fixed, so results repeat.
+#include "codegen/elementwise.h"
+#include "target/nvptx/forms.h"
+
+static LLVMValueRef swap_each_lane(Ir *ir, LLVMValueRef value, int distance) {
+  if (ir_lanes(value) == 1)
+    return swap_with_lane(ir, value, distance);
+  LLVMValueRef swapped = value;
+  for (int lane = 0; lane < ir_lanes(value); lane++) {
+    LLVMValueRef element = swap_with_lane(ir, take_lanes(ir, value, 1, lane, 1), distance);
+    swapped = LLVMBuildInsertElement(ir->builder, swapped, element, ir_i32(ir, lane), "");
+  }
+  return swapped;
+}
+
+static LLVMValueRef reduce_in_warp(Ir *ir, const Reduction *reduction, int parts, LLVMValueRef value) {
+  int spacing = reduction->crew.spacing;
+  for (int distance = spacing; distance < min_of((int64_t)parts * spacing, WARP); distance *= 2)
+    value = emit_binary(ir, reduction->op, reduction->type, value, swap_each_lane(ir, value, distance));
+  return value;
+}
+
+// Shared memory, as an array of values.
+typedef struct {
+  LLVMTypeRef type;
+  unsigned alignment;
+} Exchange;
+
+static LLVMValueRef slot_address(Ir *ir, Exchange exchange, LLVMValueRef slot) {
+  return LLVMBuildGEP2(ir->builder, exchange.type, shared_memory(ir), &slot, 1, "");
+}
+
+static void leave_value(Ir *ir, Exchange exchange, LLVMValueRef slot, LLVMValueRef value) {
+  value = LLVMBuildZExtOrBitCast(ir->builder, value, exchange.type, "");
+  LLVMSetAlignment(LLVMBuildStore(ir->builder, value, slot_address(ir, exchange, slot)), exchange.alignment);
+}
+
+static LLVMValueRef take_value(Ir *ir, Exchange exchange, LLVMValueRef slot, LLVMTypeRef type) {
+  LLVMValueRef load = LLVMBuildLoad2(ir->builder, exchange.type, slot_address(ir, exchange, slot), "");
+  LLVMSetAlignment(load, exchange.alignment);
+  return LLVMBuildTruncOrBitCast(ir->builder, load, type, "");
+}
+
+// For each value, each warp leaves one for each of its crews, in the order of the threads. The parts of a crew
+// that share a warp then share the reading.
+static LLVMValueRef reduce_over_warps(Ir *ir, const Reduction *reduction, const LLVMValueRef *values, int count) {
+  Crew crew = reduction->crew;
+  LLVMValueRef thread = reduction->thread;
+  int crews = (int)min_of(crew.spacing, WARP), span = crew.parts * crew.spacing, lanes = ir_lanes(values[0]);
+  int64_t warps = span / max_of(crew.spacing, WARP), slots = (int64_t)reduction->threads / WARP * crews;
+  Exchange exchange = {ir_vector(ir_memory_type(ir, reduction->type), lanes),
+                       (unsigned)min_of((int64_t)lanes * type_bytes(reduction->type), PIECE_BYTES)};
+
+  Branch is_first = begin_if(ir, index_below(ir, index_modulo(ir, thread, WARP), crews));
+  LLVMValueRef mine =
+      index_add(ir, index_times(ir, index_over(ir, thread, WARP), crews), index_modulo(ir, thread, crews));
+  for (int i = 0; i < count; i++)
+    leave_value(ir, exchange, index_plus(ir, mine, i * slots), values[i]);
+  end_if(ir, is_first);
+  wait_for_block(ir);
+
+  int readers = (int)min_of(WARP / crews, warps);
+  LLVMValueRef first = index_times(ir, index_modulo(ir, index_over(ir, thread, crew.spacing), count), slots);
+  first = index_add(ir, first, index_times(ir, index_over(ir, thread, span), warps * crew.spacing));
+  first = index_add(ir, first, index_modulo(ir, thread, (int64_t)readers * crew.spacing));
+  LLVMValueRef result = take_value(ir, exchange, first, LLVMTypeOf(values[0]));
+  for (int warp = readers; warp < warps; warp += readers) {
+    LLVMValueRef term =
+        take_value(ir, exchange, index_plus(ir, first, (int64_t)warp * crew.spacing), LLVMTypeOf(result));
+    result = emit_binary(ir, reduction->op, reduction->type, result, term);
+  }
+  wait_for_block(ir);
+  return reduce_in_warp(ir, reduction, readers, result);
+}
+
+// Neighbours in the crew each hand the other half of their values, and go on as two crews.
+static void halve_values(Ir *ir, Reduction *reduction, LLVMValueRef *values, int count) {
+  int distance = reduction->crew.spacing;
+  LLVMValueRef is_even = index_below(ir, index_modulo(ir, reduction->thread, 2L * distance), distance);
+  for (int i = 0; i < count; i += 2) {
+    LLVMValueRef kept = LLVMBuildSelect(ir->builder, is_even, values[i], values[i + 1], "");
+    LLVMValueRef given = LLVMBuildSelect(ir->builder, is_even, values[i + 1], values[i], "");
+    values[i / 2] = emit_binary(ir, reduction->op, reduction->type, kept, swap_each_lane(ir, given, distance));
+  }
+  reduction->crew = (Crew){reduction->crew.parts / 2, 2 * distance};
+}
+
+LLVMValueRef reduce_over_crew(Ir *ir, Reduction reduction, LLVMValueRef *values, int count) {
+  for (; count > 1 && reduction.crew.spacing < WARP; count /= 2)
+    halve_values(ir, &reduction, values, count);
+  values[0] = reduce_in_warp(ir, &reduction, reduction.crew.parts, values[0]);
+  return crosses_warps(reduction.crew) ? reduce_over_warps(ir, &reduction, values, count) : values[0];
+}
+
+LLVMValueRef finish_reduction(const Worker *w, Crew crew, const Value *value) {
+  Reduction reduction = {w->thread, w->mapping->threads, crew, combining_op(value), value->node->type};
+  return reduce_over_crew(w->e->ir, reduction, (LLVMValueRef[]){accumulated(w->e, value)}, 1);
+}
+
+static bool updates_in_place(const Kernel *kernel, Level level) {
+  FOR_EACH (store, kernel->stores)
+    FOR_EACH (read, kernel->reads)
+      if (store.level == level && read->buffer == store.access->buffer)
+        return true;
+  return false;
+}
+
+void wait_before_update(const Worker *w, Crew crew, Level level) {
+  if (crew.parts > 1 && updates_in_place(w->e->kernel, level))
+    (crosses_warps(crew) ? wait_for_block : wait_for_warp)(w->e->ir);
+}
+
+void begin_block_totals(const Worker *w) {
+  int64_t threads = (int64_t)w->mapping->blocks * w->mapping->threads;
+  begin_totals(w->e, 1, threads / w->mapping->crew.parts);
+}
+
+void finish_block_totals(const Worker *w) {
+  Emitter *e = w->e;
+  if (!has_store_at(e->kernel, LEVEL_TOTAL))
+    return;
+  Point point = origin(e);
+  Crew everyone = {w->mapping->threads, 1};
+  FOR_EACH (value, e->kernel->values)
+    if (is_total(value))
+      point.values[value->id] = finish_reduction(w, everyone, value);
+  wait_before_update(w, everyone, LEVEL_TOTAL);
+  Branch is_first = begin_if(e->ir, index_below(e->ir, w->thread, 1));
+  if (w->mapping->blocks == 1)
+    finish_level(e, &point, LEVEL_TOTAL);
+  FOR_EACH (share, e->kernel->stores)
+    if (w->mapping->blocks > 1 && share.level == LEVEL_TOTAL)
+      emit_store(e, &point, share.access, w->block, point.values[share.value->id]);
+  end_if(e->ir, is_first);
+}

@@ -1,0 +1,140 @@
+#include "target/nvptx/machine.h"
+
+#include "support/diagnostic.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A GPU has vectors only in loads and stores.
+#define PASSES                                                                                                         \
+  "always-inline,function(sroa,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)" \
+  ",globaldce"
+
+static const Gpu gpus[] = {{"sm_90", 90, 99L * 1024}, {"sm_80", 80, 99L * 1024}, {"sm_75", 75, 64L * 1024}};
+
+static int named_gpu(const char *name) {
+  for (int i = 0; i < COUNT_OF(gpus); i++)
+    if (strcmp(name, gpus[i].name) == 0)
+      return i;
+  fatal("-mcpu: unknown GPU '%s'; expected sm_75, sm_80 or sm_90, whose code also runs on later cards", name);
+}
+
+GpuList parse_gpus(Arena *arena, const char *list) {
+  Bits chosen = 0;
+  for (char *rest = arena_format(arena, "%s", list); rest;)
+    chosen |= bit(named_gpu(strsep(&rest, ",")));
+  GpuList result = {0};
+  FOR_EACH_BIT (i, chosen)
+    PUSH(arena, result, gpus[i]);
+  return result;
+}
+
+// LLVM 19 reads the annotation, and later versions the attribute.
+static void annotate(Ir *ir, LLVMValueRef kernel, const char *annotation, const char *attribute, int value) {
+  LLVMMetadataRef fields[] = {LLVMValueAsMetadata(kernel),
+                              LLVMMDStringInContext2(ir->context, annotation, strlen(annotation)),
+                              LLVMValueAsMetadata(ir_i32(ir, value))};
+  LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, fields, COUNT_OF(fields));
+  LLVMAddNamedMetadataOperand(ir->module, "nvvm.annotations", LLVMMetadataAsValue(ir->context, node));
+  ir_set_option(ir, kernel, attribute, arena_format(ir->arena, "%d", value));
+}
+
+static void set_gpu_options(Ir *ir, LLVMValueRef function) {
+  ir_set_attribute(ir, function, LLVMAttributeFunctionIndex, "convergent");
+  ir_set_option(ir, function, "denormal-fp-math-f32", "preserve-sign,preserve-sign"); // as on x86
+}
+
+LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters) {
+  LLVMValueRef function = ir_begin_function(ir, name, ir->none, count, parameters);
+  set_gpu_options(ir, function);
+  ir_set_attribute(ir, function, LLVMAttributeFunctionIndex, "alwaysinline");
+  return function;
+}
+
+LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once) {
+  LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
+  LLVMValueRef kernel = ir_begin_function(ir, name, ir->none, 4, (LLVMTypeRef[]){pointer, pointer, pointer, ir->i32});
+  LLVMSetLinkage(kernel, LLVMExternalLinkage);
+  LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
+  set_gpu_options(ir, kernel);
+  annotate(ir, kernel, "maxntidx", "nvvm.maxntid", threads);
+  annotate(ir, kernel, "minctasm", "nvvm.minctasm", blocks_at_once);
+  return kernel;
+}
+
+LLVMValueRef shared_memory(Ir *ir) {
+  static const char name[] = "workspace";
+  LLVMValueRef shared = LLVMGetNamedGlobal(ir->module, name);
+  if (!shared) {
+    shared = LLVMAddGlobalInAddressSpace(ir->module, LLVMArrayType2(ir->i8, 0), name, SHARED_MEMORY);
+    LLVMSetAlignment(shared, 16);
+  }
+  return shared;
+}
+
+static LLVMValueRef assembly(Ir *ir, LLVMTypeRef result, const char *text, const char *constraints) {
+  return ir_assembly(ir, result, text, constraints, ASSEMBLY_PINNED, 0, NULL);
+}
+
+LLVMValueRef thread_number(Ir *ir, int threads) { // the mask tells LLVM its range
+  return LLVMBuildAnd(ir->builder, assembly(ir, ir->i32, "mov.u32 $0, %tid.x;", "=r"), ir_i32(ir, threads - 1), "");
+}
+
+LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer) {
+  return ir_assembly(ir, LLVMTypeOf(pointer), "mov.u64 $0, $1;", "=l,l", ASSEMBLY_PINNED, 1, &pointer);
+}
+
+LLVMValueRef block_number(Ir *ir) { return ir_intrinsic(ir, "llvm.nvvm.read.ptx.sreg.ctaid.x", 0, NULL, 0, NULL); }
+
+void wait_for_block(Ir *ir) { assembly(ir, ir->none, "bar.sync 0;", "~{memory}"); }
+void wait_for_warp(Ir *ir) { assembly(ir, ir->none, "bar.warp.sync 0xffffffff;", "~{memory}"); }
+
+LLVMValueRef swap_with_lane(Ir *ir, LLVMValueRef value, int distance) {
+  LLVMTypeRef type = LLVMTypeOf(value);
+  if (type == ir->i64) {
+    LLVMValueRef half = ir_i64(ir, 32);
+    LLVMValueRef low = swap_with_lane(ir, ir_resize(ir, value, ir->i32), distance);
+    LLVMValueRef high =
+        swap_with_lane(ir, ir_resize(ir, LLVMBuildLShr(ir->builder, value, half, ""), ir->i32), distance);
+    return LLVMBuildOr(ir->builder, ir_resize(ir, low, type),
+                       LLVMBuildShl(ir->builder, ir_resize(ir, high, type), half, ""), "");
+  }
+  if (type != ir->f32 && type != ir->i32)
+    return ir_resize(ir, swap_with_lane(ir, ir_resize(ir, value, ir->i32), distance), type);
+  LLVMValueRef all_lanes = ir_i32(ir, -1), last_lane = ir_i32(ir, 31);
+  return ir_intrinsic(ir, type == ir->f32 ? "llvm.nvvm.shfl.sync.bfly.f32" : "llvm.nvvm.shfl.sync.bfly.i32", 0, NULL, 4,
+                      (LLVMValueRef[]){all_lanes, value, ir_i32(ir, distance), last_lane});
+}
+
+LLVMValueRef poll_lanes(Ir *ir, LLVMValueRef condition) {
+  return ir_intrinsic(ir, "llvm.nvvm.vote.ballot.sync", 0, NULL, 2, (LLVMValueRef[]){ir_i32(ir, -1), condition});
+}
+
+LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits) { return ir_intrinsic(ir, "llvm.ctpop", 1, &ir->i32, 1, &bits); }
+
+LLVMTypeRef piece_type(Ir *ir, int bytes) {
+  return bytes < 4 ? LLVMIntTypeInContext(ir->context, 8 * (unsigned)bytes) : ir_vector(ir->i32, bytes / 4);
+}
+
+void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes) {
+  LLVMValueRef piece = LLVMBuildLoad2(ir->builder, piece_type(ir, bytes), from, "");
+  LLVMSetAlignment(piece, (unsigned)bytes);
+  LLVMSetAlignment(LLVMBuildStore(ir->builder, piece, to), (unsigned)bytes);
+}
+
+const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format) {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  char *text = NULL;
+  size_t bytes = 0;
+  FILE *out = open_memstream(&text, &bytes);
+  if (out)
+    write_module(ir, create_target_machine("nvptx64-nvidia-cuda", gpu->name, "+ptx78"), PASSES, format, out);
+  if (!out || fclose(out) != 0)
+    fatal("out of memory");
+  const char *copy = arena_copy(ir->arena, text, bytes + 1);
+  free(text);
+  return copy;
+}

@@ -1,0 +1,54 @@
+// The GPUs that code is made for, LLVM's back end for them, and the instructions that only they have.
+#ifndef NNCC_TARGET_NVPTX_MACHINE_H
+#define NNCC_TARGET_NVPTX_MACHINE_H
+
+#include "codegen/backend.h"
+
+enum { GLOBAL_MEMORY = 1, SHARED_MEMORY = 3 }; // address spaces
+enum { LEAST_DRIVER = 11080 };                 // the first to read PTX 7.8
+
+// Code runs on later cards too, so `shared_bytes` is the least that any of them allows a block.
+typedef struct {
+  const char *name;
+  int capability;
+  int64_t shared_bytes;
+} Gpu;
+
+typedef LIST(Gpu) GpuList;
+
+// Reads the value of -mcpu. The best comes first, and none twice.
+GpuList parse_gpus(Arena *arena, const char *list);
+
+// Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers
+// for a multiprocessor to hold `blocks_at_once`.
+LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once);
+LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters);
+
+// The start of the block's dynamic shared memory.
+LLVMValueRef shared_memory(Ir *ir);
+
+// Read anew each time, so that what follows from it is not worked out early and kept in registers.
+LLVMValueRef thread_number(Ir *ir, int threads);
+LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer);
+
+LLVMValueRef block_number(Ir *ir);
+
+// Each also orders memory among the threads that it waits for.
+void wait_for_block(Ir *ir);
+void wait_for_warp(Ir *ir);
+
+// A scalar from the lane whose number differs from this one's in the bits of `distance`. The whole warp takes part.
+LLVMValueRef swap_with_lane(Ir *ir, LLVMValueRef value, int distance);
+
+// A bit for each lane, which is set if the condition holds there. The whole warp takes part.
+LLVMValueRef poll_lanes(Ir *ir, LLVMValueRef condition);
+LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits);
+
+// What one instruction moves: up to 16 bytes, aligned to their number.
+LLVMTypeRef piece_type(Ir *ir, int bytes);
+void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes);
+
+// PTX, or LLVM's text.
+const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format);
+
+#endif

@@ -1,0 +1,128 @@
+// Asking about a kernel's axes, and about a mapping of them.
+#include "target/nvptx/mapping.h"
+
+#include "codegen/emitter.h"
+
+#include <math.h>
+
+// Axes
+
+Bits item_axes(const Kernel *kernel) {
+  // No two threads of a scatter may add to one element.
+  return outer_axes(kernel) & (kernel->form == FORM_SCATTER ? access_axes(kernel->stores.items[0].access) : ~0U);
+}
+
+int64_t stride_along(const Kernel *kernel, const Access *access, int axis) {
+  int64_t stride = access->stride[axis];
+  for (const DerivedAxis *derived = kernel->derived; derived < kernel->derived + kernel->derived_count; derived++)
+    if (axis == derived->kept || axis == derived->summed)
+      stride += access->stride[derived->axis];
+  return stride;
+}
+
+// Any stride beyond a warp's reach is about as bad as another.
+static double distance_along(const Kernel *kernel, const AccessList *accesses, int axis) {
+  double distance = 0;
+  FOR_EACH (access, *accesses) {
+    int64_t stride = access->buffer->space == SPACE_POSITION ? 0 : stride_along(kernel, access, axis);
+    distance += (double)min_of(stride, WARP) + log2((double)stride + 1);
+  }
+  return distance;
+}
+
+int nearest_axis(const Kernel *kernel, Bits axes) {
+  int nearest = NONE;
+  double least = INFINITY;
+  FOR_EACH_BIT (axis, axes) {
+    double distance = distance_along(kernel, &kernel->reads, axis) + 2 * distance_along(kernel, &kernel->writes, axis);
+    if (distance <= least) {
+      least = distance;
+      nearest = axis;
+    }
+  }
+  return nearest;
+}
+
+Numbering number_axes(const Kernel *kernel, Bits axes) {
+  Numbering numbering = {.total = count_points(kernel, axes)};
+  while (axes) {
+    int axis = nearest_axis(kernel, axes);
+    numbering.digits[numbering.count++] = (Digit){axis, kernel->axes[axis].size, 1};
+    axes &= ~bit(axis);
+  }
+  return numbering;
+}
+
+bool divides_axis(const Kernel *kernel, int axis, int length) {
+  Dim dim = axis == NONE ? fixed_dim(1) : kernel->axes[axis];
+  return (is_batch(dim) ? dim.per_row : dim.size) % length == 0;
+}
+
+bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip) {
+  return is_vector(strip) && is_aligned_along(kernel, access, strip.axis, strip.count);
+}
+
+int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *operand) {
+  for (int strip = 0; strip < STRIP_COUNT; strip++)
+    if (moves_as_vector(kernel, operand, mapping->strips[strip]))
+      return strip;
+  return NONE;
+}
+
+// What a mapping needs
+
+Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
+  Mapping split = *mapping;
+  split.splits = splits;
+  if (splits > 1)
+    split.items.digits[split.items.count++] = (Digit){kernel->axis_count, splits, 1};
+  split.items.total *= splits;
+  return split;
+}
+
+bool has_store_at(const Kernel *kernel, Level level) {
+  FOR_EACH (store, kernel->stores)
+    if (store.level == level)
+      return true;
+  return false;
+}
+
+bool needs_barrier(const Kernel *kernel, const Mapping *mapping) {
+  return mapping->depth || crosses_warps(mapping->crew) ||
+         (has_store_at(kernel, LEVEL_TOTAL) && mapping->threads > WARP);
+}
+
+// Each warp leaves its sums for each crew that it has a part in.
+static int64_t exchange_bytes(const Kernel *kernel, const Mapping *mapping) {
+  int64_t element = sizeof(float);
+  FOR_EACH (value, kernel->values)
+    if (value->kind == VALUE_REDUCE)
+      element = max_of(element, type_bytes(value->node->type));
+  int64_t values = 1;
+  if (crosses_warps(mapping->crew))
+    values = min_of(mapping->crew.spacing, WARP) * count_sharers(mapping) *
+             (mapping->depth ? VECTOR_LANES : mapping->strips[STRIP_COLUMNS].count);
+  return mapping->threads / WARP * values * element;
+}
+
+int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping) {
+  int64_t panels = mapping->depth ? round_bytes(mapping) * (mapping->has_tensor_cores ? 2 : 1) : 0;
+  return needs_barrier(kernel, mapping) ? max_of(exchange_bytes(kernel, mapping), panels) : 0;
+}
+
+const char *mapping_text(Arena *arena, const Mapping *mapping) {
+  const char *text = arena_format(arena, "%d x %d threads", mapping->blocks, mapping->threads);
+  if (mapping->crew.parts > 1)
+    text = arena_format(arena, "%s in crews of %d", text, mapping->crew.parts);
+  if (mapping->splits > 1)
+    text = arena_format(arena, "%s, each sum in %d shares", text, mapping->splits);
+  if (mapping->depth)
+    return arena_format(arena, "%s, staged%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
+                        panel_extent(&mapping->panels[PANEL_ROWS]), panel_extent(&mapping->panels[PANEL_COLUMNS]),
+                        mapping->depth);
+  for (const Strip *strip = mapping->strips + STRIP_COUNT - 1; strip >= mapping->strips; strip--)
+    if (strip->count > 1)
+      text = arena_format(arena, "%s, %d %s %c", text, strip->count, strip->interleaved ? "across" : "along",
+                          axis_letter(strip->axis));
+  return text;
+}

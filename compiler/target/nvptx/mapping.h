@@ -1,0 +1,168 @@
+// How a kernel's loops are dealt out to a GPU's threads.
+//
+// An item is what one crew of threads produces: a few elements of a map, a row, or a small tile of a product. Its terms
+// are what it sums or reduces, and the crew shares them.
+#ifndef NNCC_TARGET_NVPTX_MAPPING_H
+#define NNCC_TARGET_NVPTX_MAPPING_H
+
+#include "schedule/kernel.h"
+
+enum {
+  WARP = 32,
+  PIECE_BYTES = 16, // the widest load or store
+  VECTOR_LANES = PIECE_BYTES / sizeof(float),
+  SECTOR_BYTES = 32,
+  WAVE_THREADS = 256,     // in a block of an ordinary launch
+  RESIDENT_THREADS = 512, // leaves each 128 registers
+  MAX_STRIP = 8,
+  MAX_SPLIT_BLOCKS = 512, // sums are split only to fill a card
+  FRAGMENT_TERMS = 16,    // that a tensor core takes at a time
+  AMPERE = 80,            // the first compute capability with cp.async, and with tensor cores for bf16
+};
+
+// A number whose digits are indices along axes. The first digit changes fastest.
+typedef struct {
+  int axis;
+  int64_t radix, step;
+} Digit;
+
+typedef struct {
+  Digit digits[MAX_AXES];
+  int count;
+  int64_t total;
+} Numbering;
+
+// One thread's elements along an axis. They are neighbours, unless interleaved with those of the other threads.
+typedef struct {
+  int axis, count;
+  bool interleaved;
+} Strip;
+
+enum { STRIP_TERMS, STRIP_COLUMNS, STRIP_ROWS, STRIP_COUNT };
+
+// `parts` threads, `spacing` apart. Both are powers of two.
+typedef struct {
+  int parts, spacing;
+} Crew;
+
+// One operand of a staged product. A block copies `depth` terms of its share at a time into shared memory.
+typedef struct {
+  const Access *access;
+  Numbering span;     // the axes of the result along which only this operand changes
+  Bits windows;       // the derived axes, by their place in the kernel's list, that it must check
+  int threads, count; // along the span, and the elements of each
+  int abreast, run;   // so many threads take turns along the span, each with so many neighbouring elements
+  bool along_terms;   // it is more nearly contiguous along the terms than along the span
+  int lanes;          // of a load from it
+} Panel;
+
+enum { PANEL_ROWS, PANEL_COLUMNS };
+
+typedef struct Mapping {
+  int blocks, threads; // the threads are those of each block that take part
+  Crew crew;
+  int splits; // so many crews, in as many blocks, share an item's terms
+  // Of a staged product, the axes along which both operands change. A scatter's end with PICKED_AXIS: an item adds the
+  // terms whose index has that remainder. With splits, they end with the axis that split_sums adds.
+  Numbering items;
+  Numbering terms; // without the axis of STRIP_TERMS
+  Strip strips[STRIP_COUNT];
+  int strip_parts; // how many of the crew are side by side along STRIP_TERMS
+  int copies;      // of the body of the loop along it
+  int depth;       // 0 unless the product is staged
+  bool has_tensor_cores;
+  Panel panels[2];
+  double cycles;
+} Mapping;
+
+// search.c
+
+typedef enum { MANY_BLOCKS, ONE_BLOCK, RESIDENT_BLOCK } Room;
+
+// `caprice` is the state of the target's random choices.
+Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64_t *caprice);
+
+// mapping.c
+
+const char *mapping_text(Arena *arena, const Mapping *mapping);
+
+Bits item_axes(const Kernel *kernel);
+static inline Bits term_axes(const Kernel *kernel) { return loop_axes(kernel) & ~item_axes(kernel); }
+
+// A window's axes move an access through the derived one.
+int64_t stride_along(const Kernel *kernel, const Access *access, int axis);
+
+// The one along which the accesses move least, or NONE. It is the first digit of their numbering.
+int nearest_axis(const Kernel *kernel, Bits axes);
+Numbering number_axes(const Kernel *kernel, Bits axes);
+
+// Whether, whatever the call's rows, the axis is a whole number of runs of this length.
+bool divides_axis(const Kernel *kernel, int axis, int length);
+
+static inline bool skips_taps(const Kernel *kernel, const DerivedAxis *derived) {
+  Dim taps = kernel->axes[derived->summed];
+  return derived->divisor > 1 && derived->summed_scale == -1 && derived->offset >= 0 && taps.size > 1 &&
+         !is_batch(taps);
+}
+
+// From one of a thread's elements to its next.
+static inline int64_t distance_in(const Kernel *kernel, Strip strip) {
+  return strip.interleaved ? divide_up(kernel->axes[strip.axis].size, strip.count) : 1;
+}
+
+static inline bool is_vector(Strip strip) { return strip.count > 1 && !strip.interleaved; }
+bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip);
+
+// The strip along which a product's operand is read a vector at a time, or NONE.
+int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *operand);
+
+bool has_store_at(const Kernel *kernel, Level level);
+static inline bool crosses_warps(Crew crew) { return crew.parts > 1 && crew.parts * crew.spacing > WARP; }
+
+// All the threads that share an item's terms.
+static inline int count_parts(const Mapping *mapping) { return mapping->crew.parts * mapping->splits; }
+
+// Divides each item's terms among so many crews.
+Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits);
+
+// How many of a product's crew finish a row of its tile each.
+static inline int count_sharers(const Mapping *mapping) {
+  return (int)min_of(mapping->crew.parts,
+                     mapping->depth ? mapping->panels[PANEL_ROWS].count : mapping->strips[STRIP_ROWS].count);
+}
+
+// If so, every thread of the block takes part.
+bool needs_barrier(const Kernel *kernel, const Mapping *mapping);
+
+// The shared memory that the kernel needs for itself.
+int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping);
+
+static inline int panel_extent(const Panel *panel) { return panel->threads * panel->count; }
+
+// Otherwise each line of it in shared memory is one term.
+static inline bool has_lines_of_terms(const Mapping *mapping, const Panel *panel) {
+  return mapping->has_tensor_cores && panel->along_terms;
+}
+
+static inline int64_t count_tiles(const Panel *panel) { return divide_up(panel->span.total, panel_extent(panel)); }
+
+// staging.c
+
+int panel_pitch(const Mapping *mapping, const Panel *panel); // in elements
+int64_t panel_bytes(const Mapping *mapping, const Panel *panel);
+int64_t round_bytes(const Mapping *mapping); // of both panels
+
+// The terms of each block, in whole rounds.
+static inline int64_t count_staged_terms(const Mapping *mapping) {
+  return round_up(divide_up(mapping->terms.total, mapping->splits), mapping->depth);
+}
+
+// shares.c
+
+bool can_split_sums(const Kernel *kernel);
+
+// For a kernel whose mapping has splits: leaves it only to store each crew's share of each sum, and returns a kernel
+// that does the rest.
+Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel);
+
+#endif

@@ -1,0 +1,220 @@
+// Tries the ways to deal out a kernel whose threads read their operands where they lie, and keeps the fastest.
+#include "target/nvptx/cost.h"
+
+#include <math.h>
+
+enum {
+  MAX_BLOCKS = 2048, // enough to fill a card; beyond them, each takes several turns
+  MAX_TILE_SIDE = 4,
+  MAX_THIN_BLOCKS = 256,        // with idle threads, which still take room
+  MAX_FINISH_OPERATIONS = 1000, // for all of a thread's elements, which are unrolled
+  REGISTERS_IN_FLIGHT = 32,     // that an unrolled loop loads ahead
+  MAX_COPIES = 8,
+  MAX_PARTS = MAX_SPLIT_BLOCKS * WAVE_THREADS,
+  MAX_SCATTERING_CREWS = 16384,  // each of which reads every index
+  MAX_RESIDENT_WORKSPACE = 4096, // the rest of shared memory is better spent on buffers
+};
+
+typedef struct {
+  Profile profile;
+  int block_threads;
+  bool may_spread; // over several blocks
+  Numbering items;
+  Contest contest;
+} Search;
+
+static int power_at_least(int64_t count, int limit) {
+  int power = 1;
+  while (power < count && power < limit)
+    power *= 2;
+  return power;
+}
+
+static void try_grid(Search *search, const Mapping *mapping, Work item) {
+  const Kernel *kernel = search->profile.kernel;
+  int64_t items_at_once = (int64_t)mapping->blocks * (mapping->threads / mapping->crew.parts);
+  Work work = {0};
+  add_work(&work, item, (double)divide_up(mapping->items.total, items_at_once));
+  if (has_total(kernel))
+    add_work(&work, reduction_work((Crew){mapping->threads, 1}, 1, 1), 1);
+  enter_mapping(&search->contest, &search->profile, mapping, work);
+}
+
+static void try_grids(Search *search, Mapping *mapping, Work item) {
+  int least = (int)max_of(WARP, (int64_t)mapping->crew.parts * mapping->crew.spacing);
+  for (mapping->threads = least; mapping->threads <= search->block_threads; mapping->threads *= 2) {
+    if (mapping->threads < search->block_threads && needs_barrier(search->profile.kernel, mapping))
+      continue;
+    if (search->profile.resident && workspace_bytes(search->profile.kernel, mapping) > MAX_RESIDENT_WORKSPACE)
+      continue;
+    mapping->blocks = 1;
+    try_grid(search, mapping, item);
+    int64_t blocks = divide_up(mapping->items.total, mapping->threads / mapping->crew.parts);
+    if (search->may_spread && blocks > 1 && (mapping->threads == search->block_threads || blocks <= MAX_THIN_BLOCKS)) {
+      mapping->blocks = (int)divide_up(blocks, divide_up(blocks, MAX_BLOCKS));
+      try_grid(search, mapping, item);
+    }
+  }
+}
+
+static int count_copies(const Profile *profile, const Mapping *mapping, int64_t steps) {
+  const Strip *strips = mapping->strips;
+  int64_t loaded = strips[STRIP_TERMS].count * (strips[STRIP_ROWS].count + strips[STRIP_COLUMNS].count);
+  if (profile->kernel->form != FORM_PRODUCT)
+    loaded = (profile->term.accesses.count + (int64_t)profile->term.operations / 2 + 1) *
+             max_of(strips[STRIP_TERMS].count, strips[STRIP_COLUMNS].count);
+  int copies = 1;
+  while (copies < MAX_COPIES && 2L * copies <= min_of(steps, REGISTERS_IN_FLIGHT / loaded))
+    copies *= 2;
+  return copies;
+}
+
+static int64_t count_steps(const Kernel *kernel, const Mapping *mapping) {
+  return axis_size(kernel, mapping->strips[STRIP_TERMS].axis) / mapping->strips[STRIP_TERMS].count;
+}
+
+static void try_crew(Search *search, const Mapping *whole, int splits) {
+  Mapping mapping = with_splits(search->profile.kernel, whole, splits);
+  int64_t steps = count_steps(search->profile.kernel, whole);
+  mapping.strip_parts = power_at_least(steps, count_parts(&mapping));
+  mapping.copies = count_copies(&search->profile, &mapping, steps / mapping.strip_parts);
+  try_grids(search, &mapping, item_work(&search->profile, &mapping));
+}
+
+// Sums are split only where a crew that fills its block is not enough.
+static void try_crews(Search *search, Mapping *mapping) {
+  static const int spacings[] = {1, SECTOR_BYTES / sizeof(float), WARP};
+  int64_t most = power_at_least(count_steps(search->profile.kernel, mapping), MAX_PARTS);
+  most *= power_at_least(mapping->terms.total, MAX_PARTS);
+  for (int parts = 1; parts <= min_of(most, search->block_threads); parts *= 2)
+    for (int i = 0; i < (parts > 1 ? COUNT_OF(spacings) : 1); i++) {
+      mapping->crew = (Crew){parts, power_at_least(mapping->items.total, spacings[i])};
+      int span = parts * mapping->crew.spacing;
+      if (span <= search->block_threads)
+        try_crew(search, mapping, 1);
+      if (span != search->block_threads || !search->profile.may_split)
+        continue;
+      int64_t room = MAX_SPLIT_BLOCKS / divide_up(mapping->items.total, mapping->crew.spacing);
+      for (int splits = 2; splits <= min_of(room, most / parts); splits *= 2)
+        try_crew(search, mapping, splits);
+    }
+}
+
+static Numbering number_strips(Numbering items, const Mapping *mapping) {
+  for (Digit *digit = items.digits; digit < items.digits + items.count; digit++)
+    for (const Strip *strip = mapping->strips; strip < mapping->strips + STRIP_COUNT; strip++)
+      if (strip->axis == digit->axis) {
+        items.total = items.total / digit->radix * divide_up(digit->radix, strip->count);
+        *digit = (Digit){digit->axis, divide_up(digit->radix, strip->count), strip->interleaved ? 1 : strip->count};
+      }
+  return items;
+}
+
+static bool can_have_strip(const Kernel *kernel, const Mapping *mapping, int which, Strip strip) {
+  if (strip.count == 1)
+    return !strip.interleaved;
+  // A window's terms come and go for all of a thread's elements at once.
+  if (strip.axis == NONE || has_bit(window_axes(kernel), strip.axis))
+    return false;
+  if (strip.interleaved)
+    return kernel->form == FORM_PRODUCT && which != STRIP_TERMS && strip.count <= kernel->axes[strip.axis].size;
+  bool has_vector = which != STRIP_TERMS && is_vector(mapping->strips[STRIP_TERMS]);
+  return divides_axis(kernel, strip.axis, strip.count) && (kernel->form == FORM_PRODUCT || !has_vector);
+}
+
+static void try_strips(Search *search, Mapping *mapping, int which) {
+  if (which == STRIP_COUNT) {
+    int elements = mapping->strips[STRIP_ROWS].count * mapping->strips[STRIP_COLUMNS].count;
+    mapping->items = number_strips(search->items, mapping);
+    if (elements == 1 || elements * search->profile.finish.operations <= MAX_FINISH_OPERATIONS)
+      try_crews(search, mapping);
+    return;
+  }
+  for (int count = 1; count <= MAX_TILE_SIDE; count *= 2)
+    for (int interleaved = 0; interleaved < 2; interleaved++) {
+      Strip strip = {mapping->strips[which].axis, count, interleaved};
+      mapping->strips[which] = strip;
+      if (can_have_strip(search->profile.kernel, mapping, which, strip))
+        try_strips(search, mapping, which + 1);
+    }
+}
+
+// Where a window divides, only every so many of its taps are terms. for_each_term finds the first.
+static void skip_absent_taps(const Kernel *kernel, Numbering *terms) {
+  for (Digit *digit = terms->digits; digit < terms->digits + terms->count; digit++)
+    for (const DerivedAxis *derived = kernel->derived; derived < kernel->derived + kernel->derived_count; derived++)
+      if (derived->summed == digit->axis && skips_taps(kernel, derived)) {
+        terms->total = terms->total / digit->radix * divide_up(digit->radix, derived->divisor);
+        *digit = (Digit){digit->axis, divide_up(digit->radix, derived->divisor), derived->divisor};
+      }
+}
+
+static void map_loops(Search *search, Mapping *mapping) {
+  const Kernel *kernel = search->profile.kernel;
+  Strip *strips = mapping->strips;
+  strips[STRIP_TERMS].axis = nearest_axis(kernel, term_axes(kernel) & ~window_axes(kernel));
+  mapping->terms = number_axes(kernel, term_axes(kernel) & ~bit(strips[STRIP_TERMS].axis));
+  skip_absent_taps(kernel, &mapping->terms);
+  strips[STRIP_COLUMNS].axis = nearest_axis(kernel, item_axes(kernel));
+  if (kernel->form == FORM_PRODUCT)
+    strips[STRIP_ROWS].axis =
+        nearest_axis(kernel, item_axes(kernel) & ~window_axes(kernel) & ~bit(strips[STRIP_COLUMNS].axis));
+  try_strips(search, mapping, 0);
+}
+
+// Each thread goes through all the terms, in order.
+static void map_scan(Search *search, Mapping *mapping) {
+  mapping->strips[STRIP_TERMS].axis = last_bit(search->profile.kernel->inner);
+  mapping->copies = REGISTERS_IN_FLIGHT / 2;
+  try_grids(search, mapping, item_work(&search->profile, mapping));
+}
+
+static void try_owners(Search *search, const Mapping *columns) {
+  const Kernel *kernel = search->profile.kernel;
+  int crews = search->may_spread ? MAX_SCATTERING_CREWS : search->block_threads / columns->crew.parts;
+  int most = power_at_least(kernel->stores.items[0].access->picked.size, (int)(crews / columns->items.total));
+  for (int owners = 1; owners <= most; owners *= 2) {
+    Mapping mapping = *columns;
+    mapping.items.digits[mapping.items.count++] = (Digit){PICKED_AXIS, owners, 1};
+    mapping.items.total *= owners;
+    try_grids(search, &mapping, (mapping.crew.parts > 1 ? warp_scatter_work : item_work)(&search->profile, &mapping));
+  }
+}
+
+// A warp can share the reading of the indices if it then takes columns that have the same ones.
+static void map_scatter(Search *search, Mapping *mapping) {
+  const Kernel *kernel = search->profile.kernel;
+  mapping->terms = number_axes(kernel, term_axes(kernel));
+  try_owners(search, mapping);
+
+  Bits columns = item_axes(kernel) & ~value_axes(kernel, kernel->stores.items[0].index);
+  FOR_EACH_BIT (axis, columns)
+    columns &= is_batch(kernel->axes[axis]) ? ~bit(axis) : ~0U;
+  mapping->crew = (Crew){WARP, 1};
+  mapping->strips[STRIP_COLUMNS] = (Strip){nearest_axis(kernel, columns), WARP, false};
+  mapping->items = number_strips(search->items, mapping);
+  mapping->strips[STRIP_COLUMNS].count = 1;
+  try_owners(search, mapping);
+}
+
+Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64_t *caprice) {
+  Arena *arena = arena_create();
+  Search search = {.profile = profile_kernel(arena, kernel, room),
+                   .block_threads = room == RESIDENT_BLOCK ? RESIDENT_THREADS : WAVE_THREADS,
+                   .may_spread = room == MANY_BLOCKS,
+                   .items = number_axes(kernel, item_axes(kernel)),
+                   .contest = {.best = {.cycles = INFINITY}, .caprice = *caprice}};
+  Mapping mapping = {
+      .crew = {1, 1}, .splits = 1, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .copies = 1};
+  for (int strip = 0; strip < STRIP_COUNT; strip++)
+    mapping.strips[strip] = (Strip){.axis = NONE, .count = 1};
+  if (kernel->form == FORM_LOOP || kernel->form == FORM_PRODUCT)
+    map_loops(&search, &mapping);
+  else
+    (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
+  if (kernel->form == FORM_PRODUCT && search.may_spread)
+    enter_stagings(&search.contest, &search.profile, target->capability);
+  arena_destroy(arena);
+  *caprice = search.contest.caprice;
+  return search.contest.best;
+}

@@ -1,0 +1,187 @@
+// What the passes ask of a GPU. Layouts are chosen so that neighbouring threads touch neighbouring elements, but no
+// buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
+#include "schedule/shares.h"
+#include "schedule/waves.h"
+#include "target/nvptx/cost.h"
+#include "target/nvptx/nvptx.h"
+
+#include <inttypes.h>
+
+enum {
+  OPERATIONS_PER_CYCLE = 64, // of one block: half of a multiprocessor's peak
+  STATE_BYTES_PER_CYCLE = 32,
+  RESIDENT_KERNEL_CYCLES = 200, // however little it does
+  RESIDENT_STATE_BYTES = 48 * 1024,
+  MAX_RESIDENT_KERNELS = 256, // their code should stay in the cache
+  MAX_TABLE_BYTES = 1 << 27,
+};
+
+// Indices are 32 bits wide, and those of a last tile run a little past their axes.
+static const int64_t MAX_INDEX = INT32_MAX - (1 << 24);
+
+// Layouts
+
+// The share of each sector that goes to waste if rows of this length are the most that is contiguous.
+static double waste_along(int64_t size) {
+  int64_t lanes = SECTOR_BYTES / sizeof(float);
+  return 1 - (double)size / (double)round_up(size, size < VECTOR_LANES ? lanes : VECTOR_LANES);
+}
+
+static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Arena *arena, PlanList *plans) {
+  double elements = (double)count_points(kernel, kernel->form == FORM_LOOP ? loop_axes(kernel) : outer_axes(kernel));
+  double waste = 0.1 * (waste_along(axis_size(kernel, vector_axis)) + waste_along(axis_size(kernel, operand_axis)));
+  double from_last = 0.001 * (MAX_AXES - vector_axis); // on a tie, stay row-major
+  PUSH(arena, *plans,
+       (Plan){.vector_axis = vector_axis, .operand_axis = operand_axis, .cost = elements * (waste + from_last)});
+}
+
+static void list_plans(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans) {
+  (void)target;
+  Bits vector_axes = kernel->form == FORM_LOOP ? loop_axes(kernel) : item_axes(kernel) & ~window_axes(kernel);
+  Bits summed_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
+  for (int axis = NONE; axis < kernel->axis_count; axis++) {
+    if (axis == NONE ? vector_axes != 0 : !has_bit(vector_axes, axis))
+      continue;
+    add_plan(kernel, axis, axis, arena, plans);
+    FOR_EACH_BIT (summed, summed_axes)
+      add_plan(kernel, axis, summed, arena, plans);
+  }
+}
+
+static double misfit_cost(const Target *target, const Buffer *buffer, int from_dim, int to_dim) {
+  (void)target, (void)from_dim, (void)to_dim;
+  return (double)element_count(&buffer->shape);
+}
+
+// An odd number of vectors in each row spreads a column over the banks of shared memory.
+static int64_t row_pitch(const Buffer *buffer, int64_t elements) {
+  return buffer->resident && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
+}
+
+// Residence
+
+static double count_operations(const Kernel *kernel) {
+  double operations = 0;
+  FOR_EACH (value, kernel->values) {
+    bool is_summed = value->kind == VALUE_PRODUCT;
+    Bits axes = is_summed ? loop_axes(kernel) : value_axes(kernel, value);
+    if (!value->access || !is_product_operand(kernel, value->access))
+      operations += (double)count_points(kernel, axes) * (double)max_of(op_cost(value->node->op), 1);
+  }
+  return operations;
+}
+
+static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
+  double bytes = 0;
+  FOR_EACH (access, *accesses)
+    if (access->buffer->space == SPACE_STATE)
+      bytes += (double)(count_points(kernel, access_axes(access)) * type_bytes(access->buffer->type));
+  return bytes;
+}
+
+// One block has a small share of a card's arithmetic, but goes from one wave to the next in a few cycles.
+static bool is_faster_in_one_block(const Routine *routine, int waves) {
+  double cycles = 0, traffic = 0;
+  FOR_EACH (kernel, routine->kernels) {
+    cycles += RESIDENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
+    traffic += bytes_of_state(&kernel->reads, kernel) + bytes_of_state(&kernel->writes, kernel);
+  }
+  if (traffic > RESIDENT_STATE_BYTES)
+    cycles += (traffic - RESIDENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
+  return routine->kernels.count <= MAX_RESIDENT_KERNELS && cycles <= (waves + 1.0) * LAUNCH_CYCLES;
+}
+
+static void mark_resident(const AccessList *accesses) {
+  FOR_EACH (access, *accesses)
+    access->buffer->resident = true;
+}
+
+static void choose_residents(const Target *target, Schedule *schedule) {
+  FOR_EACH (routine, schedule->routines) {
+    int waves = form_waves(schedule, routine);
+    bool is_faster = target->caprice ? target->caprice % 3 == 0 : is_faster_in_one_block(routine, waves);
+    routine->resident = is_faster && is_function(schedule, routine);
+    for (int k = 0; routine->resident && k < routine->kernels.count; k++) {
+      mark_resident(&routine->kernels.items[k]->reads);
+      mark_resident(&routine->kernels.items[k]->writes);
+    }
+  }
+}
+
+// Mappings
+
+static int64_t largest_buffer(const AccessList *accesses) {
+  int64_t elements = 0;
+  FOR_EACH (access, *accesses)
+    elements = max_of(elements, access->buffer->bytes / type_bytes(access->buffer->type));
+  return elements;
+}
+
+static void check_size(const Kernel *kernel) {
+  int64_t most = max_of(count_points(kernel, outer_axes(kernel)), count_points(kernel, inner_axes(kernel)));
+  most = max_of(most, max_of(largest_buffer(&kernel->reads), largest_buffer(&kernel->writes)));
+  if (most > MAX_INDEX)
+    fatal_at(kernel->stores.items[0].value->node->source,
+             "this takes %" PRId64 " elements with padding, and -target nvptx allows %" PRId64, most, MAX_INDEX);
+}
+
+// A byte of a table takes up to five in PTX, and an artifact must hold the PTX of three GPUs within 2 GiB.
+static void check_tables(const Schedule *schedule) {
+  int64_t bytes = 0;
+  FOR_EACH (routine, schedule->routines)
+    FOR_EACH (node, routine->graph->nodes) {
+      bytes += node->op == OP_TABLE ? element_count(&node->shape) * type_bytes(node->type) : 0;
+      if (bytes > MAX_TABLE_BYTES)
+        fatal_at(node->source,
+                 "the model's constants take %" PRId64
+                 " bytes, and -target nvptx allows %d; load large data into a variable",
+                 bytes, MAX_TABLE_BYTES);
+    }
+}
+
+typedef struct {
+  const Target *target;
+  Schedule *schedule;
+  Routine *routine;
+  KernelList kernels; // the routine's, with those that finish them
+  uint64_t caprice;
+} Mapper;
+
+static void add_mapped(Mapper *mapper, Kernel *kernel, Room room) {
+  Arena *arena = mapper->schedule->arena;
+  Mapping mapping = map_kernel(mapper->target, kernel, room, &mapper->caprice);
+  kernel->mapping = arena_copy(arena, &mapping, sizeof(mapping));
+  kernel->mapping_text = mapping_text(arena, &mapping);
+  kernel->plan.cost = mapping.cycles;
+  PUSH(arena, mapper->kernels, kernel);
+  if (mapping.splits > 1)
+    add_mapped(mapper, split_sums(mapper->schedule, mapper->routine, kernel), MANY_BLOCKS);
+  else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
+    add_mapped(mapper, split_totals(mapper->schedule, mapper->routine, kernel, mapping.blocks), ONE_BLOCK);
+}
+
+static void map_kernels(const Target *target, Schedule *schedule) {
+  Mapper mapper = {.target = target, .schedule = schedule, .caprice = target->caprice};
+  check_tables(schedule);
+  FOR_EACH (routine, schedule->routines) {
+    mapper.routine = routine;
+    mapper.kernels = (KernelList){0};
+    FOR_EACH (kernel, routine->kernels) {
+      check_size(kernel);
+      add_mapped(&mapper, kernel, routine->resident ? RESIDENT_BLOCK : MANY_BLOCKS);
+    }
+    routine->kernels = mapper.kernels;
+    form_waves(schedule, routine);
+  }
+}
+
+Target nvptx_target(const Gpu *gpu) {
+  return (Target){.lanes = VECTOR_LANES,
+                  .capability = gpu->capability,
+                  .aligns_vectors = true,
+                  .list_plans = list_plans,
+                  .transpose_cost = misfit_cost,
+                  .row_pitch = row_pitch,
+                  .before_layout = choose_residents,
+                  .after_layout = map_kernels};
+}

@@ -1,0 +1,179 @@
+// A product or convolution of 16-bit operands on tensor cores. Shared memory holds two rounds' panels, each lying as
+// its operand does: ldmatrix can turn them. From sm_80 on, cp.async fills them without passing through registers.
+#include "target/nvptx/panels.h"
+
+enum {
+  SIDE = FRAGMENT_TERMS / 2, // of the square matrices that ldmatrix moves
+  MATRICES = 4,              // at a time
+  LEAST_ASYNC_BYTES = 4,
+};
+
+// Instructions
+
+static LLVMValueRef shared_address(Ir *ir, LLVMValueRef pointer) {
+  return LLVMBuildPtrToInt(ir->builder, pointer, ir->i32, "");
+}
+
+static LLVMTypeRef four_of(Ir *ir, LLVMTypeRef type) {
+  return LLVMStructTypeInContext(ir->context, (LLVMTypeRef[]){type, type, type, type}, 4, false);
+}
+
+// With zeros in place of what does not exist. The source is then not read, but should still be an address.
+static void copy_async(Ir *ir, LLVMValueRef to, LLVMValueRef from, LLVMValueRef bytes_read, int bytes) {
+  const char *text = arena_format(ir->arena, "cp.async.%s.shared.global [$0], [$1], %d, $2;",
+                                  bytes == PIECE_BYTES ? "cg" : "ca", bytes);
+  LLVMValueRef operands[] = {shared_address(ir, to), LLVMBuildPtrToInt(ir->builder, from, ir->i64, ""), bytes_read};
+  ir_assembly(ir, ir->none, text, "r,l,r,~{memory}", ASSEMBLY_PINNED, COUNT_OF(operands), operands);
+}
+
+// Sixteen elements of the span by sixteen terms, as four matrices: first along the span, and then along the terms.
+static void load_fragment(const Worker *w, const Stage *stage, Cell corner, LLVMValueRef *matrices) {
+  Ir *ir = w->e->ir;
+  bool by_terms = has_lines_of_terms(w->mapping, stage->panel);
+  LLVMValueRef line = index_modulo(ir, w->thread, SIDE),
+               matrix = index_modulo(ir, index_over(ir, w->thread, SIDE), MATRICES);
+  Cell cell = {index_add(ir, corner.along, index_times(ir, index_modulo(ir, matrix, 2), SIDE)),
+               index_add(ir, corner.term, index_times(ir, index_over(ir, matrix, 2), SIDE))};
+  LLVMValueRef *across_lines = by_terms ? &cell.along : &cell.term;
+  *across_lines = index_add(ir, *across_lines, line);
+  const char *text = arena_format(ir->arena, "ldmatrix.sync.aligned.m8n8.x4%s.shared.b16 {$0, $1, $2, $3}, [$4];",
+                                  by_terms ? "" : ".trans");
+  LLVMValueRef address = shared_address(ir, cell_address(w, stage, cell));
+  LLVMValueRef loaded =
+      ir_assembly(ir, four_of(ir, ir->i32), text, "=r,=r,=r,=r,r,~{memory}", ASSEMBLY_PINNED, 1, &address);
+  for (unsigned i = 0; i < MATRICES; i++)
+    matrices[i] = LLVMBuildExtractValue(ir->builder, loaded, i, "");
+}
+
+// Adds to 16 x 8 sums, of which each thread has two rows and two columns. `operands` has room for those after the
+// registers of A and then of B.
+static void multiply_add(const Worker *w, const Tile *tile, int row, int column, LLVMValueRef *operands, int count) {
+  static const char *const shapes[][2] = {{"m16n8k8", "{$4, $5}, {$6}, {$7, $8, $9, $10}"},
+                                          {"m16n8k16", "{$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}"}};
+  Ir *ir = w->e->ir;
+  bool is_deep = count > MATRICES;
+  for (int i = 0; i < 4; i++)
+    operands[count + i] = ir_read_local(ir, tile->sums[row + i / 2][column + i % 2]);
+  const char *type = type_name(factor_type(w->e->kernel));
+  const char *text = arena_format(ir->arena, "mma.sync.aligned.%s.row.col.f32.%s.%s.f32 {$0, $1, $2, $3}, %s;",
+                                  shapes[is_deep][0], type, type, shapes[is_deep][1]);
+  const char *constraints = is_deep ? "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f" : "=f,=f,=f,=f,r,r,r,f,f,f,f";
+  LLVMValueRef sums = ir_assembly(ir, four_of(ir, ir->f32), text, constraints, ASSEMBLY_PINNED, count + 4, operands);
+  for (int i = 0; i < 4; i++)
+    LLVMBuildStore(ir->builder, LLVMBuildExtractValue(ir->builder, sums, (unsigned)i, ""),
+                   tile->sums[row + i / 2][column + i % 2]);
+}
+
+// Rounds
+
+static bool is_ampere(const Worker *w) { return w->e->target->capability >= AMPERE; }
+
+// `b` is one half of a fragment.
+static void multiply_fragments(const Worker *w, const Tile *tile, int row, int column, const LLVMValueRef *a,
+                               const LLVMValueRef *b) {
+  enum { MOST_OPERANDS = 10 };
+  if (is_ampere(w)) {
+    multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[0], a[1], a[2], a[3], b[0], b[2]}, 6);
+    return;
+  }
+  multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[0], a[1], b[0]}, 3);
+  multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[2], a[3], b[2]}, 3);
+}
+
+static void multiply_panels(const Worker *w, const Stage *stages, const Tile *tile) {
+  Ir *ir = w->e->ir;
+  int share = w->mapping->depth / w->mapping->crew.parts;
+  for (int first = 0; first < share; first += FRAGMENT_TERMS) {
+    LLVMValueRef term = index_plus(ir, index_times(ir, w->part, share), first),
+                 fragments[2][MAX_STRIP / 2][MATRICES] = {0};
+    for (int which = PANEL_ROWS; which <= PANEL_COLUMNS; which++)
+      for (int i = 0; i < stages[which].panel->count / stages[which].panel->run / 2; i++)
+        load_fragment(w, &stages[which], (Cell){index_plus(ir, stages[which].mine, 2L * SIDE * i), term},
+                      fragments[which][i]);
+    for (int row = 0; row < tile->rows; row += 2)
+      for (int column = 0; column < tile->columns; column += 2)
+        multiply_fragments(w, tile, row, column, fragments[PANEL_ROWS][row / 2],
+                           &fragments[PANEL_COLUMNS][column / 4][column / 2 % 2]);
+  }
+}
+
+static int fetch_bytes(const Stage *stage) { return stage->panel->lanes * (int)sizeof(uint16_t); }
+static bool is_async(const Worker *w, const Stage *stage) {
+  return is_ampere(w) && fetch_bytes(stage) >= LEAST_ASYNC_BYTES;
+}
+
+static void begin_fetch(const Worker *w, const Stage *stage, const Fetch *fetch, const Tile *tile,
+                        LLVMValueRef first_term) {
+  Ir *ir = w->e->ir;
+  const Access *access = stage->panel->access;
+  Point point = tile->corner, first = origin(w->e);
+  LLVMValueRef exists = both(ir, tile->is_real, locate_fetch(w, stage, fetch, first_term, &point));
+  LLVMValueRef from = address_of(w->e, &point, access), bytes = ir_i32(ir, fetch_bytes(stage));
+  if (is_async(w, stage)) {
+    from = exists ? LLVMBuildSelect(ir->builder, exists, from, address_of(w->e, &first, access), "") : from;
+    bytes = exists ? LLVMBuildSelect(ir->builder, exists, bytes, ir_i32(ir, 0), "") : bytes;
+    Branch needed = begin_if(ir, fetch->is_needed);
+    copy_async(ir, cell_address(w, stage, fetch->cell), from, bytes, fetch_bytes(stage));
+    end_if(ir, needed);
+    return;
+  }
+  LLVMBuildStore(ir->builder, LLVMConstNull(LLVMGetAllocatedType(fetch->local)), fetch->local);
+  Branch inside = begin_if(ir, both(ir, fetch->is_needed, exists));
+  copy_piece(ir, fetch->local, from, fetch_bytes(stage));
+  end_if(ir, inside);
+}
+
+static void begin_fetches(const Worker *w, const Stage *stages, const Tile *tile, LLVMValueRef first_term) {
+  for (const Stage *stage = stages; stage <= stages + PANEL_COLUMNS; stage++)
+    FOR_EACH (fetch, stage->fetches)
+      begin_fetch(w, stage, &fetch, tile, first_term);
+}
+
+// After this, the whole block sees the panels, and has finished with the other two.
+static void end_fetches(const Worker *w, const Stage *stages) {
+  Ir *ir = w->e->ir;
+  for (const Stage *stage = stages; stage <= stages + PANEL_COLUMNS; stage++)
+    for (int i = 0; !is_async(w, stage) && i < stage->fetches.count; i++) {
+      const Fetch *fetch = &stage->fetches.items[i];
+      Branch needed = begin_if(ir, fetch->is_needed);
+      copy_piece(ir, cell_address(w, stage, fetch->cell), fetch->local, fetch_bytes(stage));
+      end_if(ir, needed);
+    }
+  if (is_ampere(w))
+    ir_assembly(ir, ir->none, "cp.async.wait_all;", "~{memory}", ASSEMBLY_PINNED, 0, NULL);
+  wait_for_block(ir);
+}
+
+// Rounds take turns at the two halves of the memory.
+static void choose_half(const Worker *w, const Stage *stages, LLVMValueRef first_term, Stage *half) {
+  Ir *ir = w->e->ir;
+  LLVMValueRef is_odd = index_modulo(ir, index_over(ir, first_term, w->mapping->depth), 2);
+  LLVMValueRef offset = index_times(ir, is_odd, round_bytes(w->mapping));
+  for (int which = PANEL_ROWS; which <= PANEL_COLUMNS; which++) {
+    half[which] = stages[which];
+    half[which].memory = LLVMBuildGEP2(ir->builder, ir->i8, stages[which].memory, &offset, 1, "");
+  }
+}
+
+void emit_tensor_product(const Worker *w) {
+  Ir *ir = w->e->ir;
+  const Mapping *mapping = w->mapping;
+  Stage stages[2], current[2], next[2];
+  Tile tile = begin_stages(w, stages);
+  TermRange terms = terms_of_block(w, &tile);
+  choose_half(w, stages, terms.first, next);
+  begin_fetches(w, next, &tile, terms.first);
+  end_fetches(w, next);
+
+  Loop rounds = begin_loop(ir, terms.first, terms.end, mapping->depth);
+  LLVMValueRef next_term = index_plus(ir, rounds.index, mapping->depth);
+  choose_half(w, stages, rounds.index, current);
+  choose_half(w, stages, next_term, next);
+  Branch has_next = begin_if(ir, index_less(ir, next_term, terms.end));
+  begin_fetches(w, next, &tile, next_term);
+  end_if(ir, has_next);
+  multiply_panels(w, current, &tile);
+  end_fetches(w, next);
+  end_loop(ir, &rounds);
+  finish_tile(w, &tile);
+}

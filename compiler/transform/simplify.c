@@ -1,0 +1,385 @@
+// Rebuilds each graph node by node. A new node's operands are already simple, so each rule looks only at those; what no
+// rule changes goes through a hash table, which gives equal nodes one identity.
+#include "transform/simplify.h"
+
+#include "graph/build.h"
+#include "transform/pieces.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_DEPTH = 64 }; // of rules that move a node up a chain, which may have any length
+
+typedef struct {
+  Graph *graph;
+  Node **table; // open addressing
+  size_t capacity, count;
+  PieceIndex pieces;
+  int depth; // of the rules in progress
+} Simplifier;
+
+static Node *simplest(Simplifier *s, Node *node);
+
+// Common subexpressions
+
+static uint64_t hash_node(const Node *node) {
+  uint64_t hash = hash_bytes(HASH_START, &node->op, sizeof(node->op));
+  hash = hash_bytes(hash, node->shape.dims, (size_t)node->shape.rank * sizeof(Dim));
+  hash = hash_bytes(hash, &node->as, sizeof(node->as));
+  for (int i = 0; i < node->operand_count; i++)
+    hash = hash_bytes(hash, &node->operands[i]->id, sizeof(int));
+  return hash ^ (hash >> 32);
+}
+
+static bool same_node(const Node *a, const Node *b) {
+  if (a->op != b->op || a->type != b->type || a->operand_count != b->operand_count || !same_shape(&a->shape, &b->shape))
+    return false;
+  for (int i = 0; i < a->operand_count; i++)
+    if (a->operands[i] != b->operands[i])
+      return false;
+  return memcmp((const char *)&a->as, (const char *)&b->as, sizeof(a->as)) == 0;
+}
+
+static Node **find_slot(const Simplifier *s, const Node *node) {
+  size_t slot = hash_node(node) % s->capacity;
+  while (s->table[slot] && !same_node(s->table[slot], node))
+    slot = (slot + 1) % s->capacity;
+  return &s->table[slot];
+}
+
+static void grow_table(Simplifier *s) {
+  Simplifier old = *s;
+  s->capacity = old.capacity ? 4 * old.capacity : 256;
+  s->table = NEW_ARRAY(s->graph->arena, Node *, s->capacity);
+  for (size_t slot = 0; slot < old.capacity; slot++)
+    if (old.table[slot])
+      *find_slot(s, old.table[slot]) = old.table[slot];
+}
+
+static Node *intern(Simplifier *s, Node *node) {
+  if (2 * s->count >= s->capacity)
+    grow_table(s);
+  Node **slot = find_slot(s, node);
+  if (!*slot) {
+    *slot = node;
+    s->count++;
+  }
+  return *slot;
+}
+
+// Builders whose results are simple
+
+static Node *number(Simplifier *s, const Node *like, double value) {
+  return simplest(s, build_number_like(s->graph, like, value));
+}
+
+static Node *constant(Simplifier *s, const Node *like, Scalar value) {
+  return simplest(s, build_constant(s->graph, like->type, &like->shape, value));
+}
+
+static Node *unary(Simplifier *s, Op op, Node *x) { return simplest(s, build_unary(s->graph, op, x)); }
+static Node *binary(Simplifier *s, Op op, Node *a, Node *b) { return simplest(s, build_binary(s->graph, op, a, b)); }
+
+static Node *arrange(Simplifier *s, Node *x, const Shape *shape, const int8_t *source_dim) {
+  return simplest(s, build_arrange(s->graph, x, shape, source_dim));
+}
+
+static Node *slice(Simplifier *s, Node *x, int dim, int64_t start, int64_t size) {
+  return simplest(s, build_slice(s->graph, x, dim, start, size));
+}
+
+// The rules. Each gives a simple node, or NULL if it does not apply.
+
+// The dimensions along which the node's elements may differ.
+static Bits varying_dims(const Node *node) {
+  Bits dims = node->op == OP_CONSTANT ? 0 : wide_dims(&node->shape);
+  for (int d = 0; node->op == OP_ARRANGE && d < node->shape.rank; d++)
+    if (node->as.source_dim[d] == NONE)
+      dims &= ~bit(d);
+  return dims;
+}
+
+static Node *without_broadcast_dims(Simplifier *s, Node *node, Bits dropped) {
+  Shape shape = shape_without(&node->shape, dropped);
+  if (node->op == OP_CONSTANT)
+    return simplest(s, build_constant(s->graph, node->type, &shape, node->as.constant));
+  int8_t source_dim[MAX_RANK] = {0};
+  int rank = 0;
+  FOR_EACH_BIT (d, bits_below(node->shape.rank) & ~dropped)
+    source_dim[rank++] = node->as.source_dim[d];
+  return arrange(s, node->operands[0], &shape, source_dim);
+}
+
+static Node *compute_before_broadcasting(Simplifier *s, const Node *node) {
+  Bits dropped = wide_dims(&node->shape);
+  for (int i = 0; i < node->operand_count; i++)
+    dropped &= ~varying_dims(node->operands[i]);
+  if (!dropped)
+    return NULL;
+  Node *operands[3] = {0};
+  for (int i = 0; i < node->operand_count; i++)
+    operands[i] = without_broadcast_dims(s, node->operands[i], dropped);
+  Node *small = graph_add_like(s->graph, node, operands);
+  small->shape = shape_without(&node->shape, dropped);
+  return simplest(s, build_spread(s->graph, simplest(s, small), &node->shape, dropped));
+}
+
+// Through exp(-|x|), which cannot overflow, and which softplus computes as well.
+static Node *expand_sigmoid(Simplifier *s, Node *x) {
+  Node *one = number(s, x, 1), *small = unary(s, OP_EXP, unary(s, OP_NEG, unary(s, OP_ABS, x)));
+  Node *is_positive = binary(s, OP_LE, number(s, x, 0), x);
+  Node *numerator = simplest(s, build_ternary(s->graph, OP_SELECT, is_positive, one, small));
+  return binary(s, OP_DIV, numerator, binary(s, OP_ADD, small, one));
+}
+
+static bool is_number(const Node *node, int value) {
+  return node->op == OP_CONSTANT &&
+         (is_float(node->type) ? node->as.constant.real == value : node->as.constant.integer == value);
+}
+
+static bool has_exact_reciprocal(const Node *node) {
+  int exponent = 0;
+  return node->op == OP_CONSTANT && fabs(frexp(node->as.constant.real, &exponent)) == 0.5 && exponent > -100 &&
+         exponent < 100;
+}
+
+static bool is_commutative(Op op) {
+  return op == OP_ADD || op == OP_MUL || op == OP_EQ || op == OP_NE || op == OP_MIN || op == OP_MAX;
+}
+
+// Only identities that hold for every value, NaN and the zeros included.
+static Node *simplify_binary(Simplifier *s, Op op, Node *a, Node *b) {
+  if (is_commutative(op) && b->op != OP_CONSTANT && (a->op == OP_CONSTANT || b->id < a->id))
+    return binary(s, op, b, a);
+  if (op == OP_MUL && is_number(b, 1))
+    return a;
+  if (op == OP_MUL && is_number(b, -1))
+    return unary(s, OP_NEG, a);
+  if (op == OP_MUL && a->op == OP_NEG && b->op == OP_CONSTANT)
+    return binary(s, OP_MUL, a->operands[0], unary(s, OP_NEG, b));
+  if (op == OP_DIV && has_exact_reciprocal(b))
+    return binary(s, OP_MUL, a, number(s, b, 1 / b->as.constant.real));
+  if ((op == OP_ADD || op == OP_SUB) && is_number(b, 0) &&
+      (!is_float(b->type) || (signbit(b->as.constant.real) != 0) == (op == OP_ADD)))
+    return a;
+  if ((op == OP_ADD || op == OP_SUB) && b->op == OP_NEG)
+    return binary(s, op == OP_ADD ? OP_SUB : OP_ADD, a, b->operands[0]);
+  if (op == OP_ADD && a->op == OP_NEG)
+    return binary(s, OP_SUB, b, a->operands[0]);
+  return (op == OP_MIN || op == OP_MAX) && a == b ? a : NULL;
+}
+
+// A rounding goes before a view, where it can join the kernel that makes the value or become a variable's copy.
+static Node *simplify_cast(Simplifier *s, const Node *node, Node *x) {
+  if (node->type == x->type || node->type == arithmetic_type(x->type))
+    return x;
+  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE) || s->depth > MAX_DEPTH)
+    return NULL;
+  Node *rounded = simplest(s, build_cast(s->graph, x->operands[0], node->type));
+  return simplest(s, graph_add_like(s->graph, x, &rounded));
+}
+
+// A slice of a draw as a draw of its own, from the positions in the slice; or NULL if `x` is no such thing.
+static Node *as_own_draw(Simplifier *s, Node *x) {
+  if (x->op != OP_SLICE)
+    return is_random(x->op) ? x : NULL;
+  Node *whole = as_own_draw(s, x->operands[0]), *operands[3];
+  if (!whole)
+    return NULL;
+  int dim = x->as.slice.dim;
+  for (int i = 0; i < whole->operand_count; i++)
+    operands[i] = slice(s, whole->operands[i], dim, x->as.slice.start, x->shape.dims[dim].size);
+  Node *part = graph_add_like(s->graph, whole, operands);
+  part->shape = x->shape;
+  return part;
+}
+
+// Random numbers are not kept waiting, but drawn when their time comes.
+static Node *simplify_after(Simplifier *s, Node *x, Node *event) {
+  if (event->op == OP_CONSTANT)
+    return x;
+  Node *draw = as_own_draw(s, x);
+  if (!draw)
+    return NULL;
+  Node *operands[] = {draw->operands[0], draw->operands[1], binary(s, OP_AFTER, draw->operands[2], event)};
+  return simplest(s, graph_add_like(s->graph, draw, operands));
+}
+
+static Node *simplify_elementwise(Simplifier *s, Node *node) {
+  Node **in = node->operands;
+  if (node->op == OP_DETACH || node->op == OP_WITH_SLOPE || node->op == OP_COPY)
+    return in[0];
+  if (node->op == OP_AFTER)
+    return simplify_after(s, in[0], in[1]);
+  if (node->op == OP_SIGMOID)
+    return expand_sigmoid(s, in[0]);
+  if (node->op == OP_SELECT && (in[0]->op == OP_CONSTANT || in[1] == in[2]))
+    return is_number(in[0], 0) ? in[2] : in[1];
+  if (node->op == OP_NEG && in[0]->op == OP_NEG)
+    return in[0]->operands[0];
+  if (node->op == OP_ABS && in[0]->op == OP_NEG && is_float(node->type))
+    return unary(s, OP_ABS, in[0]->operands[0]);
+  bool foldable = !is_random(node->op);
+  for (int i = 0; i < node->operand_count; i++)
+    foldable &= in[i]->op == OP_CONSTANT;
+  if (foldable)
+    return constant(s, node, fold_constants(node));
+  Node *simpler = node->op == OP_CAST ? simplify_cast(s, node, in[0]) : NULL;
+  simpler = simpler ? simpler : compute_before_broadcasting(s, node);
+  return simpler || node->operand_count != 2 ? simpler : simplify_binary(s, node->op, in[0], in[1]);
+}
+
+static Node *simplify_arrange(Simplifier *s, const Node *node, const Node *x) {
+  if (x->op != OP_ARRANGE)
+    return NULL;
+  int8_t source_dim[MAX_RANK] = {0};
+  for (int d = 0; d < node->shape.rank; d++)
+    source_dim[d] = (int8_t)(node->as.source_dim[d] == NONE ? NONE : x->as.source_dim[node->as.source_dim[d]]);
+  return arrange(s, x->operands[0], &node->shape, source_dim);
+}
+
+static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
+  int dim = node->as.slice.dim;
+  int64_t start = node->as.slice.start, size = node->shape.dims[dim].size;
+  if (x->op == OP_SLICE && x->as.slice.dim == dim)
+    return slice(s, x->operands[0], dim, x->as.slice.start + start, size);
+  if (x->op == OP_SLICE && x->as.slice.dim > dim) // in order, so that those of one dimension meet
+    return slice(s, slice(s, x->operands[0], dim, start, size), x->as.slice.dim, x->as.slice.start,
+                 x->shape.dims[x->as.slice.dim].size);
+  if (x->op == OP_ARRANGE) { // goes outermost, where the other rules can see a broadcast
+    int from = x->as.source_dim[dim];
+    Node *source = from == NONE ? x->operands[0] : slice(s, x->operands[0], from, start, size);
+    return arrange(s, source, &node->shape, x->as.source_dim);
+  }
+  if (x->op != OP_CONCAT || x->as.concat_dim != dim || s->depth > MAX_DEPTH)
+    return NULL;
+  Piece piece = piece_at(s->graph->arena, &s->pieces, x, start);
+  start -= piece.start;
+  return start + size <= piece.node->shape.dims[dim].size ? slice(s, piece.node, dim, start, size) : NULL;
+}
+
+// A reshape that leaves whole each dimension along which the elements vary is an arrangement.
+static Node *simplify_reshape(Simplifier *s, const Node *node, Node *x) {
+  Regrouping runs;
+  if (x->op == OP_RESHAPE && regroup(&x->operands[0]->shape, &node->shape, &runs))
+    return simplest(s, build_reshape(s->graph, x->operands[0], &node->shape));
+  regroup(&x->shape, &node->shape, &runs);
+  int8_t source_dim[MAX_RANK];
+  memset(source_dim, NONE, sizeof(source_dim));
+  for (int run = 0; run < runs.count; run++) {
+    if (!(runs.from[run] & varying_dims(x)))
+      continue;
+    int from = __builtin_ctz(runs.from[run]), to = __builtin_ctz(runs.to[run]);
+    if (!same_dim(x->shape.dims[from], node->shape.dims[to]))
+      return NULL;
+    source_dim[to] = (int8_t)(x->op == OP_ARRANGE ? x->as.source_dim[from] : from);
+  }
+  return arrange(s, x->op == OP_ARRANGE ? x->operands[0] : x, &node->shape, source_dim);
+}
+
+static Node *simplify_view(Simplifier *s, const Node *node) {
+  Node *x = node->operands[0];
+  if (x->op == OP_CONSTANT)
+    return constant(s, node, x->as.constant);
+  if (node->op == OP_ARRANGE)
+    return simplify_arrange(s, node, x);
+  return node->op == OP_SLICE ? simplify_slice(s, node, x) : simplify_reshape(s, node, x);
+}
+
+static Node *simplify_reduction(Simplifier *s, const Node *node) {
+  Node *x = node->operands[0];
+  if (node->as.reduced & wide_dims(&x->shape))
+    return NULL;
+  return simplest(s, build_reshape(s->graph, x, &node->shape));
+}
+
+// A product that sums nothing is a multiplication, which fuses with more.
+static Node *simplify_product(Simplifier *s, const Node *node) {
+  const Product *product = &node->as.product;
+  if (product->window_count)
+    return NULL;
+  int8_t source_dim[2][MAX_RANK];
+  memset(source_dim, NONE, sizeof(source_dim));
+  for (int side = LEFT; side <= RIGHT; side++)
+    FOR_EACH_BIT (d, wide_dims(product_shape(node, side))) {
+      const int8_t *kept = memchr(product->labels[RESULT], product->labels[side][d], (size_t)node->shape.rank);
+      if (!kept)
+        return NULL;
+      source_dim[side][kept - product->labels[RESULT]] = (int8_t)d;
+    }
+  Node *left = arrange(s, node->operands[LEFT], &node->shape, source_dim[LEFT]);
+  return binary(s, OP_MUL, left, arrange(s, node->operands[RIGHT], &node->shape, source_dim[RIGHT]));
+}
+
+static Node *apply_rules(Simplifier *s, Node *node) {
+  switch (op_kind(node->op)) {
+  case KIND_LEAF:
+  case KIND_EFFECT: return NULL;
+  case KIND_ELEMENTWISE: return simplify_elementwise(s, node);
+  case KIND_VIEW: return simplify_view(s, node);
+  case KIND_REDUCTION: return simplify_reduction(s, node);
+  case KIND_STRUCTURED:
+    if (node->op == OP_SCAN && node->shape.dims[0].size == 1)
+      return node->operands[1];
+    return node->op == OP_PRODUCT ? simplify_product(s, node) : NULL;
+  }
+  __builtin_unreachable();
+}
+
+static bool fits_type(const Node *x, Type type) {
+  return x->type == type || (x->op == OP_CONSTANT && as_stored(type, x->as.constant).real == x->as.constant.real);
+}
+
+// What only picks among values of 16 bits needs no more to hold its result.
+static Type narrowest_type(const Node *node) {
+  Type type = TYPE_F32;
+  for (int i = 0; i < node->operand_count; i++)
+    type = is_half(node->operands[i]->type) ? node->operands[i]->type : type;
+  for (int i = 0; is_half(type) && i < node->operand_count; i++)
+    type = is_float(node->operands[i]->type) && !fits_type(node->operands[i], type) ? TYPE_F32 : type;
+  return type;
+}
+
+static Node *simplest(Simplifier *s, Node *node) {
+  if (is_float(node->type) && never_rounds(node->op))
+    node->type = narrowest_type(node);
+  s->depth++;
+  Node *simpler = apply_rules(s, node);
+  s->depth--;
+  return simpler ? simpler : intern(s, node);
+}
+
+static bool changes_nothing(const Node *node) {
+  const Node *value = node->op == OP_ASSIGN ? node->operands[0] : NULL;
+  return value && value->op == OP_VARIABLE && value->as.variable == node->as.variable;
+}
+
+Graph *simplify_graph(const Graph *graph) {
+  Simplifier s = {.graph = empty_graph_like(graph)};
+  Node **simple = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
+  const bool *is_inner = find_inner_concats(graph);
+  FOR_EACH (node, graph->nodes) {
+    if (is_inner[node->id])
+      continue;
+    Node flat = with_inner_pieces(graph->arena, node, is_inner);
+    Node *copy = graph_add_like(s.graph, &flat, flat.operands);
+    for (int i = 0; i < flat.operand_count; i++)
+      copy->operands[i] = simple[flat.operands[i]->id];
+    s.graph->source = node->source;
+    if (changes_nothing(copy))
+      s.graph->nodes.count--;
+    else
+      simple[node->id] = simplest(&s, copy);
+  }
+  remove_dead_nodes(s.graph);
+  return s.graph;
+}
+
+Program *simplify(const Program *program) {
+  Program *simple = arena_copy(program->arena, program, sizeof(Program));
+  simple->initializer = simplify_graph(program->initializer);
+  memset(&simple->functions, 0, sizeof(simple->functions));
+  FOR_EACH (graph, program->functions)
+    PUSH(program->arena, simple->functions, simplify_graph(graph));
+  return simple;
+}

@@ -1,0 +1,49 @@
+// Passes from graph to graph.
+#ifndef NNCC_TRANSFORM_SIMPLIFY_H
+#define NNCC_TRANSFORM_SIMPLIFY_H
+
+#include "graph/graph.h"
+
+// Returns a program with the same variables and results, in which constants are folded, nothing is computed twice or
+// in vain, and arithmetic on broadcast values is done before the broadcast. No sigmoid, detach or with_slope is left,
+// and no cast from 16 bits to f32.
+Program *simplify(const Program *program);
+
+Graph *simplify_graph(const Graph *graph);
+
+// Changes a simplified program's functions so that they fuse and share better. `caprice` is as in Target.
+void restructure(Program *program, uint64_t caprice);
+
+// Its steps.
+Graph *stack_products(Graph *graph, bool at_any_size);
+Graph *refine_shapes(Graph *graph);
+Graph *stage_reductions(const Graph *graph, bool at_any_size);
+
+// Makes a simplified program read its 16-bit roundings of variables from copies in the state, and keep those fresh.
+Program *keep_rounded_copies(Program *program);
+
+// Readies a simplified program for fusion. Forms fused multiply-adds, and inserts copies so that:
+// - a reshape that merges dimensions has no view as its operand;
+// - each piece of a concatenation is a copy with no other use;
+// - no assignment reads a variable itself.
+void legalize(Program *program);
+
+// The value of an elementwise node on constants, as the generated code would compute it.
+Scalar fold_constants(const Node *node);
+
+// A graph with the signature of `graph`, and no nodes.
+static inline Graph *empty_graph_like(const Graph *graph) {
+  Graph *empty = arena_copy(graph->arena, graph, sizeof(Graph));
+  empty->nodes = (NodeList){0};
+  return empty;
+}
+
+// What has taken the place of each of the node's operands, given that for each node's id.
+static inline Node **rebuilt_operands(const Node *node, Node *const *rebuilt, Arena *arena) {
+  Node **operands = NEW_ARRAY(arena, Node *, node->operand_count);
+  for (int i = 0; i < node->operand_count; i++)
+    operands[i] = rebuilt[node->operands[i]->id];
+  return operands;
+}
+
+#endif
