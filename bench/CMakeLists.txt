@@ -2,11 +2,11 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(nncc-bench ${sources})
 target_compile_definitions(nncc-bench PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_data_idx Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_common nncc_data_idx Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB sources CONFIGURE_DEPENDS gpu_check/*.c)
 add_executable(compare-artifacts ${sources} arrays.c report.c)
-target_link_libraries(compare-artifacts PRIVATE nncc_runtime m)
+target_link_libraries(compare-artifacts PRIVATE nncc_runtime nncc_common m)
 set_target_properties(compare-artifacts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 # gpu_check/pack copies both, with the runtime, into a folder that may go anywhere.

@@ -1,7 +1,7 @@
 // Sizes arrays from the runtime's description of a tensor, and refuses those that the machine cannot hold.
 #include "arrays.h"
 
-#include "halves.h"
+#include "common/halves.h"
 #include "report.h"
 
 #include <inttypes.h>
@@ -53,6 +53,11 @@ void free_arrays(Arrays *arrays) {
   *arrays = (Arrays){0};
 }
 
+// Clamped, so that rounding gives neither a subnormal nor 1.
+static uint16_t random_fraction(HalfFormat format, Random *random) {
+  return narrow_to_half(format, fminf(fmaxf(random_uniform(random), 0x1p-14f), 1 - 0x1p-8f));
+}
+
 // Floats lie in (0, 1), where logarithms, roots and probabilities are all defined. Integers that index nothing directly
 // are 0 or 1, which keeps most indices computed from them in range.
 static void fill_input(Random *random, const nncc_tensor_info *input, int64_t rows, void *data) {
@@ -60,8 +65,8 @@ static void fill_input(Random *random, const nncc_tensor_info *input, int64_t ro
   for (int64_t k = 0; k < count; k++)
     switch (input->type) {
     case NNCC_F32: ((float *)data)[k] = random_uniform(random); break;
-    case NNCC_F16: ((uint16_t *)data)[k] = fraction_as_f16(random_uniform(random)); break;
-    case NNCC_BF16: ((uint16_t *)data)[k] = fraction_as_bf16(random_uniform(random)); break;
+    case NNCC_F16: ((uint16_t *)data)[k] = random_fraction(HALF_F16, random); break;
+    case NNCC_BF16: ((uint16_t *)data)[k] = random_fraction(HALF_BF16, random); break;
     case NNCC_I32: ((int32_t *)data)[k] = (int32_t)random_below(random, limit ? limit : 2); break;
     case NNCC_I64: ((int64_t *)data)[k] = random_below(random, limit ? limit : 2); break;
     case NNCC_U8: ((uint8_t *)data)[k] = (uint8_t)random_below(random, limit ? MIN(limit, 256) : 256); break;

@@ -42,7 +42,7 @@ function(nncc_add_layer folder)
   target_link_libraries(${library} PUBLIC ${ARGN})
 endfunction()
 
-nncc_add_layer(support m)
+nncc_add_layer(support nncc_common m)
 nncc_add_layer(graph nncc_support)
 nncc_add_layer(autodiff nncc_graph)
 nncc_add_layer(dsl nncc_autodiff)

@@ -1,31 +1,40 @@
 find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
 
-function(nncc_add_runtime_objects target)
+# A port is one more folder of platform/, for a system or for an instruction set.
+set(system platform/linux)
+set(isa platform/x86)
+
+function(nncc_add_runtime_part target kind)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  add_library(${target} OBJECT ${sources})
+  add_library(${target} ${kind} ${sources})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
   target_compile_options(${target} PRIVATE -ftree-vectorize -fno-semantic-interposition)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 endfunction()
 
-nncc_add_runtime_objects(nncc_runtime_objects core/*.c fit/*.c cpu/*.c cuda/*.c cuda/fit/*.c common/globs.c platform/*.c
-                         platform/x86/*.c platform/linux/[acl]*.c)
-target_link_libraries(nncc_runtime_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-nncc_add_runtime_objects(nncc_checkpoint_objects checkpoint/*.c common/[fs]*.c platform/linux/replacement.c)
-target_link_libraries(nncc_checkpoint_objects PUBLIC PkgConfig::JANSSON)
+# The compiler and the tools link these two as well. They are archives, from which each user takes only the files that
+# it calls: only safetensors.c needs Jansson.
+nncc_add_runtime_part(nncc_common STATIC common/*.c)
+target_include_directories(nncc_common PRIVATE ${JANSSON_INCLUDE_DIRS})
+nncc_add_runtime_part(nncc_platform STATIC ${system}/*.c ${isa}/*.c)
+target_include_directories(nncc_platform PUBLIC ${system} ${isa})
+target_link_libraries(nncc_platform PUBLIC nncc_common Threads::Threads ${CMAKE_DL_LIBS})
+
+nncc_add_runtime_part(nncc_runtime_objects OBJECT *.c core/*.c fit/*.c cpu/*.c cuda/*.c cuda/fit/*.c platform/*.c)
+target_link_libraries(nncc_runtime_objects PUBLIC nncc_platform)
+nncc_add_runtime_part(nncc_checkpoint_objects OBJECT checkpoint/*.c)
+target_link_libraries(nncc_checkpoint_objects PUBLIC nncc_platform PkgConfig::JANSSON)
 
 # Merges object libraries into one object in which only nncc_ symbols are global. Hidden visibility would not do: in
 # an archive, hidden symbols still clash with an application's.
 function(nncc_merge_objects output)
-  cmake_parse_arguments(PARSE_ARGV 1 merge "" "" "FROM;RENAME")
-  list(TRANSFORM merge_FROM REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
-  list(TRANSFORM merge_RENAME REPLACE ".+" "--redefine-sym=\\0=nncc_private_\\0")
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${CMAKE_LINKER} -r -o ${output} ${objects}
-    COMMAND ${CMAKE_OBJCOPY} ${merge_RENAME} --wildcard --keep-global-symbol=nncc_* ${output}
-    DEPENDS ${merge_FROM} ${objects}
+    COMMAND ${CMAKE_LINKER} -r -o ${output} ${objects} $<TARGET_FILE:nncc_platform> $<TARGET_FILE:nncc_common>
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=nncc_* ${output}
+    DEPENDS ${ARGN} ${objects} nncc_platform nncc_common
     COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()
 
@@ -36,17 +45,14 @@ function(nncc_add_runtime target kind)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} PkgConfig::JANSSON)
 endfunction()
 
-nncc_merge_objects(runtime.o FROM nncc_runtime_objects nncc_checkpoint_objects)
+nncc_merge_objects(runtime.o nncc_runtime_objects nncc_checkpoint_objects)
 nncc_add_runtime(nncc_runtime SHARED runtime.o)
-set_target_properties(nncc_runtime PROPERTIES SOVERSION 1)
+set_target_properties(nncc_runtime PROPERTIES SOVERSION 2)
 
 # Checkpoints are a member of their own in the archive, so that only an application that uses them needs Jansson.
-# These are the functions that they take from the other member.
-set(borrowed allocate_run blot_out_controls check_glob extend_error extend_error_with_shape glob_matches
-             heap_allocate heap_free leader_of look_up_variable mark_position next_term read_half read_options set_error
-             start_run store_variable term_matches term_matches_variable type_bytes type_name)
-nncc_merge_objects(core.o FROM nncc_runtime_objects RENAME ${borrowed})
-nncc_merge_objects(checkpoint.o FROM nncc_checkpoint_objects RENAME ${borrowed})
+# What they call in the other member is marked PRIVATE_SYMBOL.
+nncc_merge_objects(core.o nncc_runtime_objects)
+nncc_merge_objects(checkpoint.o nncc_checkpoint_objects)
 nncc_add_runtime(nncc_runtime_static STATIC core.o checkpoint.o)
 
 add_subdirectory(cli)

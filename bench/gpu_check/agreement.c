@@ -2,7 +2,7 @@
 // terms and not its result. A variable is judged by its change, lest a wrong update hide behind a large value.
 #include "agreement.h"
 
-#include "../halves.h"
+#include "common/halves.h"
 
 #include <float.h>
 #include <math.h>
@@ -20,8 +20,8 @@ static const double rounded_tolerance = 0.05;
 static double element(nncc_type type, const void *data, int64_t index) {
   switch (type) {
   case NNCC_F32: return ((const float *)data)[index];
-  case NNCC_F16: return from_f16(((const uint16_t *)data)[index]);
-  case NNCC_BF16: return from_bf16(((const uint16_t *)data)[index]);
+  case NNCC_F16: return widen_half(HALF_F16, ((const uint16_t *)data)[index]);
+  case NNCC_BF16: return widen_half(HALF_BF16, ((const uint16_t *)data)[index]);
   case NNCC_I32: return ((const int32_t *)data)[index];
   case NNCC_I64: return (double)((const int64_t *)data)[index];
   case NNCC_U8:

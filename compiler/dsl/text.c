@@ -6,50 +6,6 @@
 #include <limits.h>
 #include <string.h>
 
-GlobTerm next_glob_term(const char **rest) {
-  const char *start = *rest + strspn(*rest, " "), *end = start + strcspn(start, ",");
-  *rest = *end ? end + 1 : NULL;
-  bool excludes = *start == '!';
-  start += excludes;
-  while (end > start && end[-1] == ' ')
-    end--;
-  return (GlobTerm){start, (int)(end - start), excludes};
-}
-
-// fnmatch would give '[', '?' and '\' meanings too, and names such as "layers[0].weight" hold them.
-bool term_matches(GlobTerm term, const char *name) {
-  int at = 0, after_star = -1;
-  const char *swallowed = NULL; // where the text of the last star ends
-  while (*name || at < term.length) {
-    if (at < term.length && term.pattern[at] == '*') {
-      after_star = ++at;
-      swallowed = name;
-    } else if (at < term.length && term.pattern[at] == *name) {
-      at++;
-      name++;
-    } else if (swallowed && *swallowed) {
-      at = after_star;
-      name = ++swallowed;
-    } else {
-      return false;
-    }
-  }
-  return true;
-}
-
-bool glob_matches(const char *glob, const char *name) {
-  bool includes_some = false, included = false;
-  while (glob) {
-    GlobTerm term = next_glob_term(&glob);
-    bool matches = term_matches(term, name);
-    if (term.excludes && matches)
-      return false;
-    includes_some |= !term.excludes;
-    included |= matches;
-  }
-  return included || !includes_some;
-}
-
 int edit_distance(const char *a, const char *b) {
   enum { LONGEST = 255 };
   size_t length = strlen(b);

@@ -1,7 +1,5 @@
 #include "graph/shape.h"
 
-#include "graph/halves.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -40,7 +38,7 @@ Scalar load_scalar(Type type, const void *data, int64_t index) {
   case TYPE_U8: return (Scalar){.integer = element.u8};
   case TYPE_BOOL: return (Scalar){.integer = element.u8 != 0};
   case TYPE_F16:
-  case TYPE_BF16: return (Scalar){.real = half_value(type, element.half)};
+  case TYPE_BF16: return (Scalar){.real = widen_half(half_format(type), element.half)};
   }
   __builtin_unreachable();
 }
@@ -54,7 +52,7 @@ void store_scalar(Type type, void *data, int64_t index, Scalar value) {
   case TYPE_U8: element.u8 = (uint8_t)value.integer; break;
   case TYPE_BOOL: element.u8 = value.integer != 0; break;
   case TYPE_F16:
-  case TYPE_BF16: element.half = half_bits(type, (float)value.real); break;
+  case TYPE_BF16: element.half = narrow_to_half(half_format(type), (float)value.real); break;
   }
   memcpy((char *)data + index * type_bytes(type), &element, (size_t)type_bytes(type));
 }

@@ -2,6 +2,7 @@
 #ifndef NNCC_GRAPH_SHAPE_H
 #define NNCC_GRAPH_SHAPE_H
 
+#include "common/halves.h"
 #include "support/arena.h"
 #include "support/numbers.h"
 
@@ -17,6 +18,7 @@ typedef union {
 } Scalar;
 
 static inline bool is_half(Type type) { return type == TYPE_F16 || type == TYPE_BF16; }
+static inline HalfFormat half_format(Type type) { return type == TYPE_F16 ? HALF_F16 : HALF_BF16; }
 static inline bool is_float(Type type) { return type == TYPE_F32 || is_half(type); }
 
 // The 16-bit types only store values. Such a value may stand wherever an f32 does, and only a cast rounds.

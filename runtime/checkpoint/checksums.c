@@ -1,6 +1,6 @@
 #include "checksums.h"
 
-#include "crc.h"
+#include "common/crc.h"
 #include "platform/error.h"
 
 #include <inttypes.h>

@@ -1,11 +1,9 @@
 // Every element passes through a double or an int64_t. No data needs to be aligned.
 #include "convert.h"
 
-#include "core/tensor.h"
+#include "common/halves.h"
 
-#include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 StoredType stored_type_of(nncc_type type) {
   switch (type) {
@@ -26,39 +24,24 @@ static bool is_float(StoredType type) {
 
 // Floats
 
+static HalfFormat half_format(StoredType type) { return type == STORED_F16 ? HALF_F16 : HALF_BF16; }
+
 static double read_float(StoredType type, const void *element) {
-  if (type == STORED_F16 || type == STORED_BF16)
-    return read_half(type == STORED_F16 ? NNCC_F16 : NNCC_BF16, element);
+  uint16_t half = 0;
   float narrow = 0;
   double wide = 0;
+  if (type == STORED_F16 || type == STORED_BF16)
+    return memcpy(&half, element, sizeof half), widen_half(half_format(type), half);
   if (type == STORED_F32)
     return memcpy(&narrow, element, sizeof narrow), narrow;
   return memcpy(&wide, element, sizeof wide), wide;
-}
-
-// Straight from the double: by way of an f32 it would be rounded twice.
-static uint16_t round_to_half(double value, int fraction_bits) {
-  enum { WIDE_FRACTION_BITS = 52, WIDE_BIAS = 1023, SIGN = 0x8000 };
-  uint64_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  uint64_t sign = bits >> 48 & SIGN, infinity = SIGN - (1U << fraction_bits), one = UINT64_C(1) << WIDE_FRACTION_BITS;
-  if (isnan(value))
-    return sign | infinity | 1U << (fraction_bits - 1);
-  int least_exponent = 2 - (1 << (14 - fraction_bits));
-  int above_least = (int)(bits << 1 >> (WIDE_FRACTION_BITS + 1)) - WIDE_BIAS - least_exponent;
-  int dropped = MIN(WIDE_FRACTION_BITS - fraction_bits + MAX(-above_least, 0), 63);
-  uint64_t significand = one | (bits & (one - 1));
-  significand += (UINT64_C(1) << (dropped - 1)) - 1 + (significand >> dropped & 1);
-  // The leading 1, and any carry out of the fraction, add themselves to the exponent.
-  uint64_t magnitude = ((uint64_t)MAX(above_least, 0) << fraction_bits) + (significand >> dropped);
-  return sign | MIN(magnitude, infinity);
 }
 
 static void write_float(StoredType type, void *element, double value) {
   if (type == STORED_F32)
     memcpy(element, &(float){(float)value}, sizeof(float));
   else
-    memcpy(element, &(uint16_t){round_to_half(value, type == STORED_F16 ? 10 : 7)}, sizeof(uint16_t));
+    memcpy(element, &(uint16_t){narrow_to_half(half_format(type), value)}, sizeof(uint16_t));
 }
 
 // Integers. These give false if the value does not fit.

@@ -1,17 +1,17 @@
 // Loads checkpoints. Every value is read and converted before the first is stored, so that even a disk that fails half
 // way changes nothing. That takes one more copy of the variables, and nothing for the keys that are passed over.
 #include "checksums.h"
+#include "common/arithmetic.h"
+#include "common/crc.h"
 #include "convert.h"
-#include "crc.h"
-#include "platform/float_mode.h"
+#include "core/variables.h"
 #include "loading.h"
 #include "notes.h"
-#include "core/variables.h"
+#include "platform/float_mode.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
 // Reading
 

@@ -1,9 +1,9 @@
 // Chooses the key that gives each variable its value.
-#include "common/globs.h"
+#include "core/selection.h"
+#include "core/variables.h"
 #include "loading.h"
 #include "optimizers.h"
 #include "renaming.h"
-#include "core/variables.h"
 
 #include <string.h>
 
@@ -32,20 +32,20 @@ static nncc_status resolve(Load *load, Key *key) {
   return NNCC_OK;
 }
 
-static bool matches_key(const Load *load, Term term) {
+static bool matches_key(const Load *load, GlobTerm term) {
   FOR_EACH_SOURCE (source, load)
     FOR_EACH_KEY (key, source)
-      if (term_matches(term, key->name, NULL))
+      if (term_matches(term, key->name))
         return true;
   return false;
 }
 
 static nncc_status check_skip(const Load *load) {
   for (const char *rest = load->options.skip; rest;) {
-    Term term = next_term(&rest);
+    GlobTerm term = next_glob_term(&rest);
     if (!term_matches_variable(term, &load->model->info) && !matches_key(load, term))
       return FAIL(NNCC_ERROR_NAME, "\"%.*s\" in skip matches no variable of %s and, after renaming, no key of %s",
-                  (int)(term.end - term.start), term.start, load->model->info.name, load->origin);
+                  term.length, term.pattern, load->model->info.name, load->origin);
   }
   return NNCC_OK;
 }

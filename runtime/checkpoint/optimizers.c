@@ -72,8 +72,8 @@ static bool is_optimizer(const Source *source, const char *name, const char *end
 
 // The length of the name of the optimizer that has this moment, or 0.
 static size_t find_owner(const Source *source, const char *moment) {
-  for (const char *dot = strrchr(moment, '.'); (dot = memrchr(moment, '.', dot - moment));)
-    if (is_optimizer(source, moment, dot))
+  for (const char *dot = strrchr(moment, '.'); dot > moment;)
+    if (*--dot == '.' && is_optimizer(source, moment, dot))
       return dot - moment;
   return 0;
 }

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+// Gives the new end.
+static char *append(char *end, const char *text, size_t length) { return (char *)memcpy(end, text, length) + length; }
+
 // Wrappers
 
 // DataParallel and its kin keep what they wrap as `module`, and torch.compile does as `_orig_mod`.
@@ -22,7 +25,7 @@ static nncc_status drop_all_wrappers(Load *load, const char **name) {
     size_t length = strcspn(part, ".");
     length += part[length] == '.';
     if (wrapper_length(part) == 0)
-      end = mempcpy(end, part, length);
+      end = append(end, part, length);
     part += length;
   }
   return NNCC_OK;
@@ -41,40 +44,40 @@ static nncc_status unwrap(Load *load, const char **name) {
 enum { MAX_STARS = 8 };
 
 typedef struct {
-  Term from, to;
+  GlobTerm from, to;
 } Rule;
 
-// Without an equals sign, `to` starts after its end.
+// Without an equals sign, the length of `to` is -1.
 static Rule next_rule(const char **rest) {
-  Term term = next_term(rest);
-  const char *equals = memchr(term.start, '=', term.end - term.start);
-  equals = equals ? equals : term.end;
-  return (Rule){{term.start, equals, term.excludes}, {.start = equals + 1, .end = term.end}};
+  GlobTerm term = next_glob_term(rest);
+  const char *equals = memchr(term.pattern, '=', term.length);
+  int before = equals ? (int)(equals - term.pattern) : term.length;
+  return (Rule){{term.pattern, before, term.excludes}, {term.pattern + before + 1, term.length - before - 1, false}};
 }
 
-static int count_of(char wanted, Term term) {
+static int count_of(char wanted, GlobTerm term) {
   int count = 0;
-  for (const char *at = term.start; at < term.end; at++)
-    count += *at == wanted;
+  for (int at = 0; at < term.length; at++)
+    count += term.pattern[at] == wanted;
   return count;
 }
 
 static bool is_well_formed(Rule rule) {
   int stars = count_of('*', rule.from);
-  return !rule.from.excludes && rule.from.start < rule.from.end && rule.to.start < rule.to.end &&
-         count_of('=', rule.to) == 0 && count_of('*', rule.to) == stars && stars <= MAX_STARS;
+  return !rule.from.excludes && rule.from.length > 0 && rule.to.length > 0 && count_of('=', rule.to) == 0 &&
+         count_of('*', rule.to) == stars && stars <= MAX_STARS;
 }
 
 // A rule may be written with the wrappers or without them.
-static bool fits(Rule rule, const char *name, const char *bare_name, Term *stars) {
-  return term_matches(rule.from, name, stars) || term_matches(rule.from, bare_name, stars);
+static bool fits(Rule rule, const char *name, const char *bare_name, GlobTerm *stars) {
+  return term_captures(rule.from, name, stars) || term_captures(rule.from, bare_name, stars);
 }
 
 static nncc_status check_rule(Load *load, Rule rule) {
-  int length = (int)(rule.to.end - rule.from.start);
+  int length = rule.from.length + 1 + rule.to.length;
   if (!is_well_formed(rule))
     return FAIL(NNCC_ERROR_ARGUMENT, "\"%.*s\" in rename is not OLD=NEW, with as many * on each side and at most %d",
-                length, rule.from.start, MAX_STARS);
+                length, rule.from.pattern, MAX_STARS);
   FOR_EACH_SOURCE (source, load)
     FOR_EACH_KEY (key, source) {
       const char *bare_name = key->stored_name;
@@ -82,7 +85,7 @@ static nncc_status check_rule(Load *load, Rule rule) {
       if (key->kind == KEY_WEIGHT && fits(rule, key->stored_name, bare_name, NULL))
         return NNCC_OK;
     }
-  return FAIL(NNCC_ERROR_NAME, "\"%.*s\" in rename fits no weight of %s; %s", length, rule.from.start, load->origin,
+  return FAIL(NNCC_ERROR_NAME, "\"%.*s\" in rename fits no weight of %s; %s", length, rule.from.pattern, load->origin,
               summarize_keys(&load->sources->file).text);
 }
 
@@ -92,13 +95,13 @@ nncc_status check_rules(Load *load) {
   return NNCC_OK;
 }
 
-static nncc_status substitute(Load *load, Term pattern, const Term *stars, const char **name) {
+static nncc_status substitute(Load *load, GlobTerm to, const GlobTerm *stars, const char **name) {
   char *end = NULL;
-  ALLOCATE(load, end, strlen(*name) + (pattern.end - pattern.start) + 1);
+  ALLOCATE(load, end, strlen(*name) + to.length + 1);
   *name = end;
-  for (const char *at = pattern.start; at < pattern.end; at++) {
-    Term part = *at == '*' ? *stars++ : (Term){.start = at, .end = at + 1};
-    end = mempcpy(end, part.start, part.end - part.start);
+  for (const char *at = to.pattern; at < to.pattern + to.length; at++) {
+    GlobTerm part = *at == '*' ? *stars++ : (GlobTerm){.pattern = at, .length = 1};
+    end = append(end, part.pattern, part.length);
   }
   return NNCC_OK;
 }
@@ -109,7 +112,7 @@ nncc_status rename_weight(Load *load, const char **name, bool *is_renamed) {
   *is_renamed = false;
   for (const char *rest = load->options.rename; rest && !*is_renamed;) {
     Rule rule = next_rule(&rest);
-    Term stars[MAX_STARS];
+    GlobTerm stars[MAX_STARS];
     *is_renamed = fits(rule, *name, bare_name, stars);
     if (*is_renamed)
       TRY(substitute(load, rule.to, stars, name));

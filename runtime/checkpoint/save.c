@@ -1,17 +1,17 @@
 // Writes checkpoints. A file gets one variable at a time, so saving takes only the memory of the largest.
 #include "averages.h"
 #include "checksums.h"
-#include "convert.h"
-#include "crc.h"
+#include "common/arithmetic.h"
+#include "common/crc.h"
 #include "common/finite.h"
-#include "common/globs.h"
+#include "convert.h"
+#include "core/selection.h"
 #include "notes.h"
 #include "optimizers.h"
 #include "platform/replacement.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 typedef struct {
   nncc_model *model;
@@ -101,17 +101,21 @@ nncc_status nncc_allow_not_finite(nncc_model *model, int allow) {
 
 // To a file
 
+static nncc_status written(const Replacement *file, bool has_succeeded) {
+  return has_succeeded ? NNCC_OK : FAIL(NNCC_ERROR_FILE, "%s", file->problem);
+}
+
 static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer) {
-  TRY(begin_replacement(file, contents->destination));
-  TRY(append_to_replacement(file, contents->header, contents->header_bytes));
+  TRY(written(file, begin_replacement(file, contents->destination)));
+  TRY(written(file, append_to_replacement(file, contents->header, contents->header_bytes)));
   for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
     TRY(fetch(contents, tensor, buffer));
-    TRY(append_to_replacement(file, buffer, tensor->bytes));
+    TRY(written(file, append_to_replacement(file, buffer, tensor->bytes)));
   }
   TRY(make_header(contents));
-  TRY(rewind_replacement(file));
-  TRY(append_to_replacement(file, contents->header, contents->header_bytes));
-  return commit_replacement(file);
+  TRY(written(file, rewind_replacement(file)));
+  TRY(written(file, append_to_replacement(file, contents->header, contents->header_bytes)));
+  return written(file, commit_replacement(file));
 }
 
 static nncc_status write_file(Contents *contents) {

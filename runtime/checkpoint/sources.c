@@ -1,6 +1,7 @@
 // Opens the files of a load, and reads and verifies their headers.
 #include "averages.h"
 #include "checksums.h"
+#include "common/arithmetic.h"
 #include "loading.h"
 #include "notes.h"
 #include "optimizers.h"
@@ -10,7 +11,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

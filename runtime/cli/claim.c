@@ -2,12 +2,12 @@
 // not exclude each other, so a run first takes its own and then looks for another's.
 #include "claim.h"
 
+#include "common/crc.h"
 #include "paths.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { ATTEMPTS = 4, LONGEST_PAUSE_MICROSECONDS = 20000 };
 
@@ -28,7 +28,7 @@ static bool lock(const char *path, off_t byte) {
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
     if (try_lock(path, byte))
       return true;
-    usleep(crc32_z(getpid(), (const Bytef *)&attempt, sizeof attempt) % LONGEST_PAUSE_MICROSECONDS);
+    usleep(extend_crc(getpid(), &attempt, sizeof attempt) % LONGEST_PAUSE_MICROSECONDS);
   }
   return false;
 }
@@ -36,7 +36,7 @@ static bool lock(const char *path, off_t byte) {
 bool claim_name(const char *path) {
   Path target = link_target(path);
   const char *name = name_in_folder(target.text);
-  return lock(path_beside(target.text, ".").text, (off_t)crc32_z(0, (const Bytef *)name, strlen(name)));
+  return lock(path_beside(target.text, ".").text, (off_t)extend_crc(0, name, strlen(name)));
 }
 
 bool claim_contents(const char *path) { return lock(path, 0); }

@@ -23,8 +23,8 @@ bool replace_file(const char *path, const void *data, size_t bytes) {
   if (!spare_weights(path, NULL))
     return false;
   Replacement file;
-  bool is_replaced = begin_replacement(&file, path) == NNCC_OK &&
-                     append_to_replacement(&file, data, bytes) == NNCC_OK && commit_replacement(&file) == NNCC_OK;
+  bool is_replaced =
+      begin_replacement(&file, path) && append_to_replacement(&file, data, bytes) && commit_replacement(&file);
   end_replacement(&file);
-  return is_replaced;
+  return is_replaced || FAIL("%s", file.problem);
 }

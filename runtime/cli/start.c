@@ -1,11 +1,11 @@
 #include "start.h"
 
+#include "common/crc.h"
 #include "tensors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 // --load
 
@@ -102,8 +102,8 @@ static Words name_fingerprint(const DataInput *file) {
 static Words fingerprint(const DataInput *file, int64_t training_rows) {
   RowLayout layout = layout_of_rows(file);
   Words text = {0};
-  append(&text, "%08lx",
-         crc32_z(0, file->array.elements, layout.slabs * (file->rows ? training_rows : 1) * layout.row_bytes));
+  append(&text, "%08" PRIx32,
+         extend_crc(0, file->array.elements, layout.slabs * (file->rows ? training_rows : 1) * layout.row_bytes));
   return text;
 }
 

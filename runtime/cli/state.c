@@ -2,11 +2,11 @@
 
 #include "tensors.h"
 
+#include "common/crc.h"
 #include "common/finite.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 typedef bool Filter(const nncc_tensor_info *variable);
 typedef bool Visitor(const nncc_tensor_info *variable, const void *elements, void *context);
@@ -44,7 +44,7 @@ static bool is_no_stream(const nncc_tensor_info *variable) { return variable->ro
 
 static bool hash_variable(const nncc_tensor_info *variable, const void *elements, void *context) {
   uint32_t *hash = context;
-  *hash = crc32_z(*hash, elements, variable->bytes);
+  *hash = extend_crc(*hash, elements, variable->bytes);
   return true;
 }
 

@@ -1,7 +1,7 @@
 // Works on bits, so that no float mode matters, and with no early exit, so that the loops are vectorized.
 #include "finite.h"
 
-#include "core/variables.h"
+#include "roles.h"
 
 #include <string.h>
 

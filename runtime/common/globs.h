@@ -1,27 +1,24 @@
-// Globs as the model language has them: `*` crosses dots, commas separate, and `!` excludes.
+// Globs over names, such as "encoder.*,!*.bias". Commas separate terms, and `*` stands for any text, dots included.
+// A name matches if it fits no term that starts with `!` and, if there are other terms, one of those.
 #ifndef NNCC_RUNTIME_COMMON_GLOBS_H
 #define NNCC_RUNTIME_COMMON_GLOBS_H
 
-#include <nncc/runtime.h>
 #include <stdbool.h>
 
 // A NULL glob matches every name.
 bool glob_matches(const char *glob, const char *name);
 
-// Each term must match some variable, so that a misspelling is noticed; and so must the whole.
-nncc_status check_glob(const nncc_model_info *info, const char *glob);
-
 typedef struct {
-  const char *start, *end;
+  const char *pattern; // not terminated
+  int length;
   bool excludes;
-} Term;
+} GlobTerm;
 
-// After the last term, *rest is NULL.
-Term next_term(const char **rest);
+// Reads the term at *rest and moves past it, to NULL after the last.
+GlobTerm next_glob_term(const char **rest);
+bool term_matches(GlobTerm term, const char *name);
 
-// Unless `stars` is NULL, it gets the part of the name that each `*` took. Earlier ones take as little as they can.
-bool term_matches(Term term, const char *name, Term *stars);
-
-bool term_matches_variable(Term term, const nncc_model_info *info);
+// The same, and `stars` gets the part of the name that each `*` took. Earlier ones take as little as they can.
+bool term_captures(GlobTerm term, const char *name, GlobTerm *stars);
 
 #endif

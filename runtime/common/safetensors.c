@@ -74,6 +74,18 @@ bool measure_safetensors(Safetensors *file, const void *start, uint64_t file_byt
   return true;
 }
 
+uint64_t declared_safetensors_bytes(const char *header, size_t header_bytes) {
+  json_t *json = json_loadb(header + SAFETENSORS_LENGTH_BYTES, header_bytes - SAFETENSORS_LENGTH_BYTES, 0, NULL);
+  json_int_t furthest = 0;
+  for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+    json_int_t end = json_integer_value(json_array_get(json_object_get(json_object_iter_value(at), "data_offsets"), 1));
+    if (end > furthest && end <= INT64_MAX / 2)
+      furthest = end;
+  }
+  json_decref(json);
+  return header_bytes + (uint64_t)furthest;
+}
+
 static bool is_size(const json_t *value) { return json_is_integer(value) && json_integer_value(value) >= 0; }
 
 static bool read_shape(Safetensors *file, StoredTensor *tensor, const json_t *shape) {

@@ -56,6 +56,9 @@ typedef struct {
 // Gives the bytes before the first tensor. `start` holds the file's first SAFETENSORS_LENGTH_BYTES, if it has so many.
 bool measure_safetensors(Safetensors *file, const void *start, uint64_t file_bytes, size_t *header_bytes);
 
+// The size of the whole file, if its header is to be believed.
+uint64_t declared_safetensors_bytes(const char *header, size_t header_bytes);
+
 // `start` holds at least the header. Succeeds only if the tensors' sizes agree with their shapes, no name is repeated,
 // and they fill the rest of the file with no gap or overlap. Then close_safetensors must follow.
 bool open_safetensors(Safetensors *file, const void *start, uint64_t file_bytes);

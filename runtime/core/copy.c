@@ -1,13 +1,13 @@
 // nncc_copy. Every pair is checked first; then one variable at a time crosses through a buffer on the host.
-#include "platform/error.h"
-#include "common/globs.h"
+#include "common/arithmetic.h"
 #include "instance.h"
 #include "listing.h"
+#include "platform/error.h"
+#include "selection.h"
 #include "variables.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 static nncc_status check_pair(const nncc_tensor_info *to, const nncc_tensor_info *from) {
   if (to->type == from->type && to->rank == from->rank &&

@@ -1,16 +1,16 @@
 // Creates, resets and closes instances. A failed creation leaves nothing behind.
 #include "instance.h"
 
-#include "platform/loading.h"
+#include "common/arithmetic.h"
+#include "listing.h"
 #include "platform/error.h"
 #include "platform/linux/library.h"
-#include "listing.h"
+#include "platform/loading.h"
 #include "program.h"
 #include "step.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant) {
   return FAIL(NNCC_ERROR_RESOURCE,

@@ -1,13 +1,13 @@
 // Translates an artifact's description into the structs of <nncc/runtime.h>, so that each can grow on its own.
 #include "listing.h"
 
-#include "platform/error.h"
+#include "common/arithmetic.h"
 #include "instance.h"
+#include "platform/error.h"
 #include "tensor.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define SAME(public, abi) _Static_assert((int)(public) == (int)(abi), #public " must equal " #abi)
 SAME(NNCC_ERROR_ARGUMENT, NNCC_ABI_NULL_MODEL);

@@ -2,6 +2,8 @@
 #ifndef NNCC_RUNTIME_CORE_LISTING_H
 #define NNCC_RUNTIME_CORE_LISTING_H
 
+#include "platform/linkage.h"
+
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
@@ -11,7 +13,7 @@ bool list_program(nncc_model *model);
 enum { NO_VARIABLE = -1 };
 
 // The first sets no message, and takes a NULL name too.
-int look_up_variable(const nncc_model *model, const char *name);
+int look_up_variable(const nncc_model *model, const char *name) PRIVATE_SYMBOL(look_up_variable);
 nncc_status find_variable(const nncc_model *model, const char *name, int *index);
 nncc_status find_function(const nncc_model_info *info, const char *name, int *index);
 

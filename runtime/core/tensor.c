@@ -1,7 +1,6 @@
 // The table of element types, and walks over strided boxes.
 #include "tensor.h"
 
-#include <math.h>
 #include <string.h>
 
 static const struct {
@@ -31,27 +30,6 @@ int64_t read_integer(nncc_type type, const void *element) {
   case NNCC_BF16: break;
   }
   return 0;
-}
-
-static double widen_f16(uint16_t bits) {
-  int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double magnitude = fraction ? NAN : INFINITY;
-  if (exponent < 31) // counted in units of the least subnormal
-    magnitude = (double)(exponent ? (int64_t)(1024 + fraction) << (exponent - 1) : fraction) * 0x1p-24;
-  return bits >> 15 ? -magnitude : magnitude;
-}
-
-static double widen_bf16(uint16_t bits) {
-  uint32_t wide = (uint32_t)bits << 16;
-  float value = 0;
-  memcpy(&value, &wide, sizeof value);
-  return value;
-}
-
-double read_half(nncc_type type, const void *element) {
-  uint16_t bits = 0;
-  memcpy(&bits, element, sizeof bits);
-  return type == NNCC_F16 ? widen_f16(bits) : widen_bf16(bits);
 }
 
 Dims shape_with_rows(const nncc_tensor_info *tensor, int64_t rows) {

@@ -2,6 +2,8 @@
 #ifndef NNCC_RUNTIME_CORE_TENSOR_H
 #define NNCC_RUNTIME_CORE_TENSOR_H
 
+#include "platform/linkage.h"
+
 #include <nncc/abi.h>
 #include <nncc/runtime.h>
 #include <stdbool.h>
@@ -12,11 +14,10 @@ typedef struct {
 } Dims;
 
 // 0 and NULL for a type that this runtime does not know.
-size_t type_bytes(nncc_type type);
-const char *type_name(nncc_type type);
+size_t type_bytes(nncc_type type) PRIVATE_SYMBOL(type_bytes);
+const char *type_name(nncc_type type) PRIVATE_SYMBOL(type_name);
 
 int64_t read_integer(nncc_type type, const void *element);
-double read_half(nncc_type type, const void *element); // an f16 or a bf16
 
 Dims shape_with_rows(const nncc_tensor_info *tensor, int64_t rows);
 Dims dense_strides(int rank, const int64_t *shape);

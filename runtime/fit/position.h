@@ -3,10 +3,11 @@
 #ifndef NNCC_RUNTIME_FIT_POSITION_H
 #define NNCC_RUNTIME_FIT_POSITION_H
 
+#include "platform/linkage.h"
 #include "run.h"
 
 // Takes a run that has made at least one step.
-void mark_position(nncc_model *model, const Run *run);
+void mark_position(nncc_model *model, const Run *run) PRIVATE_SYMBOL(mark_position);
 
 // Whether this job continues the one that was marked.
 nncc_status check_resumable(const nncc_model *model, const Job *job);

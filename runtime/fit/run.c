@@ -2,14 +2,14 @@
 // the next report at once.
 #include "run.h"
 
-#include "platform/error.h"
+#include "common/arithmetic.h"
 #include "core/inputs.h"
 #include "core/instance.h"
 #include "core/listing.h"
+#include "platform/error.h"
 #include "position.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 // A few bad updates in a row are no stall, however short an epoch is.
 enum { LEAST_PATIENCE = 16 };

@@ -3,9 +3,10 @@
 #define NNCC_RUNTIME_FIT_RUN_H
 
 #include "core/plan.h"
+#include "core/tensor.h"
+#include "platform/linkage.h"
 #include "scaler.h"
 #include "scores.h"
-#include "core/tensor.h"
 
 // What the caller asked for.
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
   const void *const *inputs;
   void *const *outputs;     // or NULL
   nncc_run_options options; // a batch_size of 0 has been replaced
-  bool learns; // or else the function's updates are held back
+  bool learns;              // or else the function's updates are held back
 } Job;
 
 typedef struct {
@@ -29,10 +30,10 @@ typedef struct {
 } Run;
 
 // For any function of the instance. NULL if memory runs out.
-Run *allocate_run(Heap *heap, const nncc_model *model);
+Run *allocate_run(Heap *heap, const nncc_model *model) PRIVATE_SYMBOL(allocate_run);
 
 // Puts the run before the first step of this job.
-void start_run(Run *run, const Job *job);
+void start_run(Run *run, const Job *job) PRIVATE_SYMBOL(start_run);
 
 // The caller's array for an input or an output, or NULL.
 const void *array_of(const Job *job, int argument);

@@ -1,11 +1,12 @@
 #include "scores.h"
 
+#include "common/arithmetic.h"
+#include "common/halves.h"
+#include "core/instance.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
-#include "core/instance.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 static const nncc_tensor_info *output_of(const Plan *plan, int output) {
   return plan->arguments[plan->function->input_count + output].tensor;
@@ -92,8 +93,9 @@ void copy_scores(Scores *to, const Scores *from, const Plan *plan) {
 static double read_element(nncc_type type, const char *values, int64_t index) {
   if (type == NNCC_F32)
     return ((const float *)values)[index];
-  values += index * type_bytes(type);
-  return type == NNCC_F16 || type == NNCC_BF16 ? read_half(type, values) : (double)read_integer(type, values);
+  if (type == NNCC_F16 || type == NNCC_BF16)
+    return widen_half(type == NNCC_F16 ? HALF_F16 : HALF_BF16, ((const uint16_t *)values)[index]);
+  return (double)read_integer(type, values + index * type_bytes(type));
 }
 
 static double read_tally(const Tally *tally, int64_t index) { return read_element(tally->type, *tally->values, index); }

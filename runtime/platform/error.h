@@ -2,17 +2,19 @@
 #ifndef NNCC_RUNTIME_PLATFORM_ERROR_H
 #define NNCC_RUNTIME_PLATFORM_ERROR_H
 
+#include "linkage.h"
+
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
-void set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
-void extend_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+void set_error(const char *format, ...) PRIVATE_SYMBOL(set_error) __attribute__((format(printf, 1, 2), cold));
+void extend_error(const char *format, ...) PRIVATE_SYMBOL(extend_error) __attribute__((format(printf, 1, 2), cold));
 
 // Text from a file may end up on a terminal. The two above do this to all that they write.
-void blot_out_controls(char *text);
+void blot_out_controls(char *text) PRIVATE_SYMBOL(blot_out_controls);
 
 // Appends a shape such as " [3, 5]".
-void extend_error_with_shape(int rank, const int64_t *shape);
+void extend_error_with_shape(int rank, const int64_t *shape) PRIVATE_SYMBOL(extend_error_with_shape);
 
 // Sets the message and gives the status.
 #define FAIL(status, ...) (set_error(__VA_ARGS__), (status))
@@ -32,6 +34,7 @@ void extend_error_with_shape(int rank, const int64_t *shape);
 // Copies a struct that starts with its size over `options`, which holds the defaults. `given` may be NULL, or come
 // from an older header, the first of which had `least_size` bytes, or from a newer one if it leaves the new fields
 // zero.
-nncc_status read_options(void *options, size_t size, size_t least_size, const void *given, const char *initializer);
+nncc_status read_options(void *options, size_t size, size_t least_size, const void *given, const char *initializer)
+    PRIVATE_SYMBOL(read_options);
 
 #endif

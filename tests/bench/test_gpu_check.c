@@ -24,7 +24,7 @@ static void pack(void) {
 }
 
 static void a_sound_folder_passes(void) {
-  expect_contains(MUST_RUN("ldd", FOLDER "/bin/nncc-bench"), FOLDER "/bin/../lib/libnncc_runtime.so.1");
+  expect_contains(MUST_RUN("ldd", FOLDER "/bin/nncc-bench"), FOLDER "/bin/../lib/libnncc_runtime.so.2");
   write_sanitizer("shift 6 && \"$@\" && echo '========= ERROR SUMMARY: 0 errors'");
   const char *printed = succeeded(CHECK("--device=1", "linreg")), *report = read_file(FOLDER "/report.md");
   expect_contains(printed, report);

@@ -21,12 +21,18 @@ static void build_application(void) {
                                       "-D_GNU_SOURCE",
                                       "-I" SOURCE_DIR "/include",
                                       "-I" SOURCE_DIR "/runtime",
+                                      "-I" SOURCE_DIR "/runtime/platform/linux",
+                                      "-I" SOURCE_DIR "/runtime/platform/x86",
                                       FIXTURES "races.c"};
   LIST(const char *) words = {0};
   for (int w = 0; w < COUNT_OF(start); w++)
     PUSH(test_arena(), words, start[w]);
   glob_t sources;
-  ck_assert_int_eq(glob(SOURCE_DIR "/runtime/{.,x86,gpu,checkpoint}/*.c", GLOB_BRACE, NULL, &sources), 0);
+  ck_assert_int_eq(
+      glob(SOURCE_DIR
+           "/runtime/{.,core,fit,cpu,cuda,cuda/fit,checkpoint,common,platform,platform/linux,platform/x86}/*.c",
+           GLOB_BRACE, NULL, &sources),
+      0);
   for (size_t s = 0; s < sources.gl_pathc; s++)
     PUSH(test_arena(), words, sources.gl_pathv[s]);
   PUSH(test_arena(), words, "-ljansson");

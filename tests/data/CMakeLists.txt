@@ -20,12 +20,15 @@ if(LIBFUZZER)
   get_target_property(formats nncc_data_formats SOURCES)
   set(sources ${common} ${formats})
   list(TRANSFORM sources PREPEND ${data}/ REGEX "^[^/]")
-  file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${data}/../../common/*.h)
+  set(runtime ${PROJECT_SOURCE_DIR}/runtime)
+  list(APPEND sources ${runtime}/common/halves.c ${runtime}/common/safetensors.c ${runtime}/platform/linux/replacement.c)
+  file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${runtime}/common/*.h)
   # Without PIE, the program never lands on the addresses that older ASan runtimes reserve.
   add_custom_command(
     OUTPUT fuzz-readers
     COMMAND ${CLANG} -std=gnu11 -D_GNU_SOURCE -O1 -gline-tables-only -no-pie -fsanitize=fuzzer,address,undefined
-            -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. -I${data}/../.. ${JANSSON_CFLAGS}
+            -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. -I${runtime}
+            -I${runtime}/platform/linux ${JANSSON_CFLAGS}
             ${DATA_LIBRARIES_CFLAGS}
             ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson ${DATA_LIBRARIES_LDFLAGS} -lm
             -o fuzz-readers

@@ -41,7 +41,7 @@ START_TEST(the_runtime_builds_installs_and_runs_what_was_compiled_elsewhere) {
   MUST_RUN(NNCC, PROJECT "/scale.c", PROJECT "/offset.c", "-I" PROJECT "/my headers", "-o", PROJECT "/scale.a");
   MUST_RUN(NNCC, SOURCE_DIR "/models/linreg.c");
   expect_contains(MUST_RUN(PREFIX "/bin/nncc-run", "info", "linreg.so"), "train_step");
-  MUST_RUN("test", "-f", PREFIX "/lib/python3/dist-packages/nncc/libnncc_runtime.so.1");
+  MUST_RUN("test", "-f", PREFIX "/lib/python3/dist-packages/nncc/libnncc_runtime.so.2");
   MUST_RUN("sh", "-c",
            "export PKG_CONFIG_PATH=\"$PWD/" PREFIX "/" MULTIARCH "/pkgconfig\"\n"
            "eval \"test -f $(pkg-config --variable=includedir nncc)/nncc/runtime.h\"");

@@ -13,7 +13,7 @@ START_TEST(the_programs_run_through_links_and_need_nothing_of_the_checkout) {
     expect_contains(MUST_RUN(link, "--help"), arena_format(test_arena(), "usage: %s ", programs[i]));
     expect_lacks(MUST_RUN("readelf", "--dynamic", link), BUILD_DIR "/");
   }
-  expect_contains(MUST_RUN("ldd", PREFIX "/bin/nncc-run"), PREFIX "/bin/../" LIBDIR "/libnncc_runtime.so.1");
+  expect_contains(MUST_RUN("ldd", PREFIX "/bin/nncc-run"), PREFIX "/bin/../" LIBDIR "/libnncc_runtime.so.2");
   ck_assert_str_eq(RUN("grep", "-rlIF", "-e", SOURCE_DIR "/", "-e", BUILD_DIR "/", PREFIX "/" LIBDIR).out, "");
 
   MUST_RUN("./nncc", PREFIX "/share/doc/nncc/models/linreg.c", "-depfile", "linreg.d");

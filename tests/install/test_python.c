@@ -13,7 +13,7 @@ START_TEST(python_loads_the_runtime_of_its_prefix) {
                "import nncc\nprint(list(nncc.load('linreg.so').state_dict()))\n"
                "print(*{line.split('/', 1)[1] for line in open('/proc/self/maps') if 'libnncc' in line})");
   expect_contains(printed, "fc1.weight");
-  expect_contains(printed, PREFIX "/" LIBDIR "/libnncc_runtime.so.1");
+  expect_contains(printed, PREFIX "/" LIBDIR "/libnncc_runtime.so.2");
 }
 END_TEST
 

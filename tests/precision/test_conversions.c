@@ -1,7 +1,7 @@
 // Every 16-bit value, and every place where rounding changes its mind, against a search in the table of all values.
 #include "support/application.h"
 
-#include "graph/halves.h"
+#include "graph/shape.h"
 
 #include <float.h>
 
@@ -99,10 +99,10 @@ static void expect_converted(const char *how, double from, double got, double wa
 START_TEST(the_compiler_converts_exactly) {
   Type type = _i == F16 ? TYPE_F16 : TYPE_BF16;
   for (int bits = 0; bits < PATTERNS; bits++)
-    expect_converted("widening", value_of(_i, bits), half_value(type, (uint16_t)bits), value_of(_i, bits));
+    expect_converted("widening", value_of(_i, bits), widen_half(half_format(type), (uint16_t)bits), value_of(_i, bits));
   Floats cases = hard_cases(_i);
   FOR_EACH (x, cases)
-    expect_converted("narrowing", x, value_of(_i, half_bits(type, x)), rounded(_i, x));
+    expect_converted("narrowing", x, value_of(_i, narrow_to_half(half_format(type), x)), rounded(_i, x));
 }
 END_TEST
 

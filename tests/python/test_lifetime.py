@@ -73,7 +73,7 @@ class Library(unittest.TestCase):
         (self.root / "bin/nncc-run").touch(0o755)
         for folder in ("loader", "lib", "build/lib", "runtime/python/nncc"):
             (self.root / folder).mkdir(parents=True, exist_ok=True)
-            copy = shutil.copy(self.library, self.root / folder / "libnncc_runtime.so.1")
+            copy = shutil.copy(self.library, self.root / folder / "libnncc_runtime.so.2")
             self.assertIn(str(copy), self.open_a_model(LD_LIBRARY_PATH=str(self.root / "loader")).stdout)
 
     def test_a_wrong_library_is_named(self):

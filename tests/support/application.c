@@ -1,7 +1,7 @@
 #include "support/application.h"
 
 #include "dsl/recorder.h"
-#include "graph/halves.h"
+#include "graph/shape.h"
 #include "sim/control.h"
 
 #include <stdlib.h>
@@ -127,8 +127,8 @@ const char *changed_since(Snapshot snapshot) {
 // Numbers
 
 static Type type_of(Half half) { return half.type == NN_F16 ? TYPE_F16 : TYPE_BF16; }
-uint16_t bits_of(Half half, float x) { return half_bits(type_of(half), x); }
-float value_in(Half half, uint16_t bits) { return (float)half_value(type_of(half), bits); }
+uint16_t bits_of(Half half, float x) { return narrow_to_half(half_format(type_of(half)), x); }
+float value_in(Half half, uint16_t bits) { return (float)widen_half(half_format(type_of(half)), bits); }
 
 int draw(int bound) {
   static unsigned short state[3] = {1, 2, 3};

@@ -1,11 +1,10 @@
 #include "element.h"
 
+#include "common/halves.h"
 #include "message.h"
 
 #include <math.h>
 #include <string.h>
-
-enum { F16_FRACTION_BITS = 10, BF16_FRACTION_BITS = 7, SIGN_16 = 0x8000 };
 
 static const struct {
   const char *name;
@@ -45,33 +44,10 @@ Number real_number(double value) {
   return (Number){value, is_integer, is_integer ? (int64_t)value : 0};
 }
 
-// The two 16-bit formats differ only in how many bits the fraction takes from the exponent.
-
-static int exponent_bias(int fraction_bits) { return (1 << (14 - fraction_bits)) - 1; }
-static unsigned infinity_16(int fraction_bits) { return SIGN_16 - (1U << fraction_bits); }
-
-static double widen_16(unsigned bits, int fraction_bits) {
-  unsigned magnitude = bits % SIGN_16, one = 1U << fraction_bits, infinity = infinity_16(fraction_bits);
-  int exponent = (int)(magnitude / one), scale = -exponent_bias(fraction_bits) - fraction_bits;
-  double value = magnitude > infinity    ? NAN
-                 : magnitude == infinity ? INFINITY
-                 : exponent == 0         ? ldexp(magnitude, 1 + scale)
-                                         : ldexp(one + magnitude % one, exponent + scale);
-  return bits & SIGN_16 ? -value : value;
-}
-
-// Rounds once, to nearest and even. A carry out of the fraction raises the exponent, as it should.
-static bool narrow_16(double value, int fraction_bits, uint16_t *bits) {
-  int bias = exponent_bias(fraction_bits);
-  long infinity = infinity_16(fraction_bits), magnitude = infinity;
-  if (isnan(value))
-    magnitude |= 1 << (fraction_bits - 1);
-  if (isfinite(value)) {
-    int exponent = value == 0 || ilogb(value) < 1 - bias ? 1 - bias : ilogb(value);
-    magnitude = ((long)(exponent + bias - 1) << fraction_bits) + lrint(ldexp(fabs(value), fraction_bits - exponent));
-  }
-  *bits = (uint16_t)(magnitude | (signbit(value) ? SIGN_16 : 0));
-  return magnitude < infinity || !isfinite(value);
+// False if the value is too large.
+static bool store_half(HalfFormat format, double value, uint16_t *element) {
+  *element = narrow_to_half(format, value);
+  return isfinite(widen_half(format, *element)) || !isfinite(value);
 }
 
 Number decode_number(Encoding encoding, const void *bytes) {
@@ -94,19 +70,19 @@ Number decode_number(Encoding encoding, const void *bytes) {
   case KIND_UNSIGNED:
     return value.bits <= INT64_MAX ? integer_number((int64_t)value.bits) : real_number((double)value.bits);
   case KIND_SIGNED: return integer_number((int64_t)(value.bits << spare_bits) >> spare_bits);
-  case KIND_BRAIN_FLOAT: return real_number(widen_16((unsigned)value.bits, BF16_FRACTION_BITS));
+  case KIND_BRAIN_FLOAT: return real_number(widen_half(HALF_BF16, (uint16_t)value.bits));
   case KIND_FLOAT: break;
   }
   if (encoding.bytes == 2)
-    return real_number(widen_16((unsigned)value.bits, F16_FRACTION_BITS));
+    return real_number(widen_half(HALF_F16, (uint16_t)value.bits));
   return real_number(encoding.bytes == 4 ? value.f32 : value.f64);
 }
 
 bool store_number(Number number, nncc_type type, void *elements, int64_t index) {
   switch (type) {
   case NNCC_F32: return isfinite(((float *)elements)[index] = (float)number.real) || !isfinite(number.real);
-  case NNCC_F16: return narrow_16(number.real, F16_FRACTION_BITS, (uint16_t *)elements + index);
-  case NNCC_BF16: return narrow_16(number.real, BF16_FRACTION_BITS, (uint16_t *)elements + index);
+  case NNCC_F16: return store_half(HALF_F16, number.real, (uint16_t *)elements + index);
+  case NNCC_BF16: return store_half(HALF_BF16, number.real, (uint16_t *)elements + index);
   case NNCC_I64: ((int64_t *)elements)[index] = number.integer; return number.is_integer;
   case NNCC_I32: return (((int32_t *)elements)[index] = (int32_t)number.integer) == number.integer && number.is_integer;
   case NNCC_U8: return (((uint8_t *)elements)[index] = (uint8_t)number.integer) == number.integer && number.is_integer;

@@ -3,7 +3,6 @@
 
 #include "common/safetensors.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,19 +13,6 @@ static const Kind kinds[STORED_OTHER] = {
     [STORED_F16] = KIND_FLOAT,    [STORED_BF16] = KIND_BRAIN_FLOAT, [STORED_F32] = KIND_FLOAT,
     [STORED_F64] = KIND_FLOAT,
 };
-
-// A pipe or a compressed file does not tell its size beforehand. It is held to this one as it is read.
-static uint64_t declared_size(const char *header, size_t header_bytes) {
-  json_t *json = json_loadb(header + SAFETENSORS_LENGTH_BYTES, header_bytes - SAFETENSORS_LENGTH_BYTES, 0, NULL);
-  json_int_t furthest = 0;
-  for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
-    json_int_t end = json_integer_value(json_array_get(json_object_get(json_object_iter_value(at), "data_offsets"), 1));
-    if (end > furthest && end <= INT64_MAX / 2)
-      furthest = end;
-  }
-  json_decref(json);
-  return header_bytes + (uint64_t)furthest;
-}
 
 static const StoredTensor *choose_tensor(const Safetensors *file, const DataInput *input, DataMessage *error) {
   const char *key = input->origin->selector;
@@ -58,7 +44,8 @@ static bool read_tensor(Stream *stream, const Safetensors *file, DataInput *inpu
 static bool read_with_header(Stream *stream, char *header, size_t header_bytes, DataInput *input) {
   if (!read_exactly(stream, header, header_bytes, "header"))
     return false;
-  uint64_t size = stream->size >= 0 ? (uint64_t)stream->size : declared_size(header, header_bytes);
+  // A pipe or a compressed file does not tell its size beforehand, so it is held to what its header says.
+  uint64_t size = stream->size >= 0 ? (uint64_t)stream->size : declared_safetensors_bytes(header, header_bytes);
   Safetensors file = {0};
   if (!open_safetensors(&file, header, size))
     return FAIL(stream->error, "%s: %s", stream->path, file.problem);

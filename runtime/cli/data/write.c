@@ -1,8 +1,8 @@
 // Writes arrays in the format that a path's extension names, as atomically as a checkpoint is written.
 #include "data.h"
 
-#include "platform/replacement.h"
 #include "common/safetensors.h"
+#include "platform/replacement.h"
 #include "shape.h"
 #include "table/cell.h"
 
@@ -151,13 +151,13 @@ typedef struct {
 
 static ssize_t append(void *context, const char *data, size_t bytes) {
   Output *output = context;
-  output->has_failed = output->has_failed || append_to_replacement(&output->replacement, data, bytes) != NNCC_OK;
+  output->has_failed = output->has_failed || !append_to_replacement(&output->replacement, data, bytes);
   return output->has_failed ? 0 : (ssize_t)bytes;
 }
 
 static bool replace(Output *output, const char *path, const DataArray *arrays, int count, DataMessage *error) {
-  if (begin_replacement(&output->replacement, path) != NNCC_OK)
-    return FAIL(error, "%s", nncc_error());
+  if (!begin_replacement(&output->replacement, path))
+    return FAIL(error, "%s", output->replacement.problem);
   FILE *file = fopencookie(output, "w", (cookie_io_functions_t){.write = append});
   if (!file)
     return OUT_OF_MEMORY(error, path);
@@ -167,8 +167,8 @@ static bool replace(Output *output, const char *path, const DataArray *arrays, i
   fclose(file);
   if (!is_written)
     return OUT_OF_MEMORY(error, path);
-  return (!output->has_failed && commit_replacement(&output->replacement) == NNCC_OK) ||
-         FAIL(error, "%s", nncc_error());
+  return (!output->has_failed && commit_replacement(&output->replacement)) ||
+         FAIL(error, "%s", output->replacement.problem);
 }
 
 bool data_write(const char *path, const DataArray *arrays, int count, DataMessage *error) {

@@ -2,11 +2,10 @@
 // They go up once, unless a callback may change them. Then each row goes up just before the steps that take it.
 #include "dataset.h"
 
+#include "common/arithmetic.h"
+#include "core/inputs.h"
 #include "cuda/buffers.h"
 #include "fit/gather.h"
-#include "core/inputs.h"
-
-#include <sys/param.h>
 
 enum { MOST_ROWS_AHEAD = 1 << 20 }; // in the orders of short epochs that one launch may take together
 

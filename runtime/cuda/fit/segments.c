@@ -2,7 +2,7 @@
 // the end of a long stretch is a span of its own, just long enough to show a stall that began on the way.
 #include "segments.h"
 
-#include <sys/param.h>
+#include "common/arithmetic.h"
 
 enum { MOST_SPANS = 2 };
 

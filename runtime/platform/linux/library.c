@@ -3,6 +3,7 @@
 // library.
 #include "library.h"
 
+#include "common/crc.h"
 #include "platform/error.h"
 
 #include <dlfcn.h>
@@ -120,13 +121,12 @@ static nncc_status load_copy(Library *library, const LibraryFile *file) {
 
 // Sizes and times would miss `cp -p`.
 static uint64_t checksum_of(const LibraryFile *file) {
-  uint64_t sum = file->size, words[512] = {0};
-  for (off_t offset = 0; pread(file->descriptor, words, sizeof words, offset) > 0; offset += sizeof words)
-    for (size_t w = 0; w < sizeof words / sizeof *words; w++) {
-      sum = (sum ^ words[w]) * 0x9e3779b97f4a7c15u;
-      sum ^= sum >> 32;
-    }
-  return sum;
+  char block[4096];
+  uint32_t crc = 0;
+  off_t offset = 0;
+  for (ssize_t count; (count = pread(file->descriptor, block, sizeof block, offset)) > 0; offset += count)
+    crc = extend_crc(crc, block, count);
+  return file->size << 32 | crc;
 }
 
 static nncc_status find_or_load(const LibraryFile *file, void **handle) {

@@ -1,8 +1,6 @@
 // Where the file system allows, the new file has no name until it is complete, so that a kill leaves nothing behind.
 #include "platform/replacement.h"
 
-#include "platform/error.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,12 +10,16 @@
 
 enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666 };
 
-static nncc_status fail(const Replacement *replacement, int error) {
-  return FAIL(NNCC_ERROR_FILE, "cannot write %s: %s", replacement->path, strerror(error));
+// Sets the message, and gives false.
+#define REFUSE(replacement, format, ...)                                                                               \
+  (snprintf((replacement)->problem, sizeof(replacement)->problem, format, (replacement)->path, __VA_ARGS__), false)
+
+static bool fail(Replacement *replacement, int error) {
+  return REFUSE(replacement, "cannot write %s: %s", strerror(error));
 }
 
 // Not realpath, as the last link may lead to a file that does not exist yet.
-static nncc_status follow_links(Replacement *replacement) {
+static bool follow_links(Replacement *replacement) {
   char link[PATH_MAX], *target = replacement->target, *name = target;
   const char *next = replacement->path;
   for (int links = 0; links <= MOST_LINKS; links++) {
@@ -28,18 +30,18 @@ static nncc_status follow_links(Replacement *replacement) {
     replacement->name = name = slash ? slash + 1 : target;
     ssize_t length = readlink(target, link, sizeof link - 1);
     if (length < 0)
-      return NNCC_OK;
+      return true;
     link[length] = '\0';
     next = link;
   }
   return fail(replacement, ELOOP);
 }
 
-static nncc_status open_folder(Replacement *replacement) {
+static bool open_folder(Replacement *replacement) {
   char folder[PATH_MAX + 1];
   snprintf(folder, sizeof folder, "%.*s.", (int)(replacement->name - replacement->target), replacement->target);
   replacement->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  return replacement->folder >= 0 ? NNCC_OK : fail(replacement, errno);
+  return replacement->folder >= 0 || fail(replacement, errno);
 }
 
 typedef struct {
@@ -54,7 +56,7 @@ static DescriptorPath path_of(int descriptor) {
 }
 
 // Links the file under a name that is free, or creates it there if it is not open yet.
-static nncc_status take_temporary_name(Replacement *replacement, mode_t mode) {
+static bool take_temporary_name(Replacement *replacement, mode_t mode) {
   char *name = replacement->temporary;
   for (unsigned attempt = 0;; attempt++) {
     snprintf(name, sizeof replacement->temporary, ".nncc-%d-%u.tmp", getpid(), attempt);
@@ -64,17 +66,17 @@ static nncc_status take_temporary_name(Replacement *replacement, mode_t mode) {
     else
       result = replacement->file = openat(replacement->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (result >= 0)
-      return NNCC_OK;
+      return true;
     name[0] = '\0';
     if (errno != EEXIST)
       return fail(replacement, errno);
   }
 }
 
-static nncc_status create_file(Replacement *replacement, mode_t mode) {
+static bool create_file(Replacement *replacement, mode_t mode) {
   if (access(path_of(replacement->folder).text, F_OK) == 0)
     replacement->file = openat(replacement->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
-  return replacement->file >= 0 ? NNCC_OK : take_temporary_name(replacement, mode);
+  return replacement->file >= 0 || take_temporary_name(replacement, mode);
 }
 
 // As far as the process and the file system allow: a checkpoint matters more than its owner does.
@@ -83,48 +85,47 @@ static void inherit_permissions(int file, const struct stat *earlier) {
   fchmod(file, earlier->st_mode & (has_group ? ACCESSPERMS : ACCESSPERMS & ~S_IRWXG));
 }
 
-nncc_status begin_replacement(Replacement *replacement, const char *path) {
+bool begin_replacement(Replacement *replacement, const char *path) {
   *replacement = (Replacement){.path = path, .folder = -1, .file = -1};
   struct stat earlier;
   bool exists = stat(path, &earlier) == 0;
   if (!exists && (errno != ENOENT || path[0] == '\0'))
     return fail(replacement, errno);
   if (exists && !S_ISREG(earlier.st_mode))
-    return FAIL(NNCC_ERROR_FILE, "cannot write %s: it is not a regular file", path);
-  TRY(follow_links(replacement));
-  TRY(open_folder(replacement));
-  TRY(create_file(replacement, exists ? S_IRUSR | S_IWUSR : NEW_FILE_MODE));
+    return REFUSE(replacement, "cannot write %s: %s", "it is not a regular file");
+  if (!follow_links(replacement) || !open_folder(replacement) ||
+      !create_file(replacement, exists ? S_IRUSR | S_IWUSR : NEW_FILE_MODE))
+    return false;
   if (exists)
     inherit_permissions(replacement->file, &earlier);
-  return NNCC_OK;
+  return true;
 }
 
-nncc_status rewind_replacement(const Replacement *replacement) {
-  return lseek(replacement->file, 0, SEEK_SET) == 0 ? NNCC_OK : fail(replacement, errno);
+bool rewind_replacement(Replacement *replacement) {
+  return lseek(replacement->file, 0, SEEK_SET) == 0 || fail(replacement, errno);
 }
 
-nncc_status append_to_replacement(const Replacement *replacement, const void *data, size_t bytes) {
+bool append_to_replacement(Replacement *replacement, const void *data, size_t bytes) {
   for (size_t done = 0; done < bytes;) {
     ssize_t written = TEMP_FAILURE_RETRY(write(replacement->file, (const char *)data + done, bytes - done));
     if (written <= 0)
       return fail(replacement, written < 0 ? errno : ENOSPC);
     done += written;
   }
-  return NNCC_OK;
+  return true;
 }
 
-nncc_status commit_replacement(Replacement *replacement) {
+bool commit_replacement(Replacement *replacement) {
   if (TEMP_FAILURE_RETRY(fsync(replacement->file)) != 0)
     return fail(replacement, errno);
-  if (!replacement->temporary[0])
-    TRY(take_temporary_name(replacement, 0));
+  if (!replacement->temporary[0] && !take_temporary_name(replacement, 0))
+    return false;
   if (renameat(replacement->folder, replacement->temporary, replacement->folder, replacement->name) != 0)
     return fail(replacement, errno);
   replacement->temporary[0] = '\0';
   if (TEMP_FAILURE_RETRY(fsync(replacement->folder)) != 0 && errno != EINVAL) // some file systems have no such thing
-    return FAIL(NNCC_ERROR_FILE, "%s has been written, but may not outlast a power cut: %s", replacement->path,
-                strerror(errno));
-  return NNCC_OK;
+    return REFUSE(replacement, "%s has been written, but may not outlast a power cut: %s", strerror(errno));
+  return true;
 }
 
 void end_replacement(const Replacement *replacement) {

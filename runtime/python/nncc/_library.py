@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
-LIBRARY = "libnncc_runtime.so.1"
+LIBRARY = "libnncc_runtime.so.2"
 LOAD_PARTIAL, LOAD_WEIGHTS = 1, 2
 
 FilePath = str | os.PathLike[str]

@@ -1,7 +1,8 @@
-// The remainder is linear in the bytes, so those of a slice are looked up independently, each in a table of its own.
+// Slicing-by-16: the remainder is linear in the bytes, so 16 of them are looked up at once, each in its own table.
 #include "crc.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
 enum { SLICE = 16 };
 #define POLYNOMIAL 0xedb88320U // with its lowest power in the highest bit
@@ -19,9 +20,19 @@ static void tabulate(void) {
   }
 }
 
+// It takes microseconds, so a thread that comes second spins.
+static void tabulate_once(void) {
+  static atomic_flag is_claimed = ATOMIC_FLAG_INIT;
+  static atomic_bool is_done;
+  while (!atomic_load(&is_done))
+    if (!atomic_flag_test_and_set(&is_claimed)) {
+      tabulate();
+      atomic_store(&is_done, true);
+    }
+}
+
 uint32_t extend_crc(uint32_t crc, const void *data, size_t bytes) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, tabulate);
+  tabulate_once();
   const uint8_t *at = data;
   crc = ~crc;
   for (; bytes >= SLICE; at += SLICE, bytes -= SLICE) {

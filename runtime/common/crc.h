@@ -1,6 +1,6 @@
 // CRC-32 as zlib computes it, which an application should not have to link for the sake of checkpoints.
-#ifndef NNCC_RUNTIME_CHECKPOINT_CRC_H
-#define NNCC_RUNTIME_CHECKPOINT_CRC_H
+#ifndef NNCC_RUNTIME_COMMON_CRC_H
+#define NNCC_RUNTIME_COMMON_CRC_H
 
 #include <stddef.h>
 #include <stdint.h>

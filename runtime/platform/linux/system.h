@@ -1,0 +1,16 @@
+// The types and limits that the headers of platform/ take from a system. Each system's folder has a file of this name.
+#ifndef NNCC_RUNTIME_PLATFORM_LINUX_SYSTEM_H
+#define NNCC_RUNTIME_PLATFORM_LINUX_SYSTEM_H
+
+#include <linux/limits.h>
+#include <pthread.h>
+
+enum { MAX_PATH_BYTES = PATH_MAX, MAX_MESSAGE_BYTES = MAX_PATH_BYTES + 512 };
+
+typedef int FileHandle;
+
+typedef pthread_t Thread;
+typedef pthread_mutex_t Mutex;
+#define MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+
+#endif
