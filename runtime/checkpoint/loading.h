@@ -94,8 +94,13 @@ nncc_status list_keys(Load *load, Source *source);
 nncc_status match_keys(Load *load);
 bool is_skipped(const Load *load, const char *name);
 
-// verdict.c. Writes the instance's report, and refuses what the flags do not allow.
+// mirrors.c
 
-nncc_status judge_match(Load *load);
+void join_mirrors(const Load *load, const Source *source); // into families, once the keys are chosen
+
+// verdict.c
+
+bool is_unused(const Load *load, const Key *key);
+nncc_status judge_match(Load *load); // writes the instance's report, and refuses what the flags do not allow
 
 #endif

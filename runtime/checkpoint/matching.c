@@ -29,6 +29,7 @@ static nncc_status resolve(Load *load, Key *key) {
   key->variable = look_up_variable(load->model, key->name);
   key->is_passed_over = is_skipped(load, key->name) || (key->parameter && is_skipped(load, key->parameter)) ||
                         (key->kind != KEY_WEIGHT && load->options.flags & NNCC_LOAD_WEIGHTS);
+  key->is_family_used |= key->is_passed_over; // whoever skips a weight wants no word of its copies
   return NNCC_OK;
 }
 
@@ -88,5 +89,7 @@ nncc_status match_keys(Load *load) {
         TRY(offer(load, key));
   for (int v = 0; v < count; v++)
     load->chosen[v] = follow_leader(load, v);
+  FOR_EACH_SOURCE (source, load)
+    join_mirrors(load, source);
   return NNCC_OK;
 }

@@ -22,7 +22,7 @@ static bool is_ignored(const nncc_program *program, const char *name) {
 }
 
 // An alias is no tensor of its own.
-static bool is_unused(const Load *load, const Key *key) {
+bool is_unused(const Load *load, const Key *key) {
   return key->kind == KEY_WEIGHT && key->stored_name == key->tensor->name && !key->is_passed_over &&
          !key->family->is_family_used && !is_ignored(load->model->program, key->name);
 }

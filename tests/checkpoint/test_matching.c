@@ -171,6 +171,43 @@ START_TEST(a_program_may_predict_with_the_weights_or_with_their_average) {
   expect_values(slow, "slow.w=4");
   expect_ok(load_with(net, LOAD_OPTIONS(.rename = "fast.*=net.*")));
   expect_values(net, "net.w=3");
+  nncc_model *two = model_of(PARAM("net.v") ";" AVERAGED), *body = model_of(PARAM("net.v"));
+  expect_ok(nncc_set(two, "net.v", &(float){7}, sizeof(float)));
+  expect_ok(nncc_save(two, FILE_NAME));
+  expect_ok(load_with(body, LOAD_OPTIONS(.skip = "net.w")));
+  expect_values(body, "net.v=7");
+}
+END_TEST
+
+#define VERSION_1 "'nncc.version':'1'"
+
+START_TEST(the_averages_of_version_1_are_known_as_mirrors) {
+  nncc_model *net = model_of(PARAM("net.a") ";" PARAM("net.b")), *top = model_of(PARAM("a") ";" PARAM("b"));
+  nncc_model *slow = model_of(PARAM("ema.slow.a") ";" PARAM("ema.slow.b"));
+  write_weights(FILE_NAME, "net.a=2 net.b=3 fast.a=4 fast.b=5 ema.slow.a=6 ema.slow.b=7 opt.net.a.exp_avg=0",
+                VERSION_1);
+  expect_ok(nncc_load(net, FILE_NAME, 0));
+  expect_values(net, "net.a=2 net.b=3");
+  expect_ok(nncc_load(slow, FILE_NAME, 0));
+  expect_values(slow, "ema.slow.a=6 ema.slow.b=7");
+  write_weights(FILE_NAME, "a=2 b=3 ema.a=4 ema.b=5", VERSION_1);
+  expect_ok(nncc_load(top, FILE_NAME, 0));
+  expect_values(top, "a=2 b=3");
+}
+END_TEST
+
+static const char *const false_mirrors[][2] = {
+    {"fc1.a=2 fc1.b=2 fc2.a=2 fc2.b=2", VERSION_1},
+    {"fc1.a=2 fc1.b=2 more.a=2", VERSION_1},
+    {"fc1.a=2 fc1.b=2 more.a=2 more.b=2 more.c=2", VERSION_1},
+    {"fc1.a=2 fc1.b=2 more.a=2 more.b=2 opt.fc1.b.exp_avg=0 opt.more.b.exp_avg=0", VERSION_1},
+    {"fc1.a=2 fc1.b=2 more.a=2 more.b=2", ""},
+};
+
+START_TEST(a_further_layer_is_no_average) {
+  write_weights(FILE_NAME, false_mirrors[_i][0], false_mirrors[_i][1]);
+  expect_refused(nncc_load(model_of(PARAM("fc1.a") ";" PARAM("fc1.b")), FILE_NAME, 0), NNCC_ERROR_FORMAT,
+                 "has no variable for");
 }
 END_TEST
 
@@ -210,6 +247,8 @@ void add_matching_tests(TCase *tests) {
   tcase_add_test(tests, an_alias_gives_a_tied_weight_under_either_name_or_both);
   tcase_add_test(tests, an_average_follows_weights_that_come_without_it);
   tcase_add_test(tests, a_program_may_predict_with_the_weights_or_with_their_average);
+  tcase_add_test(tests, the_averages_of_version_1_are_known_as_mirrors);
+  tcase_add_loop_test(tests, a_further_layer_is_no_average, 0, sizeof false_mirrors / sizeof *false_mirrors);
   tcase_add_test(tests, several_files_load_as_one);
   tcase_add_test(tests, a_key_reaches_the_message_without_control_characters);
 }
