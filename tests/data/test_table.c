@@ -51,6 +51,7 @@ START_TEST(every_way_of_saving_reads_alike) {
       "\"a\" \"b\"\n\"1\" 1.5 -2\n\"2\" 1000.25 1\n",
       "\"a\",\"b\"\n\"x\",1.5,-2\n\"y\",1000.25,1\n",
       "a\tb\n1\t1.5\t-2\n2\t1000.25\t1\n",
+      "a b\n0 1.5 -2\n1 1000.25 1\n",
       "a\tb\nx\t1.5\t-2\ny\t1000.25\t1\n",
       "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000.25,1\n",
   };
@@ -162,6 +163,7 @@ START_TEST(no_row_is_dropped_and_no_cell_made_up) {
       {"a,b\n1,5,2\n3,5,4\n", "1", 1, "t, line 2, column 3: the row has 3 cells, but line 1 has 2"},
       {"1,2\n3,4,5\n6,7,8\n", "1", 1, "t, line 2, column 3: the row has 3 cells"},
       {"1,x,3\n4,5,6\n", "1", 1, "t, line 1: text stands in a column of numbers; add header=yes"},
+      {",0,1\n0,5,6\n,0,1\n0,7,8\n", "", 2, "t, line 3: the row repeats the header"},
       {"0,1,2\n4,5,6\n", "", 3, "t, line 1: the cells count up from 0"},
       {"a,b\n1,\"x\n2,y\n", "a", 1, "t, line 2, column 2: a quote opens here and never closes"},
       {"a,b\n1,\"x\n2,y\n3,\"z\"\n", "a", 1, "t, line 2, column 2: a quote opens here and does not close"},
@@ -226,9 +228,36 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
 }
 END_TEST
 
+START_TEST(row_names_that_may_be_data_are_asked_about) {
+#define EMPTY_LAST "a\tb\n1\t5\t\n2\t7\t\n"
+  static const Case settled[] = {{EMPTY_LAST, "a,rownames=yes", 1, "5 7"},
+                                 {EMPTY_LAST, "a,rownames=no", 1, "1 2"},
+                                 {"a,b\n1,5,\n2,7,\n", "a", 1, "1 2"},
+                                 {"a,b\n9,5,6\n2,7,8\n", "rownames=yes", 2, "5 6 7 8"}};
+  static const Case refused[] = {{EMPTY_LAST, "a", 1, "t, line 2: the rows have one cell more than the header"},
+                                 {"\"a\";\"b\"\n\"9\";5;\n\"2\";7;\n", "a", 1, "add rownames=yes"}};
+  expect_values(settled, COUNT_OF(settled));
+  expect_messages(refused, COUNT_OF(refused));
+}
+END_TEST
+
+START_TEST(a_class_called_average_is_no_total) {
+  const char *text = "grade,a\n";
+  for (int row = 0; row < 102; row++)
+    text = arena_format(test_arena(), "%s%s,1\n", text, row < 100 ? "good" : "average");
+  write_file("t", text);
+  DataInput input = {.source = "t:a", .tensor = TENSOR(NNCC_I32, ROWS, 1)};
+  DataMessage error;
+  ck_assert_msg(data_read(&input, 1, &error), "%s", error.text);
+  ck_assert_int_eq(input.rows, 102);
+  data_free(&input, 1);
+}
+END_TEST
+
 START_TEST(totals_are_refused_in_any_language) {
   static const Case data[] = {{"1\n2\n3\n", "", 1, "1 2 3"},
                               {"1\n1\n-1\n1\n-1\n1\n", "", 1, "1 1 -1 1 -1 1"},
+                              {"n,a\naverage,1\ngood,5\naverage,2\n", "a", 1, "1 5 2"},
                               {"n,a\ncat,1\ndog,2\ncat,3\n", "a", 1, "1 2 3"},
                               {"n,a,b\nx,1,5\ny,2,7\nz,3,1\n", "a", 1, "1 2 3"},
                               {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
@@ -236,6 +265,8 @@ START_TEST(totals_are_refused_in_any_language) {
   static const Case refused[] = {{"n,a\nx,2\ny,4\nGesamt,6\n", "a", 1, "t, line 4, column 1 (\"n\"): the last " TOTAL},
                                  {"n,a\nx,2\ny,4\n,6\n", "a", 1, TOTAL},
                                  {"n,a\nx,2\ny,4\nAll,3.1\n", "a", 1, TOTAL},
+                                 {"n,a\nx,2\ny,4\nmean,3\nstd,1\n", "a", 1, "t, line 4, column 1 (\"n\"): the " TOTAL},
+                                 {"n,a\nAll,9\nv,1\nw,2\nx,2\ny,4\n", "a", 1, TOTAL},
                                  {"n,a\nGrand Total,6\nx,2\ny,4\n", "a", 1, TOTAL},
                                  {"n;a\nx;600,5\ny;399,5\nSumme;1.000\n", "a", 1, TOTAL},
                                  {"n,a\nx,33.3\ny,33.3\nz,33.3\n合計,100\n", "a", 1, TOTAL},
@@ -326,6 +357,8 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, a_column_of_text_is_told_from_a_title);
   tcase_add_test(tests, whole_numbers_are_judged_by_their_digits);
   tcase_add_test(tests, one_pass_feeds_several_inputs);
+  tcase_add_test(tests, row_names_that_may_be_data_are_asked_about);
+  tcase_add_test(tests, a_class_called_average_is_no_total);
   tcase_add_test(tests, totals_are_refused_in_any_language);
   tcase_add_test(tests, many_columns_are_found_by_name);
   tcase_add_test(tests, a_row_has_limits);

@@ -40,20 +40,34 @@ static bool has_numbers(const Survey *survey, int column) {
   return false;
 }
 
-// R's write.table gives its row names no heading. With commas and no quotes, 1,5 is as likely one number.
-static bool omits_row_names(const Survey *survey, const Row *header) {
+typedef enum { NO_ROW_NAMES, ROW_NAMES, ROW_NAMES_OR_SEPARATORS } RowNames;
+
+// R's write.table gives its row names no heading. With commas and no quotes, 1,5 is as likely one number. Where the
+// last column is empty, the rows may just end in a separator.
+static RowNames find_row_names(const Survey *survey, const Row *header) {
   const Row *first = header + 1;
   if (header == &survey->sample.comment || first == survey->end || first->count != header->count + 1)
-    return false;
-  bool are_numbered = true, is_filled = false;
+    return NO_ROW_NAMES;
+  if (survey->options->row_names)
+    return survey->options->row_names == 'y' ? ROW_NAMES : NO_ROW_NAMES;
+  int start = strcmp(text_in(first, 0), "0") != 0; // pandas counts from 0
+  bool are_numbered = true, is_filled = false, has_commas = survey->sample.records->separator == ',';
   for (const Row *row = first; row < survey->end; row++) {
-    are_numbered &= cell_in(row, 0).number.real == (double)(row - header);
+    Cell cell = cell_in(row, 0);
+    are_numbered &= cell.kind == CELL_NUMBER && cell.number.real == (double)(start + (row - first));
     is_filled |= row->width == header->width + 1;
   }
-  if (!is_filled) // the rows may just end in a separator
-    return first->is_first_quoted && are_numbered;
-  return first->is_first_quoted ||
-         (survey->sample.records->separator != ',' && (are_numbered || cell_in(first, 0).kind == CELL_TEXT));
+  if (first->is_first_quoted && (is_filled || (are_numbered && start)))
+    return ROW_NAMES;
+  if (has_commas)
+    return NO_ROW_NAMES;
+  if (is_filled)
+    return are_numbered || cell_in(first, 0).kind == CELL_TEXT ? ROW_NAMES : NO_ROW_NAMES;
+  return are_numbered || first->is_first_quoted ? ROW_NAMES_OR_SEPARATORS : NO_ROW_NAMES;
+}
+
+static bool omits_row_names(const Survey *survey, const Row *header) {
+  return find_row_names(survey, header) == ROW_NAMES;
 }
 
 static int count_mentions(const Survey *survey, const Row *row) {
@@ -142,6 +156,12 @@ static bool name_columns(const Survey *survey, const Row *header, const Row *fir
 
 // `header` may be NULL.
 static bool lay_out(const Survey *survey, const Row *header, const Row *first, Layout *layout) {
+  Records *records = survey->sample.records;
+  if (header && find_row_names(survey, header) == ROW_NAMES_OR_SEPARATORS)
+    return FAIL(records->text.stream->error,
+                "%s, line %" PRId64 ": the rows have one cell more than the header, and their last is empty; add "
+                "rownames=yes to the selector if their first has no heading, or rownames=no if they end in a separator",
+                records->text.stream->path, first->line);
   const Row *top = header ? header : first;
   layout->line = top->line;
   layout->has_header = header;
@@ -151,7 +171,6 @@ static bool lay_out(const Survey *survey, const Row *header, const Row *first, L
   for (const Row *row = first; row < survey->end && !header; row++)
     if (row->count == first->count && row->width > layout->width)
       layout->width = row->width;
-  Records *records = survey->sample.records;
   rewind_records(records, header ? header->next_line : first->line);
   return name_columns(survey, header ? header : &(Row){0}, first, layout) ||
          OUT_OF_MEMORY(records->text.stream->error, records->text.stream->path);

@@ -69,12 +69,13 @@ static bool parse_item(Span span, Item *item) {
 }
 
 static int *option_named(Span span, TableOptions *options) {
-  return starts_with(span, "separator=") ? &options->separator
-         : starts_with(span, "decimal=") ? &options->decimal
-         : starts_with(span, "header=")  ? &options->header
-         : starts_with(span, "totals=")  ? &options->totals
-         : starts_with(span, "skip=")    ? &options->skip
-                                         : NULL;
+  return starts_with(span, "separator=")  ? &options->separator
+         : starts_with(span, "decimal=")  ? &options->decimal
+         : starts_with(span, "header=")   ? &options->header
+         : starts_with(span, "rownames=") ? &options->row_names
+         : starts_with(span, "totals=")   ? &options->totals
+         : starts_with(span, "skip=")     ? &options->skip
+                                          : NULL;
 }
 
 // Or -1.
@@ -85,7 +86,7 @@ static int option_value(Span span) {
   } choices[] = {{"separator=comma", ','}, {"separator=semicolon", ';'}, {"separator=tab", '\t'},
                  {"separator=pipe", '|'},  {"separator=space", ' '},     {"decimal=point", '.'},
                  {"decimal=comma", ','},   {"header=yes", 'y'},          {"header=no", 'n'},
-                 {"totals=no", 'n'}};
+                 {"rownames=yes", 'y'},    {"rownames=no", 'n'},         {"totals=no", 'n'}};
   for (size_t k = 0; k < sizeof choices / sizeof *choices; k++)
     if (is_exactly(span, choices[k].text))
       return choices[k].value;
@@ -97,7 +98,7 @@ static bool set_option(const DataInput *input, Span span, int *option, DataMessa
   if (value < 0)
     return FAIL(error,
                 "%s: %.*s is not an option; there are separator=comma|semicolon|tab|pipe|space, decimal=point|comma, "
-                "header=yes|no, totals=no, classes=yes and skip=LINES",
+                "header=yes|no, rownames=yes|no, totals=no, classes=yes and skip=LINES",
                 input->source, length, span.start);
   if (*option && *option != value)
     return FAIL(error, "%s: %.*s contradicts another option for this file", input->source, length, span.start);

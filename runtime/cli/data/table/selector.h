@@ -27,8 +27,8 @@ typedef struct {
 // Each is 0 unless it was given.
 typedef struct {
   int separator, decimal;
-  int header; // 'y' or 'n'
-  int totals; // 'n'
+  int header, row_names; // 'y' or 'n'
+  int totals;            // 'n'
   int skip;
   Names names; // all that the selectors have, but for numbers
 } TableOptions;

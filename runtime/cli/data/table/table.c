@@ -226,7 +226,18 @@ static bool check_comment(const Table *table) {
   return FAIL_FURTHER(table->error, ": the line may be a comment or data; remove it, or put quotes around the cell");
 }
 
+// Joined files repeat their header, and pandas' ,0,1 would pass for numbers.
+static bool refuse_second_header(const Table *table) {
+  bool is_header = table->layout.has_header && !*table->layout.names[0];
+  for (int column = 0; is_header && column < table->layout.width; column++)
+    is_header = strcmp(cell_at(&table->records, column), table->layout.names[column]) == 0;
+  return !is_header || FAIL(table->error, "%s, line %" PRId64 ": the row repeats the header; remove it",
+                            table->inputs[0]->path, table->records.line);
+}
+
 static bool feed_inputs(Table *table) {
+  if (!refuse_second_header(table))
+    return false;
   for (int column = 0; column < table->layout.width; column++)
     table->cells[column] = parse_cell(cell_at(&table->records, column));
   if (!table->options.totals && !tally_row(&table->totals, &table->records, table->cells))

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LABELLED_ROWS = 100, READINGS = 2 };
+enum { LABELLED_ROWS = 100, SUMMARY_ROWS = 4, READINGS = 2 };
 static const double rounding = 2e-3; // 33.3, 33.3 and 33.3 make 100
 static const double round_step = 0.05;
 
@@ -27,8 +27,8 @@ void free_totals(Totals *totals) {
   free_names(&totals->labels);
 }
 
-static bool refuse_totals(const Totals *totals, const char *row) {
-  set_cell_place(totals->stream->error, totals->stream->path, totals->line, 0, totals->layout->names[0]);
+static bool refuse_totals(const Totals *totals, int64_t line, const char *row) {
+  set_cell_place(totals->stream->error, totals->stream->path, line, 0, totals->layout->names[0]);
   return FAIL_FURTHER(totals->stream->error,
                       ": the %s looks like a total of the others; remove it, or add totals=no to the selector if it "
                       "is data",
@@ -51,16 +51,30 @@ static void tally_cell(Tally *tally, const Cell *cell) {
   }
 }
 
+// A label that comes again is a class, as average is between good and poor.
+static void note_summary(Totals *totals, const Cell *cells) {
+  bool has_numbers = false;
+  for (int column = 0; column < totals->layout->width; column++)
+    has_numbers |= cells[column].kind == CELL_NUMBER;
+  totals->summary_row = totals->is_labelled && has_numbers ? totals->rows : 0;
+  totals->summary_line = totals->line;
+}
+
 bool tally_row(Totals *totals, const Records *records, const Cell *cells) {
   for (int column = 0; column < totals->layout->width; column++)
     tally_cell(&totals->tallies[column], &cells[column]);
   const char *label = cell_at(records, 0);
+  totals->rows++;
   totals->line = records->line;
   totals->is_labelled = cells[0].kind != CELL_NUMBER && find_name(&totals->labels, label) == NO_NAME;
-  totals->is_named_summary = totals->is_labelled && is_among(label, "all sum sum: average mean ");
-  if (totals->rows++ < LABELLED_ROWS && totals->is_labelled && *label && !set_name(&totals->labels, label, 0))
+  bool names_summary = cells[0].kind != CELL_NUMBER && is_among(label, "all sum sum: average mean ");
+  if (names_summary)
+    note_summary(totals, cells);
+  if ((totals->rows <= LABELLED_ROWS || names_summary) && totals->is_labelled && *label &&
+      !set_name(&totals->labels, label, 0))
     return OUT_OF_MEMORY(totals->stream->error, totals->stream->path);
-  return !totals->is_labelled || totals->layout->width == 1 || !names_total(label) || refuse_totals(totals, "row");
+  return !totals->is_labelled || totals->layout->width == 1 || !names_total(label) ||
+         refuse_totals(totals, totals->line, "row");
 }
 
 static bool ends_in_sum(const Tally *tally) {
@@ -77,16 +91,19 @@ static bool is_telling(const Tally *tally, bool is_labelled) {
   return tally->terms >= (is_labelled ? 2 : 3) && (!is_round || sum < tally->least || sum > tally->greatest);
 }
 
+// In the midst of a table, such a label is as likely a word of a vocabulary. At the end, Mean may stand above Std.
+static bool has_named_summary(const Totals *totals) {
+  return totals->summary_row == 1 || (totals->summary_row && totals->rows - totals->summary_row < SUMMARY_ROWS);
+}
+
 bool check_last_row(const Totals *totals, const Cell *cells) {
+  if (has_named_summary(totals))
+    return refuse_totals(totals, totals->summary_line, "row");
   int votes = 0;
-  bool has_numbers = false;
   for (int column = 0; column < totals->layout->width; column++) {
     const Tally *tally = &totals->tallies[column];
-    if (cells[column].kind != CELL_NUMBER)
-      continue;
-    has_numbers = true;
-    if (is_telling(tally, totals->is_labelled))
+    if (cells[column].kind == CELL_NUMBER && is_telling(tally, totals->is_labelled))
       votes += ends_in_sum(tally) ? 1 : -1;
   }
-  return (votes <= 0 && !(totals->is_named_summary && has_numbers)) || refuse_totals(totals, "last row");
+  return votes <= 0 || refuse_totals(totals, totals->line, "last row");
 }

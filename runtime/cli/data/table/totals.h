@@ -15,7 +15,8 @@ typedef struct {
   // The last row so far.
   int64_t line;
   bool is_labelled; // its first cell is empty, or is text that the first rows do not have
-  bool is_named_summary;
+
+  int64_t summary_row, summary_line; // of the last row with a label such as Mean that no other has; or 0
 } Totals;
 
 // Gives false if memory runs out. Either way, free_totals must follow.
