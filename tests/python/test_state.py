@@ -171,6 +171,14 @@ class State(unittest.TestCase):
         self.assertEqual(model.state_dict(), {"net.w": 6, "fast.w": 7, "slow.w": 7, "scratch": 1})
         self.assertEqual(model.load_state_dict({"scratch": 2}, strict=False), (["net.w"], []))
 
+    def test_a_state_dict_is_judged_as_a_file_is(self):
+        model = nncc.load(artifact("averaged"))
+        self.assertEqual(model.load_state_dict({"net.w": 5, "net.mask": np.tri(3, dtype=bool).T}), ([], []))
+        self.assertEqual(model.load_state_dict({"module._orig_mod.net.w": np.array(6, ">f8")}), ([], []))
+        with self.assertRaisesRegex(nncc.Error, "the state has nothing for averaged"):
+            model.load_state_dict({"nett.w": 7}, strict=False)
+        self.assertEqual(model.get("net.w"), 6)
+
     def test_checksums_are_as_documented(self):
         self.gan.save(self.path)
         file = self.path.read_bytes()

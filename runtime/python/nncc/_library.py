@@ -164,9 +164,13 @@ def runtime() -> ctypes.CDLL:
     return library
 
 
+def last_error(status: int) -> Error:
+    return Error(os.fsdecode(runtime().nncc_error()), status)
+
+
 def check(status: int) -> None:
     if status != 0:
-        raise Error(os.fsdecode(runtime().nncc_error()), status)
+        raise last_error(status)
 
 
 def c_path(path: FilePath) -> bytes:

@@ -2,13 +2,14 @@
 
 import ctypes
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from ._function import Function, History
 from ._library import (
     LOAD_PARTIAL,
     LOAD_WEIGHTS,
+    Error,
     FilePath,
     Instance,
     LoadOptions,
@@ -18,8 +19,10 @@ from ._library import (
     c_path,
     c_text,
     check,
+    last_error,
     runtime,
 )
+from ._state import as_file
 from ._tensor import Array, Tensor, allocate, check_shape, decode, describe, encode
 
 NETWORK_ROLES = ("parameter", "frozen", "state")  # what a PyTorch module keeps in its state_dict
@@ -103,7 +106,11 @@ class Model:
         return decode(variable, array)
 
     def set(self, name: str, value: object) -> None:
-        self._set_all({name: value})
+        variable = self._variable(name)
+        array = encode(variable, value)
+        check_shape(variable, array)
+        with self._instance.borrow() as handle:
+            check(runtime().nncc_set(handle, os.fsencode(name), array.ctypes.data, array.nbytes))
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the parameters and of nn_state's variables, without those of optimizers and random streams."""
@@ -112,14 +119,14 @@ class Model:
 
     def load_state_dict(self, state: Mapping[str, object], strict: bool = True) -> UnmatchedKeys:
         """Sets variables from arrays or PyTorch tensors: all of them, or after an error none."""
-        sources = {name: self._source_in(state, name) for name in self.variables}
-        needed = (self.variables[name] for name in self._network_names() if sources[name] is None)
-        missing = [variable.name for variable in needed if not variable.optional and not variable.follows]
-        unexpected = [name for name in state if name not in self.variables]
+        with as_file(state, self.variables) as path:
+            error, keys = self._load([path], LoadOptions(ctypes.sizeof(LoadOptions), 0 if strict else LOAD_PARTIAL))
+        missing, unexpected = keys
         if strict and (missing or unexpected):
             raise ValueError(f"the state does not match {self.name}: missing {missing}, unexpected {unexpected}")
-        self._set_all({name: state[source] for name, source in sources.items() if source is not None})
-        return UnmatchedKeys(missing, unexpected)
+        if error:
+            raise Error(str(error).replace(path, "the state"), error.status)
+        return keys
 
     def save(self, path: FilePath, *, glob: str | None = None, allow_not_finite: bool = False) -> None:
         """Writes a checkpoint of every variable, or of those that match the glob."""
@@ -137,15 +144,12 @@ class Model:
         skip: str | None = None,
     ) -> UnmatchedKeys:
         """Restores checkpoints or weights, as nncc_load_files does: all of them, or after an error none."""
-        paths = (ctypes.c_char_p * (1 + len(later_paths)))(*map(c_path, (path, *later_paths)))
         flags = (LOAD_PARTIAL if partial else 0) | (LOAD_WEIGHTS if weights_only else 0)
         options = LoadOptions(ctypes.sizeof(LoadOptions), flags, c_text(rename), c_text(skip))
-        result = ctypes.POINTER(LoadReport)()
-        with self._instance.borrow() as handle:
-            check(runtime().nncc_load_files(handle, paths, len(paths), options, ctypes.byref(result)))
-            report = result.contents
-            missing, unused = report.missing[: report.missing_count], report.unused[: report.unused_count]
-        return UnmatchedKeys([*map(os.fsdecode, missing)], [*map(os.fsdecode, unused)])
+        error, keys = self._load([path, *later_paths], options)
+        if error:
+            raise error
+        return keys
 
     def get_note(self, name: str) -> str | None:
         """Text that was set, or that came with a checkpoint."""
@@ -158,11 +162,16 @@ class Model:
         with self._instance.borrow() as handle:
             check(runtime().nncc_set_note(handle, c_text(name), c_text(text)))
 
-    def _source_in(self, state: Mapping[str, object], name: str | None) -> str | None:
-        """An nn_ema copy that has no value of its own takes that of the variable which it follows."""
-        while name is not None and name not in state:
-            name = self.variables[name].follows
-        return name
+    def _load(self, paths: Sequence[FilePath], options: LoadOptions) -> tuple[Error | None, UnmatchedKeys]:
+        """A load that is refused has a report too."""
+        c_paths = (ctypes.c_char_p * len(paths))(*map(c_path, paths))
+        result = ctypes.POINTER(LoadReport)()
+        with self._instance.borrow() as handle:
+            status = runtime().nncc_load_files(handle, c_paths, len(paths), options, ctypes.byref(result))
+            error = last_error(status) if status else None
+            report = result.contents
+            missing, unused = report.missing[: report.missing_count], report.unused[: report.unused_count]
+        return error, UnmatchedKeys([*map(os.fsdecode, missing)], [*map(os.fsdecode, unused)])
 
     def _network_names(self) -> list[str]:
         return [name for name, variable in self.variables.items() if variable.role in NETWORK_ROLES]
@@ -171,14 +180,6 @@ class Model:
         if name not in self.variables:
             raise KeyError(f"{self.name} has no variable {name!r}")
         return self.variables[name]
-
-    def _set_all(self, values: Mapping[str, object]) -> None:
-        arrays = {name: encode(self._variable(name), value) for name, value in values.items()}
-        for name, array in arrays.items():
-            check_shape(self.variables[name], array)
-        with self._instance.borrow() as handle:
-            for name, array in arrays.items():
-                check(runtime().nncc_set(handle, os.fsencode(name), array.ctypes.data, array.nbytes))
 
 
 def load(path: FilePath, *, seed: int = 0, threads: int = 0, device: int = 0) -> Model:

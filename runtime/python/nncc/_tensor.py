@@ -71,11 +71,15 @@ def decode(tensor: Tensor, stored: Array) -> Array:
     return bits.view(np.float32)
 
 
-def as_numbers(tensor: Tensor, value: Any) -> Array:
+def as_array(value: Any) -> Array:
     if hasattr(value, "detach"):  # PyTorch's, which may have a gradient, be on a GPU, or be of a type that NumPy lacks
         value = value.detach().cpu()
         value = (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
-    array = np.asarray(value)
+    return np.asarray(value)
+
+
+def as_numbers(tensor: Tensor, value: object) -> Array:
+    array = as_array(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected {tensor}, but got {type(value).__name__} of type {array.dtype}")
     return array
