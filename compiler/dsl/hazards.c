@@ -1,9 +1,10 @@
 // tanh(w * x) is finite for an infinite x, but the gradient of w is x times 0, which is NaN. So is that of a row whose
 // label is ignored, if the row holds NaN. Checking the gradients would keep updates from fusing with them, so the data
-// is checked instead, where it is first multiplied by something that learns. Infinities that never get there, as in a
-// mask, are left alone.
+// is checked instead, where it first becomes a factor of a gradient. Infinities that never get there, as in a mask, are
+// left alone.
 #include "dsl/hazards.h"
 
+#include "dsl/compose.h"
 #include "dsl/variables.h"
 
 typedef struct {
@@ -53,7 +54,34 @@ static bool scales_gradient(const Facts *facts, const Node *x, int operand) {
     return false;
   if (x->op == OP_WITH_SLOPE)
     return operand == 2 && facts[x->operands[1]->id].learns;
+  if (x->op == OP_DIV || x->op == OP_POW)
+    return operand == 0 && facts[x->operands[1]->id].learns;
   return (x->op == OP_PRODUCT || x->op == OP_MUL) && facts[x->operands[1 - operand]->id].learns;
+}
+
+// The slope is finite just where the result is, so exp(w + mask) is checked and the mask is not.
+static bool slope_follows_result(const Node *x) {
+  return x->op == OP_EXP || x->op == OP_TANH || x->op == OP_SIGMOID || x->op == OP_ERF || x->op == OP_SIN ||
+         x->op == OP_COS;
+}
+
+// The operand that may be infinite, but whose NaN makes the slope so; or NULL.
+static Node *divisor_of_gradient(const Node *x) {
+  if (x->op == OP_DIV)
+    return x->operands[1];
+  return x->op == OP_SQRT || x->op == OP_LOG || x->op == OP_LOG1P || x->op == OP_POW ? x->operands[0] : NULL;
+}
+
+static void check_slope(Facts *facts, Node *x, NodeList *hazards) {
+  Node *divisor = divisor_of_gradient(x);
+  if (slope_follows_result(x)) {
+    facts[x->id].is_unchecked = false;
+    PUSH(recorder.arena, *hazards, x);
+  } else if (divisor && facts[divisor->id].is_unchecked) {
+    Node *magnitude = apply(OP_ABS, to_float(divisor)), *bounded = combine(OP_MIN, magnitude, real(1));
+    bounded->source = x->source;
+    PUSH(recorder.arena, *hazards, bounded);
+  }
 }
 
 static Node *origin_of(Node *x) {
@@ -64,7 +92,7 @@ static Node *origin_of(Node *x) {
 
 static void trace_data(Facts *facts, const Node *loss, bool only_inputs, NodeList *hazards) {
   for (int id = 0; id <= loss->id; id++) {
-    const Node *x = current_graph()->nodes.items[id];
+    Node *x = current_graph()->nodes.items[id];
     bool is_unchecked = x->op == OP_INPUT;
     for (int i = 0; i < count_operands(x); i++) {
       Node *origin = origin_of(x->operands[i]);
@@ -76,6 +104,8 @@ static void trace_data(Facts *facts, const Node *loss, bool only_inputs, NodeLis
       is_unchecked |= operand->is_unchecked;
     }
     facts[id].is_unchecked = is_unchecked && is_float(x->type) && !facts[id].shows && !facts[id].is_hazard;
+    if (!only_inputs && facts[id].is_unchecked && facts[id].has_gradient && facts[id].learns)
+      check_slope(facts, x, hazards);
   }
 }
 

@@ -60,6 +60,37 @@ START_TEST(a_run_ends_at_a_bad_batch_and_can_go_on_after_it) {
 }
 END_TEST
 
+enum { CURVES = 7 };
+
+static nn_tensor curve(int kind, nn_tensor w, nn_tensor input) {
+  switch (kind) {
+  case 0: return nn_exp(nn_add(w, input));
+  case 1: return nn_sin(nn_add(w, input));
+  case 2: return nn_div(input, w);
+  case 3: return nn_pow(input, w);
+  case 4: return nn_div(w, input);
+  case 5: return nn_sqrt(nn_add(w, input));
+  default: return nn_tanh(nn_add(w, input));
+  }
+}
+
+// The loss leaves out the second element, whose gradient is then 0 times the slope. The last three are flat at
+// infinity.
+START_TEST(a_bad_number_in_a_slope_changes_nothing) {
+  int kind = _i / TARGETS;
+  begin_function("train");
+  nn_tensor y = curve(kind, nn_param("w", nn_ones(2)), nn_input("x", NN_F32, 2));
+  nn_sgd("opt", nn_sum(nn_narrow(y, 0, 0, 1)));
+  start(_i);
+  Snapshot before = take_snapshot();
+  ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){(float[]){2, NAN}}, 1, NULL, 0), NNCC_ERROR_FAULT);
+  ck_assert_str_eq(changed_since(before), "");
+  ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){(float[]){2, INFINITY}}, 1, NULL, 0),
+                   kind < CURVES - 3 ? NNCC_ERROR_FAULT : NNCC_OK);
+  EXPECT_SAME(((const float *)get_variable("w"))[1], 1);
+}
+END_TEST
+
 START_TEST(masks_may_hold_infinities_and_targets_may_be_missing) {
   begin_function("train");
   nn_tensor logits = nn_add(nn_param("w", nn_zeros(2)), nn_input("mask", NN_F32, 2));
@@ -165,6 +196,7 @@ END_TEST
 void add_guards_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_bad_number_in_a_batch_changes_nothing, 0, 2 * SCALED * TARGETS);
   tcase_add_loop_test(tests, a_run_ends_at_a_bad_batch_and_can_go_on_after_it, 0, TARGETS);
+  tcase_add_loop_test(tests, a_bad_number_in_a_slope_changes_nothing, 0, CURVES * TARGETS);
   tcase_add_loop_test(tests, masks_may_hold_infinities_and_targets_may_be_missing, 0, TARGETS);
   tcase_add_loop_test(tests, a_computed_index_out_of_range_changes_nothing, 0, 2 * TARGETS);
   tcase_add_loop_test(tests, an_optimizer_before_the_fault_keeps_its_update, 0, TARGETS);
