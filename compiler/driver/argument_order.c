@@ -88,6 +88,15 @@ static bool is_name(const Token *token) {
   return true;
 }
 
+// Whether these parentheses hold an expression and not a type, as in (*f), (layer)->f and (first ? f : g).
+static bool holds_expression(const Token *tokens, int opening) {
+  const Token *after = &tokens[tokens[opening].partner + 1];
+  bool holds = tokens[opening + 1].kind == '*' || after->kind == '.' || after->kind == '[';
+  for (int t = opening + 1; t < tokens[opening].partner; t = (opens(&tokens[t]) ? tokens[t].partner : t) + 1)
+    holds |= tokens[t].kind == '?' || tokens[t].kind == '.';
+  return holds;
+}
+
 // Where the postfix expression that ends with this token starts, or NO_TOKEN. After a type's name it is a declarator.
 static int find_start(const Token *tokens, int last) {
   const Token *token = &tokens[last];
@@ -99,10 +108,12 @@ static int find_start(const Token *tokens, int last) {
     return NO_TOKEN;
   const Token *opening = &tokens[token->partner], *before = opening - 1;
   int start = find_start(tokens, token->partner - 1);
-  if (token->kind == ']' || opening[1].kind != '*')
+  if (token->kind == ']' || (start != NO_TOKEN && opening[1].kind != '*'))
     return start;
-  bool stands_alone = start == NO_TOKEN && before->kind != '*' && (before->kind != WORD || spells(before, "return"));
-  return stands_alone ? token->partner : NO_TOKEN; // (*f)
+  bool may_be_arguments = before->kind == ']' || (before->kind == ')' && opening[1].kind != '*');
+  bool stands_alone = start == NO_TOKEN && !may_be_arguments && before->kind != '*' &&
+                      (before->kind != WORD || spells(before, "return") || spells(before, "else"));
+  return stands_alone && holds_expression(tokens, token->partner) ? token->partner : NO_TOKEN;
 }
 
 // Not in T (*f)(void), which declares a parameter.

@@ -171,11 +171,13 @@ static const char calls[] =
     "  for (count = join(next(), next()); count-->1;) {}\n"
     "  const int *kept = keep((int[]){7, next()}, next(), next());\n"
     "  printf(\"%d %d %d.\", kept[0], kept[1], _Generic(*p, int: join)(abs(1), abs(2)));\n"
+    "  printf(\"%d %d \", (p ? join : 0)(next(), next()), (get())->f(next(), next()));\n"
+    "  printf(\"%d %d.\", (get()->f)(next(), next()), (T)((void)next(), next()));\n"
     "}\n";
 
 START_TEST(ordering_calls_keeps_their_meaning) {
   if (is_installed(compilers[_i]))
-    expect_contains(compile_with(compilers[_i], calls, "-emit=graph").err, "12 34 \",)(( 56 57 7 1 12.");
+    expect_contains(compile_with(compilers[_i], calls, "-emit=graph").err, "12 34 \",)(( 56 57 7 1 12.45 67 89 1.");
 }
 END_TEST
 
