@@ -55,6 +55,7 @@ typedef struct {
   bool is_mean;          // a sum, divided by the number of its terms
   Node *textbook;        // the same value, in a form that shows how it combines over batches
   Node *accurate;        // of a node in such a form: the same value, with more of its digits
+  NodeList pieces;       // if it joins these along the batch
 } NodeNote;
 
 // One batch's part in a running statistic: after = keep * before + term, provided that `counts`.

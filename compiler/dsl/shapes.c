@@ -240,6 +240,8 @@ static Node *join_batches(const Shape *shape, int dim, int count, Node *const *p
     Node *reached = spread(combine(OP_LE, number(TYPE_I32, 0), place), joined, all_dims(joined) & ~bit(dim));
     joined = choose(reached, take(pieces[i], dim, place), joined);
   }
+  for (int i = 0; i < count; i++)
+    PUSH(recorder.arena, note_of(joined)->pieces, pieces[i]);
   return joined;
 }
 

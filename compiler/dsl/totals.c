@@ -189,13 +189,16 @@ static Node *numerator_of(const Classifier *c, const Node *x) {
   return numerator;
 }
 
+static bool is_small(const Node *x) { return element_count(&x->shape) <= MOST_ELEMENTS; }
+
+// A total has one gradient, so there it is one number. A formula may still stack several.
 static bool fits_formula(const Classifier *c, const Node *x) {
-  return c->for_gradient ? is_single(x) : element_count(&x->shape) <= MOST_ELEMENTS;
+  return c->for_gradient && traits_of(c, x)->class != DERIVED ? is_single(x) : is_small(x);
 }
 
 // An opaque term of a sum is averaged, and leaves the other terms exact.
 static Traits classify_function(const Classifier *c, const Node *x) {
-  Traits traits = {.class = fits_formula(c, x) && !is_random(x->op) ? DERIVED : OPAQUE};
+  Traits traits = {.class = is_small(x) && !is_random(x->op) ? DERIVED : OPAQUE};
   int extensive = 0, opaque = 0;
   for (int i = 0; i < x->operand_count; i++) {
     const Traits *operand = traits_of(c, x->operands[i]);
@@ -237,15 +240,27 @@ static bool mixes_rows(const Node *x) {
   return scans_rows || picks_rows || count_batch_dims(x) > 1;
 }
 
-// Rows that are scaled by a sum over the batch add up to no sum of rows.
+// Rows that are scaled by a sum over the batch add up to no sum of rows. An index that the row count shifts is no such
+// scale.
 static Traits classify_rowwise(const Classifier *c, const Node *x) {
   Traits traits = {.class = ROWWISE, .is_coupled = mixes_rows(x)};
   for (int i = 0; i < x->operand_count; i++) {
     const Traits *operand = traits_of(c, x->operands[i]);
     bool is_batchwide = count_batch_dims(x->operands[i]) == 0 && !is_invariant(operand);
     traits.is_coupled |= is_batchwide;
-    if (is_batchwide ? operand->is_extensive : operand->class == OPAQUE)
+    bool is_offset = operand->is_rows && !is_float(x->type);
+    if (is_batchwide ? operand->is_extensive && !is_offset : operand->class == OPAQUE)
       traits.class = OPAQUE;
+  }
+  return traits;
+}
+
+// The gathers that join batches move rows, and mix none.
+static Traits classify_join(const Classifier *c, Node *x) {
+  Traits traits = {.class = ROWWISE, .same_as = x};
+  FOR_EACH (piece, note_of(x)->pieces) {
+    traits.is_coupled |= traits_of(c, piece)->is_coupled;
+    traits.class = traits_of(c, piece)->class == OPAQUE ? OPAQUE : traits.class;
   }
   return traits;
 }
@@ -319,6 +334,8 @@ static Traits traits_like(const Classifier *c, Node *equal) {
 static Traits classify_inner(Classifier *c, Node *x) {
   if (note_of(x)->textbook)
     return traits_like(c, note_of(x)->textbook);
+  if (note_of(x)->pieces.count)
+    return classify_join(c, x);
   bool is_constant = true, is_fixed = true, has_rowwise_operand = false;
   for (int i = 0; i < x->operand_count; i++) {
     const Traits *operand = traits_of(c, x->operands[i]);
