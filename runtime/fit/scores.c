@@ -100,15 +100,16 @@ static double read_element(nncc_type type, const char *values, int64_t index) {
 
 static double read_tally(const Tally *tally, int64_t index) { return read_element(tally->type, *tally->values, index); }
 
-// 0 / 0 from a batch in which no label counts is nothing wrong.
+// A batch may have no label that counts, no row of some class, or no spread. To divide by that 0 is nothing wrong.
 static bool is_only_empty(const Score *score) {
   bool is_empty = false;
-  for (const Tally *tally = score->tallies; tally < score->tallies + score->tally_count; tally++) {
-    for (int64_t e = 0; e < tally->count; e++)
-      if (!isfinite(read_tally(tally, e)))
+  for (const Tally *tally = score->tallies; tally < score->tallies + score->tally_count; tally++)
+    for (int64_t e = 0; e < tally->count; e++) {
+      double value = read_tally(tally, e);
+      if (!isfinite(value))
         return false;
-    is_empty |= tally->abi->rule == NNCC_ABI_RATIO && read_tally(tally + 1, 0) == 0;
-  }
+      is_empty |= value == 0;
+    }
   return is_empty;
 }
 

@@ -84,6 +84,28 @@ START_TEST(a_batch_without_labels_is_not_reported_but_nan_is) {
 }
 END_TEST
 
+// A function with a loss scaler leaves bad batches out, and these are not bad.
+START_TEST(a_part_that_is_zero_in_one_batch_loses_no_rows) {
+  begin_function("score");
+  nn_mixed_precision(NN_F16, .init_scale = 4);
+  Batch b = declare_batch("net");
+  nn_sgd("opt", nn_mse_loss(b.p, b.y));
+  nn_output("spread", nn_var(b.y));
+  nn_output("ratio", nn_div(nn_mean(b.y), nn_mean(b.mask)));
+  start(_i);
+  float wanted[2];
+  expect_ok(nncc_call(instance, "score", ALL_ROWS, inputs_from(0), INPUT_COUNT, (void *[]){wanted, wanted + 1}, 2));
+  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
+  options.batch_size = EMPTY_ROWS;
+  const nncc_progress *result = NULL;
+  expect_ok(nncc_fit(instance, "score", ALL_ROWS, inputs_from(0), INPUT_COUNT, &options, &result));
+  for (int o = 0; o < 2; o++) {
+    ck_assert_double_eq_tol(result->means[o], wanted[o], 1e-5);
+    ck_assert_int_eq(result->first_not_finite[o], 0);
+  }
+}
+END_TEST
+
 START_TEST(rows_that_affect_one_another_give_an_estimate) {
   begin_function("score");
   Batch b = declare_batch("net");
@@ -105,5 +127,6 @@ void add_scores_tests(TCase *tests) {
   tcase_add_loop_test(tests, no_score_depends_on_the_batch_size, 0, TARGETS);
   tcase_add_loop_test(tests, scores_go_on_from_a_checkpoint_within_an_epoch, 0, TARGETS);
   tcase_add_loop_test(tests, a_batch_without_labels_is_not_reported_but_nan_is, 0, TARGETS);
+  tcase_add_loop_test(tests, a_part_that_is_zero_in_one_batch_loses_no_rows, 0, TARGETS);
   tcase_add_loop_test(tests, rows_that_affect_one_another_give_an_estimate, 0, TARGETS);
 }
