@@ -389,7 +389,7 @@ static Node *standing_for(const Classifier *c, Node *x) {
 
 static Node *copy_of(const Extraction *e, Node *x) {
   int place = map_find(&e->places, &standing_for(e->classifier, x)->id, sizeof(int));
-  return place == ABSENT ? NULL : e->copies.items[place];
+  return e->copies.items && place != ABSENT ? e->copies.items[place] : NULL;
 }
 
 static bool is_in_formula(const Traits *traits) { return traits->class == DERIVED || traits->class == CONSTANT; }
