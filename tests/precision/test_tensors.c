@@ -88,7 +88,7 @@ START_TEST(state_and_constants_hold_16_bits) {
   nn_assign("s.count", 0.1);
   start(_i);
   ck_assert_int_eq(nncc_find_variable(instance, "slow.count")->bytes, sizeof initial);
-  ck_assert_mem_eq(get_variable("s.count"), initial, sizeof initial);
+  ck_assert_int_eq(memcmp(get_variable("s.count"), initial, sizeof initial), 0);
   CALL("count", 0, NULL);
   CALL("count", 0, NULL);
   const uint16_t counted[] = {bits_of(half, 3), initial[1], initial[2]}; // from the second on, 1 is too little
