@@ -2,7 +2,7 @@
 #ifndef NNCC_DSL_OBJECTIVE_H
 #define NNCC_DSL_OBJECTIVE_H
 
-#include "dsl/totals.h"
+#include "dsl/formula.h"
 
 typedef struct {
   Formula formula;

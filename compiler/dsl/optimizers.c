@@ -10,7 +10,6 @@
 #include "dsl/scaler.h"
 #include "dsl/statistics.h"
 #include "dsl/text.h"
-#include "dsl/update_rules.h"
 
 #include <math.h>
 #include <string.h>
@@ -211,6 +210,22 @@ static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, 
   if (scaled)
     advance_scaler(scaled, is_in_range, all_of(is_counted, is_due));
   return all_of(is_due, is_in_range);
+}
+
+// The 2-norm of all the gradients together.
+static Node *gradient_norm(const Step *step) {
+  Node *total = NULL;
+  FOR_EACH (update, step->updates) {
+    Node *part = sum_all(square(update.gradient));
+    total = total ? add(total, part) : part;
+  }
+  return apply(OP_SQRT, total);
+}
+
+// As torch.nn.utils.clip_grad_norm_
+static Node *clipping_factor(Node *norm, double max_norm) {
+  Node *padded = add(norm, real(1e-6)), *factor = divide(real(max_norm), padded);
+  return combine(OP_MIN, factor, real(1));
 }
 
 // Clipping has the norm at hand, and would spread one bad element over all the parameters.

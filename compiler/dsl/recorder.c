@@ -2,6 +2,7 @@
 #include "dsl/recorder.h"
 
 #include "dsl/average.h"
+#include "dsl/definitions.h"
 #include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/loading.h"

@@ -1,6 +1,6 @@
 #include "dsl/scores.h"
 
-#include "dsl/totals.h"
+#include "dsl/formula.h"
 
 typedef struct {
   Map places; // in `outputs`, by the id of a node that an output has

@@ -1,10 +1,5 @@
-// How a number that is computed from one batch combines over several, so as to be what one batch of all the rows gives.
-//
-// The number is written as a formula of totals, each of which combines by a rule of its own:
-//
-//   sqrt(sum(e * e * mask) / sum(mask)) + max(x)    is    sqrt(a) + b,
-//
-// where a is a mean that is weighted by sum(mask), and b is a maximum.
+// Finds the totals over a batch, such as sums, means and maxima, and the rule by which each combines over several
+// batches.
 #ifndef NNCC_DSL_TOTALS_H
 #define NNCC_DSL_TOTALS_H
 
@@ -19,22 +14,33 @@ typedef struct {
   int64_t terms;  // that a row adds to each element of the weight or the co-moment
 } Total;
 
+typedef enum {
+  CONSTANT,
+  FIXED,   // the same for any batch
+  ROWWISE, // has a part for each row
+  TOTAL,   // combines by its rule
+  DERIVED, // a function of totals
+  OPAQUE,  // anything else
+} Class;
+
 typedef struct {
-  LIST(Total) totals;
-  Graph *graph;     // has an f32 input for each total
-  Node *result;     // in that graph
-  bool is_plain; // the number is its one total
-  bool is_estimate; // the rows of a batch affect one another, so no formula is exact
-} Formula;
+  Class class;
+  Total total;
+  Node *same_as;     // an equal node that is easier to classify, or NULL
+  bool is_rows;      // a fixed multiple of the row count
+  bool is_extensive; // it grows or shrinks with the batch, as a sum does and a mean does not
+  bool is_coupled;   // rows have affected one another
+  bool learns;       // it passes a gradient on to a parameter
+} Traits;
+
+static inline bool is_invariant(const Traits *t) { return t->class == CONSTANT || t->class == FIXED; }
 
 // What is known of the current function's nodes. For a formula that will be differentiated, totals are scalars.
 typedef struct Classifier Classifier;
 Classifier *create_classifier(Arena *arena, bool for_gradient);
 
-// `number` has one element. Where no better is known, it is a mean that is weighted by rows.
-Formula find_formula(Classifier *classifier, Node *number);
-
-// Records the formula in the current function, on a value for each total.
-Node *apply_formula(const Formula *formula, Node *const *values);
+// A node has traits once it, or a later one, has been classified.
+void classify_up_to(Classifier *classifier, const Node *x);
+const Traits *traits_of(const Classifier *classifier, const Node *x);
 
 #endif

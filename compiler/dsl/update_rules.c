@@ -1,23 +1,9 @@
-#include "dsl/update_rules.h"
-
+// The arithmetic of SGD, Adam and RMSprop.
 #include "dsl/compose.h"
+#include "dsl/optimizers.h"
 
 #include <float.h>
 #include <math.h>
-
-Node *gradient_norm(const Step *step) {
-  Node *total = NULL;
-  FOR_EACH (update, step->updates) {
-    Node *part = sum_all(square(update.gradient));
-    total = total ? add(total, part) : part;
-  }
-  return apply(OP_SQRT, total);
-}
-
-Node *clipping_factor(Node *norm, double max_norm) {
-  Node *padded = add(norm, real(1e-6)), *factor = divide(real(max_norm), padded);
-  return combine(OP_MIN, factor, real(1));
-}
 
 // moment = keep * moment + x
 static Node *decay_and_add(const Step *step, Slot *moment, double keep, Node *x) {

@@ -1,4 +1,4 @@
-// Variables by name: their definitions, their values as a function goes along, and which of them are trained.
+// The table of variables: their values as a function goes along, and which of them are trained.
 #ifndef NNCC_DSL_VARIABLES_H
 #define NNCC_DSL_VARIABLES_H
 
@@ -34,6 +34,9 @@ struct Slot {
 Slot *find_slot(const char *name);
 Slot *add_slot(const char *name, Type type, const Shape *shape, Role role);
 
+void check_variable_name(const char *name);
+void check_agrees(const Variable *variable, Type type, const Shape *shape);
+
 // Adds a variable that starts as zeros and sets *is_new, or checks that the existing one agrees.
 Slot *declare_variable(const char *name, Type type, const Shape *shape, Role role, bool *is_new);
 
@@ -60,8 +63,5 @@ void note_glob(const char *glob, bool freezes);
 
 // Makes the current function's last assignments its effects.
 void finish_assignments(void);
-
-// The checks that need every variable.
-void check_variables(void);
 
 #endif
