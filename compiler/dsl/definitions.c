@@ -2,8 +2,8 @@
 
 #include "dsl/compose.h"
 #include "dsl/initial.h"
-#include "dsl/optimizers.h"
 #include "dsl/text.h"
+#include "dsl/training/optimizers.h"
 #include "dsl/variables.h"
 
 #include <stdarg.h>

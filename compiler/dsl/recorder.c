@@ -1,15 +1,15 @@
 // The life of a program and of its functions, and their inputs and outputs.
 #include "dsl/recorder.h"
 
-#include "dsl/average.h"
 #include "dsl/definitions.h"
 #include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/loading.h"
+#include "dsl/ops/random.h"
 #include "dsl/precision.h"
-#include "dsl/random.h"
-#include "dsl/scores.h"
 #include "dsl/text.h"
+#include "dsl/training/average.h"
+#include "dsl/training/scores.h"
 #include "dsl/variables.h"
 
 #include <assert.h>

@@ -1,0 +1,22 @@
+// What the layers share: checks of their inputs, and their variables.
+#ifndef NNCC_DSL_LAYERS_LAYERS_H
+#define NNCC_DSL_LAYERS_LAYERS_H
+
+#include "dsl/compose.h"
+#include "dsl/variables.h"
+
+Node *checked_float(Node *x);
+Node *checked_features(Node *x); // and not a scalar
+
+static inline Dim last_dim(const Node *x) { return x->shape.dims[x->shape.rank - 1]; }
+
+// The last dimension of such a tensor, which must be fixed.
+Dim feature_dim(Node *x);
+
+// It starts uniform within 1 / sqrt(fan_in), as in PyTorch's layers.
+Slot *random_parameter(const char *layer, const char *member, const Shape *shape, int64_t fan_in);
+
+// An f32 variable whose elements all start as `value`.
+Slot *filled_variable(const char *layer, const char *member, const Shape *shape, Role role, double value);
+
+#endif

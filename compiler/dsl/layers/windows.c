@@ -1,0 +1,43 @@
+#include "dsl/layers/windows.h"
+
+int first_axis_dim(Node *x, int axis_count) {
+  int rank = checked_features(x)->shape.rank;
+  Shape image = shape_without(&x->shape, rank == axis_count + 2 ? bit(0) : 0);
+  if (image.rank != axis_count + 1 || has_batch(&image))
+    REJECT("expected [batch, channels, %s], of which only the batch may vary or be left out, but got %s",
+           axis_count == 1 ? "length" : "height, width", text_of(x));
+  return rank - axis_count;
+}
+
+int64_t axis_option(const nn_numbers_ *numbers, int axis, int axis_count, int64_t least, const char *option) {
+  int count = count_numbers(numbers, option);
+  if (count > axis_count)
+    REJECT("%s has %d numbers; it takes one%s", option, count, axis_count == 1 ? "" : ", or a height and a width");
+  int64_t value = numbers->values[axis % count];
+  check_between((double)value, (double)least, 1e6, option);
+  return value;
+}
+
+int64_t count_windows(const Node *x, Axis axis, bool ceil_mode) {
+  int64_t padded = checked_size(axis.in + 2 * axis.padding, "the padded input's size");
+  int64_t room = padded - reach_of(axis) + (ceil_mode ? axis.stride - 1 : 0);
+  if (room < 0)
+    REJECT("the kernel spans %" PRId64 ", more than the %" PRId64 " that %s has with its padding", reach_of(axis),
+           padded, text_of(x));
+  int64_t last = room / axis.stride;
+  bool starts_past_input = ceil_mode && last * axis.stride >= axis.in + axis.padding;
+  return starts_past_input ? last : last + 1;
+}
+
+void append_window(Labelled tensors[3], Product *product, Axis axis, bool transposed) {
+  int in = 3 * product->window_count, tap = in + 1, out = in + 2;
+  append(&tensors[LEFT], in, fixed_dim(axis.in));
+  append(&tensors[RIGHT], tap, fixed_dim(axis.kernel));
+  append(&tensors[RESULT], out, fixed_dim(axis.out));
+  product->windows[product->window_count++] = (Window){.input = transposed ? out : in,
+                                                       .output = transposed ? in : out,
+                                                       .tap = tap,
+                                                       .stride = (int)axis.stride,
+                                                       .dilation = (int)axis.dilation,
+                                                       .padding = (int)axis.padding};
+}

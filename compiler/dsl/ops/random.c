@@ -1,0 +1,117 @@
+#include "dsl/ops/random.h"
+
+#include "dsl/layers/layers.h"
+
+#include <math.h>
+#include <string.h>
+
+static Node *draw(Op op, const char *stream, Node *draws_so_far, const Shape *shape) {
+  Node *seed = build_variable(current_graph(), recorder.program->seed);
+  uint64_t key = hash_bytes(HASH_START, stream, strlen(stream));
+  return build_random(current_graph(), op, seed, draws_so_far, shape, key, 0);
+}
+
+Node *draw_initial_weights(const Shape *shape, double bound) {
+  Node *uniform = draw(OP_UNIFORM, "", number(TYPE_I64, 0), shape);
+  return scale(subtract(uniform, real(0.5)), 2 * bound);
+}
+
+Node *draw_initial_normal(const Shape *shape) { return draw(OP_NORMAL, "", number(TYPE_I64, 0), shape); }
+
+static Node *draw_from_stream(Op op, const char *stream, const Shape *shape) {
+  check_text(stream, "stream's name");
+  const char *name = member_name(RESERVED_PREFIX "draws", stream);
+  Slot *counter = find_slot(name);
+  if (!counter)
+    counter = add_slot(name, TYPE_I64, &(Shape){0}, ROLE_RANDOM);
+  Node *node = draw(op, stream, read_slot(counter), shape);
+  PUSH(recorder.arena, recorder.function.draws, (Draw){.node = node, .counter = counter});
+  return node;
+}
+
+static nn_tensor draw_of_shape(nn_site_ site, Op op, const char *stream, const nn_operand_ *sizes) {
+  begin_call(site);
+  Shape shape = shape_of(sizes, NULL);
+  return end_call(draw_from_stream(op, stream, &shape));
+}
+
+nn_tensor nn_randn_(nn_site_ site, const char *stream, const nn_operand_ *sizes) {
+  return draw_of_shape(site, OP_NORMAL, stream, sizes);
+}
+
+nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) {
+  return draw_of_shape(site, OP_UNIFORM, stream, sizes);
+}
+
+// The 24 bits of a plain draw would miss a smaller probability by over a thousandth of it.
+#define RARE 0x1p-14
+
+Node *draw_for_dropout(const char *stream, const Shape *shape, double p) {
+  return draw_from_stream(fmin(p, 1 - p) < RARE ? OP_FINE_UNIFORM : OP_UNIFORM, stream, shape);
+}
+
+// A fine draw is fine only near 0, so that end stands for the rare outcome.
+Node *dropout_factors(Node *uniform, double p) {
+  Node *is_kept = 1 - p < RARE ? combine(OP_LT, uniform, real(1 - p)) : combine(OP_LE, real(p), uniform);
+  return scale(to_float(is_kept), p < 1 ? 1 / (1 - p) : 0);
+}
+
+Node *dropout(const char *stream, Node *x, double p) {
+  return p == 0 ? x : multiply(x, dropout_factors(draw_for_dropout(stream, &x->shape, p), p));
+}
+
+nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {
+  begin_call(site);
+  check_text(stream, "stream's name");
+  check_between(p, 0, 1, "the probability");
+  return end_call(dropout(stream, checked_float(node_of(x)), options.training ? p : 0));
+}
+
+// The largest logit after Gumbel noise is added. The noise is finite, so it never lifts a logit of -infinity.
+// An unlikely class wins by a draw near 0, which therefore needs all its digits.
+nn_tensor nn_categorical_(nn_site_ site, const char *stream, nn_tensor input) {
+  begin_call(site);
+  Node *logits = checked_features(node_of(input));
+  Bits classes = bit(logits->shape.rank - 1);
+  Node *uniform = draw_from_stream(OP_FINE_UNIFORM, stream, &logits->shape);
+  Node *exponential = apply(OP_NEG, apply(OP_LOG1P, apply(OP_NEG, uniform)));
+  Node *shifted = shift_by_maximum(logits, classes); // large logits would round the noise away
+  return end_call(first_maximum(subtract(shifted, apply(OP_LOG, exponential)), classes));
+}
+
+static bool survives(const Graph *graph, const Node *node) {
+  return node->id < graph->nodes.count && graph->nodes.items[node->id] == node;
+}
+
+static void advance(Graph *graph, Slot *counter, int64_t draws) {
+  graph->source = counter->variable->source;
+  Node *before = build_variable(graph, counter->variable);
+  build_assign(graph, counter->variable, add(before, number(TYPE_I64, (double)draws)));
+  counter->drawn_from = true;
+}
+
+void finish_draws(void) {
+  Graph *graph = current_graph();
+  Draw *draws = recorder.function.draws.items;
+  int count = recorder.function.draws.count;
+  for (int i = 0; i < count; i++) // notes go by the ids from before the removal
+    draws[i].in_initial_value = note_of(draws[i].node)->in_initial_value;
+  remove_dead_nodes(graph);
+
+  int64_t *drawn = NEW_ARRAY(recorder.arena, int64_t, recorder.program->variables.count);
+  for (int i = 0; i < count; i++)
+    if (!draws[i].in_initial_value || survives(graph, draws[i].node))
+      draws[i].node->as.random.draw = drawn[draws[i].counter->variable->index]++;
+  FOR_EACH (slot, recorder.slots)
+    if (drawn[slot->variable->index])
+      advance(graph, slot, drawn[slot->variable->index]);
+}
+
+void remove_idle_streams(void) {
+  Program *program = recorder.program;
+  program->variables.count = 0;
+  PUSH(recorder.arena, program->variables, program->seed);
+  FOR_EACH (slot, recorder.slots)
+    if (slot->variable->role != ROLE_RANDOM || slot->drawn_from)
+      PUSH(recorder.arena, program->variables, slot->variable);
+}

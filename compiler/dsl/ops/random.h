@@ -1,0 +1,25 @@
+// Named streams of random numbers. A stream's state is the count of its draws.
+#ifndef NNCC_DSL_OPS_RANDOM_H
+#define NNCC_DSL_OPS_RANDOM_H
+
+#include "dsl/call.h"
+
+// For an initial value only: uniform between -bound and bound, or standard normal.
+Node *draw_initial_weights(const Shape *shape, double bound);
+Node *draw_initial_normal(const Shape *shape);
+
+// Zeroes each element with probability p, and scales up the others. Unless p is 0, this is a draw from the stream.
+Node *dropout(const char *stream, Node *x, double p);
+
+// Its two halves: the draw, and what that multiplies each element by.
+Node *draw_for_dropout(const char *stream, const Shape *shape, double p);
+Node *dropout_factors(Node *uniform, double p);
+
+// Takes the draws that serve only initial values out of the current function, numbers the others, and advances
+// their streams. This removes the function's dead nodes, so its other effects must be there already.
+void finish_draws(void);
+
+// Drops the counters of streams that no function draws from.
+void remove_idle_streams(void);
+
+#endif

@@ -1,0 +1,259 @@
+// Calls that move elements without changing them. A view cannot cut or join the batch, so there they gather.
+#include "dsl/compose.h"
+#include "dsl/ops/indices.h"
+
+// A shape has `factor` * rows ^ `batches` elements.
+typedef struct {
+  int64_t factor;
+  int batches;
+} Extent;
+
+static Extent extent_of(const Shape *shape) {
+  Extent extent = {1, 0};
+  for (int d = 0; d < shape->rank; d++) {
+    extent.factor *= size_at(shape->dims[d], 1);
+    extent.batches += is_batch(shape->dims[d]);
+  }
+  return extent;
+}
+
+// The size that brings `rest` up to `whole`, or has size 0 if there is none.
+static Dim missing_dim(Extent whole, Extent rest) {
+  int batches = whole.batches - rest.batches;
+  if (whole.factor % rest.factor != 0 || batches < 0 || batches > 1)
+    return fixed_dim(0);
+  int64_t size = whole.factor / rest.factor;
+  return batches ? (Dim){size * current_graph()->max_rows, size} : fixed_dim(size);
+}
+
+static const char *text_of_request(const Shape *shape, Bits left_open) {
+  Shape request = *shape;
+  FOR_EACH_BIT (d, left_open)
+    request.dims[d] = fixed_dim(-1);
+  return text_of_shape(&request);
+}
+
+static Node *checked_reshape(Node *x, const Shape *request, Bits left_open) {
+  Shape shape = *request;
+  Dim missing = missing_dim(extent_of(&x->shape), extent_of(request));
+  if (left_open ? missing.size == 0 : !same_dim(missing, fixed_dim(1)))
+    REJECT("cannot reshape %s to %s: the numbers of elements %s", text_of(x), text_of_request(request, left_open),
+           has_batch(&x->shape) || has_batch(request) ? "must agree at every row count" : "differ");
+  FOR_EACH_BIT (d, left_open)
+    shape.dims[d] = missing;
+  if (!regroup(&x->shape, &shape, &(Regrouping){0}))
+    REJECT("cannot reshape %s to %s: the batch must come first among the dimensions that are joined or split, or "
+           "an element's place would depend on the row count",
+           text_of(x), text_of_shape(&shape));
+  return reshape(x, &shape);
+}
+
+nn_tensor nn_reshape_(nn_site_ site, nn_tensor x, const nn_operand_ *sizes) {
+  begin_call(site);
+  Bits left_open = 0;
+  Shape shape = shape_of(sizes, &left_open);
+  if (__builtin_popcount(left_open) > 1)
+    REJECT("only one size can be -1 in %s", text_of_request(&shape, left_open));
+  return end_call(checked_reshape(node_of(x), &shape, left_open));
+}
+
+nn_tensor nn_flatten_(nn_site_ site, nn_tensor input, nn_flatten_options_ options) {
+  begin_call(site);
+  Node *x = node_of(input);
+  int rank = (int)max_of(x->shape.rank, 1);
+  int first = dimension_among(options.start_dim, rank, &x->shape);
+  int last = dimension_among(options.end_dim, rank, &x->shape);
+  if (first > last)
+    REJECT(".start_dim is dimension %d of %s, which comes after .end_dim, %d", first, text_of(x), last);
+  Shape shape = shape_without(&x->shape, bits_below(last) & ~bits_below(first));
+  shape.rank = rank - (last - first);
+  shape.dims[first] = fixed_dim(1);
+  return end_call(checked_reshape(x, &shape, bit(first)));
+}
+
+nn_tensor nn_squeeze_(nn_site_ site, nn_tensor input, nn_squeeze_options_ options) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits dropped = 0;
+  FOR_EACH_BIT (d, dimensions_of(options.dim, &options.dims, x))
+    if (same_dim(x->shape.dims[d], fixed_dim(1)))
+      dropped |= bit(d);
+  Shape shape = shape_without(&x->shape, dropped);
+  return end_call(reshape(x, &shape));
+}
+
+nn_tensor nn_unsqueeze_(nn_site_ site, nn_tensor input, int64_t dim) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Shape shape = {.rank = x->shape.rank + 1};
+  check_rank(shape.rank);
+  int added = dimension_among(dim, shape.rank, &x->shape);
+  for (int d = 0; d < shape.rank; d++)
+    shape.dims[d] = d == added ? fixed_dim(1) : x->shape.dims[d - (d > added)];
+  return end_call(reshape(x, &shape));
+}
+
+nn_tensor nn_expand_(nn_site_ site, nn_tensor input, const nn_operand_ *sizes) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits kept = 0;
+  Shape shape = shape_of(sizes, &kept);
+  int added = shape.rank - x->shape.rank;
+  bool fits = added >= 0 && !(kept & bits_below(added));
+  FOR_EACH_BIT (d, fits ? kept : 0)
+    shape.dims[d] = x->shape.dims[d - added];
+  if (!fits || !broadcasts_to(&x->shape, &shape))
+    REJECT("cannot expand %s to %s: only a size of 1 can grow, and new dimensions go in front", text_of(x),
+           text_of_request(&shape, kept));
+  check_element_count(&shape);
+  return end_call(build_broadcast(current_graph(), x, &shape));
+}
+
+nn_tensor nn_permute_(nn_site_ site, nn_tensor input, const nn_operand_ *dims) {
+  begin_call(site);
+  Node *x = node_of(input);
+  int8_t source_dim[MAX_RANK] = {0};
+  Bits named = 0;
+  for (int d = 0; dims[d].kind != NN_IS_END_; d++) {
+    int source = dimension_of(integer_of(dims[d], "a dimension"), x);
+    if (has_bit(named, source))
+      REJECT("dimension %d of %s is named twice", source, text_of(x));
+    named |= bit(source);
+    source_dim[d] = (int8_t)source;
+  }
+  if (named != all_dims(x))
+    REJECT("dimension %d of %s is not named", __builtin_ctz(~named), text_of(x));
+  return end_call(build_permute(current_graph(), x, source_dim));
+}
+
+nn_tensor nn_transpose_(nn_site_ site, nn_tensor input, int64_t dim0, int64_t dim1) {
+  begin_call(site);
+  Node *x = node_of(input);
+  int a = dimension_of(dim0, x), b = dimension_of(dim1, x);
+  int8_t source_dim[MAX_RANK] = {0};
+  for (int d = 0; d < x->shape.rank; d++)
+    source_dim[d] = (int8_t)(d == a ? b : d == b ? a : d);
+  return end_call(build_permute(current_graph(), x, source_dim));
+}
+
+// rows * per_row + fixed
+typedef struct {
+  int64_t per_row, fixed;
+} Offset;
+
+static Offset offset_of(Dim dim) { return is_batch(dim) ? (Offset){dim.per_row, 0} : (Offset){0, dim.size}; }
+
+static bool fits_at(int64_t rows, Offset start, Dim length, Dim whole) {
+  int64_t first = rows * start.per_row + start.fixed;
+  return first >= 0 && first <= size_at(whole, rows) - size_at(length, rows);
+}
+
+// The part must fit at the full batch. If it does not fit a call's shorter one, that call reports a fault.
+static Node *narrow(Node *x, int dim, Offset start, Dim length) {
+  Graph *graph = current_graph();
+  Dim whole = x->shape.dims[dim];
+  if (same_dim(length, whole) && !start.per_row)
+    return x;
+  if (!is_batch(whole) && !is_batch(length) && !start.per_row)
+    return build_slice(graph, x, dim, start.fixed, length.size);
+  Node *first = number(TYPE_I32, (double)start.fixed);
+  if (start.per_row)
+    first = add(first, build_size(graph, (Dim){.per_row = start.per_row}));
+  Node *index = add(build_position(graph, &(Shape){1, {length}}), first);
+  return take(x, dim, fits_at(1, start, length, whole) ? index : guard_index(index, whole, NULL));
+}
+
+nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_operand_ *bounds) {
+  begin_call(site);
+  Node *x = node_of(input);
+  int dim = dimension_of(along, x);
+  Dim whole = x->shape.dims[dim], length = dim_of(bounds[1]);
+  Dim given = bounds[0].kind == NN_IS_DIM_ ? dim_of(bounds[0]) : fixed_dim(integer_of(bounds[0], "the start"));
+  Offset start = offset_of(given);
+  if (given.size < 0)
+    start = (Offset){whole.per_row, offset_of(whole).fixed + given.size};
+  if (!fits_at(current_graph()->max_rows, start, length, whole))
+    REJECT("cannot take %s elements from %s on in dimension %d of %s", text_of_dim(length), text_of_dim(given), dim,
+           text_of(x));
+  return end_call(narrow(x, dim, start, length));
+}
+
+// Up to this size, comparing every element is cheaper than a gather and its scatter.
+enum { MAX_PICKED_SIZE = 32 };
+
+nn_tensor nn_gather_(nn_site_ site, const nn_operand_ *operands, int64_t along) {
+  begin_call(site);
+  Node *table = node_of_tensor_operand(operands[0]), *index = node_of_tensor_operand(operands[1]), *x = table;
+  int dim = dimension_of(along, x);
+  if (index->shape.rank != x->shape.rank)
+    REJECT("the index %s must have as many dimensions as the input %s", text_of(index), text_of(x));
+  int8_t index_dim[MAX_RANK] = {0};
+  index_dim[dim] = NONE;
+  FOR_EACH_BIT (d, all_dims(x) & ~bit(dim)) {
+    if (index->shape.dims[d].size > x->shape.dims[d].size)
+      REJECT("the index %s is larger than the input %s in dimension %d", text_of(index), text_of(table), d);
+    x = narrow(x, d, (Offset){0}, index->shape.dims[d]);
+    index_dim[d] = (int8_t)d;
+  }
+  index = guard_index(index, x->shape.dims[dim], NULL);
+  if (!is_float(x->type) || x->shape.dims[dim].size > MAX_PICKED_SIZE ||
+      !same_dim(index->shape.dims[dim], fixed_dim(1)))
+    return end_call(build_gather(current_graph(), x, index, index_dim));
+  Shape rest = shape_without(&index->shape, bit(dim));
+  return end_call(spread(pick(x, dim, reshape(index, &rest)), index, bit(dim)));
+}
+
+nn_tensor nn_index_select_(nn_site_ site, const nn_operand_ *operands, int64_t along) {
+  begin_call(site);
+  Node *x = node_of_tensor_operand(operands[0]), *index = node_of_tensor_operand(operands[1]);
+  int dim = dimension_of(along, x);
+  if (index->shape.rank > 1)
+    REJECT("the index must be a vector, but has the shape %s", text_of(index));
+  index = guard_index(index, x->shape.dims[dim], NULL);
+  return end_call(take(x, dim, index->shape.rank ? index : reshape(index, &(Shape){1, {fixed_dim(1)}})));
+}
+
+static Shape joined_shape(int dim, int count, Node *const *pieces) {
+  Shape shape = pieces[0]->shape, rest = shape_without(&shape, bit(dim));
+  for (int i = 1; i < count; i++) {
+    const Shape *piece = &pieces[i]->shape;
+    Shape piece_rest = shape_without(piece, bit(dim));
+    if (piece->rank != shape.rank || !same_shape(&piece_rest, &rest))
+      REJECT("cannot join %s and %s along dimension %d; the other sizes must match", text_of(pieces[0]),
+             text_of(pieces[i]), dim);
+    if (is_batch(piece->dims[dim]) != is_batch(shape.dims[dim]))
+      REJECT("cannot join %s and %s along dimension %d; a size is either fixed or a multiple of the row count",
+             text_of(pieces[0]), text_of(pieces[i]), dim);
+    shape.dims[dim].size += piece->dims[dim].size;
+    shape.dims[dim].per_row += piece->dims[dim].per_row;
+  }
+  check_element_count(&shape);
+  return shape;
+}
+
+// Each piece takes over from where the earlier ones end.
+static Node *join_batches(const Shape *shape, int dim, int count, Node *const *pieces) {
+  Node *place = build_position(current_graph(), &(Shape){1, {shape->dims[dim]}});
+  Node *joined = take(pieces[0], dim, place);
+  for (int i = 1; i < count; i++) {
+    place = subtract(place, build_size(current_graph(), pieces[i - 1]->shape.dims[dim]));
+    Node *reached = spread(combine(OP_LE, number(TYPE_I32, 0), place), joined, all_dims(joined) & ~bit(dim));
+    joined = choose(reached, take(pieces[i], dim, place), joined);
+  }
+  for (int i = 0; i < count; i++)
+    PUSH(recorder.arena, note_of(joined)->pieces, pieces[i]);
+  return joined;
+}
+
+nn_tensor nn_cat_(nn_site_ site, int64_t along, const nn_tensor *tensors) {
+  begin_call(site);
+  LIST(nn_operand_) operands = {0};
+  for (; optional_node_of(*tensors); tensors++)
+    PUSH(recorder.arena, operands, nn_of_tensor_(*tensors));
+  Node **pieces = NEW_ARRAY(recorder.arena, Node *, operands.count);
+  promote_operands(operands.items, operands.count, TYPE_BOOL, pieces);
+  int dim = dimension_of(along, pieces[0]);
+  Shape shape = joined_shape(dim, operands.count, pieces);
+  return end_call(is_batch(shape.dims[dim]) ? join_batches(&shape, dim, operands.count, pieces)
+                                            : build_concat(current_graph(), dim, operands.count, pieces));
+}

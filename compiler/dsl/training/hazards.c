@@ -1,0 +1,122 @@
+// tanh(w * x) is finite for an infinite x, but the gradient of w is x times 0, which is NaN. So is that of a row whose
+// label is ignored, if the row holds NaN. Checking the gradients would keep updates from fusing with them, so the data
+// is checked instead, where it first becomes a factor of a gradient. Infinities that never get there, as in a mask, are
+// left alone.
+#include "dsl/training/hazards.h"
+
+#include "dsl/compose.h"
+#include "dsl/variables.h"
+
+typedef struct {
+  bool learns;       // it passes a gradient on to a parameter
+  bool has_gradient; // from the loss
+  bool shows;        // if any element is not finite, nor is the loss
+  bool is_unchecked; // it is computed from a float input, with no check on the way
+  bool is_hazard;
+} Facts;
+
+static bool only_rearranges(const Node *x) {
+  bool is_float_cast = x->op == OP_CAST && x->type == TYPE_F32 && is_float(x->operands[0]->type);
+  return x->op == OP_ARRANGE || x->op == OP_RESHAPE || x->op == OP_DETACH || is_float_cast;
+}
+
+// Whether an element of this operand that is not finite always makes some element of the result so.
+static bool is_strict(const Node *x, int operand) {
+  if (x->op == OP_DIV || x->op == OP_WITH_SLOPE)
+    return operand == 0;
+  return only_rearranges(x) || x->op == OP_NEG || x->op == OP_ABS || x->op == OP_ADD || x->op == OP_SUB ||
+         x->op == OP_MUL || x->op == OP_CONCAT || x->op == OP_REDUCE_SUM ||
+         (x->op == OP_PRODUCT && x->as.product.window_count == 0);
+}
+
+// What went into a variable is no part of what reads it.
+static int count_operands(const Node *x) { return note_of(x)->read_of ? 0 : x->operand_count; }
+
+static void trace_gradients(Facts *facts, const Node *loss) {
+  Node *const *nodes = current_graph()->nodes.items;
+  for (int id = 0; id <= loss->id; id++) {
+    facts[id].learns = may_learn(nodes[id]);
+    for (int i = 0; i < nodes[id]->operand_count; i++)
+      facts[id].learns |= facts[nodes[id]->operands[i]->id].learns && may_pass_gradient(nodes[id], i);
+  }
+  facts[loss->id].has_gradient = facts[loss->id].shows = true;
+  for (int id = loss->id; id >= 0; id--)
+    for (int i = 0; i < count_operands(nodes[id]); i++) {
+      Facts *operand = &facts[nodes[id]->operands[i]->id];
+      operand->has_gradient |= facts[id].has_gradient && may_pass_gradient(nodes[id], i);
+      operand->shows |= facts[id].shows && is_strict(nodes[id], i);
+    }
+}
+
+// The operand that multiplies the gradient of the other.
+static bool scales_gradient(const Facts *facts, const Node *x, int operand) {
+  if (!facts[x->id].has_gradient)
+    return false;
+  if (x->op == OP_WITH_SLOPE)
+    return operand == 2 && facts[x->operands[1]->id].learns;
+  if (x->op == OP_DIV || x->op == OP_POW)
+    return operand == 0 && facts[x->operands[1]->id].learns;
+  return (x->op == OP_PRODUCT || x->op == OP_MUL) && facts[x->operands[1 - operand]->id].learns;
+}
+
+// The slope is finite just where the result is, so exp(w + mask) is checked and the mask is not.
+static bool slope_follows_result(const Node *x) {
+  return x->op == OP_EXP || x->op == OP_TANH || x->op == OP_SIGMOID || x->op == OP_ERF || x->op == OP_SIN ||
+         x->op == OP_COS;
+}
+
+// The operand that may be infinite, but whose NaN makes the slope so; or NULL.
+static Node *divisor_of_gradient(const Node *x) {
+  if (x->op == OP_DIV)
+    return x->operands[1];
+  return x->op == OP_SQRT || x->op == OP_LOG || x->op == OP_LOG1P || x->op == OP_POW ? x->operands[0] : NULL;
+}
+
+static void check_slope(Facts *facts, Node *x, NodeList *hazards) {
+  Node *divisor = divisor_of_gradient(x);
+  if (slope_follows_result(x)) {
+    facts[x->id].is_unchecked = false;
+    PUSH(recorder.arena, *hazards, x);
+  } else if (divisor && facts[divisor->id].is_unchecked) {
+    Node *magnitude = apply(OP_ABS, to_float(divisor)), *bounded = combine(OP_MIN, magnitude, real(1));
+    bounded->source = x->source;
+    PUSH(recorder.arena, *hazards, bounded);
+  }
+}
+
+static Node *origin_of(Node *x) {
+  while (only_rearranges(x) && !note_of(x)->read_of)
+    x = x->operands[0];
+  return x;
+}
+
+static void trace_data(Facts *facts, const Node *loss, bool only_inputs, NodeList *hazards) {
+  for (int id = 0; id <= loss->id; id++) {
+    Node *x = current_graph()->nodes.items[id];
+    bool is_unchecked = x->op == OP_INPUT;
+    for (int i = 0; i < count_operands(x); i++) {
+      Node *origin = origin_of(x->operands[i]);
+      Facts *operand = &facts[origin->id];
+      if (operand->is_unchecked && scales_gradient(facts, x, i) && (origin->op == OP_INPUT || !only_inputs)) {
+        *operand = (Facts){.learns = operand->learns, .has_gradient = operand->has_gradient, .is_hazard = true};
+        PUSH(recorder.arena, *hazards, origin);
+      }
+      is_unchecked |= operand->is_unchecked;
+    }
+    facts[id].is_unchecked = is_unchecked && is_float(x->type) && !facts[id].shows && !facts[id].is_hazard;
+    if (!only_inputs && facts[id].is_unchecked && facts[id].has_gradient && facts[id].learns)
+      check_slope(facts, x, hazards);
+  }
+}
+
+// An input that is checked clears all that is computed from it, so inputs go first.
+NodeList find_hazards(const Node *loss) {
+  Arena *arena = arena_create();
+  Facts *facts = NEW_ARRAY(arena, Facts, loss->id + 1);
+  NodeList hazards = {0};
+  trace_gradients(facts, loss);
+  trace_data(facts, loss, true, &hazards);
+  trace_data(facts, loss, false, &hazards);
+  arena_destroy(arena);
+  return hazards;
+}
