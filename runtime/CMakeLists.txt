@@ -21,6 +21,7 @@ nncc_add_runtime_part(nncc_platform STATIC ${system}/*.c ${isa}/*.c)
 target_include_directories(nncc_platform PUBLIC ${system} ${isa})
 target_link_libraries(nncc_platform PUBLIC nncc_common Threads::Threads ${CMAKE_DL_LIBS})
 
+# platform/error.c is here and not in the archive, so that a process has one error message for each thread.
 nncc_add_runtime_part(nncc_runtime_objects OBJECT *.c core/*.c fit/*.c cpu/*.c cuda/*.c cuda/fit/*.c platform/*.c)
 target_link_libraries(nncc_runtime_objects PUBLIC nncc_platform)
 nncc_add_runtime_part(nncc_checkpoint_objects OBJECT checkpoint/*.c)

@@ -6,7 +6,7 @@
 
 int original_of(const nncc_model *model, int variable) {
   while (model->info.variables[variable]->follows)
-    variable = leader_of(model, variable);
+    variable = ema_source_of(model, variable);
   return variable;
 }
 

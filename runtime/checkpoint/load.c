@@ -4,6 +4,8 @@
 #include "common/arithmetic.h"
 #include "common/crc.h"
 #include "convert.h"
+#include "core/options.h"
+#include "core/tensor.h"
 #include "core/variables.h"
 #include "loading.h"
 #include "notes.h"
@@ -86,15 +88,15 @@ static bool takes_position(const Load *load) {
   for (int v = 0; v < info->variable_count; v++)
     if (is_skipped(load, info->variables[v]->name))
       return false;
-  return !(load->options.flags & NNCC_LOAD_WEIGHTS) && !load->model->fit->running;
+  return !(load->options.flags & NNCC_LOAD_WEIGHTS) && !load->model->fit->training->running;
 }
 
 static void restore_position(nncc_model *model, const Source *source) {
   restore_metadata(model, &source->metadata);
   if (source->metadata.position && source->conflict) {
-    snprintf(model->archive.conflict, sizeof model->archive.conflict, "%s", source->conflict);
-    blot_out_controls(model->archive.conflict);
-    model->position.conflict = model->archive.conflict;
+    snprintf(model->checkpoint.conflict, sizeof model->checkpoint.conflict, "%s", source->conflict);
+    replace_control_characters(model->checkpoint.conflict);
+    model->fit->position.conflict = model->checkpoint.conflict;
   }
 }
 
@@ -125,7 +127,7 @@ static nncc_status load_sources(Load *load) {
   FOR_EACH_SOURCE (source, load)
     TRY(list_keys(load, source));
   TRY(match_keys(load));
-  TRY(judge_match(load));
+  TRY(report_match(load));
   return read_and_store(load);
 }
 
@@ -156,21 +158,21 @@ static nncc_status load_memory(Load *load, const void *data, size_t bytes) {
 typedef struct {
   FloatMode callers_mode;
   Heap last_report;
-} Outside;
+} LoadScope;
 
-static Outside begin_load(Archive *archive) {
-  Outside outside = {enter_float_mode(EXCEPTIONS_MASKED), archive->report_heap};
-  archive->report = (nncc_load_report){.size = sizeof archive->report};
-  archive->report_heap = (Heap){0};
-  return outside;
+static LoadScope begin_load(CheckpointState *checkpoint) {
+  LoadScope scope = {enter_ieee_mode(), checkpoint->report_heap};
+  checkpoint->report = (nncc_load_report){.size = sizeof checkpoint->report};
+  checkpoint->report_heap = (Heap){0};
+  return scope;
 }
 
-static void end_load(Load *load, Outside *outside) {
+static void end_load(Load *load, LoadScope *scope) {
   close_sources(load);
   json_decref(load->notes);
   heap_free(&load->heap);
-  heap_free(&outside->last_report);
-  set_float_mode(outside->callers_mode);
+  heap_free(&scope->last_report);
+  set_float_mode(scope->callers_mode);
 }
 
 static nncc_status check_paths(const char *const *paths, int count) {
@@ -192,11 +194,11 @@ nncc_status nncc_load_files(nncc_model *model, const char *const *paths, int cou
   TRY(check_paths(paths, count));
   Load load = {.model = model, .options = NNCC_LOAD_OPTIONS_INIT, .origin = paths[0]};
   TRY(read_options(&load.options, sizeof load.options, sizeof load.options, options, "NNCC_LOAD_OPTIONS_INIT"));
-  Outside outside = begin_load(&model->archive);
+  LoadScope scope = begin_load(&model->checkpoint);
   nncc_status status = load_paths(&load, paths, count);
-  end_load(&load, &outside);
+  end_load(&load, &scope);
   if (report)
-    *report = &model->archive.report;
+    *report = &model->checkpoint.report;
   return status;
 }
 
@@ -211,8 +213,8 @@ nncc_status nncc_load_memory(nncc_model *model, const void *data, size_t bytes, 
   REQUIRE(model);
   REQUIRE(data);
   Load load = {.model = model, .options.flags = flags, .origin = "the checkpoint in memory"};
-  Outside outside = begin_load(&model->archive);
+  LoadScope scope = begin_load(&model->checkpoint);
   nncc_status status = load_memory(&load, data, bytes);
-  end_load(&load, &outside);
+  end_load(&load, &scope);
   return status;
 }

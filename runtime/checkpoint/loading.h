@@ -2,11 +2,12 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_LOADING_H
 #define NNCC_RUNTIME_CHECKPOINT_LOADING_H
 
-#include "platform/error.h"
-#include "core/instance.h"
 #include "core/listing.h"
+#include "fit/fit.h"
 #include "members.h"
 #include "metadata.h"
+#include "platform/error.h"
+#include "platform/files.h"
 
 typedef struct Source Source;
 typedef struct Key Key;
@@ -16,7 +17,7 @@ struct Source {
   Source *next;
   const char *name;   // for messages
   const char *memory; // or else NULL, and it is a file
-  int descriptor;
+  FileHandle handle;
   uint64_t bytes;
   int order;     // of the caller's paths; shards have the same
   json_t *index; // of a shard, or NULL
@@ -77,7 +78,6 @@ nncc_status add_file(Load *load, const char *path, int order);
 nncc_status add_memory(Load *load, const void *data, size_t bytes);
 void close_sources(const Load *load);
 
-nncc_status open_regular_file(Source *source); // by its name; close(descriptor) must follow unless that is negative
 nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t bytes);
 nncc_status print_text(Load *load, const char **text, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
@@ -98,9 +98,9 @@ bool is_skipped(const Load *load, const char *name);
 
 void join_mirrors(const Load *load, const Source *source); // into families, once the keys are chosen
 
-// verdict.c
+// report.c
 
 bool is_unused(const Load *load, const Key *key);
-nncc_status judge_match(Load *load); // writes the instance's report, and refuses what the flags do not allow
+nncc_status report_match(Load *load); // writes the instance's report, and refuses what the flags do not allow
 
 #endif

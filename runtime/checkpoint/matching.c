@@ -67,7 +67,7 @@ static nncc_status offer(const Load *load, const Key *key) {
 
 // An nn_ema copy that comes with its leader, or after it, keeps its own value. Any other follows.
 static const Key *follow_leader(const Load *load, int variable) {
-  int leader = leader_of(load->model, variable);
+  int leader = ema_source_of(load->model, variable);
   const Key *own = load->chosen[variable], *leaders = leader == NO_VARIABLE ? NULL : follow_leader(load, leader);
   return leaders && (!own || own->source->order < leaders->source->order) ? leaders : own;
 }

@@ -1,11 +1,11 @@
 // Every value in the metadata is a string, so the position is JSON within JSON.
 #include "metadata.h"
 
-#include "platform/error.h"
-#include "core/instance.h"
+#include "fit/fit.h"
+#include "fit/position.h"
 #include "members.h"
 #include "outputs.h"
-#include "fit/position.h"
+#include "platform/error.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,9 +35,10 @@ json_t *make_metadata(const nncc_model *model, bool is_whole) {
   json_t *metadata = json_pack("{s:s}", "format", "pt"); // the layouts are PyTorch's, and some loaders ask
   metadata = with_member(metadata, VERSION_KEY, json_sprintf("%d", VERSION));
   if (is_whole)
-    metadata = with_member(metadata, SHUFFLER_KEY, json_sprintf("%" PRIu64, model->shuffler.epochs));
-  if (is_whole && model->position.function && !model->position.conflict)
-    metadata = with_member(metadata, POSITION_KEY, as_string(describe_position(&model->position, model->bookmark)));
+    metadata = with_member(metadata, SHUFFLER_KEY, json_sprintf("%" PRIu64, model->fit->shuffler.epochs));
+  if (is_whole && model->fit->position.function && !model->fit->position.conflict)
+    metadata =
+        with_member(metadata, POSITION_KEY, as_string(describe_position(&model->fit->position, model->fit->saved_run)));
   return metadata;
 }
 
@@ -121,11 +122,11 @@ nncc_status read_metadata(Metadata *metadata, Heap *heap, const nncc_model *mode
 }
 
 void restore_metadata(nncc_model *model, const Metadata *metadata) {
-  if (!metadata->is_whole || model->fit->running)
+  if (!metadata->is_whole || model->fit->training->running)
     return;
-  model->shuffler.epochs = metadata->shuffled_epochs;
+  model->fit->shuffler.epochs = metadata->shuffled_epochs;
   if (metadata->position)
     mark_position(model, metadata->position);
   else
-    model->position.function = NULL;
+    model->fit->position.function = NULL;
 }

@@ -85,17 +85,18 @@ static void free_contents(const Contents *contents) {
 static nncc_status fetch(const Contents *contents, const StoredTensor *tensor, void *data) {
   nncc_model *model = contents->model;
   TRY(nncc_get(model, tensor->name, data, tensor->bytes));
-  const char *ruin = model->archive.allows_not_finite ? NULL : find_ruin(nncc_find_variable(model, tensor->name), data);
-  if (ruin)
+  const char *found =
+      model->checkpoint.allows_not_finite ? NULL : find_not_finite(nncc_find_variable(model, tensor->name), data);
+  if (found)
     return FAIL(NNCC_ERROR_FAULT, "cannot write %s: %s holds %s; allow_not_finite lets it be written",
-                contents->destination, tensor->name, ruin);
+                contents->destination, tensor->name, found);
   contents->checksums[tensor - contents->tensors] = extend_crc(begin_checksum(tensor), data, tensor->bytes);
   return NNCC_OK;
 }
 
 nncc_status nncc_allow_not_finite(nncc_model *model, int allow) {
   REQUIRE(model);
-  model->archive.allows_not_finite = allow != 0;
+  model->checkpoint.allows_not_finite = allow != 0;
   return NNCC_OK;
 }
 

@@ -3,14 +3,10 @@
 #include "common/globs.h"
 #include "loading.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static nncc_status parse_index(Load *load, Source *file, json_t **index) {
-  TRY(open_regular_file(file));
+  TRY(open_input_file(file->name, &file->handle, &file->bytes));
   if (file->bytes > SAFETENSORS_MAX_HEADER_BYTES)
     return FAIL(NNCC_ERROR_FORMAT, "%s is past the limit of %d bytes for an index of shards", file->name,
                 SAFETENSORS_MAX_HEADER_BYTES);
@@ -69,49 +65,45 @@ static nncc_status add_index(Load *load, const char *path, int order) {
   Source file = {.name = path};
   json_t *index = NULL;
   nncc_status status = parse_index(load, &file, &index);
-  if (file.descriptor >= 0)
-    close(file.descriptor);
+  close_input_file(file.handle);
   if (status == NNCC_OK)
     status = add_shards(load, path, index, order);
   json_decref(index);
   return status;
 }
 
-// Leaves *found alone if nothing matches.
-static nncc_status find_only(Load *load, const char *path, DIR *folder, const char *glob, const char **found) {
-  rewinddir(folder);
-  for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-    if (!glob_matches(glob, entry->d_name))
-      continue;
-    if (*found)
-      return FAIL(NNCC_ERROR_FORMAT, "the folder %s has both %s and %s; name the one to load", path,
-                  file_name_of(*found), entry->d_name);
-    TRY(print_text(load, found, "%s%s%s", path, *file_name_of(path) ? "/" : "", entry->d_name));
-  }
-  return NNCC_OK;
+// For the one file in a folder that matches a glob.
+typedef struct {
+  Load *load;
+  const char *folder, *glob, *found;
+} Search;
+
+static nncc_status consider_entry(const char *name, void *context) {
+  Search *search = context;
+  if (!glob_matches(search->glob, name))
+    return NNCC_OK;
+  if (search->found)
+    return FAIL(NNCC_ERROR_FORMAT, "the folder %s has both %s and %s; name the one to load", search->folder,
+                file_name_of(search->found), name);
+  return print_text(search->load, &search->found, "%s%s%s", search->folder, *file_name_of(search->folder) ? "/" : "",
+                    name);
 }
 
-static nncc_status search_folder(Load *load, const char *path, DIR *folder, const char **found) {
+static nncc_status find_weights(Load *load, const char *folder, const char **found) {
   static const char *const choices[] = {"model.safetensors,model.safetensors.index.json",
                                         "*.safetensors.index.json,!.*", "*.safetensors,!.*"};
-  for (size_t c = 0; !*found && c < sizeof choices / sizeof *choices; c++)
-    TRY(find_only(load, path, folder, choices[c], found));
-  return *found ? NNCC_OK : FAIL(NNCC_ERROR_FILE, "%s is a folder, and has no .safetensors file", path);
-}
-
-static nncc_status find_weights(Load *load, const char *path, const char **found) {
-  DIR *folder = opendir(path);
-  if (!folder)
-    return FAIL(NNCC_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
-  *found = NULL;
-  nncc_status status = search_folder(load, path, folder, found);
-  closedir(folder);
-  return status;
+  for (size_t c = 0; c < sizeof choices / sizeof *choices; c++) {
+    Search search = {.load = load, .folder = folder, .glob = choices[c]};
+    TRY(list_folder(folder, consider_entry, &search));
+    *found = search.found;
+    if (*found)
+      return NNCC_OK;
+  }
+  return FAIL(NNCC_ERROR_FILE, "%s is a folder, and has no .safetensors file", folder);
 }
 
 nncc_status add_path(Load *load, const char *path, int order) {
-  struct stat status;
-  if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+  if (is_folder(path))
     TRY(find_weights(load, path, &path));
   return glob_matches("*.json", path) ? add_index(load, path, order) : add_file(load, path, order);
 }

@@ -6,13 +6,9 @@
 #include "notes.h"
 #include "optimizers.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 nncc_status print_text(Load *load, const char **text, const char *format, ...) {
   va_list values, again;
@@ -35,26 +31,7 @@ nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t by
     memcpy(data, source->memory + offset, bytes);
     return NNCC_OK;
   }
-  for (size_t done = 0; done < bytes;) {
-    ssize_t count = TEMP_FAILURE_RETRY(pread(source->descriptor, (char *)data + done, bytes - done, offset + done));
-    if (count < 0)
-      return FAIL(NNCC_ERROR_FILE, "cannot read %s: %s", source->name, strerror(errno));
-    if (count == 0)
-      return FAIL(NNCC_ERROR_FORMAT, "%s: truncated while it was being read", source->name);
-    done += count;
-  }
-  return NNCC_OK;
-}
-
-nncc_status open_regular_file(Source *source) {
-  source->descriptor = open(source->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe would wait for a writer
-  if (source->descriptor < 0)
-    return FAIL(NNCC_ERROR_FILE, "cannot open %s: %s", source->name, strerror(errno));
-  struct stat file;
-  if (fstat(source->descriptor, &file) != 0 || !S_ISREG(file.st_mode))
-    return FAIL(NNCC_ERROR_FILE, "%s is not a regular file", source->name);
-  source->bytes = file.st_size;
-  return NNCC_OK;
+  return read_input_file(source->handle, source->name, offset, data, bytes);
 }
 
 static nncc_status refuse_header(const Source *source) {
@@ -108,20 +85,19 @@ static nncc_status append_source(Load *load, const Source *start) {
 }
 
 nncc_status add_file(Load *load, const char *path, int order) {
-  TRY(append_source(load, &(Source){.name = path, .descriptor = -1, .order = order}));
-  TRY(open_regular_file(load->last_source));
+  TRY(append_source(load, &(Source){.name = path, .handle = NO_FILE, .order = order}));
+  TRY(open_input_file(path, &load->last_source->handle, &load->last_source->bytes));
   return read_source(load, load->last_source);
 }
 
 nncc_status add_memory(Load *load, const void *data, size_t bytes) {
-  TRY(append_source(load, &(Source){.name = load->origin, .memory = data, .descriptor = -1, .bytes = bytes}));
+  TRY(append_source(load, &(Source){.name = load->origin, .memory = data, .handle = NO_FILE, .bytes = bytes}));
   return read_source(load, load->last_source);
 }
 
 void close_sources(const Load *load) {
   FOR_EACH_SOURCE (source, load) {
-    if (source->descriptor >= 0)
-      close(source->descriptor);
+    close_input_file(source->handle);
     close_safetensors(&source->file);
     json_decref(source->index);
     json_decref(source->checksums);

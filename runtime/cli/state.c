@@ -31,8 +31,8 @@ static bool visit_variables(nncc_model *model, Filter *is_wanted, Visitor *visit
 static bool holds_floats(const nncc_tensor_info *variable) { return is_float(variable->type); }
 
 static bool check_variable(const nncc_tensor_info *variable, const void *elements, void *when) {
-  const char *ruin = find_ruin(variable, elements);
-  return !ruin || FAIL("%s holds %s %s", variable->name, ruin, (const char *)when);
+  const char *found = find_not_finite(variable, elements);
+  return !found || FAIL("%s holds %s %s", variable->name, found, (const char *)when);
 }
 
 bool check_state(nncc_model *model, const char *when) {

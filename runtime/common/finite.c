@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+// As the top bits of a word. bf16 has the same as f32.
+enum { F32_INFINITY = 0x7f800000, F16_INFINITY = 0x7c000000 };
+
 // Elements are moved to the top of a word, where all three types have their sign.
 static inline uint32_t word_at(const char *element, size_t width) {
   uint32_t word = 0;
@@ -25,11 +28,11 @@ static inline const char *scan(const nncc_tensor_info *variable, const char *val
   return has_nan ? "NaN" : has_infinity && is_parameter(variable) ? "infinity" : NULL;
 }
 
-const char *find_ruin(const nncc_tensor_info *variable, const void *values) {
+const char *find_not_finite(const nncc_tensor_info *variable, const void *values) {
   switch (variable->type) {
-  case NNCC_F32: return scan(variable, values, sizeof(float), 0x7f800000);
-  case NNCC_BF16: return scan(variable, values, sizeof(uint16_t), 0x7f800000);
-  case NNCC_F16: return scan(variable, values, sizeof(uint16_t), 0x7c000000);
+  case NNCC_F32: return scan(variable, values, sizeof(float), F32_INFINITY);
+  case NNCC_BF16: return scan(variable, values, sizeof(uint16_t), F32_INFINITY);
+  case NNCC_F16: return scan(variable, values, sizeof(uint16_t), F16_INFINITY);
   default: return NULL;
   }
 }

@@ -3,9 +3,16 @@
 #define NNCC_RUNTIME_CORE_BACKEND_H
 
 #include "plan.h"
-#include "fit/run.h"
 
 typedef struct {
+  int32_t target; // as in nncc_abi_variant
+
+  // Before there is an instance. `check`, if there is one, refuses a damaged variant; `origin` is for its message.
+  nncc_status (*check)(const nncc_program *program, const nncc_abi_variant *variant, const char *origin);
+  nncc_status (*probe)(const nncc_program *program, const nncc_abi_variant *variant, int64_t device, bool *can_run);
+  // For a variant that cannot run: adds what it needs to the error message.
+  void (*explain)(const nncc_program *program, const nncc_abi_variant *variant, int64_t device);
+
   // Takes what the instance needs, and says where it runs in its info. `stop` follows even if this fails.
   nncc_status (*start)(nncc_model *model, const nncc_options *options);
   void (*stop)(nncc_model *model);
@@ -20,16 +27,6 @@ typedef struct {
   // Checks the indices too. `rows` is 0 if the function takes no row count.
   nncc_status (*step)(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
                       void *const *outputs);
-
-  // Checks the indices, and gets the arrays ready. `end_run`, if there is one, follows even if this fails.
-  nncc_status (*begin_run)(nncc_model *model, Run *run);
-  // Takes the run's next steps, and tells count_step of each, and count_skips of spans that cover them. Stops after
-  // one that faults, or once the run has stalled. If there is a callback, each step takes the caller's arrays as they
-  // are now, and is refused if its batch has an index out of range.
-  nncc_status (*take_steps)(nncc_model *model, Run *run, int64_t count);
-  void (*end_run)(nncc_model *model, Run *run);
 } Backend;
-
-extern const Backend x86_backend, gpu_backend;
 
 #endif

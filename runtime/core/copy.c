@@ -3,10 +3,11 @@
 #include "instance.h"
 #include "listing.h"
 #include "platform/error.h"
+#include "platform/memory.h"
 #include "selection.h"
+#include "tensor.h"
 #include "variables.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static nncc_status check_pair(const nncc_tensor_info *to, const nncc_tensor_info *from) {
@@ -26,7 +27,7 @@ static int find_source(const nncc_model *to, int variable, const nncc_model *fro
   const nncc_tensor_info *info = to->info.variables[variable];
   bool is_wanted = glob ? glob_matches(glob, info->name) : is_weight(info);
   int source = is_wanted ? look_up_variable(from, info->name) : NO_VARIABLE;
-  return source == NO_VARIABLE && info->follows ? find_source(to, leader_of(to, variable), from, glob) : source;
+  return source == NO_VARIABLE && info->follows ? find_source(to, ema_source_of(to, variable), from, glob) : source;
 }
 
 // Gives each variable of `to` the index of its source, or NO_VARIABLE.
@@ -53,14 +54,14 @@ static nncc_status copy_variables(nncc_model *to, nncc_model *from, const int *s
   for (int v = 0; v < to->info.variable_count; v++)
     if (sources[v] != NO_VARIABLE)
       most_bytes = MAX(most_bytes, to->info.variables[v]->bytes);
-  void *buffer = calloc(1, most_bytes);
+  void *buffer = allocate_memory(1, most_bytes);
   if (!buffer)
     return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a variable of %zu bytes", most_bytes);
   nncc_status status = NNCC_OK;
   for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
     if (sources[v] != NO_VARIABLE)
       status = copy_variable(to, v, from, sources[v], buffer);
-  free(buffer);
+  free_memory(buffer);
   return status;
 }
 
@@ -68,12 +69,12 @@ nncc_status nncc_copy(nncc_model *to, nncc_model *from, const char *glob) {
   REQUIRE(to);
   REQUIRE(from);
   TRY(check_glob(&to->info, glob));
-  int *sources = calloc(to->info.variable_count, sizeof *sources);
+  int *sources = allocate_memory(to->info.variable_count, sizeof *sources);
   if (!sources)
     return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory");
   nncc_status status = pair_variables(to, from, glob, sources);
   if (status == NNCC_OK)
     status = copy_variables(to, from, sources);
-  free(sources);
+  free_memory(sources);
   return status;
 }

@@ -1,9 +1,9 @@
-// Blocks come from calloc, so that large ones cost nothing until they are touched.
 #include "heap.h"
 
+#include "common/arithmetic.h"
+#include "platform/memory.h"
+
 #include <nncc/abi.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
 struct Block {
   struct Block *next;
@@ -11,7 +11,7 @@ struct Block {
 
 static void *allocate_aligned(Heap *heap, size_t bytes, size_t alignment) {
   size_t overhead = sizeof(struct Block) + 2 * alignment;
-  struct Block *block = bytes <= PTRDIFF_MAX - overhead ? calloc(1, bytes + overhead) : NULL;
+  struct Block *block = bytes <= PTRDIFF_MAX - overhead ? allocate_memory(1, bytes + overhead) : NULL;
   if (!block)
     return NULL;
   block->next = heap->blocks;
@@ -23,12 +23,11 @@ static void *allocate_aligned(Heap *heap, size_t bytes, size_t alignment) {
 void *heap_allocate(Heap *heap, size_t bytes) { return allocate_aligned(heap, bytes, NNCC_ABI_ALIGNMENT); }
 
 void *heap_allocate_hot(Heap *heap, size_t bytes) {
-  enum { HUGE_PAGE = 2 << 20 };
-  if (bytes < HUGE_PAGE / 8)
+  if (bytes < HUGE_PAGE_BYTES / 8)
     return heap_allocate(heap, bytes);
-  void *block = allocate_aligned(heap, bytes, HUGE_PAGE);
-  if (block) // a system without huge pages refuses, and nothing is lost
-    madvise(block, bytes + -bytes % HUGE_PAGE, MADV_HUGEPAGE);
+  void *block = allocate_aligned(heap, bytes, HUGE_PAGE_BYTES);
+  if (block)
+    prefer_huge_pages(block, ALIGN_UP(bytes, HUGE_PAGE_BYTES));
   return block;
 }
 
@@ -36,6 +35,6 @@ void heap_free(Heap *heap) {
   while (heap->blocks) {
     struct Block *block = heap->blocks;
     heap->blocks = block->next;
-    free(block);
+    free_memory(block);
   }
 }

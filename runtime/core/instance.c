@@ -3,14 +3,14 @@
 
 #include "common/arithmetic.h"
 #include "listing.h"
+#include "options.h"
 #include "platform/error.h"
-#include "platform/linux/library.h"
 #include "platform/loading.h"
+#include "platform/memory.h"
 #include "program.h"
 #include "step.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant) {
   return FAIL(NNCC_ERROR_RESOURCE,
@@ -29,23 +29,23 @@ static bool allocate_parts(nncc_model *model) {
     model->most_arguments = MAX(model->most_arguments, model->plans[f].argument_count);
     model->most_scalers = MAX(model->most_scalers, model->plans[f].function->scaler_count);
   }
-  model->fit = allocate_run(heap, model);
-  model->evaluation = allocate_run(heap, model);
-  model->bookmark = allocate_run(heap, model);
-  return model->fit && model->evaluation && model->bookmark;
+  FOR_EACH_EXTENSION (extension)
+    if (!(*extension)->create(model))
+      return false;
+  return true;
 }
 
-static void drop_notes(Archive *archive) {
-  if (archive->notes)
-    archive->free_notes(archive->notes);
-  archive->notes = NULL;
+static void drop_notes(CheckpointState *checkpoint) {
+  if (checkpoint->notes)
+    checkpoint->free_notes(checkpoint->notes);
+  checkpoint->notes = NULL;
 }
 
 static nncc_status initialize(nncc_model *model, uint64_t seed, bool is_new) {
-  drop_notes(&model->archive);
+  drop_notes(&model->checkpoint);
   model->seed = seed;
-  model->shuffler.epochs = 0;
-  model->position.function = NULL;
+  FOR_EACH_EXTENSION (extension)
+    (*extension)->reset(model);
   model->has_stale_copies = false;
   return model->backend->initialize(model, is_new);
 }
@@ -60,13 +60,14 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
 
 static void destroy(nncc_model *model) {
   model->backend->stop(model);
-  free_shuffler(&model->shuffler);
-  drop_notes(&model->archive);
-  heap_free(&model->archive.report_heap);
+  FOR_EACH_EXTENSION (extension)
+    (*extension)->destroy(model);
+  drop_notes(&model->checkpoint);
+  heap_free(&model->checkpoint.report_heap);
   heap_free(&model->heap);
   if (model->library)
-    close_library(model->library);
-  free(model);
+    unload_artifact(model->library);
+  free_memory(model);
 }
 
 static nncc_status create(const nncc_program *program, const char *origin, const nncc_options *given,
@@ -76,13 +77,14 @@ static nncc_status create(const nncc_program *program, const char *origin, const
   TRY(read_options(&options, sizeof options, offsetof(nncc_options, device), given, "NNCC_OPTIONS_INIT"));
   TRY(choose_variant(program, origin, options.device, &variant));
 
-  nncc_model *model = calloc(1, sizeof *model);
+  nncc_model *model = allocate_memory(1, sizeof *model);
   if (!model)
     return out_of_memory(program, variant);
   model->head.call = call_from_artifact;
   model->program = program;
   model->variant = variant;
-  model->backend = variant->target == NNCC_ABI_NVPTX ? &gpu_backend : &x86_backend;
+  model->backend = find_backend(variant)->backend;
+  model->runner = find_backend(variant)->runner;
   nncc_status status = start(model, &options);
   if (status != NNCC_OK) {
     destroy(model);
@@ -110,12 +112,12 @@ nncc_status nncc_open(const char *artifact_path, const nncc_options *options, nn
   if (status == NNCC_OK)
     (*model)->library = library;
   else
-    close_library(library);
+    unload_artifact(library);
   return status;
 }
 
 static nncc_status check_no_run(const nncc_model *model, const char *caller) {
-  if (model->fit->running || model->evaluation->running)
+  if (model->active_runs > 0)
     return FAIL(NNCC_ERROR_BUSY, "%s cannot be called from a progress callback; stop the run first", caller);
   return NNCC_OK;
 }

@@ -2,8 +2,7 @@
 #ifndef NNCC_RUNTIME_CORE_INSTANCE_H
 #define NNCC_RUNTIME_CORE_INSTANCE_H
 
-#include "backend.h"
-#include "fit/shuffle.h"
+#include "parts.h"
 
 // What checkpoints keep with an instance.
 typedef struct {
@@ -13,26 +12,24 @@ typedef struct {
   char conflict[512];                       // the position's
   nncc_load_report report;                  // of the latest load
   Heap report_heap;
-} Archive;
+} CheckpointState;
 
 struct nncc_model {
   nncc_abi_model_head head;
   const nncc_program *program;
   const nncc_abi_variant *variant;
   const Backend *backend;
-  struct Cpu *cpu; // the back end's own; the other is NULL
-  struct Gpu *gpu;
+  const struct Runner *runner;
+  void *backend_data;
   Plan *plans;                      // one for each function
   int most_arguments, most_scalers; // of any of them
-  Run *fit, *evaluation;
-  Run *bookmark;          // a copy of `fit` as of its last report, or what a checkpoint held
-  nncc_position position; // describes that; its function is NULL if there is none
-  uint64_t seed;          // a copy of the variable
+  struct Fit *fit;
+  int active_runs; // of nncc_fit and nncc_evaluate
+  uint64_t seed;   // a copy of the variable
   bool has_stale_copies;
-  Shuffler shuffler;
   nncc_model_info info;
   int *by_name; // the indices of its variables, sorted
-  Archive archive;
+  CheckpointState checkpoint;
   void *library; // from nncc_open
   Heap heap;
 };

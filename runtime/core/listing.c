@@ -6,7 +6,6 @@
 #include "platform/error.h"
 #include "tensor.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define SAME(public, abi) _Static_assert((int)(public) == (int)(abi), #public " must equal " #abi)
@@ -101,9 +100,23 @@ static const nncc_tensor_info *list_variable(Heap *heap, const nncc_abi_variable
   return info;
 }
 
-static int compare_names(const void *a, const void *b, void *context) {
-  const nncc_model_info *info = context;
-  return strcmp(info->variables[*(const int *)a]->name, info->variables[*(const int *)b]->name);
+static const char *sorted_name(const nncc_model *model, int place) {
+  return model->info.variables[model->by_name[place]]->name;
+}
+
+// Shellsort, because the C library's qsort may allocate.
+static void sort_by_name(nncc_model *model) {
+  int count = model->info.variable_count, *order = model->by_name, gap = 1;
+  while (gap < count / 3)
+    gap = 3 * gap + 1;
+  for (; gap > 0; gap /= 3)
+    for (int v = gap; v < count; v++) {
+      int moved = order[v], place = v;
+      for (; place >= gap && strcmp(sorted_name(model, place - gap), model->info.variables[moved]->name) > 0;
+           place -= gap)
+        order[place] = order[place - gap];
+      order[place] = moved;
+    }
 }
 
 static bool sort_variables(nncc_model *model) {
@@ -112,7 +125,7 @@ static bool sort_variables(nncc_model *model) {
     return false;
   for (int v = 0; v < model->info.variable_count; v++)
     model->by_name[v] = v;
-  qsort_r(model->by_name, model->info.variable_count, sizeof *model->by_name, compare_names, &model->info);
+  sort_by_name(model);
   return true;
 }
 
@@ -152,10 +165,6 @@ static size_t difference(const char *a, const char *b) {
   while (a_length > 0 && b_length > 0 && a[a_length - 1] == b[b_length - 1])
     a_length--, b_length--;
   return a_length > b_length ? a_length : b_length;
-}
-
-static const char *sorted_name(const nncc_model *model, int place) {
-  return model->info.variables[model->by_name[place]]->name;
 }
 
 // The place of the first name that is not below this one, or else the last place. There is always the seed.

@@ -11,7 +11,7 @@
 typedef struct {
   const nncc_tensor_info *tensor;
   size_t bytes;  // at the full batch
-  char *staging; // on x86, room for that many; other functions use it too, so nothing there outlasts a step
+  char *staging; // on a CPU, room for that many; other functions use it too, so nothing there outlasts a step
   bool is_boolean;
   int batch_dims; // how many dimensions follow the rows
   // With one batch dimension, the tensor is [slabs][rows][row_bytes].
@@ -29,8 +29,8 @@ typedef struct {
 
 typedef struct {
   const nncc_abi_function *function;
-  nncc_abi_entry *entry; // on x86
-  struct Gauge *gauge;   // on x86, with more than one thread
+  nncc_abi_entry *entry;     // on a CPU
+  struct ThreadTuner *tuner; // on a CPU, with more than one thread
   bool is_internal;
   int argument_count;
   Argument *arguments; // inputs, then outputs, then internal outputs

@@ -2,9 +2,7 @@
 #include "program.h"
 
 #include "platform/error.h"
-#include "cuda/card.h"
 #include "tensor.h"
-#include "platform/processor.h"
 
 #include <inttypes.h>
 
@@ -22,33 +20,17 @@ static bool is_scalar(const nncc_program *program, int32_t variable, int32_t typ
 
 static nncc_status check_scaler(const nncc_program *program, const nncc_abi_scaler *scaler, const char *origin) {
   if (!is_scalar(program, scaler->scale, NNCC_ABI_F32) || !is_scalar(program, scaler->good_steps, NNCC_ABI_I64) ||
-      !is_scalar(program, scaler->skipped_steps, NNCC_ABI_I64) || !is_scalar(program, scaler->underflows, NNCC_ABI_I64) || !is_scalar(program, scaler->steps, NNCC_ABI_I64))
+      !is_scalar(program, scaler->skipped_steps, NNCC_ABI_I64) ||
+      !is_scalar(program, scaler->underflows, NNCC_ABI_I64) || !is_scalar(program, scaler->steps, NNCC_ABI_I64))
     return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: the loss scaler of %s lacks a variable", origin, scaler->name);
   return NNCC_OK;
 }
 
-static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
-  if (!sequence || sequence->launch_count < least_launches)
-    return false;
-  if (sequence->loops && (sequence->launch_count != 1 || sequence->cycles < 1))
-    return false;
-  for (int l = 0; l < sequence->launch_count; l++) {
-    const nncc_abi_launch *launch = sequence->launches[l];
-    if (!launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
-      return false;
-  }
-  return true;
-}
-
-static nncc_status check_device_code(const nncc_program *program, const nncc_abi_variant *variant, const char *origin) {
-  const nncc_abi_device_code *code = variant->device;
-  if (!code || !code->ptx || !is_sound(code->initialize, 0) || (code->refresh && !is_sound(code->refresh, 0)))
-    return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s lacks PTX or a way to start", origin, variant->cpu);
-  for (int f = 0; f < program->function_count; f++)
-    if (!code->sequences || !is_sound(code->sequences[f], 1))
-      return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s has no sound launches for %s", origin,
-                  variant->cpu, program->functions[f]->name);
-  return NNCC_OK;
+const BackendEntry *find_backend(const nncc_abi_variant *variant) {
+  for (const BackendEntry *entry = backends; entry->backend; entry++)
+    if (entry->backend->target == variant->target)
+      return entry;
+  return NULL;
 }
 
 static nncc_status check_description(const nncc_program *program, const char *origin) {
@@ -72,45 +54,39 @@ static nncc_status check_description(const nncc_program *program, const char *or
     for (int s = 0; s < function->scaler_count; s++)
       TRY(check_scaler(program, function->scalers[s], origin));
   }
-  for (int v = 0; v < program->variant_count; v++)
-    if (program->variants[v]->target == NNCC_ABI_NVPTX)
-      TRY(check_device_code(program, program->variants[v], origin));
+  for (int v = 0; v < program->variant_count; v++) {
+    const BackendEntry *entry = find_backend(program->variants[v]);
+    if (entry && entry->backend->check)
+      TRY(entry->backend->check(program, program->variants[v], origin));
+  }
   return NNCC_OK;
 }
 
-static nncc_status refuse_variants(const nncc_program *program, const char *origin, const Processor *processor,
-                                   const Card *card) {
+static nncc_status refuse_variants(const nncc_program *program, const char *origin, int64_t device) {
   set_error("%s cannot run here", origin);
   for (int v = 0; v < program->variant_count; v++) {
     const nncc_abi_variant *variant = program->variants[v];
+    const BackendEntry *entry = find_backend(variant);
     extend_error("%s its code for %s needs ", v == 0 ? ":" : ";", variant->cpu);
-    if (variant->target == NNCC_ABI_X86) {
-      extend_error("features that this machine lacks: ");
-      list_missing_features(processor, variant->features);
-    } else if (variant->target == NNCC_ABI_NVPTX) {
-      describe_shortfall(card, program, variant->device);
-    } else {
+    if (entry)
+      entry->backend->explain(program, variant, device);
+    else
       extend_error("a runtime that knows target %d", variant->target);
-    }
   }
   return NNCC_ERROR_UNSUPPORTED;
 }
 
 nncc_status choose_variant(const nncc_program *program, const char *origin, int64_t device,
                            const nncc_abi_variant **chosen) {
-  Processor processor;
-  Card card = {0};
   TRY(check_description(program, origin));
-  TRY(inspect_processor(&processor));
   for (int v = 0; v < program->variant_count; v++) {
     *chosen = program->variants[v];
-    if ((*chosen)->target == NNCC_ABI_X86 && has_features(&processor, (*chosen)->features))
+    const BackendEntry *entry = find_backend(*chosen);
+    bool can_run = false;
+    if (entry)
+      TRY(entry->backend->probe(program, *chosen, device, &can_run));
+    if (can_run)
       return NNCC_OK;
-    if ((*chosen)->target == NNCC_ABI_NVPTX) {
-      TRY(inspect_card(device, &card));
-      if (can_run(&card, program, (*chosen)->device))
-        return NNCC_OK;
-    }
   }
-  return refuse_variants(program, origin, &processor, &card);
+  return refuse_variants(program, origin, device);
 }

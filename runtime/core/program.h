@@ -2,8 +2,10 @@
 #ifndef NNCC_RUNTIME_CORE_PROGRAM_H
 #define NNCC_RUNTIME_CORE_PROGRAM_H
 
-#include <nncc/abi.h>
-#include <nncc/runtime.h>
+#include "parts.h"
+
+// NULL if this runtime has none for the variant.
+const BackendEntry *find_backend(const nncc_abi_variant *variant);
 
 // Finds the best variant that can run here. `origin` names the program in messages. The GPU numbered
 // `device` is looked at only if there is code for one.

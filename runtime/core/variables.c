@@ -1,9 +1,9 @@
 // Finds the variable that nncc_get or nncc_set names, and holds the caller to its size; and reseeds the streams.
 #include "variables.h"
 
-#include "platform/error.h"
 #include "instance.h"
 #include "listing.h"
+#include "platform/error.h"
 #include "tensor.h"
 
 #include <string.h>
@@ -17,7 +17,7 @@ nncc_status store_variable(nncc_model *model, int variable, const void *data) {
   return NNCC_OK;
 }
 
-int leader_of(const nncc_model *model, int variable) {
+int ema_source_of(const nncc_model *model, int variable) {
   return look_up_variable(model, model->info.variables[variable]->follows);
 }
 
@@ -57,6 +57,7 @@ nncc_status nncc_reseed(nncc_model *model, uint64_t seed) {
   for (int v = 0; v < model->info.variable_count; v++)
     if (model->info.variables[v]->role == NNCC_ROLE_RANDOM && model->info.variables[v]->bytes == sizeof seed)
       TRY(store_variable(model, v, v == model->program->seed_variable ? &seed : &no_draws));
-  model->shuffler.epochs = 0;
+  FOR_EACH_EXTENSION (extension)
+    (*extension)->reseed(model);
   return NNCC_OK;
 }

@@ -12,6 +12,6 @@
 nncc_status store_variable(nncc_model *model, int variable, const void *data) PRIVATE_SYMBOL(store_variable);
 
 // The variable of which this one is an nn_ema copy, or NO_VARIABLE. No chain of copies is a circle.
-int leader_of(const nncc_model *model, int variable) PRIVATE_SYMBOL(leader_of);
+int ema_source_of(const nncc_model *model, int variable) PRIVATE_SYMBOL(ema_source_of);
 
 #endif

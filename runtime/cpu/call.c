@@ -1,10 +1,11 @@
 // Generated code sees only full-size buffers, and outputs that overlap nothing. A caller's buffer that is all this is
 // passed as it is; any other goes through its staging buffer.
+#include "core/inputs.h"
+#include "core/step.h"
+#include "core/tensor.h"
 #include "cpu.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
-#include "core/inputs.h"
-#include "core/step.h"
 
 #include <string.h>
 
@@ -46,7 +47,7 @@ nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const
 
   bool is_short = rows < function->max_rows;
   int first_output = function->input_count;
-  void **buffers = model->cpu->buffers;
+  void **buffers = cpu_of(model)->buffers;
   for (int a = 0; a < first_output; a++) {
     const Argument *input = &plan->arguments[a];
     buffers[a] = (void *)inputs[a];
@@ -62,7 +63,7 @@ nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const
   }
 
   FloatMode callers_mode = enter_step_mode();
-  int32_t fault = execute(model->cpu, plan, rows);
+  int32_t fault = execute(cpu_of(model), plan, rows);
   set_float_mode(callers_mode);
 
   for (int a = first_output; a < plan->argument_count; a++) {

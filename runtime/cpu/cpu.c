@@ -1,9 +1,10 @@
-// An instance on x86: its memory, its threads and its variables.
+// An instance on a CPU: its memory, its threads and its variables.
 #include "cpu.h"
 
+#include "core/tensor.h"
+#include "features.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
-#include "core/inputs.h"
 
 #include <string.h>
 
@@ -34,40 +35,40 @@ static bool complete_plans(nncc_model *model) {
 
 static bool allocate_cpu(nncc_model *model) {
   Heap *heap = &model->heap;
-  Cpu *cpu = model->cpu = NEW_ARRAY(heap, Cpu, 1);
+  Cpu *cpu = model->backend_data = NEW_ARRAY(heap, Cpu, 1);
   if (!cpu)
     return false;
   nncc_abi_frame *frame = &cpu->pool.frame;
   frame->arguments = cpu->buffers = NEW_ARRAY(heap, void *, model->most_arguments + 1); // and the fault
-  cpu->readings = NEW_ARRAY(heap, Reading, model->most_scalers);
+  cpu->snapshots = NEW_ARRAY(heap, ScalerSnapshot, model->most_scalers);
   frame->state = heap_allocate_hot(heap, model->variant->state_bytes);
   frame->scratch = heap_allocate_hot(heap, model->variant->scratch_bytes);
-  return cpu->buffers && cpu->readings && frame->state && frame->scratch && complete_plans(model);
+  return cpu->buffers && cpu->snapshots && frame->state && frame->scratch && complete_plans(model);
 }
 
 static bool allocate_for_threads(nncc_model *model) {
   size_t workspace_bytes = model->variant->workspace_bytes;
-  model->cpu->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
-  Gauge *gauges = NEW_ARRAY(&model->heap, Gauge, model->program->function_count);
-  for (int f = 0; gauges && model->info.threads > 1 && f < model->program->function_count; f++)
-    model->plans[f].gauge = &gauges[f];
-  return gauges && model->cpu->pool.frame.workspace;
+  cpu_of(model)->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
+  ThreadTuner *tuners = NEW_ARRAY(&model->heap, ThreadTuner, model->program->function_count);
+  for (int f = 0; tuners && model->info.threads > 1 && f < model->program->function_count; f++)
+    model->plans[f].tuner = &tuners[f];
+  return tuners && cpu_of(model)->pool.frame.workspace;
 }
 
 static nncc_status start(nncc_model *model, const nncc_options *options) {
   if (!allocate_cpu(model))
     return out_of_memory(model->program, model->variant);
   if (model->variant->openblas)
-    model->cpu->openblas = prepare_visit(model->variant->openblas);
-  TRY(start_pool(&model->cpu->pool, &model->heap, options->threads, &model->cpu->openblas));
-  model->info.threads = model->cpu->pool.worker_count + 1;
+    cpu_of(model)->openblas = prepare_openblas(model->variant->openblas);
+  TRY(start_pool(&cpu_of(model)->pool, &model->heap, options->threads, &cpu_of(model)->openblas));
+  model->info.threads = cpu_of(model)->pool.worker_count + 1;
   model->info.device = -1;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 
 static void stop(nncc_model *model) {
-  if (model->cpu)
-    stop_pool(&model->cpu->pool);
+  if (cpu_of(model))
+    stop_pool(&cpu_of(model)->pool);
 }
 
 static void run_without_arguments(Cpu *cpu, nncc_abi_entry *entry) {
@@ -79,15 +80,15 @@ static void run_without_arguments(Cpu *cpu, nncc_abi_entry *entry) {
 
 static nncc_status refresh(nncc_model *model) {
   if (model->variant->refresh)
-    run_without_arguments(model->cpu, model->variant->refresh);
+    run_without_arguments(cpu_of(model), model->variant->refresh);
   return NNCC_OK;
 }
 
 static nncc_status initialize(nncc_model *model, bool is_new) {
   if (!is_new)
-    memset(model->cpu->pool.frame.state, 0, model->variant->state_bytes);
+    memset(cpu_of(model)->pool.frame.state, 0, model->variant->state_bytes);
   memcpy(variable_data(model, model->program->seed_variable), &model->seed, sizeof model->seed);
-  run_without_arguments(model->cpu, model->variant->initialize);
+  run_without_arguments(cpu_of(model), model->variant->initialize);
   return refresh(model);
 }
 
@@ -103,12 +104,10 @@ static nncc_status set(nncc_model *model, int variable, const void *data) {
   return NNCC_OK;
 }
 
-static nncc_status begin_run(nncc_model *model, Run *run) {
-  (void)model;
-  return check_indices(run->job.plan, run->job.inputs, run->job.rows);
-}
-
-const Backend x86_backend = {
+const Backend cpu_backend = {
+    .target = ISA_TARGET,
+    .probe = probe_features,
+    .explain = explain_features,
     .start = start,
     .stop = stop,
     .initialize = initialize,
@@ -116,6 +115,4 @@ const Backend x86_backend = {
     .get = get,
     .set = set,
     .step = call_on_cpu,
-    .begin_run = begin_run,
-    .take_steps = take_cpu_steps,
 };

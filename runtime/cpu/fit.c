@@ -1,10 +1,12 @@
 // The steps of a run. The float mode is set once for them all, so that a step costs no more than finding its rows and
 // adding up its outputs.
-#include "cpu.h"
-#include "platform/float_mode.h"
-#include "fit/gather.h"
+#include "fit/fit.h"
 #include "core/inputs.h"
 #include "core/step.h"
+#include "core/tensor.h"
+#include "cpu.h"
+#include "fit/gather.h"
+#include "platform/float_mode.h"
 
 #include <string.h>
 
@@ -51,15 +53,16 @@ static void collect_outputs(const Job *job, const Batch *batch) {
   }
 }
 
-static Reading read_scaler(const nncc_model *model, const nncc_abi_scaler *scaler) {
-  return (Reading){*(const float *)variable_data(model, scaler->scale),
-                   *(const int64_t *)variable_data(model, scaler->skipped_steps), *(const int64_t *)variable_data(model, scaler->steps)};
+static ScalerSnapshot read_scaler(const nncc_model *model, const nncc_abi_scaler *scaler) {
+  return (ScalerSnapshot){*(const float *)variable_data(model, scaler->scale),
+                          *(const int64_t *)variable_data(model, scaler->skipped_steps),
+                          *(const int64_t *)variable_data(model, scaler->steps)};
 }
 
-// Readings cost next to nothing here, so each step is a span. Gives whether the run has stalled.
-__attribute__((noinline)) static bool watch_step(const nncc_model *model, Run *run) {
-  for (int w = 0; w < run->watch_count; w++) {
-    Reading *before = &model->cpu->readings[w], after = read_scaler(model, run->watches[w].scaler);
+// A snapshot costs next to nothing here, so one is taken after every step. Gives whether the run has stalled.
+__attribute__((noinline)) static bool monitor_step(const nncc_model *model, Run *run) {
+  for (int w = 0; w < run->monitor_count; w++) {
+    ScalerSnapshot *before = &cpu_of(model)->snapshots[w], after = read_scaler(model, run->monitors[w].scaler);
     count_skips(run, w, before, &after, 1);
     *before = after;
   }
@@ -70,17 +73,17 @@ __attribute__((noinline)) static bool watch_step(const nncc_model *model, Run *r
 static int32_t take_step(nncc_model *model, Run *run) {
   const Job *job = &run->job;
   const Plan *plan = job->plan;
-  Batch batch = {job->options.shuffle ? model->shuffler.order : NULL, next_row(run), next_batch_rows(run)};
+  Batch batch = {job->options.shuffle ? model->fit->shuffler.order : NULL, next_row(run), next_batch_rows(run)};
   if (batch.order && batch.first == 0)
-    shuffle_epochs(&model->shuffler, model->seed, job->rows, 1);
+    shuffle_epochs(&model->fit->shuffler, model->seed, job->rows, 1);
   for (int i = 0; i < plan->function->input_count; i++)
-    model->cpu->buffers[i] = (void *)input_buffer(job, &plan->arguments[i], job->inputs[i], &batch);
+    cpu_of(model)->buffers[i] = (void *)input_buffer(job, &plan->arguments[i], job->inputs[i], &batch);
   if (job->options.callback && plan->function->rule_count > 0 &&
-      check_batch(plan, model->cpu->buffers, batch.count) != NNCC_OK) {
-    model->shuffler.epochs -= batch.order && batch.first == 0; // it was never begun
+      check_batch(plan, cpu_of(model)->buffers, batch.count) != NNCC_OK) {
+    model->fit->shuffler.epochs -= batch.order && batch.first == 0; // it was never begun
     return NNCC_ABI_REFUSED;
   }
-  int32_t fault = execute(model->cpu, plan, batch.count);
+  int32_t fault = execute(cpu_of(model), plan, batch.count);
   if (job->outputs)
     collect_outputs(job, &batch);
   count_step(run, fault != 0);
@@ -89,23 +92,23 @@ static int32_t take_step(nncc_model *model, Run *run) {
 
 static void set_evaluating(const nncc_model *model, bool is_evaluating) {
   if (model->variant->evaluating)
-    ((bool *)model->cpu->pool.frame.state)[model->variant->evaluating->offset] = is_evaluating;
+    ((bool *)cpu_of(model)->pool.frame.state)[model->variant->evaluating->offset] = is_evaluating;
 }
 
-nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
+static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {
   const Plan *plan = run->job.plan;
   int first_output = plan->function->input_count;
   for (int a = first_output; a < plan->argument_count; a++)
-    run->scores.values[a - first_output] = model->cpu->buffers[a] = plan->arguments[a].staging;
-  for (int w = 0; w < run->watch_count; w++)
-    model->cpu->readings[w] = read_scaler(model, run->watches[w].scaler);
+    run->scores.values[a - first_output] = cpu_of(model)->buffers[a] = plan->arguments[a].staging;
+  for (int w = 0; w < run->monitor_count; w++)
+    cpu_of(model)->snapshots[w] = read_scaler(model, run->monitors[w].scaler);
 
   int32_t fault = 0;
   set_evaluating(model, !run->job.learns);
   FloatMode callers_mode = enter_step_mode();
   for (; count > 0 && !fault; count--) {
     fault = take_step(model, run);
-    if (run->watch_count > 0 && watch_step(model, run))
+    if (run->monitor_count > 0 && monitor_step(model, run))
       break;
   }
   set_float_mode(callers_mode);
@@ -116,3 +119,10 @@ nncc_status take_cpu_steps(nncc_model *model, Run *run, int64_t count) {
   }
   return fault ? report_fault(plan, fault) : NNCC_OK;
 }
+
+static nncc_status begin_run(nncc_model *model, Run *run) {
+  (void)model;
+  return check_indices(run->job.plan, run->job.inputs, run->job.rows);
+}
+
+const Runner cpu_runner = {.begin_run = begin_run, .take_steps = take_steps};

@@ -3,19 +3,13 @@
 // a worker to be scheduled: not with more threads than cores, and not in a forked child, which has no workers.
 #include "pool.h"
 
-#include "platform/linux/cores.h"
+#include "platform/clock.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
+#include "platform/threads.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#include <x86intrin.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
 // 50 to 100 microseconds: a few times the cost of sleeping and waking, and enough to bridge the small kernels
 // between two parallel ones.
@@ -35,7 +29,7 @@ typedef struct Worker {
   int part;
   nncc_abi_task *task;
   const Pool *pool;
-  pthread_t thread;
+  Thread thread;
 } Worker;
 
 static bool change_phase(Worker *worker, Phase from, Phase to) {
@@ -47,19 +41,19 @@ static bool change_phase(Worker *worker, Phase from, Phase to) {
 static void announce(Worker *worker, Phase phase) {
   int before = atomic_exchange(&worker->phase, phase);
   if (before == ASLEEP || before == AWAITED)
-    syscall(SYS_futex, &worker->phase, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    wake_one_waiter(&worker->phase);
 }
 
 // Returns when the phase is neither of these. Spins during the first, and after a while sleeps in the second.
 static void wait_during(Worker *worker, Phase spinning, Phase sleeping) {
-  uint64_t start = __rdtsc(), patience = worker->pool->spin_ticks; // read once: the frame beside it keeps changing
+  uint64_t start = read_ticks(), limit = worker->pool->spin_ticks; // read once: the frame beside it keeps changing
   while (atomic_load(&worker->phase) == (int)spinning) {
-    if (__rdtsc() - start >= patience)
+    if (read_ticks() - start >= limit)
       change_phase(worker, spinning, sleeping);
-    _mm_pause();
+    hint_spin_loop();
   }
   while (atomic_load(&worker->phase) == (int)sleeping)
-    syscall(SYS_futex, &worker->phase, FUTEX_WAIT_PRIVATE, sleeping, NULL, NULL, 0);
+    wait_on_word(&worker->phase, (int)sleeping);
 }
 
 static void run_part(const Worker *worker) {
@@ -84,7 +78,7 @@ static void run_alone(const nncc_abi_frame *frame, nncc_abi_task *task) { task(f
 
 static void run_together(const nncc_abi_frame *frame, nncc_abi_task *task) {
   Pool *pool = (Pool *)frame;
-  pool->was_asked = true;
+  pool->has_run_parallel = true;
   if (pool->alone) {
     run_alone(frame, task);
     return;
@@ -102,34 +96,46 @@ static void run_together(const nncc_abi_frame *frame, nncc_abi_task *task) {
     wait_during(worker, RUNNING, AWAITED);
 }
 
-void run_gauged(Pool *pool, nncc_abi_entry *entry, Gauge *gauge) {
-  pool->alone = gauge->alone;
-  pool->was_asked = false;
-  uint64_t start = __rdtsc();
+void run_tuned(Pool *pool, nncc_abi_entry *entry, ThreadTuner *tuner) {
+  pool->alone = tuner->alone;
+  pool->has_run_parallel = false;
+  uint64_t start = read_ticks();
   entry(&pool->frame);
-  gauge_step(gauge, __rdtsc() - start, pool->frame.rows);
-  gauge->is_needless = !pool->was_asked;
+  record_step_time(tuner, read_ticks() - start, pool->frame.rows);
+  tuner->is_serial = !pool->has_run_parallel;
   pool->alone = false;
 }
 
-// Workers inherit a full signal mask, so that the application's handlers run on its own threads.
-static int start_workers(Pool *pool, int count) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int error = 0;
-  while (!error && pool->worker_count < count) {
+static nncc_status start_workers(Pool *pool, int threads) {
+  for (; pool->worker_count < threads - 1; pool->worker_count++) {
     Worker *worker = &pool->workers[pool->worker_count];
     worker->pool = pool;
     worker->part = pool->worker_count + 1;
-    error = pthread_create(&worker->thread, NULL, work, worker);
-    pool->worker_count += !error;
+    const char *problem = start_thread(&worker->thread, work, worker);
+    if (problem)
+      return FAIL(NNCC_ERROR_RESOURCE, "cannot start %d threads: %s; ask for fewer in the options or in NNCC_THREADS",
+                  threads, problem);
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return error;
+  return NNCC_OK;
 }
 
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const Visit *openblas) {
+// Takes `requested` unless it is 0; then NNCC_THREADS; then `cores`.
+static nncc_status choose_thread_count(int64_t requested, int cores, int *threads) {
+  if (requested < 0 || requested > MAX_THREADS)
+    return FAIL(NNCC_ERROR_ARGUMENT, "options.threads is %" PRId64 ", and must be from 0 to %d", requested,
+                MAX_THREADS);
+  const char *text = getenv("NNCC_THREADS");
+  if (requested == 0 && text) {
+    char *rest = NULL;
+    requested = strtoll(text, &rest, 10);
+    if (*rest || requested < 0 || requested > MAX_THREADS)
+      return FAIL(NNCC_ERROR_ARGUMENT, "NNCC_THREADS is \"%s\", and must be a number from 0 to %d", text, MAX_THREADS);
+  }
+  *threads = requested ? (int)requested : cores;
+  return NNCC_OK;
+}
+
+nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const OpenblasScope *openblas) {
   int cores = threads == 1 ? 1 : usable_cores(), count = 0;
   TRY(choose_thread_count(threads, cores, &count));
   if (openblas->library && openblas->build == SERIAL_BUILD)
@@ -137,22 +143,18 @@ nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const Visit *ope
   pool->openblas = openblas;
   pool->frame.parallel = count == 1 ? run_alone : run_together;
   pool->spin_ticks = count <= cores ? SPIN_TICKS : 0; // spinning would keep a core from a thread with work
-  pool->process = getpid();
+  pool->process = current_process();
   pool->workers = NEW_ARRAY(heap, Worker, count - 1);
   if (!pool->workers)
     return FAIL(NNCC_ERROR_RESOURCE, "out of memory for %d threads", count);
-  int error = start_workers(pool, count - 1);
-  if (error)
-    return FAIL(NNCC_ERROR_RESOURCE, "cannot start %d threads: %s; ask for fewer in the options or in NNCC_THREADS",
-                count, strerror(error));
-  return NNCC_OK;
+  return start_workers(pool, count);
 }
 
 void stop_pool(Pool *pool) {
-  if (pool->process != getpid())
+  if (pool->process != current_process())
     return;
   for (int w = 0; w < pool->worker_count; w++)
     announce(&pool->workers[w], DISMISSED);
   for (int w = 0; w < pool->worker_count; w++)
-    pthread_join(pool->workers[w].thread, NULL);
+    join_thread(pool->workers[w].thread);
 }

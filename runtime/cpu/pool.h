@@ -2,13 +2,12 @@
 #ifndef NNCC_RUNTIME_CPU_POOL_H
 #define NNCC_RUNTIME_CPU_POOL_H
 
-#include "tuner.h"
 #include "core/heap.h"
 #include "openblas.h"
+#include "tuner.h"
 
 #include <nncc/abi.h>
 #include <nncc/runtime.h>
-#include <sys/types.h>
 
 // A zeroed pool can be stopped. A started one must not move.
 typedef struct {
@@ -16,18 +15,18 @@ typedef struct {
   struct Worker *workers;
   int worker_count; // the caller's thread is not among them
   uint64_t spin_ticks;
-  pid_t process;
-  const Visit *openblas;
-  _Alignas(NNCC_ABI_ALIGNMENT) bool alone; // from here on, what changes is kept off the lines that the workers read
-  bool was_asked;
+  long process;
+  const OpenblasScope *openblas;
+  _Alignas(NNCC_ABI_ALIGNMENT) bool alone; // fields that change have a cache line of their own
+  bool has_run_parallel;
 } Pool;
 
 // Sets frame.parallel. Workers start now, asleep, because starting one inside a step would allocate.
 // `threads` is as in nncc_options. Stop the pool even if this fails.
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const Visit *openblas);
+nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const OpenblasScope *openblas);
 
-// Runs a function's code, on the threads or without them as its gauge says.
-void run_gauged(Pool *pool, nncc_abi_entry *entry, Gauge *gauge);
+// Runs a function's code, on the threads or without them as its tuner says.
+void run_tuned(Pool *pool, nncc_abi_entry *entry, ThreadTuner *tuner);
 
 void stop_pool(Pool *pool);
 

@@ -1,58 +1,63 @@
-// Steps are counted in stretches. After some in the usual way come two in the other: one for the data to move between
-// the caches, and one that is timed. The longer the usual way wins, the rarer the trials.
+// Steps are timed in windows of about a million ticks. After an interval of some windows on the current thread count
+// comes a trial of the other count, and the faster one is kept. Each trial that loses doubles the interval.
 #include "tuner.h"
 
 enum {
-  STRETCH_TICKS = 1000000,
-  FIRST_WAIT = 32,
-  SHORT_WAIT = 8,
-  LONG_WAIT = 512,
-  MOST_WAIT = 16384,
-  TRIAL_STRETCHES = 2
+  WINDOW_TICKS = 1000000,
+  TRIAL_WINDOWS = 2, // one for the data to move between the caches, and one that is timed
+  FIRST_INTERVAL = 32,
+  SHORT_INTERVAL = 8,  // after a switch
+  LONG_INTERVAL = 512, // where the doubling stops
+  MOST_INTERVAL = 16384,
 };
 
-// Of the time, for trials of one thread.
+// The share of the time that trials of one thread may waste.
 static const double TRIAL_BUDGET = 0.01;
 
-// A tie goes to one thread, which leaves the other cores free.
-static double price(Timing tally, bool alone) { return (double)tally.ticks / (double)tally.rows * (alone ? 1 : 1.02); }
+// A near tie goes to one thread, which leaves the other cores free.
+static const double THREADED_PENALTY = 1.02;
 
-static int wait_of(const Gauge *gauge) { return gauge->wait ? gauge->wait : FIRST_WAIT; }
-
-// With many threads a step on one is costly, and is put off until it hardly counts. A costly trial of the threads only
-// means that the machine was busy, which may soon pass.
-static int next_wait(const Gauge *gauge) {
-  int wait = wait_of(gauge) < LONG_WAIT ? 2 * wait_of(gauge) : LONG_WAIT;
-  double stretch_ticks = (double)gauge->usual.ticks / (wait_of(gauge) - 1);
-  double wasted = (double)gauge->recent.ticks - (double)gauge->recent.rows * price(gauge->usual, true);
-  double affordable = TRIAL_STRETCHES * wasted / stretch_ticks / TRIAL_BUDGET;
-  return gauge->alone && affordable > wait ? (int)(affordable < MOST_WAIT ? affordable : MOST_WAIT) : wait;
+static double cost_per_row(Timing timing, bool alone) {
+  return (double)timing.ticks / (double)timing.rows * (alone ? 1 : THREADED_PENALTY);
 }
 
-static void end_trial(Gauge *gauge) {
-  if (price(gauge->recent, gauge->alone) < price(gauge->usual, !gauge->alone)) {
-    gauge->wait = SHORT_WAIT; // in case it won by chance
+static int interval_of(const ThreadTuner *tuner) { return tuner->interval ? tuner->interval : FIRST_INTERVAL; }
+
+// With many threads, a trial of one is costly, so the interval grows until trials fit the budget. A costly trial of all
+// threads only means that the machine was busy, which may soon pass.
+static int next_interval(const ThreadTuner *tuner) {
+  int interval = interval_of(tuner) < LONG_INTERVAL ? 2 * interval_of(tuner) : LONG_INTERVAL;
+  double window_ticks = (double)tuner->baseline.ticks / (interval_of(tuner) - 1);
+  double wasted = (double)tuner->window.ticks - (double)tuner->window.rows * cost_per_row(tuner->baseline, true);
+  double affordable = TRIAL_WINDOWS * wasted / window_ticks / TRIAL_BUDGET;
+  return tuner->alone && affordable > interval ? (int)(affordable < MOST_INTERVAL ? affordable : MOST_INTERVAL)
+                                               : interval;
+}
+
+static void end_trial(ThreadTuner *tuner) {
+  if (cost_per_row(tuner->window, tuner->alone) < cost_per_row(tuner->baseline, !tuner->alone)) {
+    tuner->interval = SHORT_INTERVAL; // in case it won by chance
   } else {
-    gauge->wait = next_wait(gauge);
-    gauge->alone = !gauge->alone;
+    tuner->interval = next_interval(tuner);
+    tuner->alone = !tuner->alone;
   }
-  gauge->stretch = 0;
-  gauge->usual = (Timing){0};
+  tuner->windows = 0;
+  tuner->baseline = (Timing){0};
 }
 
-void gauge_step(Gauge *gauge, uint64_t ticks, int64_t rows) {
-  gauge->recent.ticks += ticks;
-  gauge->recent.rows += rows > 0 ? rows : 1;
-  if (gauge->recent.ticks < STRETCH_TICKS)
+void record_step_time(ThreadTuner *tuner, uint64_t ticks, int64_t rows) {
+  tuner->window.ticks += ticks;
+  tuner->window.rows += rows > 0 ? rows : 1;
+  if (tuner->window.ticks < WINDOW_TICKS)
     return;
-  int wait = wait_of(gauge), stretch = ++gauge->stretch;
-  if (stretch > 1 && stretch <= wait) { // the first pays for page faults, or for the trial before it
-    gauge->usual.ticks += gauge->recent.ticks;
-    gauge->usual.rows += gauge->recent.rows;
+  int interval = interval_of(tuner), windows = ++tuner->windows;
+  if (windows > 1 && windows <= interval) { // the first pays for page faults, or for the trial before it
+    tuner->baseline.ticks += tuner->window.ticks;
+    tuner->baseline.rows += tuner->window.rows;
   }
-  if (stretch == wait)
-    gauge->alone = !gauge->alone;
-  else if (stretch == wait + TRIAL_STRETCHES)
-    end_trial(gauge);
-  gauge->recent = (Timing){0};
+  if (windows == interval)
+    tuner->alone = !tuner->alone;
+  else if (windows == interval + TRIAL_WINDOWS)
+    end_trial(tuner);
+  tuner->window = (Timing){0};
 }

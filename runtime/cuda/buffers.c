@@ -2,6 +2,7 @@
 #include "buffers.h"
 
 #include "core/inputs.h"
+#include "core/tensor.h"
 
 nncc_status allocate_on_device(const Gpu *gpu, const char *what, size_t bytes, CUdeviceptr *address) {
   CUdeviceptr allocated = 0;

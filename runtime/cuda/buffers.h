@@ -1,4 +1,4 @@
-// Which side of the bus the caller's buffers are on, and memory on the far side.
+// Device memory, and whether each of the caller's buffers is on the host or on the device.
 #ifndef NNCC_RUNTIME_CUDA_BUFFERS_H
 #define NNCC_RUNTIME_CUDA_BUFFERS_H
 

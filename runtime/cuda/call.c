@@ -1,12 +1,14 @@
 // A call lays its host buffers out as [inputs][run][outputs] in pinned memory, so that one copy takes the inputs and
 // the run over, and one brings the run and the outputs back. A copy has a high fixed cost, so for a few bytes it is
-// left out, and the kernels reach across the bus themselves.
+// left out, and the kernels read and write the mapped pinned memory (zero-copy).
 #include "buffers.h"
 #include "core/inputs.h"
+#include "core/tensor.h"
 
 #include <string.h>
 
-// A kernel carries an argument in the largest pieces that divide its rows, and every few hundred cost a round trip.
+// A kernel copies an argument in the largest pieces that divide its rows. With zero-copy, every few hundred pieces
+// cost a round trip over the bus.
 enum { LARGEST_PIECE = 16, MOST_MAPPED_PIECES = 4096 };
 
 static size_t count_pieces(const Argument *argument, size_t bytes) {
@@ -21,7 +23,7 @@ typedef struct {
 } Route;
 
 static Route choose_route(const nncc_model *model, const Plan *plan, int64_t rows) {
-  const Gpu *gpu = model->gpu;
+  const Gpu *gpu = gpu_of(model);
   Route route = {.checks = has_indices_on_device(gpu, plan)};
   size_t input_pieces = 0, output_pieces = 0;
   for (int a = 0; a < plan->argument_count; a++) {
@@ -36,7 +38,7 @@ static Route choose_route(const nncc_model *model, const Plan *plan, int64_t row
   return route;
 }
 
-// Where kernels find this part of the pinned memory, or its counterpart in the exchange.
+// Where kernels find this part of the pinned memory, or its counterpart in the staging block.
 static CUdeviceptr address_of(const Gpu *gpu, const nncc_abi_run *run, const char *pinned, bool is_copied) {
   return is_copied ? gpu->run + (pinned - (const char *)run) : mapped_address(&gpu->queue, pinned);
 }
@@ -54,14 +56,14 @@ static void connect_inputs(const Gpu *gpu, const Plan *plan, int64_t rows, const
   }
 }
 
-static void connect_outputs(const Gpu *gpu, Receipt *receipt, int64_t rows, const Route *route, nncc_abi_run *run) {
-  const Plan *plan = receipt->plan;
+static void connect_outputs(const Gpu *gpu, PendingCall *call, int64_t rows, const Route *route, nncc_abi_run *run) {
+  const Plan *plan = call->plan;
   char *at = (char *)run + run_bytes(plan);
   for (int a = plan->function->input_count; a < plan->argument_count; a++) {
     ports_of(run)[a] = (nncc_abi_port){.address = (uintptr_t)gpu->on_device[a]};
     if (gpu->on_host[a]) {
       size_t bytes = bytes_with_rows(&plan->arguments[a], rows);
-      receipt->deliveries[receipt->delivery_count++] = (Delivery){(void *)gpu->on_host[a], at, bytes};
+      call->copies[call->copy_count++] = (OutputCopy){(void *)gpu->on_host[a], at, bytes};
       ports_of(run)[a].address = address_of(gpu, run, at, route->downloads);
       at += padded(bytes);
     }
@@ -69,32 +71,33 @@ static void connect_outputs(const Gpu *gpu, Receipt *receipt, int64_t rows, cons
 }
 
 static nncc_status queue_call(nncc_model *model, const Plan *plan, int64_t rows) {
-  Gpu *gpu = model->gpu;
+  Gpu *gpu = gpu_of(model);
   Queue *queue = &gpu->queue;
   Route route = choose_route(model, plan, rows);
   char *room = NULL;
-  TRY(reserve_pinned(queue, receipt_bytes(plan) + route.input_bytes + run_bytes(plan) + route.output_bytes, &room));
-  Receipt *receipt = (Receipt *)room;
-  char *inputs = room + receipt_bytes(plan);
+  TRY(reserve_pinned(queue, pending_call_bytes(plan) + route.input_bytes + run_bytes(plan) + route.output_bytes,
+                     &room));
+  PendingCall *call = (PendingCall *)room;
+  char *inputs = room + pending_call_bytes(plan);
   nncc_abi_run *run = (nncc_abi_run *)(inputs + route.input_bytes);
-  *receipt = (Receipt){.plan = plan, .run = run};
+  *call = (PendingCall){.plan = plan, .run = run};
   *run = (nncc_abi_run){
       .batch_rows = rows ? rows : 1, .total_rows = rows ? rows : 1, .end_step = 1, .check = route.checks};
   connect_inputs(gpu, plan, rows, &route, run);
-  connect_outputs(gpu, receipt, rows, &route, run);
+  connect_outputs(gpu, call, rows, &route, run);
 
   if (route.uploads)
     TRY(upload(queue, gpu->run - route.input_bytes, inputs, route.input_bytes + run_bytes(plan)));
   TRY(launch_steps(model, sequence_of(model, plan), address_of(gpu, run, (char *)run, route.uploads), 1));
   if (route.downloads)
     TRY(download(queue, run, gpu->run, run_bytes(plan) + route.output_bytes));
-  add_receipt(queue, receipt);
+  add_pending_call(queue, call);
   return NNCC_OK;
 }
 
 nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
                         void *const *outputs) {
-  Gpu *gpu = model->gpu;
+  Gpu *gpu = gpu_of(model);
   TRY(locate_arguments(gpu, plan, inputs, outputs));
   TRY(check_indices(plan, gpu->on_host, rows));
   TRY(queue_call(model, plan, rows));
@@ -102,7 +105,7 @@ nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const
     return finish_work(&gpu->queue);
   if (gpu->is_async)
     return NNCC_OK;
-  nncc_status status = settle_calls(&gpu->queue, false);
+  nncc_status status = wait_for_calls(&gpu->queue, false);
   if (status == NNCC_ERROR_ARGUMENT) // the inputs are as the device saw them, so the host can name the element
     TRY(check_indices_on_device(gpu, plan, rows));
   return status;

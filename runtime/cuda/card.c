@@ -6,6 +6,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+typedef struct {
+  int number;
+  char name[256];
+  int capability, driver; // as in nncc_abi_device_code
+  int shared_bytes;       // the most that a block can ask for
+} Card;
+
 nncc_status nncc_device_count(int *count) {
   REQUIRE(count);
   *count = 0;
@@ -14,7 +21,7 @@ nncc_status nncc_device_count(int *count) {
   return *count > 0 ? NNCC_OK : report_driver_failure("cuDeviceGetCount", CUDA_ERROR_NO_DEVICE);
 }
 
-nncc_status inspect_card(int64_t number, Card *card) {
+static nncc_status inspect_card(int64_t number, Card *card) {
   int count = 0, major = 0, minor = 0;
   TRY(nncc_device_count(&count));
   if (number < 0 || number >= count)
@@ -39,6 +46,30 @@ nncc_status nncc_device_name(int device, char *name, size_t bytes) {
   return NNCC_OK;
 }
 
+static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
+  if (!sequence || sequence->launch_count < least_launches)
+    return false;
+  if (sequence->loops && (sequence->launch_count != 1 || sequence->cycles < 1))
+    return false;
+  for (int l = 0; l < sequence->launch_count; l++) {
+    const nncc_abi_launch *launch = sequence->launches[l];
+    if (!launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
+      return false;
+  }
+  return true;
+}
+
+nncc_status check_device_code(const nncc_program *program, const nncc_abi_variant *variant, const char *origin) {
+  const nncc_abi_device_code *code = variant->device;
+  if (!code || !code->ptx || !is_sound(code->initialize, 0) || (code->refresh && !is_sound(code->refresh, 0)))
+    return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s lacks PTX or a way to start", origin, variant->cpu);
+  for (int f = 0; f < program->function_count; f++)
+    if (!code->sequences || !is_sound(code->sequences[f], 1))
+      return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s has no sound launches for %s", origin,
+                  variant->cpu, program->functions[f]->name);
+  return NNCC_OK;
+}
+
 static int most_shared_bytes(const nncc_program *program, const nncc_abi_device_code *code) {
   int most = 0;
   for (int f = -1; f < program->function_count; f++) {
@@ -49,12 +80,16 @@ static int most_shared_bytes(const nncc_program *program, const nncc_abi_device_
   return most;
 }
 
-bool can_run(const Card *card, const nncc_program *program, const nncc_abi_device_code *code) {
-  return card->capability >= code->capability && card->driver >= code->driver &&
-         card->shared_bytes >= most_shared_bytes(program, code);
+nncc_status probe_card(const nncc_program *program, const nncc_abi_variant *variant, int64_t device, bool *can_run) {
+  Card card = {0};
+  TRY(inspect_card(device, &card));
+  const nncc_abi_device_code *code = variant->device;
+  *can_run = card.capability >= code->capability && card.driver >= code->driver &&
+             card.shared_bytes >= most_shared_bytes(program, code);
+  return NNCC_OK;
 }
 
-void describe_shortfall(const Card *card, const nncc_program *program, const nncc_abi_device_code *code) {
+static void describe_shortfall(const Card *card, const nncc_program *program, const nncc_abi_device_code *code) {
   if (card->capability < code->capability)
     extend_error("compute capability %d.%d, and GPU %d (%s) has %d.%d", code->capability / 10, code->capability % 10,
                  card->number, card->name, card->capability / 10, card->capability % 10);
@@ -64,4 +99,10 @@ void describe_shortfall(const Card *card, const nncc_program *program, const nnc
   else
     extend_error("%d bytes of shared memory in a block, and GPU %d (%s) has %d", most_shared_bytes(program, code),
                  card->number, card->name, card->shared_bytes);
+}
+
+void explain_card(const nncc_program *program, const nncc_abi_variant *variant, int64_t device) {
+  Card card = {0};
+  if (inspect_card(device, &card) == NNCC_OK)
+    describe_shortfall(&card, program, variant->device);
 }

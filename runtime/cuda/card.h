@@ -1,4 +1,4 @@
-// What a GPU and its driver can run.
+// Whether a GPU and its driver can run a variant. These are the back end's `check`, `probe` and `explain`.
 #ifndef NNCC_RUNTIME_CUDA_CARD_H
 #define NNCC_RUNTIME_CUDA_CARD_H
 
@@ -6,19 +6,11 @@
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
-typedef struct {
-  int number;
-  char name[256];
-  int capability, driver; // as in nncc_abi_device_code
-  int shared_bytes;       // the most that a block can ask for
-} Card;
+nncc_status check_device_code(const nncc_program *program, const nncc_abi_variant *variant, const char *origin);
 
 // Opens the driver if need be, but makes no context.
-nncc_status inspect_card(int64_t number, Card *card);
+nncc_status probe_card(const nncc_program *program, const nncc_abi_variant *variant, int64_t device, bool *can_run);
 
-bool can_run(const Card *card, const nncc_program *program, const nncc_abi_device_code *code);
-
-// For code that cannot run: adds what it needs, and what there is, to the error message.
-void describe_shortfall(const Card *card, const nncc_program *program, const nncc_abi_device_code *code);
+void explain_card(const nncc_program *program, const nncc_abi_variant *variant, int64_t device);
 
 #endif

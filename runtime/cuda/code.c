@@ -4,7 +4,7 @@
 
 #include "gpu.h"
 
-enum { SHARED_BYTES_UNASKED = 48 * 1024, LOG_BYTES = 2048 };
+enum { DEFAULT_SHARED_LIMIT = 48 * 1024, LOG_BYTES = 2048 };
 
 static nncc_status load_module(nncc_model *model) {
   char log[LOG_BYTES + 1] = "";
@@ -13,7 +13,7 @@ static nncc_status load_module(nncc_model *model) {
   CUmodule module = NULL;
   nncc_status status = CUDA(cuModuleLoadDataEx, &module, model->variant->device->ptx, 2, options, values);
   if (status == NNCC_OK)
-    model->gpu->code.module = module;
+    gpu_of(model)->code.module = module;
   else
     extend_error(", loading %s for %s%s%s", model->info.name, model->variant->cpu, *log ? ":\n" : "", log);
   return status;
@@ -26,11 +26,11 @@ static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi,
     return out_of_memory(model->program, model->variant);
   for (int l = 0; l < abi->launch_count; l++) {
     const nncc_abi_launch *launch = abi->launches[l];
-    CUresult result = driver.cuModuleGetFunction(&sequence->kernels[l], model->gpu->code.module, launch->kernel);
+    CUresult result = driver.cuModuleGetFunction(&sequence->kernels[l], gpu_of(model)->code.module, launch->kernel);
     if (result == CUDA_ERROR_NOT_FOUND)
       return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its PTX has no kernel %s", model->info.name, launch->kernel);
     TRY(check_result("cuModuleGetFunction", result));
-    if (launch->shared_bytes > SHARED_BYTES_UNASKED)
+    if (launch->shared_bytes > DEFAULT_SHARED_LIMIT)
       TRY(CUDA(cuFuncSetAttribute, sequence->kernels[l], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                launch->shared_bytes));
   }
@@ -77,7 +77,7 @@ static nncc_status make_graph(const Gpu *gpu, Sequence *sequence) {
 }
 
 nncc_status load_code(nncc_model *model) {
-  Code *code = &model->gpu->code;
+  Code *code = &gpu_of(model)->code;
   const nncc_abi_device_code *abi = model->variant->device;
   code->functions = NEW_ARRAY(&model->heap, Sequence, model->program->function_count);
   if (!code->functions)
@@ -89,13 +89,13 @@ nncc_status load_code(nncc_model *model) {
   for (int f = 0; f < model->program->function_count; f++) {
     TRY(find_kernels(model, abi->sequences[f], &code->functions[f]));
     if (abi->sequences[f]->launch_count > 1)
-      TRY(make_graph(model->gpu, &code->functions[f]));
+      TRY(make_graph(gpu_of(model), &code->functions[f]));
   }
   return NNCC_OK;
 }
 
 void unload_code(nncc_model *model) {
-  const Code *code = &model->gpu->code;
+  const Code *code = &gpu_of(model)->code;
   if (!code->module)
     return;
   for (int f = 0; f < model->program->function_count; f++)
@@ -105,9 +105,9 @@ void unload_code(nncc_model *model) {
 }
 
 nncc_status launch_steps(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int steps) {
-  CUstream stream = model->gpu->queue.stream;
+  CUstream stream = gpu_of(model)->queue.stream;
   for (int left = sequence->abi->loops ? 1 : steps; left > 0; left--)
     TRY(sequence->graph ? CUDA(cuGraphLaunch, sequence->graph, stream)
-                        : launch_kernels(model->gpu, sequence, run, stream));
+                        : launch_kernels(gpu_of(model), sequence, run, stream));
   return NNCC_OK;
 }

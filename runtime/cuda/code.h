@@ -10,7 +10,7 @@
 typedef struct {
   const nncc_abi_sequence *abi;
   CUfunction *kernels; // one for each launch
-  CUgraphExec graph;   // for a function with more than one; it works only on the exchange's run
+  CUgraphExec graph;   // for a function with more than one; it works only on the run in the staging block
 } Sequence;
 
 typedef struct {

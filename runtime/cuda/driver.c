@@ -1,10 +1,10 @@
 // A failure to open the driver is not remembered, so every attempt gets its own message.
 #include "driver.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include "platform/loading.h"
+#include "platform/threads.h"
 
-#define LIBRARY "libcuda.so.1"
+#include <stddef.h>
 
 enum { LEAST_VERSION = 11040 }; // the first with all of driver.def
 
@@ -21,8 +21,9 @@ static nncc_status status_for(CUresult result) {
 
 nncc_status report_driver_failure(const char *function, CUresult result) {
   if (result == CUDA_ERROR_STUB_LIBRARY)
-    return FAIL(NNCC_ERROR_DEVICE, "there is no CUDA driver: " LIBRARY " is the toolkit's stub, which is only for "
-                                   "linking; take its folder off LD_LIBRARY_PATH");
+    return FAIL(NNCC_ERROR_DEVICE,
+                "there is no CUDA driver: " CUDA_DRIVER_LIBRARY " is the toolkit's stub, which is only for "
+                "linking; take its folder off LD_LIBRARY_PATH");
   if (result == CUDA_ERROR_NO_DEVICE)
     return FAIL(NNCC_ERROR_DEVICE, "there is no GPU: the CUDA driver finds none, or CUDA_VISIBLE_DEVICES hides them");
   const char *name = NULL, *text = NULL;
@@ -35,7 +36,7 @@ nncc_status report_driver_failure(const char *function, CUresult result) {
 static const char *find_functions(void *library) {
   const char *missing = NULL;
 #define CUDA_FUNCTION(name, parameters)                                                                                \
-  driver.name = (CUresult(*) parameters)dlsym(library, #name);                                                         \
+  driver.name = (CUresult(*) parameters)find_symbol(library, #name);                                                   \
   missing = driver.name ? missing : #name;
 #include "driver.def"
   return missing;
@@ -43,27 +44,28 @@ static const char *find_functions(void *library) {
 
 static nncc_status load_driver(void) {
   // Never unloaded: the driver starts threads, and the application may be using it too.
-  void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  const char *reason = NULL;
+  void *library = load_system_library(CUDA_DRIVER_LIBRARY, &reason);
   if (!library)
-    return FAIL(NNCC_ERROR_DEVICE, "there is no CUDA driver: %s", dlerror());
+    return FAIL(NNCC_ERROR_DEVICE, "there is no CUDA driver: %s", reason);
   const char *missing = find_functions(library);
-  dlclose(library);
   if (!missing)
     return CUDA(cuInit, 0);
 
   int version = 0;
   if (!driver.cuDriverGetVersion || driver.cuDriverGetVersion(&version) != CUDA_SUCCESS)
-    return FAIL(NNCC_ERROR_DEVICE, "there is no CUDA driver: " LIBRARY " lacks %s, and gives no version", missing);
+    return FAIL(NNCC_ERROR_DEVICE, "there is no CUDA driver: " CUDA_DRIVER_LIBRARY " lacks %s, and gives no version",
+                missing);
   return FAIL(NNCC_ERROR_UNSUPPORTED, "the runtime needs a driver for CUDA %d.%d; this one is for %d.%d, and lacks %s",
               VERSION_PARTS(LEAST_VERSION), VERSION_PARTS(version), missing);
 }
 
 nncc_status open_driver(void) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static Mutex lock = MUTEX_INIT;
   static bool is_open;
-  pthread_mutex_lock(&lock);
+  lock_mutex(&lock);
   nncc_status status = is_open ? NNCC_OK : load_driver();
   is_open = status == NNCC_OK;
-  pthread_mutex_unlock(&lock);
+  unlock_mutex(&lock);
   return status;
 }

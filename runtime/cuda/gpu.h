@@ -1,12 +1,20 @@
 // The GPU back end's part of an instance. All that this folder declares needs the instance's context to be current,
-// which backend.c sees to.
+// which context.h sees to.
 #ifndef NNCC_RUNTIME_CUDA_GPU_H
 #define NNCC_RUNTIME_CUDA_GPU_H
 
 #include "code.h"
-#include "cuda/fit/dataset.h"
 #include "core/instance.h"
 #include "queue.h"
+
+// The arrays of a run, on the device.
+typedef struct {
+  CUdeviceptr block;   // holds the orders, and the arrays that are the host's
+  size_t bytes;        // of the block
+  CUdeviceptr *arrays; // for each argument; 0 for an output that is not collected
+  CUdeviceptr orders;
+  int64_t order_count; // how many epochs' orders there is room for, here and in the shuffler
+} Dataset;
 
 // Each handle is 0 until it has been made.
 typedef struct Gpu {
@@ -16,7 +24,7 @@ typedef struct Gpu {
   CUstreamCaptureMode callers_mode; // of the thread that is inside the instance
   CUdeviceptr state, scratch;
   // [inputs][run][outputs], as in the queue. Graphs know the run's address, so the inputs end where it starts.
-  CUdeviceptr exchange, run;
+  CUdeviceptr staging, run;
   CUstream own_stream;
   bool is_async;
   Code code;
@@ -26,12 +34,14 @@ typedef struct Gpu {
   const void **on_device; // and likewise
 } Gpu;
 
+static inline Gpu *gpu_of(const nncc_model *model) { return model->backend_data; }
+
 static inline const Sequence *sequence_of(const nncc_model *model, const Plan *plan) {
-  return &model->gpu->code.functions[plan - model->plans];
+  return &gpu_of(model)->code.functions[plan - model->plans];
 }
 
 static inline CUdeviceptr variable_address(const nncc_model *model, int variable) {
-  return model->gpu->state + model->variant->placements[variable]->offset;
+  return gpu_of(model)->state + model->variant->placements[variable]->offset;
 }
 
 // call.c
@@ -44,8 +54,7 @@ nncc_status queue_refresh(nncc_model *model);
 nncc_status download_variable(nncc_model *model, int variable, void *data);
 nncc_status upload_variable(nncc_model *model, int variable, const void *data);
 
-// stretch.c
-size_t most_table_bytes(const Plan *plan); // that follow the run in the exchange
-nncc_status take_gpu_steps(nncc_model *model, Run *run, int64_t count);
+extern const Backend cuda_backend;
+extern const struct Runner cuda_runner; // in fit/, which only a build with ../fit/ needs
 
 #endif

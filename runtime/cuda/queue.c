@@ -25,8 +25,8 @@ nncc_status open_queue(Queue *queue, size_t largest_request) {
 }
 
 void close_queue(Queue *queue) {
-  if (queue->first || queue->ledger.failures > 0)
-    settle_calls(queue, true);
+  if (queue->first || queue->results.failures > 0)
+    wait_for_calls(queue, true);
   if (queue->is_busy) // after a failure, whose message must stay
     driver.cuStreamSynchronize(queue->stream);
   if (queue->pinned)
@@ -52,22 +52,22 @@ nncc_status download(Queue *queue, void *to, CUdeviceptr from, size_t bytes) {
   return bytes ? CUDA(cuMemcpyDtoHAsync_v2, to, from, bytes, queue->stream) : NNCC_OK;
 }
 
-void add_receipt(Queue *queue, Receipt *receipt) {
-  *(queue->first ? &queue->last->next : &queue->first) = receipt;
-  queue->last = receipt;
+void add_pending_call(Queue *queue, PendingCall *call) {
+  *(queue->first ? &queue->last->next : &queue->first) = call;
+  queue->last = call;
 }
 
-static void conclude(Ledger *ledger, const Receipt *receipt, CUresult result) {
-  int32_t status = result == CUDA_SUCCESS ? receipt->run->status : 0;
+static void complete_call(CallResults *results, const PendingCall *call, CUresult result) {
+  int32_t status = result == CUDA_SUCCESS ? call->run->status : 0;
   if (result == CUDA_SUCCESS && status != NNCC_ABI_REFUSED)
-    for (const Delivery *output = receipt->deliveries; output < receipt->deliveries + receipt->delivery_count; output++)
+    for (const OutputCopy *output = call->copies; output < call->copies + call->copy_count; output++)
       memcpy(output->to, output->from, output->bytes);
-  ledger->calls++;
-  if ((result != CUDA_SUCCESS || status != 0) && ledger->failures++ == 0) {
-    ledger->number = ledger->calls;
-    ledger->plan = receipt->plan;
-    ledger->result = result;
-    ledger->status = status;
+  results->calls++;
+  if ((result != CUDA_SUCCESS || status != 0) && results->failures++ == 0) {
+    results->number = results->calls;
+    results->plan = call->plan;
+    results->result = result;
+    results->status = status;
   }
 }
 
@@ -76,7 +76,7 @@ nncc_status finish_work(Queue *queue) {
     return NNCC_OK;
   CUresult result = driver.cuStreamSynchronize(queue->stream);
   for (; queue->first; queue->first = queue->first->next)
-    conclude(&queue->ledger, queue->first, result);
+    complete_call(&queue->results, queue->first, result);
   TRY(check_result("cuStreamSynchronize", result));
   queue->is_busy = false;
   queue->used = 0;
@@ -101,22 +101,23 @@ nncc_status report_refusal(const Plan *plan) {
   return NNCC_ERROR_ARGUMENT;
 }
 
-static nncc_status report_failure(const Ledger *ledger) {
-  if (ledger->result != CUDA_SUCCESS)
-    return report_driver_failure("cuStreamSynchronize", ledger->result);
-  return ledger->status == NNCC_ABI_REFUSED ? report_refusal(ledger->plan) : report_fault(ledger->plan, ledger->status);
+static nncc_status report_failure(const CallResults *results) {
+  if (results->result != CUDA_SUCCESS)
+    return report_driver_failure("cuStreamSynchronize", results->result);
+  return results->status == NNCC_ABI_REFUSED ? report_refusal(results->plan)
+                                             : report_fault(results->plan, results->status);
 }
 
-nncc_status settle_calls(Queue *queue, bool names_call) {
+nncc_status wait_for_calls(Queue *queue, bool names_call) {
   nncc_status status = finish_work(queue);
-  Ledger ledger = queue->ledger;
-  queue->ledger = (Ledger){0};
-  if (ledger.failures == 0)
+  CallResults results = queue->results;
+  queue->results = (CallResults){0};
+  if (results.failures == 0)
     return status;
-  status = report_failure(&ledger);
-  if (names_call && ledger.result == CUDA_SUCCESS)
-    extend_error(", in queued step %" PRId64, ledger.number);
+  status = report_failure(&results);
+  if (names_call && results.result == CUDA_SUCCESS)
+    extend_error(", in queued step %" PRId64, results.number);
   if (names_call)
-    extend_error("; %" PRId64 " of %" PRId64 " queued steps failed", ledger.failures, ledger.calls);
+    extend_error("; %" PRId64 " of %" PRId64 " queued steps failed", results.failures, results.calls);
   return status;
 }

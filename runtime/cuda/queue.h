@@ -2,11 +2,14 @@
 #ifndef NNCC_RUNTIME_CUDA_QUEUE_H
 #define NNCC_RUNTIME_CUDA_QUEUE_H
 
-#include "driver.h"
+#include "common/arithmetic.h"
 #include "core/plan.h"
+#include "driver.h"
+
+enum { DEVICE_CACHE_LINE = 128 };
 
 // Whatever is laid out for the device starts on a line of its cache.
-static inline size_t padded(size_t bytes) { return bytes + -bytes % 128; }
+static inline size_t padded(size_t bytes) { return ALIGN_UP(bytes, DEVICE_CACHE_LINE); }
 
 // A run with its ports, padded.
 static inline size_t run_bytes(const Plan *plan) {
@@ -20,19 +23,19 @@ typedef struct {
   void *to;
   const void *from;
   size_t bytes;
-} Delivery;
+} OutputCopy;
 
 // A call that has been launched. It lies in the pinned memory, as does all that it reads.
-typedef struct Receipt {
-  struct Receipt *next;
+typedef struct PendingCall {
+  struct PendingCall *next;
   const Plan *plan;
   const nncc_abi_run *run;
-  int delivery_count;
-  Delivery deliveries[];
-} Receipt;
+  int copy_count;
+  OutputCopy copies[];
+} PendingCall;
 
-static inline size_t receipt_bytes(const Plan *plan) {
-  return padded(sizeof(Receipt) + plan->function->output_count * sizeof(Delivery));
+static inline size_t pending_call_bytes(const Plan *plan) {
+  return padded(sizeof(PendingCall) + plan->function->output_count * sizeof(OutputCopy));
 }
 
 // What became of the calls that have finished since the last report.
@@ -43,7 +46,7 @@ typedef struct {
   const Plan *plan;
   CUresult result; // of the wait
   int32_t status;  // of the run
-} Ledger;
+} CallResults;
 
 typedef struct {
   CUstream stream;
@@ -51,8 +54,8 @@ typedef struct {
   CUdeviceptr mapped; // the same memory, as kernels address it
   size_t capacity, used;
   bool is_busy; // no wait has succeeded since work was queued
-  Receipt *first, *last;
-  Ledger ledger;
+  PendingCall *first, *last;
+  CallResults results;
 } Queue;
 
 // With room for several requests of the largest size. Close it even if this fails.
@@ -72,9 +75,9 @@ static inline CUdeviceptr mapped_address(const Queue *queue, const void *pinned)
 nncc_status upload(Queue *queue, CUdeviceptr to, const void *from, size_t bytes);
 nncc_status download(Queue *queue, void *to, CUdeviceptr from, size_t bytes);
 
-void add_receipt(Queue *queue, Receipt *receipt);
+void add_pending_call(Queue *queue, PendingCall *call);
 
-// Waits for the device if it is busy, and delivers outputs. Calls that have failed go into the ledger.
+// Waits for the device if it is busy, and delivers outputs. Calls that have failed are recorded in `results`.
 nncc_status finish_work(Queue *queue);
 
 // Waits, but reports and delivers nothing. False if it cannot: a wait would spoil a capture of the application's.
@@ -83,7 +86,7 @@ bool drain(const Queue *queue);
 // For a step that the device has refused. It does not say for which element.
 nncc_status report_refusal(const Plan *plan);
 
-// Finishes the work, and then reports the ledger and clears it. If `names_call`, the message says which one failed.
-nncc_status settle_calls(Queue *queue, bool names_call);
+// Finishes the work, and then reports `results` and clears it. If `names_call`, the message says which one failed.
+nncc_status wait_for_calls(Queue *queue, bool names_call);
 
 #endif

@@ -1,8 +1,8 @@
-// Marks a run's position, and returns to it. The watch for stalls is no part of that: a resumed run starts it over.
+// Marks a run's position, and returns to it. Stall detection is not saved: a resumed run starts it over.
 #include "position.h"
 
+#include "fit.h"
 #include "platform/error.h"
-#include "core/instance.h"
 
 #include <inttypes.h>
 
@@ -17,20 +17,20 @@ static void copy_progress(Run *to, const Run *from) {
 
 void mark_position(nncc_model *model, const Run *run) {
   const Job *job = &run->job;
-  copy_progress(model->bookmark, run);
-  model->bookmark->job.plan = job->plan;
-  model->position = (nncc_position){
-      .size = sizeof model->position,
+  copy_progress(model->fit->saved_run, run);
+  model->fit->saved_run->job.plan = job->plan;
+  model->fit->position = (nncc_position){
+      .size = sizeof model->fit->position,
       .function = job->plan->function->name,
       .rows = job->rows,
       .batch_size = job->options.batch_size,
       .shuffle = job->options.shuffle != 0,
-      .progress = &model->bookmark->progress,
+      .progress = &model->fit->saved_run->progress,
   };
 }
 
 const nncc_position *nncc_fit_position(const nncc_model *model) {
-  return PRESENT(model) && model->position.function ? &model->position : NULL;
+  return PRESENT(model) && model->fit->position.function ? &model->fit->position : NULL;
 }
 
 static nncc_status check_same(const char *function, const char *what, int64_t value, int64_t before) {
@@ -41,13 +41,13 @@ static nncc_status check_same(const char *function, const char *what, int64_t va
 }
 
 nncc_status check_resumable(const nncc_model *model, const Job *job) {
-  const nncc_position *position = &model->position;
+  const nncc_position *position = &model->fit->position;
   const char *function = job->plan->function->name;
   if (!position->function)
     return FAIL(NNCC_ERROR_ARGUMENT,
                 "%s: cannot resume: the instance has made no run, and has loaded no checkpoint that holds one",
                 function);
-  if (job->plan != model->bookmark->job.plan)
+  if (job->plan != model->fit->saved_run->job.plan)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: cannot resume: the run was of %s", function, position->function);
   if (position->conflict)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: cannot resume: %s", function, position->conflict);
@@ -62,7 +62,7 @@ nncc_status check_resumable(const nncc_model *model, const Job *job) {
 }
 
 void return_to_position(nncc_model *model, Run *run) {
-  copy_progress(run, model->bookmark);
+  copy_progress(run, model->fit->saved_run);
   if (run->job.options.shuffle && next_row(run) > 0)
-    restore_order(&model->shuffler, run->order_key, run->job.rows);
+    restore_order(&model->fit->shuffler, run->order_key, run->job.rows);
 }

@@ -4,22 +4,24 @@
 
 #include "common/arithmetic.h"
 #include "core/inputs.h"
-#include "core/instance.h"
 #include "core/listing.h"
+#include "core/options.h"
+#include "core/tensor.h"
+#include "fit.h"
 #include "platform/error.h"
 #include "position.h"
 
 #include <inttypes.h>
 
 // A few bad updates in a row are no stall, however short an epoch is.
-enum { LEAST_PATIENCE = 16 };
+enum { LEAST_STALL_UPDATES = 16 };
 
 Run *allocate_run(Heap *heap, const nncc_model *model) {
   Run *run = NEW_ARRAY(heap, Run, 1);
   if (!run)
     return NULL;
-  run->watches = NEW_ARRAY(heap, Watch, model->most_scalers);
-  return run->watches && allocate_scores(&run->scores, heap, model) ? run : NULL;
+  run->monitors = NEW_ARRAY(heap, ScalerMonitor, model->most_scalers);
+  return run->monitors && allocate_scores(&run->scores, heap, model) ? run : NULL;
 }
 
 const void *array_of(const Job *job, int argument) {
@@ -93,24 +95,24 @@ static int64_t steps_until_report(const Run *run) {
   return in_period < in_epoch ? in_period : in_epoch;
 }
 
-// A run may be too short to use up its patience.
+// A run may be too short to reach its stall limit.
 static nncc_status check_whole_run(const Run *run) {
-  for (const Watch *watch = run->watches; watch < run->watches + run->watch_count; watch++)
-    if (watch->is_at_floor && watch->is_fruitless && watch->has_skipped)
-      return report_stall(run->job.plan->function, watch, run->progress.steps);
+  for (const ScalerMonitor *monitor = run->monitors; monitor < run->monitors + run->monitor_count; monitor++)
+    if (monitor->is_at_floor && monitor->has_never_updated && monitor->has_skipped)
+      return report_stall(run->job.plan->function, monitor, run->progress.steps);
   return NNCC_OK;
 }
 
 // Takes the steps up to the next report.
 static nncc_status advance(nncc_model *model, Run *run) {
   int64_t epoch = run->progress.epoch, steps = run->progress.steps;
-  nncc_status status = model->backend->take_steps(model, run, steps_until_report(run));
+  nncc_status status = model->runner->take_steps(model, run, steps_until_report(run));
   if (run->progress.steps == steps)
     return status;
   if (run->job.options.shuffle && run->progress.epoch != epoch) // now, as a callback may change the seed
-    run->order_key = latest_order_key(&model->shuffler, model->seed);
+    run->order_key = latest_order_key(&model->fit->shuffler, model->seed);
   nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
-  if (run == model->fit)
+  if (run == model->fit->training)
     mark_position(model, run);
   return concluded == NNCC_OK ? status : concluded;
 }
@@ -118,29 +120,29 @@ static nncc_status advance(nncc_model *model, Run *run) {
 static nncc_status run_epochs(nncc_model *model, Run *run) {
   const nncc_run_options *options = &run->job.options;
   nncc_progress *progress = &run->progress;
-  TRY(model->backend->begin_run(model, run));
+  TRY(model->runner->begin_run(model, run));
   while (!progress->stopped && (progress->epoch < options->epochs || next_row(run) > 0)) {
     TRY(ensure_fresh_copies(model)); // the callback may have set variables
     nncc_status status = advance(model, run);
     if (status == NNCC_ERROR_FAULT)
       extend_error(", in step %" PRId64 " of the run", progress->steps);
     TRY(status);
-    const Watch *stall = find_stall(run);
+    const ScalerMonitor *stall = find_stall(run);
     if (stall)
-      return report_stall(run->job.plan->function, stall, stall->futile_steps);
+      return report_stall(run->job.plan->function, stall, stall->stalled_steps);
     if (options->callback)
       progress->stopped = options->callback(progress, options->context) != 0;
   }
   return progress->stopped ? NNCC_OK : check_whole_run(run);
 }
 
-static void begin_watching(Run *run) {
+static void start_monitors(Run *run) {
   const nncc_abi_function *function = run->job.plan->function;
-  run->patience = steps_from_row(&run->job, 0);
-  run->watch_count = run->job.learns ? function->scaler_count : 0;
-  for (int s = 0; s < run->watch_count; s++) {
-    run->watches[s] = (Watch){.scaler = function->scalers[s], .is_fruitless = run->progress.steps == 0};
-    run->patience = MAX(run->patience, LEAST_PATIENCE * MIN(function->scalers[s]->calls, INT32_MAX));
+  run->stall_limit = steps_from_row(&run->job, 0);
+  run->monitor_count = run->job.learns ? function->scaler_count : 0;
+  for (int s = 0; s < run->monitor_count; s++) {
+    run->monitors[s] = (ScalerMonitor){.scaler = function->scalers[s], .has_never_updated = run->progress.steps == 0};
+    run->stall_limit = MAX(run->stall_limit, LEAST_STALL_UPDATES * MIN(function->scalers[s]->calls, INT32_MAX));
   }
 }
 
@@ -158,22 +160,24 @@ void start_run(Run *run, const Job *job) {
 static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
   if (run->running)
     return FAIL(NNCC_ERROR_BUSY, "%s cannot be called from its own progress callback",
-                run == model->fit ? "nncc_fit" : "nncc_evaluate");
+                run == model->fit->training ? "nncc_fit" : "nncc_evaluate");
   TRY(check_job(job));
   if (job->options.resume)
     TRY(check_resumable(model, job));
   if (job->options.shuffle)
-    TRY(reserve_order(&model->shuffler, job->rows));
+    TRY(reserve_order(&model->fit->shuffler, job->rows));
 
   start_run(run, job);
   if (job->options.resume)
     return_to_position(model, run);
-  begin_watching(run);
+  start_monitors(run);
   run->running = true;
+  model->active_runs++;
   nncc_status status = run_epochs(model, run);
-  if (model->backend->end_run)
-    model->backend->end_run(model, run);
+  if (model->runner->end_run)
+    model->runner->end_run(model, run);
   run->running = false;
+  model->active_runs--;
   if (result && (status == NNCC_OK || status == NNCC_ERROR_STALLED))
     *result = &run->progress;
   return status;
@@ -201,7 +205,7 @@ nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, cons
   Job job;
   TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
   job.learns = true;
-  return run_job(model, model->fit, &job, result);
+  return run_job(model, model->fit->training, &job, result);
 }
 
 nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
@@ -220,5 +224,5 @@ nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows,
   job.learns = job.options.train != 0;
   job.options.epochs = 1;
   job.options.shuffle = job.options.resume = 0;
-  return run_job(model, model->evaluation, &job, result);
+  return run_job(model, model->fit->evaluation, &job, result);
 }

@@ -3,7 +3,6 @@
 #define NNCC_RUNTIME_FIT_RUN_H
 
 #include "core/plan.h"
-#include "core/tensor.h"
 #include "platform/linkage.h"
 #include "scaler.h"
 #include "scores.h"
@@ -22,10 +21,10 @@ typedef struct {
   bool running;
   Job job;
   Scores scores;
-  uint64_t order_key; // of the epoch in hand, if it is shuffled
-  Watch *watches;     // one for each of the function's scalers
-  int watch_count;
-  int64_t patience; // so many futile steps in a row end the run
+  uint64_t order_key;      // of the epoch in hand, if it is shuffled
+  ScalerMonitor *monitors; // one for each of the function's scalers
+  int monitor_count;
+  int64_t stall_limit; // so many stalled steps in a row end the run
   nncc_progress progress;
 } Run;
 
@@ -52,22 +51,23 @@ static inline int64_t next_batch_rows(const Run *run) {
 // Moves the progress on by one step, whose values the scores point to. The float mode is the step's.
 static inline void count_step(Run *run, bool has_failed) {
   int64_t first = next_row(run), rows = next_batch_rows(run);
-  add_to_scores(&run->scores, (ScoredStep){run->progress.steps + 1, first, rows, has_failed || run->watch_count > 0});
+  add_to_scores(&run->scores, (ScoredStep){run->progress.steps + 1, first, rows, has_failed || run->monitor_count > 0});
   run->progress.epoch += first == 0;
   run->progress.steps++;
   run->progress.rows = first + rows;
 }
 
-// Counts what one scaler did in a span of steps. The float mode is the step's.
-static inline void count_skips(Run *run, int watch, const Reading *before, const Reading *after, int64_t steps) {
-  run->progress.skipped_steps += watch_span(&run->watches[watch], before, after, steps);
+// Counts what one scaler did in so many steps. The float mode is the step's.
+static inline void count_skips(Run *run, int monitor, const ScalerSnapshot *before, const ScalerSnapshot *after,
+                               int64_t steps) {
+  run->progress.skipped_steps += update_monitor(&run->monitors[monitor], before, after, steps);
 }
 
-// The first scaler that has used up the run's patience, or NULL.
-static inline const Watch *find_stall(const Run *run) {
-  for (const Watch *watch = run->watches; watch < run->watches + run->watch_count; watch++)
-    if (watch->futile_steps >= run->patience && watch->has_skipped)
-      return watch;
+// The first scaler that has reached the run's stall limit, or NULL.
+static inline const ScalerMonitor *find_stall(const Run *run) {
+  for (const ScalerMonitor *monitor = run->monitors; monitor < run->monitors + run->monitor_count; monitor++)
+    if (monitor->stalled_steps >= run->stall_limit && monitor->has_skipped)
+      return monitor;
   return NULL;
 }
 

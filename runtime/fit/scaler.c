@@ -1,41 +1,43 @@
-// The compiled step does all the scaling. The runtime only starts a scaler over, and notices one that gets nowhere.
+// The compiled step does all the scaling. The runtime only resets a scaler, and notices one that skips every step.
 #include "scaler.h"
 
-#include "platform/error.h"
 #include "core/instance.h"
+#include "platform/error.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-// Watching
+// Monitoring
 
 static bool is_floor(const nncc_abi_scaler *scaler, float scale) {
   return !scaler->dynamic || !(scale > scaler->least_scale);
 }
 
-int64_t watch_span(Watch *watch, const Reading *before, const Reading *after, int64_t steps) {
+int64_t update_monitor(ScalerMonitor *monitor, const ScalerSnapshot *before, const ScalerSnapshot *after,
+                       int64_t steps) {
   // Unsigned, since the application may have set the counter to anything.
   int64_t skipped = (int64_t)((uint64_t)after->skipped_steps - (uint64_t)before->skipped_steps);
   bool has_updated = after->updates != before->updates;
-  watch->futile_steps = !has_updated && is_floor(watch->scaler, before->scale) ? watch->futile_steps + steps : 0;
-  watch->has_skipped = !has_updated && (watch->has_skipped || skipped > 0);
-  watch->is_fruitless &= !has_updated;
-  watch->scale = after->scale;
-  watch->is_at_floor = is_floor(watch->scaler, after->scale);
+  monitor->stalled_steps =
+      !has_updated && is_floor(monitor->scaler, before->scale) ? monitor->stalled_steps + steps : 0;
+  monitor->has_skipped = !has_updated && (monitor->has_skipped || skipped > 0);
+  monitor->has_never_updated &= !has_updated;
+  monitor->scale = after->scale;
+  monitor->is_at_floor = is_floor(monitor->scaler, after->scale);
   return skipped;
 }
 
-nncc_status report_stall(const nncc_abi_function *function, const Watch *watch, int64_t steps) {
-  set_error("%s: training has stalled: optimizer \"%s\" skipped ", function->name, watch->scaler->name);
+nncc_status report_stall(const nncc_abi_function *function, const ScalerMonitor *monitor, int64_t steps) {
+  set_error("%s: training has stalled: optimizer \"%s\" skipped ", function->name, monitor->scaler->name);
   if (steps == 1)
     extend_error("the only step");
   else
-    extend_error("%s the last %" PRId64 " steps", watch->scaler->calls > 1 ? "every update in" : "each of", steps);
+    extend_error("%s the last %" PRId64 " steps", monitor->scaler->calls > 1 ? "every update in" : "each of", steps);
   extend_error(
       " because a gradient was not finite, and its loss scale is %s %g; look for NaN or infinity in the inputs "
       "or the parameters, values too large for 16 bits, or a learning rate that is too high",
-      watch->scaler->dynamic ? "at its floor of" : "static at", watch->scale);
-  if (watch->scale > 1)
+      monitor->scaler->dynamic ? "at its floor of" : "static at", monitor->scale);
+  if (monitor->scale > 1)
     extend_error("; or allow a lower scale");
   return NNCC_ERROR_STALLED;
 }

@@ -3,6 +3,7 @@
 #include "common/arithmetic.h"
 #include "common/halves.h"
 #include "core/instance.h"
+#include "core/tensor.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
 

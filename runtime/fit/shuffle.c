@@ -2,9 +2,9 @@
 #include "shuffle.h"
 
 #include "platform/error.h"
+#include "platform/memory.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 nncc_status reserve_order(Shuffler *shuffler, int64_t rows) {
@@ -12,18 +12,18 @@ nncc_status reserve_order(Shuffler *shuffler, int64_t rows) {
     return FAIL(NNCC_ERROR_ARGUMENT, "cannot shuffle %" PRId64 " rows; the limit is %" PRIu32, rows, UINT32_MAX);
   if (rows <= shuffler->capacity)
     return NNCC_OK;
-  uint32_t *order = calloc(rows, sizeof *order);
+  uint32_t *order = allocate_memory(rows, sizeof *order);
   if (!order)
     return FAIL(NNCC_ERROR_RESOURCE, "out of memory for shuffling %" PRId64 " rows", rows);
   if (shuffler->order)
     memcpy(order, shuffler->order, shuffler->capacity * sizeof *order);
-  free(shuffler->order);
+  free_memory(shuffler->order);
   shuffler->order = order;
   shuffler->capacity = rows;
   return NNCC_OK;
 }
 
-void free_shuffler(Shuffler *shuffler) { free(shuffler->order); }
+void free_shuffler(Shuffler *shuffler) { free_memory(shuffler->order); }
 
 static uint64_t next_bits(uint64_t *state) {
   uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);

@@ -11,7 +11,7 @@ void set_error(const char *format, ...) PRIVATE_SYMBOL(set_error) __attribute__(
 void extend_error(const char *format, ...) PRIVATE_SYMBOL(extend_error) __attribute__((format(printf, 1, 2), cold));
 
 // Text from a file may end up on a terminal. The two above do this to all that they write.
-void blot_out_controls(char *text) PRIVATE_SYMBOL(blot_out_controls);
+void replace_control_characters(char *text) PRIVATE_SYMBOL(replace_control_characters);
 
 // Appends a shape such as " [3, 5]".
 void extend_error_with_shape(int rank, const int64_t *shape) PRIVATE_SYMBOL(extend_error_with_shape);
@@ -30,11 +30,5 @@ void extend_error_with_shape(int rank, const int64_t *shape) PRIVATE_SYMBOL(exte
 // For the parameters of a public function, whose names the message repeats.
 #define PRESENT(pointer) ((pointer) || FAIL(false, "%s: %s is NULL", __func__, #pointer))
 #define REQUIRE(pointer) TRY(PRESENT(pointer) ? NNCC_OK : NNCC_ERROR_ARGUMENT)
-
-// Copies a struct that starts with its size over `options`, which holds the defaults. `given` may be NULL, or come
-// from an older header, the first of which had `least_size` bytes, or from a newer one if it leaves the new fields
-// zero.
-nncc_status read_options(void *options, size_t size, size_t least_size, const void *given, const char *initializer)
-    PRIVATE_SYMBOL(read_options);
 
 #endif

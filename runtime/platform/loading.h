@@ -1,10 +1,17 @@
-// Loads a shared artifact.
+// Loading of shared libraries.
 #ifndef NNCC_RUNTIME_PLATFORM_LOADING_H
 #define NNCC_RUNTIME_PLATFORM_LOADING_H
 
 #include <nncc/runtime.h>
 
-// Gives a handle for close_library, and the program, which is yet to be checked.
+// Gives a handle for unload_artifact, and the program, which is yet to be checked.
 nncc_status load_artifact(const char *path, void **library, const nncc_program **program);
+void unload_artifact(void *library);
+
+// Searches the system's folders. The library then stays for good. On failure it gives NULL, and sets *reason.
+void *load_system_library(const char *name, const char **reason);
+
+// NULL if there is none. A NULL library means all that the process has loaded for general use.
+void *find_symbol(void *library, const char *name);
 
 #endif

@@ -2,21 +2,14 @@
 #ifndef NNCC_RUNTIME_PLATFORM_PROCESSOR_H
 #define NNCC_RUNTIME_PLATFORM_PROCESSOR_H
 
-#include <nncc/runtime.h>
-#include <stdbool.h>
+#include <stdint.h>
 
-// One bit for each feature that the runtime knows.
-typedef struct {
-  uint32_t present;
-  uint32_t hidden; // by NNCC_DISABLE_CPU_FEATURES
-} Processor;
+// Bit f stands for feature f.
+typedef uint32_t FeatureSet;
 
-nncc_status inspect_processor(Processor *processor);
+// As LLVM names it. Features are numbered from 0, and past the last one the name is NULL.
+const char *feature_name(int feature);
 
-// `features` are LLVM's names, with commas between. An unknown name counts as missing.
-bool has_features(const Processor *processor, const char *features);
-
-// Adds the missing ones to the error message.
-void list_missing_features(const Processor *processor, const char *features);
+FeatureSet present_features(void);
 
 #endif

@@ -6,12 +6,12 @@
 enum { STEPS = 200000, ROWS = 32 };
 
 // Gives the time of the steps over what the better way would take.
-static double regret(Gauge *gauge, uint64_t alone, uint64_t together) {
+static double regret(ThreadTuner *tuner, uint64_t alone, uint64_t together) {
   double total = 0;
   for (int step = 0; step < STEPS; step++) {
-    uint64_t ticks = gauge->alone ? alone : together;
+    uint64_t ticks = tuner->alone ? alone : together;
     total += (double)ticks;
-    gauge_step(gauge, ticks, ROWS);
+    record_step_time(tuner, ticks, ROWS);
   }
   return total / STEPS / (double)(alone < together ? alone : together);
 }
@@ -20,32 +20,32 @@ static const uint64_t step_ticks[] = {20000, 400000, 90000000};
 
 START_TEST(the_faster_way_gets_nearly_all_the_steps) {
   uint64_t ticks = step_ticks[_i];
-  ck_assert_double_lt(regret(&(Gauge){0}, 2 * ticks, ticks), 1.01);
-  ck_assert_double_lt(regret(&(Gauge){0}, ticks, 2 * ticks), 1.01);
+  ck_assert_double_lt(regret(&(ThreadTuner){0}, 2 * ticks, ticks), 1.01);
+  ck_assert_double_lt(regret(&(ThreadTuner){0}, ticks, 2 * ticks), 1.01);
 }
 END_TEST
 
 START_TEST(many_threads_seldom_pay_for_a_step_on_one) {
   uint64_t ticks = step_ticks[_i];
-  ck_assert_double_lt(regret(&(Gauge){0}, 40 * ticks, ticks), 1.015);
+  ck_assert_double_lt(regret(&(ThreadTuner){0}, 40 * ticks, ticks), 1.015);
 }
 END_TEST
 
 START_TEST(it_follows_a_machine_that_changes) {
-  Gauge gauge = {0};
+  ThreadTuner tuner = {0};
   for (int round = 0; round < 2; round++) {
-    ck_assert_double_lt(regret(&gauge, 700000, 400000), 1.02);
-    ck_assert_double_lt(regret(&gauge, 700000, 3000000), 1.04);
+    ck_assert_double_lt(regret(&tuner, 700000, 400000), 1.02);
+    ck_assert_double_lt(regret(&tuner, 700000, 3000000), 1.04);
   }
 }
 END_TEST
 
 START_TEST(a_short_batch_does_not_pass_for_speed) {
-  Gauge gauge = {0};
+  ThreadTuner tuner = {0};
   int alone = 0;
   for (int step = 0; step < 10000; step++) {
-    alone += gauge.alone;
-    gauge_step(&gauge, gauge.alone ? 2000000 : 16000000, gauge.alone ? 2 : ROWS);
+    alone += tuner.alone;
+    record_step_time(&tuner, tuner.alone ? 2000000 : 16000000, tuner.alone ? 2 : ROWS);
   }
   ck_assert_int_lt(alone, 100);
 }

@@ -8,9 +8,10 @@
 #include "fit/gather.h"
 
 enum { MOST_ROWS_AHEAD = 1 << 20 }; // in the orders of short epochs that one launch may take together
+enum { GATHERS_IN_FLIGHT = 4 };     // that fit in the pinned memory, so that gathering overlaps uploading
 
 Dataset *dataset_of(const nncc_model *model, const Run *run) {
-  return run == model->fit ? &model->gpu->fit : &model->gpu->evaluation;
+  return run == model->fit->training ? &gpu_of(model)->fit : &gpu_of(model)->evaluation;
 }
 
 static int64_t count_orders(const Job *job) {
@@ -46,7 +47,7 @@ static nncc_status check_arrays(Gpu *gpu, const Job *job) {
 
 // For the arrays as they were last found. A block of the right size is kept.
 static nncc_status make_room(nncc_model *model, const Run *run) {
-  Gpu *gpu = model->gpu;
+  Gpu *gpu = gpu_of(model);
   Dataset *dataset = dataset_of(model, run);
   const Job *job = &run->job;
   size_t bytes = lay_out(dataset, gpu, job);
@@ -58,7 +59,7 @@ static nncc_status make_room(nncc_model *model, const Run *run) {
   dataset->bytes = bytes;
   lay_out(dataset, gpu, job);
   if (job->options.shuffle && next_row(run) > 0) // within an epoch
-    TRY(upload(&gpu->queue, dataset->orders, model->shuffler.order, job->rows * sizeof(uint32_t)));
+    TRY(upload(&gpu->queue, dataset->orders, model->fit->shuffler.order, job->rows * sizeof(uint32_t)));
   return NNCC_OK;
 }
 
@@ -85,7 +86,7 @@ static nncc_status upload_rows(Queue *queue, const Transfer *array, int64_t firs
 static nncc_status upload_gathered(Queue *queue, const Transfer *array, const uint32_t *order, int64_t first,
                                    int64_t count) {
   size_t row_bytes = array->input->row_bytes;
-  int64_t most = MAX((int64_t)(queue->capacity / 4 / row_bytes), 1), end = first + count;
+  int64_t most = MAX((int64_t)(queue->capacity / GATHERS_IN_FLIGHT / row_bytes), 1), end = first + count;
   for (int64_t slab = 0; slab < array->input->slabs; slab++)
     for (int64_t row = first; row < end; row += most) {
       int64_t rows = MIN(most, end - row);
@@ -100,7 +101,7 @@ static nncc_status upload_gathered(Queue *queue, const Transfer *array, const ui
 
 static nncc_status upload_inputs(nncc_model *model, const Run *run, const uint32_t *order, int64_t first,
                                  int64_t count) {
-  Gpu *gpu = model->gpu;
+  Gpu *gpu = gpu_of(model);
   const Job *job = &run->job;
   for (int i = 0; i < job->plan->function->input_count; i++) {
     Transfer array = {&job->plan->arguments[i], job->inputs[i], dataset_of(model, run)->arrays[i], job->rows};
@@ -114,9 +115,9 @@ static nncc_status upload_inputs(nncc_model *model, const Run *run, const uint32
 nncc_status prepare_dataset(nncc_model *model, const Run *run) {
   Dataset *dataset = dataset_of(model, run);
   const Job *job = &run->job;
-  TRY(check_arrays(model->gpu, job)); // a step's own check would come after others had run
+  TRY(check_arrays(gpu_of(model), job)); // a step's own check would come after others had run
   dataset->order_count = count_orders(job);
-  TRY(reserve_order(&model->shuffler, dataset->order_count * job->rows));
+  TRY(reserve_order(&model->fit->shuffler, dataset->order_count * job->rows));
   free_on_device(&dataset->block);
   TRY(make_room(model, run));
   return job->options.callback ? NNCC_OK : upload_inputs(model, run, NULL, 0, job->rows);
@@ -134,19 +135,19 @@ nncc_status supply_steps(nncc_model *model, const Run *run, int64_t steps, bool 
   *gathers = false;
   if (!job->options.callback)
     return NNCC_OK;
-  TRY(find_arrays(model->gpu, job)); // the callback may have put others in their place
+  TRY(find_arrays(gpu_of(model), job)); // the callback may have put others in their place
   TRY(make_room(model, run));
   int64_t first = next_row(run), count = MIN(steps * job->options.batch_size, job->rows - first);
   if (!job->options.shuffle || count == job->rows)
     return upload_inputs(model, run, NULL, first, count);
-  if (has_rows_on_device(model->gpu, job->plan)) // one order serves all inputs, and those cannot be gathered here
+  if (has_rows_on_device(gpu_of(model), job->plan)) // one order serves all inputs, and those cannot be gathered here
     return upload_inputs(model, run, NULL, 0, job->rows);
   *gathers = true;
-  return upload_inputs(model, run, model->shuffler.order, first, count);
+  return upload_inputs(model, run, model->fit->shuffler.order, first, count);
 }
 
 nncc_status report_refused_step(nncc_model *model, const Run *run) {
-  TRY(check_arrays(model->gpu, &run->job));
+  TRY(check_arrays(gpu_of(model), &run->job));
   return report_refusal(run->job.plan);
 }
 
@@ -169,6 +170,6 @@ nncc_status download_rows(nncc_model *model, const Run *run, int64_t first) {
   const Plan *plan = run->job.plan;
   for (int a = plan->function->input_count; a < plan->argument_count; a++)
     if (dataset->arrays[a] != (uintptr_t)array_of(&run->job, a))
-      TRY(download_output(&model->gpu->queue, run, a, dataset->arrays[a], first));
-  return finish_work(&model->gpu->queue);
+      TRY(download_output(&gpu_of(model)->queue, run, a, dataset->arrays[a], first));
+  return finish_work(&gpu_of(model)->queue);
 }

@@ -2,16 +2,8 @@
 #ifndef NNCC_RUNTIME_CUDA_FIT_DATASET_H
 #define NNCC_RUNTIME_CUDA_FIT_DATASET_H
 
-#include "cuda/driver.h"
-#include "fit/run.h"
-
-typedef struct {
-  CUdeviceptr block;   // holds the orders, and the arrays that are the host's
-  size_t bytes;        // of the block
-  CUdeviceptr *arrays; // for each argument; 0 for an output that is not collected
-  CUdeviceptr orders;
-  int64_t order_count; // how many epochs' orders there is room for, here and in the shuffler
-} Dataset;
+#include "cuda/gpu.h"
+#include "fit/fit.h"
 
 Dataset *dataset_of(const nncc_model *model, const Run *run);
 

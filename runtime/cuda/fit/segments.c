@@ -1,55 +1,51 @@
-// Readings travel in the stream, so they cost no wait. A counter says how many steps were skipped, but not which; so
-// the end of a long stretch is a span of its own, just long enough to show a stall that began on the way.
+// Snapshots are copies in the stream, so they cost no wait. A counter says how many steps were skipped, but not which.
+// So the last `stall_limit` steps of a long chunk are a segment of their own, which shows a stall that began earlier.
 #include "segments.h"
 
 #include "common/arithmetic.h"
+#include "cuda/run_layout.h"
 
-enum { MOST_SPANS = 2 };
-
-size_t span_bytes(const Plan *plan) {
-  return padded(MOST_SPANS * sizeof(int32_t) + (MOST_SPANS + 1) * sizeof(Reading) * plan->function->scaler_count);
+Segments divide_chunk(const Run *run, int32_t steps, char *room) {
+  Segments segments = {.ends = (int32_t *)room,
+                       .snapshots = (ScalerSnapshot *)(room + MOST_SEGMENTS * sizeof(int32_t))};
+  if (run->monitor_count > 0 && steps > run->stall_limit)
+    segments.ends[segments.count++] = (int32_t)(steps - run->stall_limit);
+  segments.ends[segments.count++] = steps;
+  return segments;
 }
 
-Spans divide_stretch(const Run *run, int32_t steps, char *room) {
-  Spans spans = {.ends = (int32_t *)room, .readings = (Reading *)(room + MOST_SPANS * sizeof(int32_t))};
-  if (run->watch_count > 0 && steps > run->patience)
-    spans.ends[spans.count++] = (int32_t)(steps - run->patience);
-  spans.ends[spans.count++] = steps;
-  return spans;
+static int32_t start_of(const Segments *segments, int segment) { return segment ? segments->ends[segment - 1] : 0; }
+
+static ScalerSnapshot *snapshots_before(const Run *run, const Segments *segments, int segment) {
+  return segments->snapshots + (ptrdiff_t)segment * run->monitor_count;
 }
 
-static int32_t start_of(const Spans *spans, int span) { return span ? spans->ends[span - 1] : 0; }
-
-static Reading *readings_before(const Run *run, const Spans *spans, int span) {
-  return spans->readings + (ptrdiff_t)span * run->watch_count;
-}
-
-static nncc_status queue_readings(nncc_model *model, const Run *run, Reading *readings) {
-  Queue *queue = &model->gpu->queue;
-  for (int w = 0; w < run->watch_count; w++) {
-    const nncc_abi_scaler *scaler = run->watches[w].scaler;
-    TRY(download(queue, &readings[w].scale, variable_address(model, scaler->scale), sizeof(float)));
-    TRY(download(queue, &readings[w].skipped_steps, variable_address(model, scaler->skipped_steps), sizeof(int64_t)));
-    TRY(download(queue, &readings[w].updates, variable_address(model, scaler->steps), sizeof(int64_t)));
+static nncc_status queue_snapshots(nncc_model *model, const Run *run, ScalerSnapshot *snapshots) {
+  Queue *queue = &gpu_of(model)->queue;
+  for (int w = 0; w < run->monitor_count; w++) {
+    const nncc_abi_scaler *scaler = run->monitors[w].scaler;
+    TRY(download(queue, &snapshots[w].scale, variable_address(model, scaler->scale), sizeof(float)));
+    TRY(download(queue, &snapshots[w].skipped_steps, variable_address(model, scaler->skipped_steps), sizeof(int64_t)));
+    TRY(download(queue, &snapshots[w].updates, variable_address(model, scaler->steps), sizeof(int64_t)));
   }
   return NNCC_OK;
 }
 
-nncc_status launch_spans(nncc_model *model, const Run *run, const Spans *spans) {
-  Gpu *gpu = model->gpu;
-  TRY(queue_readings(model, run, readings_before(run, spans, 0)));
-  for (int s = 0; s < spans->count; s++) {
+nncc_status launch_segments(nncc_model *model, const Run *run, const Segments *segments) {
+  Gpu *gpu = gpu_of(model);
+  TRY(queue_snapshots(model, run, snapshots_before(run, segments, 0)));
+  for (int s = 0; s < segments->count; s++) {
     if (s > 0)
-      TRY(upload(&gpu->queue, gpu->run + offsetof(nncc_abi_run, end_step), &spans->ends[s], sizeof(int32_t)));
-    TRY(launch_steps(model, sequence_of(model, run->job.plan), gpu->run, spans->ends[s] - start_of(spans, s)));
-    TRY(queue_readings(model, run, readings_before(run, spans, s + 1)));
+      TRY(upload(&gpu->queue, gpu->run + offsetof(nncc_abi_run, end_step), &segments->ends[s], sizeof(int32_t)));
+    TRY(launch_steps(model, sequence_of(model, run->job.plan), gpu->run, segments->ends[s] - start_of(segments, s)));
+    TRY(queue_snapshots(model, run, snapshots_before(run, segments, s + 1)));
   }
   return NNCC_OK;
 }
 
-void count_spans(Run *run, const Spans *spans, int32_t steps_taken) {
-  for (int s = 0; s < spans->count && start_of(spans, s) < steps_taken; s++)
-    for (int w = 0; w < run->watch_count; w++)
-      count_skips(run, w, &readings_before(run, spans, s)[w], &readings_before(run, spans, s + 1)[w],
-                  MIN(spans->ends[s], steps_taken) - start_of(spans, s));
+void count_segments(Run *run, const Segments *segments, int32_t steps_taken) {
+  for (int s = 0; s < segments->count && start_of(segments, s) < steps_taken; s++)
+    for (int w = 0; w < run->monitor_count; w++)
+      count_skips(run, w, &snapshots_before(run, segments, s)[w], &snapshots_before(run, segments, s + 1)[w],
+                  MIN(segments->ends[s], steps_taken) - start_of(segments, s));
 }

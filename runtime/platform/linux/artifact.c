@@ -1,9 +1,10 @@
 // Looks at a file before the dynamic loader does. The loader dies of SIGBUS on a truncated library, runs the
-// constructors of a stranger, and would find the entry in any library that merely depends on an artifact.
+// constructors of any library, and would find the entry in any library that merely depends on an artifact.
 #include "platform/loading.h"
 
-#include "platform/error.h"
+#include "isa.h"
 #include "library.h"
+#include "platform/error.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -80,8 +81,8 @@ static nncc_status inspect(File *file) {
   if (!is_elf || (has_header && header->e_type != ET_DYN))
     return FAIL(NNCC_ERROR_FORMAT, "%s is not a shared library; an artifact to open is the .so that nncc writes",
                 file->path);
-  if (has_header && (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64))
-    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s is not a library for x86-64", file->path);
+  if (has_header && (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ISA_ELF_MACHINE))
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s is not a library for " ISA_NAME, file->path);
   if (!has_header || !is_whole(file))
     return FAIL(NNCC_ERROR_FORMAT, "%s is truncated", file->path);
   if (!defines_entry(file))
@@ -110,3 +111,5 @@ nncc_status load_artifact(const char *path, void **library, const nncc_program *
   *program = *entry;
   return NNCC_OK;
 }
+
+void unload_artifact(void *library) { close_library(library); }

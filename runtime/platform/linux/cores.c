@@ -1,12 +1,10 @@
 // Reads the affinity mask, and the CPU quota of control groups of either version. What is unreadable sets no limit.
 #include "cores.h"
 
-#include "platform/error.h"
-
-#include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,19 +126,4 @@ int usable_cores(void) {
   cpu_set_t allowed[8]; // the call fails if the mask is smaller than the kernel's, which has up to 8192 bits
   int cores = sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed) : 1;
   return at_most(cores, quota_in_cores("/proc/self/cgroup", "/proc/self/mountinfo"));
-}
-
-nncc_status choose_thread_count(int64_t requested, int cores, int *threads) {
-  if (requested < 0 || requested > MAX_THREADS)
-    return FAIL(NNCC_ERROR_ARGUMENT, "options.threads is %" PRId64 ", and must be from 0 to %d", requested,
-                MAX_THREADS);
-  const char *text = getenv("NNCC_THREADS");
-  if (requested == 0 && text) {
-    char *rest = NULL;
-    requested = strtoll(text, &rest, 10);
-    if (*rest || requested < 0 || requested > MAX_THREADS)
-      return FAIL(NNCC_ERROR_ARGUMENT, "NNCC_THREADS is \"%s\", and must be a number from 0 to %d", text, MAX_THREADS);
-  }
-  *threads = requested ? (int)requested : cores;
-  return NNCC_OK;
 }

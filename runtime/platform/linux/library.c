@@ -1,4 +1,4 @@
-// The loader maps the file itself, and then each page gives way to a copy at the same address. Loading a copy of the
+// The loader maps the file itself, and then each page is replaced by a copy at the same address. Loading a copy of the
 // file would be simpler; but debuggers and profilers go by its path, and an application that links it needs one
 // library.
 #include "library.h"
@@ -30,7 +30,7 @@ typedef struct Library {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Library *libraries; // those that are loaded
 
-// Parting a library from its file
+// Detaching a library from its file
 
 static char *page_of(uintptr_t address) {
   return (char *)(address - address % getpagesize()); // NOLINT(performance-no-int-to-ptr): as the loader gives it

@@ -7,7 +7,10 @@
 
 enum { MAX_PATH_BYTES = PATH_MAX, MAX_MESSAGE_BYTES = MAX_PATH_BYTES + 512 };
 
+#define CUDA_DRIVER_LIBRARY "libcuda.so.1"
+
 typedef int FileHandle;
+enum { NO_FILE = -1 };
 
 typedef pthread_t Thread;
 typedef pthread_mutex_t Mutex;

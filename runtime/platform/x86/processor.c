@@ -1,13 +1,9 @@
 // Asks CPUID what the processor has, and XGETBV which registers the operating system saves. Runs on any x86-64.
 #include "platform/processor.h"
 
-#include "platform/error.h"
-
 #include <cpuid.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define HIDING_VARIABLE "NNCC_DISABLE_CPU_FEATURES"
+#include <stdbool.h>
+#include <stddef.h>
 
 typedef enum { EAX, EBX, ECX, EDX } Register;
 
@@ -53,62 +49,13 @@ static unsigned saved_registers(void) {
   return low;
 }
 
-typedef struct {
-  const char *text;
-  int length;
-  uint32_t bit; // 0 if unknown
-} Name;
+const char *feature_name(int feature) { return feature < FEATURE_COUNT ? known[feature].name : NULL; }
 
-// Moves on to the next name in a list, starting from (Name){.text = list}.
-static bool next_name(Name *name) {
-  name->text += name->length;
-  name->text += strspn(name->text, ", ");
-  name->length = (int)strcspn(name->text, ", ");
-  name->bit = 0;
-  for (int f = 0; f < FEATURE_COUNT; f++)
-    if (strncmp(known[f].name, name->text, name->length) == 0 && known[f].name[name->length] == '\0')
-      name->bit = UINT32_C(1) << f;
-  return name->length > 0;
-}
-
-nncc_status inspect_processor(Processor *processor) {
-  *processor = (Processor){0};
+FeatureSet present_features(void) {
+  FeatureSet present = 0;
   unsigned saved = saved_registers();
   for (int f = 0; f < FEATURE_COUNT; f++)
     if ((known[f].saved & ~saved) == 0 && cpuid_has(known[f].leaf, known[f].subleaf, known[f].word, known[f].bit))
-      processor->present |= UINT32_C(1) << f;
-
-  const char *hidden = getenv(HIDING_VARIABLE);
-  for (Name name = {.text = hidden ? hidden : ""}; next_name(&name);) {
-    if (!name.bit)
-      return FAIL(NNCC_ERROR_ARGUMENT, HIDING_VARIABLE " names \"%.*s\", which is no feature that this runtime knows",
-                  name.length, name.text);
-    processor->hidden |= name.bit;
-  }
-  return NNCC_OK;
-}
-
-static bool is_usable(const Processor *processor, const Name *name) {
-  return (name->bit & processor->present & ~processor->hidden) != 0;
-}
-
-bool has_features(const Processor *processor, const char *features) {
-  for (Name name = {.text = features}; next_name(&name);)
-    if (!is_usable(processor, &name))
-      return false;
-  return true;
-}
-
-void list_missing_features(const Processor *processor, const char *features) {
-  const char *separator = "";
-  for (Name name = {.text = features}; next_name(&name);) {
-    if (is_usable(processor, &name))
-      continue;
-    extend_error("%s%.*s", separator, name.length, name.text);
-    if (!name.bit)
-      extend_error(" (unknown to this runtime)");
-    else if (name.bit & processor->present)
-      extend_error(" (hidden by " HIDING_VARIABLE ")");
-    separator = ", ";
-  }
+      present |= (FeatureSet)1 << f;
+  return present;
 }

@@ -1,7 +1,7 @@
 // Says what a load would leave missing and unused, and whether that is the mark of a wrong file.
 #include "common/globs.h"
-#include "loading.h"
 #include "core/variables.h"
+#include "loading.h"
 
 #include <string.h>
 
@@ -103,10 +103,10 @@ static nncc_status check_frozen(const Load *load, const nncc_load_report *report
   return NNCC_ERROR_FORMAT;
 }
 
-nncc_status judge_match(Load *load) {
-  Archive *archive = &load->model->archive;
-  const nncc_load_report *report = &archive->report;
-  TRY(write_report(load, &archive->report, &archive->report_heap));
+nncc_status report_match(Load *load) {
+  CheckpointState *checkpoint = &load->model->checkpoint;
+  const nncc_load_report *report = &checkpoint->report;
+  TRY(write_report(load, &checkpoint->report, &checkpoint->report_heap));
   if (matches_nothing(load, report)) {
     set_error("%s has nothing for %s:", load->origin, load->model->info.name);
     list_differences(load, report);

@@ -1,0 +1,28 @@
+// What nncc_fit and nncc_evaluate keep in an instance, and what they need from its back end.
+#ifndef NNCC_RUNTIME_FIT_FIT_H
+#define NNCC_RUNTIME_FIT_FIT_H
+
+#include "core/instance.h"
+#include "run.h"
+#include "shuffle.h"
+
+typedef struct Fit {
+  Run *training, *evaluation;
+  Run *saved_run;         // a copy of `training` as of its last report, or what a checkpoint held
+  nncc_position position; // describes that; its function is NULL if there is none
+  Shuffler shuffler;
+} Fit;
+
+typedef struct Runner {
+  // Checks the indices, and gets the arrays ready. `end_run`, if there is one, follows even if this fails.
+  nncc_status (*begin_run)(nncc_model *model, Run *run);
+  // Takes the run's next steps, and tells count_step of each, and count_skips of all of them. Stops after
+  // one that faults, or once the run has stalled. If there is a callback, each step takes the caller's arrays as they
+  // are now, and is refused if its batch has an index out of range.
+  nncc_status (*take_steps)(nncc_model *model, Run *run, int64_t count);
+  void (*end_run)(nncc_model *model, Run *run);
+} Runner;
+
+extern const Extension fit_extension;
+
+#endif
