@@ -22,11 +22,11 @@ static struct Probe {
 } probe;
 
 // Not inlined, so that measure_clock_cost times this very loop.
-__attribute__((noinline)) static void time_kernels(const nncc_abi_outline *outline, const nncc_abi_frame *frame,
+__attribute__((noinline)) static void time_kernels(const nncc_abi_outline *table, const nncc_abi_frame *frame,
                                                    double *seconds) {
   double before = seconds_now();
-  for (int k = 0; k < outline->kernel_count; k++) {
-    outline->run_kernel(frame, k);
+  for (int k = 0; k < table->kernel_count; k++) {
+    table->run_kernel(frame, k);
     double after = seconds_now();
     seconds[k] += after - before;
     before = after;
@@ -35,7 +35,7 @@ __attribute__((noinline)) static void time_kernels(const nncc_abi_outline *outli
 
 static void enter(const nncc_abi_frame *frame) {
   if (probe.seconds)
-    time_kernels(probed_outline(probe.function), frame, probe.seconds);
+    time_kernels(profiling_table(probe.function), frame, probe.seconds);
   else
     probe.original->entries[probe.function](frame);
 }
@@ -100,7 +100,7 @@ void close_probe(void) {
   probe = (struct Probe){0};
 }
 
-const nncc_abi_outline *probed_outline(int function) { return probe.original->outlines[function]; }
+const nncc_abi_outline *profiling_table(int function) { return probe.original->outlines[function]; }
 
 void aim_probe(int function, double *seconds) {
   probe.function = function;

@@ -1,4 +1,4 @@
-// Times the kernels of each function where they stand, in whole calls, so each finds the caches as it always does.
+// Times each kernel inside whole calls of its function, so that the caches are as warm as in normal use.
 // The machine's speed drifts. So short rounds alternate between the peak, ordinary calls and timed ones, and each
 // figure is the best of any round.
 #include "profile.h"
@@ -16,7 +16,7 @@ static const double turn_seconds = 0.001, run_seconds = 0.1;
 typedef struct {
   Call call;
   int function;
-  const nncc_abi_outline *outline;
+  const nncc_abi_outline *table;
   double *turn; // for each kernel, its time in all the calls of the latest turn
 
   // The best so far.
@@ -35,7 +35,7 @@ static bool take_turn(Profile *profile, double *kernel_seconds, int *calls, doub
 }
 
 static bool play_round(Profile *profile) {
-  int calls = 0, kernels = profile->outline->kernel_count;
+  int calls = 0, kernels = profile->table->kernel_count;
   double seconds = 0;
   memset(profile->turn, 0, (size_t)kernels * sizeof *profile->turn);
   if (!update_peak(&profile->call.peak, profile->call.model) || !take_turn(profile, NULL, &calls, &seconds))
@@ -51,7 +51,7 @@ static bool play_round(Profile *profile) {
 
 static bool measure(Profile *profile) {
   profile->call_seconds = profile->clock_cost = INFINITY;
-  for (int k = 0; k < profile->outline->kernel_count; k++)
+  for (int k = 0; k < profile->table->kernel_count; k++)
     profile->kernel_seconds[k] = INFINITY;
   if (!succeeds(nncc_reset(profile->call.model, (uint64_t)profile->call.options->seed)))
     return false;
@@ -62,7 +62,7 @@ static bool measure(Profile *profile) {
         return false;
     } while (seconds_now() - started < run_seconds);
   }
-  for (int k = 0; k < profile->outline->kernel_count; k++)
+  for (int k = 0; k < profile->table->kernel_count; k++)
     profile->kernel_seconds[k] = fmax(profile->kernel_seconds[k] - profile->clock_cost, 0);
   return true;
 }
@@ -70,15 +70,15 @@ static bool measure(Profile *profile) {
 static void print_record(const Profile *profile) {
   const Call *call = &profile->call;
   double total = 0;
-  for (int k = 0; k < profile->outline->kernel_count; k++)
+  for (int k = 0; k < profile->table->kernel_count; k++)
     total += profile->kernel_seconds[k];
   begin_call_record(call, profile->call_seconds);
   record_time("kernels_us", total * 1e6);
 
   double share_of_rows = call->rows ? (double)call->rows / (double)call->function->max_rows : 1;
   begin_kernels();
-  for (int k = 0; k < profile->outline->kernel_count; k++) {
-    const nncc_abi_kernel *kernel = profile->outline->kernels[k];
+  for (int k = 0; k < profile->table->kernel_count; k++) {
+    const nncc_abi_kernel *kernel = profile->table->kernels[k];
     double seconds = profile->kernel_seconds[k];
     double rate = kernel->flops && seconds > 0 ? (double)kernel->flops * share_of_rows / seconds : NAN;
     record_kernel(&(KernelRecord){.number = k,
@@ -96,8 +96,8 @@ static void print_record(const Profile *profile) {
 }
 
 static bool profile_function(nncc_model *probe, int function, const Options *options) {
-  Profile profile = {.function = function, .outline = probed_outline(function)};
-  size_t count = (size_t)profile.outline->kernel_count + 1; // calloc may refuse 0
+  Profile profile = {.function = function, .table = profiling_table(function)};
+  size_t count = (size_t)profile.table->kernel_count + 1; // calloc may refuse 0
   profile.turn = calloc(count, sizeof(double));
   profile.kernel_seconds = calloc(count, sizeof(double));
   bool done = profile.turn && profile.kernel_seconds

@@ -1,5 +1,5 @@
 // Integers must be equal. Floats are judged against their tensor's largest, since a sum's rounding error follows its
-// terms and not its result. A variable is judged by its change, lest a wrong update hide behind a large value.
+// terms and not its result. A variable is judged by its change, so that a large value cannot hide a wrong update.
 #include "agreement.h"
 
 #include "common/halves.h"
@@ -13,7 +13,7 @@ static const double computed_tolerance = 1e-4;
 // Each step also rounds the variable itself: up to twice, by half a unit, on each side.
 static const double stored_tolerance = 2 * FLT_EPSILON;
 // At 16 bits, sums that differ in their last f32 place can round to neighbours 2^-10 or 2^-7 apart. That takes a few of
-// the next layer's values across a ReLU's corner, and Adam then moves single weights quite differently. Only the
+// the next layer's values across a ReLU's zero, and Adam then moves single weights quite differently. Only the
 // tensor as a whole stays close, so there the root mean squares are compared.
 static const double rounded_tolerance = 0.05;
 

@@ -109,7 +109,7 @@ static bool draw_inputs(Pair *pair, Exercise exercise, Arrays *inputs) {
 }
 
 // Adam's first step moves by the gradient's sign, which rounding decides where that is nearly zero. So the comparisons
-// start a few steps in, where gradients that begin at zero, such as an adapter's, have also come alive.
+// start a few steps in, where gradients that begin at zero, such as an adapter's, are no longer zero.
 static bool warm_up(Pair *pair, const nncc_function_info *function) {
   Exercise exercise = {.function = function, .way = CALL, .rows = function->max_rows, .steps = 1};
   bool ran = true;
@@ -125,7 +125,7 @@ static bool warm_up(Pair *pair, const nncc_function_info *function) {
   return ran;
 }
 
-// The candidate runs twice: a race must not pass for an unlucky batch.
+// The candidate runs twice: a data race must not be mistaken for an unlucky batch.
 static Verdict try_one_batch(Pair *pair, Exercise exercise) {
   const nncc_function_info *function = exercise.function;
   Arrays inputs = {0};
@@ -151,7 +151,7 @@ static Verdict try_one_batch(Pair *pair, Exercise exercise) {
   return verdict;
 }
 
-// Now and then rounding takes a value across a ReLU's corner, or Adam magnifies a tiny gradient's error. That belongs
+// Now and then rounding takes a value across a ReLU's zero, or Adam magnifies a tiny gradient's error. That belongs
 // to the batch, while a mistake comes back with others; so a miss is set aside once more batches agree than differ.
 static Verdict compare_exercise(Pair *pair, Exercise exercise) {
   int hits = 0, misses = 0;

@@ -23,7 +23,7 @@ typedef enum nncc_status {
   NNCC_ERROR_NAME = 2,        // no variable, function or loss scaler has this name
   NNCC_ERROR_FILE = 3,        // a file cannot be opened, read or written
   NNCC_ERROR_FORMAT = 4,      // a file or a program is damaged, is something else, or does not fit the instance
-  NNCC_ERROR_UNSUPPORTED = 5, // it takes another processor, or a newer GPU, driver or runtime
+  NNCC_ERROR_UNSUPPORTED = 5, // it needs another processor or runtime, or a newer GPU or driver
   NNCC_ERROR_RESOURCE = 6,    // out of memory or threads
   NNCC_ERROR_BUSY = 7,        // not allowed inside a progress callback, or while the stream is being captured
   NNCC_ERROR_FAULT = 8,       // a loss or its data was not finite, or a computed index out of range: no update
@@ -53,7 +53,7 @@ void nncc_close(nncc_model *model); // accepts NULL
 // Makes the instance what a new one with this seed would be.
 nncc_status nncc_reset(nncc_model *model, uint64_t seed);
 
-// Starts the random streams and the shuffling over from this seed. All other variables keep their values.
+// Restarts the random streams and the shuffling from this seed. All other variables keep their values.
 nncc_status nncc_reseed(nncc_model *model, uint64_t seed);
 
 // Copies a variable, dense and row-major. `bytes` must be its exact size.
@@ -160,7 +160,7 @@ typedef struct nncc_tensor_info {
   int64_t index_limit;    // for an input that holds labels or indices, [0, index_limit) is valid throughout; else 0
   int optional;           // a variable that a load may lack
   const char *follows;    // the variable of which this is an nn_ema copy, or NULL
-  int estimated; // an output in which rows affect one another, so that its `means` depends on the batch size
+  int estimated;          // an output in which rows affect one another, so that its `means` depends on the batch size
 } nncc_tensor_info;
 
 typedef struct nncc_function_info {
@@ -218,7 +218,7 @@ nncc_status nncc_wait(nncc_model *model);
 
 typedef struct nncc_progress {
   size_t size;
-  int64_t epoch; // the one in hand, from 1
+  int64_t epoch; // the current one, from 1
   int64_t steps; // taken in this run, over all its epochs
   int64_t rows;  // done in this epoch; at its end, all of them
   int stopped;   // in a result: the callback asked to stop
@@ -274,8 +274,9 @@ typedef struct nncc_position {
 const nncc_position *nncc_fit_position(const nncc_model *model);
 
 // Like nncc_fit, but makes one pass in order, whatever `epochs`, `shuffle` and `resume` say, and can collect outputs.
-// Pass NULL and 0 for none; or else a pointer for each output, NULL or an array for all `rows` of it. Nothing is learnt:
-// parameters, optimizers, running statistics and averages stay as they are. The result lasts until the instance's next nncc_evaluate.
+// Pass NULL and 0 for none; or else a pointer for each output, NULL or an array for all `rows` of it. Nothing is
+// learnt: parameters, optimizers, running statistics and averages stay as they are. The result lasts until the
+// instance's next nncc_evaluate.
 nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
                           int input_count, void *const *outputs, int output_count, const nncc_run_options *options,
                           const nncc_progress **result);

@@ -7,7 +7,7 @@
 
 #define CHECKSUMS_KEY "nncc.checksums"
 
-// That of its type and shape, for extend_crc to go on from with its bytes.
+// The CRC of a tensor's type and shape. extend_crc continues it with the tensor's bytes.
 uint32_t begin_checksum(const StoredTensor *tensor);
 
 // Takes one checksum for each tensor. What this adds has the same length whatever they are.

@@ -1,15 +1,15 @@
 // Lists what a file offers, as the file names it: each tensor, of which kind it is, and which belong together.
 #include "common/globs.h"
+#include "core/variables.h"
 #include "loading.h"
 #include "optimizers.h"
-#include "core/variables.h"
 
 static Key *find_key(const Source *source, const char *name) {
   const StoredTensor *tensor = name ? find_stored_tensor(&source->file, name) : NULL;
   return tensor ? &source->keys[tensor - source->file.tensors] : NULL;
 }
 
-// What the program says of a name counts for more than what the name looks like.
+// A key that names a variable has that variable's kind. Only other keys are classified by their names.
 static void classify(const nncc_model *model, Key *key) {
   int index = look_up_variable(model, key->stored_name);
   const nncc_tensor_info *variable = index == NO_VARIABLE ? NULL : model->info.variables[index];

@@ -82,7 +82,7 @@ static nncc_status read_variable(Load *load, const Key *key, const nncc_tensor_i
 
 // Storing
 
-// A run is of the whole instance, so it does not come with a part of one.
+// A run's position belongs to the whole instance, so a load of only some variables does not restore it.
 static bool takes_position(const Load *load) {
   const nncc_model_info *info = &load->model->info;
   for (int v = 0; v < info->variable_count; v++)

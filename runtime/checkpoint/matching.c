@@ -11,7 +11,7 @@ bool is_skipped(const Load *load, const char *name) {
   return load->options.skip && glob_matches(load->options.skip, name);
 }
 
-// A moment goes where its parameter goes.
+// A moment is renamed along with its parameter.
 static nncc_status rename_moment(Load *load, Key *key) {
   const char *start = key->stored_name + key->optimizer_length + 1, *end = strrchr(start, '.');
   TRY(print_text(load, &key->parameter, "%.*s", (int)(end - start), start));
@@ -29,7 +29,7 @@ static nncc_status resolve(Load *load, Key *key) {
   key->variable = look_up_variable(load->model, key->name);
   key->is_passed_over = is_skipped(load, key->name) || (key->parameter && is_skipped(load, key->parameter)) ||
                         (key->kind != KEY_WEIGHT && load->options.flags & NNCC_LOAD_WEIGHTS);
-  key->is_family_used |= key->is_passed_over; // whoever skips a weight wants no word of its copies
+  key->is_family_used |= key->is_passed_over; // the copies of a skipped weight are not reported as unused
   return NNCC_OK;
 }
 
@@ -51,7 +51,7 @@ static nncc_status check_skip(const Load *load) {
   return NNCC_OK;
 }
 
-// A later path counts for more than an earlier one; and within one, a key that the caller has renamed does.
+// A later path overrides an earlier one. Within one path, a renamed key overrides one that is not.
 static int precedence_of(const Key *key) { return 2 * key->source->order + key->is_renamed; }
 
 static nncc_status offer(const Load *load, const Key *key) {
@@ -65,7 +65,8 @@ static nncc_status offer(const Load *load, const Key *key) {
   return NNCC_OK;
 }
 
-// An nn_ema copy that comes with its leader, or after it, keeps its own value. Any other follows.
+// An nn_ema copy takes its own key if that is in the same path as its source's, or in a later one. Otherwise it takes
+// its source's.
 static const Key *follow_leader(const Load *load, int variable) {
   int leader = ema_source_of(load->model, variable);
   const Key *own = load->chosen[variable], *leaders = leader == NO_VARIABLE ? NULL : follow_leader(load, leader);

@@ -17,7 +17,7 @@ json_t *with_table(json_t *metadata, const char *key, json_t *table);
 // Gives NULL if the file has none. `origin` names the file in messages. json_decref must follow, even if this fails.
 nncc_status read_table(const Safetensors *file, const char *key, const char *origin, json_t **table);
 
-// 64 bits in hexadecimal. That is how a double goes, which keeps NaN too.
+// 64 bits in hexadecimal. A double is stored this way, which keeps NaN too.
 json_t *describe_bits(const void *word);
 
 // These give false for a damaged value.

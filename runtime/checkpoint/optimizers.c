@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-// An optimizer keeps OPTIMIZER.PARAMETER.MOMENT. Gathering gradients over several calls is no part of its algorithm.
+// An optimizer keeps OPTIMIZER.PARAMETER.MOMENT. Gradient accumulation is not part of its algorithm.
 #define MOMENTS "*.momentum_buffer,*.exp_avg,*.exp_avg_sq,*.max_exp_avg_sq,*.square_avg,*.grad_avg"
 #define PER_PARAMETER MOMENTS ",*.accumulated_grad,*.accumulated_grad_*"
 
@@ -15,7 +15,7 @@ json_t *describe_optimizers(const nncc_program *program) {
   return table;
 }
 
-// Files that do not list theirs
+// Files that do not list their optimizers
 
 static nncc_status note_optimizer(const Load *load, Source *source, const char *name, size_t length) {
   return json_object_setn_new(source->optimizers, name, length, json_string("")) == 0 ? NNCC_OK
@@ -104,7 +104,7 @@ static nncc_status set_aside(Comparison *comparison, const char *name, size_t le
              : lack_memory_to_load(comparison->load);
 }
 
-// The first difference is the one to tell.
+// Only the first difference is reported.
 #define DIFFER(comparison, ...)                                                                                        \
   TRY((comparison)->source->conflict ? NNCC_OK                                                                         \
                                      : print_text((comparison)->load, &(comparison)->source->conflict, __VA_ARGS__))

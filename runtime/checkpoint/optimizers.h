@@ -15,8 +15,8 @@ nncc_status read_optimizers(Load *load, Source *source);
 // Sets the kind and the owner of a key that is an optimizer's.
 void claim_for_optimizer(Key *key);
 
-// One optimizer's rate and count of steps would mislead another. So this passes over the keys of each that differs
-// from its namesake in the program, and gives the source a conflict.
+// One algorithm's learning rate and step count are wrong for another. So this skips the keys of each optimizer that
+// differs from the program's optimizer of that name, and records a conflict in the source.
 nncc_status compare_optimizers(Load *load, Source *source);
 
 #endif

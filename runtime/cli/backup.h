@@ -1,5 +1,5 @@
-// Keeps a file that is about to be replaced as the first of FILE.bak, FILE.bak2, FILE.bak3... that is free, or that
-// holds the same already. A backup has its file's permissions.
+// Backs up a file that is about to be replaced. The backup is the first of FILE.bak, FILE.bak2, FILE.bak3... that does
+// not exist, or that has the same contents already. A backup has its file's permissions.
 #ifndef NNCC_RUNTIME_CLI_BACKUP_H
 #define NNCC_RUNTIME_CLI_BACKUP_H
 

@@ -23,7 +23,7 @@ static bool try_lock(const char *path, off_t byte) {
   return false;
 }
 
-// Two runs that start at once may see each other, so each steps back for a time of its own.
+// Two runs that start at once may see each other, so each backs off for a pseudo-random time.
 static bool lock(const char *path, off_t byte) {
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
     if (try_lock(path, byte))

@@ -56,7 +56,7 @@ static bool check_unread(const Destination *file, const Options *options) {
   return true;
 }
 
-// Only trying tells, on a file system that is full, remote or read-only.
+// Tries to write: permissions say nothing about a file system that is full, remote or read-only.
 static const char *obstacle_in_folder(const char *path) {
   Path probe = path_beside(link_target(path).text, ".nncc-run-XXXXXX");
   int file = mkstemp(probe.text);

@@ -85,7 +85,7 @@ static bool is_ignored_label(const nncc_model *model, const nncc_function_info *
   for (int i = 0; i < function->input_count; i++)
     zeros[i] = allocate(function->inputs[i]->bytes, 1);
   set_integer(function->inputs[input]->type, zeros[input], 0, label);
-  nncc_model *spare = open_twin(model, options);
+  nncc_model *spare = open_second_instance(model, options);
   bool ignored = !spare || nncc_call(spare, function->name, 1, (const void *const *)zeros, function->input_count,
                                      no_outputs, function->output_count) != NNCC_ERROR_ARGUMENT;
   nncc_close(spare);

@@ -15,12 +15,12 @@ nncc_model *open_instance(const Options *options) {
   return succeeds(nncc_open(options->artifact, &instance, &model)) ? model : NULL;
 }
 
-// The names of one loaded library lie at one address.
-nncc_model *open_twin(const nncc_model *model, const Options *options) {
-  nncc_model *twin = open_instance(options);
-  if (!twin || nncc_info(twin)->name == nncc_info(model)->name)
-    return twin;
-  nncc_close(twin);
+// Instances of one loaded library share its name string, so the pointers differ only if the file has changed.
+nncc_model *open_second_instance(const nncc_model *model, const Options *options) {
+  nncc_model *second = open_instance(options);
+  if (!second || nncc_info(second)->name == nncc_info(model)->name)
+    return second;
+  nncc_close(second);
   complain("cannot make a second instance: %s was replaced while nncc-run was starting", options->artifact);
   return NULL;
 }

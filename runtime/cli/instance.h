@@ -5,9 +5,9 @@
 #include "message.h"
 #include "options.h"
 
-// Both give NULL after a message. A twin is a new instance of the same code.
+// Both give NULL after a message. A second instance runs the same code as `model`.
 nncc_model *open_instance(const Options *options);
-nncc_model *open_twin(const nncc_model *model, const Options *options);
+nncc_model *open_second_instance(const nncc_model *model, const Options *options);
 
 bool check_settings(const nncc_model *model, const Options *options);
 bool apply_settings(nncc_model *model, const Options *options);

@@ -6,7 +6,7 @@
 
 static atomic_int first_signal; // a GPU's driver has threads that may take the signal
 
-// A second signal changes nothing, so that impatience cannot cut the saving short.
+// A second signal changes nothing, so that a second Ctrl-C cannot interrupt the save.
 static void remember(int number) { atomic_compare_exchange_strong(&first_signal, &(int){0}, number); }
 
 void catch_interruptions(void) {

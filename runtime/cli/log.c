@@ -97,7 +97,7 @@ static bool can_take_rows(const Log *log, const char *backup) {
          other.st_nlink == 1 && find_header(log, backup);
 }
 
-// The rows that restarts replace gather in one backup.
+// One backup collects the rows that restarts replace.
 static bool keep_earlier_rows(Log *log) {
   if (!log->first_lost_row)
     return !log->holds_another_run || back_up_for_writing(log->path, &log->backup);

@@ -31,7 +31,7 @@ void make_printable(char *text) {
   }
 }
 
-// A message may quote a file, which must not get to command the terminal.
+// A message may quote a file, whose control characters must not reach the terminal.
 static void print_message(const char *kind, const char *format, va_list arguments) {
   char text[4 * PATH_MAX];
   vsnprintf(text, sizeof text, format, arguments);

@@ -60,7 +60,7 @@ void free_probe(Probe *probe) {
   free(probe->state);
 }
 
-// The streams start over, so that every state meets the same noise.
+// The random streams are reseeded, so that every state is scored with the same draws.
 static bool set_aside(nncc_model *model, char *state) {
   const nncc_model_info *info = nncc_info(model);
   for (int v = 0; v < info->variable_count; v++) {

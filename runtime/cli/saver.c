@@ -1,5 +1,5 @@
-// No threshold tells a run that diverges slowly from one that wavers. So any checkpoint that gives way to a worse one
-// is kept, unless a better is kept already. That takes one file, which goes again when the run does as well.
+// No threshold tells slow divergence from noise. So before a checkpoint is overwritten by one with a higher loss, it is
+// backed up, unless the backup is better still. The backup is deleted once the run reaches its loss again.
 #include "saver.h"
 
 #include "claim.h"
@@ -23,7 +23,7 @@ static Path name_lowest(const Options *options) {
 }
 
 static double measure_file(const Saver *saver, const Options *options, const char *path) {
-  nncc_model *spare = fits_instance(path, saver->model) ? open_twin(saver->model, options) : NULL;
+  nncc_model *spare = fits_instance(path, saver->model) ? open_second_instance(saver->model, options) : NULL;
   double loss = spare && nncc_load(spare, path, 0) == NNCC_OK ? measure_loss(&saver->probe, spare) : NAN;
   nncc_close(spare);
   return loss;

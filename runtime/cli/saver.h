@@ -29,7 +29,7 @@ typedef struct {
 Saver create_saver(nncc_model *model, const Options *options, const Inputs *inputs, bool is_loaded);
 bool save(Saver *saver, int64_t step);
 
-// Drops the backups that have proved needless, and tells of a better state than the saved one.
+// Deletes the backups that are no longer needed, and reports one that is better than the saved state.
 void close_saver(Saver *saver);
 
 // Saves under a new name in the current folder, or else in the temporary one, and says where.

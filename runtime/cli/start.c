@@ -55,7 +55,7 @@ static bool is_set(const Options *options, const char *name) {
   return false;
 }
 
-// An f16 scale moves in every run, which is no news. A scale of 1 on just one side is the mark of bf16.
+// An f16 loss scale changes in every run, so that is not reported. A scale of 1 on just one side means bf16.
 static void note_tuning(const char *path, const nncc_tensor_info *variable, float compiled, float loaded) {
   bool is_scale = is_optimizer_field(variable, ".loss_scale");
   if (!is_scale || loaded == 1 || compiled == 1)

@@ -12,7 +12,7 @@ bool load_run(nncc_model *model, const char *path, const Options *options);
 // Makes sure that the loaded run trained on these rows, as far as it says.
 bool check_run_data(const nncc_model *model, const char *path, const Inputs *inputs, const Options *options);
 
-// Has the instance's checkpoints say so.
+// Records those rows in the instance's notes, which go into its checkpoints.
 bool note_run_data(nncc_model *model, const Inputs *inputs);
 
 #endif

@@ -41,7 +41,7 @@ bool plan_validation(Validation *validation, nncc_model *model, const nncc_funct
     note("there is no eval_step, so %s scores the held-out rows, without its updates", trainer->name);
   *validation = (Validation){.function = function,
                              .model = model,
-                             .copy = open_twin(model, options),
+                             .copy = open_second_instance(model, options),
                              .function_trains = function == trainer,
                              .held_out = allocate(function->input_count, sizeof(void *)),
                              .arrays = allocate(function->input_count, sizeof(void *))};
@@ -56,8 +56,8 @@ static double next_uniform(uint64_t *state) {
   return (double)(*state >> 11) * 0x1p-53;
 }
 
-// Spread at random, since a file is often sorted by class. The seed has no say, so that every run on these files,
-// resumed or not, holds out the same rows.
+// Spread at random, since a file is often sorted by class. The choice ignores the seed, so that every run on these
+// files, resumed or not, holds out the same rows.
 static bool *choose_rows(int64_t rows, int64_t wanted, bool at_random) {
   bool *chosen = allocate(rows, sizeof *chosen);
   uint64_t state = (uint64_t)rows;

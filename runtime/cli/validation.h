@@ -1,4 +1,4 @@
-// Holds rows out of training, and scores them on a second instance, so that the first never notices.
+// Holds rows out of training, and scores them on a second instance, so that the first is not affected.
 #ifndef NNCC_RUNTIME_CLI_VALIDATION_H
 #define NNCC_RUNTIME_CLI_VALIDATION_H
 

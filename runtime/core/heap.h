@@ -14,7 +14,7 @@ typedef struct {
 // Zeroed memory at a multiple of NNCC_ABI_ALIGNMENT, with as much slack after it. NULL if there is none.
 void *heap_allocate(Heap *heap, size_t bytes) PRIVATE_SYMBOL(heap_allocate);
 
-// The same, for what every step runs through. A large block asks for huge pages, which spare the TLB and fill the
+// The same, for a buffer that every step touches. A large block asks for huge pages, which spare the TLB and fill the
 // cache's sets evenly.
 void *heap_allocate_hot(Heap *heap, size_t bytes);
 

@@ -46,7 +46,7 @@ static nncc_status refuse_element(const Plan *plan, const IndexRule *rule, const
   return NNCC_ERROR_ARGUMENT;
 }
 
-// Not inlined, so that its frame costs the usual path nothing.
+// Not inlined, so that the fast path does not pay for its stack frame.
 __attribute__((noinline)) static nncc_status walk_box(const Plan *plan, const IndexRule *rule, const char *data,
                                                       int64_t rows, int64_t room) {
   const nncc_tensor_info *tensor = rule->input->tensor;

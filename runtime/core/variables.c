@@ -1,4 +1,5 @@
-// Finds the variable that nncc_get or nncc_set names, and holds the caller to its size; and reseeds the streams.
+// Finds the variable that nncc_get or nncc_set names, and checks the size that the caller gives; and reseeds the
+// streams.
 #include "variables.h"
 
 #include "instance.h"

@@ -8,10 +8,10 @@
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
-// Takes dense data of the variable's type, and sees to what follows from it: 16-bit copies, and the shuffler's seed.
+// Takes dense data of the variable's type, and updates what depends on it: 16-bit copies, and the shuffler's seed.
 nncc_status store_variable(nncc_model *model, int variable, const void *data) PRIVATE_SYMBOL(store_variable);
 
-// The variable of which this one is an nn_ema copy, or NO_VARIABLE. No chain of copies is a circle.
+// The variable of which this one is an nn_ema copy, or NO_VARIABLE. Copies never form a cycle.
 int ema_source_of(const nncc_model *model, int variable) PRIVATE_SYMBOL(ema_source_of);
 
 #endif

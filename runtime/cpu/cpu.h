@@ -11,7 +11,7 @@ typedef struct Cpu {
   Pool pool;                 // with the frame, and in that the state and the scratch
   void **buffers;            // the frame's arguments
   int32_t fault;             // 0 between steps
-  ScalerSnapshot *snapshots; // of a run's scalers, before the step in hand
+  ScalerSnapshot *snapshots; // of a run's scalers, before the current step
   OpenblasScope openblas;    // has no library unless the functions call it
 } Cpu;
 

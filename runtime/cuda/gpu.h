@@ -1,5 +1,5 @@
 // The GPU back end's part of an instance. All that this folder declares needs the instance's context to be current,
-// which context.h sees to.
+// which context.h arranges.
 #ifndef NNCC_RUNTIME_CUDA_GPU_H
 #define NNCC_RUNTIME_CUDA_GPU_H
 
@@ -30,7 +30,7 @@ typedef struct Gpu {
   Code code;
   Queue queue;
   Dataset fit, evaluation;
-  const void **on_host;   // for each argument of the call in hand, its buffer if that is the host's, or else NULL
+  const void **on_host;   // for each argument of the current call, its buffer if that is the host's, or else NULL
   const void **on_device; // and likewise
 } Gpu;
 

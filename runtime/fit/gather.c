@@ -8,7 +8,7 @@ enum {
   CACHE_LINE = 64,
   INTO_L2 = 2, // which can await more lines at once than L1
   ROWS_AHEAD = 8,
-  PREFETCHED_BYTES = 4096 // further into a row, the hardware has caught on
+  PREFETCHED_BYTES = 4096 // further into a row, the hardware prefetcher takes over
 };
 
 // Moves a row as a first and a last piece, which may overlap or coincide. `piece` is a constant.

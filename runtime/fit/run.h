@@ -21,7 +21,7 @@ typedef struct {
   bool running;
   Job job;
   Scores scores;
-  uint64_t order_key;      // of the epoch in hand, if it is shuffled
+  uint64_t order_key;      // of the current epoch, if it is shuffled
   ScalerMonitor *monitors; // one for each of the function's scalers
   int monitor_count;
   int64_t stall_limit; // so many stalled steps in a row end the run

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
   Score *items;
   int count;
-  const char **values;  // for each output that they read: where the back end has that of the step in hand
+  const char **values;  // for each output that they read: where the back end has that of the current step
   double *means, *last; // these three are nncc_progress's
   int64_t *first_not_finite;
   Tally *tallies;

@@ -36,7 +36,7 @@ static uint32_t next_below(uint64_t *state, uint32_t bound) {
   for (;;) {
     uint64_t scaled = (next_bits(state) >> 32) * bound;
     uint32_t fraction = (uint32_t)scaled;
-    if (fraction >= bound || fraction >= -bound % bound) // the first test nearly always spares the division
+    if (fraction >= bound || fraction >= -bound % bound) // the first test nearly always avoids the division
       return scaled >> 32;
   }
 }

@@ -12,7 +12,7 @@ typedef struct {
   int64_t capacity;
 } Shuffler;
 
-// Keeps the order in hand.
+// Keeps the current order.
 nncc_status reserve_order(Shuffler *shuffler, int64_t rows);
 void free_shuffler(Shuffler *shuffler);
 

@@ -85,7 +85,7 @@ static bool check_new_class(const DataInput *input, const char *text, const char
   if (input->origin->are_all_classes)
     return true;
   CellKind kind = parse_cell(text).kind;
-  int64_t twin = find_name(&input->origin->classifier->alike, text);
+  int64_t duplicate = find_name(&input->origin->classifier->alike, text);
   set_message(problem, "%s ", quoted(text).text);
   if (kind == CELL_NUMBER)
     extend_message(problem, "is a number where %s has classes", input->array.name);
@@ -95,9 +95,9 @@ static bool check_new_class(const DataInput *input, const char *text, const char
     extend_message(problem, "starts like a number but is none");
   else if (strcmp(text, heading) == 0)
     extend_message(problem, "repeats the header");
-  else if (twin != NO_NAME)
+  else if (duplicate != NO_NAME)
     extend_message(problem, "differs from %s only in letter case, spaces or full stops",
-                   quoted(input->classes.names[twin]).text);
+                   quoted(input->classes.names[duplicate]).text);
   else
     return true;
   return FAIL_FURTHER(problem, "; correct it, or add classes=yes to the selector if it is a class");

@@ -26,7 +26,7 @@ static Chunk choose_chunk(const nncc_model *model, const Run *run, int64_t wante
     chunk.steps = MIN(chunk.steps, MAX(MOST_CYCLES_IN_A_LAUNCH / sequence->cycles, 1));
   if (!job->options.shuffle)
     return chunk;
-  // Whole epochs or part of one, so that the order in hand is always the first on the device.
+  // Whole epochs or part of one, so that the current order is always the first on the device.
   int64_t in_epoch = steps_from_row(job, next_row(run));
   int64_t epochs = 1;
   if (next_row(run) == 0 && chunk.steps > in_epoch)

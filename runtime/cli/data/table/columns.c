@@ -25,12 +25,12 @@ typedef struct {
 } Range;
 
 // An exact name goes before one that is only alike.
-static int find_column(const Chooser *chooser, const char *name, int *twin) {
-  *twin = NO_COLUMN;
+static int find_column(const Chooser *chooser, const char *name, int *duplicate) {
+  *duplicate = NO_COLUMN;
   for (const Directory *in = chooser->directories; name && in < chooser->directories + DIRECTORIES; in++) {
     int first = (int)find_name(&in->first, name);
     if (first != NO_NAME) {
-      *twin = (int)find_name(&in->second, name);
+      *duplicate = (int)find_name(&in->second, name);
       return first;
     }
   }
@@ -64,10 +64,10 @@ static bool lacks_name(const Chooser *chooser, const char *name) {
 static bool resolve_term(const Chooser *chooser, Term term, int *column) {
   const Layout *layout = chooser->layout;
   const char *path = chooser->input->path;
-  int twin, named = find_column(chooser, term.name, &twin), numbered = term.number - 1;
-  if (twin != NO_COLUMN)
+  int duplicate, named = find_column(chooser, term.name, &duplicate), numbered = term.number - 1;
+  if (duplicate != NO_COLUMN)
     return FAIL(chooser->error, "%s, line %" PRId64 ": columns %d and %d are both named %s; write #%d or #%d", path,
-                layout->line, named + 1, twin + 1, quoted(term.name).text, named + 1, twin + 1);
+                layout->line, named + 1, duplicate + 1, quoted(term.name).text, named + 1, duplicate + 1);
   if (named != NO_COLUMN && term.number && numbered < layout->width && named != numbered)
     return FAIL(chooser->error,
                 "%s, line %" PRId64 ": %d is the number of one column and the name of column %d; write #%d or #%d",
@@ -87,9 +87,9 @@ static bool resolve_term(const Chooser *chooser, Term term, int *column) {
 
 static bool resolve_item(const Chooser *chooser, const Item *item, Range *range) {
   const Layout *layout = chooser->layout;
-  int twin;
+  int duplicate;
   *range = (Range){0, layout->width - 1};
-  if (!item->is_range || find_column(chooser, item->whole.name, &twin) != NO_COLUMN) {
+  if (!item->is_range || find_column(chooser, item->whole.name, &duplicate) != NO_COLUMN) {
     bool is_found = resolve_term(chooser, item->whole, &range->first);
     range->last = range->first;
     return is_found;
