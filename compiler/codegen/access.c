@@ -83,13 +83,14 @@ bool is_aligned_along(const Kernel *kernel, const Access *access, int axis, int 
 
 // Whether one instruction can move the point's lanes.
 static bool is_contiguous(const Emitter *e, const Point *point, const Access *access) {
-  if (e->target->aligns_vectors)
+  if (e->processor->scheduler->aligns_vectors)
     return is_aligned_along(e->kernel, access, point->lane_axis, point->lanes);
   return lane_stride(point, access) == 1;
 }
 
 static void set_alignment(const Emitter *e, LLVMValueRef instruction, const Access *access, int lanes) {
-  LLVMSetAlignment(instruction, e->target->aligns_vectors ? (unsigned)(lanes * type_bytes(access->buffer->type)) : 1);
+  LLVMSetAlignment(instruction,
+                   e->processor->scheduler->aligns_vectors ? (unsigned)(lanes * type_bytes(access->buffer->type)) : 1);
 }
 
 static LLVMValueRef load_lanes(Emitter *e, const Access *access, LLVMValueRef pointer, int lanes) {

@@ -94,7 +94,7 @@ static inline LLVMValueRef nan_where(Ir *ir, LLVMValueRef condition, LLVMValueRe
   return choose(ir, condition, from_bits(ir, ir_i32(ir, -1)), x);
 }
 
-// These keep a NaN in x, and are one instruction on x86.
+// These keep a NaN in x, and are one instruction on most processors.
 static inline LLVMValueRef at_least(Ir *ir, LLVMValueRef x, double low) {
   return choose(ir, compare_to(ir, x, LLVMRealOLT, low), real(x, low), x);
 }

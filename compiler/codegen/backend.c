@@ -11,20 +11,23 @@ char *take_message(Arena *arena, char *message) {
   return copy;
 }
 
-LLVMTargetMachineRef create_target_machine(const char *triple, const char *cpu, const char *features) {
+static LLVMTargetMachineRef create_machine(const Backend *backend) {
+  backend->initialize();
   LLVMTargetRef target;
   char *message;
-  if (LLVMGetTargetFromTriple(triple, &target, &message))
-    internal_error("finding LLVM's back end for %s: %s", triple, message);
-  return LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault, LLVMRelocPIC,
-                                 LLVMCodeModelSmall);
+  if (LLVMGetTargetFromTriple(backend->triple, &target, &message))
+    internal_error("finding LLVM's back end for %s: %s", backend->triple, message);
+  return LLVMCreateTargetMachine(target, backend->triple, backend->cpu, backend->features, LLVMCodeGenLevelDefault,
+                                 LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
-static void set_target(Ir *ir, LLVMTargetMachineRef machine) {
+Ir *create_module(Arena *arena, const char *name, const Backend *backend) {
+  LLVMTargetMachineRef machine = create_machine(backend);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
-  LLVMSetTarget(ir->module, take_message(ir->arena, LLVMGetTargetMachineTriple(machine)));
-  LLVMSetModuleDataLayout(ir->module, layout);
+  Ir *ir = ir_create(arena, name, take_message(arena, LLVMCopyStringRepOfTargetData(layout)));
   LLVMDisposeTargetData(layout);
+  LLVMDisposeTargetMachine(machine);
+  return ir;
 }
 
 static void verify_module(LLVMModuleRef module) {
@@ -52,10 +55,12 @@ static void write_machine_code(LLVMModuleRef module, LLVMTargetMachineRef machin
   LLVMDisposeMemoryBuffer(code);
 }
 
-void write_module(Ir *ir, LLVMTargetMachineRef machine, const char *passes, CodeFormat format, FILE *out) {
-  set_target(ir, machine);
+void write_module(Ir *ir, const Backend *backend, CodeFormat format, FILE *out) {
+  LLVMTargetMachineRef machine = create_machine(backend);
+  LLVMSetTarget(ir->module, backend->triple);
+  LLVMSetModuleDataLayout(ir->module, ir->layout);
   verify_module(ir->module);
-  run_passes(ir->module, machine, passes);
+  run_passes(ir->module, machine, backend->passes);
   switch (format) {
   case WRITE_LLVM: fputs(take_message(ir->arena, LLVMPrintModuleToString(ir->module)), out); break;
   case WRITE_ASM: write_machine_code(ir->module, machine, LLVMAssemblyFile, out); break;

@@ -12,10 +12,17 @@ typedef enum { WRITE_LLVM, WRITE_ASM, WRITE_OBJECT } CodeFormat;
 // Copies a string that LLVM made, and frees it.
 char *take_message(Arena *arena, char *message);
 
-// The triple's back end must have been initialised.
-LLVMTargetMachineRef create_target_machine(const char *triple, const char *cpu, const char *features);
+// One of LLVM's back ends, and how to use it.
+typedef struct {
+  void (*initialize)(void);
+  const char *triple, *cpu, *features; // a function may ask for a better processor
+  const char *passes;
+} Backend;
 
-// Verifies the module, runs `passes` on it, and writes it. Disposes of the machine.
-void write_module(Ir *ir, LLVMTargetMachineRef machine, const char *passes, CodeFormat format, FILE *out);
+// An empty module, with the back end's data layout.
+Ir *create_module(Arena *arena, const char *name, const Backend *backend);
+
+// Verifies the module, runs the passes on it, and writes it as position-independent code.
+void write_module(Ir *ir, const Backend *backend, CodeFormat format, FILE *out);
 
 #endif

@@ -1,4 +1,4 @@
-// Chooses the IR for each elementwise primitive. Where LLVM's own operation would fall apart into scalars on x86, or
+// Chooses the IR for each elementwise primitive. Where LLVM's own operation would fall apart into scalars, or
 // take more instructions than our rules need (saturating casts, minimum and maximum), it is spelled out here.
 #include "codegen/elementwise.h"
 
@@ -13,8 +13,10 @@
 
 static bool is_signed(Type type) { return type == TYPE_I32 || type == TYPE_I64; }
 
-// AVX2 converts only scalars between floats and 64-bit integers.
-static bool converts_i64(const Ir *ir, LLVMValueRef x) { return ir->has_avx512 || ir_lanes(x) == 1; }
+// Some instruction sets convert only scalars between floats and 64-bit integers.
+static bool converts_i64(const Ir *ir, LLVMValueRef x) {
+  return ir->intrinsics->converts_i64_vectors || ir_lanes(x) == 1;
+}
 
 // Goes through an f64, which first must be exact: low bits that it cannot hold shrink to one that says "not zero".
 static LLVMValueRef i64_to_real_by_halves(Ir *ir, LLVMValueRef x) {
@@ -73,7 +75,7 @@ static LLVMValueRef cast(Ir *ir, LLVMValueRef x, Type from, Type to) {
   return LLVMBuildIntCast2(ir->builder, x, ir_vector(ir_type(ir, to), ir_lanes(x)), is_signed(from), "");
 }
 
-// The first selection is one x86 instruction, which keeps a NaN in `a`. The test for the other NaN folds away if
+// The first selection is often one instruction, which keeps a NaN in `a`. The test for the other NaN folds away if
 // that operand is a constant, and is off the critical path if `a` is a running result.
 static LLVMValueRef real_extreme(Ir *ir, LLVMRealPredicate beats, LLVMValueRef a, LLVMValueRef b) {
   if (LLVMIsConstant(a) && !LLVMIsConstant(b))

@@ -24,14 +24,10 @@ typedef struct {
 
 typedef LIST(Literal) LiteralList;
 
-typedef struct {
-  LLVMValueRef begin, end;
-} Range;
-
-typedef struct {
+struct Emitter {
   Ir *ir;
   Arena *arena; // lasts as long as the emitter
-  const Target *target;
+  const Processor *processor;
   const Kernel *kernel;
   BufferList buffers;     // those in memory that the kernel touches
   int64_t *origins;       // for each, in bytes: its first use, so that like slices of a buffer get like code
@@ -39,14 +35,12 @@ typedef struct {
   LLVMValueRef rows;
   LiteralList literals;
   int vector_axis, lanes;    // of its results
-  LLVMValueRef part, parts;  // which of how many workers this is; NULL if there is just one
-  LLVMValueRef workspace;    // this worker's own memory
-  Range ranges[MAX_AXES];    // the part of each axis that loops now keep to; NULLs for all of it
   const Value *guard;        // a boolean that is known to be true, or NULL
   Accumulator *accumulators; // by the value's id
-} Emitter;
+  void *state;               // the target's own
+};
 
-Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel);
+Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel);
 void destroy_emitter(Emitter *e);
 
 // One vector's place in the loops.

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-Ir *ir_create(Arena *arena, const char *name) {
+Ir *ir_create(Arena *arena, const char *name, const char *data_layout) {
   LLVMContextRef context = LLVMContextCreate();
   Ir *ir = NEW(arena, Ir);
   *ir = (Ir){.arena = arena,
@@ -18,12 +18,14 @@ Ir *ir_create(Arena *arena, const char *name) {
              .f32 = LLVMFloatTypeInContext(context),
              .f64 = LLVMDoubleTypeInContext(context),
              .pointer = LLVMPointerTypeInContext(context, 0),
-             .none = LLVMVoidTypeInContext(context)};
+             .none = LLVMVoidTypeInContext(context),
+             .layout = LLVMCreateTargetData(data_layout)};
   ir->index = ir->i64;
   return ir;
 }
 
 void ir_destroy(Ir *ir) {
+  LLVMDisposeTargetData(ir->layout);
   LLVMDisposeBuilder(ir->builder);
   LLVMDisposeModule(ir->module);
   LLVMContextDispose(ir->context);

@@ -6,21 +6,38 @@
 #include "support/map.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
 
+typedef struct Ir Ir;
+
+// What shared code asks of an instruction set. Results must not depend on which of these it has.
 typedef struct {
+  // Between f32 and the bits of an f16, to nearest with ties to even, and keeping subnormals.
+  LLVMValueRef (*f16_from_bits)(Ir *ir, LLVMValueRef bits);
+  LLVMValueRef (*f16_to_bits)(Ir *ir, LLVMValueRef x);
+
+  // Shorter forms of two steps of the maths functions. Each may be NULL, or give NULL for a width that it lacks.
+  LLVMValueRef (*scale)(Ir *ir, LLVMValueRef x, LLVMValueRef n); // x * 2^n, for a whole float n
+  LLVMValueRef (*with_log_edges)(Ir *ir, LLVMValueRef x,
+                                 LLVMValueRef ordinary); // log(x) unless x is positive and finite
+
+  bool converts_i64_vectors; // to and from floats
+} Intrinsics;
+
+struct Ir {
   Arena *arena;
   LLVMContextRef context;
   LLVMModuleRef module;
   LLVMBuilderRef builder;
   LLVMTypeRef i1, i8, i16, i32, i64, f32, f64, pointer, none;
-  LLVMTypeRef index; // of loop counters and offsets; i64 unless the target says otherwise
-  bool is_gpu;
-  bool has_avx512; // of the function being built; results must not depend on it
+  LLVMTypeRef index;            // of loop counters and offsets; i64 unless the target says otherwise
+  LLVMTargetDataRef layout;     // the sizes and alignments of types, where the code will run
+  const Intrinsics *intrinsics; // of the function being built
   LIST(LLVMValueRef) globals;
   Map global_places; // by their contents
-} Ir;
+};
 
-Ir *ir_create(Arena *arena, const char *name);
+Ir *ir_create(Arena *arena, const char *name, const char *data_layout);
 void ir_destroy(Ir *ir);
 
 // In registers a boolean is an i1; in memory, a byte. A 16-bit float is an f32, and in memory an i16.

@@ -1,6 +1,6 @@
 // Each function reduces its argument to a short interval, evaluates a polynomial there, and undoes the reduction.
-// A float becomes an integer only by way of its bits, so no input can make poison. Two steps have a shorter form
-// on AVX-512, with the same result.
+// A float becomes an integer only by way of its bits, so no input can make poison. For two steps an instruction set
+// may have a shorter form, with the same result.
 #include "codegen/maths.h"
 
 #include "codegen/arithmetic.h"
@@ -46,16 +46,11 @@ static LLVMValueRef flip_sign(Ir *ir, LLVMValueRef x, LLVMValueRef sign) {
   return from_bits(ir, bit_xor(ir, to_bits(ir, x), sign));
 }
 
-static bool fills_zmm(const Ir *ir, LLVMValueRef x) { return ir->has_avx512 && ir_lanes(x) == 16; }
-
-static LLVMValueRef avx512_every_lane(Ir *ir) { return LLVMConstAllOnes(LLVMInt16TypeInContext(ir->context)); }
-static LLVMValueRef avx512_current_rounding(Ir *ir) { return ir_i32(ir, 4); }
-
 // x * 2^n, where n has twice the bias: 2^n alone may not be a float, but each half of it is.
 static LLVMValueRef scale(Ir *ir, LLVMValueRef x, Rounded n) {
-  if (fills_zmm(ir, x))
-    return ir_intrinsic(ir, "llvm.x86.avx512.mask.scalef.ps.512", 0, NULL, 5,
-                        (LLVMValueRef[]){x, n.value, x, avx512_every_lane(ir), avx512_current_rounding(ir)});
+  LLVMValueRef shorter = ir->intrinsics->scale ? ir->intrinsics->scale(ir, x, n.value) : NULL;
+  if (shorter)
+    return shorter;
   LLVMValueRef half = shift_right(ir, n.bits, 1);
   return multiply(ir, multiply(ir, x, power_of_two(ir, half)), power_of_two(ir, subtract(ir, n.bits, half)));
 }
@@ -89,14 +84,9 @@ static LLVMValueRef take_step(Ir *ir, LLVMValueRef x, LLVMValueRef step) {
 
 // `ordinary` where x is positive and finite; elsewhere log(x), which is infinite or NaN.
 static LLVMValueRef with_log_edges(Ir *ir, LLVMValueRef x, LLVMValueRef ordinary) {
-  if (fills_zmm(ir, x)) {
-    // A digit for each class of x, from the left: positive, negative, +inf, -inf, one, zero, and two kinds of NaN.
-    // 0 keeps `ordinary`; 3 gives NaN, 4 gives -inf and 5 gives +inf.
-    LLVMValueRef table = ir_splat(ir, ir_i32(ir, 0x03530433), ir_lanes(x));
-    return ir_intrinsic(
-        ir, "llvm.x86.avx512.mask.fixupimm.ps.512", 0, NULL, 6,
-        (LLVMValueRef[]){ordinary, x, table, ir_i32(ir, 0), avx512_every_lane(ir), avx512_current_rounding(ir)});
-  }
+  LLVMValueRef shorter = ir->intrinsics->with_log_edges ? ir->intrinsics->with_log_edges(ir, x, ordinary) : NULL;
+  if (shorter)
+    return shorter;
   LLVMValueRef result = choose(ir, compare_to(ir, x, LLVMRealOLT, FLT_MIN), real(x, -INFINITY), ordinary);
   result = choose(ir, compare_to(ir, x, LLVMRealOGT, FLT_MAX), x, result);
   return nan_where(ir, compare_to(ir, x, LLVMRealULT, 0), result);

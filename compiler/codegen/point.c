@@ -26,8 +26,9 @@ static void add_literal(Emitter *e, const Value *owner, int64_t number) {
   PUSH(e->ir->arena, e->literals, (Literal){owner, ir_i64(e->ir, number), ir_i64(e->ir, number)});
 }
 
-Emitter create_emitter(Ir *ir, const Target *target, const Kernel *kernel) {
-  Emitter e = {.ir = ir, .arena = arena_create(), .target = target, .kernel = kernel, .vector_axis = NONE, .lanes = 1};
+Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel) {
+  Emitter e = {
+      .ir = ir, .arena = arena_create(), .processor = processor, .kernel = kernel, .vector_axis = NONE, .lanes = 1};
   collect_buffers(ir->arena, &kernel->reads, &e.buffers);
   collect_buffers(ir->arena, &kernel->writes, &e.buffers);
   FOR_EACH (value, kernel->values)

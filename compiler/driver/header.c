@@ -129,8 +129,9 @@ void write_header(FILE *out, const Program *program, const char *prefix, const c
   fputs(HEADER_MARK, out);
   write_quoted(out, file_name_of(model_file));
   fputs(". Edits are lost at the next compilation.\n", out);
-  if (needed.openblas)
-    fputs("// The artifact calls OpenBLAS. A .so loads it; after a .a or .o, link with -lopenblas.\n", out);
+  FOR_EACH (library, needed)
+    fprintf(out, "// The artifact calls %s. A .so loads it; after a .a or .o, link with -l%s.\n", library->name,
+            library->link_name);
   fprintf(out,
           "#ifndef NNCC_GENERATED_%s_H\n#define NNCC_GENERATED_%s_H\n\n"
           "#include <nncc/runtime.h>\n#include <stdbool.h>\n#include <stdint.h>\n\n"

@@ -19,11 +19,11 @@
 #define QUOTED(text) #text
 
 typedef enum {
-  VALUE_NONE,
-  VALUE_REQUIRED,
-  VALUE_ATTACHABLE, // required, and may follow the name directly, as in -DX
-  VALUE_OPTIONAL,   // only after '='
-} ValueKind;
+  ARGUMENT_NONE,
+  ARGUMENT_REQUIRED,
+  ARGUMENT_ATTACHABLE, // required, and may follow the name directly, as in -DX
+  ARGUMENT_OPTIONAL,   // only after '='
+} ArgumentKind;
 
 // clang-format off
 #define FLAGS(FLAG) \
@@ -49,13 +49,13 @@ typedef enum {
 // clang-format on
 
 #define AS_ENUM(id, name, kind, value, help) FLAG_##id,
-#define AS_ROW(id, name, kind, value, help) {name, VALUE_##kind, "-" name value, help},
+#define AS_ROW(id, name, kind, value, help) {name, ARGUMENT_##kind, "-" name value, help},
 
 typedef enum { FLAGS(AS_ENUM) } Flag;
 
 static const struct {
   const char *name;
-  ValueKind kind;
+  ArgumentKind kind;
   const char *usage, *help;
 } flags[] = {FLAGS(AS_ROW)};
 
@@ -91,6 +91,13 @@ static Type parse_precision(const char *text) {
   return choice == 0 ? TYPE_F32 : choice == 1 ? TYPE_F16 : TYPE_BF16;
 }
 
+static const Target *parse_target(Arena *arena, const char *text) {
+  const char *names = targets[0]->name;
+  for (int i = 1; targets[i]; i++)
+    names = arena_format(arena, "%s, %s", names, targets[i]->name);
+  return targets[choose(FLAG_TARGET, text, names)];
+}
+
 static int parse_steps(const char *text) {
   char *end = NULL;
   long steps = strtol(text, &end, 10);
@@ -116,7 +123,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_DEFINE: PUSH(arena, options->defines, value); break;
   case FLAG_INCLUDE: PUSH(arena, options->folders, value); break;
   case FLAG_DEPFILE: options->depfile = value; break;
-  case FLAG_TARGET: options->compile.target = (TargetKind)choose(flag, value, "x86, nvptx"); break;
+  case FLAG_TARGET: options->compile.target = parse_target(arena, value); break;
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: options->precision = parse_precision(value); break;
   case FLAG_GEMM: options->compile.gemm = (Gemm)choose(flag, value, "auto, native, openblas"); break;
@@ -144,7 +151,7 @@ static Flag find_flag(const char *word, const char **value) {
     if (strncmp(name, flags[i].name, length) != 0)
       continue;
     const char *rest = name + length;
-    if (*rest == '\0' || *rest == '=' || flags[i].kind == VALUE_ATTACHABLE) {
+    if (*rest == '\0' || *rest == '=' || flags[i].kind == ARGUMENT_ATTACHABLE) {
       *value = *rest == '\0' ? NULL : rest + (*rest == '=');
       return (Flag)i;
     }
@@ -156,11 +163,11 @@ static Flag find_flag(const char *word, const char **value) {
 static int read_flag(Arena *arena, Options *options, char *const *words) {
   const char *value = NULL;
   Flag flag = find_flag(words[0], &value);
-  ValueKind kind = flags[flag].kind;
-  bool takes_next = !value && (kind == VALUE_REQUIRED || kind == VALUE_ATTACHABLE);
+  ArgumentKind kind = flags[flag].kind;
+  bool takes_next = !value && (kind == ARGUMENT_REQUIRED || kind == ARGUMENT_ATTACHABLE);
   if (takes_next)
     value = words[1] ? words[1] : "";
-  if (value && kind == VALUE_NONE)
+  if (value && kind == ARGUMENT_NONE)
     fatal("-%s takes no value", flags[flag].name);
   if (value && !*value)
     fatal("-%s needs a value: %s", flags[flag].name, flags[flag].usage);
@@ -218,15 +225,19 @@ static void check_depfile(const Options *options) {
     fatal("-depfile needs an output, and there is none with -emit, or with -verify but no -o");
 }
 
-static void check_target(const Options *options) {
-  if (options->compile.target == TARGET_NVPTX && options->compile.gemm == GEMM_OPENBLAS)
-    fatal("-gemm openblas is for -target x86; a GPU computes its own products");
-  if (options->compile.target == TARGET_NVPTX && options->tune)
-    fatal("-tune is for -target x86; it does not time GPU code");
+static void check_target(Arena *arena, const Options *options) {
+  const Target *target = options->compile.target;
+  if (options->compile.gemm == GEMM_LIBRARY && !target->gemm_library)
+    fatal("-gemm openblas is for -target %s; %s computes its own products", host_target()->name, target->name);
+  if (options->tune && !target->can_be_tuned)
+    fatal("-tune is for -target %s; it does not time %s code", host_target()->name, target->name);
+  if (options->compile.cpus)
+    target->parse_cpus(target, arena, options->compile.cpus, false); // for its messages, before the model is compiled
 }
 
 Options parse_options(Arena *arena, int argc, char **argv) {
-  Options options = {.compile = {.optimize = true, .stage = STAGE_OBJECT}, .timeout = DEFAULT_TIMEOUT};
+  Options options = {.compile = {.target = host_target(), .optimize = true, .stage = STAGE_OBJECT},
+                     .timeout = DEFAULT_TIMEOUT};
   bool flags_ended = false;
   for (int i = 1; i < argc;) {
     if (flags_ended || argv[i][0] != '-') {
@@ -245,6 +256,6 @@ Options parse_options(Arena *arena, int argc, char **argv) {
   settle_prefix(arena, &options.compile, stem);
   settle_output(arena, &options, stem);
   check_depfile(&options);
-  check_target(&options);
+  check_target(arena, &options);
   return options;
 }

@@ -1,58 +1,52 @@
 #include "driver/pipeline.h"
 
+#include "codegen/descriptor.h"
 #include "schedule/dot.h"
-#include "target/cpu/cpu.h"
-#include "target/nvptx/nvptx.h"
 #include "transform/simplify.h"
 
 #include <string.h>
 
-// Verifies what a pass made, and prints it if that is what was asked for. True if compilation goes on.
-static bool checkpoint(const Schedule *schedule, Stage stage, const char *pass, const CompileOptions *options,
-                       FILE *out) {
-  verify_schedule(schedule, pass);
-  if (options->stage == stage)
-    print_schedule(out, schedule);
-  return options->stage != stage;
+// `cpu` is the processor that the choices are for, or "" for all of them.
+static Chooser *create_chooser(Arena *arena, const CompileOptions *options, const char *cpu) {
+  if (options->fuzz_seed)
+    return fuzz_chooser(arena, hash_bytes(options->fuzz_seed, cpu, strlen(cpu)));
+  if (options->tuning && strcmp(options->tuning->cpu, cpu) == 0)
+    return tuned_chooser(arena, options->tuning);
+  return cost_model_chooser();
 }
 
-// NULL if a stage was printed instead.
-static Schedule *schedule_for(const Program *program, Target target, const char *processor,
-                              const CompileOptions *options, FILE *out) {
-  target.caprice = options->caprice;
-  target.calls_openblas = options->gemm == GEMM_OPENBLAS;
-  target.tuning = options->tuning && strcmp(options->tuning->cpu, processor) == 0 ? options->tuning : NULL;
-  Schedule *schedule = fuse(program, &target, options->optimize);
-  if (!checkpoint(schedule, STAGE_FUSION, "fusion", options, out))
-    return NULL;
-  choose_layouts(schedule, &target);
-  if (!checkpoint(schedule, STAGE_LAYOUT, "layout", options, out))
-    return NULL;
+// The passes
+
+const Program *transform_program(const Program *recorded, const CompileOptions *options) {
+  verify_program(recorded, "recording");
+  if (options->stage == STAGE_RECORDED)
+    return recorded;
+  Program *program = keep_rounded_copies(simplify(recorded));
+  if (options->optimize)
+    restructure(program, create_chooser(program->arena, options, ""));
+  verify_program(program, "simplification");
+  if (options->stage == STAGE_GRAPH)
+    return program;
+  legalize(program);
+  verify_program(program, "legalization");
+  return program;
+}
+
+static const Schedule *schedule_for(const Program *program, const Processor *processor, const CompileOptions *options) {
+  Schedule *schedule = fuse(program, processor, options->optimize);
+  verify_schedule(schedule, "fusion");
+  if (options->stage == STAGE_FUSION)
+    return schedule;
+  choose_layouts(schedule);
+  verify_schedule(schedule, "layout");
+  if (options->stage == STAGE_LAYOUT)
+    return schedule;
   plan_memory(schedule, options->optimize);
-  if (!checkpoint(schedule, STAGE_SCHEDULE, "memory planning", options, out))
-    return NULL;
-  if (options->stage == STAGE_DOT) {
-    print_dot(out, schedule, options->prefix);
-    return NULL;
-  }
-  if (options->report) {
-    fprintf(options->report, "%s for %s\n\n", options->prefix, processor);
-    print_report(options->report, schedule);
-  }
+  verify_schedule(schedule, "memory planning");
   return schedule;
 }
 
-// One of the lists is empty.
-typedef struct {
-  CpuList cpus;
-  GpuList gpus;
-} Processors;
-
-static Processors parse_processors(Arena *arena, const CompileOptions *options) {
-  if (options->target == TARGET_NVPTX)
-    return (Processors){.gpus = parse_gpus(arena, options->cpus ? options->cpus : "sm_80")};
-  return (Processors){.cpus = parse_cpus(arena, options->cpus ? options->cpus : "native")};
-}
+// Processors
 
 static bool multiplies_bf16(const Program *program) {
   FOR_EACH (graph, program->functions)
@@ -62,86 +56,87 @@ static bool multiplies_bf16(const Program *program) {
   return false;
 }
 
-static void report_launches(FILE *out, const Program *program, const Variant *variant) {
-  for (int i = 0; i < program->functions.count; i++) {
-    const Sequence *sequence = &variant->sequences[i];
-    fprintf(out, "function %s: ", program->functions.items[i]->name);
-    if (sequence->loops)
-      fprintf(out, "1 launch of one block, with %d bytes of shared memory\n", sequence->launches.items[0].shared_bytes);
-    else
-      fprintf(out, "%d launches\n", sequence->launches.count);
+static ProcessorList list_processors(const Program *program, const CompileOptions *options) {
+  const Target *target = options->target;
+  ProcessorList processors = target->parse_cpus(
+      target, program->arena, options->cpus ? options->cpus : target->default_cpus, multiplies_bf16(program));
+  for (Processor *processor = processors.items; processor < processors.items + processors.count; processor++) {
+    processor->chooser = create_chooser(program->arena, options, processor->name);
+    processor->gemm = options->gemm;
   }
-  fputc('\n', out);
+  return processors;
 }
 
-static void report_sharing(FILE *out, const Variant *variant) {
-  int kernels = 0;
-  FOR_EACH (routine, variant->schedule->routines)
-    kernels += routine->kernels.count;
-  fprintf(out, "distinct kernels: %d of %d, counting the state's set-up\n\n", variant->distinct_kernels, kernels);
+const Schedule *schedule_program(const Program *recorded, const CompileOptions *options) {
+  const Program *program = transform_program(recorded, options);
+  return schedule_for(program, list_processors(program, options).items, options);
 }
 
-static Libraries generate_code(const Program *program, const Processors *processors, const CompileOptions *options,
-                               FILE *out) {
-  CodeFormat format = options->stage == STAGE_LLVM  ? WRITE_LLVM
-                      : options->stage == STAGE_ASM ? WRITE_ASM
-                                                    : WRITE_OBJECT;
-  Ir *ir = ir_create(program->arena, options->prefix);
-  LIST(Variant) variants = {0};
-  Libraries libraries = {0};
-  FOR_EACH (cpu, processors->cpus) {
-    const Schedule *schedule = schedule_for(program, x86_target(&cpu), cpu.name, options, out);
-    if (!schedule && options->every_cpu)
-      continue;
-    if (!schedule)
-      break;
-    libraries.openblas |= schedule->calls_openblas;
-    Variant variant = emit_x86(ir, schedule, &cpu);
-    if (options->report)
-      report_sharing(options->report, &variant);
-    PUSH(program->arena, variants, variant);
+// Output
+
+static void report_variant(const CompileOptions *options, const Variant *variant) {
+  FILE *out = options->report;
+  const Schedule *schedule = variant->schedule;
+  fprintf(out, "%s for %s\n\n", options->prefix, schedule->processor->name);
+  print_report(out, schedule);
+  if (options->target->report)
+    options->target->report(out, variant);
+  int steps = 0;
+  FOR_EACH (routine, schedule->routines)
+    steps += routine->steps.count;
+  fprintf(out, "distinct kernels: %d of %d, counting the state's set-up\n\n", variant->distinct_kernels, steps);
+}
+
+// The artifact's module, and what goes into it.
+typedef struct {
+  Ir *ir;
+  CodeFormat format;
+  LIST(Variant) variants;
+  Libraries libraries;
+} Artifact;
+
+// Adds the schedule's code to the artifact, or else prints the chosen stage. True if the next processor is wanted.
+static bool add_or_print(Artifact *artifact, const Schedule *schedule, const CompileOptions *options, FILE *out) {
+  const Target *target = options->target;
+  if (options->stage == STAGE_DOT)
+    print_dot(out, schedule, options->prefix);
+  else if (options->stage < STAGE_DOT)
+    print_schedule(out, schedule);
+  if (options->stage <= STAGE_DOT)
+    return options->every_cpu;
+  Variant variant = target->emit(artifact->ir, schedule, artifact->format);
+  if (options->report)
+    report_variant(options, &variant);
+  if (target->listing && artifact->format != WRITE_OBJECT) {
+    fputs(target->listing(&variant), out);
+    return false;
   }
-  FOR_EACH (gpu, processors->gpus) {
-    const Schedule *schedule = schedule_for(program, nvptx_target(&gpu), gpu.name, options, out);
-    if (!schedule)
-      break;
-    Variant variant = emit_nvptx(schedule, &gpu, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM);
-    if (options->report) {
-      report_launches(options->report, program, &variant);
-      report_sharing(options->report, &variant);
-    }
-    if (format != WRITE_OBJECT) {
-      fputs(variant.ptx, out);
-      break;
-    }
-    PUSH(program->arena, variants, variant);
-  }
-  if (variants.count) {
-    emit_descriptor(ir, program, options->prefix, options->shared, variants.count, variants.items);
-    write_x86_module(ir, format, out);
-  }
-  ir_destroy(ir);
-  return libraries;
+  PUSH(schedule->arena, artifact->variants, variant);
+  add_called_libraries(schedule, &artifact->libraries);
+  return true;
 }
 
 Libraries compile_program(const Program *recorded, const CompileOptions *options, FILE *out) {
-  Processors processors = parse_processors(recorded->arena, options);
-  verify_program(recorded, "recording");
-  if (options->stage == STAGE_RECORDED) {
-    print_program(out, recorded);
-    return (Libraries){0};
-  }
-  Program *program = keep_rounded_copies(simplify(recorded));
-  if (options->optimize)
-    restructure(program, options->caprice);
-  verify_program(program, "simplification");
-  if (options->stage == STAGE_GRAPH) {
+  const Program *program = transform_program(recorded, options);
+  if (options->stage <= STAGE_GRAPH) {
     print_program(out, program);
     return (Libraries){0};
   }
-  legalize(program);
-  verify_program(program, "legalization");
-  if (multiplies_bf16(program))
-    processors.cpus = with_bf16(program->arena, &processors.cpus);
-  return generate_code(program, &processors, options, out);
+  const Target *target = options->target;
+  const Backend *backend = target->backend ? target->backend : host_target()->backend;
+  Artifact artifact = {.ir = create_module(program->arena, options->prefix, backend),
+                       .format = options->stage == STAGE_LLVM  ? WRITE_LLVM
+                                 : options->stage == STAGE_ASM ? WRITE_ASM
+                                                               : WRITE_OBJECT};
+  ProcessorList processors = list_processors(program, options);
+  for (int i = 0; i < processors.count; i++)
+    if (!add_or_print(&artifact, schedule_for(program, &processors.items[i], options), options, out))
+      break;
+  if (artifact.variants.count) {
+    emit_descriptor(artifact.ir, target, program, options->prefix, options->shared, artifact.variants.count,
+                    artifact.variants.items);
+    write_module(artifact.ir, backend, artifact.format, out);
+  }
+  ir_destroy(artifact.ir);
+  return artifact.libraries;
 }

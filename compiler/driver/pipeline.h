@@ -2,8 +2,7 @@
 #ifndef NNCC_DRIVER_PIPELINE_H
 #define NNCC_DRIVER_PIPELINE_H
 
-#include "graph/graph.h"
-#include "schedule/tuning.h"
+#include "driver/targets.h"
 
 // In order. Each but the last is text.
 typedef enum {
@@ -18,31 +17,26 @@ typedef enum {
   STAGE_OBJECT,
 } Stage;
 
-typedef enum { TARGET_X86, TARGET_NVPTX } TargetKind;
-
-// Who computes large matrix products on x86.
-typedef enum { GEMM_AUTO, GEMM_NATIVE, GEMM_OPENBLAS } Gemm;
-
 typedef struct {
   const char *prefix; // of the exported symbols
-  TargetKind target;
+  const Target *target;
   const char *cpus; // as given to -mcpu, or NULL
   Gemm gemm;
   const Tuning *tuning; // or NULL
   bool optimize;        // fuse, and reuse buffers
   bool shared;          // the object will become a shared library
   Stage stage;          // what to write
-  bool every_cpu;       // print a schedule for each x86 processor, and not just for the best
-  uint64_t caprice;     // for tests: see Target
+  bool every_cpu;       // print a schedule for each processor, and not just for the best
+  uint64_t fuzz_seed;   // for tests: unless 0, it seeds random choices in place of the cost model's
   FILE *report;         // receives -report, unless NULL
 } CompileOptions;
 
-// What must be linked with the code.
-typedef struct {
-  bool openblas;
-} Libraries;
-
-// Writes the chosen stage to `out`. The recorded graphs stay as they are, for the reference interpreter.
+// Writes the chosen stage to `out`, and gives what the code must be linked with. The recorded graphs stay as they are,
+// for the reference interpreter.
 Libraries compile_program(const Program *recorded, const CompileOptions *options, FILE *out);
+
+// These run the same passes up to the chosen stage, and give the result instead of printing it.
+const Program *transform_program(const Program *recorded, const CompileOptions *options);
+const Schedule *schedule_program(const Program *recorded, const CompileOptions *options); // for the best processor
 
 #endif

@@ -175,21 +175,23 @@ void link_shared_library(Arena *arena, const char *object, Libraries needed, con
   Words command = find_tool(arena, "CC", "cc");
   PUSH(arena, command, object);
   add_words(arena, &command, "-shared -nostartfiles -Wl,-Bsymbolic,-z,defs,-z,now,-z,noexecstack,--as-needed -lm");
-  if (needed.openblas)
-    PUSH(arena, command, "-lopenblas");
+  const char *purpose = "link the artifact";
+  FOR_EACH (other, needed) {
+    PUSH(arena, command, arena_format(arena, "-l%s", other->link_name));
+    purpose =
+        arena_format(arena, "%s with %s; install it (Debian: %s), name its folder in LIBRARY_PATH, or use -gemm native",
+                     purpose, other->name, other->package);
+  }
   add_output(arena, &command, library);
-  run(arena, command,
-      needed.openblas ? "link the artifact with OpenBLAS; install it (Debian: libopenblas-dev), name its folder in "
-                        "LIBRARY_PATH, or use -gemm native"
-                      : "link the artifact");
+  run(arena, command, purpose);
 }
 
-bool can_link_openblas(Arena *arena, const char *folder) {
+bool can_link(Arena *arena, const Library *library, const char *folder) {
   Words command = find_tool(arena, "CC", "cc");
-  add_words(arena, &command, "-shared -nostartfiles -lopenblas");
+  add_words(arena, &command, arena_format(arena, "-shared -nostartfiles -l%s", library->link_name));
   add_output(arena, &command, path_in(arena, folder, "empty.so"));
   FILE *messages = create_file(path_in(arena, folder, "messages.txt"));
-  bool can = attempt(messages, messages, arena, command, "look for OpenBLAS");
+  bool can = attempt(messages, messages, arena, command, arena_format(arena, "look for %s", library->name));
   fclose(messages);
   return can;
 }

@@ -15,6 +15,6 @@ void link_shared_library(Arena *arena, const char *object, Libraries needed, con
 void create_archive(Arena *arena, const char *object, const char *archive);
 
 // Tries it in the folder, and prints nothing.
-bool can_link_openblas(Arena *arena, const char *folder);
+bool can_link(Arena *arena, const Library *library, const char *folder);
 
 #endif

@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The least share of the time that must be saved. A dependence on OpenBLAS has to be worth having.
-static const double PRODUCT_MARGIN = 0.02, FUNCTION_MARGIN = 0.01, OPENBLAS_MARGIN = 0.05;
+// The least share of the time that must be saved. A dependence on a library has to be worth having.
+static const double PRODUCT_MARGIN = 0.02, FUNCTION_MARGIN = 0.01, LIBRARY_MARGIN = 0.05;
 
 typedef struct {
   Knob knob;
@@ -24,8 +24,8 @@ typedef struct {
 static const Setting tile_settings[] = {
     {KNOB_WIDTH, 1}, {KNOB_WIDTH, 2}, {KNOB_WIDTH, 3}, {KNOB_HEIGHT, 1}, {KNOB_ROW_AXIS, 1}};
 static const Setting block_settings[] = {
-    {KNOB_BLOCKS, 1}, {KNOB_BLOCKS, -1}, {KNOB_PACK_VECTORS, 1}, {KNOB_PACK_ROWS, 1}, {KNOB_DEFER_EPILOGUE, 1}};
-static const Setting openblas_setting = {KNOB_OPENBLAS, 1};
+    {KNOB_BLOCKS, 1}, {KNOB_BLOCKS, 2}, {KNOB_PACK_VECTORS, 1}, {KNOB_PACK_ROWS, 1}, {KNOB_DEFER_EPILOGUE, 1}};
+static const Setting library_setting = {KNOB_LIBRARY, 1};
 
 typedef struct {
   const Tuning *tuning;
@@ -102,7 +102,7 @@ static void keep_if_better(Tuner *tuner, const Tuning *tuning, double margin) {
 
 static void tune_layouts(Tuner *tuner) {
   for (int leaning = 0; leaning < LEANING_COUNT; leaning++)
-    for (int8_t way = -1; way <= 1 && !tuner->best.tuning->leanings[leaning]; way += 2) {
+    for (int8_t way = LEAN_AWAY; way >= LEAN_TOWARD && !tuner->best.tuning->leanings[leaning]; way--) {
       Tuning *tuning = copy_best(tuner);
       tuning->leanings[leaning] = way;
       keep_if_better(tuner, tuning, FUNCTION_MARGIN);
@@ -134,9 +134,11 @@ static const char *summarize(const Tuner *tuner, RatioList functions, Entrant en
   for (int f = 0; f < functions.count; f++)
     text = arena_format(tuner->arena, "%s%s%s %.2fx", text, f ? ", " : "", tuner->program->functions.items[f]->name,
                         1 / functions.items[f].median);
-  return arena_format(tuner->arena, "%s%s, for %s on %d thread%s%s", text, functions.count ? " as fast" : "",
-                      entrant.cpu, entrant.threads, entrant.threads == 1 ? "" : "s",
-                      tuner->best.needed.openblas ? "; it calls OpenBLAS" : "");
+  text = arena_format(tuner->arena, "%s%s, for %s on %d thread%s", text, functions.count ? " as fast" : "", entrant.cpu,
+                      entrant.threads, entrant.threads == 1 ? "" : "s");
+  FOR_EACH (library, tuner->best.needed)
+    text = arena_format(tuner->arena, "%s; it calls %s", text, library->name);
+  return text;
 }
 
 static Finding search(const Job *job, const Program *program) {
@@ -153,8 +155,9 @@ static Finding search(const Job *job, const Program *program) {
   tune_layouts(&tuner);
   tune_products(&tuner, tile_settings, COUNT_OF(tile_settings), FUNCTION_MARGIN);
   tune_products(&tuner, block_settings, COUNT_OF(block_settings), FUNCTION_MARGIN);
-  if (job->options.compile.gemm == GEMM_AUTO && can_link_openblas(job->arena, job->scratch))
-    tune_products(&tuner, &openblas_setting, 1, OPENBLAS_MARGIN);
+  const Library *library = job->options.compile.target->gemm_library;
+  if (library && job->options.compile.gemm == GEMM_AUTO && can_link(job->arena, library, job->scratch))
+    tune_products(&tuner, &library_setting, 1, LIBRARY_MARGIN);
 
   // Among so many races, luck wins some. It does not win this one too.
   RatioList gains = {0};

@@ -65,7 +65,8 @@ static uint64_t hash_program(uint64_t hash, const Program *program) {
 
 uint64_t tuning_key(const Program *program, const CompileOptions *options) {
   const int flags[] = {options->gemm, options->optimize};
-  uint64_t hash = hash_text(hash_bytes(HASH_START, flags, sizeof(flags)), options->cpus ? options->cpus : "native");
+  uint64_t hash = hash_text(hash_bytes(HASH_START, flags, sizeof(flags)),
+                            options->cpus ? options->cpus : options->target->default_cpus);
   return hash_program(hash_own_build(hash_threads(hash_processor(hash))), program);
 }
 

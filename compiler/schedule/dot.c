@@ -125,8 +125,8 @@ void print_dot(FILE *out, const Schedule *schedule, const char *title) {
     Drawing d = {.out = out, .arena = arena_create(), .function = f};
     d.uses = NEW_ARRAY(d.arena, Use, schedule->buffers.count);
     fprintf(out, "  subgraph cluster_f%d {\n    label=\"function %s\";\n", f, routine->graph->name);
-    for (; d.kernel < routine->kernels.count; d.kernel++)
-      draw_kernel(&d, routine->kernels.items[d.kernel]);
+    for (; d.kernel < routine->steps.count; d.kernel++)
+      draw_kernel(&d, routine->steps.items[d.kernel].kernel);
     fputs("  }\n", out);
     arena_destroy(d.arena);
   }

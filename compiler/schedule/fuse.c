@@ -114,7 +114,7 @@ static void join_neighbours(Grouping *grouping, const int *stages) {
 static void join_siblings(Grouping *grouping) {
   FOR_EACH (node, grouping->graph->nodes) {
     const Node *latest = NULL;
-    if (element_count(&node->shape) < MIN_LARGE_ELEMENTS && !grouping->target->caprice)
+    if (!choose_whether(grouping->chooser, UNTUNED, element_count(&node->shape) >= MIN_LARGE_ELEMENTS))
       continue;
     FOR_EACH (use, member_of(grouping, node)->uses) {
       if (!group_of(grouping, use.user)->row_axes || group_of(grouping, use.user) == group_of(grouping, node))
@@ -150,18 +150,19 @@ static void join_nodes(Grouping *grouping) {
   choose_recomputed(grouping);
 }
 
-static void add_routine(Schedule *schedule, const Graph *graph, const Target *target, bool optimize) {
-  Grouping *grouping = create_groups(schedule->program, graph, target);
+static void add_routine(Schedule *schedule, const Graph *graph, bool optimize) {
+  Grouping *grouping = create_groups(schedule->program, graph, schedule->processor->chooser);
   if (optimize)
     join_nodes(grouping);
   GroupList order = order_groups(grouping);
   PUSH(schedule->arena, schedule->routines, lower_groups(schedule, grouping, &order));
 }
 
-Schedule *fuse(const Program *program, const Target *target, bool optimize) {
+Schedule *fuse(const Program *program, const Processor *processor, bool optimize) {
   Schedule *schedule = NEW(program->arena, Schedule);
   schedule->arena = program->arena;
   schedule->program = program;
+  schedule->processor = processor;
   schedule->variables = NEW_ARRAY(program->arena, Buffer *, program->variables.count);
   FOR_EACH (variable, program->variables) {
     Buffer *buffer = add_buffer(schedule, SPACE_STATE, variable->type, &variable->shape, variable->name);
@@ -169,9 +170,9 @@ Schedule *fuse(const Program *program, const Target *target, bool optimize) {
     schedule->variables[variable->index] = buffer;
   }
   FOR_EACH (graph, program->functions)
-    add_routine(schedule, graph, target, optimize);
-  add_routine(schedule, program->initializer, target, optimize);
+    add_routine(schedule, graph, optimize);
+  add_routine(schedule, program->initializer, optimize);
   if (program->refresher)
-    add_routine(schedule, program->refresher, target, optimize);
+    add_routine(schedule, program->refresher, optimize);
   return schedule;
 }

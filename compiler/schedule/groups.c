@@ -125,11 +125,11 @@ static void add_precedences(Grouping *grouping, Node *node) {
     add_precedence(&grouping->precedence, &group_of(grouping, use.user)->vertex, vertex);
 }
 
-Grouping *create_groups(const Program *program, const Graph *graph, const Target *target) {
+Grouping *create_groups(const Program *program, const Graph *graph, Chooser *chooser) {
   Arena *arena = graph->arena;
   Grouping *grouping = NEW(arena, Grouping);
   *grouping = (Grouping){.graph = graph,
-                         .target = target,
+                         .chooser = chooser,
                          .members = NEW_ARRAY(arena, Member, graph->nodes.count),
                          .precedence = {.arena = arena},
                          .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};

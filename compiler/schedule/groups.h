@@ -34,7 +34,7 @@ typedef LIST(Group *) GroupList;
 
 typedef struct {
   const Graph *graph;
-  const Target *target;
+  Chooser *chooser;
   Member *members; // by the node's id
   Precedence precedence;
   Node **variable_nodes; // by the variable's index
@@ -60,7 +60,7 @@ bool is_pointwise(Use use);
 bool feeds_a_loop(const Node *base, Use use);
 
 // Makes a group of each node that needs computing.
-Grouping *create_groups(const Program *program, const Graph *graph, const Target *target);
+Grouping *create_groups(const Program *program, const Graph *graph, Chooser *chooser);
 
 // Merges two groups if one kernel can do the work of both.
 bool merge_groups(Grouping *grouping, Group *a, Group *b);

@@ -105,6 +105,13 @@ bool has_total(const Kernel *kernel) {
   return false;
 }
 
+bool has_store_at(const Kernel *kernel, Level level) {
+  FOR_EACH (store, kernel->stores)
+    if (store.level == level)
+      return true;
+  return false;
+}
+
 bool is_product_operand(const Kernel *kernel, const Access *access) {
   return kernel->form == FORM_PRODUCT &&
          (access == kernel->anchor->operands[LEFT]->access || access == kernel->anchor->operands[RIGHT]->access);
@@ -134,7 +141,7 @@ bool picks_along(const Kernel *kernel, const Access *access, int axis) {
 int wanted_minor_dim(const Kernel *kernel, const Access *access) {
   int axis = kernel->plan.vector_axis;
   if (is_product_operand(kernel, access))
-    axis = operand_axis_of(kernel->plan, access);
+    axis = operand_axis_of(kernel->plan, access == kernel->anchor->operands[LEFT]->access ? LEFT : RIGHT);
   if (access->buffer->space == SPACE_POSITION || picks_along(kernel, access, axis))
     return NONE;
   return contiguous_dim(access, axis);

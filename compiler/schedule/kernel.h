@@ -41,21 +41,16 @@ Bits value_axes(const Kernel *kernel, const Value *value);
 // A total is a reduction over all of its kernel's loops.
 static inline bool is_total(const Value *value) { return value->kind == VALUE_REDUCE && value->level == LEVEL_TOTAL; }
 bool has_total(const Kernel *kernel);
+bool has_store_at(const Kernel *kernel, Level level);
 
 bool is_product_operand(const Kernel *kernel, const Access *access);
 
 // The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.
 int contiguous_dim(const Access *access, int axis);
 
-static inline bool is_turned(Plan plan, const Access *operand) {
-  return plan.turned && operand->dim[plan.vector_axis] != NONE;
-}
-
-// The axis along which a plan would like a product's operand to be contiguous.
-static inline int operand_axis_of(Plan plan, const Access *operand) {
-  if (is_turned(plan, operand))
-    return last_bit(plan.turned);
-  return plan.paired && operand->dim[plan.operand_axis] == NONE ? last_bit(plan.paired) : plan.operand_axis;
+// The axis along which a plan would like a product's operand, LEFT or RIGHT, to be contiguous.
+static inline int operand_axis_of(Plan plan, int side) {
+  return has_bit(plan.summed_sides, side) ? last_bit(plan.summed) : plan.operand_axis;
 }
 
 // The 16-bit type in which both operands of a product are stored, or else f32.
@@ -68,9 +63,9 @@ int wanted_minor_dim(const Kernel *kernel, const Access *access);
 bool picks_along(const Kernel *kernel, const Access *access, int axis);
 
 // The lanes that an axis fills: a power of two.
-static inline int lanes_for(const Target *target, int64_t size) {
+static inline int lanes_for(const Processor *processor, int64_t size) {
   int lanes = 1;
-  while (lanes < size && lanes < target->lanes)
+  while (lanes < size && lanes < processor->lanes)
     lanes *= 2;
   return lanes;
 }

@@ -2,16 +2,16 @@
 // an access that is not contiguous is made one element at a time; the aim is that none needs to be.
 #include "schedule/layout.h"
 
-void choose_layouts(Schedule *schedule, const Target *target) {
-  if (target->before_layout)
-    target->before_layout(target, schedule);
-  choose_plans(schedule, target);
-  if (target->transposes)
+void choose_layouts(Schedule *schedule) {
+  const Scheduler *scheduler = schedule->processor->scheduler;
+  if (scheduler->before_layout)
+    scheduler->before_layout(schedule);
+  choose_plans(schedule);
+  if (scheduler->transposes)
     insert_transpositions(schedule);
-  assign_strides(schedule, target);
+  assign_strides(schedule);
   schedule->laid_out = true;
-  if (target->after_layout)
-    target->after_layout(target, schedule);
+  scheduler->after_layout(schedule);
 }
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   Schedule *schedule;
   Routine *routine;
-  KernelList kernels;
+  StepList steps;
   Layouts *twins; // by the buffer's id: those that hold what it holds now
 } Insertion;
 
@@ -53,7 +53,7 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
       add_value(arena, kernel, (Value){.kind = VALUE_LOAD, .node = node, .access = &access, .level = LEVEL_ELEMENT});
   access.buffer = to;
   add_store(arena, kernel, (Store){.value = value, .access = &access, .level = LEVEL_ELEMENT});
-  PUSH(arena, in->kernels, kernel);
+  PUSH(arena, in->steps, kernel_step(kernel));
 }
 
 // The rows of a convolution's tile are whole images apart in an argument, and so compete for a few sets of the cache.
@@ -90,14 +90,15 @@ void insert_transpositions(Schedule *schedule) {
   int home_count = schedule->buffers.count;
   FOR_EACH (routine, schedule->routines) {
     Insertion in = {.schedule = schedule, .routine = routine, .twins = NEW_ARRAY(schedule->arena, Layouts, home_count)};
-    FOR_EACH (kernel, routine->kernels) {
+    FOR_EACH (step, routine->steps) {
+      const Kernel *kernel = step.kernel;
       FOR_EACH (value, kernel->values)
         if (value->access)
           redirect_read(&in, kernel, value);
-      PUSH(schedule->arena, in.kernels, kernel);
+      PUSH(schedule->arena, in.steps, step);
       FOR_EACH (store, kernel->stores)
         redirect_write(&in, kernel, &store);
     }
-    routine->kernels = in.kernels;
+    routine->steps = in.steps;
   }
 }

@@ -5,12 +5,12 @@
 #include "schedule/kernel.h"
 
 // Gives each kernel a plan and each buffer a minor dimension, so that kernels and transpositions together cost little.
-void choose_plans(Schedule *schedule, const Target *target);
+void choose_plans(Schedule *schedule);
 
 // Where a kernel wants another minor dimension than a buffer has, gives it a transposed twin of the buffer.
 void insert_transpositions(Schedule *schedule);
 
 // Works out the strides of buffers and accesses, and joins axes that walk through memory as one.
-void assign_strides(Schedule *schedule, const Target *target);
+void assign_strides(Schedule *schedule);
 
 #endif

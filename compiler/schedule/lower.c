@@ -254,7 +254,7 @@ static void lower_member(Lowering *l, const Node *node) {
 static void begin_kernel(Lowering *l, Form form) {
   l->kernel = NEW(l->schedule->arena, Kernel);
   l->kernel->form = form;
-  PUSH(l->schedule->arena, l->routine->kernels, l->kernel);
+  PUSH(l->schedule->arena, l->routine->steps, kernel_step(l->kernel));
 }
 
 static void begin_group_kernel(Lowering *l, Form form) {

@@ -9,29 +9,29 @@ enum { MAX_FITTED_BUFFERS = 4096 };
 
 static void extend_lifetimes(const AccessList *accesses, Wave wave) {
   FOR_EACH (access, *accesses) {
-    access->buffer->first_kernel = (int)min_of(access->buffer->first_kernel, wave.first);
-    access->buffer->last_kernel = wave.first + wave.count - 1;
+    access->buffer->first_step = (int)min_of(access->buffer->first_step, wave.first);
+    access->buffer->last_step = wave.first + wave.count - 1;
   }
 }
 
 static void find_lifetimes(const Routine *routine) {
   FOR_EACH (buffer, routine->scratch)
-    buffer->first_kernel = routine->kernels.count;
+    buffer->first_step = routine->steps.count;
   FOR_EACH_WAVE (wave, routine)
-    FOR_EACH (kernel, wave) {
-      extend_lifetimes(&kernel->reads, wave);
-      extend_lifetimes(&kernel->writes, wave);
+    FOR_EACH (step, wave) {
+      extend_lifetimes(step_reads(step), wave);
+      extend_lifetimes(step_writes(step), wave);
     }
 }
 
 static int64_t most_alive_at_once(Arena *arena, const Routine *routine) {
-  int64_t *change = NEW_ARRAY(arena, int64_t, routine->kernels.count + 1);
+  int64_t *change = NEW_ARRAY(arena, int64_t, routine->steps.count + 1);
   FOR_EACH (buffer, routine->scratch) {
-    change[buffer->first_kernel] += footprint(buffer);
-    change[buffer->last_kernel + 1] -= footprint(buffer);
+    change[buffer->first_step] += footprint(buffer);
+    change[buffer->last_step + 1] -= footprint(buffer);
   }
   int64_t alive = 0, most = 0;
-  for (int k = 0; k < routine->kernels.count; k++) {
+  for (int k = 0; k < routine->steps.count; k++) {
     alive += change[k];
     most = max_of(most, alive);
   }
@@ -56,7 +56,7 @@ static int larger_first(const void *a, const void *b) {
 static int64_t find_gap(Buffer *const *placed, int count, const Buffer *buffer) {
   int64_t end = 0, best = NONE, best_size = INT64_MAX;
   for (int i = 0; i < count; i++) {
-    if (placed[i]->last_kernel < buffer->first_kernel || buffer->last_kernel < placed[i]->first_kernel)
+    if (placed[i]->last_step < buffer->first_step || buffer->last_step < placed[i]->first_step)
       continue;
     int64_t size = placed[i]->offset - end;
     if (size >= footprint(buffer) && size < best_size) {
@@ -86,14 +86,14 @@ static int64_t place_in_best_gaps(Buffer **buffers, int count) {
 // As a heap would, from `start` on: each buffer takes a hole when it is born, and leaves one when it dies.
 static int64_t place_as_they_come(const Routine *routine, Buffer *const *buffers, int count, int64_t start) {
   Arena *arena = arena_create();
-  BufferList *born = NEW_ARRAY(arena, BufferList, routine->kernels.count + 1);
-  BufferList *dying = NEW_ARRAY(arena, BufferList, routine->kernels.count + 1);
+  BufferList *born = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
+  BufferList *dying = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
   for (int i = 0; i < count; i++) {
-    PUSH(arena, born[buffers[i]->first_kernel], buffers[i]);
-    PUSH(arena, dying[buffers[i]->last_kernel], buffers[i]);
+    PUSH(arena, born[buffers[i]->first_step], buffers[i]);
+    PUSH(arena, dying[buffers[i]->last_step], buffers[i]);
   }
   Holes holes = {.arena = arena, .end = start};
-  for (int k = 0; k < routine->kernels.count; k++) {
+  for (int k = 0; k < routine->steps.count; k++) {
     FOR_EACH (buffer, born[k])
       buffer->offset = take_hole(&holes, footprint(buffer));
     FOR_EACH (buffer, dying[k])

@@ -48,25 +48,25 @@ struct Choice {
 
 typedef struct {
   Arena *arena;
-  const Target *target;
+  const Processor *processor;
+  double slants[LEANING_COUNT];
   Site *sites; // by the buffer's id
   LIST(Choice *) choices;
   int chain;
 } Search;
 
-// What -tune makes a cost count for: its `factor` if it is to be avoided, and the inverse if it is favoured.
-static double slant(const Search *search, Leaning leaning, double factor) {
-  const Tuning *tuning = search->target->tuning;
-  return tuning ? pow(factor, -tuning->leanings[leaning]) : 1;
+// What -tune makes a cost count for.
+static double choose_slant(Chooser *chooser, Leaning leaning) {
+  double factor = leaning == LEAN_TRANSPOSITIONS ? TRANSPOSITION_SLANT : PLAN_SLANT;
+  const double slants[] = {[LEAN_NOWHERE] = 1, [LEAN_TOWARD] = 1 / factor, [LEAN_AWAY] = factor};
+  return slants[choose_in_order(chooser, leaning_decision(leaning), COUNT_OF(slants))];
 }
 
-static double plan_cost(const Search *search, const Kernel *kernel, Plan plan) {
-  if (!search->target->tuning || kernel->form != FORM_PRODUCT)
-    return plan.cost;
-  bool has_batch_in_lanes = plan.vector_axis != NONE && is_batch(kernel->axes[plan.vector_axis]);
-  return plan.cost * (plan.operand_axis != plan.vector_axis ? slant(search, LEAN_DOT_PRODUCTS, PLAN_SLANT) : 1) *
-         (plan.turned ? slant(search, LEAN_TURNS, PLAN_SLANT) : 1) *
-         (has_batch_in_lanes ? slant(search, LEAN_BATCH_IN_LANES, PLAN_SLANT) : 1);
+static double plan_cost(const Search *search, Plan plan) {
+  double cost = plan.cost;
+  FOR_EACH_BIT (leaning, plan.leanings)
+    cost *= search->slants[leaning];
+  return cost;
 }
 
 static double transposition_cost(const Search *search, Site *site, int from_dim, int to_dim) {
@@ -75,8 +75,8 @@ static double transposition_cost(const Search *search, Site *site, int from_dim,
     site->transpositions = NEW_ARRAY(search->arena, double, rank *rank);
   double *cost = &site->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
-    *cost = search->target->transpose_cost(search->target, site->buffer, from_dim, to_dim) *
-            slant(search, LEAN_TRANSPOSITIONS, TRANSPOSITION_SLANT);
+    *cost = search->processor->scheduler->transpose_cost(search->processor, site->buffer, from_dim, to_dim) *
+            search->slants[LEAN_TRANSPOSITIONS];
   return *cost;
 }
 
@@ -112,8 +112,7 @@ static double settle(const Search *search, Site *site) {
 // Returns the change in the total cost.
 static double switch_plan(const Search *search, Choice *choice, int plan) {
   Kernel *kernel = choice->kernel;
-  double change =
-      choice->weight * (plan_cost(search, kernel, choice->plans.items[plan]) - plan_cost(search, kernel, kernel->plan));
+  double change = choice->weight * (plan_cost(search, choice->plans.items[plan]) - plan_cost(search, kernel->plan));
   choice->plan = plan;
   kernel->plan = choice->plans.items[plan];
   for (int i = 0; i < choice->claims.count; i++) {
@@ -219,7 +218,7 @@ static void add_claim(Search *search, Choice *choice, const Routine *routine, co
 static void add_choice(Search *search, const Routine *routine, Kernel *kernel, double weight) {
   Choice *choice = NEW(search->arena, Choice);
   *choice = (Choice){.kernel = kernel, .weight = weight};
-  search->target->list_plans(search->target, kernel, search->arena, &choice->plans);
+  search->processor->scheduler->list_plans(search->processor, kernel, search->arena, &choice->plans);
   FOR_EACH (access, kernel->reads)
     add_claim(search, choice, routine, access, false);
   FOR_EACH (access, kernel->writes)
@@ -235,15 +234,18 @@ static int cheapest_plan(const PlanList *plans) {
   return cheapest;
 }
 
-void choose_plans(Schedule *schedule, const Target *target) {
+void choose_plans(Schedule *schedule) {
   Arena *arena = arena_create();
-  Search search = {.arena = arena, .target = target, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
+  Search search = {
+      .arena = arena, .processor = schedule->processor, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
+  for (Leaning leaning = 0; leaning < LEANING_COUNT; leaning++)
+    search.slants[leaning] = choose_slant(schedule->processor->chooser, leaning);
   FOR_EACH (buffer, schedule->buffers) {
     search.sites[buffer->id] = (Site){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
     buffer->minor_dim = last_bit(wide_dims(&buffer->shape));
   }
   FOR_EACH (routine, schedule->routines)
-    FOR_EACH (kernel, routine->kernels)
+    FOR_EACH_KERNEL (kernel, routine->steps)
       add_choice(&search, routine, kernel, is_function(schedule, routine) ? 1 : SELDOM_WEIGHT);
   FOR_EACH (choice, search.choices)
     switch_plan(&search, choice, cheapest_plan(&choice->plans));

@@ -4,8 +4,11 @@
 
 #include <inttypes.h>
 
-static void print_axes(FILE *out, Arena *arena, const Kernel *kernel) {
+static void print_heading(FILE *out, Arena *arena, Step step) {
+  const Kernel *kernel = step.kernel;
   fprintf(out, "%s%s%s", kernel_form_text(kernel), loop_axes(kernel) ? " " : "", kernel_axes_text(arena, kernel));
+  if (step.kind == STEP_CALL)
+    fprintf(out, ", by %s", step.library->name);
 }
 
 static void print_index(FILE *out, const Access *access, int dim) {
@@ -48,29 +51,19 @@ static void print_value(FILE *out, const Value *value) {
   fprintf(out, "%s\n", level_notes[value->level]);
 }
 
-static void print_kernel(FILE *out, const Schedule *schedule, const Kernel *kernel) {
-  print_axes(out, schedule->arena, kernel);
+static void print_step(FILE *out, const Schedule *schedule, Step step) {
+  const Kernel *kernel = step.kernel;
+  print_heading(out, schedule->arena, step);
   for (int i = 0; i < kernel->derived_count; i++) {
     const DerivedAxis *derived = &kernel->derived[i];
     fprintf(out, ", %c=(%" PRId64 "%c%+" PRId64 "%c%+" PRId64 ")/%" PRId64, axis_letter(derived->axis),
             derived->kept_scale, axis_letter(derived->kept), derived->summed_scale, axis_letter(derived->summed),
             derived->offset, derived->divisor);
   }
-  const Plan *plan = &kernel->plan;
-  if (kernel->mapping_text)
-    fprintf(out, ", %s", kernel->mapping_text);
-  else if (schedule->laid_out && plan->vector_axis != NONE)
-    fprintf(out, ", vectors along %c", axis_letter(plan->vector_axis));
-  if (!kernel->mapping_text && schedule->laid_out && plan->operand_axis != plan->vector_axis)
-    fprintf(out, ", operands along %c", axis_letter(plan->operand_axis));
-  if (schedule->laid_out && plan->paired)
-    fprintf(out, ", pairs along %c", axis_letter(last_bit(plan->paired)));
-  if (schedule->laid_out && plan->turned)
-    fprintf(out, ", turned from along %c", axis_letter(last_bit(plan->turned)));
-  if (kernel->tactic_text)
-    fputs(kernel->tactic_text, out);
-  if (schedule->laid_out && plan->cost > 0)
-    fprintf(out, ", about %.0f cycles", plan->cost);
+  if (schedule->laid_out)
+    fputs(schedule->processor->scheduler->describe(schedule->arena, kernel), out);
+  if (schedule->laid_out && kernel->plan.cost > 0)
+    fprintf(out, ", about %.0f cycles", kernel->plan.cost);
   fputc('\n', out);
   FOR_EACH (value, kernel->values)
     print_value(out, value);
@@ -90,7 +83,7 @@ static void print_buffer(FILE *out, const Schedule *schedule, const Buffer *buff
   if (schedule->planned)
     fprintf(out, ", %" PRId64 " bytes at %" PRId64, buffer->bytes, buffer->offset);
   if (schedule->planned && buffer->space == SPACE_SCRATCH)
-    fprintf(out, ", kernels %d to %d", buffer->first_kernel, buffer->last_kernel);
+    fprintf(out, ", kernels %d to %d", buffer->first_step, buffer->last_step);
   fprintf(out, "%s%s\n", buffer->reason ? "  ; " : "", buffer->reason ? buffer->reason : "");
 }
 
@@ -102,9 +95,9 @@ void print_schedule(FILE *out, const Schedule *schedule) {
     fprintf(out, "\nfunction %s\n", routine->graph->name);
     FOR_EACH (buffer, routine->scratch)
       print_buffer(out, schedule, buffer);
-    for (int k = 0; k < routine->kernels.count; k++) {
-      fprintf(out, "  kernel %d%s: ", k, routine->kernels.items[k]->joins_wave ? ", beside the one before" : "");
-      print_kernel(out, schedule, routine->kernels.items[k]);
+    for (int k = 0; k < routine->steps.count; k++) {
+      fprintf(out, "  kernel %d%s: ", k, routine->steps.items[k].joins_wave ? ", beside the one before" : "");
+      print_step(out, schedule, routine->steps.items[k]);
     }
   }
 }
@@ -113,9 +106,9 @@ void print_schedule(FILE *out, const Schedule *schedule) {
 
 static bool same_op(const Node *a, const Node *b) { return a->op == b->op; }
 
-static void report_kernel(FILE *out, Arena *arena, const Kernel *kernel) {
-  print_axes(out, arena, kernel);
-  fputs(kernel->calls_openblas ? ", by OpenBLAS" : "", out);
+static void report_step(FILE *out, Arena *arena, Step step) {
+  const Kernel *kernel = step.kernel;
+  print_heading(out, arena, step);
   const char *lines = kernel_lines_text(arena, kernel, true);
   fprintf(out, "%s%s\n      ", *lines ? "  " : "", lines);
   FOR_EACH (value, kernel->values)
@@ -132,10 +125,10 @@ void print_report(FILE *out, const Schedule *schedule) {
     if (!is_function(schedule, routine))
       continue;
     fprintf(out, "function %s: %d kernels, %" PRId64 " floating-point operations in products\n", routine->graph->name,
-            routine->kernels.count, count_product_flops(routine->graph));
-    for (int k = 0; k < routine->kernels.count; k++) {
-      fprintf(out, " %c%3d ", routine->kernels.items[k]->joins_wave ? '&' : ' ', k);
-      report_kernel(out, schedule->arena, routine->kernels.items[k]);
+            routine->steps.count, count_product_flops(routine->graph));
+    for (int k = 0; k < routine->steps.count; k++) {
+      fprintf(out, " %c%3d ", routine->steps.items[k].joins_wave ? '&' : ' ', k);
+      report_step(out, schedule->arena, routine->steps.items[k]);
     }
     fprintf(out, "  state %" PRId64 " bytes, scratch %" PRId64 " bytes (lower bound %" PRId64 ")\n\n",
             schedule->state_bytes, routine->scratch_bytes, routine->scratch_bound);

@@ -88,7 +88,7 @@ static bool pays(const Recipe *recipe, const Node *node) {
     if (reader != latest)
       gain += gain_of_reader(recipe, node, latest = reader);
   }
-  return gain > 0 || grouping->target->caprice % 2;
+  return choose_whether(grouping->chooser, UNTUNED, gain > 0);
 }
 
 static void adopt(const Recipe *recipe, const Node *node) {
@@ -116,7 +116,7 @@ bool escapes(const Grouping *grouping, const Node *node) {
 void choose_recomputed(Grouping *grouping) {
   const Graph *graph = grouping->graph;
   bool *is_stored = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
-  int64_t least = grouping->target->caprice % 2 ? 0 : MIN_BYTES;
+  int64_t least = choose_whether(grouping->chooser, UNTUNED, true) ? MIN_BYTES : 0;
   FOR_EACH (node, graph->nodes) {
     is_stored[node->id] = escapes(grouping, node);
     Recipe recipe = {.grouping = grouping, .is_stored = is_stored, .elements = element_count(&node->shape)};

@@ -1,4 +1,4 @@
-// A program as kernels that read and write buffers: what fusion makes, layout and memory planning complete, and a
+// A program as steps that read and write buffers: what fusion makes, layout and memory planning complete, and a
 // target's emitter turns into code.
 #ifndef NNCC_SCHEDULE_SCHEDULE_H
 #define NNCC_SCHEDULE_SCHEDULE_H
@@ -30,7 +30,6 @@ typedef struct {
   const void *table;  // the data, in SPACE_TABLE
   const char *reason; // why a value in scratch is stored
   bool written_in_parts;
-  bool resident; // a resident routine uses it, and would like it in a GPU's shared memory
 
   // Set by choose_layouts.
   int minor_dim;      // the one with stride 1, or NONE if there is a single element
@@ -38,7 +37,7 @@ typedef struct {
   int64_t strides[MAX_RANK], bytes;
 
   // Set by plan_memory.
-  int first_kernel, last_kernel;
+  int first_step, last_step;
   int64_t offset;
 } Buffer;
 
@@ -112,11 +111,13 @@ typedef struct {
 
 // How a target runs a kernel. The accesses should be contiguous along these axes.
 typedef struct {
-  int vector_axis;  // or NONE
-  int operand_axis; // the same for a product's operands and a transposition's source
-  Bits paired;      // a summed axis whose terms go two at a time, or none; it takes that place for a broadcast operand
-  Bits turned;      // a summed axis, or none; it takes that place for the vector operand, which the kernel transposes
-  double cost;      // in cycles, roughly
+  int vector_axis;   // or NONE
+  int operand_axis;  // the same for a product's operands and a transposition's source
+  Bits summed;       // a summed axis that the plan treats specially, or none
+  Bits summed_sides; // the operands, LEFT and RIGHT, for which that axis takes the place of `operand_axis`
+  int method;        // the target's own name for this kind of plan
+  Bits leanings;     // those of -tune that apply to it
+  double cost;       // in cycles, roughly
 } Plan;
 
 typedef enum {
@@ -142,40 +143,72 @@ typedef struct {
   Value *anchor;            // the product or scan
   Source source;            // of a scatter, which has no value of its own
   Plan plan;
-
-  // Set for x86.
-  const struct Tactic *tactic;
-  const char *tactic_text;
-  bool calls_openblas;
-
-  // Set for a GPU.
-  bool joins_wave;               // it runs at the same time as the kernel before it
-  const struct Mapping *mapping; // onto threads
-  const char *mapping_text;
+  const void *decisions; // the target's own, once the layouts are chosen
 } Kernel;
 
-typedef LIST(Kernel *) KernelList;
+typedef struct Emitter Emitter;
+
+// Outside code that steps may call, and that the artifact is then linked with.
+typedef struct {
+  const char *name;      // for people
+  const char *link_name; // after -l
+  const char *package;   // Debian's
+  void (*emit_call)(Emitter *emitter);
+} Library;
+
+typedef LIST(const Library *) Libraries;
+
+typedef enum {
+  STEP_KERNEL, // loops that the target generates
+  STEP_CALL,   // a library does the kernel's work
+} StepKind;
+
+// Ordering and memory planning know a step only by what it reads and writes.
+typedef struct {
+  StepKind kind;
+  Kernel *kernel;         // what it computes
+  const Library *library; // of a call
+  bool joins_wave;        // it runs at the same time as the step before it
+} Step;
+
+typedef LIST(Step) StepList;
 typedef LIST(Buffer *) BufferList;
 
+static inline Step kernel_step(Kernel *kernel) { return (Step){.kind = STEP_KERNEL, .kernel = kernel}; }
+static inline Step call_step(Kernel *kernel, const Library *library) {
+  return (Step){.kind = STEP_CALL, .kernel = kernel, .library = library};
+}
+
+static inline const AccessList *step_reads(Step step) { return &step.kernel->reads; }
+static inline const AccessList *step_writes(Step step) { return &step.kernel->writes; }
+
+// Binds `each` to what each of the steps computes. A `break` does not leave it.
+#define FOR_EACH_KERNEL(each, steps)                                                                                   \
+  FOR_EACH (each##_step, steps)                                                                                        \
+    for (__auto_type each = each##_step.kernel; (each); (each) = NULL)
+
+// One of the program's graphs, as a sequence of steps.
 typedef struct {
   const Graph *graph;
-  KernelList kernels; // in the order in which they run
-  bool resident;      // on a GPU, one block runs them all in one launch
+  StepList steps; // in the order in which they run
   BufferList scratch;
   int64_t scratch_bytes;
   int64_t scratch_bound; // the most that is alive at one time
+  const void *decisions; // the target's own
 } Routine;
+
+typedef struct Processor Processor;
 
 typedef struct {
   Arena *arena;
   const Program *program;
+  const Processor *processor;
   BufferList buffers;
   Buffer **variables;       // by the variable's index
   LIST(Routine *) routines; // the functions, the initializer, and the refresher if there is one
   bool laid_out, planned;
   int64_t state_bytes, scratch_bytes;
-  int64_t workspace_bytes; // that each x86 thread needs of its own
-  bool calls_openblas;
+  const void *decisions; // the target's own
 } Schedule;
 
 // Otherwise it runs seldom, and its speed hardly matters.
@@ -183,41 +216,50 @@ static inline bool is_function(const Schedule *schedule, const Routine *routine)
   return routine->graph != schedule->program->initializer && routine->graph != schedule->program->refresher;
 }
 
+// Adds those that the schedule's steps call, unless the list has them.
+void add_called_libraries(const Schedule *schedule, Libraries *libraries);
+
 typedef LIST(Plan) PlanList;
 
 // What the passes ask of a target.
-typedef struct Target Target;
-struct Target {
-  int lanes; // a minor dimension is padded to whole vectors of up to this many elements
-  int registers;
-  int64_t cache_bytes; // of an x86 core's second-level cache
-  int capability;      // of a GPU
-  bool pairs_bf16;     // one instruction adds two terms of bf16 to each lane
+typedef struct {
   bool aligns_vectors; // a vector in memory must start at a multiple of its size
-  bool calls_openblas; // for the large products of x86 functions
-  void (*list_plans)(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans);
+  void (*list_plans)(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans);
 
   // What it costs that a kernel wants another minor dimension than a buffer has. Unless the target `transposes` the
   // buffer, the kernel takes it as it is.
-  double (*transpose_cost)(const Target *target, const Buffer *buffer, int from_dim, int to_dim);
+  double (*transpose_cost)(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim);
   bool transposes;
 
   // How far apart to put rows of this many elements, in state or scratch.
-  int64_t (*row_pitch)(const Buffer *buffer, int64_t elements);
+  int64_t (*row_pitch)(const Schedule *schedule, const Buffer *buffer, int64_t elements);
 
-  // The target's own first and last steps of choose_layouts, or NULL.
-  void (*before_layout)(const Target *target, Schedule *schedule);
-  void (*after_layout)(const Target *target, Schedule *schedule);
+  // The target's own first and last parts of choose_layouts. The first may be NULL.
+  void (*before_layout)(Schedule *schedule);
+  void (*after_layout)(Schedule *schedule);
 
-  const Tuning *tuning; // or NULL
+  // A kernel's plan and decisions for -emit schedule, each after a comma.
+  const char *(*describe)(Arena *arena, const Kernel *kernel);
+} Scheduler;
 
-  // For tests. Unless 0, it seeds random choices in place of the cost model, so that small programs try them all.
-  uint64_t caprice;
+// Who computes large matrix products: -gemm.
+typedef enum { GEMM_AUTO, GEMM_NATIVE, GEMM_LIBRARY } Gemm;
+
+// One of the processors that -mcpu names. Each gets a schedule and code of its own.
+struct Processor {
+  const char *name;
+  int lanes; // a minor dimension is padded to whole vectors of up to this many elements
+  const Scheduler *scheduler;
+  const void *details; // the target's own
+
+  // Set by the driver.
+  Chooser *chooser;
+  Gemm gemm;
 };
 
 // The passes, in order. Without `optimize`, each node is a kernel and each buffer has memory of its own.
-Schedule *fuse(const Program *program, const Target *target, bool optimize);
-void choose_layouts(Schedule *schedule, const Target *target);
+Schedule *fuse(const Program *program, const Processor *processor, bool optimize);
+void choose_layouts(Schedule *schedule);
 void plan_memory(Schedule *schedule, bool optimize);
 
 // Aborts, naming the stage, if the schedule is malformed.

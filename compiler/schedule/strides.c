@@ -32,7 +32,8 @@ static int64_t place_run(Buffer *buffer, Bits run, int64_t span) {
   return span;
 }
 
-static void lay_out(Buffer *buffer, Needs needs, const Target *target) {
+static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
+  const Processor *processor = schedule->processor;
   Bits left = wide_dims(&buffer->shape);
   int64_t span = 1;
   if (left) {
@@ -40,14 +41,16 @@ static void lay_out(Buffer *buffer, Needs needs, const Target *target) {
     span = place_run(buffer, minor_run, span);
     buffer->minor_room = buffer->shape.dims[buffer->minor_dim].size;
     if (is_internal(buffer) && minor_run == bit(buffer->minor_dim))
-      span = buffer->minor_room = round_up(span, lanes_for(target, span));
+      span = buffer->minor_room = round_up(span, lanes_for(processor, span));
     left &= ~minor_run;
   }
   // Further out, padding would only keep axes from being joined; but the taps of a window are read together too.
   for (bool is_first = true; left; is_first = false) {
     Bits ends = left & ~needs.glued;
     Bits run = run_ending_at(buffer, needs.glued, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
-    span = place_run(buffer, run, is_first || (run & needs.windowed) ? target->row_pitch(buffer, span) : span);
+    span =
+        place_run(buffer, run,
+                  is_first || (run & needs.windowed) ? processor->scheduler->row_pitch(schedule, buffer, span) : span);
     left &= ~run;
   }
   buffer->bytes = span * type_bytes(buffer->type);
@@ -86,7 +89,7 @@ static bool can_join_axes(const Kernel *kernel, int outer, int inner) {
   int64_t size = kernel->axes[inner].size;
   return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
          outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
-         !has_bit(kernel->plan.paired | kernel->plan.turned, outer) && !is_batch(kernel->axes[inner]) &&
+         !has_bit(kernel->plan.summed, outer) && !is_batch(kernel->axes[inner]) &&
          walk_as_one(&kernel->reads, outer, inner, size) && walk_as_one(&kernel->writes, outer, inner, size);
 }
 
@@ -103,17 +106,17 @@ static void join_axes(Kernel *kernel) {
       }
 }
 
-void assign_strides(Schedule *schedule, const Target *target) {
+void assign_strides(Schedule *schedule) {
   Needs *needs = NEW_ARRAY(schedule->arena, Needs, schedule->buffers.count);
   FOR_EACH (routine, schedule->routines)
-    FOR_EACH (kernel, routine->kernels) {
+    FOR_EACH_KERNEL (kernel, routine->steps) {
       note_needs(needs, kernel, &kernel->reads);
       note_needs(needs, kernel, &kernel->writes);
     }
   FOR_EACH (buffer, schedule->buffers)
-    lay_out(buffer, needs[buffer->id], target);
+    lay_out(schedule, buffer, needs[buffer->id]);
   FOR_EACH (routine, schedule->routines)
-    FOR_EACH (kernel, routine->kernels) {
+    FOR_EACH_KERNEL (kernel, routine->steps) {
       resolve_accesses(kernel, &kernel->reads);
       resolve_accesses(kernel, &kernel->writes);
       join_axes(kernel);

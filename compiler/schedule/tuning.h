@@ -1,22 +1,24 @@
 // Where -tune departs from the cost model. Every setting gives right results, and 0 leaves the choice to the model.
+// A setting is a rank: how many of the candidates that the model prefers are passed over.
 #ifndef NNCC_SCHEDULE_TUNING_H
 #define NNCC_SCHEDULE_TUNING_H
 
-#include <stdint.h>
+#include "support/choice.h"
 
-// Things that the search for layouts can be made to favour (1) or avoid (-1), throughout the program.
+// Things that the search for layouts can be made to favour or avoid, throughout the program.
 typedef enum { LEAN_TRANSPOSITIONS, LEAN_DOT_PRODUCTS, LEAN_TURNS, LEAN_BATCH_IN_LANES, LEANING_COUNT } Leaning;
+enum { LEAN_NOWHERE, LEAN_TOWARD, LEAN_AWAY };
 
-// Of one x86 product.
+// Of one product.
 typedef enum {
   KNOB_WIDTH,        // how many of the best tile widths to pass over
   KNOB_HEIGHT,       // 1: the best tile with another number of rows
   KNOB_ROW_AXIS,     // 1: the best tile with its rows along another axis
-  KNOB_BLOCKS,       // 1: twice as large; -1: half
+  KNOB_BLOCKS,       // 1: twice as large; 2: half
   KNOB_PACK_VECTORS, // 1: the opposite of what the model says, as for the next two
   KNOB_PACK_ROWS,
   KNOB_DEFER_EPILOGUE,
-  KNOB_OPENBLAS, // 1: call it
+  KNOB_LIBRARY, // 1: leave it to the target's library
   KNOB_COUNT,
 } Knob;
 
@@ -34,8 +36,11 @@ typedef struct {
   Tweak products[]; // in the order of the functions and their kernels
 } Tuning;
 
-static inline Tweak tweak_of(const Tuning *tuning, int product) {
-  return tuning && product < tuning->product_count ? tuning->products[product] : (Tweak){0};
-}
+enum { NO_PRODUCT = -1, WHOLE_PROGRAM = -2 }; // the sites of decisions, besides the numbers of products
+
+static inline Decision knob_decision(Knob knob, int product) { return (Decision){(int)knob, product}; }
+static inline Decision leaning_decision(Leaning leaning) { return (Decision){(int)leaning, WHOLE_PROGRAM}; }
+
+Chooser *tuned_chooser(Arena *arena, const Tuning *tuning);
 
 #endif

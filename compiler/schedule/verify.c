@@ -36,7 +36,9 @@ static const char *check_values(const Kernel *kernel) {
   return NULL;
 }
 
-static const char *check_kernel(const Schedule *schedule, const Kernel *kernel, bool *written) {
+static const char *check_step(const Schedule *schedule, Step step, bool *written) {
+  const Kernel *kernel = step.kernel;
+  REQUIRE((step.kind == STEP_CALL) == (step.library != NULL));
   const char *problem = check_values(kernel);
   FOR_EACH (access, kernel->reads) {
     REQUIRE(access->buffer->space != SPACE_SCRATCH || written[access->buffer->id]);
@@ -59,28 +61,28 @@ static int compare_places(const void *left, const void *right) {
 typedef struct {
   Arena *arena;
   void *tree;
-  BufferList *ending; // by their last kernel
+  BufferList *ending; // by their last step
 } Alive;
 
 static const char *check_new_buffer(const Routine *routine, Buffer *buffer, Alive *alive) {
   REQUIRE(buffer->offset % BUFFER_ALIGNMENT == 0 && buffer->offset + buffer->bytes <= routine->scratch_bytes);
-  REQUIRE(buffer->first_kernel <= buffer->last_kernel && buffer->last_kernel < routine->kernels.count);
+  REQUIRE(buffer->first_step <= buffer->last_step && buffer->last_step < routine->steps.count);
   Buffer *const *in_its_place = (Buffer **)tsearch(buffer, &alive->tree, compare_places);
   REQUIRE(in_its_place && *in_its_place == buffer);
-  PUSH(alive->arena, alive->ending[buffer->last_kernel], buffer);
+  PUSH(alive->arena, alive->ending[buffer->last_step], buffer);
   return NULL;
 }
 
 // Follows the buffers that are alive from wave to wave.
 static const char *check_memory(Arena *arena, const Routine *routine) {
-  Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->kernels.count)};
+  Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->steps.count)};
   const char *problem = NULL;
   FOR_EACH_WAVE (wave, routine) {
-    FOR_EACH (kernel, wave) {
-      FOR_EACH (access, kernel->reads)
-        REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_kernel >= wave.first);
-      FOR_EACH (access, kernel->writes)
-        if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_kernel == wave.first)
+    FOR_EACH (step, wave) {
+      FOR_EACH (access, *step_reads(step))
+        REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_step >= wave.first);
+      FOR_EACH (access, *step_writes(step))
+        if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_step == wave.first)
           problem = check_new_buffer(routine, access->buffer, &alive);
     }
     for (int k = wave.first; k < wave.first + wave.count; k++)
@@ -93,8 +95,8 @@ static const char *check_memory(Arena *arena, const Routine *routine) {
 void verify_schedule(const Schedule *schedule, const char *stage) {
   bool *written = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
   FOR_EACH (routine, schedule->routines) {
-    for (int k = 0; k < routine->kernels.count; k++) {
-      const char *problem = check_kernel(schedule, routine->kernels.items[k], written);
+    for (int k = 0; k < routine->steps.count; k++) {
+      const char *problem = check_step(schedule, routine->steps.items[k], written);
       if (problem)
         internal_error("after %s: %s, kernel %d: %s", stage, routine->graph->name, k, problem);
     }

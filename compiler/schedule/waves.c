@@ -7,23 +7,23 @@ typedef struct {
 
 // Only the pieces of a concatenation write a buffer that was written before, and they do not overlap. A scatter reads
 // what it adds to.
-static int earliest_wave(const Kernel *kernel, const Hazards *hazards) {
+static int earliest_wave(Step step, const Hazards *hazards) {
   int64_t wave = 0;
-  FOR_EACH (access, kernel->reads)
+  FOR_EACH (access, *step_reads(step))
     wave = max_of(wave, hazards[access->buffer->id].until_written);
-  FOR_EACH (access, kernel->writes) {
+  FOR_EACH (access, *step_writes(step)) {
     Hazards buffer = hazards[access->buffer->id];
-    wave = max_of(wave, max_of(buffer.until_read, kernel->form == FORM_SCATTER ? buffer.until_written : 0));
+    wave = max_of(wave, max_of(buffer.until_read, step.kernel->form == FORM_SCATTER ? buffer.until_written : 0));
   }
   return (int)wave;
 }
 
-static void note_accesses(const Kernel *kernel, int wave, Hazards *hazards) {
-  FOR_EACH (access, kernel->reads) {
+static void note_accesses(Step step, int wave, Hazards *hazards) {
+  FOR_EACH (access, *step_reads(step)) {
     int *until = &hazards[access->buffer->id].until_read;
     *until = (int)max_of(*until, wave + 1);
   }
-  FOR_EACH (access, kernel->writes) {
+  FOR_EACH (access, *step_writes(step)) {
     int *until = &hazards[access->buffer->id].until_written;
     *until = (int)max_of(*until, wave + 1);
   }
@@ -32,26 +32,26 @@ static void note_accesses(const Kernel *kernel, int wave, Hazards *hazards) {
 int form_waves(const Schedule *schedule, Routine *routine) {
   Arena *arena = arena_create();
   Hazards *hazards = NEW_ARRAY(arena, Hazards, schedule->buffers.count);
-  KernelList *waves = NEW_ARRAY(arena, KernelList, routine->kernels.count + 1);
-  FOR_EACH (kernel, routine->kernels) {
-    int wave = earliest_wave(kernel, hazards);
-    note_accesses(kernel, wave, hazards);
-    kernel->joins_wave = waves[wave].count > 0;
-    PUSH(arena, waves[wave], kernel);
+  StepList *waves = NEW_ARRAY(arena, StepList, routine->steps.count + 1);
+  FOR_EACH (step, routine->steps) {
+    int wave = earliest_wave(step, hazards);
+    note_accesses(step, wave, hazards);
+    step.joins_wave = waves[wave].count > 0;
+    PUSH(arena, waves[wave], step);
   }
   int count = 0;
   for (int placed = 0; waves[count].count; count++)
-    FOR_EACH (kernel, waves[count])
-      routine->kernels.items[placed++] = kernel;
+    FOR_EACH (step, waves[count])
+      routine->steps.items[placed++] = step;
   arena_destroy(arena);
   return count;
 }
 
 Wave wave_at(const Routine *routine, int first) {
-  if (first == routine->kernels.count)
+  if (first == routine->steps.count)
     return (Wave){.first = first};
-  Wave wave = {.items = routine->kernels.items + first, .count = 1, .first = first};
-  while (first + wave.count < routine->kernels.count && wave.items[wave.count]->joins_wave)
+  Wave wave = {.items = routine->steps.items + first, .count = 1, .first = first};
+  while (first + wave.count < routine->steps.count && wave.items[wave.count].joins_wave)
     wave.count++;
   return wave;
 }

@@ -6,7 +6,7 @@
 #include "schedule/schedule.h"
 
 typedef struct {
-  Kernel **items;
+  Step *items;
   int count;
   int first; // its place in the routine's list
 } Wave;

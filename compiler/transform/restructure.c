@@ -1,7 +1,8 @@
 #include "transform/simplify.h"
 
-void restructure(Program *program, uint64_t caprice) {
-  bool always_stacks = caprice % 3 != 0, always_stages = caprice % 4 == 1;
+void restructure(Program *program, Chooser *chooser) {
+  bool always_stacks = choose_whether(chooser, UNTUNED, false);
+  bool always_stages = choose_whether(chooser, UNTUNED, false);
   for (int i = 0; i < program->functions.count; i++) {
     Graph *graph = refine_shapes(stack_products(program->functions.items[i], always_stacks));
     program->functions.items[i] = stage_reductions(graph, always_stages);

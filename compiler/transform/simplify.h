@@ -3,6 +3,7 @@
 #define NNCC_TRANSFORM_SIMPLIFY_H
 
 #include "graph/graph.h"
+#include "support/choice.h"
 
 // Returns a program with the same variables and results, in which constants are folded, nothing is computed twice or
 // in vain, and arithmetic on broadcast values is done before the broadcast. No sigmoid, detach or with_slope is left,
@@ -11,8 +12,8 @@ Program *simplify(const Program *program);
 
 Graph *simplify_graph(const Graph *graph);
 
-// Changes a simplified program's functions so that they fuse and share better. `caprice` is as in Target.
-void restructure(Program *program, uint64_t caprice);
+// Changes a simplified program's functions so that they fuse and share better.
+void restructure(Program *program, Chooser *chooser);
 
 // Its steps.
 Graph *stack_products(Graph *graph, bool at_any_size);

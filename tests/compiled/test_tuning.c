@@ -16,7 +16,7 @@ static Tuning *blank_tuning(void) {
 }
 
 static const char *schedule_with(const Program *program, const char *cpu, const Tuning *tuning) {
-  CompileOptions options = {.prefix = "test", .cpus = cpu, .tuning = tuning, .optimize = true, .stage = STAGE_SCHEDULE};
+  CompileOptions options = options_for((Build){.cpu = cpu, .tuning = tuning}, STAGE_SCHEDULE);
   Text text;
   compile_program(program, &options, begin_text(&text));
   const char *schedule = arena_format(test_arena(), "%s", end_text(&text));
@@ -28,7 +28,7 @@ START_TEST(each_knob_changes_the_code_of_its_own_processor) {
   Program *program = record_model(_i == KNOB_ROW_AXIS ? "conv_ae" : "mlp_big");
   Tuning *tuning = blank_tuning();
   for (int p = 0; p < PRODUCTS; p++)
-    tuning->products[p].knobs[_i] = _i == KNOB_BLOCKS ? -1 : 1;
+    tuning->products[p].knobs[_i] = _i == KNOB_BLOCKS ? 2 : 1;
   ck_assert(strcmp(schedule_with(program, AVX2, tuning), schedule_with(program, AVX2, NULL)) != 0);
   ck_assert(strcmp(schedule_with(program, AVX512, tuning), schedule_with(program, AVX512, NULL)) == 0);
   arena_destroy(program->arena);
@@ -39,7 +39,7 @@ START_TEST(leanings_change_the_layouts) {
   Tuning *tuning = blank_tuning();
   const char *untuned = schedule_with(program, AVX2, NULL);
   ck_assert(strcmp(schedule_with(program, AVX2, tuning), untuned) == 0);
-  memset(tuning->leanings, 1, sizeof(tuning->leanings));
+  memset(tuning->leanings, LEAN_TOWARD, sizeof(tuning->leanings));
   ck_assert(strcmp(schedule_with(program, AVX2, tuning), untuned) != 0);
   arena_destroy(program->arena);
 }
@@ -50,7 +50,7 @@ static const char *const models[] = {"dqn", "vae"};
 START_TEST(tuned_code_matches_the_reference) {
   Program *program = record_model(models[_i]);
   Tuning *tuning = blank_tuning();
-  memset(tuning->leanings, _i ? 1 : -1, sizeof(tuning->leanings));
+  memset(tuning->leanings, _i ? LEAN_TOWARD : LEAN_AWAY, sizeof(tuning->leanings));
   for (int p = 0; p < PRODUCTS; p++)
     tuning->products[p].knobs[p % KNOB_COUNT] = tuning->products[p].knobs[(p + 3 + _i) % KNOB_COUNT] = 1;
   expect_build_matches_reference(program, (Build){.cpu = AVX2, .threads = 2, .tuning = tuning});
@@ -59,7 +59,7 @@ START_TEST(tuned_code_matches_the_reference) {
 
 START_TEST(the_cache_gives_back_what_it_was_given) {
   Tuning *tuning = blank_tuning();
-  tuning->leanings[LEAN_TURNS] = -1;
+  tuning->leanings[LEAN_TURNS] = LEAN_AWAY;
   tuning->products[PRODUCTS - 1].knobs[KNOB_WIDTH] = 3;
   ck_assert(store_finding(test_arena(), "cache", 7, (Finding){tuning, "a summary"}));
   Finding finding = load_finding(test_arena(), "cache", 7);

@@ -54,7 +54,7 @@ void *load_module(Ir *ir) {
   const char *library = arena_format(test_arena(), "./module%d.so", loaded++);
   FILE *object = fopen("module.o", "wb");
   ck_assert_ptr_nonnull(object);
-  write_x86_module(ir, WRITE_OBJECT, object);
+  write_module(ir, x86_target.backend, WRITE_OBJECT, object);
   ck_assert_int_eq(fclose(object), 0);
   ir_destroy(ir);
   MUST_RUN("ld", "-shared", "-z", "defs", "-z", "text", "--fatal-warnings", "module.o", "-o", library);
@@ -96,8 +96,8 @@ static void emit_kernel(Ir *ir, const char *name, const Primitive *primitive, co
   LLVMValueRef function = ir_begin_function(ir, name, ir->none, COUNT_OF(parameters), parameters);
   LLVMSetLinkage(function, LLVMExternalLinkage);
   ir_set_attribute(ir, function, 1, "noalias");
-  set_function_cpu(ir, function, cpu);
-  ir->has_avx512 = cpu->lanes == 16;
+  x86_isa.set_function_cpu(ir, function, cpu);
+  ir->intrinsics = cpu->intrinsics;
 
   LLVMBasicBlockRef body = LLVMAppendBasicBlockInContext(ir->context, function, "body");
   LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(ir->context, function, "done");
@@ -118,9 +118,9 @@ static void emit_kernel(Ir *ir, const char *name, const Primitive *primitive, co
 Compiled compile_primitive(Primitive primitive) {
   static const int widths[] = {WIDEST, 8, 4, 1};
   Arena *arena = test_arena();
-  Ir *ir = ir_create(arena, "kernels");
+  Ir *ir = create_module(arena, "kernels", x86_target.backend);
   Compiled compiled = {.primitive = primitive};
-  CpuList cpus = parse_cpus(arena, "native,x86-64-v3");
+  CpuList cpus = x86_isa.parse_cpus(arena, "native,x86-64-v3");
   if (cpus.items[0].lanes < WIDEST)
     skip_for_want_of("x86-64-v4");
   FOR_EACH (cpu, cpus)
@@ -136,11 +136,11 @@ Compiled compile_primitive(Primitive primitive) {
 }
 
 const char *primitive_assembly(Primitive primitive, const Cpu *cpu) {
-  Ir *ir = ir_create(test_arena(), "kernels");
+  Ir *ir = create_module(test_arena(), "kernels", x86_target.backend);
   emit_kernel(ir, "kernel", &primitive, cpu, cpu->lanes);
   FILE *out = fopen("kernel.s", "w");
   ck_assert_ptr_nonnull(out);
-  write_x86_module(ir, WRITE_ASM, out);
+  write_module(ir, x86_target.backend, WRITE_ASM, out);
   ck_assert_int_eq(fclose(out), 0);
   ir_destroy(ir);
   return read_file("kernel.s");

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 #include "support/shell.h"
-#include "target/cpu/x86/machine.h"
+#include "target/cpu/x86/x86.h"
 
 enum { MAX_OPERANDS = 3, WIDEST = 16 };
 

@@ -7,7 +7,7 @@ static const char *const levels[] = {"x86-64-v3", "x86-64-v4"};
 
 // From the loop's label to its closing jump.
 static const char *loop_of(Primitive primitive, const char *level) {
-  const char *assembly = primitive_assembly(primitive, parse_cpus(test_arena(), level).items);
+  const char *assembly = primitive_assembly(primitive, x86_isa.parse_cpus(test_arena(), level).items);
   const char *start = strstr(assembly, ".LBB0_1:");
   ck_assert_msg(start, "no loop in:\n%.3000s", assembly);
   const char *end = strstr(start, "\t.LBB0_1\n");
@@ -62,7 +62,7 @@ static const char *const tunings[] = {"x86-64-v4",      "generic",        "skyla
                                       "icelake-server", "sapphirerapids", "znver4"};
 
 START_TEST(sixteen_lanes_stay_in_one_register) {
-  Cpu cpu = parse_cpus(test_arena(), "x86-64-v4").items[0];
+  Cpu cpu = x86_isa.parse_cpus(test_arena(), "x86-64-v4").items[0];
   cpu.tune = tunings[_i];
   const char *assembly = primitive_assembly((Primitive){.op = OP_TANH}, &cpu);
   expect_contains(assembly, "%zmm");

@@ -37,23 +37,28 @@ static LLVMValueRef emit_entry(Ir *ir, const char *name, int mark) {
   return function;
 }
 
+// A variant's code is its three entries.
+static void describe_entries(Ir *ir, const Variant *variant, FieldList *fields) {
+  ValueList entries = {.items = (LLVMValueRef *)variant->code, .count = 2};
+  PUSH(ir->arena, *fields, FIELD(features, abi_text(ir, "avx,avx2")));
+  PUSH(ir->arena, *fields, FIELD(entries, abi_pointers(ir, entries)));
+  PUSH(ir->arena, *fields, FIELD(initialize, entries.items[2]));
+}
+
 static void *load_description(const char *last_function, bool shared) {
   build_program(last_function);
-  Ir *ir = ir_create(program->arena, "net");
-  Schedule schedule = {
+  Ir *ir = create_module(program->arena, "net", x86_target.backend);
+  Schedule wide = {
+      .processor = &(Processor){.name = "wide"},
       .variables = (Buffer *[]){&(Buffer){0}, &(Buffer){.offset = 64, .strides = {1, 16}}, &(Buffer){.offset = 512}},
       .state_bytes = INT64_C(1) << 33};
+  Schedule narrow = wide;
+  narrow.processor = &(Processor){.name = "narrow"};
   LLVMValueRef entries[] = {emit_entry(ir, "net_score", 2), emit_entry(ir, "net_tick", 3),
                             emit_entry(ir, "net_program", 1)};
-  Variant variants[2] = {{.target = NNCC_ABI_X86,
-                          .cpu = "wide",
-                          .features = "avx,avx2",
-                          .schedule = &schedule,
-                          .scratch_bytes = 640,
-                          .entries = entries}};
-  variants[1] = variants[0];
-  variants[1].cpu = "narrow";
-  emit_descriptor(ir, program, "net", shared, COUNT_OF(variants), variants);
+  Variant variants[] = {{.schedule = &wide, .scratch_bytes = 640, .code = (void *)entries},
+                        {.schedule = &narrow, .code = (void *)entries}};
+  emit_descriptor(ir, &(Target){.describe = describe_entries}, program, "net", shared, COUNT_OF(variants), variants);
   return load_module(ir);
 }
 

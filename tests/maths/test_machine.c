@@ -1,6 +1,6 @@
 // The values of -mcpu.
 #include "refusal.h"
-#include "target/cpu/x86/machine.h"
+#include "target/cpu/x86/x86.h"
 
 static const struct {
   const char *list, *levels;
@@ -12,7 +12,7 @@ static const struct {
 };
 
 START_TEST(the_best_level_comes_first_and_none_twice) {
-  CpuList cpus = parse_cpus(test_arena(), lists[_i].list);
+  CpuList cpus = x86_isa.parse_cpus(test_arena(), lists[_i].list);
   const char *levels = "";
   FOR_EACH (cpu, cpus)
     levels = arena_format(test_arena(), "%s%s ", levels, cpu.level);
@@ -21,7 +21,7 @@ START_TEST(the_best_level_comes_first_and_none_twice) {
 END_TEST
 
 START_TEST(a_level_states_what_it_needs_and_has) {
-  const Cpu *cpus = parse_cpus(test_arena(), "x86-64-v3,x86-64-v4").items, *v4 = &cpus[0], *v3 = &cpus[1];
+  const Cpu *cpus = x86_isa.parse_cpus(test_arena(), "x86-64-v3,x86-64-v4").items, *v4 = &cpus[0], *v3 = &cpus[1];
   ck_assert_str_eq(v3->features, "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe");
   expect_contains(v4->features, v3->features);
   expect_contains(v4->features, ",avx512f,avx512bw,avx512cd,avx512dq,avx512vl");
@@ -31,13 +31,13 @@ END_TEST
 
 START_TEST(native_is_the_best_level_of_this_machine) {
   bool has_v4 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
-  CpuList cpus = parse_cpus(test_arena(), "native");
+  CpuList cpus = x86_isa.parse_cpus(test_arena(), "native");
   ck_assert_int_eq(cpus.count, 1);
   ck_assert_str_eq(cpus.items[0].level, has_v4 ? "x86-64-v4" : "x86-64-v3");
 }
 END_TEST
 
-static void parse(const char *list) { parse_cpus(test_arena(), list); }
+static void parse(const char *list) { x86_isa.parse_cpus(test_arena(), list); }
 
 static const struct {
   const char *list, *message;

@@ -13,7 +13,7 @@ static const struct {
 static Node *factor(Graph *g, int seed, Node *x) { return build_cast(g, x, kinds[seed % COUNT_OF(kinds)].type); }
 
 static void expect_any_mapping_matches(const Program *program, int seed) {
-  Build build = {.cpu = kinds[seed % COUNT_OF(kinds)].gpu, .seed = seed, .caprice = (uint64_t)seed + 1};
+  Build build = {.cpu = kinds[seed % COUNT_OF(kinds)].gpu, .seed = seed, .fuzz_seed = (uint64_t)seed + 1};
   expect_build_matches_reference(program, build);
 }
 

@@ -1,9 +1,6 @@
 #include "passes/claims.h"
 
 #include "dsl/recorder.h"
-#include "support/compiled.h"
-#include "target/cpu/cpu.h"
-#include "transform/simplify.h"
 
 void begin_model(void) {
   recorder_begin();
@@ -18,19 +15,22 @@ const Program *end_model(void) {
   return program;
 }
 
-const Graph *simplified(const Program *program) { return simplify(program)->functions.items[0]; }
+const Graph *transformed(const Program *program, Build build) {
+  CompileOptions options = options_for(build, STAGE_GRAPH);
+  return transform_program(program, &options)->functions.items[0];
+}
+
+const Graph *simplified(const Program *program) {
+  return transformed(program, (Build){.cpu = AVX512, .unoptimized = true});
+}
+
+const Routine *scheduled_for(const Program *program, Build build) {
+  CompileOptions options = options_for(build, STAGE_SCHEDULE);
+  return schedule_program(program, &options)->routines.items[0];
+}
 
 const Routine *scheduled(const Program *program, bool optimize) {
-  Program *simple = keep_rounded_copies(simplify(program));
-  if (optimize)
-    restructure(simple, 0);
-  legalize(simple);
-  Target target = x86_target(&parse_cpus(program->arena, AVX512).items[0]);
-  Schedule *schedule = fuse(simple, &target, optimize);
-  choose_layouts(schedule, &target);
-  plan_memory(schedule, optimize);
-  verify_schedule(schedule, "the test's passes");
-  return schedule->routines.items[0];
+  return scheduled_for(program, (Build){.cpu = AVX512, .unoptimized = !optimize});
 }
 
 int count_ops(const Graph *graph, Op op) {
@@ -42,20 +42,20 @@ int count_ops(const Graph *graph, Op op) {
 
 int count_kernels(const Routine *routine, Form form) {
   int count = 0;
-  FOR_EACH (kernel, routine->kernels)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     count += kernel->form == form;
   return count;
 }
 
 void expect_kernel_count(const Program *program, int count) {
   const Routine *routine = scheduled(program, true);
-  ck_assert_int_eq(routine->kernels.count - count_kernels(routine, FORM_TRANSPOSE), count);
+  ck_assert_int_eq(routine->steps.count - count_kernels(routine, FORM_TRANSPOSE), count);
   expect_matches_reference(program);
 }
 
 const Kernel *writer_of(const Routine *routine, const char *name) {
   size_t length = strlen(name);
-  FOR_EACH (kernel, routine->kernels)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     FOR_EACH (access, kernel->writes) {
       const char *written = access->buffer->name; // a twin's name goes on with an apostrophe
       if (strncmp(written, name, length) == 0 && (!written[length] || written[length] == '\''))

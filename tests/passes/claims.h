@@ -3,6 +3,7 @@
 #define NNCC_TESTS_PASSES_CLAIMS_H
 
 #include "schedule/kernel.h"
+#include "support/compiled.h"
 #include "support/shell.h"
 
 #include <nncc/model.h>
@@ -10,7 +11,11 @@
 void begin_model(void);
 const Program *end_model(void);
 
-// Of the first function, for AVX-512.
+// What the driver's passes make of the first function.
+const Graph *transformed(const Program *program, Build build);
+const Routine *scheduled_for(const Program *program, Build build);
+
+// The same for AVX-512. The graph is not restructured.
 const Graph *simplified(const Program *program);
 const Routine *scheduled(const Program *program, bool optimize);
 

@@ -1,8 +1,6 @@
 // What attention over a long sequence computes and keeps.
 #include "passes/claims.h"
 #include "support/compiled.h"
-#include "target/nvptx/nvptx.h"
-#include "transform/simplify.h"
 
 enum { WIDTH = 4 };
 
@@ -15,20 +13,10 @@ static const Program *layers_of_attention(int layers, int length, bool is_causal
   return end_model();
 }
 
-static int64_t scratch_on_gpu(const Program *program) {
-  Program *simple = simplify(program);
-  legalize(simple);
-  Target target = nvptx_target(&parse_gpus(program->arena, GPU).items[0]);
-  Schedule *schedule = fuse(simple, &target, true);
-  choose_layouts(schedule, &target);
-  plan_memory(schedule, true);
-  return schedule->routines.items[0]->scratch_bytes;
-}
-
 START_TEST(all_layers_together_need_less_than_one_square_of_scores) {
   enum { LENGTH = 2048 };
   const Program *program = layers_of_attention(3, LENGTH, _i % 2, _i % 2 ? 0.1 : 0);
-  int64_t bytes = _i < 2 ? scheduled(program, true)->scratch_bytes : scratch_on_gpu(program);
+  int64_t bytes = scheduled_for(program, (Build){.cpu = _i < 2 ? AVX512 : GPU})->scratch_bytes;
   ck_assert_int_lt(bytes, INT64_C(2) * LENGTH * LENGTH * sizeof(float));
 }
 

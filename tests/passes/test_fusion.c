@@ -111,7 +111,7 @@ START_TEST(pieces_are_written_straight_into_their_concatenation) {
 START_TEST(without_optimization_nothing_fuses) {
   begin_model();
   nn_output("y", nn_tanh(nn_exp(nn_abs(SAMPLE("x", 40)))));
-  ck_assert_int_eq(scheduled(end_model(), false)->kernels.count, 4);
+  ck_assert_int_eq(scheduled(end_model(), false)->steps.count, 4);
 }
 
 START_TEST(a_long_chain_is_cut_into_kernels_of_bounded_size) {
@@ -121,8 +121,8 @@ START_TEST(a_long_chain_is_cut_into_kernels_of_bounded_size) {
     x = nn_abs(nn_sub(x, 0.5));
   nn_output("y", x);
   const Routine *routine = scheduled(end_model(), true);
-  ck_assert_int_le(routine->kernels.count, 400);
-  FOR_EACH (kernel, routine->kernels)
+  ck_assert_int_le(routine->steps.count, 400);
+  FOR_EACH_KERNEL (kernel, routine->steps)
     ck_assert_int_le(kernel->values.count, 400);
 }
 

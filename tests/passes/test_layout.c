@@ -11,7 +11,7 @@ static void expect_contiguous(const Kernel *kernel, const AccessList *accesses) 
 }
 
 static void expect_only_whole_vectors(const Routine *routine) {
-  FOR_EACH (kernel, routine->kernels) {
+  FOR_EACH_KERNEL (kernel, routine->steps) {
     ck_assert(kernel->plan.operand_axis != NONE || !loop_axes(kernel));
     expect_contiguous(kernel, &kernel->reads);
     expect_contiguous(kernel, &kernel->writes);
@@ -22,15 +22,15 @@ START_TEST(a_weight_is_stored_as_its_product_wants_it) {
   begin_model();
   nn_output("y", nn_linear("fc", SAMPLE("x", nn_batch(24), 100), 96));
   const Routine *routine = scheduled(end_model(), true);
-  ck_assert_int_eq(routine->kernels.count, 1);
-  ck_assert_int_eq(routine->kernels.items[0]->anchor->operands[RIGHT]->access->buffer->minor_dim, 0);
+  ck_assert_int_eq(routine->steps.count, 1);
+  ck_assert_int_eq(routine->steps.items[0].kernel->anchor->operands[RIGHT]->access->buffer->minor_dim, 0);
 }
 
 START_TEST(a_narrow_layer_wastes_no_lanes) {
   begin_model();
   nn_output("y", nn_log_softmax(nn_linear("fc", SAMPLE("x", nn_batch(64), 48), 2), 1));
   const Routine *routine = scheduled(end_model(), true);
-  FOR_EACH (kernel, routine->kernels)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     ck_assert(kernel->form == FORM_TRANSPOSE || kernel->axes[kernel->plan.operand_axis].size >= 16);
 }
 

@@ -27,8 +27,8 @@ static bool touches(const AccessList *accesses, const Buffer *buffer) {
 // From the kernels themselves, and not from the planner's own record.
 static bool is_alive(const Routine *routine, const Buffer *buffer, int at) {
   bool written = false, needed = false;
-  for (int k = 0; k < routine->kernels.count; k++) {
-    const Kernel *kernel = routine->kernels.items[k];
+  for (int k = 0; k < routine->steps.count; k++) {
+    const Kernel *kernel = routine->steps.items[k].kernel;
     written |= k <= at && touches(&kernel->writes, buffer);
     needed |= k >= at && (touches(&kernel->reads, buffer) || touches(&kernel->writes, buffer));
   }
@@ -46,7 +46,7 @@ START_TEST(buffers_that_are_alive_together_never_overlap) {
   FOR_EACH (a, routine->scratch)
     FOR_EACH (b, routine->scratch) {
       shared += overlap(a, b);
-      for (int k = 0; overlap(a, b) && k < routine->kernels.count; k++)
+      for (int k = 0; overlap(a, b) && k < routine->steps.count; k++)
         ck_assert(!is_alive(routine, a, k) || !is_alive(routine, b, k));
     }
   ck_assert_int_gt(shared, 0);

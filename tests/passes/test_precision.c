@@ -33,7 +33,7 @@ START_TEST(activations_and_their_gradients_are_stored_only_in_16_bits) {
 START_TEST(the_optimizers_kernel_writes_the_weights_copy) {
   const Routine *routine = scheduled(network(halves[_i].given, NN_F32), true);
   ck_assert_ptr_eq(writer_of(routine, halves[_i].copy), writer_of(routine, "opt.fc1.weight.exp_avg"));
-  FOR_EACH (kernel, routine->kernels)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     if (kernel->form == FORM_PRODUCT)
       ck_assert_int_eq(factor_type(kernel), halves[_i].type);
 }
@@ -41,7 +41,7 @@ START_TEST(the_optimizers_kernel_writes_the_weights_copy) {
 START_TEST(only_the_input_has_a_kernel_just_to_round_it) {
   const Routine *routine = scheduled(network(halves[_i].given, NN_F32), true);
   int count = 0;
-  FOR_EACH (kernel, routine->kernels)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     count += kernel->values.count == 2 && kernel->values.items[1]->node->op == OP_CAST;
   ck_assert_int_eq(count, 1);
 }

@@ -3,7 +3,6 @@
 #include "reference/reference.h"
 #include "schedule/holes.h"
 #include "support/compiled.h"
-#include "transform/simplify.h"
 
 #include <pthread.h>
 
@@ -67,7 +66,7 @@ START_TEST(no_pass_recurses_along_a_chain) {
   ck_assert_int_eq(pthread_create(&thread, &attributes, take_through_the_passes, &_i), 0);
   pthread_join(thread, &routine);
   pthread_attr_destroy(&attributes);
-  ck_assert_int_gt(((const Routine *)routine)->kernels.count, 0);
+  ck_assert_int_gt(((const Routine *)routine)->steps.count, 0);
 }
 
 START_TEST(appending_in_a_loop_makes_one_concatenation) {

@@ -11,12 +11,8 @@ typedef struct {
 
 // Destroys the program.
 static Counts count_code(const Program *program, TargetKind target) {
-  CompileOptions options = {.prefix = "model",
-                            .target = target,
-                            .cpus = target == TARGET_X86 ? AVX2 : GPU,
-                            .optimize = true,
-                            .stage = STAGE_LLVM,
-                            .report = fopen("report.txt", "w")};
+  CompileOptions options = options_for((Build){.cpu = target == TARGET_X86 ? AVX2 : GPU}, STAGE_LLVM);
+  options.report = fopen("report.txt", "w");
   FILE *code = fopen("code.ll", "w");
   ck_assert(options.report && code);
   compile_program(program, &options, code);
@@ -71,7 +67,7 @@ START_TEST(more_steps_need_no_more_code) {
 
 START_TEST(shared_code_matches_the_reference) {
   const Program *program = _i < 2 ? layers(20, 7) : recurrence(70, 7, _i >= 4);
-  expect_build_matches_reference(program, (Build){.cpu = _i % 2 ? GPU : AVX2, .caprice = 1});
+  expect_build_matches_reference(program, (Build){.cpu = _i % 2 ? GPU : AVX2, .fuzz_seed = 1});
 }
 
 START_TEST(shared_code_runs_on_several_threads) {

@@ -1,15 +1,29 @@
 // Products that share a weight.
 #include "passes/claims.h"
 #include "support/compiled.h"
-#include "transform/simplify.h"
+
+// The first fuzz seed with which the passes stack even small products.
+static uint64_t stacking_seed(void) {
+  static uint64_t seed;
+  if (seed)
+    return seed;
+  begin_model();
+  nn_output("y", nn_linear("fc", SAMPLE("a", 2, 4), 4));
+  nn_output("z", nn_linear("fc", SAMPLE("b", 2, 4), 4));
+  const Program *program = end_model();
+  for (seed = 1; count_ops(transformed(program, (Build){.cpu = AVX2, .fuzz_seed = seed}), OP_PRODUCT) > 1; seed++)
+    ck_assert_uint_lt(seed, 64);
+  return seed;
+}
 
 static int products_left(const Program *program, bool at_any_size) {
-  return count_ops(stack_products(simplify(program)->functions.items[0], at_any_size), OP_PRODUCT);
+  return count_ops(transformed(program, (Build){.cpu = AVX2, .fuzz_seed = at_any_size ? stacking_seed() : 0}),
+                   OP_PRODUCT);
 }
 
 static void expect_stacks_match_reference(const Program *program) {
-  expect_build_matches_reference(program, (Build){.cpu = AVX2, .caprice = 2});
-  expect_build_matches_reference(program, (Build){.cpu = GPU, .caprice = 2});
+  expect_build_matches_reference(program, (Build){.cpu = AVX2, .fuzz_seed = stacking_seed()});
+  expect_build_matches_reference(program, (Build){.cpu = GPU, .fuzz_seed = stacking_seed()});
 }
 
 static const Program *recurrence(int rows, int width, int steps, nn_type precision) {

@@ -4,7 +4,7 @@
 #include "target/cpu/tactics.h"
 
 static const Kernel *first_product(const Program *program) {
-  FOR_EACH (kernel, scheduled(program, true)->kernels)
+  FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
     if (kernel->form == FORM_PRODUCT)
       return kernel;
   ck_abort_msg("there is no product");
@@ -22,7 +22,7 @@ static nn_tensor matrix(const char *name, int64_t height, int64_t width, bool tr
 START_TEST(a_small_product_is_left_whole_and_on_one_thread) {
   begin_model();
   nn_output("y", nn_linear("fc", SAMPLE("x", nn_batch(32), 32), 32));
-  const Tactic *tactic = first_product(end_model())->tactic;
+  const Tactic *tactic = tactic_of(first_product(end_model()));
   ck_assert(tactic->split_axis == NONE && !tactic->partial && !tactic->workspace_bytes);
 }
 
@@ -31,7 +31,7 @@ START_TEST(a_large_product_is_packed_in_blocks_and_never_transposed_whole) {
   nn_tensor left = matrix("a", 325, 2100, _i & 1), right = matrix("b", 2100, 543, _i & 2);
   nn_output("c", nn_matmul(left, right));
   const Program *program = end_model();
-  const Tactic *tactic = first_product(program)->tactic;
+  const Tactic *tactic = tactic_of(first_product(program));
   ck_assert(tactic->panels[LEFT] && tactic->panels[RIGHT] && tactic->split_axis != NONE);
   ck_assert_int_eq(count_kernels(scheduled(program, true), FORM_TRANSPOSE), 0);
   expect_build_matches_reference(program, (Build){.cpu = _i % 3 ? AVX512 : AVX2});
@@ -42,9 +42,9 @@ START_TEST(a_weight_is_updated_by_the_thread_that_multiplies_by_it) {
   nn_sgd("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(24), 1500), 96, .bias = false))), .lr = 0.01);
   const Program *program = end_model();
   const Kernel *forward = first_product(program), *update = writer_of(scheduled(program, true), "fc.weight");
-  ck_assert(forward->tactic->split_axis != NONE && update->tactic->split_axis != NONE);
+  ck_assert(tactic_of(forward)->split_axis != NONE && tactic_of(update)->split_axis != NONE);
   const Access *read = forward->anchor->operands[RIGHT]->access, *written = update->writes.items[0];
-  ck_assert_int_eq(read->dim[forward->tactic->split_axis], written->dim[update->tactic->split_axis]);
+  ck_assert_int_eq(read->dim[tactic_of(forward)->split_axis], written->dim[tactic_of(update)->split_axis]);
   expect_right_on_x86(program);
 }
 
@@ -52,7 +52,7 @@ START_TEST(adams_divisions_run_beside_the_next_tile) {
   begin_model();
   nn_adam("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(61), 90), 150))));
   const Program *program = end_model();
-  ck_assert(writer_of(scheduled(program, true), "fc.weight")->tactic->defers_epilogue);
+  ck_assert(tactic_of(writer_of(scheduled(program, true), "fc.weight"))->defers_epilogue);
   expect_right_on_x86(program);
 }
 
@@ -65,14 +65,14 @@ START_TEST(a_single_image_is_tiled_along_its_pixels) {
                            .padding = cases[_i].padding, .dilation = cases[_i].dilation));
   const Program *program = end_model();
   const Kernel *kernel = first_product(program);
-  ck_assert(has_bit(window_axes(kernel), kernel->tactic->tile.row_axis));
+  ck_assert(has_bit(window_axes(kernel), tactic_of(kernel)->tile.row_axis));
   expect_right_on_x86(program);
 }
 
 START_TEST(a_loss_does_not_make_a_product_pack_its_weight_many_times) {
   begin_model();
   nn_output("loss", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(128), 512), 784))));
-  ck_assert_int_le(first_product(end_model())->tactic->slices, 2);
+  ck_assert_int_le(tactic_of(first_product(end_model()))->slices, 2);
 }
 
 START_TEST(a_long_sum_into_one_tile_keeps_its_accuracy) {
@@ -99,8 +99,8 @@ START_TEST(the_number_of_threads_changes_no_bit) {
   nn_output("total", nn_sum(x));
   const Program *program = end_model();
   int sliced = 0;
-  FOR_EACH (kernel, scheduled(program, true)->kernels)
-    sliced += kernel->tactic->slices > 1;
+  FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
+    sliced += tactic_of(kernel)->slices > 1;
   ck_assert_int_eq(sliced, 2);
 
   Compiled *compiled = compiled_create(program, (Build){.cpu = AVX512});

@@ -16,7 +16,7 @@ typedef struct {
 // Of tensors with this many elements, transpositions aside.
 static Traffic traffic_of(const Program *program, int64_t elements) {
   Traffic traffic = {0};
-  FOR_EACH (kernel, scheduled(program, true)->kernels)
+  FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
     if (kernel->form != FORM_TRANSPOSE) {
       traffic.reads += count_accesses(&kernel->reads, elements);
       traffic.writes += count_accesses(&kernel->writes, elements);
@@ -65,7 +65,7 @@ START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
   nn_tensor sum = nn_sum(x, .dims = NN_DIMS(0, 2, 3));
   nn_output("y", nn_mul(sum, nn_amax(nn_square(x), .dims = NN_DIMS(0, 2, 3))));
   const Program *program = end_model();
-  const Kernel *first = scheduled(program, true)->kernels.items[0];
+  const Kernel *first = scheduled(program, true)->steps.items[0].kernel;
   ck_assert_int_eq(count_points(first, outer_axes(first)), (int64_t)CHANNELS * SIDE);
   ck_assert_int_eq(traffic_of(program, PIXELS).reads, 1);
 }

@@ -38,7 +38,7 @@ static void note_trial(QuickRun *run, Trial trial) {
   }
   reach(run, way_text(trial.is_model, type_name(trial.precision)));
   reach(run, way_text(trial.is_model, trial.is_large ? "large" : "small"));
-  reach(run, way_text(trial.is_model, trial.build.caprice ? "capricious" : "planned"));
+  reach(run, way_text(trial.is_model, trial.build.fuzz_seed ? "fuzzed" : "planned"));
   reach(run, way_text(trial.is_model, trial.build.unoptimized ? "unoptimized" : "optimized"));
 }
 
@@ -79,7 +79,7 @@ START_TEST(the_trials_reach_every_call_of_the_language) {
 }
 
 START_TEST(the_trials_build_graphs_and_models_in_every_way) {
-  static const char *const ways[] = {"f32", "bf16", "f16", "large", "capricious", "unoptimized"};
+  static const char *const ways[] = {"f32", "bf16", "f16", "large", "fuzzed", "unoptimized"};
   for (int i = 0; i < COUNT_OF(ways); i++) {
     expect_reached(_i, way_text(false, ways[i]));
     expect_reached(_i, way_text(true, ways[i]));

@@ -1,11 +1,12 @@
 #include "support/compiled.h"
 
-#include "driver/pipeline.h"
 #include "reference/compare.h"
 #include "reference/reference.h"
 #include "reference/sample.h"
 #include "support/runner.h"
 #include "support/shell.h"
+#include "target/cpu/x86/x86.h"
+#include "target/nvptx/nvptx.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -37,8 +38,8 @@ static void report_crash(int signal) {
 }
 
 static const char *build_text(Build build) {
-  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", caprice %" PRIu64 ", threads %d%s", build.cpu,
-                      build.unoptimized ? 0 : 2, build.seed, build.caprice, build.threads,
+  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d%s", build.cpu,
+                      build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads,
                       build.openblas ? ", -gemm openblas" : "");
 }
 
@@ -101,17 +102,23 @@ void expect_call_matches_reference(Compiled *compiled, const Graph *function, in
 
 static bool is_for_gpu(Build build) { return strncmp(build.cpu, "sm_", strlen("sm_")) == 0; }
 
+CompileOptions options_for(Build build, Stage stage) {
+  return (CompileOptions){.prefix = "test",
+                          .target = is_for_gpu(build) ? &nvptx_target : &x86_target,
+                          .fuzz_seed = build.fuzz_seed,
+                          .cpus = strcmp(build.cpu, AVX512_BF16) == 0 ? AVX512 : build.cpu,
+                          .gemm = build.openblas ? GEMM_LIBRARY
+                                  : build.tuning ? GEMM_AUTO
+                                                 : GEMM_NATIVE,
+                          .tuning = build.tuning,
+                          .optimize = !build.unoptimized,
+                          .shared = true,
+                          .stage = stage};
+}
+
 void write_artifact(const Program *program, Build build, const char *path) {
   set_subject(program, build);
-  CompileOptions options = {.prefix = "test",
-                            .target = is_for_gpu(build) ? TARGET_NVPTX : TARGET_X86,
-                            .caprice = build.caprice,
-                            .cpus = strcmp(build.cpu, AVX512_BF16) == 0 ? AVX512 : build.cpu,
-                            .gemm = build.openblas ? GEMM_OPENBLAS : GEMM_AUTO,
-                            .tuning = build.tuning,
-                            .optimize = !build.unoptimized,
-                            .shared = true,
-                            .stage = STAGE_OBJECT};
+  CompileOptions options = options_for(build, STAGE_OBJECT);
   FILE *object = fopen("compiled.o", "wb");
   ck_assert_ptr_nonnull(object);
   compile_program(program, &options, object);

@@ -3,23 +3,27 @@
 #ifndef NNCC_TESTS_SUPPORT_COMPILED_H
 #define NNCC_TESTS_SUPPORT_COMPILED_H
 
-#include "graph/graph.h"
-#include "schedule/tuning.h"
+#include "driver/pipeline.h"
 
 #define AVX2 "x86-64-v3"
 #define AVX512 "x86-64-v4"
 #define AVX512_BF16 "x86-64-v4+bf16"
 #define GPU "sm_80" // on the simulator
 
+typedef enum { TARGET_X86, TARGET_NVPTX } TargetKind;
+
 typedef struct {
   const char *cpu;
   bool unoptimized;     // -O0
   int64_t seed;         // of the instance, and of its random input
-  uint64_t caprice;     // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
+  uint64_t fuzz_seed;   // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
   int threads;          // unless 0, x86 code runs in the runtime, on so many threads
   bool openblas;        // -gemm openblas
   const Tuning *tuning; // or NULL
 } Build;
+
+// What the driver is given for the build, to stop at that stage.
+CompileOptions options_for(Build build, Stage stage);
 
 // Checks the initial state, then several calls of each function with full and short batches and floats in [-2, 2].
 void expect_build_matches_reference(const Program *program, Build build);

@@ -23,23 +23,23 @@ enum {
 };
 
 // Of the cache: the most for one tile's vector operand, and for a block. The rest is for what streams through.
-static int64_t tile_budget(const Target *target) { return target->cache_bytes / 4; }
-static int64_t block_budget(const Target *target) { return target->cache_bytes * 3 / 8; }
+static int64_t tile_budget(const Processor *processor) { return cpu_of(processor)->cache_bytes / 4; }
+static int64_t block_budget(const Processor *processor) { return cpu_of(processor)->cache_bytes * 3 / 8; }
 
 typedef struct {
-  const Target *target;
+  const Processor *processor;
   Arena *arena;
   const Kernel *kernel;
   Tactic *tactic;
-  uint64_t *caprice;
   int64_t width; // of a tile along the vector axis
 } Blocking;
 
 static const Access *operand(const Blocking *b, int side) { return b->kernel->anchor->operands[side]->access; }
 
-static int64_t tweak_length(const Blocking *b, int64_t length) {
-  int8_t way = b->tactic->tweak.knobs[KNOB_BLOCKS];
-  return way > 0 ? 2 * length : way < 0 ? length / 2 : length;
+// After the lengths that -tune tries come some that cut even `whole`, which a small product would otherwise never be.
+static int64_t choose_length(const Blocking *b, Decision decision, int64_t best, int64_t whole) {
+  const int64_t lengths[] = {best, 2 * best, best / 2, 1, whole / 4, whole / 2, whole * 3 / 4};
+  return lengths[choose_in_order(b->processor->chooser, decision, COUNT_OF(lengths))];
 }
 
 static int64_t count_block_terms(const Blocking *b) {
@@ -65,19 +65,18 @@ static int64_t most_convolution_terms(const Kernel *kernel) {
 static void cut_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
-  int64_t most = tile_budget(b->target) / (max_of(b->width, 2L * b->target->lanes) * type_bytes(TYPE_F32));
+  int64_t most = tile_budget(b->processor) / (max_of(b->width, 2L * b->processor->lanes) * type_bytes(TYPE_F32));
   if (kernel->derived_count)
     most = min_of(most, most_convolution_terms(kernel));
-  most = tweak_length(b, most);
-  bool is_reread = kernel->plan.turned || results > b->width * b->tactic->tile.rows;
+  bool is_reread = turned_axes(kernel->plan) || results > b->width * b->tactic->tile.rows;
   if (!is_reread)
-    most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->target->lanes : 1);
-  if (b->caprice ? whim(b->caprice, 2) : terms <= most)
+    most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->processor->lanes : 1);
+  int64_t room = choose_length(b, is_reread ? knob_decision(KNOB_BLOCKS, b->tactic->product) : UNTUNED, most, terms);
+  if (terms <= room)
     return;
-  int64_t room = b->caprice ? 1 + whim(b->caprice, terms) : most;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   for (int i = count - 1; i >= 0; i--) {
-    cut(b, order[i], room, summed_step(b->target, kernel, order[i]));
+    cut(b, order[i], room, summed_step(b->processor, kernel, order[i]));
     room = max_of(room / block_length(kernel, b->tactic, order[i]), 1);
   }
 }
@@ -101,14 +100,14 @@ static int turned_axis(const Blocking *b, const Access *access, int axis) {
 
 static bool can_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
   const Kernel *kernel = b->kernel;
-  if (axis == NONE || takes_dot_products(kernel->plan) || kernel->plan.paired ||
+  if (axis == NONE || takes_dot_products(kernel->plan) || paired_axes(kernel->plan) ||
       has_bit(access_axes(access), other_axis) || (access_axes(access) & derived_axes(kernel)))
     return false;
   int turned = turned_axis(b, access, axis);
   if (turned == NONE)
     return access->stride[axis] == 1;
   return access->stride[axis] && !kernel->derived_count && !b->tactic->slice_length &&
-         b->tactic->block[turned] % b->target->lanes == 0;
+         b->tactic->block[turned] % b->processor->lanes == 0;
 }
 
 static bool packing_pays(const Blocking *b, const Access *access, int axis) {
@@ -117,7 +116,7 @@ static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   if (turned_axis(b, access, axis) != NONE)
     return reuse >= REUSE_TO_TURN &&
            (is_half(access->buffer->type) ||
-            count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * b->target->cache_bytes);
+            count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * cpu_of(b->processor)->cache_bytes);
   if (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
     return true;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
@@ -133,10 +132,8 @@ static bool should_pack(const Blocking *b, const Access *access, int axis, int o
     return axis == kernel->plan.vector_axis;
   if (!can_pack(b, access, axis, other_axis))
     return false;
-  if (b->caprice)
-    return whim(b->caprice, 2);
-  bool is_contrary = b->tactic->tweak.knobs[axis == kernel->plan.vector_axis ? KNOB_PACK_VECTORS : KNOB_PACK_ROWS];
-  return packing_pays(b, access, axis) != is_contrary;
+  Knob knob = axis == kernel->plan.vector_axis ? KNOB_PACK_VECTORS : KNOB_PACK_ROWS;
+  return choose_whether(b->processor->chooser, knob_decision(knob, b->tactic->product), packing_pays(b, access, axis));
 }
 
 static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64_t width) {
@@ -166,8 +163,8 @@ static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64
   return panel;
 }
 
-void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tactic *tactic, uint64_t *caprice) {
-  Blocking b = {target, arena, kernel, tactic, caprice, tile_width(target, kernel, &tactic->tile)};
+void choose_blocks(const Processor *processor, Arena *arena, const Kernel *kernel, Tactic *tactic) {
+  Blocking b = {processor, arena, kernel, tactic, tile_width(processor, kernel, &tactic->tile)};
   int row_axis = tactic->tile.row_axis, vector_axis = kernel->plan.vector_axis;
   cut_the_sum(&b);
   int axes[2];
@@ -178,9 +175,8 @@ void choose_blocks(const Target *target, Arena *arena, const Kernel *kernel, Tac
                                                                   : NONE;
     tactic->goes_down_columns |= axes[side] != NONE && axes[side] == row_axis;
   }
-  int64_t fitting = tweak_length(&b, block_budget(target)) / (count_block_terms(&b) * type_bytes(TYPE_F32));
-  if (caprice)
-    fitting = whim(caprice, 64);
+  int64_t fitting = block_budget(processor) / (count_block_terms(&b) * type_bytes(TYPE_F32));
+  fitting = choose_length(&b, knob_decision(KNOB_BLOCKS, tactic->product), fitting, axis_size(kernel, vector_axis));
   if (tactic->goes_down_columns)
     cut(&b, row_axis, fitting, tactic->tile.rows);
   cut(&b, vector_axis, tactic->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);

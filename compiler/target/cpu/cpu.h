@@ -1,14 +1,20 @@
-// The x86 target: what the passes ask of it, and its emitter.
+// The hooks that the Target of every CPU shares. Its `isa` is an Isa.
 #ifndef NNCC_TARGET_CPU_CPU_H
 #define NNCC_TARGET_CPU_CPU_H
 
-#include "codegen/descriptor.h"
-#include "schedule/schedule.h"
-#include "target/cpu/x86/machine.h"
+#include "codegen/target.h"
+#include "target/cpu/isa.h"
 
-Target x86_target(const Cpu *cpu);
+// Kernels arrive vectorised and unrolled, so the rest of -O2 would only take time.
+#define CPU_PASSES "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce),globaldce"
 
-// Adds a function for each kernel, and an entry that calls them for each routine.
-Variant emit_x86(Ir *ir, const Schedule *schedule, const Cpu *cpu);
+ProcessorList parse_cpu_processors(const Target *target, Arena *arena, const char *list, bool multiplies_bf16);
+
+// Adds a function for each step, and an entry that calls them for each routine.
+Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format);
+
+void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields);
+
+extern const Library openblas;
 
 #endif

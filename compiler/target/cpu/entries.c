@@ -7,8 +7,6 @@
 
 enum { MAX_DIRECT_CALLS = 64 };
 
-typedef LIST(LLVMValueRef) ValueList;
-
 typedef struct {
   Ir *ir;
   LLVMValueRef *tables;
@@ -48,11 +46,11 @@ static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffe
     return LLVMBuildIntToPtr(ir->builder, word(entry, caller, table), ir->pointer, "");
   }
   if (buffer->space == SPACE_ARGUMENT) {
-    LLVMValueRef arguments = ir_load_field(ir, ir->pointer, caller->frame, offsetof(nncc_abi_frame, arguments));
+    LLVMValueRef arguments = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, arguments));
     LLVMValueRef index = word(entry, caller, ir_i64(ir, buffer->argument));
     return ir_load_field(ir, ir->pointer, element_address(ir, ir->pointer, arguments, index), 0);
   }
-  size_t field = buffer->space == SPACE_STATE ? offsetof(nncc_abi_frame, state) : offsetof(nncc_abi_frame, scratch);
+  size_t field = buffer->space == SPACE_STATE ? ABI_OFFSET(ir, frame, state) : ABI_OFFSET(ir, frame, scratch);
   return ir_load_field(ir, ir->pointer, caller->frame, field);
 }
 
@@ -68,10 +66,10 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   for (int i = 0; i < call->buffers.count; i++)
     PUSH(ir->arena, arguments, buffer_address(entry, caller, call->buffers.items[i], call->origins[i]));
   if (call->has_workspace)
-    PUSH(ir->arena, arguments, ir_load_field(ir, ir->pointer, caller->frame, offsetof(nncc_abi_frame, workspace)));
+    PUSH(ir->arena, arguments, ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, workspace)));
   FOR_EACH (literal, call->literals)
     PUSH(ir->arena, arguments, word(entry, caller, literal.constant));
-  PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, offsetof(nncc_abi_frame, rows)));
+  PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, rows)));
   if (call->is_parallel) {
     PUSH(ir->arena, arguments, caller->part);
     PUSH(ir->arena, arguments, caller->parts);
@@ -103,7 +101,7 @@ static void start_kernel(Entry *entry, const Caller *caller, int k) {
     return;
   }
   LLVMValueRef task = word(entry, caller, LLVMConstPtrToInt(entry->tasks[k], ir->i64));
-  LLVMValueRef parallel = ir_load_field(ir, ir->pointer, caller->frame, offsetof(nncc_abi_frame, parallel));
+  LLVMValueRef parallel = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, parallel));
   call_indirectly(ir, parallel, caller->frame, LLVMBuildIntToPtr(ir->builder, task, ir->pointer, ""));
 }
 

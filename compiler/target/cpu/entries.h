@@ -2,7 +2,7 @@
 #ifndef NNCC_TARGET_CPU_ENTRIES_H
 #define NNCC_TARGET_CPU_ENTRIES_H
 
-#include "codegen/descriptor.h"
+#include "codegen/abi_layout.h"
 #include "codegen/emitter.h"
 
 // void function(buffers..., the workspace if it has one, literals..., rows), and then (part, parts) if it is parallel.
@@ -15,6 +15,19 @@ typedef struct {
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;
+
+// nncc_abi_outline, before it is linked.
+typedef struct {
+  LLVMValueRef run_kernel;
+  bool *is_shared; // for each step
+} Outline;
+
+// A variant's `code`.
+typedef struct {
+  LLVMValueRef *entries;   // one for each routine
+  Outline *outlines;       // the same
+  int64_t workspace_bytes; // that each thread needs of its own
+} CpuCode;
 
 // Gives the entry, which makes the calls in turn, and sets the outline. `tables` goes by the buffer's id.
 LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, Outline *outline);

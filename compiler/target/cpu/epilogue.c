@@ -6,7 +6,7 @@ enum { MAX_UNROLLED_CYCLES = 160 };
 Point result_at(Emitter *e, const Point *corner, int row, int column, int64_t length) {
   int axis = e->kernel->plan.vector_axis;
   int64_t along = (int64_t)column * axis_lanes(e, axis);
-  Point start = moved(e, corner, e->kernel->tactic->tile.row_axis, row);
+  Point start = moved(e, corner, tactic_of(e->kernel)->tile.row_axis, row);
   Point point = vector_at(e, &start, axis, along, length - along);
   point.copy = column;
   return point;
@@ -29,7 +29,7 @@ static LLVMValueRef spilled_sum(Emitter *e, const Backlog *spill, LLVMValueRef r
 // Gives the number of rows that are inside this call's batch.
 static LLVMValueRef spill_results(Emitter *e, const Backlog *spill, const Results *results) {
   Ir *ir = e->ir;
-  int axis = e->kernel->tactic->tile.row_axis;
+  int axis = tactic_of(e->kernel)->tile.row_axis;
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++)
       LLVMBuildStore(ir->builder, results->vectors[row][column], spilled_sum(e, spill, ir_i64(ir, row), column));
@@ -42,7 +42,7 @@ static LLVMValueRef spill_results(Emitter *e, const Backlog *spill, const Result
 
 static void finish_spilled_row(Emitter *e, const Backlog *spill, const Point *corner, LLVMValueRef row, int abreast) {
   Ir *ir = e->ir;
-  int axis = e->kernel->tactic->tile.row_axis;
+  int axis = tactic_of(e->kernel)->tile.row_axis;
   Point start = *corner, points[MAX_TILE_COLUMNS];
   start.index[axis] = index_add(ir, corner->index[axis], row);
   for (int first = 0; first < spill->columns; first += abreast) {
@@ -65,8 +65,8 @@ static void finish_spilled_rows(Emitter *e, const Backlog *spill, const Point *c
 // The backlog
 
 Backlog begin_backlog(Emitter *e) {
-  const Tile *tile = &e->kernel->tactic->tile;
-  int64_t length = min_of(tile_width(e->target, e->kernel, tile), axis_size(e->kernel, e->vector_axis));
+  const Tile *tile = &tactic_of(e->kernel)->tile;
+  int64_t length = min_of(tile_width(e->processor, e->kernel, tile), axis_size(e->kernel, e->vector_axis));
   Backlog backlog = create_spill(e, tile->rows, length);
   backlog.rows = ir_zeroed_local(e->ir, e->ir->i64);
   backlog.first_row = ir_zeroed_local(e->ir, e->ir->i64);
@@ -76,7 +76,7 @@ Backlog begin_backlog(Emitter *e) {
 
 static Point backlog_corner(Emitter *e, const Backlog *backlog, const Point *start) {
   Point corner = *start;
-  corner.index[e->kernel->tactic->tile.row_axis] = ir_read_local(e->ir, backlog->first_row);
+  corner.index[tactic_of(e->kernel)->tile.row_axis] = ir_read_local(e->ir, backlog->first_row);
   corner.index[e->vector_axis] = ir_read_local(e->ir, backlog->first_column);
   return corner;
 }
@@ -102,7 +102,7 @@ void defer_results(Emitter *e, const Backlog *backlog, Results *results) {
     return;
   }
   LLVMBuildStore(builder, spill_results(e, backlog, results), backlog->rows);
-  LLVMBuildStore(builder, results->corner.index[e->kernel->tactic->tile.row_axis], backlog->first_row);
+  LLVMBuildStore(builder, results->corner.index[tactic_of(e->kernel)->tile.row_axis], backlog->first_row);
   LLVMBuildStore(builder, results->corner.index[e->vector_axis], backlog->first_column);
 }
 
@@ -111,7 +111,7 @@ void defer_results(Emitter *e, const Backlog *backlog, Results *results) {
 // A long epilogue is a loop over the tile's rows, which keeps the code small. So is one that must skip unused rows.
 static void emit_epilogue(Emitter *e, const Results *results) {
   const Kernel *kernel = e->kernel;
-  double cycles = level_cycles(e->target, kernel, kernel->plan, LEVEL_ELEMENT) * results->rows * results->columns;
+  double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT) * results->rows * results->columns;
   if (results->rows > 1 && (cycles > MAX_UNROLLED_CYCLES || has_total(kernel))) {
     Backlog spill = create_spill(e, results->rows, results->length);
     finish_spilled_rows(e, &spill, &results->corner, spill_results(e, &spill, results));
@@ -132,7 +132,7 @@ static void add_earlier_blocks(Emitter *e, Results *results, Turn turn) {
     for (int column = 0; column < results->columns; column++) {
       Point point = result_at(e, &results->corner, row, column, results->length);
       LLVMValueRef *sum = &results->vectors[row][column],
-                   earlier = emit_load(e, &point, e->kernel->tactic->partial, NULL);
+                   earlier = emit_load(e, &point, tactic_of(e->kernel)->partial, NULL);
       *sum = LLVMBuildSelect(ir->builder, turn.is_first, *sum, LLVMBuildFAdd(ir->builder, *sum, earlier, ""), "");
     }
 }
@@ -141,7 +141,7 @@ static void keep_for_later_blocks(Emitter *e, const Results *results) {
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++) {
       Point point = result_at(e, &results->corner, row, column, results->length);
-      emit_store(e, &point, e->kernel->tactic->partial, NULL, results->vectors[row][column]);
+      emit_store(e, &point, tactic_of(e->kernel)->partial, NULL, results->vectors[row][column]);
     }
 }
 

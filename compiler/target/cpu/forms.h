@@ -1,9 +1,22 @@
-// The x86 emitters of the kernel forms, and the loops and shuffles that they share.
+// The CPU emitters of the kernel forms, and the loops and shuffles that they share.
 #ifndef NNCC_TARGET_CPU_FORMS_H
 #define NNCC_TARGET_CPU_FORMS_H
 
 #include "codegen/emitter.h"
 #include "target/cpu/tactics.h"
+
+typedef struct {
+  LLVMValueRef begin, end;
+} Range;
+
+// The thread that runs the code being emitted.
+typedef struct {
+  LLVMValueRef part, parts; // which of how many it is; NULL if there is just one
+  LLVMValueRef workspace;   // its own memory
+  Range ranges[MAX_AXES];   // the part of each axis that loops now keep to; NULLs for all of it
+} Thread;
+
+static inline Thread *thread_of(const Emitter *e) { return e->state; }
 
 // walk.c
 
@@ -74,9 +87,6 @@ LLVMValueRef interleave(Ir *ir, LLVMValueRef *vectors, int count);
 
 // In each 32-bit lane, the bf16 at the point and the next along the plan's paired axis.
 LLVMValueRef load_pair(Emitter *e, const Point *point, const Access *access);
-
-// Adds both products of each lane's pairs to its sum.
-LLVMValueRef add_pairs(Ir *ir, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum);
 
 // panels.c
 

@@ -13,7 +13,7 @@ typedef struct {
   Bits within; // the axes that a stage runs over
 } Stage;
 
-static int64_t length_of(const Emitter *e, int axis) { return block_length(e->kernel, e->kernel->tactic, axis); }
+static int64_t length_of(const Emitter *e, int axis) { return block_length(e->kernel, tactic_of(e->kernel), axis); }
 
 static int64_t scale_of(const DerivedAxis *window, int axis) {
   return axis == window->kept ? window->kept_scale : window->summed_scale;
@@ -26,7 +26,7 @@ static bool is_dense(const Emitter *e, const Access *access, int moving, Stage s
   const Kernel *kernel = e->kernel;
   int64_t used = 1;
   FOR_EACH_BIT (axis, access_axes(access) & (stage.within | derived_axes(kernel)) & ~bit(moving)) {
-    if (axis == kernel->tactic->split_axis)
+    if (axis == tactic_of(kernel)->split_axis)
       return false;
     if (access->stride[axis] < access->stride[moving])
       used *= length_of(e, axis);
@@ -60,7 +60,7 @@ static void add_stream(Emitter *e, Lookahead *ahead, const Access *access, const
     }
   }
   int64_t pitch = access->stride[moving] * type_bytes(access->buffer->type);
-  if (pitch <= 0 || pitch * indices > e->target->cache_bytes / 4 || ahead->count == MAX_STREAMS ||
+  if (pitch <= 0 || pitch * indices > cpu_of(e->processor)->cache_bytes / 4 || ahead->count == MAX_STREAMS ||
       is_looked_ahead(ahead, access->buffer) || !is_far(e, access) || !is_dense(e, access, moving, stage))
     return;
   Point last = furthest_point(e, access, start, stage);
@@ -80,8 +80,8 @@ bool is_looked_ahead(const Lookahead *ahead, const Buffer *buffer) {
 // The fewest that a stage away from the edges has.
 static int64_t count_runs(const Emitter *e, Stage stage) {
   const Kernel *kernel = e->kernel;
-  const Tile *tile = &kernel->tactic->tile;
-  int64_t runs = 1, width = tile_width(e->target, kernel, tile);
+  const Tile *tile = &tactic_of(kernel)->tile;
+  int64_t runs = 1, width = tile_width(e->processor, kernel, tile);
   FOR_EACH_BIT (axis, stage.within & outer_axes(kernel))
     runs *= divide_up(length_of(e, axis), axis == tile->row_axis ? tile->rows : axis == e->vector_axis ? width : 1);
   for (int i = 0; i < kernel->derived_count; i++)
@@ -92,8 +92,8 @@ static int64_t count_runs(const Emitter *e, Stage stage) {
 // A pair, or a vector of a dot product, counts as one.
 static int64_t count_terms_in_a_run(const Emitter *e) {
   Plan plan = e->kernel->plan;
-  int64_t terms = count_block_points(e->kernel, e->kernel->tactic, inner_axes(e->kernel) & ~window_axes(e->kernel));
-  return divide_up(terms, plan.paired ? 2 : takes_dot_products(plan) ? axis_lanes(e, plan.operand_axis) : 1);
+  int64_t terms = count_block_points(e->kernel, tactic_of(e->kernel), inner_axes(e->kernel) & ~window_axes(e->kernel));
+  return divide_up(terms, paired_axes(plan) ? 2 : takes_dot_products(plan) ? axis_lanes(e, plan.operand_axis) : 1);
 }
 
 static bool asks_too_much_at_once(const Lookahead *ahead) {
@@ -124,7 +124,7 @@ Lookahead look_past_pixel(Emitter *e, const Point *start, int axis) {
   const Kernel *kernel = e->kernel;
   if (!kernel->derived_count || axis != image_axis(&kernel->derived[kernel->derived_count - 1]))
     return (Lookahead){0};
-  Bits tiled = bit(kernel->tactic->tile.row_axis) | bit(kernel->plan.vector_axis);
+  Bits tiled = bit(tactic_of(kernel)->tile.row_axis) | bit(kernel->plan.vector_axis);
   return begin_stage(e, start, (Stage){axis, 1, tiled | inner_axes(kernel)});
 }
 
@@ -134,7 +134,7 @@ Lookahead look_past_block(Emitter *e) {
   Point start = origin(e);
   for (int i = 0; i < kernel->derived_count; i++) {
     int axis = image_axis(&kernel->derived[i]);
-    if (has_bit(inner_axes(kernel), axis) && kernel->tactic->block[axis]) {
+    if (has_bit(inner_axes(kernel), axis) && tactic_of(kernel)->block[axis]) {
       stage = (Stage){axis, length_of(e, axis), stage.within & ~bit(axis)};
       start.index[axis] = range_of(e, axis).begin;
     }
@@ -143,8 +143,8 @@ Lookahead look_past_block(Emitter *e) {
 }
 
 Lookahead look_past_column(Emitter *e, const Point *corner, const Panel *panel) {
-  const Tactic *tactic = e->kernel->tactic;
-  if (!e->target->caprice && panel->access.buffer->bytes <= e->target->cache_bytes)
+  const Tactic *tactic = tactic_of(e->kernel);
+  if (!tactic_of(e->kernel)->is_treated_as_large && panel->access.buffer->bytes <= cpu_of(e->processor)->cache_bytes)
     return (Lookahead){0};
   Point next = moved(e, corner, panel->axis, panel->width);
   return (Lookahead){.count = 1,

@@ -15,12 +15,13 @@ static int count_copies(const Emitter *e, Bits axes) {
   const Kernel *kernel = e->kernel;
   int axis = innermost_axis(kernel, axes, kernel->plan.vector_axis);
   int64_t turns = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
-  double cycles = level_cycles(e->target, kernel, kernel->plan, LEVEL_ELEMENT);
+  double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT);
   if (has_bit(kernel->inner, axis) && !is_batch(kernel->axes[axis]) && turns <= MAX_UNROLLED_TURNS &&
       (double)turns * cycles <= MAX_UNROLLED_CYCLES)
     return (int)turns;
   bool is_long = count_points(kernel, loop_axes(kernel)) >= (int64_t)LONG_LOOP_VECTORS * e->lanes;
-  return cycles <= (is_long || e->target->caprice ? MAX_ABREAST_CYCLES : SHORT_BODY_CYCLES) && turns >= 2
+  return cycles <= (is_long || tactic_of(e->kernel)->is_treated_as_large ? MAX_ABREAST_CYCLES : SHORT_BODY_CYCLES) &&
+                 turns >= 2
              ? (turns >= MAX_WAYS ? MAX_WAYS : 2)
              : 1;
 }
@@ -37,7 +38,8 @@ typedef struct {
 // Long rows with their lanes across them are taken several vectors at a time, so that memory is read in order.
 static int count_rows_abreast(const Emitter *e) {
   const Kernel *kernel = e->kernel;
-  bool are_long = count_points(kernel, inner_axes(kernel)) > (e->target->caprice ? 2 : MAX_UNROLLED_TURNS);
+  bool are_long =
+      count_points(kernel, inner_axes(kernel)) > (tactic_of(e->kernel)->is_treated_as_large ? 2 : MAX_UNROLLED_TURNS);
   return has_bit(outer_axes(kernel), e->vector_axis) && are_long ? count_copies(e, outer_axes(kernel)) : 1;
 }
 
@@ -99,7 +101,7 @@ static void emit_elements(Emitter *e, Point *points, int count, void *context) {
 static void sweep_outer_axes(Emitter *e, const Point *start, Sweep over) {
   over.axes = outer_axes(e->kernel);
   over.lane_axis = e->kernel->plan.vector_axis;
-  int axis = e->kernel->tactic->split_axis;
+  int axis = tactic_of(e->kernel)->split_axis;
   bool is_innermost = axis == innermost_axis(e->kernel, over.axes, over.lane_axis);
   take_share(e, is_innermost ? (int64_t)over.copies * (axis == over.lane_axis ? axis_lanes(e, axis) : 1) : 1);
   sweep(e, start, over);
@@ -109,13 +111,14 @@ void finish_totals(Emitter *e, Point *point) {
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
       point->values[value->id] = accumulated(e, value);
-  if (!e->kernel->tactic->slices) {
+  if (!tactic_of(e->kernel)->slices) {
     finish_level(e, point, LEVEL_TOTAL);
     return;
   }
   FOR_EACH (store, e->kernel->stores)
     if (store.level == LEVEL_TOTAL)
-      emit_store(e, point, store.access, ir_resize(e->ir, e->part, e->ir->i32), point->values[store.value->id]);
+      emit_store(e, point, store.access, ir_resize(e->ir, thread_of(e)->part, e->ir->i32),
+                 point->values[store.value->id]);
 }
 
 void emit_loop_kernel(Emitter *e) {

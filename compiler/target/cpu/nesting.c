@@ -27,7 +27,8 @@ int outermost_axis(const Kernel *kernel, Bits axes, int lane_axis) {
 }
 
 int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]) {
-  int count = 0, last = takes_dot_products(kernel->plan) ? kernel->plan.operand_axis : last_bit(kernel->plan.paired);
+  int count = 0,
+      last = takes_dot_products(kernel->plan) ? kernel->plan.operand_axis : last_bit(paired_axes(kernel->plan));
   for (int i = 0; i < kernel->derived_count; i++)
     if (has_bit(loop_axes(kernel), kernel->derived[i].summed))
       order[count++] = kernel->derived[i].summed;
@@ -36,13 +37,13 @@ int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]) {
   return count;
 }
 
-int64_t summed_step(const Target *target, const Kernel *kernel, int axis) {
+int64_t summed_step(const Processor *processor, const Kernel *kernel, int axis) {
   enum { LONG_AXIS = 1024 };
   if (axis == kernel->plan.operand_axis)
-    return (int64_t)target->lanes * MAX_WAYS;
-  if (has_bit(kernel->plan.turned, axis) ||
+    return (int64_t)processor->lanes * MAX_WAYS;
+  if (has_bit(turned_axes(kernel->plan), axis) ||
       (axis_size(kernel, axis) > LONG_AXIS && !has_bit(window_axes(kernel), axis)))
-    return target->lanes; // so that it can be turned
+    return processor->lanes; // so that it can be turned
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? 2 * MAX_WAYS : 1;
 }

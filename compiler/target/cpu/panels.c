@@ -5,7 +5,8 @@ LLVMValueRef packed_tile(Emitter *e, const Panel *panel, const Point *corner) {
   Ir *ir = e->ir;
   LLVMValueRef along = LLVMBuildSub(ir->builder, index_at(e, corner, panel->axis), range_of(e, panel->axis).begin, "");
   LLVMValueRef start = index_times(ir, along, panel->terms);
-  return LLVMBuildGEP2(ir->builder, ir->f32, ir_offset_bytes(ir, e->workspace, panel->offset), &start, 1, "");
+  return LLVMBuildGEP2(ir->builder, ir->f32, ir_offset_bytes(ir, thread_of(e)->workspace, panel->offset), &start, 1,
+                       "");
 }
 
 void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner) {
@@ -29,7 +30,7 @@ static void copy_term(Emitter *e, Point *term, int count, void *context) {
   (void)count;
   const Packing *packing = context;
   const Panel *panel = packing->panel;
-  int lanes = lanes_for(e->target, panel->width);
+  int lanes = lanes_for(e->processor, panel->width);
   for (Walk tile = begin_walk(e, term, panel->axis, panel->width); next_span(&tile);) {
     aim_at_tile(e, panel, &tile.point);
     for (int64_t at = 0; at < tile.length; at += lanes) {
@@ -64,7 +65,7 @@ static void turn_terms(Emitter *e, Point *start, int count, void *context) {
 
 void pack_panel(Emitter *e, int side, const Point *start) {
   const Kernel *kernel = e->kernel;
-  Packing packing = {kernel->tactic->panels[side], kernel->anchor->operands[side]->access};
+  Packing packing = {tactic_of(kernel)->panels[side], kernel->anchor->operands[side]->access};
   if (packing.panel->turned != NONE)
     sweep(e, start, (Sweep){inner_axes(kernel) & ~bit(packing.panel->turned), NONE, 1, turn_terms, &packing});
   else

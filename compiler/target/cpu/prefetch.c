@@ -4,7 +4,7 @@
 
 bool is_far(const Emitter *e, const Access *access) {
   return access->buffer->space != SPACE_POSITION &&
-         (access->buffer->bytes > e->target->cache_bytes / 8 || e->target->caprice);
+         (access->buffer->bytes > cpu_of(e->processor)->cache_bytes / 8 || tactic_of(e->kernel)->is_treated_as_large);
 }
 
 void prefetch(Ir *ir, LLVMValueRef address, int64_t bytes_ahead, Locality locality) {
@@ -30,7 +30,7 @@ static bool is_read(const Kernel *kernel, const Buffer *buffer) {
 static void prefetch_tile(Emitter *e, const Access *access, const Point *corner, int rows, int64_t length) {
   int bytes = type_bytes(access->buffer->type);
   for (int row = 0; row < rows; row++) {
-    Point start = moved(e, corner, e->kernel->tactic->tile.row_axis, row);
+    Point start = moved(e, corner, tactic_of(e->kernel)->tile.row_axis, row);
     for (int64_t at = 0; at < length * bytes; at += LINE_BYTES)
       prefetch(e->ir, address_of(e, &start, access), at, INTO_L1);
   }
@@ -48,20 +48,20 @@ void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t le
 // The operand that is broadcast, if it is read where it lies and is large; or NULL.
 static const Access *far_row_operand(const Emitter *e) {
   const Kernel *kernel = e->kernel;
-  int row_axis = kernel->tactic->tile.row_axis;
+  int row_axis = tactic_of(kernel)->tile.row_axis;
   for (int side = LEFT; side <= RIGHT && row_axis != NONE; side++) {
     const Access *access = kernel->anchor->operands[side]->access;
-    if (!kernel->tactic->panels[side] && access->stride[row_axis] && is_far(e, access))
+    if (!tactic_of(kernel)->panels[side] && access->stride[row_axis] && is_far(e, access))
       return access;
   }
   return NULL;
 }
 
 void prefetch_across_rows(Emitter *e, const Point *term) {
-  const Tile *tile = &e->kernel->tactic->tile;
+  const Tile *tile = &tactic_of(e->kernel)->tile;
   const Access *access = far_row_operand(e);
   if (access && access->stride[tile->row_axis] == 1 && axis_size(e->kernel, tile->row_axis) > tile->rows &&
-      !e->kernel->tactic->defers_epilogue)
+      !tactic_of(e->kernel)->defers_epilogue)
     prefetch(e->ir, address_of(e, term, access),
              (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + LINE_BYTES, INTO_L2);
 }

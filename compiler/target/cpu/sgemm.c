@@ -55,7 +55,7 @@ static bool holds_f32(const Access *access) {
   return access->buffer->type == TYPE_F32 && access->buffer->space != SPACE_POSITION;
 }
 
-static Sgemm *match_into(const Target *target, Arena *arena, const Kernel *kernel, const Access *results) {
+static Sgemm *match_into(Arena *arena, const Kernel *kernel, const Access *results, bool at_any_size) {
   const Access *left = kernel->anchor->operands[LEFT]->access, *right = kernel->anchor->operands[RIGHT]->access;
   int n = NONE;
   FOR_EACH_BIT (axis, outer_axes(kernel))
@@ -70,7 +70,7 @@ static Sgemm *match_into(const Target *target, Arena *arena, const Kernel *kerne
       trial.m = grow_side(kernel, &trial, m);
       trial.k = grow_side(kernel, &trial, k);
       int64_t terms = count_terms(kernel, &trial);
-      if (terms > most_terms && (target->caprice || is_large(kernel, &trial))) {
+      if (terms > most_terms && (at_any_size || is_large(kernel, &trial))) {
         most_terms = terms;
         best = trial;
       }
@@ -83,11 +83,12 @@ static bool only_stores_its_sums(const Kernel *kernel) {
          holds_f32(kernel->stores.items[0].access);
 }
 
-Sgemm *match_sgemm(const Target *target, Arena *arena, const Kernel *kernel) {
+Sgemm *match_sgemm(const Processor *processor, Arena *arena, const Kernel *kernel) {
+  bool at_any_size = choose_whether(processor->chooser, UNTUNED, false);
   Sgemm *direct =
-      only_stores_its_sums(kernel) ? match_into(target, arena, kernel, kernel->stores.items[0].access) : NULL;
-  Access sums = lay_out_sums(target, kernel);
-  return direct ? direct : match_into(target, arena, kernel, arena_copy(arena, &sums, sizeof(sums)));
+      only_stores_its_sums(kernel) ? match_into(arena, kernel, kernel->stores.items[0].access, at_any_size) : NULL;
+  Access sums = lay_out_sums(processor, kernel);
+  return direct ? direct : match_into(arena, kernel, arena_copy(arena, &sums, sizeof(sums)), at_any_size);
 }
 
 int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis) {

@@ -19,11 +19,11 @@ typedef struct Sgemm {
 
 // NULL if cblas_sgemm cannot compute the kernel's product, or if it is too small to be worth a call. `c` is the
 // kernel's own store if it has no epilogue, and otherwise an access that still needs its buffer.
-Sgemm *match_sgemm(const Target *target, Arena *arena, const Kernel *kernel);
+Sgemm *match_sgemm(const Processor *processor, Arena *arena, const Kernel *kernel);
 
 // Gives the number of slices for threads to share, and may change their axis to one that suits the calls.
 int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis);
 
-void emit_sgemm_kernel(Emitter *e);
+LLVMValueRef describe_openblas(Ir *ir); // nncc_abi_openblas
 
 #endif

@@ -46,8 +46,8 @@ static Bits shareable_axes(const Kernel *kernel) {
   return kernel->form == FORM_PRODUCT ? loop_axes(kernel) : outer_axes(kernel);
 }
 
-static double count_result_vectors(const Target *target, const Kernel *kernel) {
-  return count_vectors(target, kernel, outer_axes(kernel), kernel->plan.vector_axis);
+static double count_result_vectors(const Processor *processor, const Kernel *kernel) {
+  return count_vectors(processor, kernel, outer_axes(kernel), kernel->plan.vector_axis);
 }
 
 int slices_within(double most) {
@@ -68,14 +68,14 @@ static bool repeats_an_operand(const Kernel *kernel, int axis) {
 }
 
 // A power of two; 1 if a product cannot afford more. Beyond two, the slices of other cores have to be fetched as well.
-int count_slices(const Target *target, const Kernel *kernel, int split_axis) {
+int count_slices(const Processor *processor, const Kernel *kernel, int split_axis) {
   if (!has_bit(kernel->inner, split_axis)) {
     int64_t spans = axis_size(kernel, split_axis) / (repeats_an_operand(kernel, split_axis) ? SHORTEST_SLICE : 1);
     return slices_within(fmin((double)spans, kernel->plan.cost / TOTAL_SLICE_CYCLES));
   }
-  double vectors = count_result_vectors(target, kernel);
-  double room = MOST_SLICED_BYTES / (vectors * target->lanes * type_bytes(TYPE_F32));
-  int64_t spans = axis_size(kernel, split_axis) / summed_step(target, kernel, split_axis);
+  double vectors = count_result_vectors(processor, kernel);
+  double room = MOST_SLICED_BYTES / (vectors * processor->lanes * type_bytes(TYPE_F32));
+  int64_t spans = axis_size(kernel, split_axis) / summed_step(processor, kernel, split_axis);
   double affordable = SLICING_BUDGET * kernel->plan.cost / (vectors + SLICE_VECTORS);
   double most = fmin((double)spans, room);
   return most < 2 || affordable < 2 * SHARE_CYCLES ? 1 : slices_within(fmin(most, affordable / MOVED_LINE_CYCLES));
@@ -106,31 +106,31 @@ static double busiest_share(const Job *job, int64_t size, int64_t step, int64_t 
 }
 
 // One thread then adds up the slices, of which half come from the other.
-static void price_summed_axis(const Target *target, Job *job, int axis) {
+static void price_summed_axis(const Processor *processor, Job *job, int axis) {
   const Kernel *kernel = job->kernel;
-  int slices = count_slices(target, kernel, axis);
+  int slices = count_slices(processor, kernel, axis);
   if (slices == 1)
     job->axes &= ~bit(axis);
-  double epilogue = level_cycles(target, kernel, kernel->plan, LEVEL_ELEMENT) / 2;
-  double share = busiest_share(job, kernel->axes[axis].size, summed_step(target, kernel, axis), slices);
+  double epilogue = level_cycles(processor, kernel, kernel->plan, LEVEL_ELEMENT) / 2;
+  double share = busiest_share(job, kernel->axes[axis].size, summed_step(processor, kernel, axis), slices);
   job->cycles[axis] =
       HAND_OVER_CYCLES + job->alone * share +
-      count_result_vectors(target, kernel) * (epilogue + slices * (SHARE_CYCLES + MOVED_LINE_CYCLES / 2.0));
+      count_result_vectors(processor, kernel) * (epilogue + slices * (SHARE_CYCLES + MOVED_LINE_CYCLES / 2.0));
 }
 
-static void price_axes(const Target *target, Job *job) {
+static void price_axes(const Processor *processor, Job *job) {
   const Kernel *kernel = job->kernel;
   job->alone = kernel->plan.cost;
   job->axes = shareable_axes(kernel);
   FOR_EACH_BIT (axis, job->axes & kernel->inner)
-    price_summed_axis(target, job, axis);
+    price_summed_axis(processor, job, axis);
   FOR_EACH_BIT (axis, job->axes & ~kernel->inner) {
     bool has_lanes = axis == kernel->plan.vector_axis || axis == kernel->plan.operand_axis;
-    int64_t size = kernel->axes[axis].size, step = has_lanes ? lanes_for(target, size) : 1;
+    int64_t size = kernel->axes[axis].size, step = has_lanes ? lanes_for(processor, size) : 1;
     double cycles = job->alone;
     if (kernel->form == FORM_PRODUCT && cycles > 2 * HAND_OVER_CYCLES) {
-      Tile tile = choose_tile(target, kernel, kernel->plan, axis, NULL);
-      step = axis == tile.row_axis ? tile.rows : has_lanes ? tile_width(target, kernel, &tile) : 1;
+      Tile tile = cheapest_tile(processor, kernel, kernel->plan, axis);
+      step = axis == tile.row_axis ? tile.rows : has_lanes ? tile_width(processor, kernel, &tile) : 1;
     }
     if (size <= step)
       job->axes &= ~bit(axis);
@@ -183,9 +183,9 @@ static void improve(Job *job) {
   job->axis = best;
 }
 
-int split_axis_alone(const Target *target, const Kernel *kernel) {
+int split_axis_alone(const Processor *processor, const Kernel *kernel) {
   Job job = {.kernel = kernel};
-  price_axes(target, &job);
+  price_axes(processor, &job);
   improve(&job);
   return job.axis;
 }
@@ -217,26 +217,30 @@ static void link_jobs(Arena *arena, Job *jobs, int count, int buffer_count) {
   }
 }
 
-static int any_of(Bits axes, uint64_t *caprice) {
-  for (int64_t skipped = whim(caprice, __builtin_popcount(axes) + 1); skipped > 0; skipped--)
-    axes &= axes - 1;
-  return axes ? __builtin_ctz(axes) : NONE;
+// The search's axis is the cheapest, as only the search knows what the neighbours will do.
+static int choose_axis(Chooser *chooser, const Job *job) {
+  int axes[MAX_AXES + 1] = {job->axis}, count = 1;
+  for (int axis = NONE; axis < job->kernel->axis_count; axis++)
+    if (axis != job->axis && (axis == NONE || has_bit(shareable_axes(job->kernel), axis)))
+      axes[count++] = axis;
+  return axes[choose_in_order(chooser, UNTUNED, count)];
 }
 
-int *choose_split_axes(const Target *target, const Schedule *schedule, const Routine *routine, uint64_t *caprice) {
+int *choose_split_axes(const Schedule *schedule, const Routine *routine) {
+  const Processor *processor = schedule->processor;
   Arena *arena = arena_create();
-  int count = routine->kernels.count, *axes = NEW_ARRAY(schedule->arena, int, count);
+  int count = routine->steps.count, *axes = NEW_ARRAY(schedule->arena, int, count);
   Job *jobs = NEW_ARRAY(arena, Job, count);
   for (int k = 0; k < count; k++) {
-    jobs[k].kernel = routine->kernels.items[k];
-    price_axes(target, &jobs[k]);
+    jobs[k].kernel = routine->steps.items[k].kernel;
+    price_axes(processor, &jobs[k]);
     improve(&jobs[k]);
   }
   link_jobs(arena, jobs, count, schedule->buffers.count);
   for (int turn = 0; turn < MAX_ROUNDS * count; turn++)
     improve(&jobs[turn % count]);
   for (int k = 0; k < count; k++)
-    axes[k] = caprice ? any_of(shareable_axes(jobs[k].kernel), caprice) : jobs[k].axis;
+    axes[k] = choose_axis(processor->chooser, &jobs[k]);
   arena_destroy(arena);
   return axes;
 }

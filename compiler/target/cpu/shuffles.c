@@ -1,4 +1,4 @@
-// Networks of shuffles, made of x86's cheap ones.
+// Networks of shuffles, made of those that stay within 128 bits or move whole blocks of them.
 #include "target/cpu/forms.h"
 
 // Shuffles within this many lanes are cheap, and so are moves of whole such blocks.

@@ -1,9 +1,10 @@
-// What the passes ask of x86: the plans of each kernel, and what they and transpositions cost, in tiling.c's cycles.
+// What the passes ask of a CPU: the plans of each kernel, and what they and transpositions cost, in tiling.c's cycles.
 #include "target/cpu/cpu.h"
 #include "target/cpu/tactics.h"
 
 enum {
   MIN_PAIRED_LANES = 4,
+  MAX_HANDICAP = 8,
   CALL_CYCLES = 20,
   HORIZONTAL_CYCLES = 8, // reducing one vector to a scalar
 };
@@ -18,36 +19,36 @@ static bool all_span(const AccessList *accesses, Bits axes) {
   return true;
 }
 
-double loop_cycles(const Target *target, const Kernel *kernel, Plan plan) {
+double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
   Bits axes = loop_axes(kernel);
-  double vectors = count_vectors(target, kernel, axes, plan.vector_axis);
+  double vectors = count_vectors(processor, kernel, axes, plan.vector_axis);
   if (plan.vector_axis != NONE && !kernel->inner && all_span(&kernel->reads, axes) && all_span(&kernel->writes, axes))
-    vectors = (vectors + (double)divide_up(count_points(kernel, axes), target->lanes)) / 2; // its axes may be joined
-  double row_cycles = level_cycles(target, kernel, plan, LEVEL_ROW);
+    vectors = (vectors + (double)divide_up(count_points(kernel, axes), processor->lanes)) / 2; // its axes may be joined
+  double row_cycles = level_cycles(processor, kernel, plan, LEVEL_ROW);
   FOR_EACH (value, kernel->values)
     if (value->kind == VALUE_REDUCE && value->level == LEVEL_ROW && has_bit(kernel->inner, plan.vector_axis))
       row_cycles += HORIZONTAL_CYCLES;
-  return vectors * level_cycles(target, kernel, plan, LEVEL_ELEMENT) +
-         count_vectors(target, kernel, outer_axes(kernel), plan.vector_axis) * row_cycles;
+  return vectors * level_cycles(processor, kernel, plan, LEVEL_ELEMENT) +
+         count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) * row_cycles;
 }
 
-static double transposition_cycles(const Target *target, int64_t elements, int64_t a, int64_t b) {
-  int64_t lanes = target->lanes, squares = elements / (a * b) * divide_up(a, lanes) * divide_up(b, lanes);
+static double transposition_cycles(const Processor *processor, int64_t elements, int64_t a, int64_t b) {
+  int64_t lanes = processor->lanes, squares = elements / (a * b) * divide_up(a, lanes) * divide_up(b, lanes);
   return (double)(squares * (4 * min_of(min_of(a, b), lanes) + min_of(max_of(a, b), lanes)));
 }
 
-static double turning_cycles(const Target *target, const Kernel *kernel, Plan plan) {
-  if (!plan.turned)
+static double turning_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
+  if (!turned_axes(plan))
     return 0;
   int64_t elements = count_points(kernel, access_axes(turned_operand(kernel, plan)) | inner_axes(kernel));
-  return TURNING_WEIGHT *
-         transposition_cycles(target, elements, axis_size(kernel, plan.vector_axis), count_points(kernel, plan.turned));
+  return TURNING_WEIGHT * transposition_cycles(processor, elements, axis_size(kernel, plan.vector_axis),
+                                               count_points(kernel, turned_axes(plan)));
 }
 
-static double product_cycles(const Target *target, const Kernel *kernel, Plan plan) {
-  return choose_tile(target, kernel, plan, NONE, NULL).cycles + turning_cycles(target, kernel, plan) +
-         count_vectors(target, kernel, outer_axes(kernel), plan.vector_axis) *
-             level_cycles(target, kernel, plan, LEVEL_ELEMENT);
+static double product_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
+  return cheapest_tile(processor, kernel, plan, NONE).cycles + turning_cycles(processor, kernel, plan) +
+         count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) *
+             level_cycles(processor, kernel, plan, LEVEL_ELEMENT);
 }
 
 static Bits vectorisable_axes(const Kernel *kernel) {
@@ -57,67 +58,95 @@ static Bits vectorisable_axes(const Kernel *kernel) {
   return axes;
 }
 
-static void add_plan(const Target *target, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
-  plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(target, kernel, plan);
-  uint64_t caprice = target->caprice + (uint64_t)plans->count;
-  if (target->caprice)
-    plan.cost *= (double)(1 + whim(&caprice, 8));
+static Bits leanings_of(const Kernel *kernel, Plan plan) {
+  if (kernel->form != FORM_PRODUCT)
+    return 0;
+  bool has_batch_in_lanes = plan.vector_axis != NONE && is_batch(kernel->axes[plan.vector_axis]);
+  return (takes_dot_products(plan) ? bit(LEAN_DOT_PRODUCTS) : 0) | (turned_axes(plan) ? bit(LEAN_TURNS) : 0) |
+         (has_batch_in_lanes ? bit(LEAN_BATCH_IN_LANES) : 0);
+}
+
+static Plan plan_along_sum(const Kernel *kernel, int method, int axis, int summed) {
+  Plan plan = {.vector_axis = axis, .operand_axis = axis, .summed = bit(summed), .method = method};
+  for (int side = LEFT; side <= RIGHT; side++) {
+    bool is_broadcast = kernel->anchor->operands[side]->access->dim[axis] == NONE;
+    plan.summed_sides |= is_broadcast == (method == PLAN_PAIRED) ? bit(side) : 0;
+  }
+  return plan;
+}
+
+// The search takes the plans' costs as given, so the chooser sways it by a handicap on each.
+static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
+  plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(processor, kernel, plan);
+  plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
+  plan.leanings = leanings_of(kernel, plan);
   plan.cost -= 0.01 * plan.vector_axis; // on a tie, stay row-major
   PUSH(arena, *plans, plan);
 }
 
 // A small operand is transposed by a kernel of its own, whose result others can use too.
-static bool can_turn(const Target *target, const Kernel *kernel, int axis, int summed) {
+static bool can_turn(const Processor *processor, const Kernel *kernel, int axis, int summed) {
   const Access *left = kernel->anchor->operands[LEFT]->access, *right = kernel->anchor->operands[RIGHT]->access;
   if (axis == NONE || kernel->derived_count || (left->dim[axis] == NONE) == (right->dim[axis] == NONE))
     return false;
   const Access *operand = left->dim[axis] == NONE ? right : left;
   return contiguous_dim(operand, summed) != NONE &&
-         (target->caprice || count_points(kernel, access_axes(operand)) * type_bytes(TYPE_F32) > L1_BYTES);
+         choose_whether(processor->chooser, UNTUNED,
+                        count_points(kernel, access_axes(operand)) * type_bytes(TYPE_F32) > L1_BYTES);
 }
 
-static void list_plans(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans) {
+static void list_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
   Bits vector_axes = vectorisable_axes(kernel);
   Bits dot_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
   for (int axis = NONE; axis < kernel->axis_count; axis++) {
     if (axis == NONE ? vector_axes != 0 : !has_bit(vector_axes, axis))
       continue;
-    add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis}, arena, plans);
+    add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = axis}, arena, plans);
     FOR_EACH_BIT (summed, dot_axes) {
-      add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = summed}, arena, plans);
-      if (can_turn(target, kernel, axis, summed))
-        add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis, .turned = bit(summed)}, arena,
-                 plans);
-      if (target->pairs_bf16 && factor_type(kernel) == TYPE_BF16 &&
-          lanes_for(target, axis_size(kernel, axis)) >= MIN_PAIRED_LANES)
-        add_plan(target, kernel, (Plan){.vector_axis = axis, .operand_axis = axis, .paired = bit(summed)}, arena,
-                 plans);
+      add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = summed}, arena, plans);
+      if (can_turn(processor, kernel, axis, summed))
+        add_plan(processor, kernel, plan_along_sum(kernel, PLAN_TURNED, axis, summed), arena, plans);
+      if (cpu_of(processor)->add_bf16_pairs && factor_type(kernel) == TYPE_BF16 &&
+          lanes_for(processor, axis_size(kernel, axis)) >= MIN_PAIRED_LANES)
+        add_plan(processor, kernel, plan_along_sum(kernel, PLAN_PAIRED, axis, summed), arena, plans);
     }
   }
 }
 
-static double transpose_cost(const Target *target, const Buffer *buffer, int from_dim, int to_dim) {
+static double transpose_cost(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim) {
   int64_t a = buffer->shape.dims[from_dim].size, b = buffer->shape.dims[to_dim].size;
   int64_t elements = element_count(&buffer->shape);
   return CALL_CYCLES +
-         transposition_cycles(target, elements, a, b) * (elements * type_bytes(buffer->type) > L1_BYTES ? 2 : 1);
+         transposition_cycles(processor, elements, a, b) * (elements * type_bytes(buffer->type) > L1_BYTES ? 2 : 1);
 }
 
 // Rows that are a multiple of CONFLICT_BYTES apart fall into the same few sets of the cache.
-static int64_t row_pitch(const Buffer *buffer, int64_t elements) {
+int64_t padded_pitch(Type type, int64_t elements) {
   enum { CONFLICT_BYTES = 1024 };
-  int bytes = type_bytes(buffer->type);
+  int bytes = type_bytes(type);
   return elements * bytes % CONFLICT_BYTES == 0 ? elements + LINE_BYTES / bytes : elements;
 }
 
-Target x86_target(const Cpu *cpu) {
-  return (Target){.lanes = cpu->lanes,
-                  .registers = cpu->registers,
-                  .cache_bytes = cpu->cache_bytes,
-                  .pairs_bf16 = cpu->pairs_bf16,
-                  .list_plans = list_plans,
-                  .transpose_cost = transpose_cost,
-                  .transposes = true,
-                  .row_pitch = row_pitch,
-                  .after_layout = choose_tactics};
+static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
+  (void)schedule;
+  return padded_pitch(buffer->type, elements);
+}
+
+static const Scheduler scheduler = {.list_plans = list_plans,
+                                    .transpose_cost = transpose_cost,
+                                    .transposes = true,
+                                    .row_pitch = row_pitch,
+                                    .after_layout = choose_tactics,
+                                    .describe = describe_tactic};
+
+ProcessorList parse_cpu_processors(const Target *target, Arena *arena, const char *list, bool multiplies_bf16) {
+  const Isa *isa = target->isa;
+  CpuList cpus = isa->parse_cpus(arena, list);
+  if (multiplies_bf16 && isa->with_bf16)
+    cpus = isa->with_bf16(arena, &cpus);
+  ProcessorList processors = {0};
+  for (const Cpu *cpu = cpus.items; cpu < cpus.items + cpus.count; cpu++)
+    PUSH(arena, processors,
+         (Processor){.name = cpu->name, .lanes = cpu->lanes, .scheduler = &scheduler, .details = cpu});
+  return processors;
 }

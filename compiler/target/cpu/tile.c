@@ -23,7 +23,7 @@ typedef struct {
 // The window whose pixels are the tile's rows, or NULL.
 static const DerivedAxis *tiled_window(const Kernel *kernel) {
   const DerivedAxis *last = kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
-  return last && last->kept == kernel->tactic->tile.row_axis ? last : NULL;
+  return last && last->kept == tactic_of(kernel)->tile.row_axis ? last : NULL;
 }
 
 // The sum
@@ -42,7 +42,7 @@ static LLVMValueRef load_one(Emitter *e, const Point *point, const Access *acces
 static LLVMValueRef load_operand(Emitter *e, const Sums *sums, const Point *term, int side, int row, int column,
                                  Loader *load, Loaded loaded) {
   Plan plan = e->kernel->plan;
-  const Panel *panel = e->kernel->tactic->panels[side];
+  const Panel *panel = tactic_of(e->kernel)->panels[side];
   const Access *access = panel ? &panel->access : e->kernel->anchor->operands[side]->access;
   const DerivedAxis *pixels = tiled_window(e->kernel);
   bool follows_pixels = pixels && access->stride[pixels->axis];
@@ -70,7 +70,7 @@ static void emit_terms(Emitter *e, const Sums *sums, const Point *term, bool is_
       LLVMValueRef right = load_operand(e, sums, term, RIGHT, row, column, load, loaded[RIGHT]);
       LLVMValueRef slot = sums->slots[term->copy % sums->shape.ways][row][column];
       LLVMValueRef sum = ir_read_local(e->ir, slot);
-      LLVMValueRef next = (is_pair ? add_pairs : emit_fma)(e->ir, left, right, sum);
+      LLVMValueRef next = (is_pair ? cpu_of(e->processor)->add_bf16_pairs : emit_fma)(e->ir, left, right, sum);
       LLVMBuildStore(e->ir->builder, where_inside(e, term, next, sum), slot);
     }
 }
@@ -84,7 +84,7 @@ static void emit_term(Emitter *e, Point *terms, int count, void *sums) {
 static void emit_pairs(Emitter *e, Point *start, int count, void *context) {
   (void)count;
   const Sums *sums = context;
-  int axis = last_bit(e->kernel->plan.paired);
+  int axis = last_bit(paired_axes(e->kernel->plan));
   Walk walk = begin_walk(e, start, axis, 2L * sums->shape.ways);
   walk.exact = true;
   while (next_span(&walk))
@@ -97,8 +97,8 @@ static void emit_pairs(Emitter *e, Point *start, int count, void *context) {
 
 // Of the innermost loop over a sum.
 static int terms_in_a_turn(const Kernel *kernel, int axis) {
-  int ways = kernel->tactic->tile.ways;
-  if (kernel->plan.paired)
+  int ways = tactic_of(kernel)->tile.ways;
+  if (paired_axes(kernel->plan))
     return 2 * ways;
   bool is_short = axis_size(kernel, axis) <= MAX_UNROLLED_TERMS && (axis == NONE || !is_batch(kernel->axes[axis]));
   return is_short ? MAX_UNROLLED_TERMS : ways;
@@ -117,7 +117,7 @@ static RowSpan rows_inside(const Kernel *kernel, int64_t corner, int rows, int64
 // For each first row, the ends of the spans that some tile of this many rows has inside the image at some tap.
 static void find_spans(const Kernel *kernel, int rows, Bits ends[MAX_TILE_ROWS + 1]) {
   const DerivedAxis *window = tiled_window(kernel);
-  int64_t pixels = axis_size(kernel, window->kept), step = kernel->tactic->tile.rows;
+  int64_t pixels = axis_size(kernel, window->kept), step = tactic_of(kernel)->tile.rows;
   for (int64_t corner = 0; corner < pixels; corner += step)
     for (int64_t tap = 0; min_of(step, pixels - corner) == rows && tap < axis_size(kernel, window->tap); tap++) {
       RowSpan span = rows_inside(kernel, corner, rows, tap);
@@ -151,10 +151,10 @@ static void emit_tap_of_pixels(Emitter *e, Sums *sums, const Point *tap) {
 
 static void emit_sum(Emitter *e, Sums *sums, const Point *corner, int window) {
   const Kernel *kernel = e->kernel;
-  Bits axes = inner_axes(kernel) & ~window_axes(kernel) & ~kernel->plan.paired;
+  Bits axes = inner_axes(kernel) & ~window_axes(kernel) & ~paired_axes(kernel->plan);
   if (window == kernel->derived_count)
     look_ahead(e, sums->ahead, AT_EACH_RUN);
-  if (window == kernel->derived_count && kernel->plan.paired) {
+  if (window == kernel->derived_count && paired_axes(kernel->plan)) {
     sweep(e, corner, (Sweep){axes, NONE, 1, emit_pairs, sums});
     return;
   }
@@ -195,16 +195,17 @@ static void emit_sum_and_backlog(Emitter *e, Sums *sums, const Point *corner, co
   int order[MAX_AXES], count = order_summed_axes(e->kernel, order), axis = order[0];
   int64_t step = count > 1 ? 1 : terms_in_a_turn(e->kernel, axis);
   int64_t length = round_up(divide_up(axis_size(e->kernel, axis), sums->shape.rows), step);
-  Range whole = range_of(e, axis), outside = e->ranges[axis];
+  Range whole = range_of(e, axis), outside = thread_of(e)->ranges[axis];
   Loop loop = begin_loop(ir, ir_i64(ir, 0), ir_i64(ir, sums->shape.rows), 1);
   finish_backlog_row(e, backlog, corner, loop.index);
   Point row = *corner;
   row.index[sums->shape.row_axis] = index_add(ir, corner->index[sums->shape.row_axis], loop.index);
   prefetch_for_epilogue(e, &row, 1, sums->length, sums->ahead);
   LLVMValueRef begin = index_times(ir, loop.index, length);
-  e->ranges[axis] = (Range){index_min(ir, begin, whole.end), index_min(ir, index_plus(ir, begin, length), whole.end)};
+  thread_of(e)->ranges[axis] =
+      (Range){index_min(ir, begin, whole.end), index_min(ir, index_plus(ir, begin, length), whole.end)};
   emit_sum(e, sums, corner, 0);
-  e->ranges[axis] = outside;
+  thread_of(e)->ranges[axis] = outside;
   end_loop(ir, &loop);
 }
 
@@ -230,7 +231,7 @@ static Results gather_results(Emitter *e, const Sums *sums, const Point *corner)
 
 Results sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead,
                  const Backlog *backlog) {
-  const Tactic *tactic = e->kernel->tactic;
+  const Tactic *tactic = tactic_of(e->kernel);
   Plan plan = e->kernel->plan;
   Sums sums = {.shape = tactic->tile,
                .rows = rows,

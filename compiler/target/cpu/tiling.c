@@ -21,14 +21,14 @@ static const double IMBALANCE_WEIGHT = 0.3;
 static const double LOAD_CYCLES = 0.2, STREAMED_LOAD_CYCLES = 0.4;
 static const double PIXEL_TILE_PENALTY = 1.2;
 
-static double access_cycles(const Target *target, const Kernel *kernel, const Access *access, int axis) {
+static double access_cycles(const Processor *processor, const Kernel *kernel, const Access *access, int axis) {
   bool scattered = axis != NONE && access->dim[axis] != NONE && contiguous_dim(access, axis) == NONE;
   if (access->buffer->space == SPACE_POSITION || !(scattered || picks_along(kernel, access, axis)))
     return 1;
-  return 2.0 * lanes_for(target, axis_size(kernel, axis));
+  return 2.0 * lanes_for(processor, axis_size(kernel, axis));
 }
 
-double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level level) {
+double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan, Level level) {
   double cycles = 0;
   FOR_EACH (value, kernel->values) {
     if ((value->kind == VALUE_REDUCE ? value->from : value->level) != level)
@@ -36,16 +36,16 @@ double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level
     if (!value->access)
       cycles += op_cost(value->node->op);
     else if (!is_product_operand(kernel, value->access) && (access_axes(value->access) || value->kind == VALUE_GATHER))
-      cycles += access_cycles(target, kernel, value->access, plan.vector_axis);
+      cycles += access_cycles(processor, kernel, value->access, plan.vector_axis);
   }
   FOR_EACH (store, kernel->stores)
     if (store.level == level)
-      cycles += access_cycles(target, kernel, store.access, plan.vector_axis);
+      cycles += access_cycles(processor, kernel, store.access, plan.vector_axis);
   return cycles;
 }
 
-double count_vectors(const Target *target, const Kernel *kernel, Bits axes, int vector_axis) {
-  int64_t along = has_bit(axes, vector_axis) ? divide_up(kernel->axes[vector_axis].size, target->lanes) : 1;
+double count_vectors(const Processor *processor, const Kernel *kernel, Bits axes, int vector_axis) {
+  int64_t along = has_bit(axes, vector_axis) ? divide_up(kernel->axes[vector_axis].size, processor->lanes) : 1;
   return (double)(along * count_points(kernel, axes & ~bit(vector_axis)));
 }
 
@@ -60,8 +60,6 @@ typedef struct {
   int64_t column_count;  // along the whole vector axis
   bool streams;          // the vector operand comes from beyond the first-level cache
   int split_axis;
-  uint64_t *caprice;
-  Bits barred_columns, barred_rows, barred_row_axes;
 } Sum;
 
 static int count_loads(const Sum *sum, int side, const Tile *tile) {
@@ -74,7 +72,7 @@ static double cycles_of_one_tile(const Sum *sum, Tile tile) {
     return 0;
   double loads =
       count_loads(sum, LEFT, &tile) * sum->load_cycles[LEFT] + count_loads(sum, RIGHT, &tile) * sum->load_cycles[RIGHT];
-  int arithmetic = tile.rows * tile.columns + (sum->plan.paired ? tile.columns : 0); // a shuffle takes a turn too
+  int arithmetic = tile.rows * tile.columns + (paired_axes(sum->plan) ? tile.columns : 0); // a shuffle takes a turn too
   double step = fmax(fmax(arithmetic, loads), (double)FMA_IN_FLIGHT / tile.ways) + LOAD_CYCLES * loads +
                 (sum->streams ? STREAMED_LOAD_CYCLES * tile.columns : 0);
   return sum->terms * step + TILE_CYCLES + (tile.ways - 1) * tile.rows * tile.columns;
@@ -112,10 +110,15 @@ static double imbalance(const Sum *sum, Tile tile) {
          largest_share(axis_size(sum->kernel, sum->split_axis), sum->split_axis == tile.row_axis ? tile.rows : 1, 2);
 }
 
-static void consider_tile(const Sum *sum, Tile tile, Tile *best) {
-  if (has_bit(sum->barred_columns, tile.columns) || has_bit(sum->barred_rows, tile.rows) ||
-      has_bit(sum->barred_row_axes, tile.row_axis))
-    return;
+enum { MAX_TILES = MAX_TILE_VECTORS * MAX_TILE_ROWS * MAX_AXES };
+
+typedef struct {
+  int count;
+  Tile tiles[MAX_TILES];
+  double costs[MAX_TILES];
+} Candidates;
+
+static void add_tile(const Sum *sum, Tile tile, Candidates *candidates) {
   int accumulators = tile.rows * tile.columns;
   tile.ways = 1;
   while (tile.ways * accumulators < FMA_IN_FLIGHT && tile.ways < MAX_WAYS && sum->terms >= 4 * MAX_WAYS)
@@ -123,36 +126,36 @@ static void consider_tile(const Sum *sum, Tile tile, Tile *best) {
   tile.cycles = cycles_of_tiling(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
   if (has_bit(window_axes(sum->kernel), tile.row_axis)) // each way to hang over the image's edge has code of its own
     tile.cycles *= PIXEL_TILE_PENALTY;
-  if (sum->caprice)
-    tile.cycles *= (double)(1 + whim(sum->caprice, 8));
-  if (tile.cycles < best->cycles)
-    *best = tile;
+  candidates->tiles[candidates->count] = tile;
+  candidates->costs[candidates->count++] = tile.cycles;
 }
 
 // A pair that lies together is one load. Any other 16-bit operand takes a conversion, or two loads and a shuffle.
-static double operand_cycles(const Target *target, const Kernel *kernel, Plan plan, const Access *access) {
+static double operand_cycles(const Processor *processor, const Kernel *kernel, Plan plan, int side) {
+  const Access *access = kernel->anchor->operands[side]->access;
   if (is_turned(plan, access))
     return 1;
-  double cycles = access_cycles(target, kernel, access, plan.operand_axis);
-  int axis = operand_axis_of(plan, access);
-  if (has_bit(plan.paired, axis))
+  double cycles = access_cycles(processor, kernel, access, plan.operand_axis);
+  int axis = operand_axis_of(plan, side);
+  if (has_bit(paired_axes(plan), axis))
     return contiguous_dim(access, axis) == NONE ? 5 : 1;
   return is_half(access->buffer->type) ? 2 * cycles : cycles;
 }
 
-static Sum describe_sum(const Target *target, const Kernel *kernel, Plan plan) {
+static Sum describe_sum(const Processor *processor, const Kernel *kernel, Plan plan) {
   int64_t results = axis_size(kernel, plan.vector_axis);
   Sum sum = {.kernel = kernel,
              .plan = plan,
-             .terms = count_vectors(target, kernel, inner_axes(kernel), plan.operand_axis),
-             .column_count = takes_dot_products(plan) ? results : divide_up(results, target->lanes)};
+             .terms = count_vectors(processor, kernel, inner_axes(kernel), plan.operand_axis),
+             .column_count = takes_dot_products(plan) ? results : divide_up(results, processor->lanes)};
   for (int i = 0; i < kernel->derived_count; i++)
     sum.terms /= (double)kernel->derived[i].divisor;
-  if (plan.paired)
-    sum.terms *= (double)divide_up(count_points(kernel, plan.paired), 2) / (double)count_points(kernel, plan.paired);
+  if (paired_axes(plan))
+    sum.terms *=
+        (double)divide_up(count_points(kernel, paired_axes(plan)), 2) / (double)count_points(kernel, paired_axes(plan));
   for (int side = LEFT; side <= RIGHT; side++)
-    sum.load_cycles[side] = operand_cycles(target, kernel, plan, kernel->anchor->operands[side]->access);
-  sum.streams = sum.terms * (double)sum.column_count * target->lanes * type_bytes(TYPE_F32) > L1_BYTES;
+    sum.load_cycles[side] = operand_cycles(processor, kernel, plan, side);
+  sum.streams = sum.terms * (double)sum.column_count * processor->lanes * type_bytes(TYPE_F32) > L1_BYTES;
   return sum;
 }
 
@@ -172,50 +175,66 @@ const Access *turned_operand(const Kernel *kernel, Plan plan) {
   return NULL;
 }
 
-int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile) {
-  int64_t lanes = lanes_for(target, axis_size(kernel, kernel->plan.vector_axis));
+int64_t tile_width(const Processor *processor, const Kernel *kernel, const Tile *tile) {
+  int64_t lanes = lanes_for(processor, axis_size(kernel, kernel->plan.vector_axis));
   return tile->columns * (takes_dot_products(kernel->plan) ? 1 : lanes);
 }
 
-static Tile best_tile(const Target *target, Sum sum) {
-  const Kernel *kernel = sum.kernel;
-  Plan plan = sum.plan;
-  Tile best = {.cycles = INFINITY};
+static void list_tiles(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis,
+                       Candidates *candidates) {
+  Sum sum = describe_sum(processor, kernel, plan);
+  sum.split_axis = split_axis;
+  candidates->count = 0;
   if (takes_dot_products(plan)) {
-    consider_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = (int)min_of(sum.column_count, target->lanes)},
-                  &best);
-    best.cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
-    return best;
+    add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = (int)min_of(sum.column_count, processor->lanes)},
+             candidates);
+    candidates->tiles[0].cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
+    return;
   }
   Bits row_axes = outer_axes(kernel) & (~window_axes(kernel) | pixel_axis(kernel)) & ~bit(plan.vector_axis);
-  if (plan.turned)
+  if (turned_axes(plan))
     row_axes &= ~access_axes(turned_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
-    consider_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, &best);
-    int most_rows = (int)min_of((target->registers - columns - (plan.paired ? 3 : 1)) / columns, MAX_TILE_ROWS);
+    add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, candidates);
+    int most_rows =
+        (int)min_of((cpu_of(processor)->registers - columns - (paired_axes(plan) ? 3 : 1)) / columns, MAX_TILE_ROWS);
     FOR_EACH_BIT (axis, row_axes)
       for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++)
-        consider_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, &best);
+        add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);
   }
-  return best;
 }
 
-Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice) {
-  Sum sum = describe_sum(target, kernel, plan);
-  sum.split_axis = split_axis;
-  sum.caprice = caprice;
-  return best_tile(target, sum);
+static int cheapest_of(const Candidates *candidates) {
+  return choose_among(cost_model_chooser(), UNTUNED, candidates->count, candidates->costs);
 }
 
-Tile tweak_tile(const Target *target, const Kernel *kernel, int split_axis, Tile tile, Tweak tweak) {
-  Sum sum = describe_sum(target, kernel, kernel->plan);
-  sum.split_axis = split_axis;
-  sum.barred_rows = tweak.knobs[KNOB_HEIGHT] ? bit(tile.rows) : 0;
-  sum.barred_row_axes = tweak.knobs[KNOB_ROW_AXIS] ? bit(tile.row_axis) : 0;
-  Tile other = sum.barred_rows || sum.barred_row_axes ? best_tile(target, sum) : tile;
-  for (int passed = 0; passed < tweak.knobs[KNOB_WIDTH] && isfinite(other.cycles); passed++) {
-    sum.barred_columns |= bit(other.columns);
-    other = best_tile(target, sum);
+Tile cheapest_tile(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis) {
+  Candidates candidates;
+  list_tiles(processor, kernel, plan, split_axis, &candidates);
+  return candidates.tiles[cheapest_of(&candidates)];
+}
+
+// Among the best tiles of each width, height or row axis.
+static int choose_by_knob(Chooser *chooser, const Candidates *candidates, Knob knob, int product) {
+  double costs[MAX_TILES], most = HOPELESS_TILE_RATIO * candidates->costs[cheapest_of(candidates)];
+  int groups[MAX_TILES];
+  for (int i = 0; i < candidates->count; i++) {
+    const Tile *tile = &candidates->tiles[i];
+    costs[i] = candidates->costs[i] <= most ? candidates->costs[i] : INFINITY;
+    groups[i] = knob == KNOB_WIDTH ? tile->columns : knob == KNOB_HEIGHT ? tile->rows : tile->row_axis - NONE;
   }
-  return other.cycles <= HOPELESS_TILE_RATIO * tile.cycles ? other : tile;
+  return choose_among_groups(chooser, knob_decision(knob, product), candidates->count, costs, groups);
+}
+
+Tile choose_tile(const Processor *processor, const Kernel *kernel, int split_axis, int product) {
+  static const Knob knobs[] = {KNOB_WIDTH, KNOB_HEIGHT, KNOB_ROW_AXIS};
+  Candidates candidates;
+  list_tiles(processor, kernel, kernel->plan, split_axis, &candidates);
+  int chosen = choose_among(processor->chooser, UNTUNED, candidates.count, candidates.costs);
+  for (int i = 0; i < COUNT_OF(knobs); i++) {
+    int other = choose_by_knob(processor->chooser, &candidates, knobs[i], product);
+    if (candidates.costs[other] > candidates.costs[chosen]) // a knob has passed over the cheapest
+      return candidates.tiles[other];
+  }
+  return candidates.tiles[chosen];
 }

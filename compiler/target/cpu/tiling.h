@@ -3,6 +3,7 @@
 #define NNCC_TARGET_CPU_TILING_H
 
 #include "codegen/emitter.h"
+#include "target/cpu/isa.h"
 
 enum { MAX_TILE_ROWS = 16, MAX_TILE_COLUMNS = 16 };
 enum { LINE_BYTES = 64, L1_BYTES = 32768 };
@@ -18,33 +19,46 @@ typedef struct {
 
 static inline bool takes_dot_products(Plan plan) { return plan.operand_axis != plan.vector_axis; }
 
-// A number below `count`, from the state of a target's caprice.
-static inline int64_t whim(uint64_t *caprice, int64_t count) {
-  *caprice = hash_bytes(HASH_START, caprice, sizeof(*caprice));
-  return (int64_t)((*caprice >> 32) % (uint64_t)count);
+// A plan's `method`, which says what it does along its `summed` axis.
+enum {
+  PLAN_PLAIN,
+  PLAN_PAIRED, // takes the terms two at a time, so a broadcast operand should be contiguous along it
+  PLAN_TURNED, // transposes the vector operand, which should be contiguous along it
+};
+
+// That axis, or none.
+static inline Bits paired_axes(Plan plan) { return plan.method == PLAN_PAIRED ? plan.summed : 0; }
+static inline Bits turned_axes(Plan plan) { return plan.method == PLAN_TURNED ? plan.summed : 0; }
+
+static inline bool is_turned(Plan plan, const Access *operand) {
+  return plan.method == PLAN_TURNED && operand->dim[plan.vector_axis] != NONE;
 }
 
-// It prefers tiles that threads can share evenly along `split_axis`. `caprice` may be NULL.
-Tile choose_tile(const Target *target, const Kernel *kernel, Plan plan, int split_axis, uint64_t *caprice);
+// By the cost model, which prefers tiles that threads can share evenly along `split_axis`.
+Tile cheapest_tile(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis);
 
-// The tile that -tune asks for in place of the best; or that one, if there is none.
-Tile tweak_tile(const Target *target, const Kernel *kernel, int split_axis, Tile tile, Tweak tweak);
+// By the processor's chooser. `product` is the kernel's number for -tune.
+Tile choose_tile(const Processor *processor, const Kernel *kernel, int split_axis, int product);
 
 // In elements along the vector axis.
-int64_t tile_width(const Target *target, const Kernel *kernel, const Tile *tile);
+int64_t tile_width(const Processor *processor, const Kernel *kernel, const Tile *tile);
 
 // The part of an axis that the busiest thread gets, when spans of `step` are dealt out.
 double largest_share(int64_t size, int64_t step, int threads);
 
 // Cycles for one vector of everything that the kernel does at that level.
-double level_cycles(const Target *target, const Kernel *kernel, Plan plan, Level level);
+double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan, Level level);
 
 // The vectors that cover these axes.
-double count_vectors(const Target *target, const Kernel *kernel, Bits axes, int vector_axis);
+double count_vectors(const Processor *processor, const Kernel *kernel, Bits axes, int vector_axis);
 
 const Access *turned_operand(const Kernel *kernel, Plan plan); // or NULL
 
-// target.c: for a kernel that is no product.
-double loop_cycles(const Target *target, const Kernel *kernel, Plan plan);
+// target.c
+
+int64_t padded_pitch(Type type, int64_t elements); // of rows that are so long
+
+// For a kernel that is no product.
+double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan);
 
 #endif

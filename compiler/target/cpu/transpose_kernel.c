@@ -84,7 +84,7 @@ void emit_transpose_kernel(Emitter *e) {
                    .to = kernel->writes.items[0],
                    .across_axis = kernel->plan.operand_axis,
                    .down_axis = kernel->plan.vector_axis};
-  int split_axis = kernel->tactic->split_axis;
+  int split_axis = tactic_of(kernel)->split_axis;
   take_share(e, split_axis == square.across_axis || split_axis == square.down_axis ? axis_lanes(e, split_axis) : 1);
   Point start = origin(e);
   sweep(e, &start,

@@ -9,11 +9,11 @@ Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int6
   return next;
 }
 
-int axis_lanes(const Emitter *e, int axis) { return lanes_for(e->target, axis_size(e->kernel, axis)); }
+int axis_lanes(const Emitter *e, int axis) { return lanes_for(e->processor, axis_size(e->kernel, axis)); }
 
 Range range_of(Emitter *e, int axis) {
-  if (axis != NONE && e->ranges[axis].begin)
-    return e->ranges[axis];
+  if (axis != NONE && thread_of(e)->ranges[axis].begin)
+    return thread_of(e)->ranges[axis];
   return (Range){ir_i64(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
 }
 
@@ -22,32 +22,33 @@ static LLVMValueRef share_start(Emitter *e, LLVMValueRef size, int64_t step, LLV
   Ir *ir = e->ir;
   LLVMValueRef spans = index_over(ir, index_plus(ir, size, step - 1), step);
   LLVMValueRef twice = index_times(ir, LLVMBuildMul(ir->builder, spans, part, ""), 2);
-  LLVMValueRef first = LLVMBuildUDiv(ir->builder, index_add(ir, twice, e->parts), index_times(ir, e->parts, 2), "");
+  LLVMValueRef first = LLVMBuildUDiv(ir->builder, index_add(ir, twice, thread_of(e)->parts),
+                                     index_times(ir, thread_of(e)->parts, 2), "");
   return index_min(ir, index_times(ir, first, step), size);
 }
 
 void take_share(Emitter *e, int64_t step) {
-  int axis = e->kernel->tactic->split_axis;
+  int axis = tactic_of(e->kernel)->split_axis;
   if (axis == NONE)
     return;
   LLVMValueRef size = range_of(e, axis).end;
-  e->ranges[axis].begin = share_start(e, size, step, e->part);
-  e->ranges[axis].end = share_start(e, size, step, index_plus(e->ir, e->part, 1));
+  thread_of(e)->ranges[axis].begin = share_start(e, size, step, thread_of(e)->part);
+  thread_of(e)->ranges[axis].end = share_start(e, size, step, index_plus(e->ir, thread_of(e)->part, 1));
 }
 
 Block begin_block(Emitter *e, int axis) {
-  Block block = {.axis = axis != NONE && e->kernel->tactic->block[axis] ? axis : NONE, .whole = range_of(e, axis)};
+  Block block = {.axis = axis != NONE && tactic_of(e->kernel)->block[axis] ? axis : NONE, .whole = range_of(e, axis)};
   if (block.axis != NONE) {
-    int64_t length = e->kernel->tactic->block[axis];
-    block.outside = e->ranges[axis];
+    int64_t length = tactic_of(e->kernel)->block[axis];
+    block.outside = thread_of(e)->ranges[axis];
     LLVMValueRef end = block.whole.end;
-    if (axis == e->kernel->tactic->split_axis &&
-        e->kernel->tactic->slice_length) // an empty slice still has its zeros to store
+    if (axis == tactic_of(e->kernel)->split_axis &&
+        tactic_of(e->kernel)->slice_length) // an empty slice still has its zeros to store
       end = LLVMBuildSelect(e->ir->builder, index_less(e->ir, block.whole.begin, end), end, index_plus(e->ir, end, 1),
                             "");
     block.loop = begin_loop(e->ir, block.whole.begin, end, length);
     LLVMValueRef begin = block.loop.index;
-    e->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
+    thread_of(e)->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
   }
   return block;
 }
@@ -56,7 +57,7 @@ void end_block(Emitter *e, const Block *block) {
   if (block->axis == NONE)
     return;
   end_loop(e->ir, &block->loop);
-  e->ranges[block->axis] = block->outside;
+  thread_of(e)->ranges[block->axis] = block->outside;
 }
 
 Walk begin_walk(Emitter *e, const Point *from, int axis, int64_t step) {

@@ -6,7 +6,7 @@ enum { ROWS, THREAD, BLOCK, FIRST_BUFFER }; // a function's parameters; the lite
 
 static Bundle emit_function(Module *module, const Addresses *addresses, const Kernel *kernel) {
   Ir *ir = module->ir;
-  Emitter e = create_emitter(ir, &module->target, kernel);
+  Emitter e = create_emitter(ir, module->schedule->processor, kernel);
   int first_literal = FIRST_BUFFER + e.buffers.count, count = first_literal + e.literals.count;
   LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
   LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
@@ -37,7 +37,7 @@ static int find_code(Module *module, const Bundle *bundle) {
   Arena *arena = module->ir->arena;
   LIST(intptr_t) key = {0};
   PUSH(arena, key, (intptr_t)bundle->function);
-  PUSH(arena, key, bundle->kernel->mapping->blocks);
+  PUSH(arena, key, mapping_of(bundle->kernel)->blocks);
   FOR_EACH (buffer, bundle->buffers)
     PUSH(arena, key, buffer->space == SPACE_TABLE ? (intptr_t)buffer : buffer->space == SPACE_STATE);
   return map_number(arena, &module->codes, key.items, (size_t)key.count * sizeof(intptr_t));
@@ -45,7 +45,7 @@ static int find_code(Module *module, const Bundle *bundle) {
 
 static int slowest_first(const void *left, const void *right) {
   const Bundle *a = left, *b = right;
-  double a_cycles = a->kernel->mapping->cycles, b_cycles = b->kernel->mapping->cycles;
+  double a_cycles = mapping_of(a->kernel)->cycles, b_cycles = mapping_of(b->kernel)->cycles;
   return a_cycles == b_cycles ? a->place - b->place : a_cycles > b_cycles ? -1 : 1;
 }
 
@@ -53,7 +53,7 @@ BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bo
   Arena *arena = module->ir->arena;
   BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, wave.count)};
   Map places = {0}; // by the code
-  FOR_EACH (kernel, wave) {
+  FOR_EACH_KERNEL (kernel, wave) {
     Bundle bundle = emit_function(module, addresses, kernel);
     bundle.code = find_code(module, &bundle);
     bundle.place = bundles.count;
@@ -81,7 +81,7 @@ void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words,
   Ir *ir = launch->ir;
   int width = bundle->words.count / bundle->count;
   if (bundle->count > 1) {
-    int64_t blocks = bundle->kernel->mapping->blocks;
+    int64_t blocks = mapping_of(bundle->kernel)->blocks;
     LLVMValueRef skipped = index_times(ir, index_over(ir, block, blocks), width);
     words = LLVMBuildGEP2(ir->builder, ir->i64, words, &skipped, 1, "");
     block = index_modulo(ir, block, blocks);

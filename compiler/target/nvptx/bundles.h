@@ -22,7 +22,7 @@ typedef LIST(Bundle) BundleList;
 BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bool merges);
 
 static inline int64_t count_bundle_blocks(const Bundle *bundle) {
-  return bundle->count * bundle->kernel->mapping->blocks;
+  return bundle->count * mapping_of(bundle->kernel)->blocks;
 }
 
 // Runs one of the bundle's blocks. `words` points to its words in memory; or is NULL, to use those of its one kernel.

@@ -1,5 +1,7 @@
 #include "target/nvptx/cost.h"
 
+#include "schedule/split_k.h"
+
 #include <math.h>
 
 enum {
@@ -18,7 +20,8 @@ enum {
 Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room) {
   Profile profile = {.kernel = kernel,
                      .resident = room == RESIDENT_BLOCK,
-                     .may_split = room == MANY_BLOCKS && can_split_sums(kernel),
+                     .may_split = room == MANY_BLOCKS && kernel->axis_count < MAX_LABELS && term_axes(kernel) &&
+                                  can_split_sums(kernel),
                      .reductions = kernel->form == FORM_PRODUCT};
   Bits terms = term_axes(kernel);
   FOR_EACH (value, kernel->values) {
@@ -219,12 +222,6 @@ static double count_cycles(const Profile *profile, const Mapping *mapping, Work 
   return cycles + (double)mapping->blocks * BLOCK_CYCLES / MULTIPROCESSORS;
 }
 
-// Staged mappings are few beside the others, so they get a start.
-static double random_cycles(uint64_t *state, const Mapping *mapping) {
-  *state = hash_bytes(HASH_START, state, sizeof(*state)) | 1;
-  return (double)(*state >> 32) / (mapping->has_tensor_cores ? 100 : mapping->depth ? 40 : 1);
-}
-
 // The shares go to memory and back, in one more launch. Splitting also gains less than it seems to, since the other
 // kernels of the wave would have filled some of the idle multiprocessors.
 static double with_finisher(const Kernel *kernel, const Mapping *mapping, double cycles) {
@@ -239,10 +236,12 @@ void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapp
     cycles += LAUNCH_CYCLES / 2.0; // another kernel finishes it, often in another launch
   if (mapping->splits > 1)
     cycles = with_finisher(profile->kernel, mapping, cycles);
-  if (contest->caprice)
-    cycles = random_cycles(&contest->caprice, mapping);
-  if (cycles < contest->best.cycles) {
-    contest->best = *mapping;
-    contest->best.cycles = cycles;
+  int number = contest->costs.count;
+  if (contest->wanted == NONE ? cycles < contest->mapping.cycles : number == contest->wanted) {
+    contest->kept = number;
+    contest->mapping = *mapping;
+    contest->mapping.cycles = cycles;
   }
+  PUSH(contest->arena, contest->costs, cycles);
+  PUSH(contest->arena, contest->families, mapping->has_tensor_cores ? 2 : mapping->depth ? 1 : 0);
 }

@@ -46,12 +46,17 @@ Work warp_scatter_work(const Profile *profile, const Mapping *mapping);
 // For combining a tile of values over a crew.
 Work reduction_work(Crew crew, int rows, int columns);
 
+// The mappings of a kernel are too many to keep, so a search keeps the cost of each, and only one mapping.
 typedef struct {
-  Mapping best;
-  uint64_t caprice;
+  Arena *arena;
+  LIST(double) costs;
+  LIST(int) families; // direct, staged, or with tensor cores
+  int wanted;         // the number of the mapping to keep, or NONE for the fastest
+  int kept;
+  Mapping mapping;
 } Contest;
 
-// Keeps the mapping if it is the fastest so far, where each of its warps does this work.
+// Each of the mapping's warps does this work.
 void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapping, Work work);
 
 // staging.c: the ways to pass a product's operands through shared memory.

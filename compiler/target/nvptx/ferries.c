@@ -3,18 +3,18 @@
 
 // The run
 
-int64_t bytes_with_ports(const Graph *graph) {
-  return (int64_t)(sizeof(nncc_abi_run) + (size_t)(graph->inputs.count + graph->outputs.count) * sizeof(nncc_abi_port));
+int64_t bytes_with_ports(Ir *ir, const Graph *graph) {
+  return (int64_t)(ABI_SIZE(ir, run) + (size_t)(graph->inputs.count + graph->outputs.count) * ABI_SIZE(ir, port));
 }
 
-Step read_step(const Launch *launch) {
+RunStep read_step(const Launch *launch) {
   Ir *ir = launch->ir;
-  return (Step){.number = LOAD_RUN_FIELD(launch, ir->i32, step),
-                .row = LOAD_RUN_FIELD(launch, ir->i64, row),
-                .order = LOAD_RUN_FIELD(launch, ir->i64, order)};
+  return (RunStep){.number = LOAD_RUN_FIELD(launch, ir->i32, step),
+                   .row = LOAD_RUN_FIELD(launch, ir->i64, row),
+                   .order = LOAD_RUN_FIELD(launch, ir->i64, order)};
 }
 
-LLVMValueRef count_rows(const Launch *launch, const Step *step) {
+LLVMValueRef count_rows(const Launch *launch, const RunStep *step) {
   Ir *ir = launch->ir;
   LLVMValueRef left = LLVMBuildSub(ir->builder, LOAD_RUN_FIELD(launch, ir->i64, total_rows), step->row, "");
   return ir_resize(ir, index_min(ir, LOAD_RUN_FIELD(launch, ir->i64, batch_rows), left), ir->i32);
@@ -24,17 +24,18 @@ static LLVMValueRef wide_times(Ir *ir, LLVMValueRef number, int64_t factor) {
   return LLVMBuildNSWMul(ir->builder, ir_resize(ir, number, ir->i64), ir_i64(ir, factor), "");
 }
 
-Step next_step(const Launch *launch, const Step *step) {
+RunStep next_step(const Launch *launch, const RunStep *step) {
   Ir *ir = launch->ir;
   LLVMValueRef row = index_add(ir, step->row, wide_times(ir, step->rows, 1)), zero = ir_i64(ir, 0);
   LLVMValueRef order = index_add(ir, step->order, wide_times(ir, step->rows, sizeof(uint32_t)));
   LLVMValueRef goes_on = index_less(ir, row, LOAD_RUN_FIELD(launch, ir->i64, total_rows));
-  return (Step){.number = index_plus(ir, step->number, 1),
-                .row = LLVMBuildSelect(ir->builder, goes_on, row, zero, ""),
-                .order = LLVMBuildSelect(ir->builder, LLVMBuildIsNull(ir->builder, step->order, ""), zero, order, "")};
+  return (RunStep){.number = index_plus(ir, step->number, 1),
+                   .row = LLVMBuildSelect(ir->builder, goes_on, row, zero, ""),
+                   .order =
+                       LLVMBuildSelect(ir->builder, LLVMBuildIsNull(ir->builder, step->order, ""), zero, order, "")};
 }
 
-void write_step(const Launch *launch, const Step *step, LLVMValueRef status) {
+void write_step(const Launch *launch, const RunStep *step, LLVMValueRef status) {
   LLVMBuildStore(launch->ir->builder, step->row, RUN_FIELD(launch, row));
   LLVMBuildStore(launch->ir->builder, step->order, RUN_FIELD(launch, order));
   LLVMBuildStore(launch->ir->builder, step->number, RUN_FIELD(launch, step));
@@ -47,7 +48,7 @@ LLVMValueRef read_fault(const Launch *launch) {
 }
 
 static LLVMValueRef port_field(const Launch *launch, const Argument *argument, size_t field) {
-  size_t port = sizeof(nncc_abi_run) + (size_t)argument->index * sizeof(nncc_abi_port);
+  size_t port = ABI_SIZE(launch->ir, run) + (size_t)argument->index * ABI_SIZE(launch->ir, port);
   return ir_load_field(launch->ir, launch->ir->i64, launch->run, port + field);
 }
 
@@ -118,7 +119,7 @@ int64_t count_pieces(const ArgumentList *arguments) {
 }
 
 // Where one of the step's rows lies among the run's.
-static LLVMValueRef row_in_port(Ir *ir, const Step *step, LLVMValueRef row) {
+static LLVMValueRef row_in_port(Ir *ir, const RunStep *step, LLVMValueRef row) {
   LLVMValueRef result = ir_local(ir, ir->i64);
   LLVMBuildStore(ir->builder, index_add(ir, step->row, wide_times(ir, row, 1)), result);
   Branch is_shuffled = begin_if(ir, LLVMBuildIsNotNull(ir->builder, step->order, ""));
@@ -144,7 +145,7 @@ static Loop begin_carrying(Ir *ir, Carriers *carriers, int64_t pieces) {
   return begin_loop(ir, first, ir_index(ir, pieces), carriers->count);
 }
 
-static Visit begin_visit(const Launch *launch, const Step *step, Carriers *carriers, const Box *box,
+static Visit begin_visit(const Launch *launch, const RunStep *step, Carriers *carriers, const Box *box,
                          LLVMValueRef port) {
   Ir *ir = launch->ir;
   Visit visit = {.loop = begin_carrying(ir, carriers, count_in_box(box))};
@@ -186,7 +187,7 @@ void carry_bytes(Ir *ir, Carriers *carriers, LLVMValueRef to, LLVMValueRef from,
   end_loop(ir, &loop);
 }
 
-static void carry_box(const Launch *launch, const Step *step, Carriers *carriers, const Argument *argument,
+static void carry_box(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *argument,
                       const Box *box, LLVMValueRef port) {
   Visit visit = begin_visit(launch, step, carriers, box, port);
   LLVMValueRef in_scratch = piece_address(launch->ir, argument_address(launch, argument), visit.loop.index, box->bytes);
@@ -196,7 +197,7 @@ static void carry_box(const Launch *launch, const Step *step, Carriers *carriers
 }
 
 // In wide pieces if the port is aligned for them, and else an element at a time.
-static void carry_argument(const Launch *launch, const Step *step, Carriers *carriers, const Argument *argument,
+static void carry_argument(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *argument,
                            LLVMValueRef port) {
   Ir *ir = launch->ir;
   Box narrow = describe_box(argument, NULL), wide = widen_box(narrow);
@@ -213,20 +214,20 @@ static void carry_argument(const Launch *launch, const Step *step, Carriers *car
   end_if(ir, aligned);
 }
 
-void carry_inputs(const Launch *launch, const Step *step, Carriers *carriers) {
+void carry_inputs(const Launch *launch, const RunStep *step, Carriers *carriers) {
   FOR_EACH (input, launch->routine->graph->inputs)
-    carry_argument(launch, step, carriers, input, port_field(launch, input, offsetof(nncc_abi_port, address)));
+    carry_argument(launch, step, carriers, input, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
 }
 
-void carry_outputs(const Launch *launch, const Step *step, Carriers *carriers) {
+void carry_outputs(const Launch *launch, const RunStep *step, Carriers *carriers) {
   Ir *ir = launch->ir;
-  Step in_order = *step;
+  RunStep in_order = *step;
   in_order.order = ir_i64(ir, 0);
   FOR_EACH (output, launch->routine->graph->outputs) {
-    LLVMValueRef port = port_field(launch, output, offsetof(nncc_abi_port, address));
+    LLVMValueRef port = port_field(launch, output, ABI_OFFSET(launch->ir, port, address));
     Branch is_wanted = begin_if(ir, LLVMBuildIsNotNull(ir->builder, port, ""));
     if (!has_batch(&output->shape)) {
-      LLVMValueRef step_bytes = port_field(launch, output, offsetof(nncc_abi_port, step_bytes));
+      LLVMValueRef step_bytes = port_field(launch, output, ABI_OFFSET(launch->ir, port, step_bytes));
       port = index_add(ir, port, LLVMBuildMul(ir->builder, wide_times(ir, step->number, 1), step_bytes, ""));
     }
     carry_argument(launch, &in_order, carriers, output, port);
@@ -236,11 +237,12 @@ void carry_outputs(const Launch *launch, const Step *step, Carriers *carriers) {
 
 // Index rules
 
-static void check_rule(const Launch *launch, const Step *step, Carriers *carriers, const Argument *input,
+static void check_rule(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *input,
                        const IndexRule *rule, LLVMValueRef verdict) {
   Ir *ir = launch->ir;
   Box box = describe_box(input, rule);
-  Visit visit = begin_visit(launch, step, carriers, &box, port_field(launch, input, offsetof(nncc_abi_port, address)));
+  Visit visit =
+      begin_visit(launch, step, carriers, &box, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
   LLVMValueRef value = ir_load_field(ir, ir_memory_type(ir, input->type), visit.in_port, 0);
   if (input->type == TYPE_BOOL)
     value = LLVMBuildIsNotNull(ir->builder, value, "");
@@ -260,7 +262,7 @@ static bool has_rules(const Graph *graph) {
   return false;
 }
 
-LLVMValueRef check_inputs(const Launch *launch, const Step *step) {
+LLVMValueRef check_inputs(const Launch *launch, const RunStep *step) {
   Ir *ir = launch->ir;
   if (!has_rules(launch->routine->graph))
     return ir_i32(ir, 0);

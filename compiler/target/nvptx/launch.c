@@ -1,7 +1,5 @@
 #include "target/nvptx/launch.h"
 
-#include "target/nvptx/nvptx.h"
-
 static void place_argument(Addresses *addresses, const Argument *argument) {
   addresses->arguments[argument->index] = addresses->scratch_bytes;
   addresses->scratch_bytes += round_up(element_count(&argument->shape) * type_bytes(argument->type), BUFFER_ALIGNMENT);
@@ -23,7 +21,7 @@ Addresses place_arguments(Arena *arena, const Routine *routine) {
 
 Launch begin_launch(const Module *module, const Routine *routine, const Addresses *addresses, const char *name,
                     int blocks_at_once) {
-  int threads = routine->resident ? RESIDENT_THREADS : WAVE_THREADS;
+  int threads = is_resident(routine) ? RESIDENT_THREADS : WAVE_THREADS;
   LLVMValueRef kernel = begin_gpu_kernel(module->ir, name, threads, blocks_at_once);
   return (Launch){.module = module,
                   .ir = module->ir,
@@ -86,7 +84,7 @@ static void emit_body(const Worker *w) {
 void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMValueRef block) {
   Ir *ir = e->ir;
   const Kernel *kernel = e->kernel;
-  const Mapping *mapping = kernel->mapping;
+  const Mapping *mapping = mapping_of(kernel);
   bool lanes_are_terms = kernel->form == FORM_LOOP && is_vector(mapping->strips[STRIP_TERMS]);
   Strip vector = mapping->strips[lanes_are_terms ? STRIP_TERMS : STRIP_COLUMNS];
   if (is_vector(vector)) {
@@ -108,40 +106,10 @@ void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMVal
 }
 
 void emit_resident_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread) {
-  Emitter e = create_emitter(launch->ir, &launch->module->target, kernel);
+  Emitter e = create_emitter(launch->ir, launch->module->schedule->processor, kernel);
   e.rows = rows;
   for (int i = 0; i < e.buffers.count; i++)
     e.pointers[i] = ir_offset_bytes(launch->ir, buffer_address(launch, e.buffers.items[i]), e.origins[i]);
   emit_gpu_kernel(&e, launch->threads, thread, NULL);
   destroy_emitter(&e);
-}
-
-Variant emit_nvptx(const Schedule *schedule, const Gpu *gpu, CodeFormat format) {
-  Arena *arena = schedule->arena;
-  Module module = {.ir = ir_create(arena, gpu->name),
-                   .schedule = schedule,
-                   .gpu = gpu,
-                   .target = nvptx_target(gpu),
-                   .tables = NEW_ARRAY(arena, LLVMValueRef, schedule->buffers.count)};
-  module.ir->index = module.ir->i32;
-  module.ir->is_gpu = true;
-  Variant variant = {.target = NNCC_ABI_NVPTX,
-                     .cpu = gpu->name,
-                     .features = "",
-                     .schedule = schedule,
-                     .capability = gpu->capability,
-                     .driver = LEAST_DRIVER,
-                     .sequences = NEW_ARRAY(arena, Sequence, schedule->routines.count)};
-  for (int i = 0; i < schedule->routines.count; i++) {
-    const Routine *routine = schedule->routines.items[i];
-    Addresses addresses = place_arguments(arena, routine);
-    variant.sequences[i] =
-        routine->resident ? emit_resident(&module, routine, &addresses) : emit_waves(&module, routine, &addresses);
-    module.kernels_written += routine->resident ? routine->kernels.count : 0;
-    variant.scratch_bytes = max_of(variant.scratch_bytes, addresses.scratch_bytes);
-  }
-  variant.distinct_kernels = module.kernels_written;
-  variant.ptx = write_gpu_module(module.ir, gpu, format);
-  ir_destroy(module.ir);
-  return variant;
 }

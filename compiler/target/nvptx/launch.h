@@ -5,16 +5,22 @@
 #ifndef NNCC_TARGET_NVPTX_LAUNCH_H
 #define NNCC_TARGET_NVPTX_LAUNCH_H
 
-#include "codegen/descriptor.h"
+#include "codegen/target.h"
 #include "codegen/twins.h"
 #include "target/nvptx/forms.h"
+
+// nncc_abi_sequence, before it is linked.
+typedef struct {
+  LIST(nncc_abi_launch) launches;
+  bool loops;
+  int64_t cycles;
+} Sequence;
 
 // What all the launches of a module share.
 typedef struct {
   Ir *ir;
   const Schedule *schedule;
   const Gpu *gpu;
-  Target target;
   LLVMValueRef *tables; // by the buffer's id
   Twins kernels;
   Map codes;           // of bundles
@@ -45,7 +51,7 @@ typedef struct {
 typedef struct {
   LLVMValueRef rows, number; // i32
   LLVMValueRef row, order;   // i64
-} Step;
+} RunStep;
 
 // launch.c
 
@@ -69,25 +75,25 @@ typedef struct {
   int64_t count, busy;
 } Carriers;
 
-#define RUN_FIELD(launch, field) ir_offset_bytes((launch)->ir, (launch)->run, offsetof(nncc_abi_run, field))
+#define RUN_FIELD(launch, field) ir_offset_bytes((launch)->ir, (launch)->run, ABI_OFFSET((launch)->ir, run, field))
 #define LOAD_RUN_FIELD(launch, type, field) LLVMBuildLoad2((launch)->ir->builder, type, RUN_FIELD(launch, field), "")
 
-int64_t bytes_with_ports(const Graph *graph);
+int64_t bytes_with_ports(Ir *ir, const Graph *graph);
 int64_t count_pieces(const ArgumentList *arguments);
 
 // The step that the run is at. Its rows are left out.
-Step read_step(const Launch *launch);
-LLVMValueRef count_rows(const Launch *launch, const Step *step);
-Step next_step(const Launch *launch, const Step *step);
-void write_step(const Launch *launch, const Step *step, LLVMValueRef status);
+RunStep read_step(const Launch *launch);
+LLVMValueRef count_rows(const Launch *launch, const RunStep *step);
+RunStep next_step(const Launch *launch, const RunStep *step);
+void write_step(const Launch *launch, const RunStep *step, LLVMValueRef status);
 
 // Both addresses and the size are multiples of PIECE_BYTES.
 void carry_bytes(Ir *ir, Carriers *carriers, LLVMValueRef to, LLVMValueRef from, int64_t bytes);
-void carry_inputs(const Launch *launch, const Step *step, Carriers *carriers);
-void carry_outputs(const Launch *launch, const Step *step, Carriers *carriers);
+void carry_inputs(const Launch *launch, const RunStep *step, Carriers *carriers);
+void carry_outputs(const Launch *launch, const RunStep *step, Carriers *carriers);
 
 // NNCC_ABI_REFUSED if the run asks for a check and an input fails it, or else 0. The whole block takes part.
-LLVMValueRef check_inputs(const Launch *launch, const Step *step);
+LLVMValueRef check_inputs(const Launch *launch, const RunStep *step);
 int64_t check_bytes(int threads); // of shared memory
 
 // After the routine's kernels.

@@ -41,7 +41,7 @@ static void annotate(Ir *ir, LLVMValueRef kernel, const char *annotation, const 
 
 static void set_gpu_options(Ir *ir, LLVMValueRef function) {
   ir_set_attribute(ir, function, LLVMAttributeFunctionIndex, "convergent");
-  ir_set_option(ir, function, "denormal-fp-math-f32", "preserve-sign,preserve-sign"); // as on x86
+  ir_set_option(ir, function, "denormal-fp-math-f32", "preserve-sign,preserve-sign"); // as on a CPU
 }
 
 LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters) {
@@ -122,16 +122,57 @@ void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes) {
   LLVMSetAlignment(LLVMBuildStore(ir->builder, piece, to), (unsigned)bytes);
 }
 
-const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format) {
+static LLVMValueRef convert_lanes(Ir *ir, LLVMValueRef x, LLVMTypeRef to, const char *text, const char *constraints) {
+  if (ir_lanes(x) == 1)
+    return ir_assembly(ir, to, text, constraints, ASSEMBLY_PURE, 1, &x);
+  LLVMValueRef result = LLVMGetPoison(ir_vector(to, ir_lanes(x)));
+  for (int lane = 0; lane < ir_lanes(x); lane++) {
+    LLVMValueRef element = LLVMBuildExtractElement(ir->builder, x, ir_i32(ir, lane), "");
+    element = convert_lanes(ir, element, to, text, constraints);
+    result = LLVMBuildInsertElement(ir->builder, result, element, ir_i32(ir, lane), "");
+  }
+  return result;
+}
+
+static LLVMValueRef f16_from_bits(Ir *ir, LLVMValueRef bits) {
+  return convert_lanes(ir, bits, ir->f32, "cvt.f32.f16 $0, $1;", "=f,h");
+}
+static LLVMValueRef f16_to_bits(Ir *ir, LLVMValueRef x) {
+  return convert_lanes(ir, x, ir->i16, "cvt.rn.f16.f32 $0, $1;", "=h,f");
+}
+
+static const Intrinsics intrinsics = {.f16_from_bits = f16_from_bits, .f16_to_bits = f16_to_bits};
+
+static void initialize_llvm(void) {
   LLVMInitializeNVPTXTargetInfo();
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
   LLVMInitializeNVPTXAsmPrinter();
+}
+
+static Backend backend_for(const Gpu *gpu) {
+  return (Backend){.initialize = initialize_llvm,
+                   .triple = "nvptx64-nvidia-cuda",
+                   .cpu = gpu->name,
+                   .features = "+ptx78",
+                   .passes = PASSES};
+}
+
+Ir *create_gpu_module(Arena *arena, const Gpu *gpu) {
+  Backend backend = backend_for(gpu);
+  Ir *ir = create_module(arena, gpu->name, &backend);
+  ir->index = ir->i32;
+  ir->intrinsics = &intrinsics;
+  return ir;
+}
+
+const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format) {
+  Backend backend = backend_for(gpu);
   char *text = NULL;
   size_t bytes = 0;
   FILE *out = open_memstream(&text, &bytes);
   if (out)
-    write_module(ir, create_target_machine("nvptx64-nvidia-cuda", gpu->name, "+ptx78"), PASSES, format, out);
+    write_module(ir, &backend, format, out);
   if (!out || fclose(out) != 0)
     fatal("out of memory");
   const char *copy = arena_copy(ir->arena, text, bytes + 1);

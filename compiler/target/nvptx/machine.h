@@ -3,6 +3,7 @@
 #define NNCC_TARGET_NVPTX_MACHINE_H
 
 #include "codegen/backend.h"
+#include "schedule/schedule.h"
 
 enum { GLOBAL_MEMORY = 1, SHARED_MEMORY = 3 }; // address spaces
 enum { LEAST_DRIVER = 11080 };                 // the first to read PTX 7.8
@@ -15,6 +16,8 @@ typedef struct {
 } Gpu;
 
 typedef LIST(Gpu) GpuList;
+
+static inline const Gpu *gpu_of(const Processor *processor) { return processor->details; }
 
 // Reads the value of -mcpu. The best comes first, and none twice.
 GpuList parse_gpus(Arena *arena, const char *list);
@@ -47,6 +50,8 @@ LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits);
 // What one instruction moves: up to 16 bytes, aligned to their number.
 LLVMTypeRef piece_type(Ir *ir, int bytes);
 void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes);
+
+Ir *create_gpu_module(Arena *arena, const Gpu *gpu);
 
 // PTX, or LLVM's text.
 const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format);

@@ -80,13 +80,6 @@ Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
   return split;
 }
 
-bool has_store_at(const Kernel *kernel, Level level) {
-  FOR_EACH (store, kernel->stores)
-    if (store.level == level)
-      return true;
-  return false;
-}
-
 bool needs_barrier(const Kernel *kernel, const Mapping *mapping) {
   return mapping->depth || crosses_warps(mapping->crew) ||
          (has_store_at(kernel, LEVEL_TOTAL) && mapping->threads > WARP);

@@ -58,7 +58,7 @@ typedef struct {
 
 enum { PANEL_ROWS, PANEL_COLUMNS };
 
-typedef struct Mapping {
+typedef struct {
   int blocks, threads; // the threads are those of each block that take part
   Crew crew;
   int splits; // so many crews, in as many blocks, share an item's terms
@@ -75,12 +75,26 @@ typedef struct Mapping {
   double cycles;
 } Mapping;
 
+static inline const Mapping *mapping_of(const Kernel *kernel) { return kernel->decisions; }
+
+// A routine's `decisions`.
+typedef struct {
+  bool resident; // one block runs all its steps in one launch
+} RoutineMapping;
+
+static inline bool is_resident(const Routine *routine) {
+  return ((const RoutineMapping *)routine->decisions)->resident;
+}
+
+// scheduler.c
+
+extern const Scheduler gpu_scheduler;
+
 // search.c
 
 typedef enum { MANY_BLOCKS, ONE_BLOCK, RESIDENT_BLOCK } Room;
 
-// `caprice` is the state of the target's random choices.
-Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64_t *caprice);
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Room room);
 
 // mapping.c
 
@@ -116,7 +130,6 @@ bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip);
 // The strip along which a product's operand is read a vector at a time, or NONE.
 int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *operand);
 
-bool has_store_at(const Kernel *kernel, Level level);
 static inline bool crosses_warps(Crew crew) { return crew.parts > 1 && crew.parts * crew.spacing > WARP; }
 
 // All the threads that share an item's terms.
@@ -156,13 +169,5 @@ int64_t round_bytes(const Mapping *mapping); // of both panels
 static inline int64_t count_staged_terms(const Mapping *mapping) {
   return round_up(divide_up(mapping->terms.total, mapping->splits), mapping->depth);
 }
-
-// shares.c
-
-bool can_split_sums(const Kernel *kernel);
-
-// For a kernel whose mapping has splits: leaves it only to store each crew's share of each sum, and returns a kernel
-// that does the rest.
-Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel);
 
 #endif

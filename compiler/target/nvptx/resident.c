@@ -48,12 +48,12 @@ static Residence plan_residence(const Module *module, const Routine *routine, Ad
   Arena *arena = module->ir->arena;
   int count = module->schedule->program->variables.count;
   Residence residence = {module->schedule, addresses, NEW_ARRAY(arena, Usage, count), check_bytes(RESIDENT_THREADS), 0};
-  FOR_EACH (kernel, routine->kernels) {
-    residence.run = max_of(residence.run, workspace_bytes(kernel, kernel->mapping));
+  FOR_EACH_KERNEL (kernel, routine->steps) {
+    residence.run = max_of(residence.run, workspace_bytes(kernel, mapping_of(kernel)));
     note_usage(&residence, &kernel->reads, READ);
     note_usage(&residence, &kernel->writes, WRITTEN);
   }
-  residence.bytes = round_up(residence.run + bytes_with_ports(routine->graph), BUFFER_ALIGNMENT);
+  residence.bytes = round_up(residence.run + bytes_with_ports(module->ir, routine->graph), BUFFER_ALIGNMENT);
   addresses->variables = NEW_ARRAY(arena, int64_t, count);
   for (int i = 0; i < count; i++)
     addresses->variables[i] = NONE;
@@ -96,12 +96,12 @@ static void emit_wave(Launch launch, Wave wave, LLVMValueRef rows) {
   launch.scratch = fresh_pointer(ir, launch.scratch);
   int taken = 0;
   for (int with_barrier = 0; with_barrier < 2; with_barrier++)
-    FOR_EACH (kernel, wave) {
-      if (needs_barrier(kernel, kernel->mapping) != with_barrier)
+    FOR_EACH_KERNEL (kernel, wave) {
+      if (needs_barrier(kernel, mapping_of(kernel)) != with_barrier)
         continue;
       LLVMValueRef thread = index_plus(ir, thread_number(ir, RESIDENT_THREADS), RESIDENT_THREADS - taken);
       emit_resident_kernel(&launch, kernel, rows, index_modulo(ir, thread, RESIDENT_THREADS));
-      taken = (taken + kernel->mapping->threads) % RESIDENT_THREADS;
+      taken = (taken + mapping_of(kernel)->threads) % RESIDENT_THREADS;
     }
   wait_for_block(ir);
 }
@@ -111,13 +111,13 @@ typedef struct {
   LLVMValueRef number, row, order, status;
 } Progress;
 
-static Step current_step(Ir *ir, const Progress *progress) {
-  return (Step){.number = ir_read_local(ir, progress->number),
-                .row = ir_read_local(ir, progress->row),
-                .order = ir_read_local(ir, progress->order)};
+static RunStep current_step(Ir *ir, const Progress *progress) {
+  return (RunStep){.number = ir_read_local(ir, progress->number),
+                   .row = ir_read_local(ir, progress->row),
+                   .order = ir_read_local(ir, progress->order)};
 }
 
-static void set_progress(Ir *ir, const Progress *progress, Step step, LLVMValueRef status) {
+static void set_progress(Ir *ir, const Progress *progress, RunStep step, LLVMValueRef status) {
   LLVMBuildStore(ir->builder, step.number, progress->number);
   LLVMBuildStore(ir->builder, step.row, progress->row);
   LLVMBuildStore(ir->builder, step.order, progress->order);
@@ -126,7 +126,7 @@ static void set_progress(Ir *ir, const Progress *progress, Step step, LLVMValueR
 
 static void emit_step(const Launch *launch, const Progress *progress) {
   Ir *ir = launch->ir;
-  Step step = current_step(ir, progress);
+  RunStep step = current_step(ir, progress);
   step.rows = count_rows(launch, &step);
   Carriers carriers = whole_block(ir);
   carry_inputs(launch, &step, &carriers);
@@ -152,7 +152,7 @@ Sequence emit_resident(const Module *module, const Routine *routine, Addresses *
   // The run may lie in the host's memory, so it is read just once.
   launch.run = ir_offset_bytes(ir, shared_memory(ir), residence.run);
   Carriers carriers = whole_block(ir);
-  carry_bytes(ir, &carriers, launch.run, outside.run, bytes_with_ports(routine->graph));
+  carry_bytes(ir, &carriers, launch.run, outside.run, bytes_with_ports(ir, routine->graph));
   carry_variables(&launch, &residence, &carriers, IN);
   wait_for_block(ir);
 
@@ -167,14 +167,14 @@ Sequence emit_resident(const Module *module, const Routine *routine, Addresses *
   carriers = whole_block(ir);
   carry_variables(&launch, &residence, &carriers, OUT);
   Branch is_first = begin_if(ir, index_below(ir, carriers.number, 1));
-  Step last = current_step(ir, &progress);
+  RunStep last = current_step(ir, &progress);
   write_step(&outside, &last, ir_read_local(ir, progress.status));
   end_if(ir, is_first);
   LLVMBuildRetVoid(ir->builder);
 
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + CARRYING_CYCLES};
-  FOR_EACH (kernel, routine->kernels)
-    sequence.cycles += (int64_t)kernel->mapping->cycles;
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    sequence.cycles += (int64_t)mapping_of(kernel)->cycles;
   PUSH(ir->arena, sequence.launches, (nncc_abi_launch){name, 1, RESIDENT_THREADS, (int32_t)residence.bytes, 0});
   return sequence;
 }

@@ -1,5 +1,6 @@
 // Tries the ways to deal out a kernel whose threads read their operands where they lie, and keeps the fastest.
 #include "target/nvptx/cost.h"
+#include "target/nvptx/machine.h"
 
 #include <math.h>
 
@@ -197,13 +198,12 @@ static void map_scatter(Search *search, Mapping *mapping) {
   try_owners(search, mapping);
 }
 
-Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64_t *caprice) {
-  Arena *arena = arena_create();
+static Contest search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kernel, Room room, int wanted) {
   Search search = {.profile = profile_kernel(arena, kernel, room),
                    .block_threads = room == RESIDENT_BLOCK ? RESIDENT_THREADS : WAVE_THREADS,
                    .may_spread = room == MANY_BLOCKS,
                    .items = number_axes(kernel, item_axes(kernel)),
-                   .contest = {.best = {.cycles = INFINITY}, .caprice = *caprice}};
+                   .contest = {.arena = arena, .wanted = wanted, .mapping = {.cycles = INFINITY}}};
   Mapping mapping = {
       .crew = {1, 1}, .splits = 1, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .copies = 1};
   for (int strip = 0; strip < STRIP_COUNT; strip++)
@@ -213,8 +213,26 @@ Mapping map_kernel(const Target *target, const Kernel *kernel, Room room, uint64
   else
     (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
   if (kernel->form == FORM_PRODUCT && search.may_spread)
-    enter_stagings(&search.contest, &search.profile, target->capability);
+    enter_stagings(&search.contest, &search.profile, gpu->capability);
+  return search.contest;
+}
+
+// First a family and then one of its members, as staged mappings are few beside the others.
+static int choose_mapping(Chooser *chooser, const Contest *contest) {
+  int count = contest->costs.count, *families = contest->families.items;
+  double *costs = contest->costs.items;
+  int family = families[choose_among_groups(chooser, UNTUNED, count, costs, families)];
+  for (int i = 0; i < count; i++)
+    costs[i] = families[i] == family ? costs[i] : INFINITY;
+  return choose_among(chooser, UNTUNED, count, costs);
+}
+
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Room room) {
+  Arena *arena = arena_create();
+  Contest contest = search_mappings(arena, gpu_of(processor), kernel, room, NONE);
+  int chosen = choose_mapping(processor->chooser, &contest);
+  if (chosen != contest.kept)
+    contest = search_mappings(arena, gpu_of(processor), kernel, room, chosen);
   arena_destroy(arena);
-  *caprice = search.contest.caprice;
-  return search.contest.best;
+  return contest.mapping;
 }

@@ -78,7 +78,7 @@ static Carriers all_threads(Ir *ir, LLVMValueRef block, int64_t blocks) {
 }
 
 // Only this block reads or writes the status. Whatever that is, the others do no harm by carrying.
-static void write_header(const Waves *waves, const Launch *launch, const Step *step, LLVMValueRef has_step) {
+static void write_header(const Waves *waves, const Launch *launch, const RunStep *step, LLVMValueRef has_step) {
   Ir *ir = launch->ir;
   LLVMValueRef verdict = ir_zeroed_local(ir, ir->i32);
   Branch checks = begin_if(ir, has_step);
@@ -103,7 +103,7 @@ static nncc_abi_launch emit_first_launch(const Waves *waves) {
   Launch launch = begin_launch(waves->module, waves->routine, waves->addresses, next_name(waves), USUAL_BLOCKS_AT_ONCE);
   Ir *ir = launch.ir;
   int64_t blocks = count_carrying_blocks(&waves->routine->graph->inputs);
-  Step step = read_step(&launch);
+  RunStep step = read_step(&launch);
   step.rows = count_rows(&launch, &step);
   LLVMValueRef has_step = index_less(ir, step.number, LOAD_RUN_FIELD(&launch, ir->i32, end_step));
   LLVMValueRef block = block_number(ir), carries = index_below(ir, block, blocks);
@@ -121,15 +121,15 @@ static nncc_abi_launch emit_first_launch(const Waves *waves) {
 static void finish_step(const Waves *waves, const Launch *launch, LLVMValueRef rows, LLVMValueRef block,
                         int64_t blocks) {
   Ir *ir = launch->ir;
-  Step step = {.rows = rows,
-               .number =
-                   LLVMBuildLoad2(ir->builder, ir->i32, header_field(waves, launch, offsetof(Header, number)), ""),
-               .row = LLVMBuildLoad2(ir->builder, ir->i64, header_field(waves, launch, offsetof(Header, row)), ""),
-               .order = LLVMBuildLoad2(ir->builder, ir->i64, header_field(waves, launch, offsetof(Header, order)), "")};
+  RunStep step = {
+      .rows = rows,
+      .number = LLVMBuildLoad2(ir->builder, ir->i32, header_field(waves, launch, offsetof(Header, number)), ""),
+      .row = LLVMBuildLoad2(ir->builder, ir->i64, header_field(waves, launch, offsetof(Header, row)), ""),
+      .order = LLVMBuildLoad2(ir->builder, ir->i64, header_field(waves, launch, offsetof(Header, order)), "")};
   Carriers carriers = all_threads(ir, block, blocks);
   carry_outputs(launch, &step, &carriers);
   Branch is_first = begin_if(ir, index_below(ir, carriers.number, 1));
-  Step next = next_step(launch, &step);
+  RunStep next = next_step(launch, &step);
   write_step(launch, &next, read_fault(launch));
   end_if(ir, is_first);
 }
@@ -143,7 +143,7 @@ static Branch begin_blocks(Ir *ir, int64_t *taken, int64_t count, LLVMValueRef *
 
 static int count_blocks_at_once(const Load *load) {
   FOR_EACH (bundle, load->bundles) {
-    const Panel *panels = bundle.kernel->mapping->panels;
+    const Panel *panels = mapping_of(bundle.kernel)->panels;
     if (panels[PANEL_ROWS].count * panels[PANEL_COLUMNS].count == MAX_STRIP * MAX_STRIP)
       return 1;
   }
@@ -172,7 +172,7 @@ static nncc_abi_launch emit_family(const Waves *waves, const Family *family) {
     emit_bundle(&launch, &bundle, family->count > 1 || bundle.count > 1 ? words : NULL, rows, block);
     end_if(ir, mine);
     words = ir_offset_bytes(ir, words, bundle.words.count * (int64_t)sizeof(int64_t));
-    shared_bytes = max_of(shared_bytes, workspace_bytes(bundle.kernel, bundle.kernel->mapping));
+    shared_bytes = max_of(shared_bytes, workspace_bytes(bundle.kernel, mapping_of(bundle.kernel)));
   }
   if (load->finishes) {
     int64_t count = max_of(count_carrying_blocks(&waves->routine->graph->outputs), 1);
@@ -186,7 +186,7 @@ static nncc_abi_launch emit_family(const Waves *waves, const Family *family) {
 }
 
 static bool makes_output(Wave wave) {
-  FOR_EACH (kernel, wave)
+  FOR_EACH_KERNEL (kernel, wave)
     FOR_EACH (access, kernel->writes)
       if (access->buffer->space == SPACE_ARGUMENT)
         return true;
@@ -244,7 +244,7 @@ Sequence emit_waves(Module *module, const Routine *routine, Addresses *addresses
   Waves waves = {.module = module, .routine = routine, .addresses = addresses, .header = addresses->scratch_bytes};
   addresses->scratch_bytes += (int64_t)sizeof(Header);
   PUSH(arena, waves.sequence.launches, emit_first_launch(&waves));
-  bool shares = routine->kernels.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine);
+  bool shares = routine->steps.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine);
   LoadList loads = list_loads(&waves, shares);
   Family *families = form_families(arena, loads, shares);
   FOR_EACH (load, loads) {

@@ -66,7 +66,7 @@ static void multiply_add(const Worker *w, const Tile *tile, int row, int column,
 
 // Rounds
 
-static bool is_ampere(const Worker *w) { return w->e->target->capability >= AMPERE; }
+static bool is_ampere(const Worker *w) { return gpu_of(w->e->processor)->capability >= AMPERE; }
 
 // `b` is one half of a fragment.
 static void multiply_fragments(const Worker *w, const Tile *tile, int row, int column, const LLVMValueRef *a,

@@ -22,7 +22,7 @@ Trial draw_trial(TargetKind target, int64_t seed) {
   trial.build = target == TARGET_X86 ? any_x86_build(g) : any_gpu_build(g);
   trial.build.seed = seed;
   trial.build.unoptimized = one_in(g, trial.is_model ? 50 : 20);
-  trial.build.caprice = one_in(g, trial.is_large ? 4 : 2) ? (uint64_t)seed + 1 : 0;
+  trial.build.fuzz_seed = one_in(g, trial.is_large ? 4 : 2) ? (uint64_t)seed + 1 : 0;
   trial.build.openblas = target == TARGET_X86 && seed % 8 == 0;
   trial.program = trial.is_model ? random_model(g, &trial.calls) : random_graph(g);
   verify_program(trial.program, "generating");

@@ -1,9 +1,8 @@
 // What the passes ask of a GPU. Layouts are chosen so that neighbouring threads touch neighbouring elements, but no
 // buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
-#include "schedule/shares.h"
+#include "schedule/split_k.h"
 #include "schedule/waves.h"
 #include "target/nvptx/cost.h"
-#include "target/nvptx/nvptx.h"
 
 #include <inttypes.h>
 
@@ -35,8 +34,8 @@ static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Ar
        (Plan){.vector_axis = vector_axis, .operand_axis = operand_axis, .cost = elements * (waste + from_last)});
 }
 
-static void list_plans(const Target *target, const Kernel *kernel, Arena *arena, PlanList *plans) {
-  (void)target;
+static void list_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
+  (void)processor;
   Bits vector_axes = kernel->form == FORM_LOOP ? loop_axes(kernel) : item_axes(kernel) & ~window_axes(kernel);
   Bits summed_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
   for (int axis = NONE; axis < kernel->axis_count; axis++) {
@@ -48,14 +47,15 @@ static void list_plans(const Target *target, const Kernel *kernel, Arena *arena,
   }
 }
 
-static double misfit_cost(const Target *target, const Buffer *buffer, int from_dim, int to_dim) {
-  (void)target, (void)from_dim, (void)to_dim;
+static double misfit_cost(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim) {
+  (void)processor, (void)from_dim, (void)to_dim;
   return (double)element_count(&buffer->shape);
 }
 
 // An odd number of vectors in each row spreads a column over the banks of shared memory.
-static int64_t row_pitch(const Buffer *buffer, int64_t elements) {
-  return buffer->resident && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
+static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
+  const bool *is_used_by_resident = schedule->decisions;
+  return is_used_by_resident[buffer->id] && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
 }
 
 // Residence
@@ -82,28 +82,32 @@ static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
 // One block has a small share of a card's arithmetic, but goes from one wave to the next in a few cycles.
 static bool is_faster_in_one_block(const Routine *routine, int waves) {
   double cycles = 0, traffic = 0;
-  FOR_EACH (kernel, routine->kernels) {
+  FOR_EACH_KERNEL (kernel, routine->steps) {
     cycles += RESIDENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
     traffic += bytes_of_state(&kernel->reads, kernel) + bytes_of_state(&kernel->writes, kernel);
   }
   if (traffic > RESIDENT_STATE_BYTES)
     cycles += (traffic - RESIDENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
-  return routine->kernels.count <= MAX_RESIDENT_KERNELS && cycles <= (waves + 1.0) * LAUNCH_CYCLES;
+  return routine->steps.count <= MAX_RESIDENT_KERNELS && cycles <= (waves + 1.0) * LAUNCH_CYCLES;
 }
 
-static void mark_resident(const AccessList *accesses) {
+static void mark_buffers(bool *marks, const AccessList *accesses) {
   FOR_EACH (access, *accesses)
-    access->buffer->resident = true;
+    marks[access->buffer->id] = true;
 }
 
-static void choose_residents(const Target *target, Schedule *schedule) {
+// The schedule's `decisions` say, by the buffer's id, whether a resident routine uses it.
+static void choose_residents(Schedule *schedule) {
+  bool *is_used_by_resident = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
+  schedule->decisions = is_used_by_resident;
   FOR_EACH (routine, schedule->routines) {
     int waves = form_waves(schedule, routine);
-    bool is_faster = target->caprice ? target->caprice % 3 == 0 : is_faster_in_one_block(routine, waves);
-    routine->resident = is_faster && is_function(schedule, routine);
-    for (int k = 0; routine->resident && k < routine->kernels.count; k++) {
-      mark_resident(&routine->kernels.items[k]->reads);
-      mark_resident(&routine->kernels.items[k]->writes);
+    RoutineMapping mapping = {is_function(schedule, routine) && choose_whether(schedule->processor->chooser, UNTUNED,
+                                                                               is_faster_in_one_block(routine, waves))};
+    routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
+    for (int k = 0; mapping.resident && k < routine->steps.count; k++) {
+      mark_buffers(is_used_by_resident, step_reads(routine->steps.items[k]));
+      mark_buffers(is_used_by_resident, step_writes(routine->steps.items[k]));
     }
   }
 }
@@ -139,49 +143,52 @@ static void check_tables(const Schedule *schedule) {
     }
 }
 
-typedef struct {
-  const Target *target;
-  Schedule *schedule;
-  Routine *routine;
-  KernelList kernels; // the routine's, with those that finish them
-  uint64_t caprice;
-} Mapper;
-
-static void add_mapped(Mapper *mapper, Kernel *kernel, Room room) {
-  Arena *arena = mapper->schedule->arena;
-  Mapping mapping = map_kernel(mapper->target, kernel, room, &mapper->caprice);
-  kernel->mapping = arena_copy(arena, &mapping, sizeof(mapping));
-  kernel->mapping_text = mapping_text(arena, &mapping);
-  kernel->plan.cost = mapping.cycles;
-  PUSH(arena, mapper->kernels, kernel);
-  if (mapping.splits > 1)
-    add_mapped(mapper, split_sums(mapper->schedule, mapper->routine, kernel), MANY_BLOCKS);
-  else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
-    add_mapped(mapper, split_totals(mapper->schedule, mapper->routine, kernel, mapping.blocks), ONE_BLOCK);
+// Blocks cannot wait for one another, and floating-point atomics would add in an order of their own. So blocks that
+// make one sum use split-K. The partial sums are dense, with a thread's neighbouring results side by side.
+static Split plan_split(const Kernel *kernel, const Mapping *mapping) {
+  Split split = {.parts = mapping->splits, .form = PARTS_ON_AXIS, .layout = still_access(), .elements = 1};
+  int axis = mapping->strips[STRIP_COLUMNS].axis;
+  for (Bits left = outer_axes(kernel); left; left &= ~bit(axis)) {
+    axis = has_bit(left, axis) ? axis : nearest_axis(kernel, left);
+    split.layout.stride[axis] = split.elements;
+    split.elements *= kernel->axes[axis].size;
+  }
+  return split;
 }
 
-static void map_kernels(const Target *target, Schedule *schedule) {
-  Mapper mapper = {.target = target, .schedule = schedule, .caprice = target->caprice};
+// Adds the kernel to the routine, and after it any final reduction that it needs.
+static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Room room) {
+  Mapping mapping = map_kernel(schedule->processor, kernel, room);
+  kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
+  kernel->plan.cost = mapping.cycles;
+  PUSH(schedule->arena, routine->steps, kernel_step(kernel));
+  if (mapping.splits > 1)
+    add_mapped(schedule, routine, split_sums(schedule, routine, kernel, plan_split(kernel, &mapping)), MANY_BLOCKS);
+  else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
+    add_mapped(schedule, routine, split_totals(schedule, routine, kernel, mapping.blocks), ONE_BLOCK);
+}
+
+static void map_kernels(Schedule *schedule) {
   check_tables(schedule);
   FOR_EACH (routine, schedule->routines) {
-    mapper.routine = routine;
-    mapper.kernels = (KernelList){0};
-    FOR_EACH (kernel, routine->kernels) {
+    StepList unmapped = routine->steps;
+    routine->steps = (StepList){0};
+    FOR_EACH_KERNEL (kernel, unmapped) {
       check_size(kernel);
-      add_mapped(&mapper, kernel, routine->resident ? RESIDENT_BLOCK : MANY_BLOCKS);
+      add_mapped(schedule, routine, kernel, is_resident(routine) ? RESIDENT_BLOCK : MANY_BLOCKS);
     }
-    routine->kernels = mapper.kernels;
     form_waves(schedule, routine);
   }
 }
 
-Target nvptx_target(const Gpu *gpu) {
-  return (Target){.lanes = VECTOR_LANES,
-                  .capability = gpu->capability,
-                  .aligns_vectors = true,
-                  .list_plans = list_plans,
-                  .transpose_cost = misfit_cost,
-                  .row_pitch = row_pitch,
-                  .before_layout = choose_residents,
-                  .after_layout = map_kernels};
+static const char *describe_mapping(Arena *arena, const Kernel *kernel) {
+  return arena_format(arena, ", %s", mapping_text(arena, mapping_of(kernel)));
 }
+
+const Scheduler gpu_scheduler = {.aligns_vectors = true,
+                                 .list_plans = list_plans,
+                                 .transpose_cost = misfit_cost,
+                                 .row_pitch = row_pitch,
+                                 .before_layout = choose_residents,
+                                 .after_layout = map_kernels,
+                                 .describe = describe_mapping};

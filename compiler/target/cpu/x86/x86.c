@@ -1,16 +1,13 @@
-// Turns -mcpu into architecture levels, and a finished module into x86-64 code for Linux.
-#include "target/cpu/x86/machine.h"
+// Turns -mcpu into architecture levels, and tells LLVM about them.
+#include "target/cpu/x86/x86.h"
 
 #include "support/diagnostic.h"
+#include "target/cpu/x86/intrinsics.h"
 
 #include <string.h>
 
-#define TRIPLE "x86_64-unknown-linux-gnu" // an ELF triple also marks the stack as not executable
 #define V3_FEATURES "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"
 #define V4_FEATURES V3_FEATURES ",avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
-
-// Kernels arrive vectorised and unrolled, so the rest of -O2 would only take time.
-#define PASSES "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce),globaldce"
 
 // The best first. As a tuning, a level's name stands for what its processors have in common.
 static const Cpu levels[] = {
@@ -19,13 +16,15 @@ static const Cpu levels[] = {
      .features = V4_FEATURES,
      .lanes = 16,
      .registers = 32,
-     .cache_bytes = 1 << 20},
+     .cache_bytes = 1 << 20,
+     .intrinsics = &avx512_intrinsics},
     {.level = "x86-64-v3",
      .tune = "x86-64-v3",
      .features = V3_FEATURES,
      .lanes = 8,
      .registers = 16,
-     .cache_bytes = 1 << 19},
+     .cache_bytes = 1 << 19,
+     .intrinsics = &avx2_intrinsics},
 };
 
 static bool host_has(Arena *arena, const char *features) {
@@ -53,7 +52,7 @@ static int named_level(const char *name) {
   fatal("-mcpu: unknown x86 processor '%s'; expected native, x86-64-v3 or x86-64-v4, with commas between", name);
 }
 
-CpuList parse_cpus(Arena *arena, const char *list) {
+static CpuList parse_cpus(Arena *arena, const char *list) {
   Bits chosen = 0;
   int native = NONE;
   for (char *rest = arena_format(arena, "%s", list); rest;) {
@@ -66,6 +65,7 @@ CpuList parse_cpus(Arena *arena, const char *list) {
   CpuList cpus = {0};
   FOR_EACH_BIT (i, chosen | bit(native)) {
     Cpu cpu = levels[i];
+    cpu.isa = &x86_isa;
     cpu.name = cpu.level;
     cpu.is_native = !has_bit(chosen, i);
     if (i == native)
@@ -75,25 +75,27 @@ CpuList parse_cpus(Arena *arena, const char *list) {
   return cpus;
 }
 
-CpuList with_bf16(Arena *arena, const CpuList *cpus) {
+// Puts AVX-512 with BF16 before AVX-512, or for this machine in its place.
+static CpuList with_bf16(Arena *arena, const CpuList *cpus) {
   CpuList extended = {0};
   FOR_EACH (cpu, *cpus) {
     Cpu better = cpu;
     better.name = "x86-64-v4+bf16";
     better.features = V4_FEATURES ",avx512bf16";
-    better.pairs_bf16 = cpu.lanes == levels[0].lanes && (!cpu.is_native || host_has(arena, better.features));
-    if (better.pairs_bf16)
+    better.add_bf16_pairs = avx512_add_bf16_pairs;
+    bool has_pairs = cpu.lanes == levels[0].lanes && (!cpu.is_native || host_has(arena, better.features));
+    if (has_pairs)
       PUSH(arena, extended, better);
-    if (!better.pairs_bf16 || !cpu.is_native)
+    if (!has_pairs || !cpu.is_native)
       PUSH(arena, extended, cpu);
   }
   return extended;
 }
 
-void set_function_cpu(Ir *ir, LLVMValueRef function, const Cpu *cpu) {
+static void set_function_cpu(Ir *ir, LLVMValueRef function, const Cpu *cpu) {
   const char *register_bits = arena_format(ir->arena, "%d", cpu->lanes * 32);
   ir_set_option(ir, function, "target-cpu", cpu->level);
-  if (cpu->pairs_bf16)
+  if (cpu->add_bf16_pairs)
     ir_set_option(ir, function, "target-features", "+avx512bf16");
   ir_set_option(ir, function, "tune-cpu", cpu->tune);
   // Intel's tunings prefer 256 bits, and a register tile that is split in two spills.
@@ -103,14 +105,30 @@ void set_function_cpu(Ir *ir, LLVMValueRef function, const Cpu *cpu) {
   ir_set_option(ir, function, "denormal-fp-math", "preserve-sign,preserve-sign");
 }
 
-// For the baseline processor: only set_function_cpu() allows more.
-static LLVMTargetMachineRef create_machine(void) {
+const Isa x86_isa = {
+    .abi_target = NNCC_ABI_X86, .parse_cpus = parse_cpus, .with_bf16 = with_bf16, .set_function_cpu = set_function_cpu};
+
+static void initialize_llvm(void) {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser(); // for inline assembly
-  return create_target_machine(TRIPLE, "x86-64", "");
 }
 
-void write_x86_module(Ir *ir, CodeFormat format, FILE *out) { write_module(ir, create_machine(), PASSES, format, out); }
+// For the baseline processor: only set_function_cpu allows more. An ELF triple also marks the stack as not executable.
+static const Backend backend = {.initialize = initialize_llvm,
+                                .triple = "x86_64-unknown-linux-gnu",
+                                .cpu = "x86-64",
+                                .features = "",
+                                .passes = CPU_PASSES};
+
+const Target x86_target = {.name = "x86",
+                           .default_cpus = "native",
+                           .can_be_tuned = true,
+                           .gemm_library = &openblas,
+                           .isa = &x86_isa,
+                           .parse_cpus = parse_cpu_processors,
+                           .emit = emit_cpu,
+                           .describe = describe_cpu_variant,
+                           .backend = &backend};

@@ -1,0 +1,14 @@
+#include "schedule/tuning.h"
+
+static int rank_as_tuned(Chooser *chooser, Decision decision, int count) {
+  (void)count;
+  const Tuning *tuning = chooser->settings;
+  if (decision.setting == UNTUNED.setting || decision.site == NO_PRODUCT || decision.site >= tuning->product_count)
+    return 0;
+  const int8_t *settings = decision.site == WHOLE_PROGRAM ? tuning->leanings : tuning->products[decision.site].knobs;
+  return settings[decision.setting];
+}
+
+Chooser *tuned_chooser(Arena *arena, const Tuning *tuning) {
+  return arena_copy(arena, &(Chooser){.rank = rank_as_tuned, .settings = tuning}, sizeof(Chooser));
+}

@@ -1,0 +1,47 @@
+// A CPU's part of nncc_abi_variant.
+#include "schedule/outline.h"
+#include "target/cpu/cpu.h"
+#include "target/cpu/entries.h"
+#include "target/cpu/sgemm.h"
+
+static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_shared) {
+  return RECORD(ir, kernel, FIELD(form, abi_text(ir, kernel_form_text(kernel))),
+                FIELD(axes, abi_text(ir, kernel_axes_text(ir->arena, kernel))),
+                FIELD(lines, abi_text(ir, kernel_lines_text(ir->arena, kernel, false))),
+                INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_shared));
+}
+
+static LLVMValueRef describe_outline(Ir *ir, const Routine *routine, const Outline *outline) {
+  ValueList kernels = {0};
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, outline->is_shared[kernels.count]));
+  return RECORD(ir, outline, INTEGER(kernel_count, kernels.count), FIELD(kernels, abi_pointers(ir, kernels)),
+                FIELD(run_kernel, outline->run_kernel));
+}
+
+static bool calls_openblas(const Schedule *schedule) {
+  Libraries libraries = {0};
+  add_called_libraries(schedule, &libraries);
+  FOR_EACH (library, libraries)
+    if (library == &openblas)
+      return true;
+  return false;
+}
+
+void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields) {
+  const Schedule *schedule = variant->schedule;
+  const Cpu *cpu = cpu_of(schedule->processor);
+  const CpuCode *code = variant->code;
+  int count = schedule->program->functions.count;
+  ValueList outlines = {0};
+  for (int i = 0; i < count; i++)
+    PUSH(ir->arena, outlines, describe_outline(ir, schedule->routines.items[i], &code->outlines[i]));
+  PUSH(ir->arena, *fields, INTEGER(target, cpu->isa->abi_target));
+  PUSH(ir->arena, *fields, FIELD(features, abi_text(ir, cpu->features)));
+  PUSH(ir->arena, *fields, FIELD(entries, abi_pointers(ir, (ValueList){.items = code->entries, .count = count})));
+  PUSH(ir->arena, *fields, FIELD(initialize, code->entries[count]));
+  PUSH(ir->arena, *fields, FIELD(refresh, schedule->program->refresher ? code->entries[count + 1] : NULL));
+  PUSH(ir->arena, *fields, FIELD(outlines, abi_pointers(ir, outlines)));
+  PUSH(ir->arena, *fields, INTEGER(workspace_bytes, code->workspace_bytes));
+  PUSH(ir->arena, *fields, FIELD(openblas, calls_openblas(schedule) ? describe_openblas(ir) : NULL));
+}

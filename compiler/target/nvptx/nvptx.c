@@ -1,0 +1,101 @@
+#include "target/nvptx/nvptx.h"
+
+#include "target/nvptx/launch.h"
+
+// A variant's `code`.
+typedef struct {
+  const char *text;    // of its module
+  Sequence *sequences; // one for each routine
+} GpuCode;
+
+static ProcessorList parse_cpus(const Target *target, Arena *arena, const char *list, bool multiplies_bf16) {
+  (void)target, (void)multiplies_bf16;
+  GpuList gpus = parse_gpus(arena, list);
+  ProcessorList processors = {0};
+  for (const Gpu *gpu = gpus.items; gpu < gpus.items + gpus.count; gpu++)
+    PUSH(arena, processors,
+         (Processor){.name = gpu->name, .lanes = VECTOR_LANES, .scheduler = &gpu_scheduler, .details = gpu});
+  return processors;
+}
+
+static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
+  Arena *arena = artifact->arena;
+  const Gpu *gpu = gpu_of(schedule->processor);
+  Module module = {.ir = create_gpu_module(arena, gpu),
+                   .schedule = schedule,
+                   .gpu = gpu,
+                   .tables = NEW_ARRAY(arena, LLVMValueRef, schedule->buffers.count)};
+  GpuCode *code = NEW(arena, GpuCode);
+  code->sequences = NEW_ARRAY(arena, Sequence, schedule->routines.count);
+  Variant variant = {.schedule = schedule, .code = code};
+  for (int i = 0; i < schedule->routines.count; i++) {
+    const Routine *routine = schedule->routines.items[i];
+    Addresses addresses = place_arguments(arena, routine);
+    code->sequences[i] =
+        is_resident(routine) ? emit_resident(&module, routine, &addresses) : emit_waves(&module, routine, &addresses);
+    module.kernels_written += is_resident(routine) ? routine->steps.count : 0;
+    variant.scratch_bytes = max_of(variant.scratch_bytes, addresses.scratch_bytes);
+  }
+  variant.distinct_kernels = module.kernels_written;
+  code->text = write_gpu_module(module.ir, gpu, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM);
+  ir_destroy(module.ir);
+  return variant;
+}
+
+static const char *listing(const Variant *variant) { return ((const GpuCode *)variant->code)->text; }
+
+static void report(FILE *out, const Variant *variant) {
+  const Program *program = variant->schedule->program;
+  const GpuCode *code = variant->code;
+  for (int i = 0; i < program->functions.count; i++) {
+    const Sequence *sequence = &code->sequences[i];
+    fprintf(out, "function %s: ", program->functions.items[i]->name);
+    if (sequence->loops)
+      fprintf(out, "1 launch of one block, with %d bytes of shared memory\n", sequence->launches.items[0].shared_bytes);
+    else
+      fprintf(out, "%d launches\n", sequence->launches.count);
+  }
+  fputc('\n', out);
+}
+
+static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
+  return RECORD(ir, launch, FIELD(kernel, abi_text(ir, launch->kernel)), INTEGER(blocks, launch->blocks),
+                INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
+                INTEGER(argument, launch->argument));
+}
+
+static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
+  ValueList launches = {0};
+  FOR_EACH (launch, sequence->launches)
+    PUSH(ir->arena, launches, describe_launch(ir, &launch));
+  return RECORD(ir, sequence, INTEGER(launch_count, launches.count), INTEGER(loops, sequence->loops),
+                FIELD(launches, abi_pointers(ir, launches)), INTEGER(cycles, sequence->cycles));
+}
+
+static LLVMValueRef describe_device_code(Ir *ir, const Variant *variant) {
+  const Program *program = variant->schedule->program;
+  const GpuCode *code = variant->code;
+  ValueList sequences = {0};
+  for (int i = 0; i < program->functions.count; i++)
+    PUSH(ir->arena, sequences, describe_sequence(ir, &code->sequences[i]));
+  return RECORD(
+      ir, device_code, FIELD(ptx, abi_text(ir, code->text)),
+      INTEGER(capability, gpu_of(variant->schedule->processor)->capability), INTEGER(driver, LEAST_DRIVER),
+      FIELD(initialize, describe_sequence(ir, &code->sequences[sequences.count])),
+      FIELD(sequences, abi_pointers(ir, sequences)),
+      FIELD(refresh, program->refresher ? describe_sequence(ir, &code->sequences[sequences.count + 1]) : NULL));
+}
+
+static void describe(Ir *ir, const Variant *variant, FieldList *fields) {
+  PUSH(ir->arena, *fields, INTEGER(target, NNCC_ABI_NVPTX));
+  PUSH(ir->arena, *fields, FIELD(features, abi_text(ir, "")));
+  PUSH(ir->arena, *fields, FIELD(device, describe_device_code(ir, variant)));
+}
+
+const Target nvptx_target = {.name = "nvptx",
+                             .default_cpus = "sm_80",
+                             .parse_cpus = parse_cpus,
+                             .emit = emit,
+                             .listing = listing,
+                             .report = report,
+                             .describe = describe};
