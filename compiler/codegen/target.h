@@ -5,6 +5,7 @@
 
 #include "codegen/abi_layout.h"
 #include "codegen/backend.h"
+#include "common/footprint.h"
 #include "schedule/schedule.h"
 
 typedef LIST(Processor) ProcessorList;
@@ -39,6 +40,9 @@ struct Target {
 
   // Adds the members of nncc_abi_variant that depend on the target.
   void (*describe)(Ir *ir, const Variant *variant, FieldList *fields);
+
+  // Raises the footprint to hold an instance of the variant. NULL if an application cannot supply its memory.
+  void (*measure)(const Variant *variant, const ProgramCounts *counts, Footprint *footprint);
 
   // Writes the artifact's module. NULL if that is for the host, and only carries the target's code as data.
   const Backend *backend;

@@ -1,8 +1,10 @@
 #include "driver/header.h"
 
+#include "common/globs.h"
 #include "driver/files.h"
 #include "dsl/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -13,10 +15,26 @@ typedef struct {
 
 typedef LIST(Parameter) ParameterList;
 
+// The name of a macro of the header.
+static const char *macro_name(Arena *arena, const char *prefix, const char *suffix) {
+  char *name = arena_format(arena, "%s_%s", prefix, suffix);
+  for (char *c = name; *c; c++)
+    *c = (char)toupper((unsigned char)*c);
+  return name;
+}
+
+static bool is_memory_macro(Arena *arena, const char *prefix, const char *name) {
+  static const char *const suffixes[] = {"MEMORY_BYTES", "THREAD_MEMORY_BYTES", "MEMORY_ALIGNMENT"};
+  for (int s = 0; s < COUNT_OF(suffixes); s++)
+    if (strcmp(name, macro_name(arena, prefix, suffixes[s])) == 0)
+      return true;
+  return false;
+}
+
 void check_symbols(const Program *program, const char *prefix) {
   FOR_EACH (function, program->functions) {
     const char *symbol = arena_format(program->arena, "%s_%s", prefix, function->name);
-    if (!function->is_internal && is_taken_in_headers(symbol))
+    if (!function->is_internal && (is_taken_in_headers(symbol) || is_memory_macro(program->arena, prefix, symbol)))
       fatal("function %s would be exported as %s, and that name cannot be used; rename the function, or choose "
             "another prefix with -name",
             function->name, symbol);
@@ -125,7 +143,18 @@ static void write_variables(FILE *out, const Program *program) {
     }
 }
 
-void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed) {
+static void write_memory_macros(FILE *out, Arena *arena, const char *prefix, Footprint footprint) {
+  const char *start = macro_name(arena, prefix, "");
+  fprintf(out,
+          "// For nncc_options.memory: the size with one thread, what each further thread adds, and the alignment.\n"
+          "#define %sMEMORY_BYTES %" PRIu64 "\n"
+          "#define %sTHREAD_MEMORY_BYTES %" PRIu64 "\n"
+          "#define %sMEMORY_ALIGNMENT NNCC_MEMORY_ALIGNMENT\n\n",
+          start, footprint.bytes, start, footprint.thread_bytes, start);
+}
+
+void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed,
+                  Footprint footprint) {
   fputs(HEADER_MARK, out);
   write_quoted(out, file_name_of(model_file));
   fputs(". Edits are lost at the next compilation.\n", out);
@@ -136,9 +165,11 @@ void write_header(FILE *out, const Program *program, const char *prefix, const c
           "#ifndef NNCC_GENERATED_%s_H\n#define NNCC_GENERATED_%s_H\n\n"
           "#include <nncc/runtime.h>\n#include <stdbool.h>\n#include <stdint.h>\n\n"
           "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-          "// For nncc_create.\nextern const nncc_program %s_program;\n\n"
-          "// Buffers are dense and row-major, and need no alignment. An output that is NULL is skipped.",
+          "// For nncc_create.\nextern const nncc_program %s_program;\n\n",
           prefix, prefix, prefix);
+  if (footprint.bytes > 0)
+    write_memory_macros(out, program->arena, prefix, footprint);
+  fputs("// Buffers are dense and row-major, and need no alignment. An output that is NULL is skipped.", out);
   FOR_EACH (function, program->functions)
     if (!function->is_internal)
       write_declaration(out, function, prefix);

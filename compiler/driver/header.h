@@ -10,6 +10,8 @@
 // Ends the process with a message if a symbol of the artifact could not be declared.
 void check_symbols(const Program *program, const char *prefix);
 
-void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed);
+// An empty footprint, as that of code for a GPU, gets no macros.
+void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed,
+                  Footprint footprint);
 
 #endif

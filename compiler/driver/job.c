@@ -76,14 +76,15 @@ static void check_destinations(const Job *job) {
   check_replaceable(path_in(job->arena, folder, file_name_of(options->header)), HEADER_MARK, strlen(HEADER_MARK));
 }
 
-static Libraries compile_to(FILE *out, const Job *job, const Program *program, OutputKind kind) {
+static Libraries compile_to(FILE *out, Job *job, const Program *program, OutputKind kind) {
   CompileOptions options = job->options.compile;
+  options.footprint = &job->footprint;
   options.shared = kind == OUTPUT_SHARED;
   options.report = job->options.report && kind == job->options.output_kind ? job->text : NULL;
   return compile_program(program, &options, out);
 }
 
-static Libraries write_object(const Job *job, const Program *program, OutputKind kind, const char *path) {
+static Libraries write_object(Job *job, const Program *program, OutputKind kind, const char *path) {
   FILE *file = create_file(path);
   Libraries needed = compile_to(file, job, program, kind);
   close_file(file, path);
@@ -102,7 +103,7 @@ static void verify(const Job *job, const Program *program, Libraries needed) {
     fatal("the compiled code did not pass -verify");
 }
 
-static void write_artifact(const Job *job, const Program *program, Libraries needed) {
+static void write_artifact(Job *job, const Program *program, Libraries needed) {
   const char *artifact = staged_path(job, job->options.output), *object = object_path(job);
   switch (job->options.output_kind) {
   case OUTPUT_SHARED: link_shared_library(job->arena, object, needed, artifact); break;
@@ -113,7 +114,7 @@ static void write_artifact(const Job *job, const Program *program, Libraries nee
   case OUTPUT_OBJECT: needed = write_object(job, program, OUTPUT_OBJECT, artifact); break;
   }
   FILE *header = create_file(staged_path(job, job->options.header));
-  write_header(header, program, job->options.compile.prefix, job->options.sources.items[0], needed);
+  write_header(header, program, job->options.compile.prefix, job->options.sources.items[0], needed, job->footprint);
   close_file(header, job->options.header);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
   FILE *text;          // nncc's standard output, which a model cannot reach
   const char *scratch; // a folder for temporary files
   const char *staging; // a folder beside the output; NULL if there is no output
+  Footprint footprint; // of the code that has been compiled
 } Job;
 
 // Takes a Job. Leaves the artifact and the header in `staging`, or ends the process with a message.

@@ -1,6 +1,7 @@
 #include "driver/pipeline.h"
 
 #include "codegen/descriptor.h"
+#include "driver/counts.h"
 #include "schedule/dot.h"
 #include "transform/simplify.h"
 
@@ -110,6 +111,10 @@ static bool add_or_print(Artifact *artifact, const Schedule *schedule, const Com
   if (target->listing && artifact->format != WRITE_OBJECT) {
     fputs(target->listing(&variant), out);
     return false;
+  }
+  if (options->footprint && target->measure) {
+    ProgramCounts counts = count_program(schedule->program);
+    target->measure(&variant, &counts, options->footprint);
   }
   PUSH(schedule->arena, artifact->variants, variant);
   add_called_libraries(schedule, &artifact->libraries);

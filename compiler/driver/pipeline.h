@@ -29,6 +29,7 @@ typedef struct {
   bool every_cpu;       // print a schedule for each processor, and not just for the best
   uint64_t fuzz_seed;   // for tests: unless 0, it seeds random choices in place of the cost model's
   FILE *report;         // receives -report, unless NULL
+  Footprint *footprint; // unless NULL, it is raised to hold each variant
 } CompileOptions;
 
 // Writes the chosen stage to `out`, and gives what the code must be linked with. The recorded graphs stay as they are,

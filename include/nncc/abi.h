@@ -117,14 +117,15 @@ struct nncc_abi_frame {
   void *workspace; // the variant's workspace_bytes for each part, one after another
 };
 
-// One kernel of x86 code, for a profile. The words are for people, and may change.
+// One kernel of CPU code, for a profile. The words are for people, and may change.
 typedef struct {
   const char *form, *axes, *lines; // as in nncc -report; a file has no folder
   int64_t flops;                   // in its product, at the full batch
   int32_t is_shared;               // it goes through the frame's `parallel`
 } nncc_abi_kernel;
 
-// A function, kernel by kernel. To run each once, in order and with one frame, is to call the function's entry.
+// A function's profiling table: its kernels, one by one. To run each once, in order and with one frame, is to call the
+// function's entry.
 typedef struct {
   int32_t kernel_count;
   const nncc_abi_kernel *const *kernels;

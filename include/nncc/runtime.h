@@ -41,9 +41,19 @@ typedef struct nncc_options {
   uint64_t seed;   // decides initial parameters, random streams and shuffling
   int64_t threads; // with the caller's own; 0 for NNCC_THREADS, or else the usable cores
   int64_t device;  // which GPU, for a program that was compiled for one
+  // NULL, or memory for an instance on a CPU to live in until nncc_close. It must be aligned to NNCC_MEMORY_ALIGNMENT,
+  // and may hold anything. With `threads` at 0, no more threads start than it has room for.
+  void *memory;
+  size_t memory_bytes; // at least what the generated header or nncc_memory_bytes says
 } nncc_options;
 
-#define NNCC_OPTIONS_INIT {sizeof(nncc_options), 0, 0, 0}
+#define NNCC_OPTIONS_INIT {sizeof(nncc_options), 0, 0, 0, NULL, 0}
+#define NNCC_MEMORY_ALIGNMENT 64
+
+// The memory to supply for an instance with so many threads, from 1. For one thread it is the PREFIX_MEMORY_BYTES of
+// the generated header. On failure *bytes is 0.
+nncc_status nncc_memory_bytes(const nncc_program *program, int64_t threads, size_t *bytes);
+nncc_status nncc_artifact_memory_bytes(const char *artifact_path, int64_t threads, size_t *bytes);
 
 // NULL options mean NNCC_OPTIONS_INIT. On failure *model is NULL. A path without a slash is in the current folder.
 nncc_status nncc_create(const nncc_program *program, const nncc_options *options, nncc_model **model);

@@ -72,9 +72,9 @@ static bool is_optimizer(const Source *source, const char *name, const char *end
 
 // The length of the name of the optimizer that has this moment, or 0.
 static size_t find_owner(const Source *source, const char *moment) {
-  for (const char *dot = strrchr(moment, '.'); dot > moment;)
-    if (*--dot == '.' && is_optimizer(source, moment, dot))
-      return dot - moment;
+  for (ptrdiff_t length = strrchr(moment, '.') - moment - 1; length > 0; length--)
+    if (moment[length] == '.' && is_optimizer(source, moment, moment + length))
+      return length;
   return 0;
 }
 

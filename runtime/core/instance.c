@@ -6,9 +6,9 @@
 #include "options.h"
 #include "platform/error.h"
 #include "platform/loading.h"
-#include "platform/memory.h"
 #include "program.h"
 #include "step.h"
+#include "supplied.h"
 
 #include <inttypes.h>
 
@@ -64,22 +64,28 @@ static void destroy(nncc_model *model) {
     (*extension)->destroy(model);
   drop_notes(&model->checkpoint);
   heap_free(&model->checkpoint.report_heap);
-  heap_free(&model->heap);
   if (model->library)
     unload_artifact(model->library);
-  free_memory(model);
+  Heap heap = model->heap; // the instance itself is in it
+  heap_free(&heap);
 }
 
 static nncc_status create(const nncc_program *program, const char *origin, const nncc_options *given,
                           nncc_model **created) {
   nncc_options options = NNCC_OPTIONS_INIT;
   const nncc_abi_variant *variant = NULL;
+  int most_threads = 0;
   TRY(read_options(&options, sizeof options, offsetof(nncc_options, device), given, "NNCC_OPTIONS_INIT"));
+  TRY(check_program(program, origin));
+  TRY(check_supplied_memory(program, &options, &most_threads));
   TRY(choose_variant(program, origin, options.device, &variant));
 
-  nncc_model *model = allocate_memory(1, sizeof *model);
+  Heap heap = options.memory ? heap_in(options.memory, options.memory_bytes) : (Heap){0};
+  nncc_model *model = NEW_ARRAY(&heap, nncc_model, 1);
   if (!model)
     return out_of_memory(program, variant);
+  model->heap = heap;
+  model->most_threads = most_threads;
   model->head.call = call_from_artifact;
   model->program = program;
   model->variant = variant;

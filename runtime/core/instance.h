@@ -23,6 +23,7 @@ struct nncc_model {
   void *backend_data;
   Plan *plans;                      // one for each function
   int most_arguments, most_scalers; // of any of them
+  int most_threads;                 // that its memory has room for
   struct Fit *fit;
   int active_runs; // of nncc_fit and nncc_evaluate
   uint64_t seed;   // a copy of the variable

@@ -33,7 +33,7 @@ const BackendEntry *find_backend(const nncc_abi_variant *variant) {
   return NULL;
 }
 
-static nncc_status check_description(const nncc_program *program, const char *origin) {
+nncc_status check_program(const nncc_program *program, const char *origin) {
   if (program->magic != NNCC_ABI_MAGIC)
     return FAIL(NNCC_ERROR_FORMAT, "%s was not made by nncc: its magic number is %#" PRIx64 ", not %#" PRIx64, origin,
                 program->magic, NNCC_ABI_MAGIC);
@@ -78,7 +78,6 @@ static nncc_status refuse_variants(const nncc_program *program, const char *orig
 
 nncc_status choose_variant(const nncc_program *program, const char *origin, int64_t device,
                            const nncc_abi_variant **chosen) {
-  TRY(check_description(program, origin));
   for (int v = 0; v < program->variant_count; v++) {
     *chosen = program->variants[v];
     const BackendEntry *entry = find_backend(*chosen);

@@ -7,8 +7,11 @@
 // NULL if this runtime has none for the variant.
 const BackendEntry *find_backend(const nncc_abi_variant *variant);
 
-// Finds the best variant that can run here. `origin` names the program in messages. The GPU numbered
-// `device` is looked at only if there is code for one.
+// Refuses a program that is damaged, or of another ABI version. `origin` names it in messages.
+nncc_status check_program(const nncc_program *program, const char *origin);
+
+// Finds the best variant of a checked program that can run here. The GPU numbered `device` is looked at only if there
+// is code for one.
 nncc_status choose_variant(const nncc_program *program, const char *origin, int64_t device,
                            const nncc_abi_variant **chosen);
 

@@ -1,6 +1,7 @@
 // An instance on a CPU: its memory, its threads and its variables.
 #include "cpu.h"
 
+#include "common/footprint.h"
 #include "core/tensor.h"
 #include "features.h"
 #include "platform/error.h"
@@ -13,8 +14,7 @@ static size_t lay_out_staging(Plan *plan, char *block) {
   size_t used = 0;
   for (int a = 0; a < plan->argument_count; a++) {
     plan->arguments[a].staging = block ? block + used : NULL;
-    used += plan->arguments[a].bytes;
-    used += -used % NNCC_ABI_ALIGNMENT;
+    used += aligned_bytes(plan->arguments[a].bytes);
   }
   return used;
 }
@@ -60,7 +60,7 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
     return out_of_memory(model->program, model->variant);
   if (model->variant->openblas)
     cpu_of(model)->openblas = prepare_openblas(model->variant->openblas);
-  TRY(start_pool(&cpu_of(model)->pool, &model->heap, options->threads, &cpu_of(model)->openblas));
+  TRY(start_pool(&cpu_of(model)->pool, &model->heap, options->threads, model->most_threads, &cpu_of(model)->openblas));
   model->info.threads = cpu_of(model)->pool.worker_count + 1;
   model->info.device = -1;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);

@@ -3,6 +3,8 @@
 // a worker to be scheduled: not with more threads than cores, and not in a forked child, which has no workers.
 #include "pool.h"
 
+#include "common/arithmetic.h"
+#include "common/footprint.h"
 #include "platform/clock.h"
 #include "platform/error.h"
 #include "platform/float_mode.h"
@@ -31,6 +33,8 @@ typedef struct Worker {
   const Pool *pool;
   Thread thread;
 } Worker;
+
+_Static_assert(sizeof(Worker) <= BYTES_PER_THREAD, "BYTES_PER_THREAD must be raised");
 
 static bool change_phase(Worker *worker, Phase from, Phase to) {
   int expected = (int)from;
@@ -135,9 +139,11 @@ static nncc_status choose_thread_count(int64_t requested, int cores, int *thread
   return NNCC_OK;
 }
 
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const OpenblasScope *openblas) {
-  int cores = threads == 1 ? 1 : usable_cores(), count = 0;
+nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, int most_threads, const OpenblasScope *openblas) {
+  int cores = threads == 1 || most_threads == 1 ? 1 : usable_cores(); // which may allocate
+  int count = 0;
   TRY(choose_thread_count(threads, cores, &count));
+  count = MIN(count, most_threads);
   if (openblas->library && openblas->build == SERIAL_BUILD)
     count = 1;
   pool->openblas = openblas;

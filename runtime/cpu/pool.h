@@ -22,8 +22,8 @@ typedef struct {
 } Pool;
 
 // Sets frame.parallel. Workers start now, asleep, because starting one inside a step would allocate.
-// `threads` is as in nncc_options. Stop the pool even if this fails.
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, const OpenblasScope *openblas);
+// `threads` is as in nncc_options, but at most `most_threads` start. Stop the pool even if this fails.
+nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, int most_threads, const OpenblasScope *openblas);
 
 // Runs a function's code, on the threads or without them as its tuner says.
 void run_tuned(Pool *pool, nncc_abi_entry *entry, ThreadTuner *tuner);

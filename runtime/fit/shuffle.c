@@ -23,7 +23,10 @@ nncc_status reserve_order(Shuffler *shuffler, int64_t rows) {
   return NNCC_OK;
 }
 
-void free_shuffler(Shuffler *shuffler) { free_memory(shuffler->order); }
+void free_shuffler(Shuffler *shuffler) {
+  if (shuffler->order) // an instance in supplied memory must not reach the allocator
+    free_memory(shuffler->order);
+}
 
 static uint64_t next_bits(uint64_t *state) {
   uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);

@@ -11,7 +11,8 @@ static void compile(const char *body, const char *flag) {
 
 static nncc_model *open_model(uint64_t seed, int threads) {
   nncc_model *model = NULL;
-  expect_ok(nncc_open("model.so", &(nncc_options){sizeof(nncc_options), seed, threads, 0}, &model));
+  expect_ok(
+      nncc_open("model.so", &(nncc_options){.size = sizeof(nncc_options), .seed = seed, .threads = threads}, &model));
   return model;
 }
 

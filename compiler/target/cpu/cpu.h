@@ -14,6 +14,7 @@ ProcessorList parse_cpu_processors(const Target *target, Arena *arena, const cha
 Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format);
 
 void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields);
+void measure_cpu_variant(const Variant *variant, const ProgramCounts *counts, Footprint *footprint);
 
 extern const Library openblas;
 

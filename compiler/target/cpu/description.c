@@ -45,3 +45,8 @@ void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields) {
   PUSH(ir->arena, *fields, INTEGER(workspace_bytes, code->workspace_bytes));
   PUSH(ir->arena, *fields, FIELD(openblas, calls_openblas(schedule) ? describe_openblas(ir) : NULL));
 }
+
+void measure_cpu_variant(const Variant *variant, const ProgramCounts *counts, Footprint *footprint) {
+  const CpuCode *code = variant->code;
+  cover_variant(footprint, counts, variant->schedule->state_bytes, variant->scratch_bytes, code->workspace_bytes);
+}
