@@ -2,8 +2,8 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_METADATA_H
 #define NNCC_RUNTIME_CHECKPOINT_METADATA_H
 
-#include "fit/run.h"
 #include "common/safetensors.h"
+#include "fit/run.h"
 
 #define VERSION_KEY "nncc.version"
 

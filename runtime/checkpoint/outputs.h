@@ -2,8 +2,8 @@
 #ifndef NNCC_RUNTIME_CHECKPOINT_OUTPUTS_H
 #define NNCC_RUNTIME_CHECKPOINT_OUTPUTS_H
 
-#include "members.h"
 #include "fit/run.h"
+#include "members.h"
 
 json_t *describe_outputs(const Run *run);
 

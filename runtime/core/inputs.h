@@ -2,8 +2,8 @@
 #ifndef NNCC_RUNTIME_CORE_INPUTS_H
 #define NNCC_RUNTIME_CORE_INPUTS_H
 
-#include "platform/error.h"
 #include "plan.h"
+#include "platform/error.h"
 
 // That the caller has as many inputs or outputs as the function; `kind` says which, in the singular.
 nncc_status check_count(const Plan *plan, const char *kind, const void *pointers, int given, int wanted);

@@ -1,10 +1,10 @@
 // The two ways into a step, by name and from a generated function, and the checks that every back end needs.
 #include "step.h"
 
-#include "platform/error.h"
 #include "inputs.h"
 #include "instance.h"
 #include "listing.h"
+#include "platform/error.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -131,5 +131,5 @@ const Target x86_target = {.name = "x86",
                            .parse_cpus = parse_cpu_processors,
                            .emit = emit_cpu,
                            .describe = describe_cpu_variant,
-.measure = measure_cpu_variant,
+                           .measure = measure_cpu_variant,
                            .backend = &backend};
