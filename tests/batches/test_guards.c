@@ -7,10 +7,10 @@ static float x[2 * ROWS][WIDTH] = {{1, 2}, {0, -1}, {3, 1}, {-2, 2}, {2, 2}, {1,
 static int32_t labels[2 * ROWS] = {0, 1, -100, 0, 1, 1, 0, 0};
 static const void *const data[] = {x, labels};
 
-typedef enum { PLAIN, CLIPPED, ACCUMULATED, SCALED, VARIANTS } Build;
+typedef enum { PLAIN, CLIPPED, ACCUMULATED, SCALED, VARIANTS } Learner;
 
 // It has every kind of variable that a step changes.
-static void record_learner(Build variant, bool has_norm) {
+static void record_learner(Learner variant, bool has_norm) {
   begin_function("train");
   if (variant == SCALED)
     nn_mixed_precision(NN_F16, .init_scale = 4);
