@@ -22,7 +22,7 @@ static struct Probe {
 } probe;
 
 // Not inlined, so that measure_clock_cost times this very loop.
-__attribute__((noinline)) static void time_kernels(const nncc_abi_outline *table, const nncc_abi_frame *frame,
+__attribute__((noinline)) static void time_kernels(const nncc_abi_profiling_table *table, const nncc_abi_frame *frame,
                                                    double *seconds) {
   double before = seconds_now();
   for (int k = 0; k < table->kernel_count; k++) {
@@ -45,7 +45,7 @@ static void run_nothing(const nncc_abi_frame *frame, int32_t kernel) { (void)fra
 double measure_clock_cost(void) {
   enum { KERNELS = 1000 };
   double seconds[KERNELS] = {0}, total = 0;
-  time_kernels(&(nncc_abi_outline){.kernel_count = KERNELS, .run_kernel = run_nothing}, NULL, seconds);
+  time_kernels(&(nncc_abi_profiling_table){.kernel_count = KERNELS, .run_kernel = run_nothing}, NULL, seconds);
   for (int k = 0; k < KERNELS; k++)
     total += seconds[k];
   return total / KERNELS;
@@ -100,7 +100,7 @@ void close_probe(void) {
   probe = (struct Probe){0};
 }
 
-const nncc_abi_outline *profiling_table(int function) { return probe.original->outlines[function]; }
+const nncc_abi_profiling_table *profiling_table(int function) { return probe.original->profiling_tables[function]; }
 
 void aim_probe(int function, double *seconds) {
   probe.function = function;

@@ -11,7 +11,7 @@
 nncc_model *open_probe(const char *path, const nncc_model *model);
 void close_probe(void);
 
-const nncc_abi_outline *profiling_table(int function);
+const nncc_abi_profiling_table *profiling_table(int function);
 
 // The calls that follow must be of this function. Each adds the time of kernel k, with that of reading the clock, to
 // seconds[k]; or, if that is NULL, is an ordinary call.

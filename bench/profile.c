@@ -16,7 +16,7 @@ static const double turn_seconds = 0.001, run_seconds = 0.1;
 typedef struct {
   Call call;
   int function;
-  const nncc_abi_outline *table;
+  const nncc_abi_profiling_table *table;
   double *turn; // for each kernel, its time in all the calls of the latest turn
 
   // The best so far.

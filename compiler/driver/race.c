@@ -24,8 +24,8 @@ static const double CLOCK_GRAIN = 25e-9; // a smaller difference may be only the
 typedef struct {
   void *library;
   nncc_model *model;
-  const nncc_abi_variant *variant; // the one that it runs
-  const nncc_abi_outline *outline; // of the function in hand
+  const nncc_abi_variant *variant;       // the one that it runs
+  const nncc_abi_profiling_table *table; // of the function in hand
   double *seconds;
 } Runner;
 
@@ -62,12 +62,12 @@ static void close_runner(const Runner *runner) {
   dlclose(runner->library);
 }
 
-static bool is_product(const nncc_abi_outline *outline, int kernel) { return outline->kernels[kernel]->flops > 0; }
+static bool is_product(const nncc_abi_profiling_table *table, int kernel) { return table->kernels[kernel]->flops > 0; }
 
-static int count_products(const nncc_abi_outline *outline) {
+static int count_products(const nncc_abi_profiling_table *table) {
   int count = 0;
-  for (int k = 0; k < outline->kernel_count; k++)
-    count += is_product(outline, k);
+  for (int k = 0; k < table->kernel_count; k++)
+    count += is_product(table, k);
   return count;
 }
 
@@ -76,7 +76,7 @@ Entrant inspect_entrant(Arena *arena, const char *artifact) {
   const nncc_model_info *info = nncc_info(runner.model);
   Entrant entrant = {.cpu = arena_format(arena, "%s", info->processor), .threads = info->threads};
   for (int f = 0; f < info->function_count; f++)
-    entrant.product_count += count_products(runner.variant->outlines[f]);
+    entrant.product_count += count_products(runner.variant->profiling_tables[f]);
   close_runner(&runner);
   return entrant;
 }
@@ -85,10 +85,10 @@ static const Runner *running; // an entry is given nothing but its frame
 
 static void time_products(const nncc_abi_frame *frame) {
   double *least = running->seconds;
-  for (int k = 0; k < running->outline->kernel_count; k++) {
+  for (int k = 0; k < running->table->kernel_count; k++) {
     double start = seconds_now();
-    running->outline->run_kernel(frame, k);
-    if (is_product(running->outline, k)) {
+    running->table->run_kernel(frame, k);
+    if (is_product(running->table, k)) {
       *least = fmin(*least, seconds_now() - start);
       least++;
     }
@@ -178,10 +178,10 @@ static RatioList run_race(Arena *arena, const Program *program, const char *cons
   RatioList results = {0};
   for (int f = 0; f < count_public_functions(program); f++) {
     for (int r = 0; r < 2; r++)
-      race.runners[r].outline = race.runners[r].variant->outlines[f];
+      race.runners[r].table = race.runners[r].variant->profiling_tables[f];
     race.function = program->functions.items[f];
     race.arguments = sample_arguments(race.arena, &(Sampler){0}, race.function, race.function->max_rows, 0, 1);
-    race.count = by_product ? count_products(race.runners[0].outline) : 1;
+    race.count = by_product ? count_products(race.runners[0].table) : 1;
     if (race.count > 0)
       race_function(&race, arena, &results);
   }

@@ -101,10 +101,10 @@ static void keep_if_better(Tuner *tuner, const Tuning *tuning, double margin) {
 }
 
 static void tune_layouts(Tuner *tuner) {
-  for (int leaning = 0; leaning < LEANING_COUNT; leaning++)
-    for (int8_t way = LEAN_AWAY; way >= LEAN_TOWARD && !tuner->best.tuning->leanings[leaning]; way--) {
+  for (int preference = 0; preference < PREFERENCE_COUNT; preference++)
+    for (int8_t way = AVOID; way >= FAVOUR && !tuner->best.tuning->preferences[preference]; way--) {
       Tuning *tuning = copy_best(tuner);
-      tuning->leanings[leaning] = way;
+      tuning->preferences[preference] = way;
       keep_if_better(tuner, tuning, FUNCTION_MARGIN);
     }
 }

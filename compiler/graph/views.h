@@ -8,7 +8,7 @@
 Node *view_base(Node *node);
 
 // Whether the node is a reshape that takes several of its operand's dimensions as one. The index into each would
-// need a division, so the operand is stored with those dimensions glued together instead.
+// need a division, so the operand is stored with those dimensions collapsed together instead.
 bool merges_dims(const Node *node);
 
 #endif

@@ -2,7 +2,7 @@
 // before and after, so that the picture has no cycles.
 #include "schedule/dot.h"
 
-#include "schedule/outline.h"
+#include "schedule/summary.h"
 
 #include <string.h>
 

@@ -123,7 +123,7 @@ Type factor_type(const Kernel *kernel) {
 }
 
 int contiguous_dim(const Access *access, int axis) {
-  if (axis == NONE || access->step[axis] != 1 || has_bit(access->glued, access->dim[axis]))
+  if (axis == NONE || access->step[axis] != 1 || has_bit(access->collapsed, access->dim[axis]))
     return NONE;
   return access->dim[axis];
 }

@@ -79,7 +79,7 @@ static Access access_along(const int8_t axis[MAX_RANK]) {
 
 static bool same_elements(const Access *a, const Access *b) {
   return memcmp(a->dim, b->dim, sizeof(a->dim)) == 0 && memcmp(a->step, b->step, sizeof(a->step)) == 0 &&
-         memcmp(a->start, b->start, sizeof(a->start)) == 0 && a->glued == b->glued;
+         memcmp(a->start, b->start, sizeof(a->start)) == 0 && a->collapsed == b->collapsed;
 }
 
 // Adds a value that is made where it is needed, unless the kernel has it already.

@@ -1,13 +1,13 @@
 // Gives each buffer of state and scratch an offset. Buffers that are alive together never overlap.
 #include "schedule/holes.h"
-#include "schedule/waves.h"
+#include "schedule/horizontal_fusion.h"
 
 #include <stdlib.h>
 
 // The best gaps take quadratic time to find, so only the largest buffers get them.
 enum { MAX_FITTED_BUFFERS = 4096 };
 
-static void extend_lifetimes(const AccessList *accesses, Wave wave) {
+static void extend_lifetimes(const AccessList *accesses, HorizontalGroup wave) {
   FOR_EACH (access, *accesses) {
     access->buffer->first_step = (int)min_of(access->buffer->first_step, wave.first);
     access->buffer->last_step = wave.first + wave.count - 1;
@@ -17,7 +17,7 @@ static void extend_lifetimes(const AccessList *accesses, Wave wave) {
 static void find_lifetimes(const Routine *routine) {
   FOR_EACH (buffer, routine->scratch)
     buffer->first_step = routine->steps.count;
-  FOR_EACH_WAVE (wave, routine)
+  FOR_EACH_HORIZONTAL_GROUP (wave, routine)
     FOR_EACH (step, wave) {
       extend_lifetimes(step_reads(step), wave);
       extend_lifetimes(step_writes(step), wave);

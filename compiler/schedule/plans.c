@@ -23,7 +23,7 @@ typedef struct Choice Choice;
 
 typedef struct {
   Buffer *buffer;
-  Bits wide, glued;
+  Bits wide, collapsed;
   LIST(Demand *) demands;
   LIST(Choice *) users;
   double cost;
@@ -49,23 +49,23 @@ struct Choice {
 typedef struct {
   Arena *arena;
   const Processor *processor;
-  double slants[LEANING_COUNT];
+  double slants[PREFERENCE_COUNT];
   Site *sites; // by the buffer's id
   LIST(Choice *) choices;
   int chain;
 } Search;
 
 // What -tune makes a cost count for.
-static double choose_slant(Chooser *chooser, Leaning leaning) {
-  double factor = leaning == LEAN_TRANSPOSITIONS ? TRANSPOSITION_SLANT : PLAN_SLANT;
-  const double slants[] = {[LEAN_NOWHERE] = 1, [LEAN_TOWARD] = 1 / factor, [LEAN_AWAY] = factor};
-  return slants[choose_in_order(chooser, leaning_decision(leaning), COUNT_OF(slants))];
+static double choose_slant(Chooser *chooser, LayoutPreference preference) {
+  double factor = preference == PREFERENCE_TRANSPOSITIONS ? TRANSPOSITION_SLANT : PLAN_SLANT;
+  const double slants[] = {[NO_PREFERENCE] = 1, [FAVOUR] = 1 / factor, [AVOID] = factor};
+  return slants[choose_in_order(chooser, preference_decision(preference), COUNT_OF(slants))];
 }
 
 static double plan_cost(const Search *search, Plan plan) {
   double cost = plan.cost;
-  FOR_EACH_BIT (leaning, plan.leanings)
-    cost *= search->slants[leaning];
+  FOR_EACH_BIT (preference, plan.preferences)
+    cost *= search->slants[preference];
   return cost;
 }
 
@@ -76,7 +76,7 @@ static double transposition_cost(const Search *search, Site *site, int from_dim,
   double *cost = &site->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
     *cost = search->processor->scheduler->transpose_cost(search->processor, site->buffer, from_dim, to_dim) *
-            search->slants[LEAN_TRANSPOSITIONS];
+            search->slants[PREFERENCE_TRANSPOSITIONS];
   return *cost;
 }
 
@@ -99,7 +99,7 @@ static double settle(const Search *search, Site *site) {
   double before = site->cost;
   buffer->minor_dim = last_bit(site->wide);
   site->cost = cost_with_minor_dim(search, site, buffer->minor_dim);
-  FOR_EACH_BIT (d, is_internal(buffer) && site->cost > 0 ? site->wide & ~site->glued : 0) {
+  FOR_EACH_BIT (d, is_internal(buffer) && site->cost > 0 ? site->wide & ~site->collapsed : 0) {
     double cost = cost_with_minor_dim(search, site, d);
     if (cost < site->cost) {
       site->cost = cost;
@@ -206,7 +206,7 @@ static bool try_chain(Search *search, Move move) {
 
 static void add_claim(Search *search, Choice *choice, const Routine *routine, const Access *access, bool writes) {
   Site *site = &search->sites[access->buffer->id];
-  site->glued |= access->glued;
+  site->collapsed |= access->collapsed;
   if (!site->demands.count || site->demands.items[site->demands.count - 1]->routine != routine)
     PUSH(search->arena, site->demands,
          arena_copy(search->arena, &(Demand){.routine = routine, .weight = choice->weight}, sizeof(Demand)));
@@ -238,8 +238,8 @@ void choose_plans(Schedule *schedule) {
   Arena *arena = arena_create();
   Search search = {
       .arena = arena, .processor = schedule->processor, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
-  for (Leaning leaning = 0; leaning < LEANING_COUNT; leaning++)
-    search.slants[leaning] = choose_slant(schedule->processor->chooser, leaning);
+  for (LayoutPreference preference = 0; preference < PREFERENCE_COUNT; preference++)
+    search.slants[preference] = choose_slant(schedule->processor->chooser, preference);
   FOR_EACH (buffer, schedule->buffers) {
     search.sites[buffer->id] = (Site){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
     buffer->minor_dim = last_bit(wide_dims(&buffer->shape));

@@ -1,6 +1,6 @@
 // A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
 #include "schedule/kernel.h"
-#include "schedule/outline.h"
+#include "schedule/summary.h"
 
 #include <inttypes.h>
 
@@ -96,7 +96,7 @@ void print_schedule(FILE *out, const Schedule *schedule) {
     FOR_EACH (buffer, routine->scratch)
       print_buffer(out, schedule, buffer);
     for (int k = 0; k < routine->steps.count; k++) {
-      fprintf(out, "  kernel %d%s: ", k, routine->steps.items[k].joins_wave ? ", beside the one before" : "");
+      fprintf(out, "  kernel %d%s: ", k, routine->steps.items[k].fused_with_previous ? ", beside the one before" : "");
       print_step(out, schedule, routine->steps.items[k]);
     }
   }
@@ -127,7 +127,7 @@ void print_report(FILE *out, const Schedule *schedule) {
     fprintf(out, "function %s: %d kernels, %" PRId64 " floating-point operations in products\n", routine->graph->name,
             routine->steps.count, count_product_flops(routine->graph));
     for (int k = 0; k < routine->steps.count; k++) {
-      fprintf(out, " %c%3d ", routine->steps.items[k].joins_wave ? '&' : ' ', k);
+      fprintf(out, " %c%3d ", routine->steps.items[k].fused_with_previous ? '&' : ' ', k);
       report_step(out, schedule->arena, routine->steps.items[k]);
     }
     fprintf(out, "  state %" PRId64 " bytes, scratch %" PRId64 " bytes (lower bound %" PRId64 ")\n\n",

@@ -57,8 +57,8 @@ typedef struct {
   Buffer *buffer;
   int8_t dim[MAX_AXES]; // the dimension that an axis moves along, or NONE
   int64_t step[MAX_AXES], start[MAX_RANK];
-  Bits glued; // each of these dimensions is indexed as one with the next wide one, which must lie densely inside it
-  Dim picked; // how far PICKED_AXIS may go
+  Bits collapsed; // each of these dimensions is indexed as one with the next wide one, which must lie densely inside it
+  Dim picked;     // how far PICKED_AXIS may go
 
   // Set by choose_layouts: the same in elements of memory.
   int64_t stride[MAX_AXES], offset;
@@ -116,7 +116,7 @@ typedef struct {
   Bits summed;       // a summed axis that the plan treats specially, or none
   Bits summed_sides; // the operands, LEFT and RIGHT, for which that axis takes the place of `operand_axis`
   int method;        // the target's own name for this kind of plan
-  Bits leanings;     // those of -tune that apply to it
+  Bits preferences;  // those of -tune that apply to it
   double cost;       // in cycles, roughly
 } Plan;
 
@@ -166,9 +166,9 @@ typedef enum {
 // Ordering and memory planning know a step only by what it reads and writes.
 typedef struct {
   StepKind kind;
-  Kernel *kernel;         // what it computes
-  const Library *library; // of a call
-  bool joins_wave;        // it runs at the same time as the step before it
+  Kernel *kernel;           // what it computes
+  const Library *library;   // of a call
+  bool fused_with_previous; // it runs at the same time as the step before it
 } Step;
 
 typedef LIST(Step) StepList;

@@ -3,22 +3,22 @@
 
 // What the accesses ask of a buffer's layout.
 typedef struct {
-  Bits glued;
+  Bits collapsed;
   Bits windowed; // these go outermost, so that each tap of a convolution is a dense matrix product
 } Needs;
 
 static void note_needs(Needs *needs, const Kernel *kernel, const AccessList *accesses) {
   FOR_EACH (access, *accesses) {
-    needs[access->buffer->id].glued |= access->glued;
+    needs[access->buffer->id].collapsed |= access->collapsed;
     FOR_EACH_BIT (axis, window_axes(kernel))
       needs[access->buffer->id].windowed |= bit(access->dim[axis]);
   }
 }
 
-// The dimension and all that are glued outside it.
-static Bits run_ending_at(const Buffer *buffer, Bits glued, int dim) {
+// The dimension and all that are collapsed outside it.
+static Bits run_ending_at(const Buffer *buffer, Bits collapsed, int dim) {
   Bits run = bit(dim), wide = wide_dims(&buffer->shape);
-  while (has_bit(glued, dim = last_bit(wide & bits_below(dim))))
+  while (has_bit(collapsed, dim = last_bit(wide & bits_below(dim))))
     run |= bit(dim);
   return run;
 }
@@ -37,7 +37,7 @@ static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
   Bits left = wide_dims(&buffer->shape);
   int64_t span = 1;
   if (left) {
-    Bits minor_run = is_internal(buffer) ? run_ending_at(buffer, needs.glued, buffer->minor_dim) : left;
+    Bits minor_run = is_internal(buffer) ? run_ending_at(buffer, needs.collapsed, buffer->minor_dim) : left;
     span = place_run(buffer, minor_run, span);
     buffer->minor_room = buffer->shape.dims[buffer->minor_dim].size;
     if (is_internal(buffer) && minor_run == bit(buffer->minor_dim))
@@ -46,8 +46,8 @@ static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
   }
   // Further out, padding would only keep axes from being joined; but the taps of a window are read together too.
   for (bool is_first = true; left; is_first = false) {
-    Bits ends = left & ~needs.glued;
-    Bits run = run_ending_at(buffer, needs.glued, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
+    Bits ends = left & ~needs.collapsed;
+    Bits run = run_ending_at(buffer, needs.collapsed, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
     span =
         place_run(buffer, run,
                   is_first || (run & needs.windowed) ? processor->scheduler->row_pitch(schedule, buffer, span) : span);

@@ -5,7 +5,7 @@ static int rank_as_tuned(Chooser *chooser, Decision decision, int count) {
   const Tuning *tuning = chooser->settings;
   if (decision.setting == UNTUNED.setting || decision.site == NO_PRODUCT || decision.site >= tuning->product_count)
     return 0;
-  const int8_t *settings = decision.site == WHOLE_PROGRAM ? tuning->leanings : tuning->products[decision.site].knobs;
+  const int8_t *settings = decision.site == WHOLE_PROGRAM ? tuning->preferences : tuning->products[decision.site].knobs;
   return settings[decision.setting];
 }
 

@@ -6,8 +6,14 @@
 #include "support/choice.h"
 
 // Things that the search for layouts can be made to favour or avoid, throughout the program.
-typedef enum { LEAN_TRANSPOSITIONS, LEAN_DOT_PRODUCTS, LEAN_TURNS, LEAN_BATCH_IN_LANES, LEANING_COUNT } Leaning;
-enum { LEAN_NOWHERE, LEAN_TOWARD, LEAN_AWAY };
+typedef enum {
+  PREFERENCE_TRANSPOSITIONS,
+  PREFERENCE_DOT_PRODUCTS,
+  PREFERENCE_TRANSPOSED_TILES,
+  PREFERENCE_BATCH_IN_LANES,
+  PREFERENCE_COUNT
+} LayoutPreference;
+enum { NO_PREFERENCE, FAVOUR, AVOID };
 
 // Of one product.
 typedef enum {
@@ -31,7 +37,7 @@ enum { MAX_CPU_NAME = 32 };
 // It holds no pointer, and so can be copied and stored as bytes.
 typedef struct {
   char cpu[MAX_CPU_NAME]; // code for any other is not tuned
-  int8_t leanings[LEANING_COUNT];
+  int8_t preferences[PREFERENCE_COUNT];
   int product_count;
   Tweak products[]; // in the order of the functions and their kernels
 } Tuning;
@@ -39,7 +45,9 @@ typedef struct {
 enum { NO_PRODUCT = -1, WHOLE_PROGRAM = -2 }; // the sites of decisions, besides the numbers of products
 
 static inline Decision knob_decision(Knob knob, int product) { return (Decision){(int)knob, product}; }
-static inline Decision leaning_decision(Leaning leaning) { return (Decision){(int)leaning, WHOLE_PROGRAM}; }
+static inline Decision preference_decision(LayoutPreference preference) {
+  return (Decision){(int)preference, WHOLE_PROGRAM};
+}
 
 Chooser *tuned_chooser(Arena *arena, const Tuning *tuning);
 

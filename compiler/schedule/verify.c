@@ -1,6 +1,6 @@
 // The rules that a schedule obeys after each pass.
+#include "schedule/horizontal_fusion.h"
 #include "schedule/kernel.h"
-#include "schedule/waves.h"
 
 #include <search.h>
 
@@ -17,7 +17,7 @@ static const char *check_access(const Schedule *schedule, const Kernel *kernel, 
     REQUIRE(access->dim[axis] == NONE || (axis < kernel->axis_count && access->dim[axis] < access->buffer->shape.rank));
   if (schedule->laid_out) {
     REQUIRE(access->offset >= 0 && reach(kernel, access) <= access->buffer->bytes);
-    REQUIRE(!has_bit(access->glued, access->buffer->minor_dim));
+    REQUIRE(!has_bit(access->collapsed, access->buffer->minor_dim));
   }
   return NULL;
 }
@@ -77,7 +77,7 @@ static const char *check_new_buffer(const Routine *routine, Buffer *buffer, Aliv
 static const char *check_memory(Arena *arena, const Routine *routine) {
   Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->steps.count)};
   const char *problem = NULL;
-  FOR_EACH_WAVE (wave, routine) {
+  FOR_EACH_HORIZONTAL_GROUP (wave, routine) {
     FOR_EACH (step, wave) {
       FOR_EACH (access, *step_reads(step))
         REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_step >= wave.first);

@@ -20,14 +20,14 @@ static Access follow_arrange(const Node *node, const Access *view) {
   return operand;
 }
 
-// The index into a whole run goes to the operand's last dimension in it, and runs on into those glued outside.
+// The index into a whole run goes to the operand's last dimension in it, and runs on into those collapsed outside.
 static Access follow_reshape(const Node *node, const Access *view) {
   Access operand = still_access();
   Regrouping runs;
   regroup(&node->operands[0]->shape, &node->shape, &runs);
   for (int run = 0; run < runs.count; run++) {
     int last = last_bit(runs.from[run]);
-    operand.glued |= runs.from[run] & ~bit(last);
+    operand.collapsed |= runs.from[run] & ~bit(last);
     int64_t scale = 1;
     for (int d = node->shape.rank - 1; d >= 0; d--)
       if (has_bit(runs.to[run], d)) {

@@ -130,7 +130,7 @@ typedef struct {
   int32_t kernel_count;
   const nncc_abi_kernel *const *kernels;
   void (*run_kernel)(const nncc_abi_frame *frame, int32_t kernel);
-} nncc_abi_outline;
+} nncc_abi_profiling_table;
 
 // Where a variable lies in the state.
 typedef struct {
@@ -209,10 +209,10 @@ typedef struct {
   // Writes the 16-bit copies of variables anew, or is NULL if there are none. Functions keep them up to date, but
   // `initialize` does not. So it must run before the next function after that, or after a copied variable is set.
   nncc_abi_entry *refresh;
-  const nncc_abi_outline *const *outlines; // one for each function; NULL for NNCC_ABI_NVPTX
-  int64_t workspace_bytes;                 // that each part of a task needs of its own; a multiple of the alignment
-  const nncc_abi_openblas *openblas;       // NULL unless its functions call OpenBLAS
-  const nncc_abi_placement *evaluating;    // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.
+  const nncc_abi_profiling_table *const *profiling_tables; // one for each function; NULL for NNCC_ABI_NVPTX
+  int64_t workspace_bytes;              // that each part of a task needs of its own; a multiple of the alignment
+  const nncc_abi_openblas *openblas;    // NULL unless its functions call OpenBLAS
+  const nncc_abi_placement *evaluating; // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.
 } nncc_abi_variant;
 
 struct nncc_program {

@@ -1,4 +1,4 @@
-// nncc-bench --profile, and the outlines of an artifact that it rests on.
+// nncc-bench --profile, and the profiling_tables of an artifact that it rests on.
 #include "bench.h"
 
 #include <nncc/abi.h>
@@ -54,11 +54,11 @@ START_TEST(code_for_a_gpu_is_refused) {
 }
 END_TEST
 
-static const nncc_abi_outline *outline;
+static const nncc_abi_profiling_table *table;
 
 static void run_kernel_by_kernel(const nncc_abi_frame *frame) {
-  for (int k = 0; k < outline->kernel_count; k++)
-    outline->run_kernel(frame, k);
+  for (int k = 0; k < table->kernel_count; k++)
+    table->run_kernel(frame, k);
 }
 
 static float third_loss(const nncc_program *program) {
@@ -84,7 +84,7 @@ START_TEST(the_kernels_one_by_one_do_what_the_entry_does) {
   program.variant_count = 1;
   program.variants = (const nncc_abi_variant *[]){&variant};
   float expected = third_loss(&program);
-  outline = variant.outlines[0];
+  table = variant.profiling_tables[0];
   variant.entries = (nncc_abi_entry *[]){run_kernel_by_kernel, variant.entries[1]};
   ck_assert_float_gt(expected, 0);
   ck_assert_float_eq(third_loss(&program), expected);

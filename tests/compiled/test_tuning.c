@@ -34,12 +34,12 @@ START_TEST(each_knob_changes_the_code_of_its_own_processor) {
   arena_destroy(program->arena);
 }
 
-START_TEST(leanings_change_the_layouts) {
+START_TEST(preferences_change_the_layouts) {
   Program *program = record_model("dqn");
   Tuning *tuning = blank_tuning();
   const char *untuned = schedule_with(program, AVX2, NULL);
   ck_assert(strcmp(schedule_with(program, AVX2, tuning), untuned) == 0);
-  memset(tuning->leanings, LEAN_TOWARD, sizeof(tuning->leanings));
+  memset(tuning->preferences, FAVOUR, sizeof(tuning->preferences));
   ck_assert(strcmp(schedule_with(program, AVX2, tuning), untuned) != 0);
   arena_destroy(program->arena);
 }
@@ -50,7 +50,7 @@ static const char *const models[] = {"dqn", "vae"};
 START_TEST(tuned_code_matches_the_reference) {
   Program *program = record_model(models[_i]);
   Tuning *tuning = blank_tuning();
-  memset(tuning->leanings, _i ? LEAN_TOWARD : LEAN_AWAY, sizeof(tuning->leanings));
+  memset(tuning->preferences, _i ? FAVOUR : AVOID, sizeof(tuning->preferences));
   for (int p = 0; p < PRODUCTS; p++)
     tuning->products[p].knobs[p % KNOB_COUNT] = tuning->products[p].knobs[(p + 3 + _i) % KNOB_COUNT] = 1;
   expect_build_matches_reference(program, (Build){.cpu = AVX2, .threads = 2, .tuning = tuning});
@@ -59,7 +59,7 @@ START_TEST(tuned_code_matches_the_reference) {
 
 START_TEST(the_cache_gives_back_what_it_was_given) {
   Tuning *tuning = blank_tuning();
-  tuning->leanings[LEAN_TURNS] = LEAN_AWAY;
+  tuning->preferences[PREFERENCE_TRANSPOSED_TILES] = AVOID;
   tuning->products[PRODUCTS - 1].knobs[KNOB_WIDTH] = 3;
   ck_assert(store_finding(test_arena(), "cache", 7, (Finding){tuning, "a summary"}));
   Finding finding = load_finding(test_arena(), "cache", 7);
@@ -70,7 +70,7 @@ START_TEST(the_cache_gives_back_what_it_was_given) {
 
 void add_tuning_tests(TCase *tests) {
   tcase_add_loop_test(tests, each_knob_changes_the_code_of_its_own_processor, 0, KNOB_COUNT);
-  tcase_add_test(tests, leanings_change_the_layouts);
+  tcase_add_test(tests, preferences_change_the_layouts);
   tcase_add_loop_test(tests, tuned_code_matches_the_reference, 0, COUNT_OF(models));
   tcase_add_test(tests, the_cache_gives_back_what_it_was_given);
 }

@@ -1,5 +1,5 @@
 // A CPU's part of nncc_abi_variant.
-#include "schedule/outline.h"
+#include "schedule/summary.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/sgemm.h"
@@ -11,12 +11,12 @@ static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_shared
                 INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_shared));
 }
 
-static LLVMValueRef describe_outline(Ir *ir, const Routine *routine, const Outline *outline) {
+static LLVMValueRef describe_profiling_table(Ir *ir, const Routine *routine, const ProfilingTable *table) {
   ValueList kernels = {0};
   FOR_EACH_KERNEL (kernel, routine->steps)
-    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, outline->is_shared[kernels.count]));
-  return RECORD(ir, outline, INTEGER(kernel_count, kernels.count), FIELD(kernels, abi_pointers(ir, kernels)),
-                FIELD(run_kernel, outline->run_kernel));
+    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, table->is_shared[kernels.count]));
+  return RECORD(ir, profiling_table, INTEGER(kernel_count, kernels.count), FIELD(kernels, abi_pointers(ir, kernels)),
+                FIELD(run_kernel, table->run_kernel));
 }
 
 static bool calls_openblas(const Schedule *schedule) {
@@ -33,15 +33,16 @@ void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields) {
   const Cpu *cpu = cpu_of(schedule->processor);
   const CpuCode *code = variant->code;
   int count = schedule->program->functions.count;
-  ValueList outlines = {0};
+  ValueList profiling_tables = {0};
   for (int i = 0; i < count; i++)
-    PUSH(ir->arena, outlines, describe_outline(ir, schedule->routines.items[i], &code->outlines[i]));
+    PUSH(ir->arena, profiling_tables,
+         describe_profiling_table(ir, schedule->routines.items[i], &code->profiling_tables[i]));
   PUSH(ir->arena, *fields, INTEGER(target, cpu->isa->abi_target));
   PUSH(ir->arena, *fields, FIELD(features, abi_text(ir, cpu->features)));
   PUSH(ir->arena, *fields, FIELD(entries, abi_pointers(ir, (ValueList){.items = code->entries, .count = count})));
   PUSH(ir->arena, *fields, FIELD(initialize, code->entries[count]));
   PUSH(ir->arena, *fields, FIELD(refresh, schedule->program->refresher ? code->entries[count + 1] : NULL));
-  PUSH(ir->arena, *fields, FIELD(outlines, abi_pointers(ir, outlines)));
+  PUSH(ir->arena, *fields, FIELD(profiling_tables, abi_pointers(ir, profiling_tables)));
   PUSH(ir->arena, *fields, INTEGER(workspace_bytes, code->workspace_bytes));
   PUSH(ir->arena, *fields, FIELD(openblas, calls_openblas(schedule) ? describe_openblas(ir) : NULL));
 }

@@ -3,7 +3,7 @@
 // starter, void (frame, line), which takes the offsets and literals from the rest. Calls of one kernel share a starter.
 #include "target/cpu/entries.h"
 
-#include "codegen/twins.h"
+#include "codegen/deduplicate.h"
 
 enum { MAX_DIRECT_CALLS = 64 };
 
@@ -106,7 +106,7 @@ static void start_kernel(Entry *entry, const Caller *caller, int k) {
 }
 
 // Returns where the line starts.
-static int write_line(Entry *entry, Twins *starters, int k) {
+static int write_line(Entry *entry, DistinctFunctions *starters, int k) {
   Ir *ir = entry->ir;
   entry->line_start = entry->script.count;
   PUSH(ir->arena, entry->script, NULL);
@@ -114,7 +114,7 @@ static int write_line(Entry *entry, Twins *starters, int k) {
                                            (LLVMTypeRef[]){ir->pointer, ir->pointer});
   start_kernel(entry, &(Caller){.frame = LLVMGetParam(starter, 0), .line = LLVMGetParam(starter, 1)}, k);
   LLVMBuildRetVoid(ir->builder);
-  entry->script.items[entry->line_start] = LLVMConstPtrToInt(keep_first_twin(ir, starters, starter), ir->i64);
+  entry->script.items[entry->line_start] = LLVMConstPtrToInt(deduplicate(ir, starters, starter), ir->i64);
   return entry->line_start;
 }
 
@@ -127,7 +127,7 @@ static LLVMValueRef words_in_memory(const Entry *entry, const char *suffix, Valu
 // void run_kernel(frame, k)
 static LLVMValueRef emit_script(Entry *entry) {
   Ir *ir = entry->ir;
-  Twins starters = {0};
+  DistinctFunctions starters = {0};
   ValueList starts = {0};
   for (int k = 0; k < entry->calls.count; k++)
     PUSH(ir->arena, starts, ir_i64(ir, write_line(entry, &starters, k)));
@@ -143,18 +143,18 @@ static LLVMValueRef emit_script(Entry *entry) {
   return function;
 }
 
-LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, Outline *outline) {
+LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling) {
   Entry entry = {.ir = ir,
                  .tables = tables,
                  .name = name,
                  .calls = calls,
                  .tasks = NEW_ARRAY(ir->arena, LLVMValueRef, calls.count)};
-  outline->is_shared = NEW_ARRAY(ir->arena, bool, calls.count);
+  profiling->is_shared = NEW_ARRAY(ir->arena, bool, calls.count);
   for (int k = 0; k < calls.count; k++) {
-    outline->is_shared[k] = calls.items[k].is_parallel;
+    profiling->is_shared[k] = calls.items[k].is_parallel;
     entry.tasks[k] = calls.items[k].is_parallel ? emit_task(&entry, k) : NULL;
   }
-  outline->run_kernel = emit_script(&entry);
+  profiling->run_kernel = emit_script(&entry);
 
   LLVMValueRef function = ir_begin_function(ir, name, ir->none, 1, &ir->pointer), frame = LLVMGetFirstParam(function);
   if (calls.count <= MAX_DIRECT_CALLS) {
@@ -162,7 +162,7 @@ LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCa
       start_kernel(&entry, &(Caller){.frame = frame}, k);
   } else {
     Loop loop = begin_loop(ir, ir_index(ir, 0), ir_index(ir, calls.count), 1);
-    ir_call(ir, outline->run_kernel, 2, (LLVMValueRef[]){frame, ir_resize(ir, loop.index, ir->i32)});
+    ir_call(ir, profiling->run_kernel, 2, (LLVMValueRef[]){frame, ir_resize(ir, loop.index, ir->i32)});
     end_loop(ir, &loop);
   }
   LLVMBuildRetVoid(ir->builder);

@@ -16,20 +16,20 @@ typedef struct {
 
 typedef LIST(KernelCall) KernelCalls;
 
-// nncc_abi_outline, before it is linked.
+// nncc_abi_profiling_table, before it is linked.
 typedef struct {
   LLVMValueRef run_kernel;
   bool *is_shared; // for each step
-} Outline;
+} ProfilingTable;
 
 // A variant's `code`.
 typedef struct {
-  LLVMValueRef *entries;   // one for each routine
-  Outline *outlines;       // the same
-  int64_t workspace_bytes; // that each thread needs of its own
+  LLVMValueRef *entries;            // one for each routine
+  ProfilingTable *profiling_tables; // the same
+  int64_t workspace_bytes;          // that each thread needs of its own
 } CpuCode;
 
-// Gives the entry, which makes the calls in turn, and sets the outline. `tables` goes by the buffer's id.
-LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, Outline *outline);
+// Gives the entry, which makes the calls in turn, and fills in the profiling table. `tables` goes by the buffer's id.
+LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling);
 
 #endif

@@ -1,6 +1,6 @@
 // Each step is a function of its buffers. Steps with the same code share one, in whichever routines they are.
+#include "codegen/deduplicate.h"
 #include "codegen/guard.h"
-#include "codegen/twins.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/forms.h"
@@ -10,7 +10,7 @@ typedef struct {
   const Processor *processor;
   int64_t workspace_bytes;
   LLVMValueRef *tables; // by the buffer's id
-  Twins kernels;
+  DistinctFunctions kernels;
 } Module;
 
 static bool runs_in_parallel(const Kernel *kernel) { return tactic_of(kernel)->split_axis != NONE; }
@@ -91,16 +91,16 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   return call;
 }
 
-static LLVMValueRef emit_routine(Module *module, const Routine *routine, Outline *outline) {
+static LLVMValueRef emit_routine(Module *module, const Routine *routine, ProfilingTable *profiling) {
   Ir *ir = module->ir;
   const char *name = arena_format(ir->arena, "%s.%s", routine->graph->name, module->processor->name);
   KernelCalls calls = {0};
   FOR_EACH (step, routine->steps) {
     KernelCall call = emit_step(module, step, arena_format(ir->arena, "%s.%d", name, calls.count));
-    call.function = keep_first_twin(ir, &module->kernels, call.function);
+    call.function = deduplicate(ir, &module->kernels, call.function);
     PUSH(ir->arena, calls, call);
   }
-  return emit_entry(ir, module->tables, name, calls, outline);
+  return emit_entry(ir, module->tables, name, calls, profiling);
 }
 
 static int64_t most_workspace_bytes(const Schedule *schedule) {
@@ -116,7 +116,7 @@ Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
   int count = schedule->routines.count;
   CpuCode *code = NEW(ir->arena, CpuCode);
   *code = (CpuCode){.entries = NEW_ARRAY(ir->arena, LLVMValueRef, count),
-                    .outlines = NEW_ARRAY(ir->arena, Outline, count),
+                    .profiling_tables = NEW_ARRAY(ir->arena, ProfilingTable, count),
                     .workspace_bytes = most_workspace_bytes(schedule)};
   Module module = {.ir = ir,
                    .processor = schedule->processor,
@@ -124,7 +124,7 @@ Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
                    .tables = NEW_ARRAY(ir->arena, LLVMValueRef, schedule->buffers.count)};
   ir->intrinsics = cpu_of(schedule->processor)->intrinsics;
   for (int i = 0; i < count; i++)
-    code->entries[i] = emit_routine(&module, schedule->routines.items[i], &code->outlines[i]);
+    code->entries[i] = emit_routine(&module, schedule->routines.items[i], &code->profiling_tables[i]);
   return (Variant){.schedule = schedule,
                    .scratch_bytes = schedule->scratch_bytes,
                    .distinct_kernels = module.kernels.distinct.count,

@@ -58,12 +58,13 @@ static Bits vectorisable_axes(const Kernel *kernel) {
   return axes;
 }
 
-static Bits leanings_of(const Kernel *kernel, Plan plan) {
+static Bits preferences_of(const Kernel *kernel, Plan plan) {
   if (kernel->form != FORM_PRODUCT)
     return 0;
   bool has_batch_in_lanes = plan.vector_axis != NONE && is_batch(kernel->axes[plan.vector_axis]);
-  return (takes_dot_products(plan) ? bit(LEAN_DOT_PRODUCTS) : 0) | (turned_axes(plan) ? bit(LEAN_TURNS) : 0) |
-         (has_batch_in_lanes ? bit(LEAN_BATCH_IN_LANES) : 0);
+  return (takes_dot_products(plan) ? bit(PREFERENCE_DOT_PRODUCTS) : 0) |
+         (turned_axes(plan) ? bit(PREFERENCE_TRANSPOSED_TILES) : 0) |
+         (has_batch_in_lanes ? bit(PREFERENCE_BATCH_IN_LANES) : 0);
 }
 
 static Plan plan_along_sum(const Kernel *kernel, int method, int axis, int summed) {
@@ -79,7 +80,7 @@ static Plan plan_along_sum(const Kernel *kernel, int method, int axis, int summe
 static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
   plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(processor, kernel, plan);
   plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
-  plan.leanings = leanings_of(kernel, plan);
+  plan.preferences = preferences_of(kernel, plan);
   plan.cost -= 0.01 * plan.vector_axis; // on a tie, stay row-major
   PUSH(arena, *plans, plan);
 }

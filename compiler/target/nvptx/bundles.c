@@ -28,7 +28,7 @@ static Bundle emit_function(Module *module, const Addresses *addresses, const Ke
   emit_gpu_kernel(&e, WAVE_THREADS, LLVMGetParam(bundle.function, THREAD), LLVMGetParam(bundle.function, BLOCK));
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
-  bundle.function = keep_first_twin(ir, &module->kernels, bundle.function);
+  bundle.function = deduplicate(ir, &module->kernels, bundle.function);
   return bundle;
 }
 
@@ -49,7 +49,7 @@ static int slowest_first(const void *left, const void *right) {
   return a_cycles == b_cycles ? a->place - b->place : a_cycles > b_cycles ? -1 : 1;
 }
 
-BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bool merges) {
+BundleList bundle_wave(Module *module, const Addresses *addresses, HorizontalGroup wave, bool merges) {
   Arena *arena = module->ir->arena;
   BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, wave.count)};
   Map places = {0}; // by the code

@@ -3,7 +3,7 @@
 #ifndef NNCC_TARGET_NVPTX_BUNDLES_H
 #define NNCC_TARGET_NVPTX_BUNDLES_H
 
-#include "schedule/waves.h"
+#include "schedule/horizontal_fusion.h"
 #include "target/nvptx/launch.h"
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 typedef LIST(Bundle) BundleList;
 
 // The slowest come first, as blocks start in order. Unless `merges`, each kernel is a bundle of its own.
-BundleList bundle_wave(Module *module, const Addresses *addresses, Wave wave, bool merges);
+BundleList bundle_wave(Module *module, const Addresses *addresses, HorizontalGroup wave, bool merges);
 
 static inline int64_t count_bundle_blocks(const Bundle *bundle) {
   return bundle->count * mapping_of(bundle->kernel)->blocks;

@@ -5,8 +5,8 @@
 #ifndef NNCC_TARGET_NVPTX_LAUNCH_H
 #define NNCC_TARGET_NVPTX_LAUNCH_H
 
+#include "codegen/deduplicate.h"
 #include "codegen/target.h"
-#include "codegen/twins.h"
 #include "target/nvptx/forms.h"
 
 // nncc_abi_sequence, before it is linked.
@@ -22,7 +22,7 @@ typedef struct {
   const Schedule *schedule;
   const Gpu *gpu;
   LLVMValueRef *tables; // by the buffer's id
-  Twins kernels;
+  DistinctFunctions kernels;
   Map codes;           // of bundles
   int kernels_written; // in launches, after sharing
 } Module;

@@ -1,6 +1,6 @@
 // A routine as one block that takes step after step, with a barrier between waves. As much as fits stays in shared
 // memory meanwhile: the parameters first, as products read them most, then scratch, then the optimizers' state.
-#include "schedule/waves.h"
+#include "schedule/horizontal_fusion.h"
 #include "target/nvptx/launch.h"
 
 enum { CARRYING_CYCLES = 2000 }; // of a step, however small its arguments
@@ -90,7 +90,7 @@ static void carry_variables(const Launch *launch, const Residence *residence, Ca
 static Carriers whole_block(Ir *ir) { return (Carriers){thread_number(ir, RESIDENT_THREADS), RESIDENT_THREADS, 0}; }
 
 // Kernels that need no barrier go first, each on the warps after those of the one before, and so run side by side.
-static void emit_wave(Launch launch, Wave wave, LLVMValueRef rows) {
+static void emit_wave(Launch launch, HorizontalGroup wave, LLVMValueRef rows) {
   Ir *ir = launch.ir;
   launch.state = fresh_pointer(ir, launch.state);
   launch.scratch = fresh_pointer(ir, launch.scratch);
@@ -135,7 +135,7 @@ static void emit_step(const Launch *launch, const Progress *progress) {
   wait_for_block(ir);
 
   Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
-  FOR_EACH_WAVE (wave, launch->routine)
+  FOR_EACH_HORIZONTAL_GROUP (wave, launch->routine)
     emit_wave(*launch, wave, step.rows);
   carriers.number = whole_block(ir).number;
   carry_outputs(launch, &step, &carriers);

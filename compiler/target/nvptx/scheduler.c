@@ -1,7 +1,7 @@
 // What the passes ask of a GPU. Layouts are chosen so that neighbouring threads touch neighbouring elements, but no
 // buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
+#include "schedule/horizontal_fusion.h"
 #include "schedule/split_k.h"
-#include "schedule/waves.h"
 #include "target/nvptx/cost.h"
 
 #include <inttypes.h>
@@ -101,7 +101,7 @@ static void choose_residents(Schedule *schedule) {
   bool *is_used_by_resident = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
   schedule->decisions = is_used_by_resident;
   FOR_EACH (routine, schedule->routines) {
-    int waves = form_waves(schedule, routine);
+    int waves = fuse_horizontally(schedule, routine);
     RoutineMapping mapping = {is_function(schedule, routine) && choose_whether(schedule->processor->chooser, UNTUNED,
                                                                                is_faster_in_one_block(routine, waves))};
     routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
@@ -177,7 +177,7 @@ static void map_kernels(Schedule *schedule) {
       check_size(kernel);
       add_mapped(schedule, routine, kernel, is_resident(routine) ? RESIDENT_BLOCK : MANY_BLOCKS);
     }
-    form_waves(schedule, routine);
+    fuse_horizontally(schedule, routine);
   }
 }
 

@@ -185,7 +185,7 @@ static nncc_abi_launch emit_family(const Waves *waves, const Family *family) {
   return end_launch(waves, blocks, shared_bytes);
 }
 
-static bool makes_output(Wave wave) {
+static bool makes_output(HorizontalGroup wave) {
   FOR_EACH_KERNEL (kernel, wave)
     FOR_EACH (access, kernel->writes)
       if (access->buffer->space == SPACE_ARGUMENT)
@@ -197,7 +197,7 @@ static LoadList list_loads(const Waves *waves, bool shares) {
   Arena *arena = waves->module->ir->arena;
   LoadList loads = {0};
   bool outputs_come_last = false;
-  FOR_EACH_WAVE (wave, waves->routine) {
+  FOR_EACH_HORIZONTAL_GROUP (wave, waves->routine) {
     BundleList bundles = bundle_wave(waves->module, waves->addresses, wave, shares);
     for (int first = 0; first < bundles.count; first += MAX_BUNDLES)
       PUSH(arena, loads,

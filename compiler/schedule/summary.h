@@ -1,6 +1,6 @@
 // A kernel in a few words, for a person who wants to know which part of a model it is.
-#ifndef NNCC_SCHEDULE_OUTLINE_H
-#define NNCC_SCHEDULE_OUTLINE_H
+#ifndef NNCC_SCHEDULE_SUMMARY_H
+#define NNCC_SCHEDULE_SUMMARY_H
 
 #include "schedule/schedule.h"
 

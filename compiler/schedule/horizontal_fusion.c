@@ -1,4 +1,4 @@
-#include "schedule/waves.h"
+#include "schedule/horizontal_fusion.h"
 
 // The number of waves that must pass before the buffer may be read, and before it may be written.
 typedef struct {
@@ -29,14 +29,14 @@ static void note_accesses(Step step, int wave, Hazards *hazards) {
   }
 }
 
-int form_waves(const Schedule *schedule, Routine *routine) {
+int fuse_horizontally(const Schedule *schedule, Routine *routine) {
   Arena *arena = arena_create();
   Hazards *hazards = NEW_ARRAY(arena, Hazards, schedule->buffers.count);
   StepList *waves = NEW_ARRAY(arena, StepList, routine->steps.count + 1);
   FOR_EACH (step, routine->steps) {
     int wave = earliest_wave(step, hazards);
     note_accesses(step, wave, hazards);
-    step.joins_wave = waves[wave].count > 0;
+    step.fused_with_previous = waves[wave].count > 0;
     PUSH(arena, waves[wave], step);
   }
   int count = 0;
@@ -47,11 +47,11 @@ int form_waves(const Schedule *schedule, Routine *routine) {
   return count;
 }
 
-Wave wave_at(const Routine *routine, int first) {
+HorizontalGroup horizontal_group_at(const Routine *routine, int first) {
   if (first == routine->steps.count)
-    return (Wave){.first = first};
-  Wave wave = {.items = routine->steps.items + first, .count = 1, .first = first};
-  while (first + wave.count < routine->steps.count && wave.items[wave.count].joins_wave)
+    return (HorizontalGroup){.first = first};
+  HorizontalGroup wave = {.items = routine->steps.items + first, .count = 1, .first = first};
+  while (first + wave.count < routine->steps.count && wave.items[wave.count].fused_with_previous)
     wave.count++;
   return wave;
 }

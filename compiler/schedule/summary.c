@@ -1,5 +1,5 @@
 // The words are the same in -report, in -emit schedule and in a profile, so that one can be read beside another.
-#include "schedule/outline.h"
+#include "schedule/summary.h"
 
 #include "schedule/kernel.h"
 

@@ -1,6 +1,6 @@
 // A function is spelt as a list of words. LLVM makes each type, constant and attribute once, so its address stands for
 // it. A parameter, block or instruction is known by its place in the function.
-#include "codegen/twins.h"
+#include "codegen/deduplicate.h"
 
 typedef struct {
   Arena *arena;
@@ -157,7 +157,7 @@ static void say_function(Spelling *s, LLVMValueRef function) {
   }
 }
 
-LLVMValueRef keep_first_twin(Ir *ir, Twins *twins, LLVMValueRef function) {
+LLVMValueRef deduplicate(Ir *ir, DistinctFunctions *twins, LLVMValueRef function) {
   Spelling s = {.arena = arena_create()};
   say_function(&s, function);
   int place = map_number(ir->arena, &twins->places, s.words.items, (size_t)s.words.count * sizeof(uintptr_t));
