@@ -7,7 +7,7 @@
 #include "driver/verify.h"
 #include "driver/worker.h"
 #include "dsl/recorder.h"
-#include "transform/numerics.h"
+#include "transform/check_numerics.h"
 
 #include <dlfcn.h>
 #include <nncc/abi.h>

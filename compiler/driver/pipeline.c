@@ -2,8 +2,8 @@
 
 #include "codegen/descriptor.h"
 #include "driver/counts.h"
-#include "schedule/dot.h"
-#include "transform/simplify.h"
+#include "schedule/graphviz.h"
+#include "transform/transform.h"
 
 #include <string.h>
 

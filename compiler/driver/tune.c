@@ -4,7 +4,7 @@
 #include "driver/tune.h"
 
 #include "driver/files.h"
-#include "driver/race.h"
+#include "driver/timing.h"
 #include "driver/tools.h"
 #include "driver/tuning_cache.h"
 

@@ -147,7 +147,7 @@ static void join_nodes(Grouping *grouping) {
   join_neighbours(grouping, NULL);
   join_siblings(grouping);
   join_scalars(grouping);
-  choose_recomputed(grouping);
+  rematerialize(grouping);
 }
 
 static void add_routine(Schedule *schedule, const Graph *graph, bool optimize) {

@@ -66,7 +66,7 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
 bool merge_groups(Grouping *grouping, Group *a, Group *b);
 
 // Marks the values that cost less to compute again than to store.
-void choose_recomputed(Grouping *grouping);
+void rematerialize(Grouping *grouping);
 
 // Whether another group reads the node from memory.
 bool escapes(const Grouping *grouping, const Node *node);

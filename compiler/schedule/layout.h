@@ -5,10 +5,10 @@
 #include "schedule/kernel.h"
 
 // Gives each kernel a plan and each buffer a minor dimension, so that kernels and transpositions together cost little.
-void choose_plans(Schedule *schedule);
+void assign_layouts(Schedule *schedule);
 
 // Where a kernel wants another minor dimension than a buffer has, gives it a transposed twin of the buffer.
-void insert_transpositions(Schedule *schedule);
+void insert_layout_copies(Schedule *schedule);
 
 // Works out the strides of buffers and accesses, and joins axes that walk through memory as one.
 void assign_strides(Schedule *schedule);

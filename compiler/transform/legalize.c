@@ -1,7 +1,7 @@
 // Multiply-adds are formed here, and never by LLVM, so that a value has the same bits wherever it is computed.
 #include "graph/build.h"
 #include "graph/views.h"
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 static int *count_uses(const Graph *graph) {
   int *uses = NEW_ARRAY(graph->arena, int, graph->nodes.count);

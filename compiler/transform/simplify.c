@@ -1,9 +1,9 @@
 // Rebuilds each graph node by node. A new node's operands are already simple, so each rule looks only at those; what no
 // rule changes goes through a hash table, which gives equal nodes one identity.
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 #include "graph/build.h"
-#include "transform/pieces.h"
+#include "transform/concats.h"
 
 #include <math.h>
 #include <string.h>

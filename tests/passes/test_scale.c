@@ -1,7 +1,7 @@
 // Long and wide programs. The passes get a stack that a frame for each node would overflow.
 #include "passes/claims.h"
 #include "reference/reference.h"
-#include "schedule/holes.h"
+#include "schedule/free_list.h"
 #include "support/compiled.h"
 
 #include <pthread.h>

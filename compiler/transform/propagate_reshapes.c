@@ -2,7 +2,7 @@
 // separate kernels. So a connected region of maps and reductions next to such reshapes is restated in the finer shape.
 // The reshapes move to the region's borders, where values are in memory anyway.
 #include "graph/build.h"
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 typedef struct Region Region;
 struct Region {
@@ -92,7 +92,7 @@ static Node *restate(Graph *graph, const Node *node, Node **operands, const Shap
   return build_reshape(graph, restated, &node->shape);
 }
 
-Graph *refine_shapes(Graph *graph) {
+Graph *propagate_reshapes(Graph *graph) {
   Region *regions = find_regions(graph);
   bool changes = false;
   FOR_EACH (node, graph->nodes)

@@ -6,9 +6,9 @@ void choose_layouts(Schedule *schedule) {
   const Scheduler *scheduler = schedule->processor->scheduler;
   if (scheduler->before_layout)
     scheduler->before_layout(schedule);
-  choose_plans(schedule);
+  assign_layouts(schedule);
   if (scheduler->transposes)
-    insert_transpositions(schedule);
+    insert_layout_copies(schedule);
   assign_strides(schedule);
   schedule->laid_out = true;
   scheduler->after_layout(schedule);
@@ -86,7 +86,7 @@ static void redirect_write(Insertion *in, const Kernel *kernel, const Store *sto
   add_transposition(in, store->value->node, store->access->buffer, home);
 }
 
-void insert_transpositions(Schedule *schedule) {
+void insert_layout_copies(Schedule *schedule) {
   int home_count = schedule->buffers.count;
   FOR_EACH (routine, schedule->routines) {
     Insertion in = {.schedule = schedule, .routine = routine, .twins = NEW_ARRAY(schedule->arena, Layouts, home_count)};

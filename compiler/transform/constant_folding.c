@@ -1,5 +1,5 @@
 // Constant folding. Operands and results are rounded to their types, as they would be at run time.
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 #include <assert.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // A weight is read in 16 bits more often than it changes, and its update has it in registers anyway. So each rounded
 // variable gets a copy in the state, which every assignment to the variable also assigns.
 #include "graph/build.h"
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 static Variable *copy_in(Program *program, Variable *original, Type type) {
   FOR_EACH (variable, program->variables)

@@ -1,7 +1,7 @@
 // Does a large reduction to a short vector in two stages. The first keeps one more dimension, so it has many rows to
 // share among threads, and each reads one stretch of memory. Short sums also lose less accuracy.
 #include "graph/build.h"
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 enum {
   MIN_ELEMENTS = 1 << 14,
@@ -29,7 +29,7 @@ static Node *in_stages(Graph *graph, const Node *node, Node *x, bool at_any_size
   return build_reduce(graph, node->op, rows, bit(__builtin_popcount(bits_below(dim) & ~node->as.reduced)));
 }
 
-Graph *stage_reductions(const Graph *graph, bool at_any_size) {
+Graph *split_reductions(const Graph *graph, bool at_any_size) {
   Graph *staged = empty_graph_like(graph);
   Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   FOR_EACH (node, graph->nodes) {

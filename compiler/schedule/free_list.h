@@ -1,6 +1,6 @@
 // The free parts of a block of memory that grows when none will do.
-#ifndef NNCC_SCHEDULE_HOLES_H
-#define NNCC_SCHEDULE_HOLES_H
+#ifndef NNCC_SCHEDULE_FREE_LIST_H
+#define NNCC_SCHEDULE_FREE_LIST_H
 
 #include "support/arena.h"
 

@@ -234,7 +234,7 @@ static int cheapest_plan(const PlanList *plans) {
   return cheapest;
 }
 
-void choose_plans(Schedule *schedule) {
+void assign_layouts(Schedule *schedule) {
   Arena *arena = arena_create();
   Search search = {
       .arena = arena, .processor = schedule->processor, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};

@@ -1,6 +1,6 @@
 // A schedule as a picture, in Graphviz's language.
-#ifndef NNCC_SCHEDULE_DOT_H
-#define NNCC_SCHEDULE_DOT_H
+#ifndef NNCC_SCHEDULE_GRAPHVIZ_H
+#define NNCC_SCHEDULE_GRAPHVIZ_H
 
 #include "schedule/schedule.h"
 

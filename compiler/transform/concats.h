@@ -1,6 +1,6 @@
 // What the simplifier needs to deal with concatenations of thousands of pieces in near linear time.
-#ifndef NNCC_TRANSFORM_PIECES_H
-#define NNCC_TRANSFORM_PIECES_H
+#ifndef NNCC_TRANSFORM_CONCATS_H
+#define NNCC_TRANSFORM_CONCATS_H
 
 #include "graph/graph.h"
 #include "support/map.h"

@@ -1,6 +1,6 @@
 // -check-numerics, as a pass from a recorded program to another.
-#ifndef NNCC_TRANSFORM_NUMERICS_H
-#define NNCC_TRANSFORM_NUMERICS_H
+#ifndef NNCC_TRANSFORM_CHECK_NUMERICS_H
+#define NNCC_TRANSFORM_CHECK_NUMERICS_H
 
 #include "graph/graph.h"
 

@@ -1,5 +1,5 @@
 // Gives each buffer of state and scratch an offset. Buffers that are alive together never overlap.
-#include "schedule/holes.h"
+#include "schedule/free_list.h"
 #include "schedule/horizontal_fusion.h"
 
 #include <stdlib.h>

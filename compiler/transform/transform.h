@@ -1,6 +1,6 @@
 // Passes from graph to graph.
-#ifndef NNCC_TRANSFORM_SIMPLIFY_H
-#define NNCC_TRANSFORM_SIMPLIFY_H
+#ifndef NNCC_TRANSFORM_TRANSFORM_H
+#define NNCC_TRANSFORM_TRANSFORM_H
 
 #include "graph/graph.h"
 #include "support/choice.h"
@@ -17,8 +17,8 @@ void restructure(Program *program, Chooser *chooser);
 
 // Its steps.
 Graph *stack_products(Graph *graph, bool at_any_size);
-Graph *refine_shapes(Graph *graph);
-Graph *stage_reductions(const Graph *graph, bool at_any_size);
+Graph *propagate_reshapes(Graph *graph);
+Graph *split_reductions(const Graph *graph, bool at_any_size);
 
 // Makes a simplified program read its 16-bit roundings of variables from copies in the state, and keep those fresh.
 Program *keep_rounded_copies(Program *program);

@@ -1,4 +1,4 @@
-#include "schedule/holes.h"
+#include "schedule/free_list.h"
 
 #include <string.h>
 

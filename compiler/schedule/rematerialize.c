@@ -113,7 +113,7 @@ bool escapes(const Grouping *grouping, const Node *node) {
   return is_read_elsewhere && !member->recomputed;
 }
 
-void choose_recomputed(Grouping *grouping) {
+void rematerialize(Grouping *grouping) {
   const Graph *graph = grouping->graph;
   bool *is_stored = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
   int64_t least = choose_whether(grouping->chooser, UNTUNED, true) ? MIN_BYTES : 0;

@@ -1,4 +1,4 @@
-#include "transform/pieces.h"
+#include "transform/concats.h"
 
 static const int64_t *starts_of(Arena *arena, PieceIndex *index, const Node *concat) {
   int place = map_number(arena, &index->places, (void *)&concat, sizeof(Node *));

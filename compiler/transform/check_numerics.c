@@ -2,7 +2,7 @@
 // refuses. So nothing is judged where it arises. Instead each tensor that passes from one call of the model to another
 // gets a scalar *cause*: none if it is finite, else that of its operands, else itself. Only a cause that arrives at an
 // effect is reported.
-#include "transform/numerics.h"
+#include "transform/check_numerics.h"
 
 #include "graph/build.h"
 

@@ -1,4 +1,4 @@
-#include "driver/race.h"
+#include "driver/timing.h"
 
 #include "reference/sample.h"
 

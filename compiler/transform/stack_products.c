@@ -4,7 +4,7 @@
 #include "graph/build.h"
 #include "support/map.h"
 #include "support/precedence.h"
-#include "transform/simplify.h"
+#include "transform/transform.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // Times two shared artifacts of one program in turn, so that whatever else the machine does affects both alike.
-#ifndef NNCC_DRIVER_RACE_H
-#define NNCC_DRIVER_RACE_H
+#ifndef NNCC_DRIVER_TIMING_H
+#define NNCC_DRIVER_TIMING_H
 
 #include "graph/graph.h"
 
