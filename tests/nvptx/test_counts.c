@@ -38,13 +38,13 @@ static nncc_sim_counts count_step(void) {
 START_TEST(the_gradient_of_a_filter_is_summed_by_many_blocks) {
   write_model("nn_tensor x = nn_tanh(nn_input(\"x\", NN_F32, nn_batch(16), 8, 32, 32));\n"
               "nn_sgd(\"opt\", nn_mean(nn_square(nn_conv2d(\"conv\", x, 16, 3, .bias = false))));");
-  expect_contains(schedule(), "shares, staged");
+  expect_contains(schedule(), "parts, tiled");
   ck_assert_int_eq(count_step().bank_conflicts, 0);
 }
 
 START_TEST(a_product_that_fills_the_card_is_not_split) {
   write_model("nn_output(\"y\", nn_linear(\"fc\", nn_input(\"x\", NN_F32, nn_batch(1024), 2048), 1024));");
-  ck_assert_ptr_null(strstr(schedule(), "shares"));
+  ck_assert_ptr_null(strstr(schedule(), "split-K"));
 }
 
 // If each thread read every index, there would be hundreds of instructions for each element.

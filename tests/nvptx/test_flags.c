@@ -31,7 +31,7 @@ START_TEST(emit_prints_the_gpus_code) {
 
 START_TEST(size_decides_between_one_block_and_many) {
   write_layers(16);
-  expect_contains(MUST_RUN(TO_GPU, "m.c", "-report"), "function learn: 1 launch of one block");
+  expect_contains(MUST_RUN(TO_GPU, "m.c", "-report"), "function learn: a persistent kernel: 1 launch of one block");
   write_layers(1024);
   expect_contains(MUST_RUN(TO_GPU, "m.c", "-report"), " launches");
   const char *ptx = MUST_RUN(TO_GPU, "m.c", "-emit", "asm");

@@ -25,7 +25,7 @@ static Bundle emit_function(Module *module, const Addresses *addresses, const Ke
     PUSH(ir->arena, bundle.words, e.literals.items[i].constant);
   }
   e.rows = LLVMGetParam(bundle.function, ROWS);
-  emit_gpu_kernel(&e, WAVE_THREADS, LLVMGetParam(bundle.function, THREAD), LLVMGetParam(bundle.function, BLOCK));
+  emit_gpu_kernel(&e, BLOCK_THREADS, LLVMGetParam(bundle.function, THREAD), LLVMGetParam(bundle.function, BLOCK));
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
   bundle.function = deduplicate(ir, &module->kernels, bundle.function);
@@ -49,11 +49,11 @@ static int slowest_first(const void *left, const void *right) {
   return a_cycles == b_cycles ? a->place - b->place : a_cycles > b_cycles ? -1 : 1;
 }
 
-BundleList bundle_wave(Module *module, const Addresses *addresses, HorizontalGroup wave, bool merges) {
+BundleList bundle_kernels(Module *module, const Addresses *addresses, HorizontalGroup group, bool merges) {
   Arena *arena = module->ir->arena;
-  BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, wave.count)};
+  BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, group.count)};
   Map places = {0}; // by the code
-  FOR_EACH_KERNEL (kernel, wave) {
+  FOR_EACH_KERNEL (kernel, group) {
     Bundle bundle = emit_function(module, addresses, kernel);
     bundle.code = find_code(module, &bundle);
     bundle.place = bundles.count;
@@ -88,7 +88,7 @@ void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words,
   }
   LLVMValueRef *arguments = NEW_ARRAY(ir->arena, LLVMValueRef, FIRST_BUFFER + width);
   arguments[ROWS] = rows;
-  arguments[THREAD] = thread_number(ir, WAVE_THREADS);
+  arguments[THREAD] = thread_number(ir, BLOCK_THREADS);
   arguments[BLOCK] = block;
   for (int i = 0; i < width; i++) {
     LLVMValueRef word = words ? ir_load_field(ir, ir->i64, words, (size_t)i * sizeof(int64_t)) : bundle->words.items[i];

@@ -1,5 +1,5 @@
-// Kernels as functions that launches call, and LLVM inlines. Those of a wave that have the same code form a bundle,
-// which needs that code only once.
+// Kernels as functions that launches call, and LLVM inlines. The kernels of a horizontal group that have the same code
+// form a bundle, which has that code once. Its words are what tells them apart: offsets of buffers, and literals.
 #ifndef NNCC_TARGET_NVPTX_BUNDLES_H
 #define NNCC_TARGET_NVPTX_BUNDLES_H
 
@@ -13,13 +13,13 @@ typedef struct {
   int count;
   LIST(LLVMValueRef) words; // constant i64s; for each kernel, the offset of each buffer and then its literals
   int code;                 // equal for bundles that differ only in their words and counts
-  int place;                // in the wave
+  int place;                // in the horizontal group
 } Bundle;
 
 typedef LIST(Bundle) BundleList;
 
 // The slowest come first, as blocks start in order. Unless `merges`, each kernel is a bundle of its own.
-BundleList bundle_wave(Module *module, const Addresses *addresses, HorizontalGroup wave, bool merges);
+BundleList bundle_kernels(Module *module, const Addresses *addresses, HorizontalGroup group, bool merges);
 
 static inline int64_t count_bundle_blocks(const Bundle *bundle) {
   return bundle->count * mapping_of(bundle->kernel)->blocks;

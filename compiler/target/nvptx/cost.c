@@ -5,47 +5,61 @@
 #include <math.h>
 
 enum {
-  MULTIPROCESSORS = 64, // cards have from 40 to 150
-  SCHEDULERS = 4,       // in each
-  WARPS_AT_ONCE = 16,   // for which each has registers
-  LONE_WARP_CYCLES = 3, // between instructions
-  BLOCK_CYCLES = 200,   // for which even an idle block keeps one of another kernel waiting
+  MULTIPROCESSORS = 64,                   // cards have from 40 to 150
+  SCHEDULERS = 4,                         // in each
+  WARPS_AT_ONCE = 16,                     // for which each has registers
+  LONE_WARP_CYCLES = 3,                   // between instructions
+  BLOCK_CYCLES = 200,                     // for which even an idle block keeps one of another kernel waiting
+  FINAL_TOTAL_CYCLES = LAUNCH_CYCLES / 2, // the kernel that adds up the blocks' totals often needs a launch of its own
   SHARED_LATENCY = 30,
   SHUFFLE_LATENCY = 30,
   LINE_BYTES = 128, // of the cache, and across the banks of shared memory
   BANK_BYTES = 4,
-  DIGIT_INSTRUCTIONS = 5,
+  DIGIT_INSTRUCTIONS = 5,    // to take one index from a thread's number
+  LOOP_INSTRUCTIONS = 4,     // for each turn
+  SHUFFLE_INSTRUCTIONS = 2,  // to swap a value and add it
+  SELECT_INSTRUCTIONS = 2,   // to pick the values to keep and to give, in a reduce-scatter
+  EXCHANGE_INSTRUCTIONS = 4, // to find a warp's slots in shared memory
 };
 
-Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room) {
-  Profile profile = {.kernel = kernel,
-                     .resident = room == RESIDENT_BLOCK,
-                     .may_split = room == MANY_BLOCKS && kernel->axis_count < MAX_LABELS && term_axes(kernel) &&
-                                  can_split_sums(kernel),
-                     .reductions = kernel->form == FORM_PRODUCT};
+static const double ACCESS_INSTRUCTIONS = 1.5; // a load or store, and half of the time its address
+static const double NEXT_SECTOR_CYCLES = 0.5;  // for a further sector of the same cache line
+static const double POLL_REQUESTS = 2.5;       // for a warp to read an index in each lane, and vote
+static const double PIPELINED_CYCLES = 1.5;    // between a lone warp's independent multiply-adds
+
+// Split-K gains less than it seems to, since the other kernels of the horizontal group would have filled some of the
+// idle multiprocessors.
+static const double SPLIT_K_MARGIN = 1.3;
+
+KernelCounts count_kernel_work(Arena *arena, const Kernel *kernel, Placement placement) {
+  KernelCounts counts = {.kernel = kernel,
+                         .persistent = placement == PERSISTENT_BLOCK,
+                         .may_split = placement == MANY_BLOCKS && kernel->axis_count < MAX_LABELS &&
+                                      term_axes(kernel) && can_split_sums(kernel),
+                         .reductions = kernel->form == FORM_PRODUCT};
   Bits terms = term_axes(kernel);
   FOR_EACH (value, kernel->values) {
     const Value *moving = value->kind == VALUE_REDUCE ? value->operands[0] : value;
-    Phase *phase = value_axes(kernel, moving) & terms ? &profile.term : &profile.finish;
+    Phase *phase = value_axes(kernel, moving) & terms ? &counts.term : &counts.finish;
     if (value->access && is_product_operand(kernel, value->access))
       continue;
     if (value->access && value->access->buffer->space != SPACE_POSITION)
       PUSH(arena, phase->accesses, value->access);
     else if (!value->access && value->level != LEVEL_TOTAL)
       phase->operations += op_cost(value->node->op);
-    profile.reductions += value->kind == VALUE_REDUCE && value->level == LEVEL_ROW;
+    counts.reductions += value->kind == VALUE_REDUCE && value->level == LEVEL_ROW;
   }
   FOR_EACH (store, kernel->stores)
     if (store.level != LEVEL_TOTAL)
-      PUSH(arena, (access_axes(store.access) & terms ? &profile.term : &profile.finish)->accesses, store.access);
-  return profile;
+      PUSH(arena, (access_axes(store.access) & terms ? &counts.term : &counts.finish)->accesses, store.access);
+  return counts;
 }
 
 // Memory
 
 // Where the threads of the first warp start.
 typedef struct {
-  const Profile *profile;
+  const KernelCounts *counts;
   int64_t index[WARP][MAX_AXES];
 } Warp;
 
@@ -58,12 +72,12 @@ static void set_digits(int64_t *index, const Numbering *numbering, int64_t numbe
 }
 
 static void place_warp(Warp *warp, const Mapping *mapping) {
-  const Kernel *kernel = warp->profile->kernel;
-  Crew crew = mapping->crew;
+  const Kernel *kernel = warp->counts->kernel;
+  ThreadGroup group = mapping->group;
   Strip terms = mapping->strips[STRIP_TERMS];
   for (int lane = 0; lane < WARP; lane++) {
-    int64_t *index = warp->index[lane], part = lane / crew.spacing % crew.parts;
-    set_digits(index, &mapping->items, lane % crew.spacing + lane / (crew.spacing * crew.parts) * crew.spacing);
+    int64_t *index = warp->index[lane], part = lane / group.spacing % group.parts;
+    set_digits(index, &mapping->items, lane % group.spacing + lane / (group.spacing * group.parts) * group.spacing);
     set_digits(index, &mapping->terms, part / mapping->strip_parts);
     if (terms.axis != NONE)
       index[terms.axis] = part % mapping->strip_parts * terms.count;
@@ -74,12 +88,12 @@ static void place_warp(Warp *warp, const Mapping *mapping) {
   }
 }
 
-// The threads of a crew finish a row of its tile each.
+// The threads of a group run the epilogue for a row of its tile each.
 static void move_to_own_rows(Warp *warp, const Mapping *mapping) {
   Strip rows = mapping->strips[STRIP_ROWS];
   for (int lane = 0; rows.count > 1 && lane < WARP; lane++)
     warp->index[lane][rows.axis] +=
-        lane / mapping->crew.spacing % count_sharers(mapping) * distance_in(warp->profile->kernel, rows);
+        lane / mapping->group.spacing % count_finishing_threads(mapping) * distance_in(warp->counts->kernel, rows);
 }
 
 static bool is_new_piece(const int64_t *addresses, int lane, int64_t piece_bytes) {
@@ -107,7 +121,7 @@ static double sector_cycles(const int64_t *addresses) {
   double cycles = 0;
   for (int lane = 0; lane < WARP; lane++)
     if (is_new_piece(addresses, lane, SECTOR_BYTES))
-      cycles += is_new_piece(addresses, lane, LINE_BYTES) ? 1 : 0.5;
+      cycles += is_new_piece(addresses, lane, LINE_BYTES) ? 1 : NEXT_SECTOR_CYCLES;
   return cycles;
 }
 
@@ -115,10 +129,11 @@ static Work request_work(const Warp *warp, const Access *access, int lanes) {
   int64_t addresses[WARP] = {0};
   int bytes = type_bytes(access->buffer->type);
   for (int lane = 0; lane < WARP; lane++)
-    for (int axis = 0; axis < warp->profile->kernel->axis_count; axis++)
+    for (int axis = 0; axis < warp->counts->kernel->axis_count; axis++)
       addresses[lane] += warp->index[lane][axis] * access->stride[axis] * bytes;
-  return (Work){.instructions = 1.5,
-                .requests = warp->profile->resident ? bank_cycles(addresses, lanes * bytes) : sector_cycles(addresses)};
+  return (Work){.instructions = ACCESS_INSTRUCTIONS,
+                .requests =
+                    warp->counts->persistent ? bank_cycles(addresses, lanes * bytes) : sector_cycles(addresses)};
 }
 
 // Items
@@ -127,7 +142,7 @@ void add_work(Work *sum, Work part, double times) {
   sum->instructions += part.instructions * times;
   sum->requests += part.requests * times;
   sum->stalls += part.stalls * times;
-  sum->streamed += part.streamed * times;
+  sum->pipelined += part.pipelined * times;
 }
 
 static int elements_along(const Access *access, Strip strip) {
@@ -137,14 +152,14 @@ static int elements_along(const Access *access, Strip strip) {
 static Work phase_work(const Warp *warp, const Phase *phase, Strip strip) {
   Work work = {.instructions = phase->operations * strip.count};
   FOR_EACH (access, phase->accesses) {
-    int lanes = moves_as_vector(warp->profile->kernel, access, strip) ? strip.count : 1;
+    int lanes = moves_as_vector(warp->counts->kernel, access, strip) ? strip.count : 1;
     add_work(&work, request_work(warp, access, lanes), (double)elements_along(access, strip) / lanes);
   }
   return work;
 }
 
 static Work product_step_work(const Warp *warp, const Mapping *mapping) {
-  const Kernel *kernel = warp->profile->kernel;
+  const Kernel *kernel = warp->counts->kernel;
   const Strip *strips = mapping->strips;
   Work work = {.instructions = strips[STRIP_ROWS].count * strips[STRIP_COLUMNS].count * strips[STRIP_TERMS].count};
   for (int side = LEFT; side <= RIGHT; side++) {
@@ -157,91 +172,93 @@ static Work product_step_work(const Warp *warp, const Mapping *mapping) {
   return work;
 }
 
-Work reduction_work(Crew crew, int rows, int columns) {
+Work reduction_work(ThreadGroup group, int rows, int columns) {
   Work work = {0};
-  for (; crew.parts > 1 && crew.spacing < WARP; crew = (Crew){crew.parts / 2, 2 * crew.spacing}) {
-    double instructions = rows > 1 ? 4 : 2;
+  for (; group.parts > 1 && group.spacing < WARP; group = (ThreadGroup){group.parts / 2, 2 * group.spacing}) {
+    double instructions = SHUFFLE_INSTRUCTIONS + (rows > 1 ? SELECT_INSTRUCTIONS : 0);
     rows = (int)divide_up(rows, 2);
     add_work(&work, (Work){.instructions = instructions, .requests = 1}, rows * columns);
     work.stalls += SHUFFLE_LATENCY;
   }
-  if (crew.parts > 1) {
-    Work exchange = {.instructions = 4 + rows + crew.parts * (1.0 + columns),
-                     .requests = (double)(rows + crew.parts) * columns,
+  if (group.parts > 1) {
+    Work exchange = {.instructions = EXCHANGE_INSTRUCTIONS + rows + group.parts * (1.0 + columns),
+                     .requests = (double)(rows + group.parts) * columns,
                      .stalls = 2 * BARRIER_CYCLES + SHARED_LATENCY};
-    add_work(&work, exchange, (double)divide_up(rows, crew.parts));
+    add_work(&work, exchange, (double)divide_up(rows, group.parts));
   }
   return work;
 }
 
-Work item_work(const Profile *profile, const Mapping *mapping) {
-  const Kernel *kernel = profile->kernel;
-  Warp warp = {.profile = profile};
+Work item_work(const KernelCounts *counts, const Mapping *mapping) {
+  const Kernel *kernel = counts->kernel;
+  Warp warp = {.counts = counts};
   place_warp(&warp, mapping);
   Strip terms = mapping->strips[STRIP_TERMS], columns = mapping->strips[STRIP_COLUMNS];
-  int rows = mapping->strips[STRIP_ROWS].count, parts = mapping->crew.parts;
-  double latency = profile->resident ? SHARED_LATENCY : GLOBAL_LATENCY;
+  int rows = mapping->strips[STRIP_ROWS].count, parts = mapping->group.parts;
+  double latency = counts->persistent ? SHARED_LATENCY : GLOBAL_LATENCY;
   Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1), .stalls = latency};
 
   if (term_axes(kernel)) {
     double sweeps = (double)divide_up(mapping->terms.total, count_parts(mapping) / mapping->strip_parts);
     double steps = sweeps * (double)divide_up(axis_size(kernel, terms.axis) / terms.count, mapping->strip_parts);
     Work step = kernel->form == FORM_PRODUCT ? product_step_work(&warp, mapping)
-                                             : phase_work(&warp, &profile->term, is_vector(terms) ? terms : columns);
+                                             : phase_work(&warp, &counts->term, is_vector(terms) ? terms : columns);
     add_work(&work, step, steps);
-    add_work(&work, (Work){.instructions = 4, .stalls = latency}, fmax(steps / mapping->copies, sweeps));
+    add_work(&work, (Work){.instructions = LOOP_INSTRUCTIONS, .stalls = latency},
+             fmax(steps / mapping->unroll, sweeps));
     work.instructions += sweeps * DIGIT_INSTRUCTIONS * (mapping->terms.count + 2 * kernel->derived_count);
-    add_work(&work, reduction_work(mapping->crew, rows, columns.count), profile->reductions);
+    add_work(&work, reduction_work(mapping->group, rows, columns.count), counts->reductions);
   }
   move_to_own_rows(&warp, mapping);
-  add_work(&work, phase_work(&warp, &profile->finish, columns), (double)divide_up(rows, parts));
+  add_work(&work, phase_work(&warp, &counts->finish, columns), (double)divide_up(rows, parts));
   return work;
 }
 
 // The indices are taken to be spread evenly among the owners.
-Work warp_scatter_work(const Profile *profile, const Mapping *mapping) {
-  double latency = profile->resident ? SHARED_LATENCY : GLOBAL_LATENCY, terms = (double)mapping->terms.total;
+Work warp_scatter_work(const KernelCounts *counts, const Mapping *mapping) {
+  double latency = counts->persistent ? SHARED_LATENCY : GLOBAL_LATENCY, terms = (double)mapping->terms.total;
   double placing = DIGIT_INSTRUCTIONS * (mapping->terms.count + 2);
   Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1)};
-  add_work(&work, (Work){.instructions = placing, .requests = 2.5, .stalls = latency}, ceil(terms / WARP));
-  Warp warp = {.profile = profile};
+  add_work(&work, (Work){.instructions = placing, .requests = POLL_REQUESTS, .stalls = latency}, ceil(terms / WARP));
+  Warp warp = {.counts = counts};
   int axis = mapping->strips[STRIP_COLUMNS].axis;
-  for (int lane = 0; lane < min_of(WARP, axis_size(profile->kernel, axis)) && axis != NONE; lane++)
+  for (int lane = 0; lane < min_of(WARP, axis_size(counts->kernel, axis)) && axis != NONE; lane++)
     warp.index[lane][axis] = lane;
-  Work adding = phase_work(&warp, &profile->term, (Strip){NONE, 1, false});
+  Work adding = phase_work(&warp, &counts->term, (Strip){NONE, 1, false});
   add_work(&adding, (Work){.instructions = placing, .stalls = latency}, 1);
   add_work(&work, adding, terms / (double)mapping->items.digits[mapping->items.count - 1].radix);
   return work;
 }
 
-static double count_cycles(const Profile *profile, const Mapping *mapping, Work work) {
-  int64_t warps = divide_up(mapping->blocks, profile->resident ? 1 : MULTIPROCESSORS) * (mapping->threads / WARP);
-  double alone = LONE_WARP_CYCLES * work.instructions + 1.5 * work.streamed + work.requests + work.stalls;
-  double crowded = (double)warps * fmax((work.instructions + work.streamed) / SCHEDULERS, work.requests);
+static double count_cycles(const KernelCounts *counts, const Mapping *mapping, Work work) {
+  int64_t warps = divide_up(mapping->blocks, counts->persistent ? 1 : MULTIPROCESSORS) * (mapping->threads / WARP);
+  double alone = LONE_WARP_CYCLES * work.instructions + PIPELINED_CYCLES * work.pipelined + work.requests + work.stalls;
+  double crowded = (double)warps * fmax((work.instructions + work.pipelined) / SCHEDULERS, work.requests);
   double cycles = hypot(alone * (double)divide_up(warps, WARPS_AT_ONCE), crowded); // they overlap, though never wholly
   return cycles + (double)mapping->blocks * BLOCK_CYCLES / MULTIPROCESSORS;
 }
 
-// The shares go to memory and back, in one more launch. Splitting also gains less than it seems to, since the other
-// kernels of the wave would have filled some of the idle multiprocessors.
-static double with_finisher(const Kernel *kernel, const Mapping *mapping, double cycles) {
-  const double margin = 1.3;
+// Split-K's partial sums go to memory and back, in one more launch.
+static double with_final_reduction(const Kernel *kernel, const Mapping *mapping, double cycles) {
   double bytes = (double)sizeof(float) * (double)count_points(kernel, outer_axes(kernel)) * mapping->splits;
-  return margin * (cycles + LAUNCH_CYCLES + 2 * bytes / (MULTIPROCESSORS * SECTOR_BYTES));
+  return SPLIT_K_MARGIN * (cycles + LAUNCH_CYCLES + 2 * bytes / (MULTIPROCESSORS * SECTOR_BYTES));
 }
 
-void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapping, Work work) {
-  double cycles = count_cycles(profile, mapping, work);
-  if (mapping->blocks > 1 && has_store_at(profile->kernel, LEVEL_TOTAL))
-    cycles += LAUNCH_CYCLES / 2.0; // another kernel finishes it, often in another launch
+void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work) {
+  double cycles = count_cycles(counts, mapping, work);
+  if (mapping->blocks > 1 && has_store_at(counts->kernel, LEVEL_TOTAL))
+    cycles += FINAL_TOTAL_CYCLES;
   if (mapping->splits > 1)
-    cycles = with_finisher(profile->kernel, mapping, cycles);
-  int number = contest->costs.count;
-  if (contest->wanted == NONE ? cycles < contest->mapping.cycles : number == contest->wanted) {
-    contest->kept = number;
-    contest->mapping = *mapping;
-    contest->mapping.cycles = cycles;
+    cycles = with_final_reduction(counts->kernel, mapping, cycles);
+  int number = candidates->costs.count;
+  if (candidates->wanted == NONE ? cycles < candidates->mapping.cycles : number == candidates->wanted) {
+    candidates->kept = number;
+    candidates->mapping = *mapping;
+    candidates->mapping.cycles = cycles;
   }
-  PUSH(contest->arena, contest->costs, cycles);
-  PUSH(contest->arena, contest->families, mapping->has_tensor_cores ? 2 : mapping->depth ? 1 : 0);
+  PUSH(candidates->arena, candidates->costs, cycles);
+  PUSH(candidates->arena, candidates->families,
+       mapping->has_tensor_cores ? FAMILY_TENSOR_CORES
+       : mapping->depth          ? FAMILY_TILED
+                                 : FAMILY_DIRECT);
 }

@@ -19,47 +19,49 @@ typedef struct {
 
 typedef struct {
   const Kernel *kernel;
-  bool resident;
+  bool persistent;
   bool may_split; // its sums over blocks
   Phase term, finish;
   int reductions; // of an item
-} Profile;
+} KernelCounts;
 
-Profile profile_kernel(Arena *arena, const Kernel *kernel, Room room);
+KernelCounts count_kernel_work(Arena *arena, const Kernel *kernel, Placement placement);
 
 // What one warp does.
 typedef struct {
   double instructions;
-  double requests; // cycles of the unit that loads and stores
-  double stalls;   // cycles of waiting
-  double streamed; // issue slots of arithmetic that waits for nothing
+  double requests;  // cycles of the unit that loads and stores
+  double stalls;    // cycles of waiting
+  double pipelined; // issue slots of arithmetic that waits for nothing
 } Work;
 
 void add_work(Work *sum, Work part, double times);
 
 // For one turn of items. It does not depend on the numbers of blocks and threads.
-Work item_work(const Profile *profile, const Mapping *mapping);
+Work item_work(const KernelCounts *counts, const Mapping *mapping);
 
 // The same for a warp that scatters together.
-Work warp_scatter_work(const Profile *profile, const Mapping *mapping);
+Work warp_scatter_work(const KernelCounts *counts, const Mapping *mapping);
 
-// For combining a tile of values over a crew.
-Work reduction_work(Crew crew, int rows, int columns);
+// For combining a tile of values over a thread group.
+Work reduction_work(ThreadGroup group, int rows, int columns);
+
+enum { FAMILY_DIRECT, FAMILY_TILED, FAMILY_TENSOR_CORES };
 
 // The mappings of a kernel are too many to keep, so a search keeps the cost of each, and only one mapping.
 typedef struct {
   Arena *arena;
   LIST(double) costs;
-  LIST(int) families; // direct, staged, or with tensor cores
-  int wanted;         // the number of the mapping to keep, or NONE for the fastest
+  LIST(int) families;
+  int wanted; // the number of the mapping to keep, or NONE for the fastest
   int kept;
   Mapping mapping;
-} Contest;
+} Candidates;
 
 // Each of the mapping's warps does this work.
-void enter_mapping(Contest *contest, const Profile *profile, const Mapping *mapping, Work work);
+void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work);
 
-// staging.c: the ways to pass a product's operands through shared memory.
-void enter_stagings(Contest *contest, const Profile *profile, int capability);
+// tiling.c: the ways to pass a product's operands through shared memory.
+void add_tilings(Candidates *candidates, const KernelCounts *counts, int capability);
 
 #endif

@@ -14,27 +14,27 @@ typedef struct {
   Emitter *e;
   const Mapping *mapping;
   LLVMValueRef thread, block; // counted among those that take part
-  LLVMValueRef part;          // in its crew
+  LLVMValueRef part;          // its place in its thread group
 } Worker;
 
-// crews.c
+// reductions.c
 
 typedef struct {
   LLVMValueRef thread;
   int threads; // that take part
-  Crew crew;
+  ThreadGroup group;
   Op op;
   Type type;
 } Reduction;
 
-// Each part of the crew gets the result for values[part % count]. The values may be vectors, and are overwritten.
-LLVMValueRef reduce_over_crew(Ir *ir, Reduction reduction, LLVMValueRef *values, int count);
+// Thread t of the group gets the result for values[t % count]. The values may be vectors, and are overwritten.
+LLVMValueRef reduce_over_group(Ir *ir, Reduction reduction, LLVMValueRef *values, int count);
 
-// Every thread of the crew gets the result of what they all accumulated.
-LLVMValueRef finish_reduction(const Worker *w, Crew crew, const Value *value);
+// Every thread of the group gets the result of what they all accumulated.
+LLVMValueRef finish_reduction(const Worker *w, ThreadGroup group, const Value *value);
 
-// Before a store at this level overwrites what another of the crew may still have to read.
-void wait_before_update(const Worker *w, Crew crew, Level level);
+// Before a store at this level overwrites what another thread of the group may still have to read.
+void wait_before_update(const Worker *w, ThreadGroup group, Level level);
 
 void begin_block_totals(const Worker *w);
 void finish_block_totals(const Worker *w);
@@ -51,7 +51,7 @@ Point with_lanes(Emitter *e, const Point *point, Strip strip);
 typedef void ItemBody(const Worker *w, Point *item, LLVMValueRef is_real);
 void for_each_item(const Worker *w, ItemBody *body);
 
-// Which share of its sums this item is.
+// Which split-K part this item is.
 LLVMValueRef split_number(const Worker *w, const Point *item);
 
 // For this thread's share of the terms. A point is the first of a strip.
@@ -70,14 +70,19 @@ struct Tile {
   LLVMValueRef (*locate)(const Worker *w, const Tile *tile, Point *point, LLVMValueRef row, int column);
   Point corner;
   LLVMValueRef is_real;  // whether there is anything at the corner
-  LLVMValueRef first[2]; // in a staged product, the corner's place in each panel's span
+  LLVMValueRef first[2]; // in a tiled product, the corner's place in each panel's span
 };
 
 void clear_sums(Ir *ir, Tile *tile);
 void add_term(Ir *ir, const Tile *tile, int row, int column, LLVMValueRef left, LLVMValueRef right);
 
-// Adds up the crew's sums, and runs the epilogue.
+// Adds up the thread group's sums, and runs the epilogue.
 void finish_tile(const Worker *w, const Tile *tile);
+
+// kernel.c
+
+// `thread` counts from the first that takes part, and may be past the last.
+void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMValueRef block);
 
 // The forms
 
@@ -85,7 +90,7 @@ void emit_gpu_loop(const Worker *w);
 void emit_gpu_scan(const Worker *w);
 void emit_gpu_scatter(const Worker *w);
 void emit_direct_product(const Worker *w);
-void emit_staged_product(const Worker *w);
+void emit_tiled_product(const Worker *w);
 void emit_tensor_product(const Worker *w);
 
 #endif

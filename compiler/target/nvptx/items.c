@@ -28,11 +28,11 @@ Point with_lanes(Emitter *e, const Point *point, Strip strip) {
 void for_each_item(const Worker *w, ItemBody *body) {
   Ir *ir = w->e->ir;
   const Mapping *mapping = w->mapping;
-  Crew crew = mapping->crew;
-  int64_t in_block = mapping->threads / crew.parts, at_once = in_block * mapping->blocks;
-  LLVMValueRef mine = index_times(ir, index_over(ir, w->thread, (int64_t)crew.spacing * crew.parts), crew.spacing);
+  ThreadGroup group = mapping->group;
+  int64_t in_block = mapping->threads / group.parts, at_once = in_block * mapping->blocks;
+  LLVMValueRef mine = index_times(ir, index_over(ir, w->thread, (int64_t)group.spacing * group.parts), group.spacing);
   mine = index_add(ir, index_times(ir, w->block, in_block),
-                   index_add(ir, mine, index_modulo(ir, w->thread, crew.spacing)));
+                   index_add(ir, mine, index_modulo(ir, w->thread, group.spacing)));
 
   Loop turns = begin_loop(ir, ir_index(ir, 0), ir_index(ir, mapping->items.total), at_once);
   Point item = origin(w->e);
@@ -54,7 +54,7 @@ typedef struct {
   int64_t step; // from one strip of this thread to its next
 } Terms;
 
-static void emit_copies(const Terms *terms, const Point *start, LLVMValueRef index, int copies) {
+static void emit_unrolled(const Terms *terms, const Point *start, LLVMValueRef index, int copies) {
   for (int copy = 0; copy < copies; copy++) {
     Point term = moved(terms->w->e, start, terms->axis, copy * terms->step);
     if (terms->axis != NONE)
@@ -67,19 +67,19 @@ static void emit_copies(const Terms *terms, const Point *start, LLVMValueRef ind
 static void sweep_strips(const Terms *terms, const Point *start, LLVMValueRef first) {
   Emitter *e = terms->w->e;
   Ir *ir = e->ir;
-  int copies = terms->w->mapping->copies;
+  int copies = terms->w->mapping->unroll;
   int64_t turn = copies * terms->step;
   LLVMValueRef size = size_now(e, e->kernel->axes[terms->axis]), whole = ir_index(ir, 0);
   bool is_exact = divides_axis(e->kernel, terms->axis, (int)turn);
   if (copies > 1 || is_exact) {
     whole = index_times(ir, index_over(ir, size, turn), turn);
     Loop loop = begin_loop(ir, ir_index(ir, 0), whole, turn);
-    emit_copies(terms, start, index_add(ir, loop.index, first), copies);
+    emit_unrolled(terms, start, index_add(ir, loop.index, first), copies);
     end_loop(ir, &loop);
   }
   if (!is_exact) {
     Loop rest = begin_loop(ir, index_add(ir, whole, first), size, terms->step);
-    emit_copies(terms, start, rest.index, 1);
+    emit_unrolled(terms, start, rest.index, 1);
     end_loop(ir, &rest);
   }
 }
@@ -104,7 +104,7 @@ void for_each_term(const Worker *w, const Point *item, TermBody *body, void *con
   Strip strip = mapping->strips[STRIP_TERMS];
   Terms terms = {w, body, context, strip.axis, (int64_t)strip.count * mapping->strip_parts};
   int apart = count_parts(mapping) / mapping->strip_parts;
-  LLVMValueRef part = index_add(ir, index_times(ir, split_number(w, item), mapping->crew.parts), w->part);
+  LLVMValueRef part = index_add(ir, index_times(ir, split_number(w, item), mapping->group.parts), w->part);
   LLVMValueRef first = apart > 1 ? index_over(ir, part, mapping->strip_parts) : ir_index(ir, 0);
 
   Loop others = begin_loop(ir, first, ir_index(ir, mapping->terms.total), apart);
@@ -114,7 +114,7 @@ void for_each_term(const Worker *w, const Point *item, TermBody *body, void *con
     exists = both(ir, exists, find_tap(e, &start, &e->kernel->derived[i]));
   Branch inside = begin_if(ir, exists);
   if (strip.axis == NONE)
-    emit_copies(&terms, &start, NULL, 1);
+    emit_unrolled(&terms, &start, NULL, 1);
   else
     sweep_strips(&terms, &start, index_times(ir, index_modulo(ir, part, mapping->strip_parts), strip.count));
   end_if(ir, inside);

@@ -24,7 +24,7 @@ static void emit_pass(const Worker *w, const Point *row, Passes *passes) {
 
 static void emit_row(const Worker *w, Point *item, LLVMValueRef is_real) {
   Emitter *e = w->e;
-  Crew crew = w->mapping->crew;
+  ThreadGroup group = w->mapping->group;
   Point row = with_lanes(e, item, w->mapping->strips[STRIP_COLUMNS]);
   for (Passes passes = plan_passes(e); passes.current < passes.count; passes.current++) {
     FOR_EACH (value, e->kernel->values)
@@ -35,9 +35,9 @@ static void emit_row(const Worker *w, Point *item, LLVMValueRef is_real) {
     end_if(e->ir, real);
     FOR_EACH (value, e->kernel->values)
       if (ends_in_this_pass(&passes, value))
-        row.values[value->id] = finish_reduction(w, crew, value);
+        row.values[value->id] = finish_reduction(w, group, value);
   }
-  wait_before_update(w, crew, LEVEL_ROW);
+  wait_before_update(w, group, LEVEL_ROW);
   Branch is_first = begin_if(e->ir, both(e->ir, is_real, index_below(e->ir, w->part, 1)));
   finish_level(e, &row, LEVEL_ROW);
   end_if(e->ir, is_first);
@@ -60,7 +60,7 @@ static void emit_scan_steps(Emitter *e, const Point *column, Loop turns, LLVMVal
 static void emit_scan_column(const Worker *w, Point *column, LLVMValueRef is_real) {
   Emitter *e = w->e;
   Ir *ir = e->ir;
-  int copies = w->mapping->copies;
+  int copies = w->mapping->unroll;
   Branch real = begin_if(ir, is_real);
   LLVMValueRef carried = ir_zeroed_local(ir, ir->f32), size = size_now(e, e->kernel->axes[last_bit(e->kernel->inner)]);
   LLVMValueRef whole = index_times(ir, index_over(ir, size, copies), copies);

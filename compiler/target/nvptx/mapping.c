@@ -1,4 +1,4 @@
-// Asking about a kernel's axes, and about a mapping of them.
+// Queries about a kernel's axes, and about what a mapping of them needs.
 #include "target/nvptx/mapping.h"
 
 #include "codegen/emitter.h"
@@ -20,6 +20,8 @@ int64_t stride_along(const Kernel *kernel, const Access *access, int axis) {
   return stride;
 }
 
+enum { WRITE_WEIGHT = 2 }; // a scattered store costs more than a scattered load
+
 // Any stride beyond a warp's reach is about as bad as another.
 static double distance_along(const Kernel *kernel, const AccessList *accesses, int axis) {
   double distance = 0;
@@ -34,7 +36,8 @@ int nearest_axis(const Kernel *kernel, Bits axes) {
   int nearest = NONE;
   double least = INFINITY;
   FOR_EACH_BIT (axis, axes) {
-    double distance = distance_along(kernel, &kernel->reads, axis) + 2 * distance_along(kernel, &kernel->writes, axis);
+    double distance =
+        distance_along(kernel, &kernel->reads, axis) + WRITE_WEIGHT * distance_along(kernel, &kernel->writes, axis);
     if (distance <= least) {
       least = distance;
       nearest = axis;
@@ -69,6 +72,25 @@ int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *ope
   return NONE;
 }
 
+// Shared memory
+
+// Pad each line by 16 bytes, so that the elements of a column fall in different banks. Lines that are only ever read
+// and written whole need no padding.
+int panel_pitch(const Mapping *mapping, const Panel *panel) {
+  bool is_crossed = panel->along_terms || mapping->has_tensor_cores;
+  return (has_lines_of_terms(mapping, panel) ? mapping->depth : panel_extent(panel)) +
+         (is_crossed ? PIECE_BYTES / element_bytes(mapping) : 0);
+}
+
+int64_t panel_bytes(const Mapping *mapping, const Panel *panel) {
+  int64_t lines = has_lines_of_terms(mapping, panel) ? panel_extent(panel) : mapping->depth;
+  return lines * panel_pitch(mapping, panel) * element_bytes(mapping);
+}
+
+int64_t round_bytes(const Mapping *mapping) {
+  return panel_bytes(mapping, &mapping->panels[PANEL_ROWS]) + panel_bytes(mapping, &mapping->panels[PANEL_COLUMNS]);
+}
+
 // What a mapping needs
 
 Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
@@ -81,19 +103,19 @@ Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
 }
 
 bool needs_barrier(const Kernel *kernel, const Mapping *mapping) {
-  return mapping->depth || crosses_warps(mapping->crew) ||
+  return mapping->depth || crosses_warps(mapping->group) ||
          (has_store_at(kernel, LEVEL_TOTAL) && mapping->threads > WARP);
 }
 
-// Each warp leaves its sums for each crew that it has a part in.
+// Each warp leaves its sums for each thread group that it has a part in.
 static int64_t exchange_bytes(const Kernel *kernel, const Mapping *mapping) {
   int64_t element = sizeof(float);
   FOR_EACH (value, kernel->values)
     if (value->kind == VALUE_REDUCE)
       element = max_of(element, type_bytes(value->node->type));
   int64_t values = 1;
-  if (crosses_warps(mapping->crew))
-    values = min_of(mapping->crew.spacing, WARP) * count_sharers(mapping) *
+  if (crosses_warps(mapping->group))
+    values = min_of(mapping->group.spacing, WARP) * count_finishing_threads(mapping) *
              (mapping->depth ? VECTOR_LANES : mapping->strips[STRIP_COLUMNS].count);
   return mapping->threads / WARP * values * element;
 }
@@ -105,12 +127,12 @@ int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping) {
 
 const char *mapping_text(Arena *arena, const Mapping *mapping) {
   const char *text = arena_format(arena, "%d x %d threads", mapping->blocks, mapping->threads);
-  if (mapping->crew.parts > 1)
-    text = arena_format(arena, "%s in crews of %d", text, mapping->crew.parts);
+  if (mapping->group.parts > 1)
+    text = arena_format(arena, "%s in thread groups of %d", text, mapping->group.parts);
   if (mapping->splits > 1)
-    text = arena_format(arena, "%s, each sum in %d shares", text, mapping->splits);
+    text = arena_format(arena, "%s, split-K in %d parts", text, mapping->splits);
   if (mapping->depth)
-    return arena_format(arena, "%s, staged%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
+    return arena_format(arena, "%s, tiled%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
                         panel_extent(&mapping->panels[PANEL_ROWS]), panel_extent(&mapping->panels[PANEL_COLUMNS]),
                         mapping->depth);
   for (const Strip *strip = mapping->strips + STRIP_COUNT - 1; strip >= mapping->strips; strip--)

@@ -1,7 +1,10 @@
-// How a kernel's loops are dealt out to a GPU's threads.
+// A mapping says which of a GPU's threads runs each point of a kernel's loops.
 //
-// An item is what one crew of threads produces: a few elements of a map, a row, or a small tile of a product. Its terms
-// are what it sums or reduces, and the crew shares them.
+// An item is what one thread group produces: a few elements of a map, a row, or a small tile of a product. Its terms
+// are what it sums or reduces, and the group's threads divide them. For y[r] = sum over c of x[r, c]:
+//
+//   item r       group r, which is threads 32r to 32r + 31
+//   terms c      thread t of the group adds c = t, t + 32, ...; shuffles then add up the 32 partial sums
 #ifndef NNCC_TARGET_NVPTX_MAPPING_H
 #define NNCC_TARGET_NVPTX_MAPPING_H
 
@@ -12,8 +15,8 @@ enum {
   PIECE_BYTES = 16, // the widest load or store
   VECTOR_LANES = PIECE_BYTES / sizeof(float),
   SECTOR_BYTES = 32,
-  WAVE_THREADS = 256,     // in a block of an ordinary launch
-  RESIDENT_THREADS = 512, // leaves each 128 registers
+  BLOCK_THREADS = 256,      // in a block of an ordinary launch
+  PERSISTENT_THREADS = 512, // leaves each 128 registers
   MAX_STRIP = 8,
   MAX_SPLIT_BLOCKS = 512, // sums are split only to fill a card
   FRAGMENT_TERMS = 16,    // that a tensor core takes at a time
@@ -43,33 +46,33 @@ enum { STRIP_TERMS, STRIP_COLUMNS, STRIP_ROWS, STRIP_COUNT };
 // `parts` threads, `spacing` apart. Both are powers of two.
 typedef struct {
   int parts, spacing;
-} Crew;
+} ThreadGroup;
 
-// One operand of a staged product. A block copies `depth` terms of its share at a time into shared memory.
+// One operand of a tiled product. A block copies `depth` terms of its share at a time into shared memory.
 typedef struct {
   const Access *access;
-  Numbering span;     // the axes of the result along which only this operand changes
-  Bits windows;       // the derived axes, by their place in the kernel's list, that it must check
-  int threads, count; // along the span, and the elements of each
-  int abreast, run;   // so many threads take turns along the span, each with so many neighbouring elements
-  bool along_terms;   // it is more nearly contiguous along the terms than along the span
-  int lanes;          // of a load from it
+  Numbering span;      // the axes of the result along which only this operand changes
+  Bits windows;        // the derived axes, by their place in the kernel's list, that it must check
+  int threads, count;  // along the span, and the elements of each
+  int interleave, run; // so many threads take turns along the span, each with so many neighbouring elements
+  bool along_terms;    // it is more nearly contiguous along the terms than along the span
+  int lanes;           // of a load from it
 } Panel;
 
 enum { PANEL_ROWS, PANEL_COLUMNS };
 
 typedef struct {
   int blocks, threads; // the threads are those of each block that take part
-  Crew crew;
-  int splits; // so many crews, in as many blocks, share an item's terms
-  // Of a staged product, the axes along which both operands change. A scatter's end with PICKED_AXIS: an item adds the
+  ThreadGroup group;
+  int splits; // split-K: so many thread groups, in as many blocks, divide an item's terms
+  // Of a tiled product, the axes along which both operands change. A scatter's end with PICKED_AXIS: an item adds the
   // terms whose index has that remainder. With splits, they end with the axis that split_sums adds.
   Numbering items;
   Numbering terms; // without the axis of STRIP_TERMS
   Strip strips[STRIP_COUNT];
-  int strip_parts; // how many of the crew are side by side along STRIP_TERMS
-  int copies;      // of the body of the loop along it
-  int depth;       // 0 unless the product is staged
+  int strip_parts; // how many threads of the group are side by side along STRIP_TERMS
+  int unroll;      // of the loop along it
+  int depth;       // 0 unless the product is tiled
   bool has_tensor_cores;
   Panel panels[2];
   double cycles;
@@ -79,11 +82,11 @@ static inline const Mapping *mapping_of(const Kernel *kernel) { return kernel->d
 
 // A routine's `decisions`.
 typedef struct {
-  bool resident; // one block runs all its steps in one launch
+  bool persistent; // one block runs all its steps in one launch
 } RoutineMapping;
 
-static inline bool is_resident(const Routine *routine) {
-  return ((const RoutineMapping *)routine->decisions)->resident;
+static inline bool is_persistent(const Routine *routine) {
+  return ((const RoutineMapping *)routine->decisions)->persistent;
 }
 
 // scheduler.c
@@ -92,9 +95,9 @@ extern const Scheduler gpu_scheduler;
 
 // search.c
 
-typedef enum { MANY_BLOCKS, ONE_BLOCK, RESIDENT_BLOCK } Room;
+typedef enum { MANY_BLOCKS, ONE_BLOCK, PERSISTENT_BLOCK } Placement;
 
-Mapping map_kernel(const Processor *processor, const Kernel *kernel, Room room);
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement);
 
 // mapping.c
 
@@ -130,17 +133,17 @@ bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip);
 // The strip along which a product's operand is read a vector at a time, or NONE.
 int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *operand);
 
-static inline bool crosses_warps(Crew crew) { return crew.parts > 1 && crew.parts * crew.spacing > WARP; }
+static inline bool crosses_warps(ThreadGroup group) { return group.parts > 1 && group.parts * group.spacing > WARP; }
 
 // All the threads that share an item's terms.
-static inline int count_parts(const Mapping *mapping) { return mapping->crew.parts * mapping->splits; }
+static inline int count_parts(const Mapping *mapping) { return mapping->group.parts * mapping->splits; }
 
-// Divides each item's terms among so many crews.
+// Divides each item's terms among so many thread groups.
 Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits);
 
-// How many of a product's crew finish a row of its tile each.
-static inline int count_sharers(const Mapping *mapping) {
-  return (int)min_of(mapping->crew.parts,
+// How many threads of a product's group run the epilogue, each for its own rows of the tile.
+static inline int count_finishing_threads(const Mapping *mapping) {
+  return (int)min_of(mapping->group.parts,
                      mapping->depth ? mapping->panels[PANEL_ROWS].count : mapping->strips[STRIP_ROWS].count);
 }
 
@@ -159,14 +162,16 @@ static inline bool has_lines_of_terms(const Mapping *mapping, const Panel *panel
 
 static inline int64_t count_tiles(const Panel *panel) { return divide_up(panel->span.total, panel_extent(panel)); }
 
-// staging.c
+static inline int element_bytes(const Mapping *mapping) {
+  return mapping->has_tensor_cores ? sizeof(uint16_t) : sizeof(float);
+}
 
 int panel_pitch(const Mapping *mapping, const Panel *panel); // in elements
 int64_t panel_bytes(const Mapping *mapping, const Panel *panel);
 int64_t round_bytes(const Mapping *mapping); // of both panels
 
 // The terms of each block, in whole rounds.
-static inline int64_t count_staged_terms(const Mapping *mapping) {
+static inline int64_t count_block_terms(const Mapping *mapping) {
   return round_up(divide_up(mapping->terms.total, mapping->splits), mapping->depth);
 }
 

@@ -31,9 +31,9 @@ static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
   for (int i = 0; i < schedule->routines.count; i++) {
     const Routine *routine = schedule->routines.items[i];
     Addresses addresses = place_arguments(arena, routine);
-    code->sequences[i] =
-        is_resident(routine) ? emit_resident(&module, routine, &addresses) : emit_waves(&module, routine, &addresses);
-    module.kernels_written += is_resident(routine) ? routine->steps.count : 0;
+    code->sequences[i] = is_persistent(routine) ? emit_persistent(&module, routine, &addresses)
+                                                : emit_launches(&module, routine, &addresses);
+    module.kernels_written += is_persistent(routine) ? routine->steps.count : 0;
     variant.scratch_bytes = max_of(variant.scratch_bytes, addresses.scratch_bytes);
   }
   variant.distinct_kernels = module.kernels_written;
@@ -51,7 +51,8 @@ static void report(FILE *out, const Variant *variant) {
     const Sequence *sequence = &code->sequences[i];
     fprintf(out, "function %s: ", program->functions.items[i]->name);
     if (sequence->loops)
-      fprintf(out, "1 launch of one block, with %d bytes of shared memory\n", sequence->launches.items[0].shared_bytes);
+      fprintf(out, "a persistent kernel: 1 launch of one block, with %d bytes of shared memory\n",
+              sequence->launches.items[0].shared_bytes);
     else
       fprintf(out, "%d launches\n", sequence->launches.count);
   }

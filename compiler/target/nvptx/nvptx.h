@@ -1,4 +1,4 @@
-// NVIDIA GPUs. The artifact carries a module of PTX for each, with a kernel for each launch.
+// NVIDIA GPUs. The artifact holds a module of PTX for each, with a kernel for each launch.
 #ifndef NNCC_TARGET_NVPTX_NVPTX_H
 #define NNCC_TARGET_NVPTX_NVPTX_H
 

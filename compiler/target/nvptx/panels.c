@@ -1,14 +1,14 @@
 #include "target/nvptx/panels.h"
 
-LLVMValueRef cell_address(const Worker *w, const Stage *stage, Cell cell) {
+LLVMValueRef cell_address(const Worker *w, const SharedPanel *shared, Cell cell) {
   Ir *ir = w->e->ir;
-  bool by_terms = has_lines_of_terms(w->mapping, stage->panel);
-  LLVMValueRef line = index_times(ir, by_terms ? cell.along : cell.term, panel_pitch(w->mapping, stage->panel));
+  bool by_terms = has_lines_of_terms(w->mapping, shared->panel);
+  LLVMValueRef line = index_times(ir, by_terms ? cell.along : cell.term, panel_pitch(w->mapping, shared->panel));
   LLVMValueRef offset = index_add(ir, line, by_terms ? cell.term : cell.along);
-  return LLVMBuildGEP2(ir->builder, w->mapping->has_tensor_cores ? ir->i16 : ir->f32, stage->memory, &offset, 1, "");
+  return LLVMBuildGEP2(ir->builder, w->mapping->has_tensor_cores ? ir->i16 : ir->f32, shared->memory, &offset, 1, "");
 }
 
-// Neighbouring threads read neighbouring elements. If the panel is turned on its way in, they go on to the next row
+// Neighbouring threads read neighbouring elements. If the panel is transposed on its way in, they go on to the next row
 // after one sector: they then write to different banks.
 static Cell fetched_cell(const Worker *w, const Panel *panel, LLVMValueRef number) {
   Ir *ir = w->e->ir;
@@ -24,17 +24,17 @@ static Cell fetched_cell(const Worker *w, const Panel *panel, LLVMValueRef numbe
 
 // All sizes are powers of two, so the cell of a sum of a thread's number and a multiple of the block's size is the sum
 // of their cells.
-static void plan_fetches(const Worker *w, Stage *stage) {
+static void plan_fetches(const Worker *w, SharedPanel *shared) {
   Ir *ir = w->e->ir;
-  int lanes = stage->panel->lanes, count = panel_extent(stage->panel) * w->mapping->depth / lanes;
+  int lanes = shared->panel->lanes, count = panel_extent(shared->panel) * w->mapping->depth / lanes;
   LLVMTypeRef type =
       w->mapping->has_tensor_cores ? piece_type(ir, lanes * (int)sizeof(uint16_t)) : ir_vector(ir->f32, lanes);
-  Cell mine = fetched_cell(w, stage->panel, w->thread);
-  for (int first = 0; first < count; first += WAVE_THREADS) {
-    Cell further = fetched_cell(w, stage->panel, ir_index(ir, first));
-    PUSH(w->e->arena, stage->fetches,
+  Cell mine = fetched_cell(w, shared->panel, w->thread);
+  for (int first = 0; first < count; first += BLOCK_THREADS) {
+    Cell further = fetched_cell(w, shared->panel, ir_index(ir, first));
+    PUSH(w->e->arena, shared->fetches,
          (Fetch){{index_add(ir, mine.along, further.along), index_add(ir, mine.term, further.term)},
-                 count < WAVE_THREADS ? index_below(ir, w->thread, count) : NULL,
+                 count < BLOCK_THREADS ? index_below(ir, w->thread, count) : NULL,
                  ir_local(ir, type)});
   }
 }
@@ -43,14 +43,14 @@ static LLVMValueRef place_in_span(Emitter *e, Point *point, const Panel *panel, 
   return place(e, point, &panel->span, number, count_tiles(panel) * panel_extent(panel));
 }
 
-LLVMValueRef locate_fetch(const Worker *w, const Stage *stage, const Fetch *fetch, LLVMValueRef first_term,
+LLVMValueRef locate_fetch(const Worker *w, const SharedPanel *shared, const Fetch *fetch, LLVMValueRef first_term,
                           Point *point) {
   Emitter *e = w->e;
   Ir *ir = e->ir;
-  const Panel *panel = stage->panel;
+  const Panel *panel = shared->panel;
   const Numbering *terms = &w->mapping->terms, *along = panel->along_terms ? terms : &panel->span;
   *point = with_lanes(e, point, (Strip){along->digits[0].axis, panel->lanes, false});
-  LLVMValueRef exists = place_in_span(e, point, panel, index_add(ir, stage->start, fetch->cell.along));
+  LLVMValueRef exists = place_in_span(e, point, panel, index_add(ir, shared->start, fetch->cell.along));
   LLVMValueRef term = index_add(ir, first_term, fetch->cell.term);
   exists = both(ir, exists, place(e, point, terms, term, round_up(terms->total, w->mapping->depth)));
   FOR_EACH_BIT (i, panel->windows)
@@ -59,7 +59,7 @@ LLVMValueRef locate_fetch(const Worker *w, const Stage *stage, const Fetch *fetc
 }
 
 LLVMValueRef element_offset(Ir *ir, const Panel *panel, LLVMValueRef element) {
-  LLVMValueRef runs = index_times(ir, index_over(ir, element, panel->run), (int64_t)panel->abreast * panel->run);
+  LLVMValueRef runs = index_times(ir, index_over(ir, element, panel->run), (int64_t)panel->interleave * panel->run);
   return index_add(ir, runs, index_modulo(ir, element, panel->run));
 }
 
@@ -74,8 +74,8 @@ static LLVMValueRef locate_result(const Worker *w, const Tile *tile, Point *poin
   return exists;
 }
 
-// Threads that are abreast, then groups of those, and then blocks, each count first along the columns.
-Tile begin_stages(const Worker *w, Stage stages[2]) {
+// Interleaved threads, then teams of those, and then blocks, are each numbered first along the columns.
+Tile begin_tile(const Worker *w, SharedPanel operands[2]) {
   Ir *ir = w->e->ir;
   const Panel *panels = w->mapping->panels;
   Tile tile = {.rows = panels[PANEL_ROWS].count,
@@ -83,20 +83,20 @@ Tile begin_stages(const Worker *w, Stage stages[2]) {
                .locate = locate_result,
                .corner = origin(w->e)};
   LLVMValueRef block = w->block, thread = w->thread, memory = shared_memory(ir);
-  LLVMValueRef group = index_over(ir, thread, (int64_t)panels[PANEL_ROWS].abreast * panels[PANEL_COLUMNS].abreast);
+  LLVMValueRef team = index_over(ir, thread, (int64_t)panels[PANEL_ROWS].interleave * panels[PANEL_COLUMNS].interleave);
   for (int which = PANEL_COLUMNS; which >= PANEL_ROWS; which--) {
     const Panel *panel = &panels[which];
-    int groups = panel->threads / panel->abreast;
+    int teams = panel->threads / panel->interleave;
     LLVMValueRef start = index_times(ir, index_modulo(ir, block, count_tiles(panel)), panel_extent(panel));
-    LLVMValueRef ours = index_times(ir, index_modulo(ir, group, groups), (int64_t)panel->abreast * panel->count);
-    LLVMValueRef mine = index_add(ir, ours, index_times(ir, index_modulo(ir, thread, panel->abreast), panel->run));
-    stages[which] =
-        (Stage){.panel = panel, .memory = memory, .start = start, .mine = w->mapping->has_tensor_cores ? ours : mine};
-    plan_fetches(w, &stages[which]);
+    LLVMValueRef ours = index_times(ir, index_modulo(ir, team, teams), (int64_t)panel->interleave * panel->count);
+    LLVMValueRef mine = index_add(ir, ours, index_times(ir, index_modulo(ir, thread, panel->interleave), panel->run));
+    operands[which] = (SharedPanel){
+        .panel = panel, .memory = memory, .start = start, .mine = w->mapping->has_tensor_cores ? ours : mine};
+    plan_fetches(w, &operands[which]);
     tile.first[which] = index_add(ir, start, mine);
     block = index_over(ir, block, count_tiles(panel));
-    group = index_over(ir, group, groups);
-    thread = index_over(ir, thread, panel->abreast);
+    team = index_over(ir, team, teams);
+    thread = index_over(ir, thread, panel->interleave);
     memory = ir_offset_bytes(ir, memory, panel_bytes(w->mapping, panel));
   }
   tile.is_real = place(w->e, &tile.corner, &w->mapping->items, block, w->mapping->items.total);
@@ -106,7 +106,7 @@ Tile begin_stages(const Worker *w, Stage stages[2]) {
 
 TermRange terms_of_block(const Worker *w, const Tile *tile) {
   Ir *ir = w->e->ir;
-  int64_t count = count_staged_terms(w->mapping);
+  int64_t count = count_block_terms(w->mapping);
   LLVMValueRef first = index_times(ir, split_number(w, &tile->corner), count);
   return (TermRange){first, index_min(ir, index_plus(ir, first, count), ir_index(ir, w->mapping->terms.total))};
 }

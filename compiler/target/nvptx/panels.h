@@ -1,4 +1,4 @@
-// What staged products share. In each round a block copies a panel of each operand to shared memory, with zeros for the
+// What tiled products share. In each round a block copies a panel of each operand to shared memory, with zeros for the
 // terms that do not exist, and multiplies them while the next two are on their way.
 #ifndef NNCC_TARGET_NVPTX_PANELS_H
 #define NNCC_TARGET_NVPTX_PANELS_H
@@ -23,10 +23,10 @@ typedef struct {
   LLVMValueRef start; // of the block's share of the span
   LLVMValueRef mine;  // where this thread's elements start in that share; for tensor cores, its warp's
   LIST(Fetch) fetches;
-} Stage;
+} SharedPanel;
 
 // Finds the block's and the thread's share of the result.
-Tile begin_stages(const Worker *w, Stage stages[2]);
+Tile begin_tile(const Worker *w, SharedPanel shared[2]);
 
 typedef struct {
   LLVMValueRef first, end;
@@ -35,10 +35,10 @@ typedef struct {
 TermRange terms_of_block(const Worker *w, const Tile *tile);
 
 // The element of the operand that a fetch starts at, in the round of `first_term`. Returns whether there is one.
-LLVMValueRef locate_fetch(const Worker *w, const Stage *stage, const Fetch *fetch, LLVMValueRef first_term,
+LLVMValueRef locate_fetch(const Worker *w, const SharedPanel *shared, const Fetch *fetch, LLVMValueRef first_term,
                           Point *point);
 
-LLVMValueRef cell_address(const Worker *w, const Stage *stage, Cell cell);
+LLVMValueRef cell_address(const Worker *w, const SharedPanel *shared, Cell cell);
 
 // From a thread's first element along the span.
 LLVMValueRef element_offset(Ir *ir, const Panel *panel, LLVMValueRef element);

@@ -68,5 +68,5 @@ static void scatter_together(const Worker *w, Point *columns, LLVMValueRef is_re
 }
 
 void emit_gpu_scatter(const Worker *w) {
-  for_each_item(w, w->mapping->crew.parts == WARP ? scatter_together : scatter_alone);
+  for_each_item(w, w->mapping->group.parts == WARP ? scatter_together : scatter_alone);
 }

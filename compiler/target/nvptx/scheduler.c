@@ -9,9 +9,9 @@
 enum {
   OPERATIONS_PER_CYCLE = 64, // of one block: half of a multiprocessor's peak
   STATE_BYTES_PER_CYCLE = 32,
-  RESIDENT_KERNEL_CYCLES = 200, // however little it does
-  RESIDENT_STATE_BYTES = 48 * 1024,
-  MAX_RESIDENT_KERNELS = 256, // their code should stay in the cache
+  PERSISTENT_KERNEL_CYCLES = 200, // however little it does
+  PERSISTENT_STATE_BYTES = 48 * 1024,
+  MAX_PERSISTENT_KERNELS = 256, // their code should stay in the cache
   MAX_TABLE_BYTES = 1 << 27,
 };
 
@@ -19,6 +19,9 @@ enum {
 static const int64_t MAX_INDEX = INT32_MAX - (1 << 24);
 
 // Layouts
+
+static const double WASTE_CYCLES = 0.1;       // for an element, if all of its sector were wasted
+static const double TIE_BREAK_CYCLES = 0.001; // for an element and each axis from the last: on a tie, stay row-major
 
 // The share of each sector that goes to waste if rows of this length are the most that is contiguous.
 static double waste_along(int64_t size) {
@@ -28,8 +31,9 @@ static double waste_along(int64_t size) {
 
 static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Arena *arena, PlanList *plans) {
   double elements = (double)count_points(kernel, kernel->form == FORM_LOOP ? loop_axes(kernel) : outer_axes(kernel));
-  double waste = 0.1 * (waste_along(axis_size(kernel, vector_axis)) + waste_along(axis_size(kernel, operand_axis)));
-  double from_last = 0.001 * (MAX_AXES - vector_axis); // on a tie, stay row-major
+  double waste =
+      WASTE_CYCLES * (waste_along(axis_size(kernel, vector_axis)) + waste_along(axis_size(kernel, operand_axis)));
+  double from_last = TIE_BREAK_CYCLES * (MAX_AXES - vector_axis);
   PUSH(arena, *plans,
        (Plan){.vector_axis = vector_axis, .operand_axis = operand_axis, .cost = elements * (waste + from_last)});
 }
@@ -52,13 +56,13 @@ static double misfit_cost(const Processor *processor, const Buffer *buffer, int 
   return (double)element_count(&buffer->shape);
 }
 
-// An odd number of vectors in each row spreads a column over the banks of shared memory.
+// Pad rows to an odd number of vectors, so that the elements of a column fall in different banks of shared memory.
 static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
-  const bool *is_used_by_resident = schedule->decisions;
-  return is_used_by_resident[buffer->id] && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
+  const bool *is_used_by_persistent = schedule->decisions;
+  return is_used_by_persistent[buffer->id] && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
 }
 
-// Residence
+// Persistent kernels
 
 static double count_operations(const Kernel *kernel) {
   double operations = 0;
@@ -79,16 +83,16 @@ static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
   return bytes;
 }
 
-// One block has a small share of a card's arithmetic, but goes from one wave to the next in a few cycles.
-static bool is_faster_in_one_block(const Routine *routine, int waves) {
+// One block has a small share of a card's arithmetic, but goes from one horizontal group to the next in a few cycles.
+static bool is_faster_in_one_block(const Routine *routine, int groups) {
   double cycles = 0, traffic = 0;
   FOR_EACH_KERNEL (kernel, routine->steps) {
-    cycles += RESIDENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
+    cycles += PERSISTENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
     traffic += bytes_of_state(&kernel->reads, kernel) + bytes_of_state(&kernel->writes, kernel);
   }
-  if (traffic > RESIDENT_STATE_BYTES)
-    cycles += (traffic - RESIDENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
-  return routine->steps.count <= MAX_RESIDENT_KERNELS && cycles <= (waves + 1.0) * LAUNCH_CYCLES;
+  if (traffic > PERSISTENT_STATE_BYTES)
+    cycles += (traffic - PERSISTENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
+  return routine->steps.count <= MAX_PERSISTENT_KERNELS && cycles <= (groups + 1.0) * LAUNCH_CYCLES;
 }
 
 static void mark_buffers(bool *marks, const AccessList *accesses) {
@@ -96,18 +100,19 @@ static void mark_buffers(bool *marks, const AccessList *accesses) {
     marks[access->buffer->id] = true;
 }
 
-// The schedule's `decisions` say, by the buffer's id, whether a resident routine uses it.
-static void choose_residents(Schedule *schedule) {
-  bool *is_used_by_resident = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
-  schedule->decisions = is_used_by_resident;
+// The schedule's `decisions` say, by the buffer's id, whether a persistent routine uses it.
+static void choose_persistent_routines(Schedule *schedule) {
+  bool *is_used_by_persistent = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
+  schedule->decisions = is_used_by_persistent;
   FOR_EACH (routine, schedule->routines) {
-    int waves = fuse_horizontally(schedule, routine);
-    RoutineMapping mapping = {is_function(schedule, routine) && choose_whether(schedule->processor->chooser, UNTUNED,
-                                                                               is_faster_in_one_block(routine, waves))};
+    int groups = fuse_horizontally(schedule, routine);
+    RoutineMapping mapping = {
+        is_function(schedule, routine) &&
+        choose_whether(schedule->processor->chooser, UNTUNED, is_faster_in_one_block(routine, groups))};
     routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
-    for (int k = 0; mapping.resident && k < routine->steps.count; k++) {
-      mark_buffers(is_used_by_resident, step_reads(routine->steps.items[k]));
-      mark_buffers(is_used_by_resident, step_writes(routine->steps.items[k]));
+    for (int k = 0; mapping.persistent && k < routine->steps.count; k++) {
+      mark_buffers(is_used_by_persistent, step_reads(routine->steps.items[k]));
+      mark_buffers(is_used_by_persistent, step_writes(routine->steps.items[k]));
     }
   }
 }
@@ -157,8 +162,8 @@ static Split plan_split(const Kernel *kernel, const Mapping *mapping) {
 }
 
 // Adds the kernel to the routine, and after it any final reduction that it needs.
-static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Room room) {
-  Mapping mapping = map_kernel(schedule->processor, kernel, room);
+static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement) {
+  Mapping mapping = map_kernel(schedule->processor, kernel, placement);
   kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
   kernel->plan.cost = mapping.cycles;
   PUSH(schedule->arena, routine->steps, kernel_step(kernel));
@@ -175,7 +180,7 @@ static void map_kernels(Schedule *schedule) {
     routine->steps = (StepList){0};
     FOR_EACH_KERNEL (kernel, unmapped) {
       check_size(kernel);
-      add_mapped(schedule, routine, kernel, is_resident(routine) ? RESIDENT_BLOCK : MANY_BLOCKS);
+      add_mapped(schedule, routine, kernel, is_persistent(routine) ? PERSISTENT_BLOCK : MANY_BLOCKS);
     }
     fuse_horizontally(schedule, routine);
   }
@@ -189,6 +194,6 @@ const Scheduler gpu_scheduler = {.aligns_vectors = true,
                                  .list_plans = list_plans,
                                  .transpose_cost = misfit_cost,
                                  .row_pitch = row_pitch,
-                                 .before_layout = choose_residents,
+                                 .before_layout = choose_persistent_routines,
                                  .after_layout = map_kernels,
                                  .describe = describe_mapping};

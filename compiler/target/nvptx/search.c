@@ -1,4 +1,5 @@
-// Tries the ways to deal out a kernel whose threads read their operands where they lie, and keeps the fastest.
+// Mapping search: lists the ways to spread a kernel over threads that read their operands where they lie (thread
+// groups, strips, grids and split-K), adds the tilings of tiling.c, and chooses by the cost model.
 #include "target/nvptx/cost.h"
 #include "target/nvptx/machine.h"
 
@@ -10,18 +11,18 @@ enum {
   MAX_THIN_BLOCKS = 256,        // with idle threads, which still take room
   MAX_FINISH_OPERATIONS = 1000, // for all of a thread's elements, which are unrolled
   REGISTERS_IN_FLIGHT = 32,     // that an unrolled loop loads ahead
-  MAX_COPIES = 8,
-  MAX_PARTS = MAX_SPLIT_BLOCKS * WAVE_THREADS,
-  MAX_SCATTERING_CREWS = 16384,  // each of which reads every index
-  MAX_RESIDENT_WORKSPACE = 4096, // the rest of shared memory is better spent on buffers
+  MAX_UNROLL = 8,
+  MAX_PARTS = MAX_SPLIT_BLOCKS * BLOCK_THREADS,
+  MAX_SCATTERING_GROUPS = 16384,   // each of which reads every index
+  MAX_PERSISTENT_WORKSPACE = 4096, // the rest of shared memory is better spent on buffers
 };
 
 typedef struct {
-  Profile profile;
+  KernelCounts counts;
   int block_threads;
   bool may_spread; // over several blocks
   Numbering items;
-  Contest contest;
+  Candidates candidates;
 } Search;
 
 static int power_at_least(int64_t count, int limit) {
@@ -32,25 +33,25 @@ static int power_at_least(int64_t count, int limit) {
 }
 
 static void try_grid(Search *search, const Mapping *mapping, Work item) {
-  const Kernel *kernel = search->profile.kernel;
-  int64_t items_at_once = (int64_t)mapping->blocks * (mapping->threads / mapping->crew.parts);
+  const Kernel *kernel = search->counts.kernel;
+  int64_t items_at_once = (int64_t)mapping->blocks * (mapping->threads / mapping->group.parts);
   Work work = {0};
   add_work(&work, item, (double)divide_up(mapping->items.total, items_at_once));
   if (has_total(kernel))
-    add_work(&work, reduction_work((Crew){mapping->threads, 1}, 1, 1), 1);
-  enter_mapping(&search->contest, &search->profile, mapping, work);
+    add_work(&work, reduction_work((ThreadGroup){mapping->threads, 1}, 1, 1), 1);
+  add_candidate(&search->candidates, &search->counts, mapping, work);
 }
 
 static void try_grids(Search *search, Mapping *mapping, Work item) {
-  int least = (int)max_of(WARP, (int64_t)mapping->crew.parts * mapping->crew.spacing);
+  int least = (int)max_of(WARP, (int64_t)mapping->group.parts * mapping->group.spacing);
   for (mapping->threads = least; mapping->threads <= search->block_threads; mapping->threads *= 2) {
-    if (mapping->threads < search->block_threads && needs_barrier(search->profile.kernel, mapping))
+    if (mapping->threads < search->block_threads && needs_barrier(search->counts.kernel, mapping))
       continue;
-    if (search->profile.resident && workspace_bytes(search->profile.kernel, mapping) > MAX_RESIDENT_WORKSPACE)
+    if (search->counts.persistent && workspace_bytes(search->counts.kernel, mapping) > MAX_PERSISTENT_WORKSPACE)
       continue;
     mapping->blocks = 1;
     try_grid(search, mapping, item);
-    int64_t blocks = divide_up(mapping->items.total, mapping->threads / mapping->crew.parts);
+    int64_t blocks = divide_up(mapping->items.total, mapping->threads / mapping->group.parts);
     if (search->may_spread && blocks > 1 && (mapping->threads == search->block_threads || blocks <= MAX_THIN_BLOCKS)) {
       mapping->blocks = (int)divide_up(blocks, divide_up(blocks, MAX_BLOCKS));
       try_grid(search, mapping, item);
@@ -58,14 +59,14 @@ static void try_grids(Search *search, Mapping *mapping, Work item) {
   }
 }
 
-static int count_copies(const Profile *profile, const Mapping *mapping, int64_t steps) {
+static int choose_unroll(const KernelCounts *counts, const Mapping *mapping, int64_t steps) {
   const Strip *strips = mapping->strips;
   int64_t loaded = strips[STRIP_TERMS].count * (strips[STRIP_ROWS].count + strips[STRIP_COLUMNS].count);
-  if (profile->kernel->form != FORM_PRODUCT)
-    loaded = (profile->term.accesses.count + (int64_t)profile->term.operations / 2 + 1) *
+  if (counts->kernel->form != FORM_PRODUCT)
+    loaded = (counts->term.accesses.count + (int64_t)counts->term.operations / 2 + 1) *
              max_of(strips[STRIP_TERMS].count, strips[STRIP_COLUMNS].count);
   int copies = 1;
-  while (copies < MAX_COPIES && 2L * copies <= min_of(steps, REGISTERS_IN_FLIGHT / loaded))
+  while (copies < MAX_UNROLL && 2L * copies <= min_of(steps, REGISTERS_IN_FLIGHT / loaded))
     copies *= 2;
   return copies;
 }
@@ -74,30 +75,30 @@ static int64_t count_steps(const Kernel *kernel, const Mapping *mapping) {
   return axis_size(kernel, mapping->strips[STRIP_TERMS].axis) / mapping->strips[STRIP_TERMS].count;
 }
 
-static void try_crew(Search *search, const Mapping *whole, int splits) {
-  Mapping mapping = with_splits(search->profile.kernel, whole, splits);
-  int64_t steps = count_steps(search->profile.kernel, whole);
+static void try_group(Search *search, const Mapping *whole, int splits) {
+  Mapping mapping = with_splits(search->counts.kernel, whole, splits);
+  int64_t steps = count_steps(search->counts.kernel, whole);
   mapping.strip_parts = power_at_least(steps, count_parts(&mapping));
-  mapping.copies = count_copies(&search->profile, &mapping, steps / mapping.strip_parts);
-  try_grids(search, &mapping, item_work(&search->profile, &mapping));
+  mapping.unroll = choose_unroll(&search->counts, &mapping, steps / mapping.strip_parts);
+  try_grids(search, &mapping, item_work(&search->counts, &mapping));
 }
 
-// Sums are split only where a crew that fills its block is not enough.
-static void try_crews(Search *search, Mapping *mapping) {
+// Sums are split only where a thread group that fills its block is not enough.
+static void try_groups(Search *search, Mapping *mapping) {
   static const int spacings[] = {1, SECTOR_BYTES / sizeof(float), WARP};
-  int64_t most = power_at_least(count_steps(search->profile.kernel, mapping), MAX_PARTS);
+  int64_t most = power_at_least(count_steps(search->counts.kernel, mapping), MAX_PARTS);
   most *= power_at_least(mapping->terms.total, MAX_PARTS);
   for (int parts = 1; parts <= min_of(most, search->block_threads); parts *= 2)
     for (int i = 0; i < (parts > 1 ? COUNT_OF(spacings) : 1); i++) {
-      mapping->crew = (Crew){parts, power_at_least(mapping->items.total, spacings[i])};
-      int span = parts * mapping->crew.spacing;
+      mapping->group = (ThreadGroup){parts, power_at_least(mapping->items.total, spacings[i])};
+      int span = parts * mapping->group.spacing;
       if (span <= search->block_threads)
-        try_crew(search, mapping, 1);
-      if (span != search->block_threads || !search->profile.may_split)
+        try_group(search, mapping, 1);
+      if (span != search->block_threads || !search->counts.may_split)
         continue;
-      int64_t room = MAX_SPLIT_BLOCKS / divide_up(mapping->items.total, mapping->crew.spacing);
+      int64_t room = MAX_SPLIT_BLOCKS / divide_up(mapping->items.total, mapping->group.spacing);
       for (int splits = 2; splits <= min_of(room, most / parts); splits *= 2)
-        try_crew(search, mapping, splits);
+        try_group(search, mapping, splits);
     }
 }
 
@@ -127,15 +128,15 @@ static void try_strips(Search *search, Mapping *mapping, int which) {
   if (which == STRIP_COUNT) {
     int elements = mapping->strips[STRIP_ROWS].count * mapping->strips[STRIP_COLUMNS].count;
     mapping->items = number_strips(search->items, mapping);
-    if (elements == 1 || elements * search->profile.finish.operations <= MAX_FINISH_OPERATIONS)
-      try_crews(search, mapping);
+    if (elements == 1 || elements * search->counts.finish.operations <= MAX_FINISH_OPERATIONS)
+      try_groups(search, mapping);
     return;
   }
   for (int count = 1; count <= MAX_TILE_SIDE; count *= 2)
     for (int interleaved = 0; interleaved < 2; interleaved++) {
       Strip strip = {mapping->strips[which].axis, count, interleaved};
       mapping->strips[which] = strip;
-      if (can_have_strip(search->profile.kernel, mapping, which, strip))
+      if (can_have_strip(search->counts.kernel, mapping, which, strip))
         try_strips(search, mapping, which + 1);
     }
 }
@@ -151,7 +152,7 @@ static void skip_absent_taps(const Kernel *kernel, Numbering *terms) {
 }
 
 static void map_loops(Search *search, Mapping *mapping) {
-  const Kernel *kernel = search->profile.kernel;
+  const Kernel *kernel = search->counts.kernel;
   Strip *strips = mapping->strips;
   strips[STRIP_TERMS].axis = nearest_axis(kernel, term_axes(kernel) & ~window_axes(kernel));
   mapping->terms = number_axes(kernel, term_axes(kernel) & ~bit(strips[STRIP_TERMS].axis));
@@ -165,47 +166,47 @@ static void map_loops(Search *search, Mapping *mapping) {
 
 // Each thread goes through all the terms, in order.
 static void map_scan(Search *search, Mapping *mapping) {
-  mapping->strips[STRIP_TERMS].axis = last_bit(search->profile.kernel->inner);
-  mapping->copies = REGISTERS_IN_FLIGHT / 2;
-  try_grids(search, mapping, item_work(&search->profile, mapping));
+  mapping->strips[STRIP_TERMS].axis = last_bit(search->counts.kernel->inner);
+  mapping->unroll = REGISTERS_IN_FLIGHT / 2;
+  try_grids(search, mapping, item_work(&search->counts, mapping));
 }
 
 static void try_owners(Search *search, const Mapping *columns) {
-  const Kernel *kernel = search->profile.kernel;
-  int crews = search->may_spread ? MAX_SCATTERING_CREWS : search->block_threads / columns->crew.parts;
-  int most = power_at_least(kernel->stores.items[0].access->picked.size, (int)(crews / columns->items.total));
+  const Kernel *kernel = search->counts.kernel;
+  int groups = search->may_spread ? MAX_SCATTERING_GROUPS : search->block_threads / columns->group.parts;
+  int most = power_at_least(kernel->stores.items[0].access->picked.size, (int)(groups / columns->items.total));
   for (int owners = 1; owners <= most; owners *= 2) {
     Mapping mapping = *columns;
     mapping.items.digits[mapping.items.count++] = (Digit){PICKED_AXIS, owners, 1};
     mapping.items.total *= owners;
-    try_grids(search, &mapping, (mapping.crew.parts > 1 ? warp_scatter_work : item_work)(&search->profile, &mapping));
+    try_grids(search, &mapping, (mapping.group.parts > 1 ? warp_scatter_work : item_work)(&search->counts, &mapping));
   }
 }
 
 // A warp can share the reading of the indices if it then takes columns that have the same ones.
 static void map_scatter(Search *search, Mapping *mapping) {
-  const Kernel *kernel = search->profile.kernel;
+  const Kernel *kernel = search->counts.kernel;
   mapping->terms = number_axes(kernel, term_axes(kernel));
   try_owners(search, mapping);
 
   Bits columns = item_axes(kernel) & ~value_axes(kernel, kernel->stores.items[0].index);
   FOR_EACH_BIT (axis, columns)
     columns &= is_batch(kernel->axes[axis]) ? ~bit(axis) : ~0U;
-  mapping->crew = (Crew){WARP, 1};
+  mapping->group = (ThreadGroup){WARP, 1};
   mapping->strips[STRIP_COLUMNS] = (Strip){nearest_axis(kernel, columns), WARP, false};
   mapping->items = number_strips(search->items, mapping);
   mapping->strips[STRIP_COLUMNS].count = 1;
   try_owners(search, mapping);
 }
 
-static Contest search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kernel, Room room, int wanted) {
-  Search search = {.profile = profile_kernel(arena, kernel, room),
-                   .block_threads = room == RESIDENT_BLOCK ? RESIDENT_THREADS : WAVE_THREADS,
-                   .may_spread = room == MANY_BLOCKS,
+static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kernel, Placement placement, int wanted) {
+  Search search = {.counts = count_kernel_work(arena, kernel, placement),
+                   .block_threads = placement == PERSISTENT_BLOCK ? PERSISTENT_THREADS : BLOCK_THREADS,
+                   .may_spread = placement == MANY_BLOCKS,
                    .items = number_axes(kernel, item_axes(kernel)),
-                   .contest = {.arena = arena, .wanted = wanted, .mapping = {.cycles = INFINITY}}};
+                   .candidates = {.arena = arena, .wanted = wanted, .mapping = {.cycles = INFINITY}}};
   Mapping mapping = {
-      .crew = {1, 1}, .splits = 1, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .copies = 1};
+      .group = {1, 1}, .splits = 1, .items = search.items, .terms = {.total = 1}, .strip_parts = 1, .unroll = 1};
   for (int strip = 0; strip < STRIP_COUNT; strip++)
     mapping.strips[strip] = (Strip){.axis = NONE, .count = 1};
   if (kernel->form == FORM_LOOP || kernel->form == FORM_PRODUCT)
@@ -213,26 +214,26 @@ static Contest search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kerne
   else
     (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
   if (kernel->form == FORM_PRODUCT && search.may_spread)
-    enter_stagings(&search.contest, &search.profile, gpu->capability);
-  return search.contest;
+    add_tilings(&search.candidates, &search.counts, gpu->capability);
+  return search.candidates;
 }
 
-// First a family and then one of its members, as staged mappings are few beside the others.
-static int choose_mapping(Chooser *chooser, const Contest *contest) {
-  int count = contest->costs.count, *families = contest->families.items;
-  double *costs = contest->costs.items;
+// First a family and then one of its members, as tiled mappings are few beside the others.
+static int choose_mapping(Chooser *chooser, const Candidates *candidates) {
+  int count = candidates->costs.count, *families = candidates->families.items;
+  double *costs = candidates->costs.items;
   int family = families[choose_among_groups(chooser, UNTUNED, count, costs, families)];
   for (int i = 0; i < count; i++)
     costs[i] = families[i] == family ? costs[i] : INFINITY;
   return choose_among(chooser, UNTUNED, count, costs);
 }
 
-Mapping map_kernel(const Processor *processor, const Kernel *kernel, Room room) {
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement) {
   Arena *arena = arena_create();
-  Contest contest = search_mappings(arena, gpu_of(processor), kernel, room, NONE);
-  int chosen = choose_mapping(processor->chooser, &contest);
-  if (chosen != contest.kept)
-    contest = search_mappings(arena, gpu_of(processor), kernel, room, chosen);
+  Candidates candidates = search_mappings(arena, gpu_of(processor), kernel, placement, NONE);
+  int chosen = choose_mapping(processor->chooser, &candidates);
+  if (chosen != candidates.kept)
+    candidates = search_mappings(arena, gpu_of(processor), kernel, placement, chosen);
   arena_destroy(arena);
-  return contest.mapping;
+  return candidates.mapping;
 }

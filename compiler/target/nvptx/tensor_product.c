@@ -1,5 +1,6 @@
-// A product or convolution of 16-bit operands on tensor cores. Shared memory holds two rounds' panels, each lying as
-// its operand does: ldmatrix can turn them. From sm_80 on, cp.async fills them without passing through registers.
+// A tiled product of 16-bit operands on tensor cores, double buffered: shared memory holds the panels of two rounds.
+// Each lies as its operand does, since ldmatrix can transpose. From sm_80 on, cp.async fills them without using
+// registers.
 #include "target/nvptx/panels.h"
 
 enum {
@@ -27,9 +28,9 @@ static void copy_async(Ir *ir, LLVMValueRef to, LLVMValueRef from, LLVMValueRef 
 }
 
 // Sixteen elements of the span by sixteen terms, as four matrices: first along the span, and then along the terms.
-static void load_fragment(const Worker *w, const Stage *stage, Cell corner, LLVMValueRef *matrices) {
+static void load_fragment(const Worker *w, const SharedPanel *shared, Cell corner, LLVMValueRef *matrices) {
   Ir *ir = w->e->ir;
-  bool by_terms = has_lines_of_terms(w->mapping, stage->panel);
+  bool by_terms = has_lines_of_terms(w->mapping, shared->panel);
   LLVMValueRef line = index_modulo(ir, w->thread, SIDE),
                matrix = index_modulo(ir, index_over(ir, w->thread, SIDE), MATRICES);
   Cell cell = {index_add(ir, corner.along, index_times(ir, index_modulo(ir, matrix, 2), SIDE)),
@@ -38,7 +39,7 @@ static void load_fragment(const Worker *w, const Stage *stage, Cell corner, LLVM
   *across_lines = index_add(ir, *across_lines, line);
   const char *text = arena_format(ir->arena, "ldmatrix.sync.aligned.m8n8.x4%s.shared.b16 {$0, $1, $2, $3}, [$4];",
                                   by_terms ? "" : ".trans");
-  LLVMValueRef address = shared_address(ir, cell_address(w, stage, cell));
+  LLVMValueRef address = shared_address(ir, cell_address(w, shared, cell));
   LLVMValueRef loaded =
       ir_assembly(ir, four_of(ir, ir->i32), text, "=r,=r,=r,=r,r,~{memory}", ASSEMBLY_PINNED, 1, &address);
   for (unsigned i = 0; i < MATRICES; i++)
@@ -80,15 +81,15 @@ static void multiply_fragments(const Worker *w, const Tile *tile, int row, int c
   multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[2], a[3], b[2]}, 3);
 }
 
-static void multiply_panels(const Worker *w, const Stage *stages, const Tile *tile) {
+static void multiply_panels(const Worker *w, const SharedPanel *operands, const Tile *tile) {
   Ir *ir = w->e->ir;
-  int share = w->mapping->depth / w->mapping->crew.parts;
+  int share = w->mapping->depth / w->mapping->group.parts;
   for (int first = 0; first < share; first += FRAGMENT_TERMS) {
     LLVMValueRef term = index_plus(ir, index_times(ir, w->part, share), first),
                  fragments[2][MAX_STRIP / 2][MATRICES] = {0};
     for (int which = PANEL_ROWS; which <= PANEL_COLUMNS; which++)
-      for (int i = 0; i < stages[which].panel->count / stages[which].panel->run / 2; i++)
-        load_fragment(w, &stages[which], (Cell){index_plus(ir, stages[which].mine, 2L * SIDE * i), term},
+      for (int i = 0; i < operands[which].panel->count / operands[which].panel->run / 2; i++)
+        load_fragment(w, &operands[which], (Cell){index_plus(ir, operands[which].mine, 2L * SIDE * i), term},
                       fragments[which][i]);
     for (int row = 0; row < tile->rows; row += 2)
       for (int column = 0; column < tile->columns; column += 2)
@@ -97,46 +98,46 @@ static void multiply_panels(const Worker *w, const Stage *stages, const Tile *ti
   }
 }
 
-static int fetch_bytes(const Stage *stage) { return stage->panel->lanes * (int)sizeof(uint16_t); }
-static bool is_async(const Worker *w, const Stage *stage) {
-  return is_ampere(w) && fetch_bytes(stage) >= LEAST_ASYNC_BYTES;
+static int fetch_bytes(const SharedPanel *shared) { return shared->panel->lanes * (int)sizeof(uint16_t); }
+static bool is_async(const Worker *w, const SharedPanel *shared) {
+  return is_ampere(w) && fetch_bytes(shared) >= LEAST_ASYNC_BYTES;
 }
 
-static void begin_fetch(const Worker *w, const Stage *stage, const Fetch *fetch, const Tile *tile,
+static void begin_fetch(const Worker *w, const SharedPanel *shared, const Fetch *fetch, const Tile *tile,
                         LLVMValueRef first_term) {
   Ir *ir = w->e->ir;
-  const Access *access = stage->panel->access;
+  const Access *access = shared->panel->access;
   Point point = tile->corner, first = origin(w->e);
-  LLVMValueRef exists = both(ir, tile->is_real, locate_fetch(w, stage, fetch, first_term, &point));
-  LLVMValueRef from = address_of(w->e, &point, access), bytes = ir_i32(ir, fetch_bytes(stage));
-  if (is_async(w, stage)) {
+  LLVMValueRef exists = both(ir, tile->is_real, locate_fetch(w, shared, fetch, first_term, &point));
+  LLVMValueRef from = address_of(w->e, &point, access), bytes = ir_i32(ir, fetch_bytes(shared));
+  if (is_async(w, shared)) {
     from = exists ? LLVMBuildSelect(ir->builder, exists, from, address_of(w->e, &first, access), "") : from;
     bytes = exists ? LLVMBuildSelect(ir->builder, exists, bytes, ir_i32(ir, 0), "") : bytes;
     Branch needed = begin_if(ir, fetch->is_needed);
-    copy_async(ir, cell_address(w, stage, fetch->cell), from, bytes, fetch_bytes(stage));
+    copy_async(ir, cell_address(w, shared, fetch->cell), from, bytes, fetch_bytes(shared));
     end_if(ir, needed);
     return;
   }
   LLVMBuildStore(ir->builder, LLVMConstNull(LLVMGetAllocatedType(fetch->local)), fetch->local);
   Branch inside = begin_if(ir, both(ir, fetch->is_needed, exists));
-  copy_piece(ir, fetch->local, from, fetch_bytes(stage));
+  copy_piece(ir, fetch->local, from, fetch_bytes(shared));
   end_if(ir, inside);
 }
 
-static void begin_fetches(const Worker *w, const Stage *stages, const Tile *tile, LLVMValueRef first_term) {
-  for (const Stage *stage = stages; stage <= stages + PANEL_COLUMNS; stage++)
-    FOR_EACH (fetch, stage->fetches)
-      begin_fetch(w, stage, &fetch, tile, first_term);
+static void begin_fetches(const Worker *w, const SharedPanel *operands, const Tile *tile, LLVMValueRef first_term) {
+  for (const SharedPanel *shared = operands; shared <= operands + PANEL_COLUMNS; shared++)
+    FOR_EACH (fetch, shared->fetches)
+      begin_fetch(w, shared, &fetch, tile, first_term);
 }
 
 // After this, the whole block sees the panels, and has finished with the other two.
-static void end_fetches(const Worker *w, const Stage *stages) {
+static void end_fetches(const Worker *w, const SharedPanel *operands) {
   Ir *ir = w->e->ir;
-  for (const Stage *stage = stages; stage <= stages + PANEL_COLUMNS; stage++)
-    for (int i = 0; !is_async(w, stage) && i < stage->fetches.count; i++) {
-      const Fetch *fetch = &stage->fetches.items[i];
+  for (const SharedPanel *shared = operands; shared <= operands + PANEL_COLUMNS; shared++)
+    for (int i = 0; !is_async(w, shared) && i < shared->fetches.count; i++) {
+      const Fetch *fetch = &shared->fetches.items[i];
       Branch needed = begin_if(ir, fetch->is_needed);
-      copy_piece(ir, cell_address(w, stage, fetch->cell), fetch->local, fetch_bytes(stage));
+      copy_piece(ir, cell_address(w, shared, fetch->cell), fetch->local, fetch_bytes(shared));
       end_if(ir, needed);
     }
   if (is_ampere(w))
@@ -144,31 +145,31 @@ static void end_fetches(const Worker *w, const Stage *stages) {
   wait_for_block(ir);
 }
 
-// Rounds take turns at the two halves of the memory.
-static void choose_half(const Worker *w, const Stage *stages, LLVMValueRef first_term, Stage *half) {
+// Even and odd rounds use the two halves of the double buffer.
+static void choose_half(const Worker *w, const SharedPanel *operands, LLVMValueRef first_term, SharedPanel *half) {
   Ir *ir = w->e->ir;
   LLVMValueRef is_odd = index_modulo(ir, index_over(ir, first_term, w->mapping->depth), 2);
   LLVMValueRef offset = index_times(ir, is_odd, round_bytes(w->mapping));
   for (int which = PANEL_ROWS; which <= PANEL_COLUMNS; which++) {
-    half[which] = stages[which];
-    half[which].memory = LLVMBuildGEP2(ir->builder, ir->i8, stages[which].memory, &offset, 1, "");
+    half[which] = operands[which];
+    half[which].memory = LLVMBuildGEP2(ir->builder, ir->i8, operands[which].memory, &offset, 1, "");
   }
 }
 
 void emit_tensor_product(const Worker *w) {
   Ir *ir = w->e->ir;
   const Mapping *mapping = w->mapping;
-  Stage stages[2], current[2], next[2];
-  Tile tile = begin_stages(w, stages);
+  SharedPanel operands[2], current[2], next[2];
+  Tile tile = begin_tile(w, operands);
   TermRange terms = terms_of_block(w, &tile);
-  choose_half(w, stages, terms.first, next);
+  choose_half(w, operands, terms.first, next);
   begin_fetches(w, next, &tile, terms.first);
   end_fetches(w, next);
 
   Loop rounds = begin_loop(ir, terms.first, terms.end, mapping->depth);
   LLVMValueRef next_term = index_plus(ir, rounds.index, mapping->depth);
-  choose_half(w, stages, rounds.index, current);
-  choose_half(w, stages, next_term, next);
+  choose_half(w, operands, rounds.index, current);
+  choose_half(w, operands, next_term, next);
   Branch has_next = begin_if(ir, index_less(ir, next_term, terms.end));
   begin_fetches(w, next, &tile, next_term);
   end_if(ir, has_next);

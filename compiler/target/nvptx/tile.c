@@ -1,4 +1,4 @@
-// A thread's sums of a product, and their way through the epilogue.
+// A thread's register tile of a product, and its epilogue.
 #include "codegen/elementwise.h"
 #include "target/nvptx/forms.h"
 
@@ -65,31 +65,31 @@ static LLVMValueRef read_sums(Ir *ir, const Tile *tile, int row, int column, int
   return sums;
 }
 
-// The whole crew's sums for a few columns of one of `count` rows.
-static LLVMValueRef share_rows(const Worker *w, const Tile *tile, int row, int count, int column, int lanes) {
+// The whole thread group's sums for a few columns of one of `count` rows.
+static LLVMValueRef reduce_rows(const Worker *w, const Tile *tile, int row, int count, int column, int lanes) {
   LLVMValueRef rows[MAX_STRIP];
   for (int i = 0; i < count; i++)
     rows[i] = read_sums(w->e->ir, tile, row + i, column, lanes);
-  Reduction sum = {w->thread, w->mapping->threads, w->mapping->crew, OP_ADD, TYPE_F32};
-  return reduce_over_crew(w->e->ir, sum, rows, count);
+  Reduction sum = {w->thread, w->mapping->threads, w->mapping->group, OP_ADD, TYPE_F32};
+  return reduce_over_group(w->e->ir, sum, rows, count);
 }
 
-// The threads of a crew finish a row each.
+// The threads of a group run the epilogue for a row each.
 void finish_tile(const Worker *w, const Tile *tile) {
   Emitter *e = w->e;
   Ir *ir = e->ir;
-  int sharers = count_sharers(w->mapping), lanes = (int)min_of(tile->columns, VECTOR_LANES);
-  LLVMValueRef has_rows = sharers < w->mapping->crew.parts ? index_below(ir, w->part, sharers) : NULL;
+  int finishing = count_finishing_threads(w->mapping), lanes = (int)min_of(tile->columns, VECTOR_LANES);
+  LLVMValueRef has_rows = finishing < w->mapping->group.parts ? index_below(ir, w->part, finishing) : NULL;
   Result *results = NEW_ARRAY(e->arena, Result, tile->rows * tile->columns);
   int count = 0;
-  for (int row = 0; row < tile->rows; row += sharers)
+  for (int row = 0; row < tile->rows; row += finishing)
     for (int column = 0; column < tile->columns; column += lanes) {
-      LLVMValueRef sums = share_rows(w, tile, row, sharers, column, lanes);
+      LLVMValueRef sums = reduce_rows(w, tile, row, finishing, column, lanes);
       for (int lane = 0; lane < lanes; lane += e->lanes) {
         Result *result = &results[count++];
         result->point = with_lanes(e, &tile->corner, w->mapping->strips[STRIP_COLUMNS]);
         result->point.values[e->kernel->anchor->id] = take_lanes(ir, sums, e->lanes, lane, 1);
-        LLVMValueRef my_row = index_plus(ir, index_modulo(ir, w->part, sharers), row);
+        LLVMValueRef my_row = index_plus(ir, index_modulo(ir, w->part, finishing), row);
         result->exists =
             both(ir, both(ir, tile->is_real, has_rows), tile->locate(w, tile, &result->point, my_row, column + lane));
       }

@@ -1,4 +1,8 @@
-// Sees a product or a convolution as one matrix product, and chooses the tile that each block makes of it.
+// Block tiling: sees a product or a convolution as one matrix product (implicit GEMM), and lists the tilings of it.
+//
+//   before:  c[m, n] = sum over k of a[m, k] * b[k, n]
+//   after:   each block makes 64 x 64 of c. In each round it copies a panel of a (64 x 16) and one of b (16 x 64) to
+//            shared memory, and each thread adds their product to its own 4 x 4 of c, in registers.
 #include "codegen/emitter.h"
 #include "target/nvptx/cost.h"
 
@@ -11,28 +15,6 @@ enum {
   MAX_FETCHED = 16,                // registers that hold the next terms while a thread multiplies these
   MAX_FINISH_OPERATIONS = 2000,    // for all of a thread's elements, which are unrolled
 };
-
-// Shared memory
-
-static int element_bytes(const Mapping *mapping) {
-  return mapping->has_tensor_cores ? sizeof(uint16_t) : sizeof(float);
-}
-
-// The odd piece spreads a column over the banks. Lines that are only ever used whole do better without it.
-int panel_pitch(const Mapping *mapping, const Panel *panel) {
-  bool is_crossed = panel->along_terms || mapping->has_tensor_cores;
-  return (has_lines_of_terms(mapping, panel) ? mapping->depth : panel_extent(panel)) +
-         (is_crossed ? PIECE_BYTES / element_bytes(mapping) : 0);
-}
-
-int64_t panel_bytes(const Mapping *mapping, const Panel *panel) {
-  int64_t lines = has_lines_of_terms(mapping, panel) ? panel_extent(panel) : mapping->depth;
-  return lines * panel_pitch(mapping, panel) * element_bytes(mapping);
-}
-
-int64_t round_bytes(const Mapping *mapping) {
-  return panel_bytes(mapping, &mapping->panels[PANEL_ROWS]) + panel_bytes(mapping, &mapping->panels[PANEL_COLUMNS]);
-}
 
 // The matrices
 
@@ -70,7 +52,7 @@ static Mapping describe_matrices(const Kernel *kernel, bool has_tensor_cores) {
   Bits apart = axes[LEFT] ^ axes[RIGHT];
   Numbering results = number_axes(kernel, apart);
   int columns = results.count && has_bit(axes[LEFT], results.digits[0].axis) ? LEFT : RIGHT;
-  Mapping mapping = {.threads = WAVE_THREADS,
+  Mapping mapping = {.threads = BLOCK_THREADS,
                      .splits = 1,
                      .has_tensor_cores = has_tensor_cores,
                      .items = number_axes(kernel, outer_axes(kernel) & ~apart),
@@ -90,45 +72,62 @@ static Mapping describe_matrices(const Kernel *kernel, bool has_tensor_cores) {
 
 // Costs
 
+enum {
+  FETCH_INSTRUCTIONS = 4,       // for a fetch's address and bounds check
+  FETCH_DIGIT_INSTRUCTIONS = 4, // for each index that changes from round to round
+  TENSOR_CORE_SPEEDUP = 4,      // over multiply-adds, on the slowest cards
+  VECTOR_READ_REQUESTS = 2,     // for a warp's 16-byte reads of shared memory, which its threads partly share
+  LDMATRIX_REQUESTS = 4,
+  RESULT_INSTRUCTIONS = 2, // to locate an element for the epilogue
+  RESULT_REQUESTS = 3,     // for each access of the epilogue
+};
+
+static const double COALESCED_SECTOR_CYCLES = 0.6;
+static const double EXPOSED_LATENCY = GLOBAL_LATENCY / 3.0; // of a round's loads: double buffering hides the rest
+
 static int64_t count_fetches(const Mapping *mapping, const Panel *panel) {
-  return divide_up((int64_t)panel_extent(panel) * mapping->depth / panel->lanes, WAVE_THREADS);
+  return divide_up((int64_t)panel_extent(panel) * mapping->depth / panel->lanes, BLOCK_THREADS);
 }
 
 static Work fetch_work(const Kernel *kernel, const Mapping *mapping, const Panel *panel) {
   bool is_dense = first_stride(kernel, panel, panel->along_terms ? &mapping->terms : &panel->span) == 1;
-  bool is_turned = panel->along_terms && !mapping->has_tensor_cores;
+  bool is_transposed = panel->along_terms && !mapping->has_tensor_cores;
   double words = (double)panel->lanes * type_bytes(panel->access->buffer->type) / sizeof(float);
   double sectors = is_dense ? words * WARP * sizeof(float) / SECTOR_BYTES : WARP;
   double digits = mapping->terms.count + 2 * __builtin_popcount(panel->windows);
-  Work load = {.instructions = 4 + 4 * digits + (is_turned ? panel->lanes : 1),
-               .requests = (is_turned ? sectors : 0.6 * sectors) + ceil(words)};
+  Work load = {.instructions =
+                   FETCH_INSTRUCTIONS + FETCH_DIGIT_INSTRUCTIONS * digits + (is_transposed ? panel->lanes : 1),
+               .requests = (is_transposed ? sectors : COALESCED_SECTOR_CYCLES * sectors) + ceil(words)};
   Work work = {0};
   add_work(&work, load, (double)count_fetches(mapping, panel));
   return work;
 }
 
-// For one term. A tensor core is taken to be four times as fast as multiply-adds, as the slowest are.
+// For one term.
 static Work term_work(const Mapping *mapping) {
   double rows = mapping->panels[PANEL_ROWS].count, columns = mapping->panels[PANEL_COLUMNS].count;
   if (!mapping->has_tensor_cores)
     return (Work){.instructions = (rows + columns) / VECTOR_LANES,
-                  .requests = 2 * (rows + columns) / VECTOR_LANES,
-                  .streamed = rows * columns};
+                  .requests = VECTOR_READ_REQUESTS * (rows + columns) / VECTOR_LANES,
+                  .pipelined = rows * columns};
   double loads = (rows / 2 + columns / 4) / FRAGMENT_TERMS;
-  return (Work){.instructions = loads, .requests = 4 * loads, .streamed = rows * columns / 4};
+  return (Work){
+      .instructions = loads, .requests = LDMATRIX_REQUESTS * loads, .pipelined = rows * columns / TENSOR_CORE_SPEEDUP};
 }
 
-static Work block_work(const Profile *profile, const Mapping *mapping) {
+static Work block_work(const KernelCounts *counts, const Mapping *mapping) {
   const Panel *rows = &mapping->panels[PANEL_ROWS], *columns = &mapping->panels[PANEL_COLUMNS];
-  Work round = {.stalls = 2 * BARRIER_CYCLES + GLOBAL_LATENCY / 3.0}, work = {.stalls = 2 * GLOBAL_LATENCY};
-  add_work(&round, term_work(mapping), (double)mapping->depth / mapping->crew.parts);
-  add_work(&round, fetch_work(profile->kernel, mapping, rows), 1);
-  add_work(&round, fetch_work(profile->kernel, mapping, columns), 1);
-  add_work(&work, round, (double)count_staged_terms(mapping) / mapping->depth);
-  add_work(&work, reduction_work(mapping->crew, rows->count, columns->count), 1);
-  double accesses = profile->finish.accesses.count;
-  add_work(&work, (Work){.instructions = profile->finish.operations + accesses + 2, .requests = 3 * accesses},
-           (double)divide_up(rows->count, mapping->crew.parts) * columns->count);
+  Work round = {.stalls = 2 * BARRIER_CYCLES + EXPOSED_LATENCY}, work = {.stalls = 2 * GLOBAL_LATENCY};
+  add_work(&round, term_work(mapping), (double)mapping->depth / mapping->group.parts);
+  add_work(&round, fetch_work(counts->kernel, mapping, rows), 1);
+  add_work(&round, fetch_work(counts->kernel, mapping, columns), 1);
+  add_work(&work, round, (double)count_block_terms(mapping) / mapping->depth);
+  add_work(&work, reduction_work(mapping->group, rows->count, columns->count), 1);
+  double accesses = counts->finish.accesses.count;
+  add_work(&work,
+           (Work){.instructions = counts->finish.operations + accesses + RESULT_INSTRUCTIONS,
+                  .requests = RESULT_REQUESTS * accesses},
+           (double)divide_up(rows->count, mapping->group.parts) * columns->count);
   return work;
 }
 
@@ -142,61 +141,62 @@ static bool fits(const Kernel *kernel, const Mapping *mapping) {
   return registers <= MAX_FETCHED && workspace_bytes(kernel, mapping) <= MAX_WORKSPACE_BYTES;
 }
 
-static void try_splits(Contest *contest, const Profile *profile, const Mapping *whole) {
+static void try_splits(Candidates *candidates, const KernelCounts *counts, const Mapping *whole) {
   int64_t rounds = divide_up(whole->terms.total, whole->depth), tiles = whole->blocks;
-  int64_t most = profile->may_split ? rounds : 1;
-  enter_mapping(contest, profile, whole, block_work(profile, whole));
+  int64_t most = counts->may_split ? rounds : 1;
+  add_candidate(candidates, counts, whole, block_work(counts, whole));
   for (int64_t blocks = MAX_SPLIT_BLOCKS, tried = 0; blocks >= 2 * tiles; blocks /= 2) {
     int64_t splits = divide_up(rounds, divide_up(rounds, min_of(blocks / tiles, most))); // none is left idle
     if (splits == 1 || splits == tried)
       continue;
-    Mapping mapping = with_splits(profile->kernel, whole, (int)(tried = splits));
+    Mapping mapping = with_splits(counts->kernel, whole, (int)(tried = splits));
     mapping.blocks *= mapping.splits;
-    enter_mapping(contest, profile, &mapping, block_work(profile, &mapping));
+    add_candidate(candidates, counts, &mapping, block_work(counts, &mapping));
   }
 }
 
-static void try_depths(Contest *contest, const Profile *profile, Mapping *mapping) {
+static void try_depths(Candidates *candidates, const KernelCounts *counts, Mapping *mapping) {
   const Panel *rows = &mapping->panels[PANEL_ROWS], *columns = &mapping->panels[PANEL_COLUMNS];
   int spacing = rows->threads * columns->threads, elements = rows->count * columns->count;
-  if (spacing < WARP || spacing > WAVE_THREADS || (elements > VECTOR_LANES * VECTOR_LANES && spacing < WAVE_THREADS) ||
-      elements * profile->finish.operations > MAX_FINISH_OPERATIONS)
+  if (spacing < WARP || spacing > BLOCK_THREADS ||
+      (elements > VECTOR_LANES * VECTOR_LANES && spacing < BLOCK_THREADS) ||
+      elements * counts->finish.operations > MAX_FINISH_OPERATIONS)
     return;
-  mapping->crew = (Crew){WAVE_THREADS / spacing, spacing};
+  mapping->group = (ThreadGroup){BLOCK_THREADS / spacing, spacing};
   mapping->blocks = (int)(mapping->items.total * count_tiles(rows) * count_tiles(columns));
-  mapping->depth = mapping->has_tensor_cores ? FRAGMENT_TERMS * mapping->crew.parts : MIN_DEPTH;
-  for (; mapping->depth <= MAX_DEPTH_BYTES / element_bytes(mapping) && fits(profile->kernel, mapping);
+  mapping->depth = mapping->has_tensor_cores ? FRAGMENT_TERMS * mapping->group.parts : MIN_DEPTH;
+  for (; mapping->depth <= MAX_DEPTH_BYTES / element_bytes(mapping) && fits(counts->kernel, mapping);
        mapping->depth *= 2)
-    try_splits(contest, profile, mapping);
+    try_splits(candidates, counts, mapping);
 }
 
 typedef struct {
   int threads, count;
 } Side;
 
-// A warp's tensor cores give each thread single rows, 8 abreast, and pairs of columns, 4 abreast.
+// A warp's tensor cores give each thread single rows, with 8 threads interleaved, and pairs of columns, with 4.
 static bool set_side(Mapping *mapping, int which, Side side) {
   Panel *panel = &mapping->panels[which];
   panel->threads = side.threads;
   panel->count = side.count;
   panel->run = !mapping->has_tensor_cores ? VECTOR_LANES : which == PANEL_ROWS ? 1 : 2;
-  panel->abreast = mapping->has_tensor_cores ? FRAGMENT_TERMS / 2 / panel->run : side.threads;
+  panel->interleave = mapping->has_tensor_cores ? FRAGMENT_TERMS / 2 / panel->run : side.threads;
   if (mapping->has_tensor_cores)
-    return side.threads >= panel->abreast && side.count >= 2 * panel->run;
+    return side.threads >= panel->interleave && side.count >= 2 * panel->run;
   return side.count >= panel->run;
 }
 
-static void try_sides(Contest *contest, const Profile *profile, Mapping mapping) {
+static void try_sides(Candidates *candidates, const KernelCounts *counts, Mapping mapping) {
   static const Side sides[] = {{8, 2},  {16, 2}, {32, 2},         {4, 4},         {8, 4},
                                {16, 4}, {32, 4}, {16, MAX_STRIP}, {32, MAX_STRIP}};
   for (int rows = 0; rows < COUNT_OF(sides); rows++)
     for (int columns = 0; columns < COUNT_OF(sides); columns++)
       if (set_side(&mapping, PANEL_ROWS, sides[rows]) && set_side(&mapping, PANEL_COLUMNS, sides[columns]))
-        try_depths(contest, profile, &mapping);
+        try_depths(candidates, counts, &mapping);
 }
 
-void enter_stagings(Contest *contest, const Profile *profile, int capability) {
-  Type type = factor_type(profile->kernel);
+void add_tilings(Candidates *candidates, const KernelCounts *counts, int capability) {
+  Type type = factor_type(counts->kernel);
   bool has_tensor_cores = type == TYPE_F16 || (type == TYPE_BF16 && capability >= AMPERE);
-  try_sides(contest, profile, describe_matrices(profile->kernel, has_tensor_cores));
+  try_sides(candidates, counts, describe_matrices(counts->kernel, has_tensor_cores));
 }

@@ -1,5 +1,5 @@
-// Reductions over threads: by shuffles inside a warp, and through shared memory between warps. The order of the terms
-// is fixed, so results repeat.
+// Reductions over a thread group: a butterfly of shuffles inside a warp, and shared memory between warps. The order of
+// the terms is fixed, so results repeat.
 #include "codegen/elementwise.h"
 #include "target/nvptx/forms.h"
 
@@ -15,7 +15,7 @@ static LLVMValueRef swap_each_lane(Ir *ir, LLVMValueRef value, int distance) {
 }
 
 static LLVMValueRef reduce_in_warp(Ir *ir, const Reduction *reduction, int parts, LLVMValueRef value) {
-  int spacing = reduction->crew.spacing;
+  int spacing = reduction->group.spacing;
   for (int distance = spacing; distance < min_of((int64_t)parts * spacing, WARP); distance *= 2)
     value = emit_binary(ir, reduction->op, reduction->type, value, swap_each_lane(ir, value, distance));
   return value;
@@ -42,60 +42,60 @@ static LLVMValueRef take_value(Ir *ir, Exchange exchange, LLVMValueRef slot, LLV
   return LLVMBuildTruncOrBitCast(ir->builder, load, type, "");
 }
 
-// For each value, each warp leaves one for each of its crews, in the order of the threads. The parts of a crew
-// that share a warp then share the reading.
+// For each value, each warp leaves one for each of its thread groups, in the order of the threads. The parts of a
+// thread group that share a warp then share the reading.
 static LLVMValueRef reduce_over_warps(Ir *ir, const Reduction *reduction, const LLVMValueRef *values, int count) {
-  Crew crew = reduction->crew;
+  ThreadGroup group = reduction->group;
   LLVMValueRef thread = reduction->thread;
-  int crews = (int)min_of(crew.spacing, WARP), span = crew.parts * crew.spacing, lanes = ir_lanes(values[0]);
-  int64_t warps = span / max_of(crew.spacing, WARP), slots = (int64_t)reduction->threads / WARP * crews;
+  int groups = (int)min_of(group.spacing, WARP), span = group.parts * group.spacing, lanes = ir_lanes(values[0]);
+  int64_t warps = span / max_of(group.spacing, WARP), slots = (int64_t)reduction->threads / WARP * groups;
   Exchange exchange = {ir_vector(ir_memory_type(ir, reduction->type), lanes),
                        (unsigned)min_of((int64_t)lanes * type_bytes(reduction->type), PIECE_BYTES)};
 
-  Branch is_first = begin_if(ir, index_below(ir, index_modulo(ir, thread, WARP), crews));
+  Branch is_first = begin_if(ir, index_below(ir, index_modulo(ir, thread, WARP), groups));
   LLVMValueRef mine =
-      index_add(ir, index_times(ir, index_over(ir, thread, WARP), crews), index_modulo(ir, thread, crews));
+      index_add(ir, index_times(ir, index_over(ir, thread, WARP), groups), index_modulo(ir, thread, groups));
   for (int i = 0; i < count; i++)
     leave_value(ir, exchange, index_plus(ir, mine, i * slots), values[i]);
   end_if(ir, is_first);
   wait_for_block(ir);
 
-  int readers = (int)min_of(WARP / crews, warps);
-  LLVMValueRef first = index_times(ir, index_modulo(ir, index_over(ir, thread, crew.spacing), count), slots);
-  first = index_add(ir, first, index_times(ir, index_over(ir, thread, span), warps * crew.spacing));
-  first = index_add(ir, first, index_modulo(ir, thread, (int64_t)readers * crew.spacing));
+  int readers = (int)min_of(WARP / groups, warps);
+  LLVMValueRef first = index_times(ir, index_modulo(ir, index_over(ir, thread, group.spacing), count), slots);
+  first = index_add(ir, first, index_times(ir, index_over(ir, thread, span), warps * group.spacing));
+  first = index_add(ir, first, index_modulo(ir, thread, (int64_t)readers * group.spacing));
   LLVMValueRef result = take_value(ir, exchange, first, LLVMTypeOf(values[0]));
   for (int warp = readers; warp < warps; warp += readers) {
     LLVMValueRef term =
-        take_value(ir, exchange, index_plus(ir, first, (int64_t)warp * crew.spacing), LLVMTypeOf(result));
+        take_value(ir, exchange, index_plus(ir, first, (int64_t)warp * group.spacing), LLVMTypeOf(result));
     result = emit_binary(ir, reduction->op, reduction->type, result, term);
   }
   wait_for_block(ir);
   return reduce_in_warp(ir, reduction, readers, result);
 }
 
-// Neighbours in the crew each hand the other half of their values, and go on as two crews.
+// Reduce-scatter: neighbouring threads each hand the other half of their values, and go on as two groups.
 static void halve_values(Ir *ir, Reduction *reduction, LLVMValueRef *values, int count) {
-  int distance = reduction->crew.spacing;
+  int distance = reduction->group.spacing;
   LLVMValueRef is_even = index_below(ir, index_modulo(ir, reduction->thread, 2L * distance), distance);
   for (int i = 0; i < count; i += 2) {
     LLVMValueRef kept = LLVMBuildSelect(ir->builder, is_even, values[i], values[i + 1], "");
     LLVMValueRef given = LLVMBuildSelect(ir->builder, is_even, values[i + 1], values[i], "");
     values[i / 2] = emit_binary(ir, reduction->op, reduction->type, kept, swap_each_lane(ir, given, distance));
   }
-  reduction->crew = (Crew){reduction->crew.parts / 2, 2 * distance};
+  reduction->group = (ThreadGroup){reduction->group.parts / 2, 2 * distance};
 }
 
-LLVMValueRef reduce_over_crew(Ir *ir, Reduction reduction, LLVMValueRef *values, int count) {
-  for (; count > 1 && reduction.crew.spacing < WARP; count /= 2)
+LLVMValueRef reduce_over_group(Ir *ir, Reduction reduction, LLVMValueRef *values, int count) {
+  for (; count > 1 && reduction.group.spacing < WARP; count /= 2)
     halve_values(ir, &reduction, values, count);
-  values[0] = reduce_in_warp(ir, &reduction, reduction.crew.parts, values[0]);
-  return crosses_warps(reduction.crew) ? reduce_over_warps(ir, &reduction, values, count) : values[0];
+  values[0] = reduce_in_warp(ir, &reduction, reduction.group.parts, values[0]);
+  return crosses_warps(reduction.group) ? reduce_over_warps(ir, &reduction, values, count) : values[0];
 }
 
-LLVMValueRef finish_reduction(const Worker *w, Crew crew, const Value *value) {
-  Reduction reduction = {w->thread, w->mapping->threads, crew, combining_op(value), value->node->type};
-  return reduce_over_crew(w->e->ir, reduction, (LLVMValueRef[]){accumulated(w->e, value)}, 1);
+LLVMValueRef finish_reduction(const Worker *w, ThreadGroup group, const Value *value) {
+  Reduction reduction = {w->thread, w->mapping->threads, group, combining_op(value), value->node->type};
+  return reduce_over_group(w->e->ir, reduction, (LLVMValueRef[]){accumulated(w->e, value)}, 1);
 }
 
 static bool updates_in_place(const Kernel *kernel, Level level) {
@@ -106,14 +106,14 @@ static bool updates_in_place(const Kernel *kernel, Level level) {
   return false;
 }
 
-void wait_before_update(const Worker *w, Crew crew, Level level) {
-  if (crew.parts > 1 && updates_in_place(w->e->kernel, level))
-    (crosses_warps(crew) ? wait_for_block : wait_for_warp)(w->e->ir);
+void wait_before_update(const Worker *w, ThreadGroup group, Level level) {
+  if (group.parts > 1 && updates_in_place(w->e->kernel, level))
+    (crosses_warps(group) ? wait_for_block : wait_for_warp)(w->e->ir);
 }
 
 void begin_block_totals(const Worker *w) {
   int64_t threads = (int64_t)w->mapping->blocks * w->mapping->threads;
-  begin_totals(w->e, 1, threads / w->mapping->crew.parts);
+  begin_totals(w->e, 1, threads / w->mapping->group.parts);
 }
 
 void finish_block_totals(const Worker *w) {
@@ -121,7 +121,7 @@ void finish_block_totals(const Worker *w) {
   if (!has_store_at(e->kernel, LEVEL_TOTAL))
     return;
   Point point = origin(e);
-  Crew everyone = {w->mapping->threads, 1};
+  ThreadGroup everyone = {w->mapping->threads, 1};
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
       point.values[value->id] = finish_reduction(w, everyone, value);

@@ -1,5 +1,5 @@
-// A step's dealings with nncc_abi_run: finding its rows, checking and carrying its arguments, and moving the run on.
-#include "target/nvptx/launch.h"
+// Reads and advances nncc_abi_run: finds a step's rows, checks its inputs, and copies its arguments.
+#include "target/nvptx/copy_in_out.h"
 
 // The run
 
@@ -129,26 +129,26 @@ static LLVMValueRef row_in_port(Ir *ir, const RunStep *step, LLVMValueRef row) {
   return ir_read_local(ir, result);
 }
 
-// A carrier's loop over the pieces of a box that are in this step.
+// A copier's loop over the pieces of a box that are in this step.
 typedef struct {
   Loop loop; // its index numbers the pieces
   Branch in_step;
   LLVMValueRef in_port; // the piece's address
 } Visit;
 
-static Loop begin_carrying(Ir *ir, Carriers *carriers, int64_t pieces) {
-  LLVMValueRef first = index_plus(ir, carriers->number, carriers->count - carriers->busy);
-  carriers->busy = (carriers->busy + round_up(pieces, WARP)) % carriers->count;
-  first = index_modulo(ir, first, carriers->count);
-  if (pieces <= carriers->count)
+static Loop begin_copying(Ir *ir, Copiers *copiers, int64_t pieces) {
+  LLVMValueRef first = index_plus(ir, copiers->number, copiers->count - copiers->busy);
+  copiers->busy = (copiers->busy + round_up(pieces, WARP)) % copiers->count;
+  first = index_modulo(ir, first, copiers->count);
+  if (pieces <= copiers->count)
     return (Loop){.index = first, .guard = begin_if(ir, index_below(ir, first, pieces))};
-  return begin_loop(ir, first, ir_index(ir, pieces), carriers->count);
+  return begin_loop(ir, first, ir_index(ir, pieces), copiers->count);
 }
 
-static Visit begin_visit(const Launch *launch, const RunStep *step, Carriers *carriers, const Box *box,
+static Visit begin_visit(const Launch *launch, const RunStep *step, Copiers *copiers, const Box *box,
                          LLVMValueRef port) {
   Ir *ir = launch->ir;
-  Visit visit = {.loop = begin_carrying(ir, carriers, count_in_box(box))};
+  Visit visit = {.loop = begin_copying(ir, copiers, count_in_box(box))};
   LLVMValueRef indices[COUNT_OF(box->extents)] = {0}, number = visit.loop.index, in_step = NULL;
   for (int i = box->rank - 1; i >= 0; i--) {
     indices[i] = i ? index_modulo(ir, number, box->extents[i].count) : number;
@@ -180,16 +180,16 @@ static LLVMValueRef piece_address(Ir *ir, LLVMValueRef start, LLVMValueRef numbe
   return LLVMBuildGEP2(ir->builder, piece_type(ir, bytes), start, &number, 1, "");
 }
 
-void carry_bytes(Ir *ir, Carriers *carriers, LLVMValueRef to, LLVMValueRef from, int64_t bytes) {
-  Loop loop = begin_carrying(ir, carriers, bytes / PIECE_BYTES);
+void copy_bytes(Ir *ir, Copiers *copiers, LLVMValueRef to, LLVMValueRef from, int64_t bytes) {
+  Loop loop = begin_copying(ir, copiers, bytes / PIECE_BYTES);
   copy_piece(ir, piece_address(ir, to, loop.index, PIECE_BYTES), piece_address(ir, from, loop.index, PIECE_BYTES),
              PIECE_BYTES);
   end_loop(ir, &loop);
 }
 
-static void carry_box(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *argument,
-                      const Box *box, LLVMValueRef port) {
-  Visit visit = begin_visit(launch, step, carriers, box, port);
+static void copy_box(const Launch *launch, const RunStep *step, Copiers *copiers, const Argument *argument,
+                     const Box *box, LLVMValueRef port) {
+  Visit visit = begin_visit(launch, step, copiers, box, port);
   LLVMValueRef in_scratch = piece_address(launch->ir, argument_address(launch, argument), visit.loop.index, box->bytes);
   bool is_input = argument->index < launch->routine->graph->inputs.count;
   copy_piece(launch->ir, is_input ? in_scratch : visit.in_port, is_input ? visit.in_port : in_scratch, box->bytes);
@@ -197,29 +197,29 @@ static void carry_box(const Launch *launch, const RunStep *step, Carriers *carri
 }
 
 // In wide pieces if the port is aligned for them, and else an element at a time.
-static void carry_argument(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *argument,
-                           LLVMValueRef port) {
+static void copy_argument(const Launch *launch, const RunStep *step, Copiers *copiers, const Argument *argument,
+                          LLVMValueRef port) {
   Ir *ir = launch->ir;
   Box narrow = describe_box(argument, NULL), wide = widen_box(narrow);
   LLVMValueRef is_aligned = NULL;
   if (wide.bytes > narrow.bytes) {
     is_aligned = LLVMBuildIsNull(ir->builder, LLVMBuildAnd(ir->builder, port, ir_i64(ir, wide.bytes - 1), ""), "");
     Branch misaligned = begin_if(ir, LLVMBuildNot(ir->builder, is_aligned, ""));
-    Carriers same = *carriers;
-    carry_box(launch, step, &same, argument, &narrow, port);
+    Copiers same = *copiers;
+    copy_box(launch, step, &same, argument, &narrow, port);
     end_if(ir, misaligned);
   }
   Branch aligned = begin_if(ir, is_aligned);
-  carry_box(launch, step, carriers, argument, &wide, port);
+  copy_box(launch, step, copiers, argument, &wide, port);
   end_if(ir, aligned);
 }
 
-void carry_inputs(const Launch *launch, const RunStep *step, Carriers *carriers) {
+void copy_in(const Launch *launch, const RunStep *step, Copiers *copiers) {
   FOR_EACH (input, launch->routine->graph->inputs)
-    carry_argument(launch, step, carriers, input, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
+    copy_argument(launch, step, copiers, input, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
 }
 
-void carry_outputs(const Launch *launch, const RunStep *step, Carriers *carriers) {
+void copy_out(const Launch *launch, const RunStep *step, Copiers *copiers) {
   Ir *ir = launch->ir;
   RunStep in_order = *step;
   in_order.order = ir_i64(ir, 0);
@@ -230,19 +230,19 @@ void carry_outputs(const Launch *launch, const RunStep *step, Carriers *carriers
       LLVMValueRef step_bytes = port_field(launch, output, ABI_OFFSET(launch->ir, port, step_bytes));
       port = index_add(ir, port, LLVMBuildMul(ir->builder, wide_times(ir, step->number, 1), step_bytes, ""));
     }
-    carry_argument(launch, &in_order, carriers, output, port);
+    copy_argument(launch, &in_order, copiers, output, port);
     end_if(ir, is_wanted);
   }
 }
 
 // Index rules
 
-static void check_rule(const Launch *launch, const RunStep *step, Carriers *carriers, const Argument *input,
+static void check_rule(const Launch *launch, const RunStep *step, Copiers *copiers, const Argument *input,
                        const IndexRule *rule, LLVMValueRef verdict) {
   Ir *ir = launch->ir;
   Box box = describe_box(input, rule);
   Visit visit =
-      begin_visit(launch, step, carriers, &box, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
+      begin_visit(launch, step, copiers, &box, port_field(launch, input, ABI_OFFSET(launch->ir, port, address)));
   LLVMValueRef value = ir_load_field(ir, ir_memory_type(ir, input->type), visit.in_port, 0);
   if (input->type == TYPE_BOOL)
     value = LLVMBuildIsNotNull(ir->builder, value, "");
@@ -268,12 +268,12 @@ LLVMValueRef check_inputs(const Launch *launch, const RunStep *step) {
     return ir_i32(ir, 0);
   LLVMValueRef verdict = ir_zeroed_local(ir, ir->i32);
   Branch is_asked = begin_if(ir, LLVMBuildIsNotNull(ir->builder, LOAD_RUN_FIELD(launch, ir->i32, check), ""));
-  Carriers block = {thread_number(ir, launch->threads), launch->threads, 0};
+  Copiers block = {thread_number(ir, launch->threads), launch->threads, 0};
   FOR_EACH (input, launch->routine->graph->inputs)
     FOR_EACH (rule, input->index_rules)
       check_rule(launch, step, &block, input, &rule, verdict);
   Reduction worst = {block.number, launch->threads, {launch->threads, 1}, OP_MIN, TYPE_I32};
-  LLVMBuildStore(ir->builder, reduce_over_crew(ir, worst, (LLVMValueRef[]){ir_read_local(ir, verdict)}, 1), verdict);
+  LLVMBuildStore(ir->builder, reduce_over_group(ir, worst, (LLVMValueRef[]){ir_read_local(ir, verdict)}, 1), verdict);
   end_if(ir, is_asked);
   return ir_read_local(ir, verdict);
 }

@@ -1,0 +1,194 @@
+// Persistent kernel: one block runs a whole routine, step after step, so that a small model pays for one launch.
+//
+//   before:  for each step: launch a; launch b; launch c
+//   after:   launch { load state; for each step: a; barrier; b; barrier; c; barrier; store state }
+//
+// As much as fits stays in shared memory meanwhile: the parameters first, as products read them most, then scratch,
+// then the optimizers' state.
+#include "schedule/horizontal_fusion.h"
+#include "target/nvptx/copy_in_out.h"
+
+enum { COPYING_CYCLES = 2000 }; // of a step, however small its arguments
+
+typedef enum { UNUSED, READ, WRITTEN } Usage;
+
+typedef struct {
+  const Schedule *schedule;
+  Addresses *addresses;
+  Usage *usage; // of each variable
+  int64_t run;  // the offset of its copy
+  int64_t bytes;
+} SharedPlan;
+
+// Shared memory
+
+static void note_usage(const SharedPlan *plan, const AccessList *accesses, Usage usage) {
+  FOR_EACH (access, *accesses)
+    if (access->buffer->space == SPACE_STATE && plan->usage[access->buffer->variable] < usage)
+      plan->usage[access->buffer->variable] = usage;
+}
+
+static void admit_variables(SharedPlan *plan, int64_t limit, bool with_moments) {
+  FOR_EACH (variable, plan->schedule->program->variables) {
+    int64_t bytes = footprint(plan->schedule->variables[variable->index]);
+    int64_t *offset = &plan->addresses->variables[variable->index];
+    bool is_moment = variable->role == ROLE_OPTIMIZER && bytes > BUFFER_ALIGNMENT;
+    if (plan->usage[variable->index] != UNUSED && is_moment == with_moments && plan->bytes + bytes <= limit) {
+      *offset = plan->bytes;
+      plan->bytes += bytes;
+    }
+  }
+}
+
+// The end of scratch holds the arguments and the smallest buffers, which suffer most from a long wait.
+static void admit_scratch(SharedPlan *plan, int64_t limit) {
+  Addresses *addresses = plan->addresses;
+  int64_t bytes = min_of(addresses->scratch_bytes, limit - plan->bytes);
+  addresses->shared_from = addresses->scratch_bytes - bytes;
+  addresses->shared_window = plan->bytes;
+  plan->bytes += bytes;
+}
+
+static SharedPlan plan_shared_memory(const Module *module, const Routine *routine, Addresses *addresses) {
+  Arena *arena = module->ir->arena;
+  int count = module->schedule->program->variables.count;
+  SharedPlan plan = {module->schedule, addresses, NEW_ARRAY(arena, Usage, count), check_bytes(PERSISTENT_THREADS), 0};
+  FOR_EACH_KERNEL (kernel, routine->steps) {
+    plan.run = max_of(plan.run, workspace_bytes(kernel, mapping_of(kernel)));
+    note_usage(&plan, &kernel->reads, READ);
+    note_usage(&plan, &kernel->writes, WRITTEN);
+  }
+  plan.bytes = round_up(plan.run + bytes_with_ports(module->ir, routine->graph), BUFFER_ALIGNMENT);
+  addresses->variables = NEW_ARRAY(arena, int64_t, count);
+  for (int i = 0; i < count; i++)
+    addresses->variables[i] = NONE;
+  admit_variables(&plan, module->gpu->shared_bytes, false);
+  admit_scratch(&plan, module->gpu->shared_bytes);
+  admit_variables(&plan, module->gpu->shared_bytes, true);
+  return plan;
+}
+
+typedef enum { IN, OUT } Direction;
+
+// Those that are used go in, and those that are written come out. Neighbours go as one.
+static void copy_variables(const Launch *launch, const SharedPlan *plan, Copiers *copiers, Direction direction) {
+  Usage least = direction == IN ? READ : WRITTEN;
+  Ir *ir = launch->ir;
+  const int64_t *offsets = plan->addresses->variables;
+  int count = plan->schedule->program->variables.count;
+  for (int first = 0, end = 0; first < count; first = (int)max_of(end, first + 1)) {
+    int64_t bytes = 0;
+    for (end = first;
+         end < count && plan->usage[end] >= least && offsets[end] != NONE && offsets[end] == offsets[first] + bytes;
+         end++)
+      bytes += footprint(plan->schedule->variables[end]);
+    if (!bytes)
+      continue;
+    LLVMValueRef home = ir_offset_bytes(ir, launch->state, plan->schedule->variables[first]->offset);
+    LLVMValueRef copy = ir_offset_bytes(ir, shared_memory(ir), offsets[first]);
+    copy_bytes(ir, copiers, direction == IN ? copy : home, direction == IN ? home : copy, bytes);
+  }
+}
+
+// Steps
+
+static Copiers whole_block(Ir *ir) { return (Copiers){thread_number(ir, PERSISTENT_THREADS), PERSISTENT_THREADS, 0}; }
+
+static void emit_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread) {
+  Emitter e = create_emitter(launch->ir, launch->module->schedule->processor, kernel);
+  e.rows = rows;
+  for (int i = 0; i < e.buffers.count; i++)
+    e.pointers[i] = ir_offset_bytes(launch->ir, buffer_address(launch, e.buffers.items[i]), e.origins[i]);
+  emit_gpu_kernel(&e, launch->threads, thread, NULL);
+  destroy_emitter(&e);
+}
+
+// Kernels that need no barrier go first, each on the warps after those of the one before, and so run side by side.
+static void emit_horizontal_group(Launch launch, HorizontalGroup group, LLVMValueRef rows) {
+  Ir *ir = launch.ir;
+  launch.state = fresh_pointer(ir, launch.state);
+  launch.scratch = fresh_pointer(ir, launch.scratch);
+  int taken = 0;
+  for (int with_barrier = 0; with_barrier < 2; with_barrier++)
+    FOR_EACH_KERNEL (kernel, group) {
+      if (needs_barrier(kernel, mapping_of(kernel)) != with_barrier)
+        continue;
+      LLVMValueRef thread = index_plus(ir, thread_number(ir, PERSISTENT_THREADS), PERSISTENT_THREADS - taken);
+      emit_kernel(&launch, kernel, rows, index_modulo(ir, thread, PERSISTENT_THREADS));
+      taken = (taken + mapping_of(kernel)->threads) % PERSISTENT_THREADS;
+    }
+  wait_for_block(ir);
+}
+
+// Every thread keeps the run's progress for itself, in these locals.
+typedef struct {
+  LLVMValueRef number, row, order, status;
+} Progress;
+
+static RunStep current_step(Ir *ir, const Progress *progress) {
+  return (RunStep){.number = ir_read_local(ir, progress->number),
+                   .row = ir_read_local(ir, progress->row),
+                   .order = ir_read_local(ir, progress->order)};
+}
+
+static void set_progress(Ir *ir, const Progress *progress, RunStep step, LLVMValueRef status) {
+  LLVMBuildStore(ir->builder, step.number, progress->number);
+  LLVMBuildStore(ir->builder, step.row, progress->row);
+  LLVMBuildStore(ir->builder, step.order, progress->order);
+  LLVMBuildStore(ir->builder, status, progress->status);
+}
+
+static void emit_step(const Launch *launch, const Progress *progress) {
+  Ir *ir = launch->ir;
+  RunStep step = current_step(ir, progress);
+  step.rows = count_rows(launch, &step);
+  Copiers copiers = whole_block(ir);
+  copy_in(launch, &step, &copiers);
+  LLVMValueRef verdict = check_inputs(launch, &step);
+  LLVMBuildStore(ir->builder, verdict, progress->status);
+  wait_for_block(ir);
+
+  Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
+  FOR_EACH_HORIZONTAL_GROUP (group, launch->routine)
+    emit_horizontal_group(*launch, group, step.rows);
+  copiers.number = whole_block(ir).number;
+  copy_out(launch, &step, &copiers);
+  set_progress(ir, progress, next_step(launch, &step), read_fault(launch));
+  end_if(ir, accepted);
+}
+
+Sequence emit_persistent(const Module *module, const Routine *routine, Addresses *addresses) {
+  Ir *ir = module->ir;
+  SharedPlan plan = plan_shared_memory(module, routine, addresses);
+  const char *name = arena_format(ir->arena, "%s_0", routine->graph->name);
+  Launch outside = begin_launch(module, routine, addresses, name, 1), launch = outside;
+
+  // The run may lie in the host's memory, so it is read just once.
+  launch.run = ir_offset_bytes(ir, shared_memory(ir), plan.run);
+  Copiers copiers = whole_block(ir);
+  copy_bytes(ir, &copiers, launch.run, outside.run, bytes_with_ports(ir, routine->graph));
+  copy_variables(&launch, &plan, &copiers, IN);
+  wait_for_block(ir);
+
+  Progress progress = {ir_local(ir, ir->i32), ir_local(ir, ir->i64), ir_local(ir, ir->i64), ir_local(ir, ir->i32)};
+  set_progress(ir, &progress, read_step(&launch), LOAD_RUN_FIELD(&launch, ir->i32, status));
+  Loop steps = begin_loop(ir, ir_read_local(ir, progress.number), LOAD_RUN_FIELD(&launch, ir->i32, end_step), 1);
+  Branch is_well = begin_if(ir, LLVMBuildIsNull(ir->builder, ir_read_local(ir, progress.status), ""));
+  emit_step(&launch, &progress);
+  end_if(ir, is_well);
+  end_loop(ir, &steps);
+
+  copiers = whole_block(ir);
+  copy_variables(&launch, &plan, &copiers, OUT);
+  Branch is_first = begin_if(ir, index_below(ir, copiers.number, 1));
+  RunStep last = current_step(ir, &progress);
+  write_step(&outside, &last, ir_read_local(ir, progress.status));
+  end_if(ir, is_first);
+  LLVMBuildRetVoid(ir->builder);
+
+  Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + COPYING_CYCLES};
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    sequence.cycles += (int64_t)mapping_of(kernel)->cycles;
+  PUSH(ir->arena, sequence.launches, (nncc_abi_launch){name, 1, PERSISTENT_THREADS, (int32_t)plan.bytes, 0});
+  return sequence;
+}
