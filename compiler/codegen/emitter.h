@@ -6,7 +6,11 @@
 #include "codegen/control.h"
 #include "schedule/kernel.h"
 
-enum { MAX_LANES = 16, MAX_WAYS = 4, MAX_PANELS = 2 };
+enum {
+  MAX_LANES = 16,        // elements in the widest vector of any target
+  MAX_WAYS = 4,          // independent accumulators of one reduction
+  MAX_ADDED_BUFFERS = 2, // that a target may add to an emitter's list, such as a packed copy of each operand
+};
 
 // The running results of a reduction. Several ways hide the latency of each step.
 typedef struct {

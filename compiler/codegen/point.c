@@ -36,12 +36,12 @@ Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel)
       add_literal(&e, value, (int64_t)value->node->as.random.stream);
       add_literal(&e, value, value->node->as.random.draw);
     }
-  e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count + MAX_PANELS);
+  e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count + MAX_ADDED_BUFFERS);
   for (int i = 0; i < e.buffers.count; i++) {
     const Buffer *buffer = e.buffers.items[i];
     e.origins[i] = first_use(&kernel->writes, buffer, first_use(&kernel->reads, buffer, INT64_MAX));
   }
-  e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count + MAX_PANELS);
+  e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count + MAX_ADDED_BUFFERS);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);
   return e;
 }

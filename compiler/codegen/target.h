@@ -20,11 +20,11 @@ typedef struct {
 
 typedef struct Target Target;
 struct Target {
-  const char *name;         // for -target
-  const char *default_cpus; // without -mcpu
-  bool can_be_tuned;
-  const Library *gemm_library; // that -gemm may name, or NULL
-  const void *isa;             // for hooks that several targets share
+  const char *name;                // for -target
+  const char *default_cpus;        // without -mcpu
+  const SearchSpace *search_space; // of -tune, or NULL
+  const Library *gemm_library;     // that -gemm may name, or NULL
+  const void *isa;                 // for hooks that several targets share
 
   // Reads the value of -mcpu. The best comes first, and none twice. A program that `multiplies_bf16` may get more.
   ProcessorList (*parse_cpus)(const Target *target, Arena *arena, const char *list, bool multiplies_bf16);

@@ -229,7 +229,7 @@ static void check_target(Arena *arena, const Options *options) {
   const Target *target = options->compile.target;
   if (options->compile.gemm == GEMM_LIBRARY && !target->gemm_library)
     fatal("-gemm openblas is for -target %s; %s computes its own products", host_target()->name, target->name);
-  if (options->tune && !target->can_be_tuned)
+  if (options->tune && !target->search_space)
     fatal("-tune is for -target %s; it does not time %s code", host_target()->name, target->name);
   if (options->compile.cpus)
     target->parse_cpus(target, arena, options->compile.cpus, false); // for its messages, before the model is compiled

@@ -16,18 +16,6 @@
 static const double PRODUCT_MARGIN = 0.02, FUNCTION_MARGIN = 0.01, LIBRARY_MARGIN = 0.05;
 
 typedef struct {
-  Knob knob;
-  int8_t value;
-} Setting;
-
-// Blocks depend on the tile, so they come after it.
-static const Setting tile_settings[] = {
-    {KNOB_WIDTH, 1}, {KNOB_WIDTH, 2}, {KNOB_WIDTH, 3}, {KNOB_HEIGHT, 1}, {KNOB_ROW_AXIS, 1}};
-static const Setting block_settings[] = {
-    {KNOB_BLOCKS, 1}, {KNOB_BLOCKS, 2}, {KNOB_PACK_VECTORS, 1}, {KNOB_PACK_ROWS, 1}, {KNOB_DEFER_EPILOGUE, 1}};
-static const Setting library_setting = {KNOB_LIBRARY, 1};
-
-typedef struct {
   const Tuning *tuning;
   const char *artifact;
   uint64_t schedule; // its hash
@@ -100,8 +88,8 @@ static void keep_if_better(Tuner *tuner, const Tuning *tuning, double margin) {
     tuner->best = candidate;
 }
 
-static void tune_layouts(Tuner *tuner) {
-  for (int preference = 0; preference < PREFERENCE_COUNT; preference++)
+static void tune_layouts(Tuner *tuner, int preference_count) {
+  for (int preference = 0; preference < preference_count; preference++)
     for (int8_t way = AVOID; way >= FAVOUR && !tuner->best.tuning->preferences[preference]; way--) {
       Tuning *tuning = copy_best(tuner);
       tuning->preferences[preference] = way;
@@ -109,13 +97,13 @@ static void tune_layouts(Tuner *tuner) {
     }
 }
 
-static void tune_products(Tuner *tuner, const Setting *settings, int setting_count, double margin) {
+static void tune_products(Tuner *tuner, TuningRound round, double margin) {
   Tuning *mixture = copy_best(tuner);
   double *gains = NEW_ARRAY(tuner->arena, double, mixture->product_count);
-  for (int s = 0; s < setting_count; s++) {
+  for (int s = 0; s < round.count; s++) {
     Tuning *tuning = copy_best(tuner);
     for (int p = 0; p < tuning->product_count; p++)
-      tuning->products[p].knobs[settings[s].knob] = settings[s].value;
+      tuning->products[p].knobs[round.settings[s].knob] = round.settings[s].rank;
     Candidate candidate = build_if_new(tuner, tuning);
     if (!candidate.artifact)
       continue;
@@ -152,12 +140,13 @@ static Finding search(const Job *job, const Program *program) {
   untuned.tuning = blank;
   tuner.best = untuned;
 
-  tune_layouts(&tuner);
-  tune_products(&tuner, tile_settings, COUNT_OF(tile_settings), FUNCTION_MARGIN);
-  tune_products(&tuner, block_settings, COUNT_OF(block_settings), FUNCTION_MARGIN);
+  const SearchSpace *space = job->options.compile.target->search_space;
+  tune_layouts(&tuner, space->preference_count);
+  for (int round = 0; round < space->round_count; round++)
+    tune_products(&tuner, space->rounds[round], FUNCTION_MARGIN);
   const Library *library = job->options.compile.target->gemm_library;
   if (library && job->options.compile.gemm == GEMM_AUTO && can_link(job->arena, library, job->scratch))
-    tune_products(&tuner, &library_setting, 1, LIBRARY_MARGIN);
+    tune_products(&tuner, (TuningRound){&space->use_library, 1}, LIBRARY_MARGIN);
 
   // Among so many races, luck wins some. It does not win this one too.
   RatioList gains = {0};

@@ -9,7 +9,9 @@ typedef struct {
   const char *summary; // of what it gained
 } Finding;
 
-static inline size_t tuning_bytes(int product_count) { return sizeof(Tuning) + (size_t)product_count * sizeof(Tweak); }
+static inline size_t tuning_bytes(int product_count) {
+  return sizeof(Tuning) + (size_t)product_count * sizeof(ProductTuning);
+}
 
 // Stands for this processor, the threads that an instance would have, this build of nncc, the program and its flags.
 uint64_t tuning_key(const Program *program, const CompileOptions *options);

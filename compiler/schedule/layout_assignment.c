@@ -49,14 +49,14 @@ struct Choice {
 typedef struct {
   Arena *arena;
   const Processor *processor;
-  double slants[PREFERENCE_COUNT];
+  double slants[MAX_PREFERENCES];
   Site *sites; // by the buffer's id
   LIST(Choice *) choices;
   int chain;
 } Search;
 
 // What -tune makes a cost count for.
-static double choose_slant(Chooser *chooser, LayoutPreference preference) {
+static double choose_slant(Chooser *chooser, int preference) {
   double factor = preference == PREFERENCE_TRANSPOSITIONS ? TRANSPOSITION_SLANT : PLAN_SLANT;
   const double slants[] = {[NO_PREFERENCE] = 1, [FAVOUR] = 1 / factor, [AVOID] = factor};
   return slants[choose_in_order(chooser, preference_decision(preference), COUNT_OF(slants))];
@@ -238,7 +238,7 @@ void assign_layouts(Schedule *schedule) {
   Arena *arena = arena_create();
   Search search = {
       .arena = arena, .processor = schedule->processor, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
-  for (LayoutPreference preference = 0; preference < PREFERENCE_COUNT; preference++)
+  for (int preference = 0; preference < MAX_PREFERENCES; preference++)
     search.slants[preference] = choose_slant(schedule->processor->chooser, preference);
   FOR_EACH (buffer, schedule->buffers) {
     search.sites[buffer->id] = (Site){.buffer = buffer, .wide = wide_dims(&buffer->shape)};

@@ -1,53 +1,55 @@
-// Where -tune departs from the cost model. Every setting gives right results, and 0 leaves the choice to the model.
-// A setting is a rank: how many of the candidates that the model prefers are passed over.
+// Autotuning: where -tune departs from the cost model. A setting is a rank among the candidates of one choice: 0 takes
+// the cost model's favourite, 1 the runner-up, and so on. Every setting gives right results.
 #ifndef NNCC_SCHEDULE_TUNING_H
 #define NNCC_SCHEDULE_TUNING_H
 
 #include "support/choice.h"
 
-// Things that the search for layouts can be made to favour or avoid, throughout the program.
-typedef enum {
-  PREFERENCE_TRANSPOSITIONS,
-  PREFERENCE_DOT_PRODUCTS,
-  PREFERENCE_TRANSPOSED_TILES,
-  PREFERENCE_BATCH_IN_LANES,
-  PREFERENCE_COUNT
-} LayoutPreference;
+// A preference makes layout assignment favour or avoid something, throughout the program. The first is for the
+// transpositions between kernels; a target numbers the others, and marks its plans with them.
+enum { PREFERENCE_TRANSPOSITIONS, FIRST_TARGET_PREFERENCE, MAX_PREFERENCES = 4 };
 enum { NO_PREFERENCE, FAVOUR, AVOID };
 
-// Of one product.
-typedef enum {
-  KNOB_WIDTH,        // how many of the best tile widths to pass over
-  KNOB_HEIGHT,       // 1: the best tile with another number of rows
-  KNOB_ROW_AXIS,     // 1: the best tile with its rows along another axis
-  KNOB_BLOCKS,       // 1: twice as large; 2: half
-  KNOB_PACK_VECTORS, // 1: the opposite of what the model says, as for the next two
-  KNOB_PACK_ROWS,
-  KNOB_DEFER_EPILOGUE,
-  KNOB_LIBRARY, // 1: leave it to the target's library
-  KNOB_COUNT,
-} Knob;
+// A knob is one of the choices that a target makes for each product. The target numbers them.
+enum { MAX_KNOBS = 8 };
 
 typedef struct {
-  int8_t knobs[KNOB_COUNT];
-} Tweak;
+  int8_t knobs[MAX_KNOBS];
+} ProductTuning;
 
 enum { MAX_CPU_NAME = 32 };
 
 // It holds no pointer, and so can be copied and stored as bytes.
 typedef struct {
-  char cpu[MAX_CPU_NAME]; // code for any other is not tuned
-  int8_t preferences[PREFERENCE_COUNT];
+  char cpu[MAX_CPU_NAME]; // the value of -mcpu that it is for; code for any other is not tuned
+  int8_t preferences[MAX_PREFERENCES];
   int product_count;
-  Tweak products[]; // in the order of the functions and their kernels
+  ProductTuning products[]; // in the order of the functions and their kernels
 } Tuning;
+
+typedef struct {
+  int knob;
+  int8_t rank;
+} Setting;
+
+// Settings that compete: each product keeps at most one of them.
+typedef struct {
+  const Setting *settings;
+  int count;
+} TuningRound;
+
+// What -tune tries on a target.
+typedef struct {
+  int preference_count;
+  const TuningRound *rounds; // each starts from the winner of the one before
+  int round_count;
+  Setting use_library; // tried last, if the target has a library for products
+} SearchSpace;
 
 enum { NO_PRODUCT = -1, WHOLE_PROGRAM = -2 }; // the sites of decisions, besides the numbers of products
 
-static inline Decision knob_decision(Knob knob, int product) { return (Decision){(int)knob, product}; }
-static inline Decision preference_decision(LayoutPreference preference) {
-  return (Decision){(int)preference, WHOLE_PROGRAM};
-}
+static inline Decision knob_decision(int knob, int product) { return (Decision){knob, product}; }
+static inline Decision preference_decision(int preference) { return (Decision){preference, WHOLE_PROGRAM}; }
 
 Chooser *tuned_chooser(Arena *arena, const Tuning *tuning);
 

@@ -178,7 +178,7 @@ typedef struct {
 } nncc_abi_sequence;
 
 typedef struct {
-  const char *ptx;
+  const char *assembly;                      // PTX
   int32_t capability;                        // the least compute capability: 80 for 8.0
   int32_t driver;                            // the least cuDriverGetVersion
   const nncc_abi_sequence *initialize;       // takes a run of one step, with no ports

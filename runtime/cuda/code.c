@@ -11,7 +11,7 @@ static nncc_status load_module(nncc_model *model) {
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void *values[] = {log, (void *)LOG_BYTES}; // NOLINT(performance-no-int-to-ptr): the driver takes numbers so
   CUmodule module = NULL;
-  nncc_status status = CUDA(cuModuleLoadDataEx, &module, model->variant->device->ptx, 2, options, values);
+  nncc_status status = CUDA(cuModuleLoadDataEx, &module, model->variant->device->assembly, 2, options, values);
   if (status == NNCC_OK)
     gpu_of(model)->code.module = module;
   else

@@ -4,6 +4,7 @@
 #include "models.h"
 #include "support/compiled.h"
 #include "support/shell.h"
+#include "target/cpu/knobs.h"
 
 #include <stdlib.h>
 

@@ -98,7 +98,7 @@ START_TEST(a_senseless_description_is_refused_before_the_driver_is_asked) {
   for (int t = 0; t < COUNT_OF(tallies); t++)
     tallies[t] = any_tally();
   tallies[0]->toy->variant.device = NULL;
-  tallies[1]->code.ptx = NULL;
+  tallies[1]->code.assembly = NULL;
   tallies[2]->code.initialize = NULL;
   tallies[3]->sequence.launch_count = 0;
   tallies[4]->sequence.loops = true;
@@ -115,7 +115,8 @@ START_TEST(damaged_ptx_comes_with_the_assemblers_log) {
   Tally *tally = any_tally();
   tally->launches[1].kernel = "absent";
   expect_refused(try_create(tally, 0), NNCC_ERROR_FORMAT, "toy is damaged: its PTX has no kernel absent");
-  tally->code.ptx = arena_format(test_arena(), "%s.visible .entry odd() { frobnicate.b32; }\n", tally->code.ptx);
+  tally->code.assembly =
+      arena_format(test_arena(), "%s.visible .entry odd() { frobnicate.b32; }\n", tally->code.assembly);
   expect_refused(try_create(tally, 0), NNCC_ERROR_FORMAT, "(CUDA_ERROR_INVALID_PTX), loading toy for sm_80: ");
   expect_contains(nncc_error(), "frobnicate");
   excuse_violations();

@@ -1,6 +1,7 @@
 // The three policies behind choose_among.
 #include "driver/tuning_cache.h"
 #include "support/shell.h"
+#include "target/cpu/knobs.h"
 
 #include <math.h>
 

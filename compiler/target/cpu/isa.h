@@ -5,6 +5,7 @@
 
 #include "codegen/ir.h"
 #include "schedule/schedule.h"
+#include "target/cpu/knobs.h"
 
 typedef struct Isa Isa;
 

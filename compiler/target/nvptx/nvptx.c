@@ -80,7 +80,7 @@ static LLVMValueRef describe_device_code(Ir *ir, const Variant *variant) {
   for (int i = 0; i < program->functions.count; i++)
     PUSH(ir->arena, sequences, describe_sequence(ir, &code->sequences[i]));
   return RECORD(
-      ir, device_code, FIELD(ptx, abi_text(ir, code->text)),
+      ir, device_code, FIELD(assembly, abi_text(ir, code->text)),
       INTEGER(capability, gpu_of(variant->schedule->processor)->capability), INTEGER(driver, LEAST_DRIVER),
       FIELD(initialize, describe_sequence(ir, &code->sequences[sequences.count])),
       FIELD(sequences, abi_pointers(ir, sequences)),

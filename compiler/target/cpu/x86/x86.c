@@ -125,7 +125,7 @@ static const Backend backend = {.initialize = initialize_llvm,
 
 const Target x86_target = {.name = "x86",
                            .default_cpus = "native",
-                           .can_be_tuned = true,
+                           .search_space = &cpu_search_space,
                            .gemm_library = &openblas,
                            .isa = &x86_isa,
                            .parse_cpus = parse_cpu_processors,
