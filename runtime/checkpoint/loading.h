@@ -72,6 +72,12 @@ static inline nncc_status lack_memory_to_load(const Load *load) {
 #define ALLOCATE(load, pointer, bytes)                                                                                 \
   TRY(((pointer) = heap_allocate(&(load)->heap, bytes)) ? NNCC_OK : lack_memory_to_load(load))
 
+// loading.c
+
+nncc_status print_text(Load *load, const char **text, const char *format, ...) __attribute__((format(printf, 3, 4)));
+bool is_skipped(const Load *load, const char *name);
+bool is_unused(const Load *load, const Key *key);
+
 // sources.c. close_sources must follow, even if these fail.
 
 nncc_status add_file(Load *load, const char *path, int order);
@@ -79,7 +85,6 @@ nncc_status add_memory(Load *load, const void *data, size_t bytes);
 void close_sources(const Load *load);
 
 nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t bytes);
-nncc_status print_text(Load *load, const char **text, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 // shards.c
 
@@ -92,7 +97,6 @@ nncc_status list_keys(Load *load, Source *source);
 // matching.c
 
 nncc_status match_keys(Load *load);
-bool is_skipped(const Load *load, const char *name);
 
 // mirrors.c
 
@@ -100,7 +104,6 @@ void join_mirrors(const Load *load, const Source *source); // into families, onc
 
 // report.c
 
-bool is_unused(const Load *load, const Key *key);
 nncc_status report_match(Load *load); // writes the instance's report, and refuses what the flags do not allow
 
 #endif

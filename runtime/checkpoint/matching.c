@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-bool is_skipped(const Load *load, const char *name) {
-  return load->options.skip && glob_matches(load->options.skip, name);
-}
-
 // A moment is renamed along with its parameter.
 static nncc_status rename_moment(Load *load, Key *key) {
   const char *start = key->stored_name + key->optimizer_length + 1, *end = strrchr(start, '.');

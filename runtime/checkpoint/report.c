@@ -1,5 +1,4 @@
 // Says what a load would leave missing and unused, and whether that is the mark of a wrong file.
-#include "common/globs.h"
 #include "core/variables.h"
 #include "loading.h"
 
@@ -12,19 +11,6 @@ static bool is_missing(const Load *load, int index) {
   const nncc_tensor_info *variable = load->model->info.variables[index];
   return !load->chosen[index] && is_weight(variable) && !variable->optional && !variable->follows &&
          !is_skipped(load, variable->name);
-}
-
-static bool is_ignored(const nncc_program *program, const char *name) {
-  for (int g = 0; g < program->ignored_key_count; g++)
-    if (glob_matches(program->ignored_keys[g], name))
-      return true;
-  return false;
-}
-
-// An alias is no tensor of its own.
-bool is_unused(const Load *load, const Key *key) {
-  return key->kind == KEY_WEIGHT && key->stored_name == key->tensor->name && !key->is_passed_over &&
-         !key->family->is_family_used && !is_ignored(load->model->program, key->name);
 }
 
 static nncc_status write_report(const Load *load, nncc_load_report *report, Heap *heap) {

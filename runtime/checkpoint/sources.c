@@ -6,25 +6,7 @@
 #include "notes.h"
 #include "optimizers.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-nncc_status print_text(Load *load, const char **text, const char *format, ...) {
-  va_list values, again;
-  va_start(values, format);
-  va_copy(again, values);
-  size_t bytes = vsnprintf(NULL, 0, format, values) + 1;
-  char *memory = heap_allocate(&load->heap, bytes);
-  if (memory)
-    vsnprintf(memory, bytes, format, again);
-  va_end(again);
-  va_end(values);
-  if (!memory)
-    return lack_memory_to_load(load);
-  *text = memory;
-  return NNCC_OK;
-}
 
 nncc_status read_at(const Source *source, uint64_t offset, void *data, size_t bytes) {
   if (source->memory) {

@@ -10,14 +10,6 @@
 #include "step.h"
 #include "supplied.h"
 
-#include <inttypes.h>
-
-nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant) {
-  return FAIL(NNCC_ERROR_RESOURCE,
-              "out of memory for an instance of %s, with %" PRId64 " bytes of state and %" PRId64 " of scratch",
-              program->name, variant->state_bytes, variant->scratch_bytes);
-}
-
 static bool allocate_parts(nncc_model *model) {
   Heap *heap = &model->heap;
   if (!list_program(model))

@@ -3,6 +3,9 @@
 #define NNCC_RUNTIME_CORE_INSTANCE_H
 
 #include "parts.h"
+#include "platform/error.h"
+
+#include <inttypes.h>
 
 // What checkpoints keep with an instance.
 typedef struct {
@@ -45,6 +48,10 @@ static inline nncc_status ensure_fresh_copies(nncc_model *model) {
 }
 
 // Says that the host has no memory for the instance.
-nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant);
+static inline nncc_status out_of_memory(const nncc_program *program, const nncc_abi_variant *variant) {
+  return FAIL(NNCC_ERROR_RESOURCE,
+              "out of memory for an instance of %s, with %" PRId64 " bytes of state and %" PRId64 " of scratch",
+              program->name, variant->state_bytes, variant->scratch_bytes);
+}
 
 #endif
