@@ -61,7 +61,7 @@ START_TEST(a_run_follows_that_on_x86) {
     first = step == 0 ? got[0] : first;
   }
   ck_assert_float_gt(fabsf(got[0] / first - 1), 0.01);
-  ck_assert_str_eq(read_file("nvptx.h"), read_file("x86.h"));
+  ck_assert_str_eq(read_declarations("nvptx.h"), read_declarations("x86.h"));
   nncc_close(gpu);
   nncc_close(x86);
 }

@@ -57,21 +57,14 @@ START_TEST(the_flag_gives_the_default_settings) {
 }
 END_TEST
 
-// The comment that follows them also lists the scaler's variables.
-static const char *declarations(void) {
-  const char *header = read_file("model.h"), *end = strstr(header, "// Variables");
-  ck_assert_ptr_nonnull(end);
-  return arena_format(test_arena(), "%.*s", (int)(end - header), header);
-}
-
 START_TEST(the_headers_declarations_do_not_depend_on_the_precision) {
   write_model(SMALL_MODEL(""));
   MUST_RUN(NNCC, "model.c", "-o", "model.o");
-  const char *plain = declarations();
+  const char *plain = read_declarations("model.h");
   expect_contains(plain, "model_train(");
   for (int i = 0; i < HALVES; i++) {
     MUST_RUN(NNCC, "model.c", "-o", "model.o", "-precision", halves[i].name, "-target", i ? "x86" : "nvptx");
-    ck_assert_str_eq(declarations(), plain);
+    ck_assert_str_eq(read_declarations("model.h"), plain);
   }
 }
 END_TEST

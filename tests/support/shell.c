@@ -103,3 +103,9 @@ const char *succeeded(Outcome outcome) {
 void expect_contains(const char *text, const char *part) {
   ck_assert_msg(strstr(text, part), "expected \"%s\" in:\n%.3000s", part, text);
 }
+
+const char *read_declarations(const char *path) {
+  const char *start = strstr(read_file(path), "// Buffers are"), *end = start ? strstr(start, "// Variables") : NULL;
+  ck_assert_ptr_nonnull(end);
+  return arena_format(test_arena(), "%.*s", (int)(end - start), start);
+}

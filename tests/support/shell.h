@@ -24,6 +24,9 @@ Arena *test_arena(void);
 void write_file(const char *path, const char *text);
 const char *read_file(const char *path);
 
+// The functions of a generated header, without the sizes of memory before them and the list of variables after.
+const char *read_declarations(const char *path);
+
 typedef struct {
   int status; // 128 + N after signal N
   const char *out, *err;
