@@ -1,4 +1,10 @@
-// Two sweeps over the graph's list: forward to find the nodes that depend on a wanted one, back to apply their rules.
+// Reverse-mode automatic differentiation: appends the nodes of a gradient to the graph.
+//
+//   before:  t = w * x;   y = exp(t)
+//   after:   the same, and   dy = 1;   dt = dy * y;   dw = dt * x
+//
+// It makes two sweeps over the graph's list: forward, to find the nodes that depend on one whose gradient is wanted
+// (activity analysis), and backward, to apply their rules.
 #include "autodiff/autodiff.h"
 
 #include "autodiff/custom.h"
@@ -8,14 +14,14 @@
 
 #include <assert.h>
 
-static bool leads_through(const bool *leads, const Node *node, int operand) {
-  return leads[node->operands[operand]->id] && passes_gradient(node, operand);
+static bool is_active_operand(const bool *active, const Node *node, int operand) {
+  return active[node->operands[operand]->id] && passes_gradient(node, operand);
 }
 
-static bool leads_by_custom_gradient(const bool *leads, const Node *node) {
+static bool has_active_custom_input(const bool *active, const Node *node) {
   const CustomGradient *custom = custom_gradient_of(node);
   for (int i = 0; custom && i < custom->count; i++)
-    if (custom->gradients[i] && leads[custom->inputs[i]->id])
+    if (custom->gradients[i] && active[custom->inputs[i]->id])
       return true;
   return false;
 }
@@ -28,17 +34,17 @@ static int earliest_id(const Graph *graph, int count, Node *const *nodes) {
 }
 
 // Marks each node from which a gradient could flow to one of `wrt`.
-static bool *find_leading(Arena *arena, const Graph *graph, int count, Node *const *wrt) {
-  bool *leads = NEW_ARRAY(arena, bool, graph->nodes.count);
+static bool *find_active(Arena *arena, const Graph *graph, int count, Node *const *wrt) {
+  bool *active = NEW_ARRAY(arena, bool, graph->nodes.count);
   for (int i = 0; i < count; i++)
-    leads[wrt[i]->id] = is_float(wrt[i]->type);
+    active[wrt[i]->id] = is_float(wrt[i]->type);
   for (int id = earliest_id(graph, count, wrt); id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
-    leads[node->id] |= leads_by_custom_gradient(leads, node);
+    active[node->id] |= has_active_custom_input(active, node);
     for (int i = 0; i < node->operand_count; i++)
-      leads[node->id] |= leads_through(leads, node, i);
+      active[node->id] |= is_active_operand(active, node, i);
   }
-  return leads;
+  return active;
 }
 
 static void note_rounded_factors(const Node *node, Node **rounding_of) {
@@ -52,7 +58,7 @@ typedef struct {
   Graph *graph;
   Arena *arena;
   Node *scale; // of the loss, or NULL
-  const bool *leads;
+  const bool *active;
   Node **gradient_of, **rounding_of;
   SliceGradients *slices_of; // not yet in gradient_of
 } Sweep;
@@ -67,7 +73,7 @@ static void pass_by_rule(const Sweep *sweep, Node *node) {
   Node *rounding = sweep->rounding_of[node->id], *upstream = sweep->gradient_of[node->id];
   Reversal reversal = {.graph = sweep->graph, .node = node, .result = rounding ? rounding : node, .upstream = upstream};
   for (int i = 0; i < node->operand_count; i++) {
-    if (!leads_through(sweep->leads, node, i))
+    if (!is_active_operand(sweep->active, node, i))
       continue;
     if (node->op == OP_SLICE)
       PUSH(sweep->arena, sweep->slices_of[node->operands[i]->id], (SliceGradient){node, upstream});
@@ -87,7 +93,7 @@ static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
   Node *upstream = with_scale(sweep->graph, OP_DIV, sweep->gradient_of[node->id], scale);
   Node **gradients = apply_custom_gradient(sweep->graph, sweep->arena, custom, upstream);
   for (int i = 0; i < custom->count; i++)
-    if (gradients[i] && sweep->leads[custom->inputs[i]->id])
+    if (gradients[i] && sweep->active[custom->inputs[i]->id])
       contribute(sweep, custom->inputs[i], with_scale(sweep->graph, OP_MUL, gradients[i], scale));
 }
 
@@ -98,7 +104,7 @@ static void pass_back(const Sweep *sweep, Node *node) {
     return;
   sweep->graph->source = node->source;
   note_rounded_factors(node, sweep->rounding_of);
-  if (leads_by_custom_gradient(sweep->leads, node))
+  if (has_active_custom_input(sweep->active, node))
     pass_by_custom_gradient(sweep, node);
   else
     pass_by_rule(sweep, node);
@@ -112,13 +118,13 @@ static void sweep_back(Graph *graph, Node *result, Node *upstream, Node *scale, 
   Sweep sweep = {.graph = graph,
                  .arena = arena,
                  .scale = scale,
-                 .leads = find_leading(arena, graph, count, wrt),
+                 .active = find_active(arena, graph, count, wrt),
                  .gradient_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
                  .rounding_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
                  .slices_of = NEW_ARRAY(arena, SliceGradients, graph->nodes.count)};
   Source caller = graph->source;
 
-  if (sweep.leads[result->id])
+  if (sweep.active[result->id])
     sweep.gradient_of[result->id] = upstream ? upstream : build_number_like(graph, result, 1);
   for (int id = result->id, earliest = earliest_id(graph, count, wrt); id >= earliest; id--)
     pass_back(&sweep, graph->nodes.items[id]);

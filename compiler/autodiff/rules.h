@@ -1,4 +1,4 @@
-// The reverse rule of each primitive.
+// The reverse rule, or vector-Jacobian product, of each primitive.
 #ifndef NNCC_AUTODIFF_RULES_H
 #define NNCC_AUTODIFF_RULES_H
 

@@ -1,5 +1,8 @@
 // The gradient of a tensor's slices. Those that do not overlap are joined in one concatenation, so that splitting a
 // tensor into n parts costs one pass over it on the way back, and not n.
+//
+//   forward:   a = x[0:2];   b = x[4:6]
+//   backward:  dx = concat(da, zeros, db)      and not pad(da) + pad(db)
 #ifndef NNCC_AUTODIFF_SLICES_H
 #define NNCC_AUTODIFF_SLICES_H
 

@@ -16,7 +16,7 @@ void end_if(Ir *ir, Branch branch);
 typedef struct {
   LLVMValueRef index, end;
   int64_t step;
-  LLVMBasicBlockRef body; // NULL if there is just one turn
+  LLVMBasicBlockRef body; // NULL if there is just one iteration
   Branch guard;
 } Loop;
 

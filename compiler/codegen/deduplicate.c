@@ -1,54 +1,54 @@
-// A function is spelt as a list of words. LLVM makes each type, constant and attribute once, so its address stands for
-// it. A parameter, block or instruction is known by its place in the function.
+// A function is serialized to a list of words, which is its key in a map. LLVM makes each type, constant and attribute
+// once, so its address stands for it. A parameter, block or instruction is known by its place in the function.
 #include "codegen/deduplicate.h"
 
 typedef struct {
   Arena *arena;
   Map places;
   LIST(uintptr_t) words;
-} Spelling;
+} Key;
 
-static void say(Spelling *s, uintptr_t word) { PUSH(s->arena, s->words, word); }
-static void say_address(Spelling *s, const void *address) { say(s, (uintptr_t)address); }
+static void add_word(Key *key, uintptr_t word) { PUSH(key->arena, key->words, word); }
+static void add_address(Key *key, const void *address) { add_word(key, (uintptr_t)address); }
 
 // A phi or a branch may mention a value before it is defined, so places go by the first mention.
-static void say_value(Spelling *s, LLVMValueRef value) {
+static void add_value(Key *key, LLVMValueRef value) {
   if (!LLVMIsAInstruction(value) && !LLVMIsAArgument(value) && !LLVMValueIsBasicBlock(value)) {
-    say_address(s, value);
+    add_address(key, value);
     return;
   }
-  int place = map_number(s->arena, &s->places, (void *)&value, sizeof(LLVMValueRef));
-  say(s, 2 * (uintptr_t)place + 1); // odd, unlike an address
+  int place = map_number(key->arena, &key->places, (void *)&value, sizeof(LLVMValueRef));
+  add_word(key, 2 * (uintptr_t)place + 1); // odd, unlike an address
 }
 
 // Of a function or a call.
-static void say_attributes(Spelling *s, LLVMValueRef owner, unsigned parameters) {
+static void add_attributes(Key *key, LLVMValueRef owner, unsigned parameters) {
   bool is_call = LLVMIsACallInst(owner);
   for (int i = LLVMAttributeFunctionIndex; i <= (int)parameters; i++) {
     LLVMAttributeIndex place = (LLVMAttributeIndex)i;
     unsigned count = (is_call ? LLVMGetCallSiteAttributeCount : LLVMGetAttributeCountAtIndex)(owner, place);
-    LLVMAttributeRef *attributes = NEW_ARRAY(s->arena, LLVMAttributeRef, count);
+    LLVMAttributeRef *attributes = NEW_ARRAY(key->arena, LLVMAttributeRef, count);
     (is_call ? LLVMGetCallSiteAttributes : LLVMGetAttributesAtIndex)(owner, place, attributes);
-    say(s, count);
+    add_word(key, count);
     for (unsigned a = 0; a < count; a++)
-      say_address(s, attributes[a]);
+      add_address(key, attributes[a]);
   }
 }
 
-static void say_metadata(Spelling *s, LLVMValueRef instruction) {
+static void add_metadata(Key *key, LLVMValueRef instruction) {
   size_t count = 0;
   LLVMValueMetadataEntry *entries =
       LLVMHasMetadata(instruction) ? LLVMInstructionGetAllMetadataOtherThanDebugLoc(instruction, &count) : NULL;
-  say(s, count);
+  add_word(key, count);
   for (unsigned i = 0; i < count; i++) {
-    say(s, LLVMValueMetadataEntriesGetKind(entries, i));
-    say_address(s, LLVMValueMetadataEntriesGetMetadata(entries, i));
+    add_word(key, LLVMValueMetadataEntriesGetKind(entries, i));
+    add_address(key, LLVMValueMetadataEntriesGetMetadata(entries, i));
   }
   LLVMDisposeValueMetadataEntries(entries);
 }
 
 // What an instruction holds apart from its type and operands.
-static void say_details(Spelling *s, LLVMValueRef instruction) {
+static void add_details(Key *key, LLVMValueRef instruction) {
   switch (LLVMGetInstructionOpcode(instruction)) {
   case LLVMRet:
   case LLVMBr:
@@ -82,91 +82,91 @@ static void say_details(Spelling *s, LLVMValueRef instruction) {
   case LLVMMul:
   case LLVMShl:
   case LLVMTrunc:
-    say(s, (uintptr_t)LLVMGetNUW(instruction));
-    say(s, (uintptr_t)LLVMGetNSW(instruction));
+    add_word(key, (uintptr_t)LLVMGetNUW(instruction));
+    add_word(key, (uintptr_t)LLVMGetNSW(instruction));
     break;
   case LLVMUDiv:
   case LLVMSDiv:
   case LLVMLShr:
-  case LLVMAShr: say(s, (uintptr_t)LLVMGetExact(instruction)); break;
-  case LLVMOr: say(s, (uintptr_t)LLVMGetIsDisjoint(instruction)); break;
+  case LLVMAShr: add_word(key, (uintptr_t)LLVMGetExact(instruction)); break;
+  case LLVMOr: add_word(key, (uintptr_t)LLVMGetIsDisjoint(instruction)); break;
   case LLVMZExt:
-  case LLVMUIToFP: say(s, (uintptr_t)LLVMGetNNeg(instruction)); break;
-  case LLVMICmp: say(s, LLVMGetICmpPredicate(instruction)); break;
-  case LLVMFCmp: say(s, LLVMGetFCmpPredicate(instruction)); break;
+  case LLVMUIToFP: add_word(key, (uintptr_t)LLVMGetNNeg(instruction)); break;
+  case LLVMICmp: add_word(key, LLVMGetICmpPredicate(instruction)); break;
+  case LLVMFCmp: add_word(key, LLVMGetFCmpPredicate(instruction)); break;
   case LLVMAlloca:
-    say_address(s, LLVMGetAllocatedType(instruction));
-    say(s, LLVMGetAlignment(instruction));
+    add_address(key, LLVMGetAllocatedType(instruction));
+    add_word(key, LLVMGetAlignment(instruction));
     break;
   case LLVMLoad:
   case LLVMStore:
-    say(s, LLVMGetAlignment(instruction));
-    say(s, (uintptr_t)LLVMGetVolatile(instruction));
-    say(s, LLVMGetOrdering(instruction));
+    add_word(key, LLVMGetAlignment(instruction));
+    add_word(key, (uintptr_t)LLVMGetVolatile(instruction));
+    add_word(key, LLVMGetOrdering(instruction));
     break;
   case LLVMGetElementPtr:
-    say_address(s, LLVMGetGEPSourceElementType(instruction));
-    say(s, LLVMGEPGetNoWrapFlags(instruction));
+    add_address(key, LLVMGetGEPSourceElementType(instruction));
+    add_word(key, LLVMGEPGetNoWrapFlags(instruction));
     break;
   case LLVMPHI:
     for (unsigned i = 0; i < LLVMCountIncoming(instruction); i++)
-      say_value(s, LLVMBasicBlockAsValue(LLVMGetIncomingBlock(instruction, i)));
+      add_value(key, LLVMBasicBlockAsValue(LLVMGetIncomingBlock(instruction, i)));
     break;
   case LLVMShuffleVector:
     for (unsigned i = 0; i < LLVMGetNumMaskElements(instruction); i++)
-      say(s, (uintptr_t)LLVMGetMaskValue(instruction, i));
+      add_word(key, (uintptr_t)LLVMGetMaskValue(instruction, i));
     break;
   case LLVMExtractValue:
   case LLVMInsertValue:
-    say(s, LLVMGetNumIndices(instruction));
+    add_word(key, LLVMGetNumIndices(instruction));
     for (unsigned i = 0; i < LLVMGetNumIndices(instruction); i++)
-      say(s, LLVMGetIndices(instruction)[i]);
+      add_word(key, LLVMGetIndices(instruction)[i]);
     break;
   case LLVMCall:
-    say_address(s, LLVMGetCalledFunctionType(instruction));
-    say(s, LLVMGetInstructionCallConv(instruction));
-    say_attributes(s, instruction, LLVMGetNumArgOperands(instruction));
+    add_address(key, LLVMGetCalledFunctionType(instruction));
+    add_word(key, LLVMGetInstructionCallConv(instruction));
+    add_attributes(key, instruction, LLVMGetNumArgOperands(instruction));
     break;
-  default: say_address(s, instruction); // its details are unknown, so it equals no other
+  default: add_address(key, instruction); // its details are unknown, so it equals no other
   }
 }
 
-static void say_instruction(Spelling *s, LLVMValueRef instruction) {
+static void add_instruction(Key *key, LLVMValueRef instruction) {
   int operands = LLVMGetNumOperands(instruction);
-  say_value(s, instruction);
-  say(s, LLVMGetInstructionOpcode(instruction));
-  say_address(s, LLVMTypeOf(instruction));
-  say(s, (uintptr_t)operands);
+  add_value(key, instruction);
+  add_word(key, LLVMGetInstructionOpcode(instruction));
+  add_address(key, LLVMTypeOf(instruction));
+  add_word(key, (uintptr_t)operands);
   for (int i = 0; i < operands; i++)
-    say_value(s, LLVMGetOperand(instruction, (unsigned)i));
-  say(s, LLVMCanValueUseFastMathFlags(instruction) ? LLVMGetFastMathFlags(instruction) : 0);
-  say_metadata(s, instruction);
-  say_details(s, instruction);
+    add_value(key, LLVMGetOperand(instruction, (unsigned)i));
+  add_word(key, LLVMCanValueUseFastMathFlags(instruction) ? LLVMGetFastMathFlags(instruction) : 0);
+  add_metadata(key, instruction);
+  add_details(key, instruction);
 }
 
-static void say_function(Spelling *s, LLVMValueRef function) {
-  say_address(s, LLVMGlobalGetValueType(function));
-  say(s, LLVMGetFunctionCallConv(function));
-  say_attributes(s, function, LLVMCountParams(function));
+static void add_function(Key *key, LLVMValueRef function) {
+  add_address(key, LLVMGlobalGetValueType(function));
+  add_word(key, LLVMGetFunctionCallConv(function));
+  add_attributes(key, function, LLVMCountParams(function));
   for (LLVMValueRef parameter = LLVMGetFirstParam(function); parameter; parameter = LLVMGetNextParam(parameter))
-    say_value(s, parameter);
+    add_value(key, parameter);
   for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block)) {
-    say_value(s, LLVMBasicBlockAsValue(block));
+    add_value(key, LLVMBasicBlockAsValue(block));
     for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-      say_instruction(s, at);
+      add_instruction(key, at);
   }
 }
 
-LLVMValueRef deduplicate(Ir *ir, DistinctFunctions *twins, LLVMValueRef function) {
-  Spelling s = {.arena = arena_create()};
-  say_function(&s, function);
-  int place = map_number(ir->arena, &twins->places, s.words.items, (size_t)s.words.count * sizeof(uintptr_t));
-  arena_destroy(s.arena);
-  if (place == twins->distinct.count) {
-    PUSH(ir->arena, twins->distinct, function);
+LLVMValueRef deduplicate(Ir *ir, DistinctFunctions *functions, LLVMValueRef function) {
+  Key key = {.arena = arena_create()};
+  add_function(&key, function);
+  int place = map_number(ir->arena, &functions->places, key.words.items, (size_t)key.words.count * sizeof(uintptr_t));
+  arena_destroy(key.arena);
+  if (place == functions->distinct.count) {
+    PUSH(ir->arena, functions->distinct, function);
     return function;
   }
   LLVMClearInsertionPosition(ir->builder);
   LLVMDeleteFunction(function);
-  return twins->distinct.items[place];
+  return functions->distinct.items[place];
 }

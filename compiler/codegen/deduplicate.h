@@ -1,5 +1,10 @@
-// Finds functions with the same IR, so that LLVM compiles each only once. Emitting IR takes a small part of the time
-// that compiling it does, and comparing it stays right whatever an emitter comes to depend on.
+// Function deduplication: finds functions with the same IR, so that LLVM compiles each only once.
+//
+//   before:  twelve equal layers have twelve kernels, each called with its layer's buffers
+//   after:   one kernel is called twelve times
+//
+// Emitting IR takes a small part of the time that compiling it does, and comparing it stays right whatever an emitter
+// comes to depend on.
 #ifndef NNCC_CODEGEN_DEDUPLICATE_H
 #define NNCC_CODEGEN_DEDUPLICATE_H
 
@@ -8,10 +13,10 @@
 
 typedef struct {
   LIST(LLVMValueRef) distinct;
-  Map places; // in that list, by a function's spelling
+  Map places; // in that list, by a function's key
 } DistinctFunctions;
 
 // Takes a finished function that nothing uses yet. If an earlier one is the same, deletes it and returns that one.
-LLVMValueRef deduplicate(Ir *ir, DistinctFunctions *twins, LLVMValueRef function);
+LLVMValueRef deduplicate(Ir *ir, DistinctFunctions *functions, LLVMValueRef function);
 
 #endif

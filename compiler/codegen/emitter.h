@@ -12,14 +12,15 @@ enum {
   MAX_ADDED_BUFFERS = 2, // that a target may add to an emitter's list, such as a packed copy of each operand
 };
 
-// The running results of a reduction. Several ways hide the latency of each step.
+// The running results of a reduction. Each way is an independent accumulator, to hide latency.
 typedef struct {
   LLVMValueRef slots[MAX_WAYS];
   LLVMTypeRef type;
   int ways;
 } Accumulator;
 
-// An i64 that would set a kernel apart from others like it: the stream of a random value, and after it the draw.
+// A constant that would keep a kernel from being deduplicated: a random value's stream, or its draw number. A target
+// may pass it as an argument.
 typedef struct {
   const Value *owner;
   LLVMValueRef constant;
@@ -34,7 +35,7 @@ struct Emitter {
   const Processor *processor;
   const Kernel *kernel;
   BufferList buffers;     // those in memory that the kernel touches
-  int64_t *origins;       // for each, in bytes: its first use, so that like slices of a buffer get like code
+  int64_t *origins;       // for each, in bytes: the first offset used, so that kernels on different slices deduplicate
   LLVMValueRef *pointers; // to each origin; the target sets these, and `rows`
   LLVMValueRef rows;
   LiteralList literals;
@@ -78,10 +79,10 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value);
 // Adds to the totals that gather from this level, and makes its stores.
 void finish_level(Emitter *e, Point *point, Level level);
 
-// One step of a scan, whose last result is in the local `carried`. `turn` counts from 0. Its operands may be read
+// One step of a scan, whose last result is in the local `carried`. `iteration` counts from 0. Its operands may be read
 // early.
-void read_scan_operands(Emitter *e, Point *point, LLVMValueRef turn);
-void emit_scan_step(Emitter *e, Point *point, LLVMValueRef turn, LLVMValueRef carried);
+void read_scan_operands(Emitter *e, Point *point, LLVMValueRef iteration);
+void emit_scan_step(Emitter *e, Point *point, LLVMValueRef iteration, LLVMValueRef carried);
 
 // access.c
 

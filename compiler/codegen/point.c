@@ -150,21 +150,22 @@ void finish_level(Emitter *e, Point *point, Level level) {
       emit_store(e, point, store.access, NULL, point->values[value_to_store(store)->id]);
 }
 
-void read_scan_operands(Emitter *e, Point *point, LLVMValueRef turn) {
+void read_scan_operands(Emitter *e, Point *point, LLVMValueRef iteration) {
   const Value *scan = e->kernel->anchor;
   int axis = last_bit(e->kernel->inner);
   LLVMValueRef last = index_plus(e->ir, size_now(e, e->kernel->axes[axis]), -1);
-  point->index[axis] = scan->node->as.reverse ? LLVMBuildSub(e->ir->builder, last, turn, "") : turn;
+  point->index[axis] = scan->node->as.reverse ? LLVMBuildSub(e->ir->builder, last, iteration, "") : iteration;
   emit_value(e, point, scan->operands[0]);
   emit_value(e, point, scan->operands[1]);
 }
 
-void emit_scan_step(Emitter *e, Point *point, LLVMValueRef turn, LLVMValueRef carried) {
+void emit_scan_step(Emitter *e, Point *point, LLVMValueRef iteration, LLVMValueRef carried) {
   Ir *ir = e->ir;
   const Value *scan = e->kernel->anchor;
-  read_scan_operands(e, point, turn);
+  read_scan_operands(e, point, iteration);
   LLVMValueRef factor = point->values[scan->operands[0]->id], term = point->values[scan->operands[1]->id];
-  LLVMValueRef is_later = index_less(ir, ir_index(ir, 0), turn); // the first factor plays no part, even if it is NaN
+  LLVMValueRef is_later =
+      index_less(ir, ir_index(ir, 0), iteration); // the first factor plays no part, even if it is NaN
   factor = LLVMBuildSelect(ir->builder, is_later, factor, LLVMConstNull(LLVMTypeOf(factor)), "");
   LLVMValueRef before = ir_read_local(ir, carried);
   point->values[scan->id] = emit_fma(ir, factor, before, term);

@@ -1,4 +1,4 @@
-// One worker's share of a kernel's reductions.
+// The accumulators of a kernel's reductions, for one thread.
 #include "codegen/elementwise.h"
 #include "codegen/emitter.h"
 
@@ -34,11 +34,11 @@ static LLVMValueRef load_slot(Emitter *e, const Accumulator *accumulator, int wa
   return LLVMBuildLoad2(e->ir->builder, accumulator->type, accumulator->slots[way], "");
 }
 
-static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t shares) {
+static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t parts) {
   Ir *ir = e->ir;
   int lanes = has_bit(domain_axes(e->kernel, reduction), e->vector_axis) ? e->lanes : 1;
   Bits reduced = reduced_axes(e->kernel, reduction);
-  int64_t terms = count_points(e->kernel, reduced) / shares / (has_bit(reduced, e->vector_axis) ? lanes : 1);
+  int64_t terms = count_points(e->kernel, reduced) / parts / (has_bit(reduced, e->vector_axis) ? lanes : 1);
   LLVMValueRef first = reduction_identity(ir, reduction);
   if (is_float(reduction->node->type) && combining_op(reduction) == OP_ADD && terms > LONG_SUM_TERMS)
     first = LLVMBuildFPExt(ir->builder, first, ir->f64, "");

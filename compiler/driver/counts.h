@@ -1,6 +1,6 @@
 // What the memory of an instance depends on, apart from the sizes of a variant.
-#ifndef NNCC_COMPILER_DRIVER_COUNTS_H
-#define NNCC_COMPILER_DRIVER_COUNTS_H
+#ifndef NNCC_DRIVER_COUNTS_H
+#define NNCC_DRIVER_COUNTS_H
 
 #include "common/footprint.h"
 #include "graph/graph.h"

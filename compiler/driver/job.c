@@ -15,8 +15,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-const char *staged_path(const Job *job, const char *path) {
-  return path_in(job->arena, job->staging, file_name_of(path));
+const char *temporary_path(const Job *job, const char *path) {
+  return path_in(job->arena, job->temporary_output, file_name_of(path));
 }
 
 static void *load_model(const char *library) {
@@ -68,7 +68,7 @@ static void check_replaceable(const char *path, const void *mark, size_t mark_by
 }
 
 static void check_destinations(const Job *job) {
-  const char *folder = folder_of(job->arena, job->staging); // absolute, for the model may have changed folder
+  const char *folder = folder_of(job->arena, job->temporary_output); // absolute, for the model may have changed folder
   const uint64_t magic = NNCC_ABI_MAGIC;
   const Options *options = &job->options;
   check_replaceable(path_in(job->arena, folder, file_name_of(options->output)),
@@ -104,7 +104,7 @@ static void verify(const Job *job, const Program *program, Libraries needed) {
 }
 
 static void write_artifact(Job *job, const Program *program, Libraries needed) {
-  const char *artifact = staged_path(job, job->options.output), *object = object_path(job);
+  const char *artifact = temporary_path(job, job->options.output), *object = object_path(job);
   switch (job->options.output_kind) {
   case OUTPUT_SHARED: link_shared_library(job->arena, object, needed, artifact); break;
   case OUTPUT_ARCHIVE:
@@ -113,7 +113,7 @@ static void write_artifact(Job *job, const Program *program, Libraries needed) {
     break;
   case OUTPUT_OBJECT: needed = write_object(job, program, OUTPUT_OBJECT, artifact); break;
   }
-  FILE *header = create_file(staged_path(job, job->options.header));
+  FILE *header = create_file(temporary_path(job, job->options.header));
   write_header(header, program, job->options.compile.prefix, job->options.sources.items[0], needed, job->footprint);
   close_file(header, job->options.header);
 }

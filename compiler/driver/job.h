@@ -7,16 +7,16 @@
 typedef struct {
   Arena *arena;
   Options options;
-  FILE *text;          // nncc's standard output, which a model cannot reach
-  const char *scratch; // a folder for temporary files
-  const char *staging; // a folder beside the output; NULL if there is no output
-  Footprint footprint; // of the code that has been compiled
+  FILE *text;                   // nncc's standard output, which a model cannot reach
+  const char *scratch;          // a folder for temporary files
+  const char *temporary_output; // a folder beside the output; NULL if there is no output
+  Footprint footprint;          // of the code that has been compiled
 } Job;
 
-// Takes a Job. Leaves the artifact and the header in `staging`, or ends the process with a message.
+// Takes a Job. Leaves the artifact and the header in `temporary_output`, or ends the process with a message.
 void run_job(void *context);
 
 // Where the job leaves the file that is to become `path`.
-const char *staged_path(const Job *job, const char *path);
+const char *temporary_path(const Job *job, const char *path);
 
 #endif

@@ -34,7 +34,7 @@ static Verdict cannot(const Job *job, const char *verb, const char *path) {
 static Verdict move_into_place(const Job *job) {
   const char *paths[] = {job->options.output, job->options.header};
   for (int i = 0; i < COUNT_OF(paths); i++)
-    if (rename(staged_path(job, paths[i]), paths[i]) != 0)
+    if (rename(temporary_path(job, paths[i]), paths[i]) != 0)
       return cannot(job, "write", paths[i]);
   return (Verdict){0};
 }
@@ -46,8 +46,8 @@ static Verdict carry_out(Job *job) {
   job->scratch = create_folder_in(job->arena, temporary);
   if (!job->scratch)
     return cannot(job, "create a temporary folder in", temporary);
-  job->staging = output ? create_folder_in(job->arena, folder_of(job->arena, output)) : NULL;
-  if (output && !job->staging)
+  job->temporary_output = output ? create_folder_in(job->arena, folder_of(job->arena, output)) : NULL;
+  if (output && !job->temporary_output)
     return cannot(job, "write", output);
   Verdict verdict = run_worker(job->arena, run_job, job, job->options.timeout);
   return output && !verdict.failure && !verdict.signal ? move_into_place(job) : verdict;
@@ -76,8 +76,8 @@ int main(int argc, char **argv) {
   Verdict verdict = carry_out(&job);
   if (job.scratch)
     remove_folder(job.scratch);
-  if (job.staging)
-    remove_folder(job.staging);
+  if (job.temporary_output)
+    remove_folder(job.temporary_output);
 
   if (verdict.signal)
     end_by_signal(verdict.signal);

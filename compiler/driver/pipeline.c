@@ -1,3 +1,11 @@
+// The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
+//
+//   recorded   the graph that the model and autodiff built
+//   graph      simplify, keep_rounded_copies, restructure                    transform/
+//   fusion     legalize; then, for each processor: fuse                      schedule/
+//   layout     choose_layouts, which includes the target's own decisions
+//   schedule   plan_memory
+//   llvm, asm  the target's emit, emit_descriptor, write_module              codegen/ and target/
 #include "driver/pipeline.h"
 
 #include "codegen/descriptor.h"

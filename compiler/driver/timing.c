@@ -10,15 +10,17 @@
 #include <stdlib.h>
 #include <time.h>
 
+// In a round, each of the two artifacts takes one turn.
 enum {
-  MIN_ROUNDS = 9,
-  PRODUCT_ROUNDS = 25, // they only nominate
+  MIN_ROUNDS = 9,      // even if they take longer than FUNCTION_SECONDS
+  PRODUCT_ROUNDS = 25, // fewer are enough, as a timing of whole functions confirms what they find
   MAX_ROUNDS = 151,
-  MIN_CALLS = 2, // a turn's first call finds the other's data in the caches
+  MIN_CALLS = 2, // in a turn, since its first call finds the other artifact's data in the caches
 };
 
-static const double TURN_SECONDS = 0.001, RACE_SECONDS = 1;
-static const double CLOCK_GRAIN = 25e-9; // a smaller difference may be only the clock's
+static const double TURN_SECONDS = 0.001;             // at least
+static const double FUNCTION_SECONDS = 1;             // for all rounds of one function
+static const double CLOCK_RESOLUTION_SECONDS = 25e-9; // a smaller difference counts as none
 
 // An instance, and the least time of each thing that is being timed in this turn.
 typedef struct {
@@ -71,14 +73,14 @@ static int count_products(const nncc_abi_profiling_table *table) {
   return count;
 }
 
-Entrant inspect_entrant(Arena *arena, const char *artifact) {
+ArtifactInfo inspect_artifact(Arena *arena, const char *artifact) {
   Runner runner = open_runner(artifact);
   const nncc_model_info *info = nncc_info(runner.model);
-  Entrant entrant = {.cpu = arena_format(arena, "%s", info->processor), .threads = info->threads};
+  ArtifactInfo artifact_info = {.cpu = arena_format(arena, "%s", info->processor), .threads = info->threads};
   for (int f = 0; f < info->function_count; f++)
-    entrant.product_count += count_products(runner.variant->profiling_tables[f]);
+    artifact_info.product_count += count_products(runner.variant->profiling_tables[f]);
   close_runner(&runner);
-  return entrant;
+  return artifact_info;
 }
 
 static const Runner *running; // an entry is given nothing but its frame
@@ -96,7 +98,7 @@ static void time_products(const nncc_abi_frame *frame) {
 }
 
 // The new instance is of a copy of the description, in which every function's entry is ours.
-static void put_probe_in(Arena *arena, Runner *runner) {
+static void instrument_products(Arena *arena, Runner *runner) {
   nncc_program *description = arena_copy(arena, description_in(runner), sizeof(*description));
   nncc_abi_variant *variant = arena_copy(arena, runner->variant, sizeof(*variant));
   nncc_abi_entry **entries = NEW_ARRAY(arena, nncc_abi_entry *, description->function_count);
@@ -114,25 +116,26 @@ static void put_probe_in(Arena *arena, Runner *runner) {
 }
 
 typedef struct {
-  Arena *arena; // for this race alone
+  Arena *arena; // for this timing alone
   Runner runners[2];
   bool by_product;
   const Graph *function;
   void **arguments;
   int count; // of the things timed in this function
-} Race;
+} Timing;
 
-static void take_turn(const Race *race, Runner *runner) {
-  const Graph *function = race->function;
-  for (int i = 0; i < race->count; i++)
+static void take_turn(const Timing *timing, Runner *runner) {
+  const Graph *function = timing->function;
+  for (int i = 0; i < timing->count; i++)
     runner->seconds[i] = INFINITY;
   running = runner;
   double end = seconds_now() + TURN_SECONDS;
   for (int call = 0; call < MIN_CALLS || seconds_now() < end; call++) {
     double start = seconds_now();
-    check(nncc_call(runner->model, function->name, function->max_rows, (const void *const *)race->arguments,
-                    function->inputs.count, race->arguments + function->inputs.count, count_public_outputs(function)));
-    if (!race->by_product)
+    check(nncc_call(runner->model, function->name, function->max_rows, (const void *const *)timing->arguments,
+                    function->inputs.count, timing->arguments + function->inputs.count,
+                    count_public_outputs(function)));
+    if (!timing->by_product)
       runner->seconds[0] = fmin(runner->seconds[0], seconds_now() - start);
   }
   running = NULL;
@@ -149,52 +152,53 @@ static Ratio estimate(double *ratios, int count) {
   return (Ratio){ratios[outside], ratios[count / 2], ratios[count - 1 - outside]};
 }
 
-static void race_function(Race *race, Arena *arena, RatioList *results) {
-  Runner *runners = race->runners;
+static void time_function(Timing *timing, Arena *arena, RatioList *results) {
+  Runner *runners = timing->runners;
   for (int r = 0; r < 2; r++)
-    runners[r].seconds = NEW_ARRAY(race->arena, double, race->count);
-  double(*ratios)[MAX_ROUNDS] = arena_allocate(race->arena, sizeof(*ratios) * (size_t)race->count);
-  double end = seconds_now() + RACE_SECONDS;
-  int round = 0, most = race->by_product ? PRODUCT_ROUNDS : MAX_ROUNDS;
+    runners[r].seconds = NEW_ARRAY(timing->arena, double, timing->count);
+  double(*ratios)[MAX_ROUNDS] = arena_allocate(timing->arena, sizeof(*ratios) * (size_t)timing->count);
+  double end = seconds_now() + FUNCTION_SECONDS;
+  int round = 0, most = timing->by_product ? PRODUCT_ROUNDS : MAX_ROUNDS;
   for (; round < MIN_ROUNDS || (round < most && seconds_now() < end); round++) {
-    take_turn(race, &runners[round % 2]);
-    take_turn(race, &runners[1 - round % 2]);
-    for (int i = 0; i < race->count; i++) {
-      double champion = runners[0].seconds[i], challenger = runners[1].seconds[i];
-      ratios[i][round] = fabs(challenger - champion) > CLOCK_GRAIN ? challenger / champion : 1;
+    take_turn(timing, &runners[round % 2]);
+    take_turn(timing, &runners[1 - round % 2]);
+    for (int i = 0; i < timing->count; i++) {
+      double baseline = runners[0].seconds[i], candidate = runners[1].seconds[i];
+      ratios[i][round] = fabs(candidate - baseline) > CLOCK_RESOLUTION_SECONDS ? candidate / baseline : 1;
     }
   }
-  for (int i = 0; i < race->count; i++)
+  for (int i = 0; i < timing->count; i++)
     PUSH(arena, *results, estimate(ratios[i], round));
 }
 
-static RatioList run_race(Arena *arena, const Program *program, const char *const artifacts[2], bool by_product) {
-  Race race = {.arena = arena_create(), .by_product = by_product};
+static RatioList compare_artifacts(Arena *arena, const Program *program, const char *const artifacts[2],
+                                   bool by_product) {
+  Timing timing = {.arena = arena_create(), .by_product = by_product};
   for (int r = 0; r < 2; r++) {
-    race.runners[r] = open_runner(artifacts[r]);
+    timing.runners[r] = open_runner(artifacts[r]);
     if (by_product)
-      put_probe_in(race.arena, &race.runners[r]);
+      instrument_products(timing.arena, &timing.runners[r]);
   }
   RatioList results = {0};
   for (int f = 0; f < count_public_functions(program); f++) {
     for (int r = 0; r < 2; r++)
-      race.runners[r].table = race.runners[r].variant->profiling_tables[f];
-    race.function = program->functions.items[f];
-    race.arguments = sample_arguments(race.arena, &(Sampler){0}, race.function, race.function->max_rows, 0, 1);
-    race.count = by_product ? count_products(race.runners[0].table) : 1;
-    if (race.count > 0)
-      race_function(&race, arena, &results);
+      timing.runners[r].table = timing.runners[r].variant->profiling_tables[f];
+    timing.function = program->functions.items[f];
+    timing.arguments = sample_arguments(timing.arena, &(Sampler){0}, timing.function, timing.function->max_rows, 0, 1);
+    timing.count = by_product ? count_products(timing.runners[0].table) : 1;
+    if (timing.count > 0)
+      time_function(&timing, arena, &results);
   }
   for (int r = 0; r < 2; r++)
-    close_runner(&race.runners[r]);
-  arena_destroy(race.arena);
+    close_runner(&timing.runners[r]);
+  arena_destroy(timing.arena);
   return results;
 }
 
-RatioList race_functions(Arena *arena, const Program *program, const char *champion, const char *challenger) {
-  return run_race(arena, program, (const char *[]){champion, challenger}, false);
+RatioList compare_functions(Arena *arena, const Program *program, const char *baseline, const char *candidate) {
+  return compare_artifacts(arena, program, (const char *[]){baseline, candidate}, false);
 }
 
-RatioList race_products(Arena *arena, const Program *program, const char *champion, const char *challenger) {
-  return run_race(arena, program, (const char *[]){champion, challenger}, true);
+RatioList compare_products(Arena *arena, const Program *program, const char *baseline, const char *candidate) {
+  return compare_artifacts(arena, program, (const char *[]){baseline, candidate}, true);
 }

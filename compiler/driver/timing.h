@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-// The challenger's time over the champion's: its median over the rounds, and the range that noise leaves open.
+// The candidate's time over the baseline's: its median over the rounds, and a confidence interval.
 typedef struct {
   double low, median, high;
 } Ratio;
@@ -12,17 +12,17 @@ typedef struct {
 typedef LIST(Ratio) RatioList;
 
 // One for each function, on as many threads as an instance has by default.
-RatioList race_functions(Arena *arena, const Program *program, const char *champion, const char *challenger);
+RatioList compare_functions(Arena *arena, const Program *program, const char *baseline, const char *candidate);
 
 // One for each product, in the order of the functions and their kernels, on one thread.
-RatioList race_products(Arena *arena, const Program *program, const char *champion, const char *challenger);
+RatioList compare_products(Arena *arena, const Program *program, const char *baseline, const char *candidate);
 
 // The code that this machine would run. If there is none, this ends the process with a message.
 typedef struct {
   const char *cpu;
   int threads, product_count;
-} Entrant;
+} ArtifactInfo;
 
-Entrant inspect_entrant(Arena *arena, const char *artifact);
+ArtifactInfo inspect_artifact(Arena *arena, const char *artifact);
 
 #endif

@@ -1,6 +1,7 @@
-// A variant is the whole program with one setting changed: for its layouts, or in every product at once. Each product
-// then takes the setting that suited it best. Kernels affect one another through the caches, so that mixture must
-// still beat the best code so far as a whole, or it is dropped.
+// Autotuning, by a greedy search over the target's SearchSpace. A candidate is the whole program with one setting
+// changed: a layout preference, or a knob of every product at once. Each product then takes the setting that suited it
+// best. Kernels affect one another through the caches, so that mixture must still beat the best code so far as a whole,
+// or it is dropped.
 #include "driver/tune.h"
 
 #include "driver/files.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The least share of the time that must be saved. A dependence on a library has to be worth having.
+// The least fraction of the time that a change must save. A library must save more, as the artifact then depends on it.
 static const double PRODUCT_MARGIN = 0.02, FUNCTION_MARGIN = 0.01, LIBRARY_MARGIN = 0.05;
 
 typedef struct {
@@ -49,15 +50,15 @@ static Candidate propose(const Tuner *tuner, const Tuning *tuning) {
 }
 
 static void build(Tuner *tuner, Candidate *candidate) {
-  const char *object = path_in(tuner->arena, tuner->job->scratch, "variant.o");
+  const char *object = path_in(tuner->arena, tuner->job->scratch, "candidate.o");
   FILE *file = create_file(object);
   candidate->needed = compile_with(tuner, candidate->tuning, STAGE_OBJECT, file);
   close_file(file, object);
-  candidate->artifact = arena_format(tuner->arena, "%s/variant%d.so", tuner->job->scratch, tuner->built++);
+  candidate->artifact = arena_format(tuner->arena, "%s/candidate%d.so", tuner->job->scratch, tuner->built++);
   link_shared_library(tuner->arena, object, candidate->needed, candidate->artifact);
 }
 
-// It has no artifact if it would be the best code so far again.
+// The result has no artifact if its schedule is the same as that of the best code so far.
 static Candidate build_if_new(Tuner *tuner, const Tuning *tuning) {
   Candidate candidate = propose(tuner, tuning);
   if (candidate.schedule != tuner->best.schedule)
@@ -84,7 +85,7 @@ static bool is_better(RatioList functions, double margin) {
 static void keep_if_better(Tuner *tuner, const Tuning *tuning, double margin) {
   Candidate candidate = build_if_new(tuner, tuning);
   if (candidate.artifact &&
-      is_better(race_functions(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact), margin))
+      is_better(compare_functions(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact), margin))
     tuner->best = candidate;
 }
 
@@ -107,7 +108,7 @@ static void tune_products(Tuner *tuner, TuningRound round, double margin) {
     Candidate candidate = build_if_new(tuner, tuning);
     if (!candidate.artifact)
       continue;
-    RatioList ratios = race_products(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact);
+    RatioList ratios = compare_products(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact);
     for (int p = 0; p < ratios.count; p++)
       if (is_faster(ratios.items[p], PRODUCT_MARGIN) && 1 - ratios.items[p].median > gains[p]) {
         gains[p] = 1 - ratios.items[p].median;
@@ -117,13 +118,13 @@ static void tune_products(Tuner *tuner, TuningRound round, double margin) {
   keep_if_better(tuner, mixture, margin);
 }
 
-static const char *summarize(const Tuner *tuner, RatioList functions, Entrant entrant) {
+static const char *summarize(const Tuner *tuner, RatioList functions, ArtifactInfo info) {
   const char *text = functions.count ? "" : "nothing was faster than the untuned code";
   for (int f = 0; f < functions.count; f++)
     text = arena_format(tuner->arena, "%s%s%s %.2fx", text, f ? ", " : "", tuner->program->functions.items[f]->name,
                         1 / functions.items[f].median);
-  text = arena_format(tuner->arena, "%s%s, for %s on %d thread%s", text, functions.count ? " as fast" : "", entrant.cpu,
-                      entrant.threads, entrant.threads == 1 ? "" : "s");
+  text = arena_format(tuner->arena, "%s%s, for %s on %d thread%s", text, functions.count ? " as fast" : "", info.cpu,
+                      info.threads, info.threads == 1 ? "" : "s");
   FOR_EACH (library, tuner->best.needed)
     text = arena_format(tuner->arena, "%s; it calls %s", text, library->name);
   return text;
@@ -133,10 +134,10 @@ static Finding search(const Job *job, const Program *program) {
   Tuner tuner = {.job = job, .arena = job->arena, .program = program};
   Candidate untuned = propose(&tuner, NULL);
   build(&tuner, &untuned);
-  Entrant entrant = inspect_entrant(job->arena, untuned.artifact);
-  Tuning *blank = arena_allocate(job->arena, tuning_bytes(entrant.product_count));
-  snprintf(blank->cpu, sizeof(blank->cpu), "%s", entrant.cpu);
-  blank->product_count = entrant.product_count;
+  ArtifactInfo info = inspect_artifact(job->arena, untuned.artifact);
+  Tuning *blank = arena_allocate(job->arena, tuning_bytes(info.product_count));
+  snprintf(blank->cpu, sizeof(blank->cpu), "%s", info.cpu);
+  blank->product_count = info.product_count;
   untuned.tuning = blank;
   tuner.best = untuned;
 
@@ -148,15 +149,15 @@ static Finding search(const Job *job, const Program *program) {
   if (library && job->options.compile.gemm == GEMM_AUTO && can_link(job->arena, library, job->scratch))
     tune_products(&tuner, (TuningRound){&space->use_library, 1}, LIBRARY_MARGIN);
 
-  // Among so many races, luck wins some. It does not win this one too.
+  // Among so many comparisons, some are won by noise. So the winner is timed once more, against the untuned code.
   RatioList gains = {0};
   if (tuner.best.artifact != untuned.artifact)
-    gains = race_functions(job->arena, program, untuned.artifact, tuner.best.artifact);
+    gains = compare_functions(job->arena, program, untuned.artifact, tuner.best.artifact);
   if (!is_better(gains, FUNCTION_MARGIN)) {
     tuner.best = untuned;
     gains.count = 0;
   }
-  return (Finding){tuner.best.tuning, summarize(&tuner, gains, entrant)};
+  return (Finding){tuner.best.tuning, summarize(&tuner, gains, info)};
 }
 
 const Tuning *tune(const Job *job, const Program *program) {

@@ -4,7 +4,7 @@
 
 #include "driver/job.h"
 
-// From the cache, or else by building and timing variants of the program. Says on stderr what it gains.
+// From the cache, or else by building and timing versions of the program. Says on stderr what it gains.
 const Tuning *tune(const Job *job, const Program *program);
 
 #endif

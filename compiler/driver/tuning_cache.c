@@ -122,13 +122,13 @@ static bool write_entry(const char *path, uint64_t key, Finding finding) {
 
 bool store_finding(Arena *arena, const char *folder, uint64_t key, Finding finding) {
   create_folders(arena, folder);
-  const char *staging = create_folder_in(arena, folder);
-  if (!staging)
+  const char *temporary = create_folder_in(arena, folder);
+  if (!temporary)
     return false;
-  const char *staged = path_in(arena, staging, "entry");
-  bool is_stored = write_entry(staged, key, finding) && rename(staged, entry_path(arena, folder, key)) == 0;
+  const char *entry = path_in(arena, temporary, "entry");
+  bool is_stored = write_entry(entry, key, finding) && rename(entry, entry_path(arena, folder, key)) == 0;
   int error = errno;
-  remove_folder(staging);
+  remove_folder(temporary);
   errno = error;
   return is_stored;
 }

@@ -42,10 +42,10 @@ _Noreturn void finish(int status) {
 }
 
 static void note_overflow(int signal_number, siginfo_t *fault, void *context) {
-  enum { SLACK = 1 << 16 }; // a frame is probed below the stack pointer
+  enum { PROBE_BYTES = 1 << 16 }; // a frame is probed below the stack pointer
   uintptr_t address = (uintptr_t)fault->si_addr;
   uintptr_t stack_pointer = (uintptr_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
-  if (fault->si_code > 0 && address >= stack_pointer - SLACK && address < stack_top)
+  if (fault->si_code > 0 && address >= stack_pointer - PROBE_BYTES && address < stack_top)
     *phase = PHASE_OVERFLOWED;
   raise(signal_number);
 }
@@ -125,7 +125,8 @@ static Verdict judge(Arena *arena, int status) {
 
 // Counts ticks rather than reading a clock, so that time spent suspended is not held against the model.
 static Verdict watch(Arena *arena, pid_t worker, double timeout) {
-  const struct timespec tick = {.tv_nsec = 50000000};
+  enum { TICK_NANOSECONDS = 50000000 };
+  const struct timespec tick = {.tv_nsec = TICK_NANOSECONDS};
   int status = 0;
   for (int64_t model_nanoseconds = 0; waitpid(worker, &status, WNOHANG) == 0;) {
     int received = sigtimedwait(&held_signals, NULL, &tick);

@@ -231,8 +231,8 @@ int64_t count_product_flops(const Graph *graph);
 // NULL, or what is wrong with the node's type, shape or attributes.
 const char *check_node(const Node *node);
 
-// Aborts, naming the stage, if the program is malformed: that is a mistake of ours, never of the user.
-void verify_program(const Program *program, const char *stage);
+// Aborts, naming the last pass, if the program is malformed: that is a mistake of ours, never of the user.
+void verify_program(const Program *program, const char *pass);
 
 void print_scalar(FILE *out, Type type, Scalar value);
 void print_program(FILE *out, const Program *program);

@@ -182,20 +182,20 @@ static const char *check_place(const Graph *graph, const Node *node, int id, boo
   return check_node(node);
 }
 
-static void verify_graph(const Program *program, const Graph *graph, const char *stage) {
+static void verify_graph(const Program *program, const Graph *graph, const char *pass) {
   bool *assigned = NEW_ARRAY(program->arena, bool, program->variables.count);
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
     const char *problem = check_place(graph, node, id, assigned);
     if (problem)
-      internal_error("after %s: %s, %%%d = %s: %s", stage, graph->name, id, op_name(node->op), problem);
+      internal_error("after %s: %s, %%%d = %s: %s", pass, graph->name, id, op_name(node->op), problem);
   }
 }
 
-void verify_program(const Program *program, const char *stage) {
-  verify_graph(program, program->initializer, stage);
+void verify_program(const Program *program, const char *pass) {
+  verify_graph(program, program->initializer, pass);
   if (program->refresher)
-    verify_graph(program, program->refresher, stage);
+    verify_graph(program, program->refresher, pass);
   FOR_EACH (graph, program->functions)
-    verify_graph(program, graph, stage);
+    verify_graph(program, graph, pass);
 }

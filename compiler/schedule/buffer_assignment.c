@@ -1,30 +1,37 @@
-// Gives each buffer of state and scratch an offset. Buffers that are alive together never overlap.
+// Buffer assignment: gives each buffer of state and scratch an offset. Buffers whose live ranges do not overlap may
+// share memory.
+//
+//   before:  a is live in steps 0 to 1, b in 1 to 2, c in 2 to 3; each has 64 bytes
+//   after:   a at 0, b at 64, c at 0: 128 bytes, not 192
+//
+// The largest buffers are placed first, each in the tightest gap (greedy by size). If there are very many, the rest are
+// placed above those by a linear scan.
 #include "schedule/free_list.h"
 #include "schedule/horizontal_fusion.h"
 
 #include <stdlib.h>
 
-// The best gaps take quadratic time to find, so only the largest buffers get them.
-enum { MAX_FITTED_BUFFERS = 4096 };
+// Greedy by size takes quadratic time, so only this many buffers get it.
+enum { MAX_GREEDY_BUFFERS = 4096 };
 
-static void extend_lifetimes(const AccessList *accesses, HorizontalGroup wave) {
+static void extend_lifetimes(const AccessList *accesses, HorizontalGroup group) {
   FOR_EACH (access, *accesses) {
-    access->buffer->first_step = (int)min_of(access->buffer->first_step, wave.first);
-    access->buffer->last_step = wave.first + wave.count - 1;
+    access->buffer->first_step = (int)min_of(access->buffer->first_step, group.first);
+    access->buffer->last_step = group.first + group.count - 1;
   }
 }
 
 static void find_lifetimes(const Routine *routine) {
   FOR_EACH (buffer, routine->scratch)
     buffer->first_step = routine->steps.count;
-  FOR_EACH_HORIZONTAL_GROUP (wave, routine)
-    FOR_EACH (step, wave) {
-      extend_lifetimes(step_reads(step), wave);
-      extend_lifetimes(step_writes(step), wave);
+  FOR_EACH_HORIZONTAL_GROUP (group, routine)
+    FOR_EACH (step, group) {
+      extend_lifetimes(step_reads(step), group);
+      extend_lifetimes(step_writes(step), group);
     }
 }
 
-static int64_t most_alive_at_once(Arena *arena, const Routine *routine) {
+static int64_t peak_live_bytes(Arena *arena, const Routine *routine) {
   int64_t *change = NEW_ARRAY(arena, int64_t, routine->steps.count + 1);
   FOR_EACH (buffer, routine->scratch) {
     change[buffer->first_step] += footprint(buffer);
@@ -38,7 +45,7 @@ static int64_t most_alive_at_once(Arena *arena, const Routine *routine) {
   return most;
 }
 
-static int64_t place_in_turn(Buffer *const *buffers, int count) {
+static int64_t place_consecutively(Buffer *const *buffers, int count) {
   int64_t end = 0;
   for (int i = 0; i < count; i++) {
     buffers[i]->offset = end;
@@ -69,7 +76,7 @@ static int64_t find_gap(Buffer *const *placed, int count, const Buffer *buffer) 
 }
 
 // Reorders the buffers.
-static int64_t place_in_best_gaps(Buffer **buffers, int count) {
+static int64_t place_greedily(Buffer **buffers, int count) {
   int64_t end = 0;
   for (int placed = 0; placed < count; placed++) {
     Buffer *buffer = buffers[placed];
@@ -83,20 +90,20 @@ static int64_t place_in_best_gaps(Buffer **buffers, int count) {
   return end;
 }
 
-// As a heap would, from `start` on: each buffer takes a hole when it is born, and leaves one when it dies.
-static int64_t place_as_they_come(const Routine *routine, Buffer *const *buffers, int count, int64_t start) {
+// From the offset `start` on, each buffer is allocated at its first step and freed after its last.
+static int64_t place_by_linear_scan(const Routine *routine, Buffer *const *buffers, int count, int64_t start) {
   Arena *arena = arena_create();
-  BufferList *born = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
-  BufferList *dying = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
+  BufferList *starting = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
+  BufferList *ending = NEW_ARRAY(arena, BufferList, routine->steps.count + 1);
   for (int i = 0; i < count; i++) {
-    PUSH(arena, born[buffers[i]->first_step], buffers[i]);
-    PUSH(arena, dying[buffers[i]->last_step], buffers[i]);
+    PUSH(arena, starting[buffers[i]->first_step], buffers[i]);
+    PUSH(arena, ending[buffers[i]->last_step], buffers[i]);
   }
-  Holes holes = {.arena = arena, .end = start};
+  FreeList holes = {.arena = arena, .end = start};
   for (int k = 0; k < routine->steps.count; k++) {
-    FOR_EACH (buffer, born[k])
+    FOR_EACH (buffer, starting[k])
       buffer->offset = take_hole(&holes, footprint(buffer));
-    FOR_EACH (buffer, dying[k])
+    FOR_EACH (buffer, ending[k])
       leave_hole(&holes, buffer->offset, footprint(buffer));
   }
   arena_destroy(arena);
@@ -104,19 +111,19 @@ static int64_t place_as_they_come(const Routine *routine, Buffer *const *buffers
 }
 
 static int64_t place_by_lifetime(Arena *arena, const Routine *routine) {
-  int count = routine->scratch.count, fitted = (int)min_of(count, MAX_FITTED_BUFFERS);
+  int count = routine->scratch.count, greedy = (int)min_of(count, MAX_GREEDY_BUFFERS);
   Buffer **buffers = (Buffer **)arena_copy(arena, (void *)routine->scratch.items, (size_t)count * sizeof(Buffer *));
   qsort((void *)buffers, (size_t)count, sizeof(Buffer *), larger_first);
-  return place_as_they_come(routine, buffers + fitted, count - fitted, place_in_best_gaps(buffers, fitted));
+  return place_by_linear_scan(routine, buffers + greedy, count - greedy, place_greedily(buffers, greedy));
 }
 
 void plan_memory(Schedule *schedule, bool optimize) {
-  schedule->state_bytes = place_in_turn(schedule->variables, schedule->program->variables.count) + OVERREAD_BYTES;
+  schedule->state_bytes = place_consecutively(schedule->variables, schedule->program->variables.count) + OVERREAD_BYTES;
   FOR_EACH (routine, schedule->routines) { // one runs at a time, so they share the scratch
     find_lifetimes(routine);
-    routine->scratch_bound = most_alive_at_once(schedule->arena, routine);
+    routine->scratch_bound = peak_live_bytes(schedule->arena, routine);
     routine->scratch_bytes = optimize ? place_by_lifetime(schedule->arena, routine)
-                                      : place_in_turn(routine->scratch.items, routine->scratch.count);
+                                      : place_consecutively(routine->scratch.items, routine->scratch.count);
     schedule->scratch_bytes = max_of(schedule->scratch_bytes, routine->scratch_bytes + OVERREAD_BYTES);
   }
   schedule->planned = true;

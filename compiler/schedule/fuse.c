@@ -1,10 +1,15 @@
-// Decides which nodes share a kernel. Merges are tried greedily, the most valuable kinds first; groups.c knows which
-// are possible.
+// Operator fusion: decides which nodes share a kernel, so that values pass in registers and not through memory.
+//
+//   before:  t = x @ w;   u = t + b;   y = relu(u)       three kernels, which store t, u and y
+//   after:   y = relu(x @ w + b)                         one kernel, which stores y
+//
+// Each node starts as a group of its own. Merges are tried greedily, the most valuable kinds first (join_nodes has the
+// order), and groups.c says which are legal.
 #include "schedule/groups.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"
 
-enum { MIN_LARGE_ELEMENTS = 1 << 14 };
+enum { MIN_LARGE_ELEMENTS = 1 << 14 }; // from this size on, an extra pass over a tensor matters
 
 static bool join(Grouping *grouping, const Node *a, const Node *b) {
   Group *first = group_of(grouping, a), *second = group_of(grouping, b);
@@ -52,8 +57,9 @@ static const bool *find_early_nodes(const Graph *graph) {
   return is_early;
 }
 
-// A large reduction is better off with its operand's producer, as its result is the smaller to store. A total of the
-// inputs can run ahead, and leave the single values that follow it to a total that comes later, such as the loss.
+// Two kinds of reduction are not pulled into their consumer. A large one is better fused with its producer, as its
+// result is the smaller value to store. A reduction of the inputs to one value can run early, and leave the scalar
+// arithmetic after it to a later reduction, such as the loss.
 static bool stays_apart(const Node *node, bool is_early) {
   return op_kind(node->op) == KIND_REDUCTION &&
          (element_count(domain_of(node)) >= MIN_LARGE_ELEMENTS || (is_early && element_count(&node->shape) == 1));
@@ -77,26 +83,27 @@ static void join_effects(Grouping *grouping) {
       join(grouping, view_base(node->operands[0]), node);
 }
 
-// The verdict on a loss holds back only the updates, so it must not part the loss from its gradient. A loss scaler's
-// verdict comes after the gradients.
-static bool begins_a_stage(const Graph *graph, const Node *node, Use use) {
+// A barrier is a single value that a loop must wait for, such as the count that a mean divides by. The test that a loss
+// is finite does not count: it holds back only the updates, and must not separate the loss from its gradient. A loss
+// scaler's test does count, as it comes after the gradients.
+static bool is_barrier(const Graph *graph, const Node *node, Use use) {
   return feeds_a_loop(node, use) && (node->type != TYPE_BOOL || graph->scalers.count > 0);
 }
 
-// No kernel spans a single value that a loop waits for, such as the count that a mean divides by. Each node is put in
-// the last stage between such waits that it can run in; stages are numbered from the end.
-static int *find_stages(const Grouping *grouping) {
+// No kernel spans a barrier, so barriers cut a function into phases. Each node is put in the last phase that it can
+// run in. Phases are numbered from the end.
+static int *find_phases(const Grouping *grouping) {
   const NodeList *nodes = &grouping->graph->nodes;
-  int *stages = NEW_ARRAY(grouping->graph->arena, int, nodes->count);
+  int *phases = NEW_ARRAY(grouping->graph->arena, int, nodes->count);
   for (int id = nodes->count - 1; id >= 0; id--)
     FOR_EACH (use, member_of(grouping, nodes->items[id])->uses)
-      stages[id] =
-          (int)max_of(stages[id], stages[use.user->id] + begins_a_stage(grouping->graph, nodes->items[id], use));
-  return stages;
+      phases[id] = (int)max_of(phases[id], phases[use.user->id] + is_barrier(grouping->graph, nodes->items[id], use));
+  return phases;
 }
 
-// Any other producer and consumer save a pass over memory. This is where a loss meets its gradient.
-static void join_neighbours(Grouping *grouping, const int *stages) {
+// Fusing any other producer and consumer saves a pass over memory. This is where a loss joins its gradient. Given
+// `phases`, only nodes of one phase are joined.
+static void join_neighbours(Grouping *grouping, const int *phases) {
   enum { MAX_ROUNDS = 4 }; // one merge can allow another, such as by giving a group its rows
   bool changed = true;
   for (int round = 0; changed && round < MAX_ROUNDS; round++) {
@@ -104,7 +111,7 @@ static void join_neighbours(Grouping *grouping, const int *stages) {
     FOR_EACH (node, grouping->graph->nodes)
       for (int i = 0; i < node->operand_count; i++) {
         const Node *base = view_base(node->operands[i]);
-        if (!stages || stages[base->id] == stages[node->id])
+        if (!phases || phases[base->id] == phases[node->id])
           changed |= join(grouping, base, node);
       }
   }
@@ -126,7 +133,7 @@ static void join_siblings(Grouping *grouping) {
   }
 }
 
-// Counters and step sizes have no loops to agree on.
+// Scalar work, such as counters and step sizes, has no loops, and so can all share a kernel.
 static void join_scalars(Grouping *grouping) {
   const Node *latest = NULL;
   FOR_EACH (node, grouping->graph->nodes) {
@@ -143,7 +150,7 @@ static void join_nodes(Grouping *grouping) {
   join_epilogues(grouping);
   join_sole_consumers(grouping);
   join_effects(grouping);
-  join_neighbours(grouping, find_stages(grouping));
+  join_neighbours(grouping, find_phases(grouping));
   join_neighbours(grouping, NULL);
   join_siblings(grouping);
   join_scalars(grouping);

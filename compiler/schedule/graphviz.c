@@ -1,5 +1,5 @@
-// A load is an edge from a buffer, and a store an edge to one. A variable that a function assigns is drawn twice,
-// before and after, so that the picture has no cycles.
+// -emit dot. A load is an edge from a buffer, and a store an edge to one. A variable that a function assigns is drawn
+// twice, before and after, so that the picture has no cycles.
 #include "schedule/graphviz.h"
 
 #include "schedule/summary.h"

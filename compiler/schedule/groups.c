@@ -1,4 +1,8 @@
-// The groups that fusion starts from, and the rules for which may merge.
+// Fusion legality: the groups that fusion starts from, and which of them may merge. A value can pass in registers only
+// if it is produced and used at the same point of the merged loops.
+//
+//   merges:   for i, j: t[i, j] = exp(x[i, j])   and   for i: s[i] = sum over j of t[i, j]
+//   refused:  for i, j: t[i, j] = exp(x[i, j])   and   y = t @ w, which reads each t[i, j] many times
 #include "schedule/groups.h"
 
 #include "schedule/kernel.h"
@@ -6,10 +10,11 @@
 
 #include <string.h>
 
+// Costs are those of graph/ops.def, in simple vector instructions.
 enum {
-  MAX_INLINED_COST = 12,
-  MAX_MEMBERS = 160, // LLVM's time grows faster than a kernel's size
-  MAX_COST = 1000,
+  MAX_INLINED_COST = 12,   // of a value that reads no memory, for each user to compute it itself
+  MAX_GROUP_MEMBERS = 160, // LLVM's time grows faster than a kernel's size
+  MAX_GROUP_COST = 1000,   // for the same reason
 };
 
 const Shape *domain_of(const Node *node) {
@@ -151,7 +156,7 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
 
 // Merging
 
-// A merge on trial. The producer's axes take the consumer's numbers.
+// A proposed merge. The producer's axes are renumbered to match the consumer's.
 typedef struct {
   Grouping *grouping;
   Group *producer, *consumer;
@@ -209,7 +214,8 @@ static bool align_other_axes(Merge *merge) {
   return true;
 }
 
-// There may be one kind of row, and only if a reduction makes it: otherwise it would dictate the loops' order in vain.
+// Each member must run over all axes, over none, or over one common subset: the rows. Rows force their axes to be the
+// outer loops, so they are allowed only where a reduction needs that anyway.
 static bool find_rows(Merge *merge) {
   Bits all = bits_below(merge->axis_count), producer_rows = 0;
   FOR_EACH_BIT (axis, merge->producer->row_axes)
@@ -262,7 +268,7 @@ static bool stays_alone(const Group *group) { return group->anchor && group->anc
 
 static bool might_merge(const Group *a, const Group *b) {
   return a != b && !stays_alone(a) && !stays_alone(b) && !(a->anchor && b->anchor) &&
-         a->members.count + b->members.count <= MAX_MEMBERS && a->cost + b->cost <= MAX_COST;
+         a->members.count + b->members.count <= MAX_GROUP_MEMBERS && a->cost + b->cost <= MAX_GROUP_COST;
 }
 
 static void commit_merge(const Merge *merge) {

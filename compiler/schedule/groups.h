@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
   Group *group;          // NULL for a view, a leaf in memory, and an inlined node
   bool inlined;          // reads no memory and is cheap, so is computed anew wherever it is used
-  bool recomputed;       // by each other group that uses it
+  bool recomputed;       // rematerialized by each other group that uses it
   bool is_kept;          // in memory, for others to be recomputed from
   int8_t axis[MAX_RANK]; // the group's axis for each dimension of the node's domain, or NONE
   LIST(Use) uses;        // through any views
@@ -71,7 +71,7 @@ void rematerialize(Grouping *grouping);
 // Whether another group reads the node from memory.
 bool escapes(const Grouping *grouping, const Node *node);
 
-// Turns the groups into the routine's kernels, in a good order.
+// Puts the groups in order, and then turns them into the routine's kernels.
 GroupList order_groups(Grouping *grouping);
 Routine *lower_groups(Schedule *schedule, const Grouping *grouping, const GroupList *order);
 

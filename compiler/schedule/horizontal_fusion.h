@@ -1,5 +1,9 @@
-// A wave is a run of kernels that do not depend on one another, and may run at the same time. Until fuse_horizontally,
-// each kernel is a wave of its own.
+// Horizontal fusion: steps that do not depend on one another form a group, which a target may run as one.
+//
+//   before:  a = f(x);   b = g(a);   c = h(x)        three groups
+//   after:   a = f(x) and c = h(x);   b = g(a)       two
+//
+// Until fuse_horizontally, each step is a group of its own.
 #ifndef NNCC_SCHEDULE_HORIZONTAL_FUSION_H
 #define NNCC_SCHEDULE_HORIZONTAL_FUSION_H
 
@@ -11,14 +15,14 @@ typedef struct {
   int first; // its place in the routine's list
 } HorizontalGroup;
 
-// Moves each kernel into the earliest wave that it can run in, and returns the number of waves.
+// Moves each step into the earliest group that it can run in, and returns the number of groups.
 int fuse_horizontally(const Schedule *schedule, Routine *routine);
 
 // Empty at the routine's end.
 HorizontalGroup horizontal_group_at(const Routine *routine, int first);
 
-#define FOR_EACH_HORIZONTAL_GROUP(wave, routine)                                                                       \
-  for (HorizontalGroup wave = horizontal_group_at(routine, 0); (wave).count;                                           \
-       (wave) = horizontal_group_at(routine, (wave).first + (wave).count))
+#define FOR_EACH_HORIZONTAL_GROUP(group, routine)                                                                      \
+  for (HorizontalGroup group = horizontal_group_at(routine, 0); (group).count;                                         \
+       (group) = horizontal_group_at(routine, (group).first + (group).count))
 
 #endif

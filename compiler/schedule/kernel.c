@@ -1,3 +1,4 @@
+// Builders and queries for kernels, buffers and accesses.
 #include "schedule/kernel.h"
 
 #include <string.h>

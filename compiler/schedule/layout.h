@@ -1,4 +1,4 @@
-// The steps of choose_layouts.
+// The parts of choose_layouts.
 #ifndef NNCC_SCHEDULE_LAYOUT_H
 #define NNCC_SCHEDULE_LAYOUT_H
 
@@ -7,10 +7,10 @@
 // Gives each kernel a plan and each buffer a minor dimension, so that kernels and transpositions together cost little.
 void assign_layouts(Schedule *schedule);
 
-// Where a kernel wants another minor dimension than a buffer has, gives it a transposed twin of the buffer.
+// Where a kernel wants another minor dimension than a buffer has, gives it a transposed copy of the buffer.
 void insert_layout_copies(Schedule *schedule);
 
-// Works out the strides of buffers and accesses, and joins axes that walk through memory as one.
+// Works out the strides of buffers and accesses, and collapses adjacent loops.
 void assign_strides(Schedule *schedule);
 
 #endif

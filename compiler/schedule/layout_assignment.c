@@ -1,16 +1,30 @@
-// Each plan of a kernel wants certain minor dimensions of its buffers, and a buffer that is wanted in two layouts costs
-// a transposition. This searches for the plans whose total is least. A change often pays only when a chain of
-// neighbours follows, so it tries short chains of changes and keeps the best start of each, as Kernighan and Lin do.
+// Layout assignment: picks a plan for each kernel and a minor (contiguous) dimension for each buffer.
+//
+//   before:  t[m, n] = a @ b;   s[n] = sum over m of t[m, n]      each kernel could have its vectors along m or n
+//   after:   both have them along n, and n is the minor dimension of t, so nothing is transposed
+//
+// Each plan wants certain minor dimensions, and a buffer that is wanted in two layouts costs a transposition. This is a
+// local search for the least total. A change often pays only when neighbouring kernels follow, so it tries short chains
+// of changes and keeps the best prefix of each, as Kernighan and Lin do.
 #include "schedule/layout.h"
 
 #include <math.h>
 
-enum { MAX_ROUNDS = 4, CHAIN_LENGTH = 12, MAX_FRONTIER = 32, CROWD = 128 };
+// Limits that keep the search linear in the number of kernels.
+enum {
+  MAX_ROUNDS = 4,    // over all kernels
+  CHAIN_LENGTH = 12, // changes of plan in one chain
+  MAX_FRONTIER = 32, // kernels among which a chain's next change is sought
+  MAX_USERS = 128,   // a chain does not spread through a buffer with so many accesses: it could change too few of them
+};
 
-// The initializer and the refresher should sway nothing.
-static const double SELDOM_WEIGHT = 1e-4;
-static const double NEGLIGIBLE = 1e-6;
-static const double PLAN_SLANT = 1.4, TRANSPOSITION_SLANT = 3;
+// Costs are in cycles.
+static const double SETUP_WEIGHT = 1e-4; // of the initializer and the refresher, which seldom run; a function's is 1
+static const double MIN_GAIN = 1e-6;     // less may be rounding error
+static const double WRITER_TIE_BREAK = 0.01; // in transpositions: on a tie, a buffer gets the layout of its writer
+
+// A preference of -tune multiplies or divides a cost by these.
+static const double PLAN_BIAS = 1.4, TRANSPOSITION_BIAS = 3;
 
 // How many accesses of one function want each minor dimension of a buffer.
 typedef struct {
@@ -19,124 +33,127 @@ typedef struct {
   int reads[MAX_RANK], writes[MAX_RANK];
 } Demand;
 
-typedef struct Choice Choice;
+typedef struct KernelState KernelState;
 
 typedef struct {
   Buffer *buffer;
   Bits wide, collapsed;
   LIST(Demand *) demands;
-  LIST(Choice *) users;
-  double cost;
+  LIST(KernelState *) users;
+  double cost;            // of the transpositions that it needs now
   double *transpositions; // their costs, by the two dimensions; 0 until it is known
-} Site;
+} BufferState;
 
+// One access, and the minor dimension that it wants under the current plan.
 typedef struct {
   const Access *access;
-  Site *site;
+  BufferState *state;
   int *counts; // the demand's reads or writes
   int wanted;
-} Claim;
+} Request;
 
-struct Choice {
+struct KernelState {
   Kernel *kernel;
   double weight;
   PlanList plans;
   int plan;
-  LIST(Claim) claims;
-  int chain; // the last one that considered it
+  LIST(Request) requests;
+  int chain; // the last chain of changes that considered it
 };
 
 typedef struct {
   Arena *arena;
   const Processor *processor;
-  double slants[MAX_PREFERENCES];
-  Site *sites; // by the buffer's id
-  LIST(Choice *) choices;
+  double biases[MAX_PREFERENCES];
+  BufferState *buffers; // by the buffer's id
+  LIST(KernelState *) kernels;
   int chain;
 } Search;
 
-// What -tune makes a cost count for.
-static double choose_slant(Chooser *chooser, int preference) {
-  double factor = preference == PREFERENCE_TRANSPOSITIONS ? TRANSPOSITION_SLANT : PLAN_SLANT;
-  const double slants[] = {[NO_PREFERENCE] = 1, [FAVOUR] = 1 / factor, [AVOID] = factor};
-  return slants[choose_in_order(chooser, preference_decision(preference), COUNT_OF(slants))];
+// The factor on the costs that a preference applies to. It is 1 for the cost model.
+static double choose_bias(Chooser *chooser, int preference) {
+  double factor = preference == PREFERENCE_TRANSPOSITIONS ? TRANSPOSITION_BIAS : PLAN_BIAS;
+  const double biases[] = {[NO_PREFERENCE] = 1, [FAVOUR] = 1 / factor, [AVOID] = factor};
+  return biases[choose_in_order(chooser, preference_decision(preference), COUNT_OF(biases))];
 }
 
 static double plan_cost(const Search *search, Plan plan) {
   double cost = plan.cost;
   FOR_EACH_BIT (preference, plan.preferences)
-    cost *= search->slants[preference];
+    cost *= search->biases[preference];
   return cost;
 }
 
-static double transposition_cost(const Search *search, Site *site, int from_dim, int to_dim) {
-  int rank = site->buffer->shape.rank;
-  if (!site->transpositions)
-    site->transpositions = NEW_ARRAY(search->arena, double, rank *rank);
-  double *cost = &site->transpositions[from_dim * rank + to_dim];
+static double transposition_cost(const Search *search, BufferState *state, int from_dim, int to_dim) {
+  int rank = state->buffer->shape.rank;
+  if (!state->transpositions)
+    state->transpositions = NEW_ARRAY(search->arena, double, rank *rank);
+  double *cost = &state->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
-    *cost = search->processor->scheduler->transpose_cost(search->processor, site->buffer, from_dim, to_dim) *
-            search->slants[PREFERENCE_TRANSPOSITIONS];
+    *cost = search->processor->scheduler->transpose_cost(search->processor, state->buffer, from_dim, to_dim) *
+            search->biases[PREFERENCE_TRANSPOSITIONS];
   return *cost;
 }
 
-static double cost_with_minor_dim(const Search *search, Site *site, int minor_dim) {
+static double cost_with_minor_dim(const Search *search, BufferState *state, int minor_dim) {
   double cost = 0;
-  FOR_EACH (demand, site->demands)
-    FOR_EACH_BIT (d, site->wide & ~bit(minor_dim)) {
+  FOR_EACH (demand, state->demands)
+    FOR_EACH_BIT (d, state->wide & ~bit(minor_dim)) {
       bool read = demand->reads[d] > 0, written = demand->writes[d] > 0;
-      // A variable is read before it is written; anything else, after, and from the same twin.
-      double copies = site->buffer->space == SPACE_STATE ? read + written : read || written;
-      if (copies > 0) // on a tie, suit the writer
-        cost += (copies + 0.01 * written) * demand->weight * transposition_cost(search, site, minor_dim, d);
+      // A variable is read before it is written, which takes two copies. Any other buffer is read from the copy that
+      // was written.
+      double copies = state->buffer->space == SPACE_STATE ? read + written : read || written;
+      if (copies > 0)
+        cost +=
+            (copies + WRITER_TIE_BREAK * written) * demand->weight * transposition_cost(search, state, minor_dim, d);
     }
   return cost;
 }
 
 // Gives the buffer its best minor dimension, and returns the change in cost.
-static double settle(const Search *search, Site *site) {
-  Buffer *buffer = site->buffer;
-  double before = site->cost;
-  buffer->minor_dim = last_bit(site->wide);
-  site->cost = cost_with_minor_dim(search, site, buffer->minor_dim);
-  FOR_EACH_BIT (d, is_internal(buffer) && site->cost > 0 ? site->wide & ~site->collapsed : 0) {
-    double cost = cost_with_minor_dim(search, site, d);
-    if (cost < site->cost) {
-      site->cost = cost;
+static double update_minor_dim(const Search *search, BufferState *state) {
+  Buffer *buffer = state->buffer;
+  double before = state->cost;
+  buffer->minor_dim = last_bit(state->wide);
+  state->cost = cost_with_minor_dim(search, state, buffer->minor_dim);
+  FOR_EACH_BIT (d, is_internal(buffer) && state->cost > 0 ? state->wide & ~state->collapsed : 0) {
+    double cost = cost_with_minor_dim(search, state, d);
+    if (cost < state->cost) {
+      state->cost = cost;
       buffer->minor_dim = d;
     }
   }
-  return site->cost - before;
+  return state->cost - before;
 }
 
 // Returns the change in the total cost.
-static double switch_plan(const Search *search, Choice *choice, int plan) {
+static double switch_plan(const Search *search, KernelState *choice, int plan) {
   Kernel *kernel = choice->kernel;
   double change = choice->weight * (plan_cost(search, choice->plans.items[plan]) - plan_cost(search, kernel->plan));
   choice->plan = plan;
   kernel->plan = choice->plans.items[plan];
-  for (int i = 0; i < choice->claims.count; i++) {
-    Claim *claim = &choice->claims.items[i];
-    int wanted = wanted_minor_dim(kernel, claim->access);
-    if (wanted == claim->wanted)
+  for (int i = 0; i < choice->requests.count; i++) {
+    Request *request = &choice->requests.items[i];
+    int wanted = wanted_minor_dim(kernel, request->access);
+    if (wanted == request->wanted)
       continue;
-    if (claim->wanted != NONE)
-      claim->counts[claim->wanted]--;
+    if (request->wanted != NONE)
+      request->counts[request->wanted]--;
     if (wanted != NONE)
-      claim->counts[wanted]++;
-    claim->wanted = wanted;
-    change += settle(search, claim->site);
+      request->counts[wanted]++;
+    request->wanted = wanted;
+    change += update_minor_dim(search, request->state);
   }
   return change;
 }
 
 typedef struct {
-  Choice *choice;
+  KernelState *choice;
   int plan;
   double change;
 } Move;
 
-static Move best_move(const Search *search, Choice *choice) {
+static Move best_move(const Search *search, KernelState *choice) {
   Move best = {.change = INFINITY};
   int current = choice->plan;
   double change = 0;
@@ -152,19 +169,19 @@ static Move best_move(const Search *search, Choice *choice) {
 }
 
 typedef struct {
-  Choice *choices[MAX_FRONTIER];
+  KernelState *kernels[MAX_FRONTIER];
   int count;
 } Frontier;
 
-// Only the users of a buffer that costs something can gain by following, and no short chain sways a crowd of them.
-static bool may_gain(const Site *site) { return site->cost > 0 && site->users.count < CROWD; }
+// Only the users of a buffer that is being transposed can gain by changing too.
+static bool may_gain(const BufferState *state) { return state->cost > 0 && state->users.count < MAX_USERS; }
 
-static void widen_frontier(const Search *search, Frontier *frontier, const Choice *changed) {
-  FOR_EACH (claim, changed->claims)
-    for (int i = 0; may_gain(claim.site) && i < claim.site->users.count && frontier->count < MAX_FRONTIER; i++) {
-      Choice *user = claim.site->users.items[i];
+static void widen_frontier(const Search *search, Frontier *frontier, const KernelState *changed) {
+  FOR_EACH (request, changed->requests)
+    for (int i = 0; may_gain(request.state) && i < request.state->users.count && frontier->count < MAX_FRONTIER; i++) {
+      KernelState *user = request.state->users.items[i];
       if (user->chain != search->chain && user->plans.count > 1)
-        frontier->choices[frontier->count++] = user;
+        frontier->kernels[frontier->count++] = user;
       user->chain = search->chain;
     }
 }
@@ -173,14 +190,14 @@ static Move take_best_move(const Search *search, Frontier *frontier) {
   Move best = {.change = INFINITY};
   int taken = NONE;
   for (int i = 0; i < frontier->count; i++) {
-    Move move = best_move(search, frontier->choices[i]);
+    Move move = best_move(search, frontier->kernels[i]);
     if (move.change < best.change) {
       best = move;
       taken = i;
     }
   }
   if (taken != NONE)
-    frontier->choices[taken] = frontier->choices[--frontier->count];
+    frontier->kernels[taken] = frontier->kernels[--frontier->count];
   return best;
 }
 
@@ -188,7 +205,7 @@ static bool try_chain(Search *search, Move move) {
   Move undo[CHAIN_LENGTH];
   Frontier frontier = {0};
   int length = 0, best_length = 0;
-  double change = 0, best_change = -NEGLIGIBLE;
+  double change = 0, best_change = -MIN_GAIN;
   move.choice->chain = ++search->chain;
   for (; move.choice && length < CHAIN_LENGTH; move = take_best_move(search, &frontier)) {
     undo[length++] = (Move){.choice = move.choice, .plan = move.choice->plan};
@@ -204,26 +221,27 @@ static bool try_chain(Search *search, Move move) {
   return best_length > 0;
 }
 
-static void add_claim(Search *search, Choice *choice, const Routine *routine, const Access *access, bool writes) {
-  Site *site = &search->sites[access->buffer->id];
-  site->collapsed |= access->collapsed;
-  if (!site->demands.count || site->demands.items[site->demands.count - 1]->routine != routine)
-    PUSH(search->arena, site->demands,
+static void add_request(Search *search, KernelState *choice, const Routine *routine, const Access *access,
+                        bool writes) {
+  BufferState *state = &search->buffers[access->buffer->id];
+  state->collapsed |= access->collapsed;
+  if (!state->demands.count || state->demands.items[state->demands.count - 1]->routine != routine)
+    PUSH(search->arena, state->demands,
          arena_copy(search->arena, &(Demand){.routine = routine, .weight = choice->weight}, sizeof(Demand)));
-  Demand *demand = site->demands.items[site->demands.count - 1];
-  PUSH(search->arena, site->users, choice);
-  PUSH(search->arena, choice->claims, (Claim){access, site, writes ? demand->writes : demand->reads, NONE});
+  Demand *demand = state->demands.items[state->demands.count - 1];
+  PUSH(search->arena, state->users, choice);
+  PUSH(search->arena, choice->requests, (Request){access, state, writes ? demand->writes : demand->reads, NONE});
 }
 
-static void add_choice(Search *search, const Routine *routine, Kernel *kernel, double weight) {
-  Choice *choice = NEW(search->arena, Choice);
-  *choice = (Choice){.kernel = kernel, .weight = weight};
+static void add_kernel(Search *search, const Routine *routine, Kernel *kernel, double weight) {
+  KernelState *choice = NEW(search->arena, KernelState);
+  *choice = (KernelState){.kernel = kernel, .weight = weight};
   search->processor->scheduler->list_plans(search->processor, kernel, search->arena, &choice->plans);
   FOR_EACH (access, kernel->reads)
-    add_claim(search, choice, routine, access, false);
+    add_request(search, choice, routine, access, false);
   FOR_EACH (access, kernel->writes)
-    add_claim(search, choice, routine, access, true);
-  PUSH(search->arena, search->choices, choice);
+    add_request(search, choice, routine, access, true);
+  PUSH(search->arena, search->kernels, choice);
 }
 
 static int cheapest_plan(const PlanList *plans) {
@@ -236,23 +254,24 @@ static int cheapest_plan(const PlanList *plans) {
 
 void assign_layouts(Schedule *schedule) {
   Arena *arena = arena_create();
-  Search search = {
-      .arena = arena, .processor = schedule->processor, .sites = NEW_ARRAY(arena, Site, schedule->buffers.count)};
+  Search search = {.arena = arena,
+                   .processor = schedule->processor,
+                   .buffers = NEW_ARRAY(arena, BufferState, schedule->buffers.count)};
   for (int preference = 0; preference < MAX_PREFERENCES; preference++)
-    search.slants[preference] = choose_slant(schedule->processor->chooser, preference);
+    search.biases[preference] = choose_bias(schedule->processor->chooser, preference);
   FOR_EACH (buffer, schedule->buffers) {
-    search.sites[buffer->id] = (Site){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
+    search.buffers[buffer->id] = (BufferState){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
     buffer->minor_dim = last_bit(wide_dims(&buffer->shape));
   }
   FOR_EACH (routine, schedule->routines)
     FOR_EACH_KERNEL (kernel, routine->steps)
-      add_choice(&search, routine, kernel, is_function(schedule, routine) ? 1 : SELDOM_WEIGHT);
-  FOR_EACH (choice, search.choices)
+      add_kernel(&search, routine, kernel, is_function(schedule, routine) ? 1 : SETUP_WEIGHT);
+  FOR_EACH (choice, search.kernels)
     switch_plan(&search, choice, cheapest_plan(&choice->plans));
   bool improved = true;
   for (int round = 0; improved && round < MAX_ROUNDS; round++) {
     improved = false;
-    FOR_EACH (choice, search.choices)
+    FOR_EACH (choice, search.kernels)
       for (int plan = 0; plan < choice->plans.count; plan++)
         if (plan != choice->plan)
           improved |= try_chain(&search, (Move){.choice = choice, .plan = plan});

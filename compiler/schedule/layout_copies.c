@@ -1,39 +1,36 @@
-// Layouts are chosen after fusion, when it is known what each kernel reads and writes. Every choice is correct, as
-// an access that is not contiguous is made one element at a time; the aim is that none needs to be.
+// Layout copies: where a kernel wants another minor (contiguous) dimension than a buffer has, it gets a transposed
+// copy.
+//
+//   before:  y = f(t)                          t has dimension 1 minor, but the kernel wants 0
+//   after:   t'0 = transpose(t);   y = f(t'0)
+//
+// Later kernels share the copy until the buffer is written again. A kernel that writes in another layout writes the
+// copy, and a transposition follows it.
 #include "schedule/layout.h"
 
-void choose_layouts(Schedule *schedule) {
-  const Scheduler *scheduler = schedule->processor->scheduler;
-  if (scheduler->before_layout)
-    scheduler->before_layout(schedule);
-  assign_layouts(schedule);
-  if (scheduler->transposes)
-    insert_layout_copies(schedule);
-  assign_strides(schedule);
-  schedule->laid_out = true;
-  scheduler->after_layout(schedule);
-}
+enum { MAX_UNCOPIED_IMAGE_BYTES = 32768 }; // a smaller image fits in a first-level cache
+static const double COPY_CYCLES_PER_ELEMENT = 0.5;
 
 typedef struct {
   Buffer *by_minor_dim[MAX_RANK];
-} Layouts;
+} LayoutCopies;
 
 typedef struct {
   Schedule *schedule;
   Routine *routine;
   StepList steps;
-  Layouts *twins; // by the buffer's id: those that hold what it holds now
+  LayoutCopies *copies; // by the buffer's id: the copies that are up to date
 } Insertion;
 
-static Buffer *add_twin(Insertion *in, const Buffer *home, int minor_dim) {
+static Buffer *add_layout_copy(Insertion *in, const Buffer *original, int minor_dim) {
   Arena *arena = in->schedule->arena;
-  Buffer *twin = add_buffer(in->schedule, SPACE_SCRATCH, home->type, &home->shape,
-                            arena_format(arena, "%s'%d", home->name, minor_dim));
-  twin->minor_dim = minor_dim;
-  twin->reason = "a kernel wants another layout";
-  PUSH(arena, in->routine->scratch, twin);
-  in->twins[home->id].by_minor_dim[minor_dim] = twin;
-  return twin;
+  Buffer *copy = add_buffer(in->schedule, SPACE_SCRATCH, original->type, &original->shape,
+                            arena_format(arena, "%s'%d", original->name, minor_dim));
+  copy->minor_dim = minor_dim;
+  copy->reason = "a kernel wants another layout";
+  PUSH(arena, in->routine->scratch, copy);
+  in->copies[original->id].by_minor_dim[minor_dim] = copy;
+  return copy;
 }
 
 static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buffer *to) {
@@ -47,7 +44,7 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
     if (access.dim[axis] == to->minor_dim)
       kernel->plan.vector_axis = axis;
   }
-  kernel->plan.cost = (double)element_count(&from->shape) / 2;
+  kernel->plan.cost = (double)element_count(&from->shape) * COPY_CYCLES_PER_ELEMENT;
   access.buffer = from;
   Value *value =
       add_value(arena, kernel, (Value){.kind = VALUE_LOAD, .node = node, .access = &access, .level = LEVEL_ELEMENT});
@@ -56,40 +53,41 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
   PUSH(arena, in->steps, kernel_step(kernel));
 }
 
-// The rows of a convolution's tile are whole images apart in an argument, and so compete for a few sets of the cache.
-static bool is_awkward_image(const Kernel *kernel, const Access *access) {
-  enum { SMALL_BYTES = 32768 };
+// In an argument, the rows of a convolution's tile are whole images apart, and so compete for a few sets of the cache.
+// A copy in scratch has padded rows, and is worth making even with the same minor dimension.
+static bool causes_cache_conflicts(const Kernel *kernel, const Access *access) {
   const Buffer *buffer = access->buffer;
   return !is_internal(buffer) && is_product_operand(kernel, access) && (access_axes(access) & window_axes(kernel)) &&
-         element_count(&buffer->shape) * type_bytes(buffer->type) > SMALL_BYTES;
+         element_count(&buffer->shape) * type_bytes(buffer->type) > MAX_UNCOPIED_IMAGE_BYTES;
 }
 
 static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load) {
-  Buffer *home = load->access->buffer;
+  Buffer *original = load->access->buffer;
   int wanted = wanted_minor_dim(kernel, load->access);
-  if (is_awkward_image(kernel, load->access))
-    wanted = wanted == NONE ? home->minor_dim : wanted;
-  else if (wanted == NONE || wanted == home->minor_dim)
+  if (causes_cache_conflicts(kernel, load->access))
+    wanted = wanted == NONE ? original->minor_dim : wanted;
+  else if (wanted == NONE || wanted == original->minor_dim)
     return;
-  if (!in->twins[home->id].by_minor_dim[wanted])
-    add_transposition(in, load->node, home, add_twin(in, home, wanted));
-  load->access->buffer = in->twins[home->id].by_minor_dim[wanted];
+  if (!in->copies[original->id].by_minor_dim[wanted])
+    add_transposition(in, load->node, original, add_layout_copy(in, original, wanted));
+  load->access->buffer = in->copies[original->id].by_minor_dim[wanted];
 }
 
 static void redirect_write(Insertion *in, const Kernel *kernel, const Store *store) {
-  Buffer *home = store->access->buffer;
+  Buffer *original = store->access->buffer;
   int wanted = wanted_minor_dim(kernel, store->access);
-  in->twins[home->id] = (Layouts){0};
-  if (wanted == NONE || wanted == home->minor_dim || home->written_in_parts)
+  in->copies[original->id] = (LayoutCopies){0};
+  if (wanted == NONE || wanted == original->minor_dim || original->written_in_parts)
     return;
-  store->access->buffer = add_twin(in, home, wanted);
-  add_transposition(in, store->value->node, store->access->buffer, home);
+  store->access->buffer = add_layout_copy(in, original, wanted);
+  add_transposition(in, store->value->node, store->access->buffer, original);
 }
 
 void insert_layout_copies(Schedule *schedule) {
-  int home_count = schedule->buffers.count;
+  int original_count = schedule->buffers.count;
   FOR_EACH (routine, schedule->routines) {
-    Insertion in = {.schedule = schedule, .routine = routine, .twins = NEW_ARRAY(schedule->arena, Layouts, home_count)};
+    Insertion in = {
+        .schedule = schedule, .routine = routine, .copies = NEW_ARRAY(schedule->arena, LayoutCopies, original_count)};
     FOR_EACH (step, routine->steps) {
       const Kernel *kernel = step.kernel;
       FOR_EACH (value, kernel->values)

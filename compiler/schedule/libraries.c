@@ -1,3 +1,4 @@
+// Lists the libraries that a schedule calls, for the linker and the header.
 #include "schedule/schedule.h"
 
 static bool has_library(const Libraries *libraries, const Library *wanted) {

@@ -1,30 +1,39 @@
-// Puts a function's groups in order. They keep the program's order, except that one which needs little scratch
-// runs as soon as it can: a weight's update then follows its gradient while that is in cache, and frees it.
+// List scheduling: puts a function's groups in order. They keep the program's order, except that a group which needs
+// little scratch runs as soon as it is ready.
+//
+//   before:  gradient of w2;   gradient of w1;   update w2;   update w1
+//   after:   gradient of w2;   update w2;   gradient of w1;   update w1
+//
+// Each update then finds its gradient in cache, and frees that memory early.
 #include "schedule/groups.h"
 #include "schedule/views.h"
 
-enum { NEGLIGIBLE_BYTES = 64 };
+enum {
+  NEGLIGIBLE_BYTES = 64, // any group may run early if each value that it stores is no larger
+  MIN_SHRINK_FACTOR = 2, // and a product may, if its result is this many times smaller than an operand in scratch
+};
 
 static int64_t bytes_of(const Node *node) { return element_count(&node->shape) * type_bytes(node->type); }
 
-// A weight's gradient that must wait for clipping is still smaller than the activations that it would keep alive.
-static int64_t allowance(const Grouping *grouping, const Group *group) {
+// The largest value that a group may store and still run early. A weight's gradient may have to be stored until
+// clipping, but computing it early frees activations that are larger.
+static int64_t max_early_bytes(const Grouping *grouping, const Group *group) {
   int64_t bytes = NEGLIGIBLE_BYTES;
   for (int side = LEFT; group->anchor && group->anchor->op == OP_PRODUCT && side <= RIGHT; side++) {
     const Node *operand = view_base(group->anchor->operands[side]);
     if (!group_of(grouping, operand))
       return NEGLIGIBLE_BYTES;
-    bytes = max_of(bytes, bytes_of(operand) / 2);
+    bytes = max_of(bytes, bytes_of(operand) / MIN_SHRINK_FACTOR);
   }
   return bytes;
 }
 
-static bool is_frugal(const Grouping *grouping, const Group *group) {
+static bool runs_early(const Grouping *grouping, const Group *group) {
   FOR_EACH (node, group->members) {
     bool is_assigned = false;
     FOR_EACH (use, member_of(grouping, node)->uses)
       is_assigned |= use.user->op == OP_ASSIGN && group_of(grouping, use.user) == group;
-    if (escapes(grouping, node) && !is_assigned && bytes_of(node) > allowance(grouping, group))
+    if (escapes(grouping, node) && !is_assigned && bytes_of(node) > max_early_bytes(grouping, group))
       return false;
   }
   return true;
@@ -32,9 +41,9 @@ static bool is_frugal(const Grouping *grouping, const Group *group) {
 
 GroupList order_groups(Grouping *grouping) {
   Arena *arena = grouping->graph->arena;
-  int place_count = 2 * grouping->graph->nodes.count;
+  int place_count = 2 * grouping->graph->nodes.count;      // assignments are placed after all other nodes
   Group **placed = NEW_ARRAY(arena, Group *, place_count); // those yet to run
-  int *waits = NEW_ARRAY(arena, int, place_count);
+  int *waits = NEW_ARRAY(arena, int, place_count);         // the predecessors that are yet to run
   FOR_EACH (node, grouping->graph->nodes) {
     Group *group = group_of(grouping, node);
     if (!group || placed[group->vertex.place])
@@ -46,7 +55,7 @@ GroupList order_groups(Grouping *grouping) {
 
   GroupList order = {0};
   for (int place = 0; place < place_count; place++) // these wait for nothing, and others may wait for them
-    if (placed[place] && !waits[place] && is_frugal(grouping, placed[place])) {
+    if (placed[place] && !waits[place] && runs_early(grouping, placed[place])) {
       PUSH(arena, order, placed[place]);
       placed[place] = NULL;
     }
@@ -59,7 +68,7 @@ GroupList order_groups(Grouping *grouping) {
     }
     const Group *finished = order.items[done++];
     FOR_EACH (next, finished->vertex.after)
-      if (--waits[next->place] == 0 && is_frugal(grouping, (Group *)next)) {
+      if (--waits[next->place] == 0 && runs_early(grouping, (Group *)next)) {
         PUSH(arena, order, (Group *)next);
         placed[next->place] = NULL;
       }

@@ -1,4 +1,8 @@
-// Turns groups into kernels. Views become accesses, and a value that another kernel needs gets a buffer.
+// Lowering: each group of nodes becomes a kernel, which is a list of values and stores at one point of its loops. Views
+// become accesses, and a value that another kernel needs gets a buffer.
+//
+//   before:  {t = transpose(x);   u = exp(t);   y = u + b}
+//   after:   for i, j:   v0 = x[j, i];   v1 = exp v0;   v2 = b[i, j];   v3 = add v1 v2;   y[i, j] = v3
 #include "schedule/groups.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"

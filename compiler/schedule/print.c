@@ -112,7 +112,7 @@ static void report_step(FILE *out, Arena *arena, Step step) {
   const char *lines = kernel_lines_text(arena, kernel, true);
   fprintf(out, "%s%s\n      ", *lines ? "  " : "", lines);
   FOR_EACH (value, kernel->values)
-    if (value->kind != VALUE_LOAD && is_first_to_work(kernel, value, same_op))
+    if (value->kind != VALUE_LOAD && is_first_operation(kernel, value, same_op))
       fprintf(out, "%s ", op_name(value->node->op));
   fputs("->", out);
   FOR_EACH (access, kernel->writes)

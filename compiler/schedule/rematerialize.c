@@ -1,15 +1,23 @@
-// A large value that is a cheap function of stored ones is computed again by the kernels that need it, which takes less
-// time than its trip through memory. An activation composed of several operations then keeps only its input for the
-// gradient. The same operations give the same bits, so results do not change.
+// Rematerialization: a large value that is a cheap function of stored ones is computed again by the kernels that need
+// it, which takes less time than storing and loading it.
+//
+//   before:  forward stores x and t = x * x;   backward loads x and t
+//   after:   forward stores x;                 backward loads x and computes x * x
+//
+// An activation composed of several operations then keeps only its input for the gradient. The same operations give the
+// same bits, so results do not change.
 #include "schedule/groups.h"
 #include "schedule/views.h"
 
+// Costs are those of graph/ops.def, in simple vector instructions for one vector of the value.
 enum {
-  MIN_BYTES = 128 * 1024, // a smaller value waits in cache
-  SMALL_FACTOR = 4,       // an operand this much smaller may be stored for the purpose
-  COST_PER_BYTE = 4,      // of moving a vector of one-byte elements to or from memory, in simple instructions
-  MAX_COST = 64,
-  MAX_SOURCES = 8,
+  MIN_BYTES = 128 * 1024, // a smaller value stays in cache, and is cheap to load
+  SMALL_FACTOR = 4,       // an operand this many times smaller than the value may be stored in its place
+  COST_PER_BYTE = 4,      // of a load, for each byte of an element
+  LOADS_PER_STORE = 2,    // a store first reads its cache line
+  OPERATION_OVERHEAD = 1, // added to each operation's own cost
+  MAX_COST = 64,          // of recomputing a value
+  MAX_SOURCES = 8,        // stored values that it is recomputed from
 };
 
 // What it takes to compute a value again.
@@ -35,9 +43,9 @@ static bool is_small(const Recipe *recipe, const Node *node) {
   return element_count(&node->shape) * SMALL_FACTOR <= recipe->elements;
 }
 
-// A variable is no source, as it may have been updated by then.
+// A variable cannot be a source, as it may have been updated by then.
 static bool follow_operands(Recipe *recipe, const Node *node) {
-  recipe->cost += 1 + op_cost(node->op);
+  recipe->cost += OPERATION_OVERHEAD + op_cost(node->op);
   if (op_kind(node->op) != KIND_ELEMENTWISE || node->op == OP_COPY || recipe->cost > MAX_COST)
     return false;
   for (int i = 0; i < node->operand_count; i++) {
@@ -60,24 +68,24 @@ static bool is_read_by(const Grouping *grouping, const Node *node, const Group *
   return false;
 }
 
-static int moving_cost(const Recipe *recipe, const Node *node) {
+static int load_cost(const Recipe *recipe, const Node *node) {
   return (int)(element_count(&node->shape) * type_bytes(node->type) * COST_PER_BYTE / recipe->elements);
 }
 
 // What a reader gains by following the recipe in place of loading the node.
 static int gain_of_reader(const Recipe *recipe, const Node *node, const Group *reader) {
-  int gain = moving_cost(recipe, node) - recipe->cost;
+  int gain = load_cost(recipe, node) - recipe->cost;
   for (int i = 0; i < recipe->source_count; i++)
     if (!is_read_by(recipe->grouping, recipe->sources[i], reader))
-      gain -= moving_cost(recipe, recipe->sources[i]);
+      gain -= load_cost(recipe, recipe->sources[i]);
   return gain;
 }
 
 static bool pays(const Recipe *recipe, const Node *node) {
   const Grouping *grouping = recipe->grouping;
-  int gain = 2 * moving_cost(recipe, node); // a store reads the line first
+  int gain = LOADS_PER_STORE * load_cost(recipe, node);
   for (int i = 0; i < recipe->source_count; i++)
-    gain -= recipe->is_stored[recipe->sources[i]->id] ? 0 : 2 * moving_cost(recipe, recipe->sources[i]);
+    gain -= recipe->is_stored[recipe->sources[i]->id] ? 0 : LOADS_PER_STORE * load_cost(recipe, recipe->sources[i]);
   const Group *latest = NULL;
   FOR_EACH (use, member_of(grouping, node)->uses) {
     const Group *reader = group_of(grouping, use.user);
@@ -91,7 +99,7 @@ static bool pays(const Recipe *recipe, const Node *node) {
   return choose_whether(grouping->chooser, UNTUNED, gain > 0);
 }
 
-static void adopt(const Recipe *recipe, const Node *node) {
+static void mark_recomputed(const Recipe *recipe, const Node *node) {
   Member *member = member_of(recipe->grouping, node);
   for (int i = 0; i < recipe->source_count; i++)
     if (recipe->sources[i] == node) {
@@ -102,7 +110,7 @@ static void adopt(const Recipe *recipe, const Node *node) {
     return;
   member->recomputed = true;
   for (int i = 0; i < node->operand_count; i++)
-    adopt(recipe, view_base(node->operands[i]));
+    mark_recomputed(recipe, view_base(node->operands[i]));
 }
 
 bool escapes(const Grouping *grouping, const Node *node) {
@@ -122,6 +130,6 @@ void rematerialize(Grouping *grouping) {
     Recipe recipe = {.grouping = grouping, .is_stored = is_stored, .elements = element_count(&node->shape)};
     if (is_stored[node->id] && group_of(grouping, node) && recipe.elements * type_bytes(node->type) >= least &&
         follow_operands(&recipe, node) && pays(&recipe, node))
-      adopt(&recipe, node);
+      mark_recomputed(&recipe, node);
   }
 }

@@ -33,7 +33,7 @@ typedef struct {
 
   // Set by choose_layouts.
   int minor_dim;      // the one with stride 1, or NONE if there is a single element
-  int64_t minor_room; // its size with padding, which holds anything
+  int64_t minor_room; // its size with padding; padding may hold any bits
   int64_t strides[MAX_RANK], bytes;
 
   // Set by plan_memory.
@@ -62,7 +62,7 @@ typedef struct {
 
   // Set by choose_layouts: the same in elements of memory.
   int64_t stride[MAX_AXES], offset;
-  int64_t room; // how far along the vector axis a store does no harm
+  int64_t room; // how many elements a store may write along the vector axis, counting padding
 } Access;
 
 // Where in a kernel's loops something happens.
@@ -116,7 +116,7 @@ typedef struct {
   Bits summed;       // a summed axis that the plan treats specially, or none
   Bits summed_sides; // the operands, LEFT and RIGHT, for which that axis takes the place of `operand_axis`
   int method;        // the target's own name for this kind of plan
-  Bits preferences;  // those of -tune that apply to it
+  Bits preferences;  // those of -tune that apply to it (schedule/tuning.h)
   double cost;       // in cycles, roughly
 } Plan;
 
@@ -211,7 +211,7 @@ typedef struct {
   const void *decisions; // the target's own
 } Schedule;
 
-// Otherwise it runs seldom, and its speed hardly matters.
+// False for the initializer and the refresher, which seldom run, so that their speed hardly matters.
 static inline bool is_function(const Schedule *schedule, const Routine *routine) {
   return routine->graph != schedule->program->initializer && routine->graph != schedule->program->refresher;
 }
@@ -226,8 +226,8 @@ typedef struct {
   bool aligns_vectors; // a vector in memory must start at a multiple of its size
   void (*list_plans)(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans);
 
-  // What it costs that a kernel wants another minor dimension than a buffer has. Unless the target `transposes` the
-  // buffer, the kernel takes it as it is.
+  // The cycles lost when a kernel wants another minor dimension than a buffer has. If the target `transposes`, that is
+  // the cost of a layout copy; otherwise, of strided accesses.
   double (*transpose_cost)(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim);
   bool transposes;
 
@@ -262,8 +262,8 @@ Schedule *fuse(const Program *program, const Processor *processor, bool optimize
 void choose_layouts(Schedule *schedule);
 void plan_memory(Schedule *schedule, bool optimize);
 
-// Aborts, naming the stage, if the schedule is malformed.
-void verify_schedule(const Schedule *schedule, const char *stage);
+// Aborts, naming the last pass, if the schedule is malformed.
+void verify_schedule(const Schedule *schedule, const char *pass);
 void print_schedule(FILE *out, const Schedule *schedule);
 void print_report(FILE *out, const Schedule *schedule);
 

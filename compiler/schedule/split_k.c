@@ -1,3 +1,4 @@
+// Split-K; split_k.h has the example. The epilogue is copied, value by value, into the final reduction.
 #include "schedule/split_k.h"
 
 // Values on their way from one kernel into another.
@@ -45,9 +46,9 @@ static void reduce_partials(const Copier *final, const Value *sum, Access *parti
                 (Value){.kind = VALUE_LOAD, .node = sum->node, .access = partials, .level = LEVEL_ELEMENT});
   Node *node = arena_copy(final->arena, sum->node, sizeof(Node));
   node->op = sum->kind == VALUE_PRODUCT ? OP_REDUCE_SUM : node->op;
-  Value gathered = {VALUE_REDUCE,          node,           .operand_count = 1,
-                    .operands = {partial}, .level = level, .from = LEVEL_ELEMENT};
-  final->copies[sum->id] = add_value(final->arena, final->to, gathered);
+  Value reduction = {VALUE_REDUCE,          node,           .operand_count = 1,
+                     .operands = {partial}, .level = level, .from = LEVEL_ELEMENT};
+  final->copies[sum->id] = add_value(final->arena, final->to, reduction);
 }
 
 static Kernel *new_final_reduction(Arena *arena) {

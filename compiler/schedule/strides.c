@@ -1,4 +1,8 @@
-// Orders and pads each buffer's dimensions around its minor one, and restates the accesses in elements of memory.
+// Stride assignment and loop collapsing. Orders and pads each buffer's dimensions around its minor one, restates the
+// accesses in elements of memory, and makes one loop of two where every access allows it.
+//
+//   before:  t[4, 10] with dimension 1 minor;          for i < 4, j < 32: y[i, j] = exp(x[i, j])
+//   after:   strides 16, 1: rows of whole vectors;     for j < 128: y[j] = exp(x[j])
 #include "schedule/layout.h"
 
 // What the accesses ask of a buffer's layout.
@@ -44,7 +48,8 @@ static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
       span = buffer->minor_room = round_up(span, lanes_for(processor, span));
     left &= ~minor_run;
   }
-  // Further out, padding would only keep axes from being joined; but the taps of a window are read together too.
+  // The target may pad rows, and a window's dimensions, whose taps are read together. Padding elsewhere would only
+  // keep loops from collapsing.
   for (bool is_first = true; left; is_first = false) {
     Bits ends = left & ~needs.collapsed;
     Bits run = run_ending_at(buffer, needs.collapsed, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
@@ -56,7 +61,7 @@ static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
   buffer->bytes = span * type_bytes(buffer->type);
 }
 
-// A store may spill into the padding only if that follows directly on what it writes.
+// A vector store may run on into padding only if the access ends where the padding starts.
 static int64_t find_room(const Kernel *kernel, const Access *access) {
   int axis = kernel->plan.vector_axis, dim = contiguous_dim(access, axis);
   if (dim == NONE || dim != access->buffer->minor_dim ||
@@ -77,27 +82,28 @@ static void resolve_accesses(const Kernel *kernel, const AccessList *accesses) {
   }
 }
 
-static bool walk_as_one(const AccessList *accesses, int outer, int inner, int64_t inner_size) {
+static bool are_contiguous_across(const AccessList *accesses, int outer, int inner, int64_t inner_size) {
   FOR_EACH (access, *accesses)
     if (access->stride[outer] != access->stride[inner] * inner_size)
       return false;
   return true;
 }
 
-static bool can_join_axes(const Kernel *kernel, int outer, int inner) {
+static bool can_collapse_axes(const Kernel *kernel, int outer, int inner) {
   Bits both = bit(outer) | bit(inner), summed = both & kernel->inner;
   int64_t size = kernel->axes[inner].size;
   return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
          outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
          !has_bit(kernel->plan.summed, outer) && !is_batch(kernel->axes[inner]) &&
-         walk_as_one(&kernel->reads, outer, inner, size) && walk_as_one(&kernel->writes, outer, inner, size);
+         are_contiguous_across(&kernel->reads, outer, inner, size) &&
+         are_contiguous_across(&kernel->writes, outer, inner, size);
 }
 
 // Longer axes mean fewer loops and fuller vectors.
-static void join_axes(Kernel *kernel) {
+static void collapse_axes(Kernel *kernel) {
   for (int inner = 0; inner < kernel->axis_count; inner++)
     for (int outer = 0; outer < kernel->axis_count; outer++)
-      if (can_join_axes(kernel, outer, inner)) {
+      if (can_collapse_axes(kernel, outer, inner)) {
         Dim outside = kernel->axes[outer];
         int64_t size = kernel->axes[inner].size;
         kernel->axes[inner] = (Dim){outside.size * size, outside.per_row * size};
@@ -119,6 +125,6 @@ void assign_strides(Schedule *schedule) {
     FOR_EACH_KERNEL (kernel, routine->steps) {
       resolve_accesses(kernel, &kernel->reads);
       resolve_accesses(kernel, &kernel->writes);
-      join_axes(kernel);
+      collapse_axes(kernel);
     }
 }

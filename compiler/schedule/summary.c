@@ -33,7 +33,7 @@ static bool does_work(const Kernel *kernel, const Value *value) {
   return (value->kind != VALUE_LOAD && value->kind != VALUE_CONSTANT) || kernel->values.count == 1;
 }
 
-bool is_first_to_work(const Kernel *kernel, const Value *value, bool (*same)(const Node *, const Node *)) {
+bool is_first_operation(const Kernel *kernel, const Value *value, bool (*same)(const Node *, const Node *)) {
   for (int id = 0; id < value->id; id++)
     if (does_work(kernel, kernel->values.items[id]) && same(value->node, kernel->values.items[id]->node))
       return false;
@@ -47,7 +47,7 @@ static bool same_line(const Node *a, const Node *b) {
 const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_folders) {
   LIST(Source) sources = {0};
   FOR_EACH (value, kernel->values)
-    if (value->node->source.file && is_first_to_work(kernel, value, same_line))
+    if (value->node->source.file && is_first_operation(kernel, value, same_line))
       PUSH(arena, sources, value->node->source);
   if (!sources.count && kernel->source.file)
     PUSH(arena, sources, kernel->source);

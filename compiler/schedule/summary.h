@@ -10,8 +10,8 @@ const char *kernel_axes_text(Arena *arena, const Kernel *kernel); // "a=32 b=128
 // "net.c:12,13  blocks.h:7", or "". Files keep their folders only `with_folders`.
 const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_folders);
 
-// Whether the value works, as loads and constants do not, and none before it that does has the same kind of node.
-bool is_first_to_work(const Kernel *kernel, const Value *value, bool (*same)(const Node *, const Node *));
+// Whether the value is an operation, not a load or a constant, and no earlier operation has the `same` kind of node.
+bool is_first_operation(const Kernel *kernel, const Value *value, bool (*same)(const Node *, const Node *));
 
 // In its product, at the full batch.
 int64_t count_kernel_flops(const Kernel *kernel);

@@ -1,3 +1,4 @@
+// The policy of -tune behind choose_among: it looks each rank up in a Tuning.
 #include "schedule/tuning.h"
 
 static int rank_as_tuned(Chooser *chooser, Decision decision, int count) {

@@ -1,4 +1,4 @@
-// The rules that a schedule obeys after each pass.
+// The verifier of schedules: the rules that hold after each pass.
 #include "schedule/horizontal_fusion.h"
 #include "schedule/kernel.h"
 
@@ -73,35 +73,35 @@ static const char *check_new_buffer(const Routine *routine, Buffer *buffer, Aliv
   return NULL;
 }
 
-// Follows the buffers that are alive from wave to wave.
+// Follows the buffers that are alive from one horizontal group to the next.
 static const char *check_memory(Arena *arena, const Routine *routine) {
   Alive alive = {.arena = arena, .ending = NEW_ARRAY(arena, BufferList, routine->steps.count)};
   const char *problem = NULL;
-  FOR_EACH_HORIZONTAL_GROUP (wave, routine) {
-    FOR_EACH (step, wave) {
+  FOR_EACH_HORIZONTAL_GROUP (group, routine) {
+    FOR_EACH (step, group) {
       FOR_EACH (access, *step_reads(step))
-        REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_step >= wave.first);
+        REQUIRE(access->buffer->space != SPACE_SCRATCH || access->buffer->last_step >= group.first);
       FOR_EACH (access, *step_writes(step))
-        if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_step == wave.first)
+        if (!problem && access->buffer->space == SPACE_SCRATCH && access->buffer->first_step == group.first)
           problem = check_new_buffer(routine, access->buffer, &alive);
     }
-    for (int k = wave.first; k < wave.first + wave.count; k++)
+    for (int k = group.first; k < group.first + group.count; k++)
       FOR_EACH (buffer, alive.ending[k])
         tdelete(buffer, &alive.tree, compare_places);
   }
   return problem;
 }
 
-void verify_schedule(const Schedule *schedule, const char *stage) {
+void verify_schedule(const Schedule *schedule, const char *pass) {
   bool *written = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
   FOR_EACH (routine, schedule->routines) {
     for (int k = 0; k < routine->steps.count; k++) {
       const char *problem = check_step(schedule, routine->steps.items[k], written);
       if (problem)
-        internal_error("after %s: %s, kernel %d: %s", stage, routine->graph->name, k, problem);
+        internal_error("after %s: %s, kernel %d: %s", pass, routine->graph->name, k, problem);
     }
     const char *problem = schedule->planned ? check_memory(schedule->arena, routine) : NULL;
     if (problem)
-      internal_error("after %s: the scratch of %s: %s", stage, routine->graph->name, problem);
+      internal_error("after %s: the scratch of %s: %s", pass, routine->graph->name, problem);
   }
 }

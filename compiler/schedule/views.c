@@ -3,7 +3,7 @@
 #include "schedule/kernel.h"
 
 // Adds the index into the view's dimension, times `scale`, to the index into the operand's.
-static void carry_dim(const Access *view, int view_dim, Access *operand, int operand_dim, int64_t scale) {
+static void add_index(const Access *view, int view_dim, Access *operand, int operand_dim, int64_t scale) {
   operand->start[operand_dim] += view->start[view_dim] * scale;
   for (int axis = 0; axis < MAX_AXES; axis++)
     if (view->dim[axis] == view_dim) {
@@ -16,7 +16,7 @@ static Access follow_arrange(const Node *node, const Access *view) {
   Access operand = still_access();
   for (int d = 0; d < node->shape.rank; d++)
     if (node->as.source_dim[d] != NONE)
-      carry_dim(view, d, &operand, node->as.source_dim[d], 1);
+      add_index(view, d, &operand, node->as.source_dim[d], 1);
   return operand;
 }
 
@@ -31,7 +31,7 @@ static Access follow_reshape(const Node *node, const Access *view) {
     int64_t scale = 1;
     for (int d = node->shape.rank - 1; d >= 0; d--)
       if (has_bit(runs.to[run], d)) {
-        carry_dim(view, d, &operand, last, scale);
+        add_index(view, d, &operand, last, scale);
         scale *= node->shape.dims[d].size;
       }
   }

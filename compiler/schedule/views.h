@@ -1,4 +1,7 @@
-// Views are never computed: they fold into the accesses of whoever reads them.
+// View folding: a view is never computed, but becomes part of the access of whoever reads it.
+//
+//   before:  t = transpose(x);   u = t[2:, :];   the kernel reads u[i, j]
+//   after:   the kernel reads x[j, i + 2]
 #ifndef NNCC_SCHEDULE_VIEWS_H
 #define NNCC_SCHEDULE_VIEWS_H
 

@@ -1,7 +1,13 @@
+// Instrumentation for -check-numerics: a call in which NaN or an infinity reaches an output or a variable assigns
+// nothing, and reports the line where that value arose.
+//
+//   before:  y = log(x);   w := w + y
+//   after:   y = log(x);   cause_y = y is finite ? none : cause_x, or else "log gave NaN"
+//            cause = the same for w + y;   w := cause is none ? w + y : w;   fault = cause
+//
 // A value that is not finite may be harmless: a mask, the arm that a select drops, a gradient that a loss scaler
-// refuses. So nothing is judged where it arises. Instead each tensor that passes from one call of the model to another
-// gets a scalar *cause*: none if it is finite, else that of its operands, else itself. Only a cause that arrives at an
-// effect is reported.
+// refuses. So nothing is reported where it arises. Instead, as in taint tracking, each tensor that one nn_ call gives
+// to another gets a scalar cause, and only a cause that reaches an output or an assignment is reported.
 #include "transform/check_numerics.h"
 
 #include "graph/build.h"
@@ -9,24 +15,24 @@
 #include <math.h>
 #include <string.h>
 
-// A cause is the number of a fault message, and of several the least counts. An infinity that the function was given is
-// often a mask, so it yields to every other.
-enum { YIELDS = 1 << 24, NO_CAUSE = 2 * YIELDS };
+// A cause is the number of a fault message, and the least of several wins. An infinity in an input or a variable is
+// often a mask, so LOW_PRIORITY is added to its number, and any other cause wins over it.
+enum { LOW_PRIORITY = 1 << 24, NO_CAUSE = 2 * LOW_PRIORITY };
 
 // Scalars, or NULL for a node that has no cause in any call.
 typedef struct {
   Node *cause;
   Node *has_nan;
-} Trail;
+} Taint;
 
 typedef struct {
   Graph *graph;
   // By node id
   const bool *is_mask, *is_result;
-  Trail *trails;
+  Taint *taints;
 } Checker;
 
-// Masks: what holds infinities because the model wrote them
+// Masks: tensors that hold infinities because the model wrote them
 
 static bool table_has_infinity(const Node *table) {
   for (int64_t i = 0, count = element_count(&table->shape); i < count; i++)
@@ -57,14 +63,15 @@ static bool *find_masks(const Graph *graph, const bool *starts_as_mask) {
   return is_mask;
 }
 
-// Results: what leaves the call that made it
+// Results: tensors that are used outside the nn_ call that made them
 
-// A call's gradient may use the call's insides, and its name ends in the call's.
-static bool is_inside(Source user, Source maker) {
-  if (!user.file || !maker.file || user.line != maker.line || strcmp(user.file, maker.file) != 0)
+// Whether both nodes belong to one nn_ call. Its gradient counts as part of it: that has the same line, and a name
+// that ends in the call's.
+static bool is_inside(Source user, Source producer) {
+  if (!user.file || !producer.file || user.line != producer.line || strcmp(user.file, producer.file) != 0)
     return false;
-  size_t length = strlen(user.call), ending = strlen(maker.call);
-  return length >= ending && strcmp(user.call + length - ending, maker.call) == 0;
+  size_t length = strlen(user.call), ending = strlen(producer.call);
+  return length >= ending && strcmp(user.call + length - ending, producer.call) == 0;
 }
 
 // It has all of its operand's elements and no others, so the operand can be checked in its place.
@@ -101,12 +108,12 @@ static Node *join(Graph *graph, Op op, Node *a, Node *b) {
 }
 
 // NaN if any element is.
-static Node *peak_of(Graph *graph, Node *x) {
+static Node *max_abs(Graph *graph, Node *x) {
   return build_reduce(graph, OP_REDUCE_MAX, build_unary(graph, OP_ABS, x), bits_below(x->shape.rank));
 }
 
-static Node *unless_finite(Graph *graph, Node *peak, Node *cause) {
-  Node *is_finite = with_number(graph, OP_LT, peak, INFINITY);
+static Node *unless_finite(Graph *graph, Node *largest, Node *cause) {
+  Node *is_finite = with_number(graph, OP_LT, largest, INFINITY);
   return choose(graph, is_finite, code(graph, NO_CAUSE), cause);
 }
 
@@ -129,7 +136,7 @@ static int add_message(Graph *graph, const Node *node, const char *what) {
 static Node *own_cause(const Checker *c, const Node *node, Node *has_nan) {
   Graph *graph = c->graph;
   Node *of_nan = code(graph, add_message(graph, node, "NaN"));
-  int rank = node->op == OP_INPUT || node->op == OP_VARIABLE ? YIELDS : 0;
+  int rank = node->op == OP_INPUT || node->op == OP_VARIABLE ? LOW_PRIORITY : 0;
   int of_infinity = c->is_mask[node->id] ? NO_CAUSE : rank + add_message(graph, node, "an infinity");
   return choose(graph, has_nan, of_nan, code(graph, of_infinity));
 }
@@ -139,66 +146,67 @@ static Node *cause_in_arm(const Checker *c, const Node *select, int arm) {
   Node *zero = build_number_like(c->graph, select, 0), *operands[] = {select->operands[0], zero, zero};
   operands[arm] = select->operands[arm];
   Node *taken = choose(c->graph, operands[0], operands[1], operands[2]);
-  return unless_finite(c->graph, peak_of(c->graph, taken), c->trails[operands[arm]->id].cause);
+  return unless_finite(c->graph, max_abs(c->graph, taken), c->taints[operands[arm]->id].cause);
 }
 
-static bool has_rival_arms(const Checker *c, const Node *node) {
+static bool both_arms_have_causes(const Checker *c, const Node *node) {
   return node->op == OP_SELECT && is_float(node->type) && c->is_result[node->id] &&
-         c->trails[node->operands[1]->id].cause && c->trails[node->operands[2]->id].cause;
+         c->taints[node->operands[1]->id].cause && c->taints[node->operands[2]->id].cause;
 }
 
-static Trail inherit(const Checker *c, const Node *node) {
-  Trail trail = {0};
+static Taint inherit(const Checker *c, const Node *node) {
+  Taint taint = {0};
   for (int i = 0; i < node->operand_count; i++) {
-    Trail of_operand = c->trails[node->operands[i]->id];
-    if (of_operand.cause && i > 0 && has_rival_arms(c, node))
+    Taint of_operand = c->taints[node->operands[i]->id];
+    if (of_operand.cause && i > 0 && both_arms_have_causes(c, node))
       of_operand.cause = cause_in_arm(c, node, i);
-    trail.cause = join(c->graph, OP_MIN, trail.cause, of_operand.cause);
-    trail.has_nan = join(c->graph, OP_MAX, trail.has_nan, of_operand.has_nan);
+    taint.cause = join(c->graph, OP_MIN, taint.cause, of_operand.cause);
+    taint.has_nan = join(c->graph, OP_MAX, taint.has_nan, of_operand.has_nan);
   }
-  return trail;
+  return taint;
 }
 
-static Trail check_floats(const Checker *c, Node *node, Node *inherited) {
+static Taint check_floats(const Checker *c, Node *node, Node *inherited) {
   Graph *graph = c->graph;
-  Node *peak = peak_of(graph, node), *has_nan = build_binary(graph, OP_NE, peak, peak);
+  Node *largest = max_abs(graph, node), *has_nan = build_binary(graph, OP_NE, largest, largest);
   Node *cause = own_cause(c, node, has_nan);
   if (inherited)
     cause = choose(graph, with_number(graph, OP_LT, inherited, NO_CAUSE), inherited, cause);
-  return (Trail){unless_finite(graph, peak, cause), has_nan};
+  return (Taint){unless_finite(graph, largest, cause), has_nan};
 }
 
-// An index picked among NaNs is spoilt, though it cannot show it. A comparison is how a model tests for them.
-static Trail trail_of(const Checker *c, Node *node) {
-  Trail trail = inherit(c, node);
+// An integer computed from NaN, such as an argmax, keeps the cause. A boolean drops it, as a comparison is how a model
+// tests for NaN.
+static Taint taint_of(const Checker *c, Node *node) {
+  Taint taint = inherit(c, node);
   if (node->type == TYPE_BOOL && c->is_result[node->id])
-    return (Trail){0};
+    return (Taint){0};
   if (!c->is_result[node->id] || (node->op == OP_CONSTANT && is_float(node->type) && !isnan(node->as.constant.real)))
-    return trail;
+    return taint;
   if (is_float(node->type))
-    return check_floats(c, node, trail.cause);
-  if (trail.cause)
-    trail.cause = choose(c->graph, trail.has_nan, trail.cause, code(c->graph, NO_CAUSE));
-  return trail;
+    return check_floats(c, node, taint.cause);
+  if (taint.cause)
+    taint.cause = choose(c->graph, taint.has_nan, taint.cause, code(c->graph, NO_CAUSE));
+  return taint;
 }
 
 // Effects
 
 static Node *fault_of(Graph *graph, Node *cause, Node *otherwise) {
-  Node *is_plain = with_number(graph, OP_LT, cause, YIELDS);
-  Node *message = choose(graph, is_plain, cause, with_number(graph, OP_SUB, cause, YIELDS));
+  Node *is_plain = with_number(graph, OP_LT, cause, LOW_PRIORITY);
+  Node *message = choose(graph, is_plain, cause, with_number(graph, OP_SUB, cause, LOW_PRIORITY));
   return choose(graph, with_number(graph, OP_LT, cause, NO_CAUSE), message, otherwise);
 }
 
-static Node *undone_unless(Graph *graph, Node *is_sound, const Node *assignment) {
-  Node *condition = build_broadcast(graph, is_sound, &assignment->shape);
+static Node *new_value_if(Graph *graph, Node *is_clean, const Node *assignment) {
+  Node *condition = build_broadcast(graph, is_clean, &assignment->shape);
   Node *value = choose(graph, condition, assignment->operands[0], build_variable(graph, assignment->as.variable));
   return build_cast(graph, value, assignment->type);
 }
 
 // The effects go to the end of the list, after the checks that they now depend on.
 static void guard_effects(Graph *graph, Node *cause) {
-  Node *is_sound = with_number(graph, OP_EQ, cause, NO_CAUSE), *index_fault = code(graph, 0);
+  Node *is_clean = with_number(graph, OP_EQ, cause, NO_CAUSE), *index_fault = code(graph, 0);
   NodeList effects = {0};
   int kept = 0;
   FOR_EACH (node, graph->nodes) {
@@ -213,7 +221,7 @@ static void guard_effects(Graph *graph, Node *cause) {
 
   FOR_EACH (effect, effects) {
     graph->source = effect->source;
-    Node *value = effect->op == OP_ASSIGN ? undone_unless(graph, is_sound, effect) : effect->operands[0];
+    Node *value = effect->op == OP_ASSIGN ? new_value_if(graph, is_clean, effect) : effect->operands[0];
     if (effect->op == OP_OUTPUT && effect->as.argument == graph->fault)
       index_fault = value;
     else
@@ -233,14 +241,14 @@ static void check_function(Graph *graph, const bool *starts_as_mask) {
   Checker c = {.graph = graph,
                .is_mask = find_masks(graph, starts_as_mask),
                .is_result = find_results(graph),
-               .trails = NEW_ARRAY(graph->arena, Trail, count)};
+               .taints = NEW_ARRAY(graph->arena, Taint, count)};
   Node *cause = NULL;
   for (int id = 0; id < count; id++) {
     Node *node = graph->nodes.items[id];
     graph->source = node->source;
-    c.trails[id] = trail_of(&c, node);
+    c.taints[id] = taint_of(&c, node);
     if (op_kind(node->op) == KIND_EFFECT)
-      cause = join(graph, OP_MIN, cause, c.trails[id].cause);
+      cause = join(graph, OP_MIN, cause, c.taints[id].cause);
   }
   if (cause)
     guard_effects(graph, cause);

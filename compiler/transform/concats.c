@@ -1,3 +1,7 @@
+// Flattening of nested concatenations, and the search for the piece that a slice reads. Both are parts of simplify.c.
+//
+//   before:  all = concat(concat(concat(a, b), c), d);   y = the slice of all that is c
+//   after:   all = concat(a, b, c, d);                   y = c
 #include "transform/concats.h"
 
 static const int64_t *starts_of(Arena *arena, PieceIndex *index, const Node *concat) {

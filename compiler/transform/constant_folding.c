@@ -1,4 +1,9 @@
-// Constant folding. Operands and results are rounded to their types, as they would be at run time.
+// Constant folding: an elementwise operation on constants becomes a constant.
+//
+//   before:  y = x * (2 + sqrt(9))
+//   after:   y = x * 5
+//
+// Operands and results are rounded to their types, as they would be at run time.
 #include "transform/transform.h"
 
 #include <assert.h>

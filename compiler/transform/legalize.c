@@ -1,3 +1,8 @@
+// Legalization: contracts multiply-adds, and inserts the copies that fusion relies on (transform.h lists them).
+//
+//   before:  y = a * b + c;      z = concat(y, u);              v := w
+//   after:   y = fma(a, b, c);   z = concat(copy(y), copy(u));  v := copy(w)
+//
 // Multiply-adds are formed here, and never by LLVM, so that a value has the same bits wherever it is computed.
 #include "graph/build.h"
 #include "graph/views.h"
@@ -12,7 +17,7 @@ static int *count_uses(const Graph *graph) {
 }
 
 // The operand of an addition or subtraction that is a multiplication with no other use, or NONE.
-static int lone_multiplication(const Node *node, const int *uses) {
+static int single_use_multiplication(const Node *node, const int *uses) {
   if ((node->op != OP_ADD && node->op != OP_SUB) || !is_float(node->type))
     return NONE;
   for (int i = 1; i >= 0; i--)
@@ -47,7 +52,7 @@ static Graph *legalize_graph(const Graph *graph) {
     for (int i = 0; i < node->operand_count; i++)
       if (needs_copy(node, node->operands[i]))
         operands[i] = build_unary(legal, OP_COPY, operands[i]);
-    int multiplication = lone_multiplication(node, uses);
+    int multiplication = single_use_multiplication(node, uses);
     rebuilt[node->id] = multiplication == NONE ? graph_add_like(legal, node, operands)
                                                : build_multiply_add(legal, node->op, operands, multiplication);
   }

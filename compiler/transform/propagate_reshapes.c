@@ -1,17 +1,22 @@
-// A reshape that splits dimensions, as pooling does into windows and taps, would keep the maps on either side of it in
-// separate kernels. So a connected region of maps and reductions next to such reshapes is restated in the finer shape.
-// The reshapes move to the region's borders, where values are in memory anyway.
+// Reshape propagation. A reshape that splits a dimension, as pooling does, would keep the operations on either side of
+// it in separate kernels. So a connected region of elementwise operations is restated in the finer shape.
+//
+//   before:  y[8] = relu(x[8]);            z[4] = max over t of reshape(y)[4, t=2]
+//   after:   y[4, 2] = relu(reshape(x));   z[4] = max over t of y[4, t=2]
+//
+// The reshapes move to the region's borders, where values are in memory anyway and a reshape costs nothing.
 #include "graph/build.h"
 #include "transform/transform.h"
 
+// A set in a union-find structure, with one element for each node.
 typedef struct Region Region;
 struct Region {
   Region *merged_into;
   const Shape *finer; // or NULL
-  int gain;           // reshapes that would go, less products that would lose their epilogues
+  int gain;           // the reshapes that would vanish, minus the products that would lose their epilogues
 };
 
-static Region *whole(Region *region) {
+static Region *find_root(Region *region) {
   while (region->merged_into) {
     if (region->merged_into->merged_into)
       region->merged_into = region->merged_into->merged_into;
@@ -30,8 +35,8 @@ static bool only_splits(const Shape *coarse, const Shape *fine) {
   return runs.count == __builtin_popcount(wide_dims(coarse)) && runs.count < __builtin_popcount(wide_dims(fine));
 }
 
-static void note_border(Region *region, const Shape *coarse, const Shape *fine) {
-  region = whole(region);
+static void count_border_reshape(Region *region, const Shape *coarse, const Shape *fine) {
+  region = find_root(region);
   if (!region->finer && only_splits(coarse, fine))
     region->finer = fine;
   region->gain += region->finer && same_shape(region->finer, fine);
@@ -41,7 +46,7 @@ static Region *find_regions(const Graph *graph) {
   Region *regions = NEW_ARRAY(graph->arena, Region, graph->nodes.count);
   FOR_EACH (node, graph->nodes)
     for (int i = 0; is_loop(node) && i < node->operand_count; i++) {
-      Region *own = whole(&regions[node->id]), *other = whole(&regions[node->operands[i]->id]);
+      Region *own = find_root(&regions[node->id]), *other = find_root(&regions[node->operands[i]->id]);
       if (is_map(node->operands[i]) && own != other && is_map(node))
         own->merged_into = other;
     }
@@ -53,18 +58,18 @@ static Region *find_regions(const Graph *graph) {
         continue;
       is_counted[operand->id] = true;
       if (operand->op == OP_PRODUCT && is_map(node))
-        whole(&regions[node->id])->gain--;
+        find_root(&regions[node->id])->gain--;
       if (source && is_map(source))
-        note_border(&regions[source->id], &source->shape, &operand->shape);
+        count_border_reshape(&regions[source->id], &source->shape, &operand->shape);
       if (source && is_map(source) && is_map(node))
-        note_border(&regions[node->id], &operand->shape, &source->shape);
+        count_border_reshape(&regions[node->id], &operand->shape, &source->shape);
     }
   return regions;
 }
 
 // The finer shape of the region that holds the node, or NULL.
 static const Shape *finer_shape(Region *regions, const Node *node) {
-  const Region *region = whole(&regions[node->id]);
+  const Region *region = find_root(&regions[node->id]);
   return is_map(node) && region->gain > 0 ? region->finer : NULL;
 }
 

@@ -1,9 +1,14 @@
-// A weight is read in 16 bits more often than it changes, and its update has it in registers anyway. So each rounded
-// variable gets a copy in the state, which every assignment to the variable also assigns.
+// 16-bit copies of master weights. A weight is read in 16 bits more often than it changes, and its update has it in
+// registers anyway. So the state keeps a rounded copy, which every assignment to the weight also assigns.
+//
+//   before:  y = product(x, cast(w, bf16));   w := w - g
+//   after:   y = product(x, w.bf16);          w := w - g;   w.bf16 := cast(w - g, bf16)
+//
+// The program also gets a refresher: a graph that recomputes all copies after the application has set variables.
 #include "graph/build.h"
 #include "transform/transform.h"
 
-static Variable *copy_in(Program *program, Variable *original, Type type) {
+static Variable *rounded_copy_of(Program *program, Variable *original, Type type) {
   FOR_EACH (variable, program->variables)
     if (variable->copy_of == original && variable->type == type)
       return variable;
@@ -17,7 +22,7 @@ static Variable *copy_in(Program *program, Variable *original, Type type) {
 static void read_copies(Program *program, const Graph *graph) {
   FOR_EACH (node, graph->nodes)
     if (node->op == OP_CAST && is_half(node->type) && node->operands[0]->op == OP_VARIABLE) {
-      node->as.variable = copy_in(program, node->operands[0]->as.variable, node->type);
+      node->as.variable = rounded_copy_of(program, node->operands[0]->as.variable, node->type);
       node->op = OP_VARIABLE;
       node->operand_count = 0;
     }

@@ -1,73 +1,35 @@
-// Rebuilds each graph node by node. A new node's operands are already simple, so each rule looks only at those; what no
-// rule changes goes through a hash table, which gives equal nodes one identity.
+// Algebraic simplification, with constant folding, common subexpression elimination and dead code elimination.
+//
+//   before:  a = x * 1;   b = -(-a);   c = exp(broadcast(s));   y = b / 4 + c
+//   after:   y = x * 0.25 + broadcast(exp(s))
+//
+// Each graph is rebuilt node by node. A new node's operands are already simple, so each rule looks only at those, and
+// one pass is enough. A node that no rule changes goes to cse.c, which returns an earlier node if one is equal.
 #include "transform/transform.h"
 
 #include "graph/build.h"
 #include "transform/concats.h"
+#include "transform/cse.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 64 }; // of rules that move a node up a chain, which may have any length
+enum {
+  MAX_RULE_DEPTH = 64,           // bounds the recursion of rules that move a node up a chain, which may have any length
+  MAX_RECIPROCAL_EXPONENT = 100, // a power of two within this and its reciprocal are both normal f32 numbers
+};
 
 typedef struct {
   Graph *graph;
-  Node **table; // open addressing
-  size_t capacity, count;
+  NodeTable nodes;
   PieceIndex pieces;
   int depth; // of the rules in progress
 } Simplifier;
 
 static Node *simplest(Simplifier *s, Node *node);
 
-// Common subexpressions
-
-static uint64_t hash_node(const Node *node) {
-  uint64_t hash = hash_bytes(HASH_START, &node->op, sizeof(node->op));
-  hash = hash_bytes(hash, node->shape.dims, (size_t)node->shape.rank * sizeof(Dim));
-  hash = hash_bytes(hash, &node->as, sizeof(node->as));
-  for (int i = 0; i < node->operand_count; i++)
-    hash = hash_bytes(hash, &node->operands[i]->id, sizeof(int));
-  return hash ^ (hash >> 32);
-}
-
-static bool same_node(const Node *a, const Node *b) {
-  if (a->op != b->op || a->type != b->type || a->operand_count != b->operand_count || !same_shape(&a->shape, &b->shape))
-    return false;
-  for (int i = 0; i < a->operand_count; i++)
-    if (a->operands[i] != b->operands[i])
-      return false;
-  return memcmp((const char *)&a->as, (const char *)&b->as, sizeof(a->as)) == 0;
-}
-
-static Node **find_slot(const Simplifier *s, const Node *node) {
-  size_t slot = hash_node(node) % s->capacity;
-  while (s->table[slot] && !same_node(s->table[slot], node))
-    slot = (slot + 1) % s->capacity;
-  return &s->table[slot];
-}
-
-static void grow_table(Simplifier *s) {
-  Simplifier old = *s;
-  s->capacity = old.capacity ? 4 * old.capacity : 256;
-  s->table = NEW_ARRAY(s->graph->arena, Node *, s->capacity);
-  for (size_t slot = 0; slot < old.capacity; slot++)
-    if (old.table[slot])
-      *find_slot(s, old.table[slot]) = old.table[slot];
-}
-
-static Node *intern(Simplifier *s, Node *node) {
-  if (2 * s->count >= s->capacity)
-    grow_table(s);
-  Node **slot = find_slot(s, node);
-  if (!*slot) {
-    *slot = node;
-    s->count++;
-  }
-  return *slot;
-}
-
-// Builders whose results are simple
+// Builders that simplify what they build
 
 static Node *number(Simplifier *s, const Node *like, double value) {
   return simplest(s, build_number_like(s->graph, like, value));
@@ -110,6 +72,7 @@ static Node *without_broadcast_dims(Simplifier *s, Node *node, Bits dropped) {
   return arrange(s, node->operands[0], &shape, source_dim);
 }
 
+// f(broadcast(x)) becomes broadcast(f(x)).
 static Node *compute_before_broadcasting(Simplifier *s, const Node *node) {
   Bits dropped = wide_dims(&node->shape);
   for (int i = 0; i < node->operand_count; i++)
@@ -139,8 +102,8 @@ static bool is_number(const Node *node, int value) {
 
 static bool has_exact_reciprocal(const Node *node) {
   int exponent = 0;
-  return node->op == OP_CONSTANT && fabs(frexp(node->as.constant.real, &exponent)) == 0.5 && exponent > -100 &&
-         exponent < 100;
+  return node->op == OP_CONSTANT && fabs(frexp(node->as.constant.real, &exponent)) == 0.5 &&
+         abs(exponent) < MAX_RECIPROCAL_EXPONENT;
 }
 
 static bool is_commutative(Op op) {
@@ -169,17 +132,18 @@ static Node *simplify_binary(Simplifier *s, Op op, Node *a, Node *b) {
   return (op == OP_MIN || op == OP_MAX) && a == b ? a : NULL;
 }
 
-// A rounding goes before a view, where it can join the kernel that makes the value or become a variable's copy.
+// A cast to 16 bits moves before a view. There it can fuse with the kernel that makes the value, or be replaced by a
+// variable's rounded copy.
 static Node *simplify_cast(Simplifier *s, const Node *node, Node *x) {
   if (node->type == x->type || node->type == arithmetic_type(x->type))
     return x;
-  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE) || s->depth > MAX_DEPTH)
+  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE) || s->depth > MAX_RULE_DEPTH)
     return NULL;
   Node *rounded = simplest(s, build_cast(s->graph, x->operands[0], node->type));
   return simplest(s, graph_add_like(s->graph, x, &rounded));
 }
 
-// A slice of a draw as a draw of its own, from the positions in the slice; or NULL if `x` is no such thing.
+// Turns slice(random(position)) into random(slice(position)). NULL if `x` is neither random nor a slice of that.
 static Node *as_own_draw(Simplifier *s, Node *x) {
   if (x->op != OP_SLICE)
     return is_random(x->op) ? x : NULL;
@@ -194,7 +158,8 @@ static Node *as_own_draw(Simplifier *s, Node *x) {
   return part;
 }
 
-// Random numbers are not kept waiting, but drawn when their time comes.
+// after(random(position), event) becomes random(after(position, event)): the numbers are drawn after the event, so
+// they need not be stored until then.
 static Node *simplify_after(Simplifier *s, Node *x, Node *event) {
   if (event->op == OP_CONSTANT)
     return x;
@@ -243,15 +208,15 @@ static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
   int64_t start = node->as.slice.start, size = node->shape.dims[dim].size;
   if (x->op == OP_SLICE && x->as.slice.dim == dim)
     return slice(s, x->operands[0], dim, x->as.slice.start + start, size);
-  if (x->op == OP_SLICE && x->as.slice.dim > dim) // in order, so that those of one dimension meet
+  if (x->op == OP_SLICE && x->as.slice.dim > dim) // sort by dimension, so that slices of the same one merge
     return slice(s, slice(s, x->operands[0], dim, start, size), x->as.slice.dim, x->as.slice.start,
                  x->shape.dims[x->as.slice.dim].size);
-  if (x->op == OP_ARRANGE) { // goes outermost, where the other rules can see a broadcast
+  if (x->op == OP_ARRANGE) { // move it after the slice, where other rules can see a broadcast
     int from = x->as.source_dim[dim];
     Node *source = from == NONE ? x->operands[0] : slice(s, x->operands[0], from, start, size);
     return arrange(s, source, &node->shape, x->as.source_dim);
   }
-  if (x->op != OP_CONCAT || x->as.concat_dim != dim || s->depth > MAX_DEPTH)
+  if (x->op != OP_CONCAT || x->as.concat_dim != dim || s->depth > MAX_RULE_DEPTH)
     return NULL;
   Piece piece = piece_at(s->graph->arena, &s->pieces, x, start);
   start -= piece.start;
@@ -330,7 +295,7 @@ static bool fits_type(const Node *x, Type type) {
   return x->type == type || (x->op == OP_CONSTANT && as_stored(type, x->as.constant).real == x->as.constant.real);
 }
 
-// What only picks among values of 16 bits needs no more to hold its result.
+// An operation that only selects among 16-bit values, such as max, has a 16-bit result.
 static Type narrowest_type(const Node *node) {
   Type type = TYPE_F32;
   for (int i = 0; i < node->operand_count; i++)
@@ -346,7 +311,7 @@ static Node *simplest(Simplifier *s, Node *node) {
   s->depth++;
   Node *simpler = apply_rules(s, node);
   s->depth--;
-  return simpler ? simpler : intern(s, node);
+  return simpler ? simpler : find_or_add_node(&s->nodes, node);
 }
 
 static bool changes_nothing(const Node *node) {
@@ -355,7 +320,7 @@ static bool changes_nothing(const Node *node) {
 }
 
 Graph *simplify_graph(const Graph *graph) {
-  Simplifier s = {.graph = empty_graph_like(graph)};
+  Simplifier s = {.graph = empty_graph_like(graph), .nodes.arena = arena_create()};
   Node **simple = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   const bool *is_inner = find_inner_concats(graph);
   FOR_EACH (node, graph->nodes) {
@@ -371,6 +336,7 @@ Graph *simplify_graph(const Graph *graph) {
     else
       simple[node->id] = simplest(&s, copy);
   }
+  arena_destroy(s.nodes.arena);
   remove_dead_nodes(s.graph);
   return s.graph;
 }

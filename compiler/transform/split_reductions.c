@@ -1,28 +1,34 @@
-// Does a large reduction to a short vector in two stages. The first keeps one more dimension, so it has many rows to
-// share among threads, and each reads one stretch of memory. Short sums also lose less accuracy.
+// Reduction splitting (rfactor, in Halide and TVM): a large reduction to a short vector becomes two reductions.
+//
+//   before:  b[c] = sum over n, h, w of g[n, c, h, w]
+//   after:   p[c, h] = sum over n, w of g[n, c, h, w];   b[c] = sum over h of p[c, h]
+//
+// The first has many rows to divide among threads, and each row reads contiguous memory. Short sums also lose less
+// accuracy. schedule/split_k.h does the like for one kernel, after layouts are chosen.
 #include "graph/build.h"
 #include "transform/transform.h"
 
 enum {
-  MIN_ELEMENTS = 1 << 14,
-  FEW_RESULTS = 4096,
-  MIN_TERMS = 16, // for each result of the first stage
+  MIN_ELEMENTS = 1 << 14, // of the operand: a smaller one is not worth a second kernel
+  ENOUGH_RESULTS = 4096,  // so many give every thread work without a split
+  MIN_TERMS = 16,         // for each result of the first reduction, so that storing it costs little
 };
 
-// An image lies with its first dimension after the channels outermost. Anything else is likely to be row-major.
+// Keeps the dimension that is likely to be outermost in memory. For an image, that is the first one after the
+// channels; anything else is likely to be row-major.
 static int dim_to_keep(const Shape *shape, Bits reduced) {
   Bits kept = wide_dims(shape) & ~reduced, after_kept = reduced & ~bits_below(last_bit(kept) + 1);
   return __builtin_ctz(after_kept ? after_kept : reduced);
 }
 
-static Node *in_stages(Graph *graph, const Node *node, Node *x, bool at_any_size) {
+static Node *split_in_two(Graph *graph, const Node *node, Node *x, bool at_any_size) {
   Bits reduced = node->as.reduced & wide_dims(&x->shape);
   if (__builtin_popcount(reduced) < 2)
     return NULL;
   int dim = dim_to_keep(&x->shape, reduced);
   int64_t elements = element_count(&x->shape), results = element_count(&node->shape);
-  bool pays = elements >= MIN_ELEMENTS && __builtin_popcount(wide_dims(&node->shape)) == 1 && results < FEW_RESULTS &&
-              elements / results / x->shape.dims[dim].size >= MIN_TERMS;
+  bool pays = elements >= MIN_ELEMENTS && __builtin_popcount(wide_dims(&node->shape)) == 1 &&
+              results < ENOUGH_RESULTS && elements / results / x->shape.dims[dim].size >= MIN_TERMS;
   if (!pays && !at_any_size)
     return NULL;
   Node *rows = build_reduce(graph, node->op, x, node->as.reduced & ~bit(dim));
@@ -30,13 +36,13 @@ static Node *in_stages(Graph *graph, const Node *node, Node *x, bool at_any_size
 }
 
 Graph *split_reductions(const Graph *graph, bool at_any_size) {
-  Graph *staged = empty_graph_like(graph);
+  Graph *split = empty_graph_like(graph);
   Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   FOR_EACH (node, graph->nodes) {
-    staged->source = node->source;
+    split->source = node->source;
     Node **operands = rebuilt_operands(node, rebuilt, graph->arena);
-    Node *result = op_kind(node->op) == KIND_REDUCTION ? in_stages(staged, node, operands[0], at_any_size) : NULL;
-    rebuilt[node->id] = result ? result : graph_add_like(staged, node, operands);
+    Node *result = op_kind(node->op) == KIND_REDUCTION ? split_in_two(split, node, operands[0], at_any_size) : NULL;
+    rebuilt[node->id] = result ? result : graph_add_like(split, node, operands);
   }
-  return staged;
+  return split;
 }

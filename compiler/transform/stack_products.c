@@ -1,6 +1,9 @@
-// Where a weight is used several times, its gradient is a sum of products that each read and write all of it, and the
-// products that use it each read all of it. Products that share a large tensor, as their sum or as an operand, become
-// one, whose other two tensors are stacks of theirs.
+// Product stacking, also known as combining parallel matmuls: products that share a large tensor become one product,
+// which passes over that tensor once. They may share an operand, or be the terms of one sum, as in the gradient of a
+// weight that is used several times.
+//
+//   before:  y1 = x1 @ w;   y2 = x2 @ w          dw = x1' @ g1 + x2' @ g2
+//   after:   [y1; y2] = [x1; x2] @ w             dw = [x1; x2]' @ [g1; g2]
 #include "graph/build.h"
 #include "support/map.h"
 #include "support/precedence.h"
@@ -8,14 +11,16 @@
 
 #include <string.h>
 
-// A product with more rows than these is bound by its arithmetic, and a smaller shared tensor is near at hand.
+// Stacking pays only where memory traffic for the shared tensor limits the speed. A smaller tensor stays in cache, and
+// a product with more rows (multiply-adds for each shared element) is limited by arithmetic.
 enum {
-  MIN_SUM = 1 << 15, // elements
+  MIN_SUM_ELEMENTS = 1 << 15,
   MAX_ROWS_OF_SUM = 8,
-  UNCACHED_SUM = 1 << 19, // which is worth saving with twice the rows
-  MIN_OPERAND = 1 << 18,
+  UNCACHED_SUM_ELEMENTS = 1 << 19,
+  MAX_ROWS_OF_UNCACHED_SUM = 2 * MAX_ROWS_OF_SUM,
+  MIN_OPERAND_ELEMENTS = 1 << 18,
   MAX_ROWS_OF_OPERAND = 2,
-  MIN_RATIO = 8, // of the shared tensor to the two others, which are copied
+  MIN_SIZE_RATIO = 8, // of the shared tensor to the two others, which stacking copies
 };
 
 // What products must agree in. Labels are numbered as they first appear, and unused bytes are zero.
@@ -30,43 +35,43 @@ typedef struct {
 typedef struct {
   Signature signature;
   NodeList products;
-  Vertex *vertex; // of them all, if they share an operand
-  int arrived;    // in the new graph
+  Vertex *vertex; // their merged vertex, if they share an operand
+  int visited;    // of the products, while the graph is rebuilt
 } Stack;
 
 typedef struct {
   Node *node;
   Vertex vertex;
   int uses;
-  const Node *sum; // the last of the additions that lead on from here and have no other use; or NULL
+  const Node *sum; // the root of the tree of single-use additions that this is a term of, or NULL
   bool is_swapped; // the signature has the operands the other way round
   Stack *stack;
-} Note;
+} NodeInfo;
 
 typedef struct {
   Graph *graph;
   bool at_any_size;
-  Note *notes; // by the node's id
+  NodeInfo *infos; // by the node's id
   Precedence precedence;
   Map signatures;
   LIST(Stack *) open_stacks; // by the signature's number
 } Stacking;
 
-static void take_notes(Stacking *s) {
+static void analyze_uses(Stacking *s) {
   const NodeList *nodes = &s->graph->nodes;
   FOR_EACH (node, *nodes) {
-    s->notes[node->id] = (Note){.node = node, .vertex.place = node->id};
+    s->infos[node->id] = (NodeInfo){.node = node, .vertex.place = node->id};
     for (int i = 0; i < node->operand_count; i++) {
-      Note *operand = &s->notes[node->operands[i]->id];
+      NodeInfo *operand = &s->infos[node->operands[i]->id];
       operand->uses++;
-      add_precedence(&s->precedence, &operand->vertex, &s->notes[node->id].vertex);
+      add_precedence(&s->precedence, &operand->vertex, &s->infos[node->id].vertex);
     }
   }
   for (int id = nodes->count - 1; id >= 0; id--) {
     const Node *node = nodes->items[id];
     for (int i = 0; node->op == OP_ADD && i < node->operand_count; i++)
-      if (s->notes[node->operands[i]->id].uses == 1)
-        s->notes[node->operands[i]->id].sum = s->notes[id].sum ? s->notes[id].sum : node;
+      if (s->infos[node->operands[i]->id].uses == 1)
+        s->infos[node->operands[i]->id].sum = s->infos[id].sum ? s->infos[id].sum : node;
   }
 }
 
@@ -87,18 +92,18 @@ static bool needs_swap(const Node *node, int shared_tensor) {
   return dim_labelled(product, LEFT, product_shape(node, LEFT), product->labels[RESULT][0]) == NONE;
 }
 
-static int own_tensor(const Note *note, int tensor) {
-  return note->is_swapped && tensor != RESULT ? 1 - tensor : tensor;
+static int own_tensor(const NodeInfo *info, int tensor) {
+  return info->is_swapped && tensor != RESULT ? 1 - tensor : tensor;
 }
 
-static void sign(Signature *signature, const Note *note, int shared_tensor) {
-  const Node *node = note->node;
+static void compute_signature(Signature *signature, const NodeInfo *info, int shared_tensor) {
+  const Node *node = info->node;
   memset(signature, 0, sizeof(Signature));
-  signature->shared = shared_tensor == RESULT ? note->sum : node->operands[shared_tensor];
+  signature->shared = shared_tensor == RESULT ? info->sum : node->operands[shared_tensor];
   signature->shared_tensor = shared_tensor == RESULT ? RESULT : RIGHT;
   int8_t numbers[MAX_LABELS] = {0}, count = 0; // from 1, which leaves 0 for the stack's own dimension
   for (int tensor = LEFT; tensor <= RESULT; tensor++) {
-    int own = own_tensor(note, tensor);
+    int own = own_tensor(info, tensor);
     const Shape *shape = product_shape(node, own);
     signature->types[tensor] = own == RESULT ? node->type : node->operands[own]->type;
     signature->shapes[tensor].rank = shape->rank;
@@ -119,37 +124,39 @@ static bool can_be_stacked(const Node *node) {
 }
 
 // The largest tensor that may be shared; tests also try a sum that is small.
-static int tensor_to_share(const Stacking *s, const Note *note) {
-  const Node *node = note->node;
+static int tensor_to_share(const Stacking *s, const NodeInfo *info) {
+  const Node *node = info->node;
   int operand = size_of(node, LEFT) > size_of(node, RIGHT) ? LEFT : RIGHT;
-  bool is_lone = s->notes[node->operands[operand]->id].uses == 1;
-  return note->sum && (size_of(node, RESULT) > size_of(node, operand) || (s->at_any_size && is_lone)) ? RESULT
-                                                                                                      : operand;
+  bool has_one_use = s->infos[node->operands[operand]->id].uses == 1;
+  return info->sum && (size_of(node, RESULT) > size_of(node, operand) || (s->at_any_size && has_one_use)) ? RESULT
+                                                                                                          : operand;
 }
 
 static bool is_bound_by_memory(const Node *node, int shared_tensor) {
   int64_t shared = size_of(node, shared_tensor), rows = count_product_terms(node) / shared;
   if (shared_tensor != RESULT)
-    return shared >= MIN_OPERAND && rows <= MAX_ROWS_OF_OPERAND;
-  return shared >= MIN_SUM && rows <= (shared >= UNCACHED_SUM ? 2 * MAX_ROWS_OF_SUM : MAX_ROWS_OF_SUM);
+    return shared >= MIN_OPERAND_ELEMENTS && rows <= MAX_ROWS_OF_OPERAND;
+  return shared >= MIN_SUM_ELEMENTS &&
+         rows <= (shared >= UNCACHED_SUM_ELEMENTS ? MAX_ROWS_OF_UNCACHED_SUM : MAX_ROWS_OF_SUM);
 }
 
-// Stacks live longer than their pieces would, so together they may be no larger than the shared tensor.
+// The most products in one stack. Stacked tensors live longer than their pieces would, so together they may be no
+// larger than the shared tensor.
 static int64_t most_to_stack(const Stacking *s, const Node *node, int shared_tensor) {
   int64_t shared = size_of(node, shared_tensor);
   int64_t own = size_of(node, LEFT) + size_of(node, RIGHT) + size_of(node, RESULT) - shared;
   if (s->at_any_size)
     return MAX_ELEMENTS / own;
-  return is_bound_by_memory(node, shared_tensor) && shared >= MIN_RATIO * own ? shared / own : 0;
+  return is_bound_by_memory(node, shared_tensor) && shared >= MIN_SIZE_RATIO * own ? shared / own : 0;
 }
 
-// Products that share an operand must be able to run at one time.
-static bool join_in_time(Stacking *s, Stack *stack, Note *note) {
-  for (int i = 0; i < note->node->operand_count; i++)
-    if (s->notes[note->node->operands[i]->id].stack == stack)
+// Products that share an operand can be stacked only if neither depends on the other.
+static bool merge_if_independent(Stacking *s, Stack *stack, NodeInfo *info) {
+  for (int i = 0; i < info->node->operand_count; i++)
+    if (s->infos[info->node->operands[i]->id].stack == stack)
       return false;
-  bool is_later = stack->vertex->place < note->vertex.place;
-  Vertex *first = is_later ? stack->vertex : &note->vertex, *second = is_later ? &note->vertex : stack->vertex;
+  bool is_later = stack->vertex->place < info->vertex.place;
+  Vertex *first = is_later ? stack->vertex : &info->vertex, *second = is_later ? &info->vertex : stack->vertex;
   if (!merge_vertices(&s->precedence, first, second))
     return false;
   stack->vertex = second;
@@ -157,26 +164,27 @@ static bool join_in_time(Stacking *s, Stack *stack, Note *note) {
 }
 
 // True if the product has joined another.
-static bool find_stack(Stacking *s, Note *note) {
+static bool find_stack(Stacking *s, NodeInfo *info) {
   Arena *arena = s->precedence.arena;
-  Node *node = note->node;
-  int shared_tensor = tensor_to_share(s, note);
+  Node *node = info->node;
+  int shared_tensor = tensor_to_share(s, info);
   int64_t most = most_to_stack(s, node, shared_tensor);
   if (most < 2)
     return false;
   Signature signature;
-  note->is_swapped = needs_swap(node, shared_tensor);
-  sign(&signature, note, shared_tensor);
+  info->is_swapped = needs_swap(node, shared_tensor);
+  compute_signature(&signature, info, shared_tensor);
   int number = map_number(arena, &s->signatures, &signature, sizeof(signature));
   if (number == s->open_stacks.count)
     PUSH(arena, s->open_stacks, NULL);
   Stack *stack = s->open_stacks.items[number];
-  bool joins = stack && stack->products.count < most && (shared_tensor == RESULT || join_in_time(s, stack, note));
+  bool joins =
+      stack && stack->products.count < most && (shared_tensor == RESULT || merge_if_independent(s, stack, info));
   if (!joins) {
     stack = s->open_stacks.items[number] = NEW(arena, Stack);
-    *stack = (Stack){.signature = signature, .vertex = &note->vertex};
+    *stack = (Stack){.signature = signature, .vertex = &info->vertex};
   }
-  note->stack = stack;
+  info->stack = stack;
   PUSH(arena, stack->products, node);
   return joins;
 }
@@ -203,7 +211,7 @@ static void insert_dim(Shape *shape, int8_t *labels, int dim, int64_t size) {
 }
 
 static Node *operand_of(const Stacking *s, const Node *product, int tensor, Node *const *rebuilt) {
-  return rebuilt[product->operands[own_tensor(&s->notes[product->id], tensor)]->id];
+  return rebuilt[product->operands[own_tensor(&s->infos[product->id], tensor)]->id];
 }
 
 static Node *stack_operands(const Stacking *s, Graph *graph, const Stack *stack, int tensor, Product *product,
@@ -219,20 +227,20 @@ static Node *stack_operands(const Stacking *s, Graph *graph, const Stack *stack,
   return build_concat(graph, dim, pieces.count, pieces.items);
 }
 
-// Each term of a sum is zero, but for the last to arrive, which is them all.
-static void rebuild_stacked(const Stacking *s, Graph *graph, const Note *note, Node **rebuilt) {
-  Stack *stack = note->stack;
+// The last term of a sum becomes the stacked product. The others become -0, which simplification removes.
+static void rebuild_stacked(const Stacking *s, Graph *graph, const NodeInfo *info, Node **rebuilt) {
+  Stack *stack = info->stack;
   bool is_sum = stack->signature.shared_tensor == RESULT;
-  if (is_sum && ++stack->arrived < stack->products.count) {
-    rebuilt[note->node->id] = build_number_like(graph, note->node, -0.0);
+  if (is_sum && ++stack->visited < stack->products.count) {
+    rebuilt[info->node->id] = build_number_like(graph, info->node, -0.0);
     return;
   }
   Product product = stack->signature.product;
   Node *left = stack_operands(s, graph, stack, LEFT, &product, rebuilt);
   Node *right = stack_operands(s, graph, stack, RIGHT, &product, rebuilt);
-  Shape shape = note->node->shape;
+  Shape shape = info->node->shape;
   if (is_sum) {
-    rebuilt[note->node->id] = build_product(graph, left, right, &shape, &product);
+    rebuilt[info->node->id] = build_product(graph, left, right, &shape, &product);
     return;
   }
   int dim = stacked_dim(&stack->signature, RESULT), place = 0;
@@ -245,21 +253,21 @@ static void rebuild_stacked(const Stacking *s, Graph *graph, const Note *note, N
 static Graph *rebuild(const Stacking *s) {
   Arena *arena = s->precedence.arena;
   int count = s->graph->nodes.count;
-  const Note **placed = NEW_ARRAY(arena, const Note *, count);
+  const NodeInfo **placed = NEW_ARRAY(arena, const NodeInfo *, count);
   for (int id = 0; id < count; id++)
-    if (!s->notes[id].vertex.merged_into)
-      placed[s->notes[id].vertex.place] = &s->notes[id];
+    if (!s->infos[id].vertex.merged_into)
+      placed[s->infos[id].vertex.place] = &s->infos[id];
   Graph *graph = empty_graph_like(s->graph);
   Node **rebuilt = NEW_ARRAY(arena, Node *, count);
   for (int place = 0; place < count; place++) {
-    const Note *note = placed[place];
-    if (!note)
+    const NodeInfo *info = placed[place];
+    if (!info)
       continue;
-    graph->source = note->node->source;
-    if (note->stack && note->stack->products.count > 1)
-      rebuild_stacked(s, graph, note, rebuilt);
+    graph->source = info->node->source;
+    if (info->stack && info->stack->products.count > 1)
+      rebuild_stacked(s, graph, info, rebuilt);
     else
-      rebuilt[note->node->id] = graph_add_like(graph, note->node, rebuilt_operands(note->node, rebuilt, arena));
+      rebuilt[info->node->id] = graph_add_like(graph, info->node, rebuilt_operands(info->node, rebuilt, arena));
   }
   return simplify_graph(graph);
 }
@@ -268,12 +276,12 @@ Graph *stack_products(Graph *graph, bool at_any_size) {
   Arena *arena = arena_create();
   Stacking s = {.graph = graph,
                 .at_any_size = at_any_size,
-                .notes = NEW_ARRAY(arena, Note, graph->nodes.count),
+                .infos = NEW_ARRAY(arena, NodeInfo, graph->nodes.count),
                 .precedence = {.arena = arena}};
-  take_notes(&s);
+  analyze_uses(&s);
   bool changes = false;
   FOR_EACH (node, graph->nodes)
-    changes |= can_be_stacked(node) && find_stack(&s, &s.notes[node->id]);
+    changes |= can_be_stacked(node) && find_stack(&s, &s.infos[node->id]);
   Graph *stacked = changes ? rebuild(&s) : graph;
   arena_destroy(arena);
   return stacked;

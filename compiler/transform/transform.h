@@ -1,21 +1,21 @@
-// Passes from graph to graph.
+// Passes from graph to graph. Each has its own file, which opens with an example.
 #ifndef NNCC_TRANSFORM_TRANSFORM_H
 #define NNCC_TRANSFORM_TRANSFORM_H
 
 #include "graph/graph.h"
 #include "support/choice.h"
 
-// Returns a program with the same variables and results, in which constants are folded, nothing is computed twice or
-// in vain, and arithmetic on broadcast values is done before the broadcast. No sigmoid, detach or with_slope is left,
+// Returns a program with the same variables and results, in which constants are folded, no node is repeated or dead,
+// and arithmetic on broadcast values is done before the broadcast. No sigmoid, detach or with_slope is left,
 // and no cast from 16 bits to f32.
 Program *simplify(const Program *program);
 
 Graph *simplify_graph(const Graph *graph);
 
-// Changes a simplified program's functions so that they fuse and share better.
+// Changes a simplified program's functions so that they fuse better, and divide better among threads.
 void restructure(Program *program, Chooser *chooser);
 
-// Its steps.
+// Its parts. `at_any_size` ignores the cost model.
 Graph *stack_products(Graph *graph, bool at_any_size);
 Graph *propagate_reshapes(Graph *graph);
 Graph *split_reductions(const Graph *graph, bool at_any_size);
@@ -39,7 +39,7 @@ static inline Graph *empty_graph_like(const Graph *graph) {
   return empty;
 }
 
-// What has taken the place of each of the node's operands, given that for each node's id.
+// The node's operands in the new graph. `rebuilt` has the new node for each old node's id.
 static inline Node **rebuilt_operands(const Node *node, Node *const *rebuilt, Arena *arena) {
   Node **operands = NEW_ARRAY(arena, Node *, node->operand_count);
   for (int i = 0; i < node->operand_count; i++)

@@ -57,7 +57,7 @@ const Kernel *writer_of(const Routine *routine, const char *name) {
   size_t length = strlen(name);
   FOR_EACH_KERNEL (kernel, routine->steps)
     FOR_EACH (access, kernel->writes) {
-      const char *written = access->buffer->name; // a twin's name goes on with an apostrophe
+      const char *written = access->buffer->name; // a layout copy's name goes on with an apostrophe
       if (strncmp(written, name, length) == 0 && (!written[length] || written[length] == '\''))
         return kernel;
     }

@@ -18,7 +18,7 @@ START_TEST(a_map_has_several_outputs_and_reads_through_views) {
   begin_model();
   nn_tensor sum = nn_add(nn_transpose(SAMPLE("a", 19, 5), 0, 1), nn_narrow(SAMPLE("b", 5, 40), 1, 3, 19));
   nn_output("sum", sum);
-  nn_output("wave", nn_transpose(nn_sin(sum), 0, 1));
+  nn_output("sine", nn_transpose(nn_sin(sum), 0, 1));
   expect_kernel_count(end_model(), 1);
 }
 
@@ -76,7 +76,7 @@ START_TEST(the_update_joins_the_weight_gradient) {
   expect_kernel_count(program, 9); // five products, two biases, the loss's scalars, and the check of the input
 }
 
-START_TEST(clipping_parts_the_update_from_its_gradient) {
+START_TEST(clipping_separates_the_update_from_its_gradient) {
   begin_model();
   nn_adam("opt", two_layer_loss(), .clip_norm = 0.1);
   const Program *program = end_model();
@@ -134,7 +134,7 @@ void add_fusion_tests(TCase *tests) {
   tcase_add_test(tests, cross_entropy_joins_its_gradient);
   tcase_add_test(tests, a_pointwise_loss_and_its_gradient_join_the_product);
   tcase_add_loop_test(tests, the_update_joins_the_weight_gradient, 0, 3);
-  tcase_add_test(tests, clipping_parts_the_update_from_its_gradient);
+  tcase_add_test(tests, clipping_separates_the_update_from_its_gradient);
   tcase_add_test(tests, a_frozen_layer_costs_no_gradient);
   tcase_add_loop_test(tests, an_update_that_reads_other_elements_is_not_in_place, 0, 2);
   tcase_add_test(tests, pieces_are_written_straight_into_their_concatenation);

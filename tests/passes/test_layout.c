@@ -46,7 +46,7 @@ START_TEST(a_network_trains_on_contiguous_vectors) {
   expect_matches_reference(program);
 }
 
-START_TEST(a_dense_map_becomes_one_loop) {
+START_TEST(the_loops_of_a_dense_map_collapse_into_one) {
   begin_model();
   nn_output("y", nn_exp(SAMPLE("x", nn_batch(9), 5, 3)));
   const Kernel *kernel = writer_of(scheduled(end_model(), true), "y");
@@ -68,6 +68,6 @@ void add_layout_tests(TCase *tests) {
   tcase_add_test(tests, a_weight_is_stored_as_its_product_wants_it);
   tcase_add_test(tests, a_narrow_layer_wastes_no_lanes);
   tcase_add_test(tests, a_network_trains_on_contiguous_vectors);
-  tcase_add_test(tests, a_dense_map_becomes_one_loop);
+  tcase_add_test(tests, the_loops_of_a_dense_map_collapse_into_one);
   tcase_add_loop_test(tests, every_shape_of_transposition_is_right, 0, 6);
 }

@@ -106,8 +106,8 @@ START_TEST(thousands_of_buffers_stay_near_their_lower_bound) {
   ck_assert_int_le(routine->scratch_bytes, routine->scratch_bound * 5 / 4);
 }
 
-START_TEST(holes_join_and_the_tightest_is_taken) {
-  Holes holes = {.arena = test_arena(), .end = 100};
+START_TEST(the_free_list_coalesces_holes_and_takes_the_best_fit) {
+  FreeList holes = {.arena = test_arena(), .end = 100};
   for (int i = 0; i < 7; i++)
     ck_assert_int_eq(take_hole(&holes, 10), 100 + 10 * i);
   for (int i = 0; i < 5; i++)
@@ -145,7 +145,7 @@ void add_scale_tests(TCase *tests) {
   tcase_add_test(tests, appending_in_a_loop_makes_one_concatenation);
   tcase_add_test(tests, a_chain_of_slices_has_one_for_each_dimension);
   tcase_add_test(tests, thousands_of_buffers_stay_near_their_lower_bound);
-  tcase_add_test(tests, holes_join_and_the_tightest_is_taken);
+  tcase_add_test(tests, the_free_list_coalesces_holes_and_takes_the_best_fit);
   tcase_add_loop_test(tests, offsets_past_32_bits_reach_the_code, 0, 2);
   tcase_add_loop_test(tests, a_gpu_refuses_what_it_cannot_hold, 0, 2);
 }

@@ -15,7 +15,7 @@ START_TEST(folding_overflows_as_f32_does) {
   ck_assert(simplified(end_model())->nodes.items[0]->as.constant.real > 1e300);
 }
 
-START_TEST(nothing_is_computed_twice_or_in_vain) {
+START_TEST(common_subexpressions_and_dead_code_are_eliminated) {
   begin_model();
   nn_tensor a = SAMPLE("a", 7), b = SAMPLE("b", 7);
   nn_log(a);
@@ -57,8 +57,8 @@ START_TEST(arithmetic_comes_before_a_broadcast) {
 START_TEST(views_cancel) {
   begin_model();
   nn_tensor x = SAMPLE("x", 4, 6), joined = nn_cat(1, nn_ones(4, 2), x);
-  nn_tensor turned = nn_transpose(nn_transpose(nn_narrow(joined, 1, 2, 6), 0, 1), 0, 1);
-  nn_output("y", nn_reshape(nn_reshape(turned, 3, 8), 4, 6));
+  nn_tensor transposed = nn_transpose(nn_transpose(nn_narrow(joined, 1, 2, 6), 0, 1), 0, 1);
+  nn_output("y", nn_reshape(nn_reshape(transposed, 3, 8), 4, 6));
   ck_assert_int_eq(simplified(end_model())->nodes.count, 2);
 }
 
@@ -73,7 +73,7 @@ START_TEST(a_loss_and_its_gradient_share_their_exponential) {
 void add_simplify_tests(TCase *tests) {
   tcase_add_test(tests, constants_fold);
   tcase_add_test(tests, folding_overflows_as_f32_does);
-  tcase_add_test(tests, nothing_is_computed_twice_or_in_vain);
+  tcase_add_test(tests, common_subexpressions_and_dead_code_are_eliminated);
   tcase_add_test(tests, two_draws_stay_two);
   tcase_add_test(tests, identities_that_fail_for_nan_or_zero_are_not_used);
   tcase_add_test(tests, arithmetic_comes_before_a_broadcast);

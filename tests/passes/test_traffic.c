@@ -34,7 +34,7 @@ START_TEST(a_composed_activation_keeps_only_its_input_and_result) {
   ck_assert_int_eq(traffic_of(end_model(), (int64_t)ROWS * WIDTH).writes, 3); // and the input's gradient
 }
 
-START_TEST(what_is_recomputed_does_not_see_a_later_update) {
+START_TEST(rematerialization_does_not_see_a_later_update) {
   begin_model();
   nn_tensor gain = nn_param("gain", nn_randn("gain", 272));
   nn_tensor y = nn_mul(SAMPLE("x", nn_batch(160), 272), gain), mean = nn_mean(y, .dim = 0);
@@ -72,7 +72,7 @@ START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
 
 void add_traffic_tests(TCase *tests) {
   tcase_add_test(tests, a_composed_activation_keeps_only_its_input_and_result);
-  tcase_add_test(tests, what_is_recomputed_does_not_see_a_later_update);
+  tcase_add_test(tests, rematerialization_does_not_see_a_later_update);
   tcase_add_test(tests, a_pool_joins_the_map_before_it);
   tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
   tcase_add_test(tests, sums_of_one_tensor_share_a_pass_with_rows_for_many_threads);

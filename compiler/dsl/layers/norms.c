@@ -27,12 +27,12 @@ static Node *inverse_deviation(Node *variance, double eps, Node *zoom) {
   return reciprocal(combine(OP_MAX, least, apply(OP_SQRT, add(variance, square(least)))));
 }
 
-// The differential of a normalised tensor, from that of its input over the deviation: the part that neither stretches
+// The differential of a normalised tensor, from that of its input over the deviation: the part that neither rescales
 // the input nor, if the norm centres it, shifts it.
 static Node *normal_differential(Node *scaled, Node *normal, Bits dims, bool is_centred) {
   Node *shift = is_centred ? spread(apply(OP_NEG, mean_along(scaled, dims)), scaled, dims) : NULL;
-  Node *stretch = spread(apply(OP_NEG, mean_along(times_slope(scaled, normal), dims)), scaled, dims);
-  return add(shift ? add(scaled, shift) : scaled, times_slope(stretch, normal));
+  Node *rescaling = spread(apply(OP_NEG, mean_along(times_slope(scaled, normal), dims)), scaled, dims);
+  return add(shift ? add(scaled, shift) : scaled, times_slope(rescaling, normal));
 }
 
 static Node *normalise(Node *x, Bits dims, double eps, bool is_centred) {

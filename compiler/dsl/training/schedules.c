@@ -1,4 +1,4 @@
-// Factors for a learning rate. Each is 1 outside its own stretch of steps, or stays where it ended, so they multiply.
+// Factors for a learning rate. Each is 1 outside its own range of steps, or stays where it ended, so they multiply.
 #include "dsl/compose.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-// Runs many trials, and lists those that fail. A process takes a stretch of seeds, since starting one costs half as
+// Runs many trials, and lists those that fail. A process takes a range of seeds, since starting one costs half as
 // much as a trial; after a failure, the next process goes on from the seed after it.
 #include "random/generator/trial.h"
 #include "support/shell.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { STRETCH = 100, PROGRESS_EVERY = 1000, HANG_SECONDS = 600 };
+enum { SEEDS_PER_PROCESS = 100, PROGRESS_EVERY = 1000, HANG_SECONDS = 600 };
 
 static TargetKind target;
 static int64_t first, last;
@@ -27,22 +27,22 @@ LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef of, const char
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-START_TEST(a_stretch_of_trials_passes) {
+START_TEST(a_range_of_trials_passes) {
   if (first != last) // a failure prints its whole program
     ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
-  for (int64_t end = min_of(round_up(*seed + 1, STRETCH), last + 1); *seed < end; ++*seed)
+  for (int64_t end = min_of(round_up(*seed + 1, SEEDS_PER_PROCESS), last + 1); *seed < end; ++*seed)
     expect_trial_passes(draw_trial(target, *seed));
 }
 
 // Leaves the seed at the first that is still to run. LLVM's quick back end has faults of its own, so a seed that fails
 // there is left for the usual one.
-static bool run_stretch(bool quickly) {
+static bool run_range(bool quickly) {
   is_quick = quickly;
   Suite *suite = suite_create("campaign");
   TCase *tests = tcase_create("trials");
   tcase_set_timeout(tests, HANG_SECONDS);
   tcase_add_checked_fixture(tests, enter_test_folder, NULL);
-  tcase_add_test(tests, a_stretch_of_trials_passes);
+  tcase_add_test(tests, a_range_of_trials_passes);
   suite_add_tcase(suite, tests);
   SRunner *runner = srunner_create(suite);
   create_test_root();
@@ -79,7 +79,7 @@ int main(int argc, char **argv) {
     fatal("out of memory");
   int64_t failures = 0;
   for (*seed = first; *seed <= last; fflush(stdout)) {
-    failures += !(quickly && run_stretch(true)) && !run_stretch(false);
+    failures += !(quickly && run_range(true)) && !run_range(false);
     if (*seed % PROGRESS_EVERY == 0 || *seed > last)
       printf("%s, seeds %" PRId64 "-%" PRId64 ": %" PRId64 " failed\n", argv[1], first, *seed - 1, failures);
   }

@@ -86,9 +86,9 @@ static bool is_assigned(const Graph *graph, const Variable *variable) {
 static void assign_anew(Generator *g, Node *old) {
   Variable *variable = old->as.variable;
   if (one_in(g, 6)) { // a swap
-    Variable *twin = new_variable(g, variable->type, &variable->shape);
-    build_assign(g->graph, twin, old);
-    build_assign(g->graph, variable, build_variable(g->graph, twin));
+    Variable *other = new_variable(g, variable->type, &variable->shape);
+    build_assign(g->graph, other, old);
+    build_assign(g->graph, variable, build_variable(g->graph, other));
     return;
   }
   Node *next = next_value(g, old);
