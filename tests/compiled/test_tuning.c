@@ -47,7 +47,7 @@ START_TEST(preferences_change_the_layouts) {
 
 static const char *const models[] = {"dqn", "vae"};
 
-// Each product has two knobs turned, and its neighbours have others.
+// Each product has two knobs set, and its neighbours have two others.
 START_TEST(tuned_code_matches_the_reference) {
   Program *program = record_model(models[_i]);
   Tuning *tuning = blank_tuning();

@@ -1,83 +1,116 @@
-// Cuts a product into blocks whose operands stay in the second-level cache, and decides which operands to pack.
+// Cache blocking, after Goto and BLIS: cuts a product into blocks that stay in L2, and decides which operands to pack.
 //
-// The vector operand's block is read again for each row of tiles, so that is the one that must fit. Packing copies a
-// block into the order in which it is read. It pays where many tiles reuse an operand that needs converting, or that
-// lies scattered, and so misses the TLB and fills few of the cache's sets. If the other operand is packed too, its
-// block is the one that stays, and the vector operand streams past it from a larger block: each is then packed only
-// about once.
-#include "target/cpu/tactics.h"
+//   before:  for m, n, k:  c[m, n] += a[m, k] * b[k, n]
+//   after:   for each block of k (KC):
+//              for each block of n (NC):  pack b[KC, NC]
+//                for each block of m (MC):  pack a[MC, KC]
+//                  for each register tile:  microkernel
+//
+// Here b is the "vector operand", which is loaded as vectors, and a is the "row operand", which is broadcast.
+//
+// Unlike in BLIS, packing is optional. It pays where many tiles reuse an operand that has to be converted or
+// transposed, or whose long strides miss the TLB and use few of the cache's sets. If a is not packed, b's block is the
+// one that stays in L2, since each row of tiles rereads it. If a is packed, its block stays, and a much larger block of
+// b streams past it. Each is then packed only about once.
+#include "target/cpu/blocking.h"
+
+#include "target/cpu/loop_order.h"
 
 enum {
-  TILE_CONFLICT_BYTES = 512,
-  LONGEST_SUM = 4096,       // in one lane; the error of a running sum grows with its length
-  CONVOLUTION_TERMS = 1024, // in a block; the image has to stay in cache for all the taps
-  STREAMED_BLOCKS = 24,     // the size of a block that streams, in those that stay
-  // In tiles that read each element.
+  // Addresses that are a multiple of this many cache lines apart compete for the same few sets.
+  ROW_CONFLICT_LINES = 16,
+  TILE_CONFLICT_LINES = 8,
+
+  // The length of a block of the sum.
+  LONGEST_SUM = 4096,       // terms in one lane; the error of a running sum grows with its length
+  CONVOLUTION_TERMS = 1024, // the image has to stay in cache for all the taps
+  SPARSE_READ_FACTOR = 2,   // by which that shrinks where each term touches more cache lines
+  MIN_BUDGETED_VECTORS = 2, // a narrower tile is given no longer a block than one of this width
+
+  STREAMED_BLOCKS = 24, // the size of a block that streams, as a multiple of one that stays in L2
+
+  // Packing pays if at least this many tiles read each element,
   REUSE_TO_CONVERT = 3,
   REUSE_TO_PACK_VECTORS = 12,
   REUSE_TO_PACK_ROWS = 7,
-  REUSE_TO_TURN = 16,
-  // How far apart a tile's first and last terms must lie.
-  SCATTERED_VECTOR_BYTES = 32 * 1024,
-  SCATTERED_ROW_BYTES = 512 * 1024,
+  REUSE_TO_TRANSPOSE = 16,
+  // and, for f32, if the operand is scattered or large.
+  SCATTERED_VECTOR_BYTES = 32 * 1024, // from a tile's first term to its last
+  SCATTERED_ROW_BYTES = 512 * 1024,   // the same
+  SCATTERED_PITCH_TILES = 2,          // from one term to the next, in tile widths
+  L2S_TO_TRANSPOSE = 2,               // the operand's size, in L2 caches
 };
 
-// Of the cache: the most for one tile's vector operand, and for a block. The rest is for what streams through.
-static int64_t tile_budget(const Processor *processor) { return cpu_of(processor)->cache_bytes / 4; }
-static int64_t block_budget(const Processor *processor) { return cpu_of(processor)->cache_bytes * 3 / 8; }
+// The fractions of L2 for one tile's vector operand, and for a block. The rest is left to the data that streams
+// through.
+static const double TILE_BUDGET = 0.25, BLOCK_BUDGET = 0.375;
+
+static int64_t l2_budget(const Processor *processor, double fraction) {
+  return (int64_t)(fraction * core_of(processor)->l2_bytes);
+}
+
+int64_t padded_pitch(const Processor *processor, Type type, int64_t elements) {
+  int64_t bytes = type_bytes(type), line_bytes = core_of(processor)->line_bytes;
+  return elements * bytes % (ROW_CONFLICT_LINES * line_bytes) == 0 ? elements + line_bytes / bytes : elements;
+}
 
 typedef struct {
   const Processor *processor;
   Arena *arena;
   const Kernel *kernel;
-  Tactic *tactic;
+  KernelConfig *config;
   int64_t width; // of a tile along the vector axis
 } Blocking;
 
 static const Access *operand(const Blocking *b, int side) { return b->kernel->anchor->operands[side]->access; }
 
-// After the lengths that -tune tries come some that cut even `whole`, which a small product would otherwise never be.
+// The first three lengths are those that -tune tries. The rest let the random tests block even a small axis, of length
+// `whole`.
 static int64_t choose_length(const Blocking *b, Decision decision, int64_t best, int64_t whole) {
   const int64_t lengths[] = {best, 2 * best, best / 2, 1, whole / 4, whole / 2, whole * 3 / 4};
   return lengths[choose_in_order(b->processor->chooser, decision, COUNT_OF(lengths))];
 }
 
 static int64_t count_block_terms(const Blocking *b) {
-  return count_block_points(b->kernel, b->tactic, inner_axes(b->kernel));
+  return count_block_points(b->kernel, b->config, inner_axes(b->kernel));
 }
 
-// Into equal blocks of about `most`, each a multiple of `step`.
-static void cut(const Blocking *b, int axis, int64_t most, int64_t step) {
-  int64_t size = block_length(b->kernel, b->tactic, axis), steps = divide_up(size, step);
+// Cuts an axis into equal blocks of about `most`, each a multiple of `step`.
+static void block_axis(const Blocking *b, int axis, int64_t most, int64_t step) {
+  int64_t size = block_length(b->kernel, b->config, axis), steps = divide_up(size, step);
   int64_t length = divide_up(steps, divide_up(steps, max_of(most / step, 1))) * step;
   if (length < size)
-    b->tactic->block[axis] = length;
+    b->config->block[axis] = length;
 }
 
-// A tile of dot products reads many more lines for each term. So does a sum that strides over an image.
+// Dot products touch more cache lines for each term. So does a sum with a stride over the image.
 static int64_t most_convolution_terms(const Kernel *kernel) {
   int64_t spread = 1;
   for (int i = 0; i < kernel->derived_count; i++)
-    spread *= kernel->derived[i].tap == kernel->derived[i].kept && kernel->derived[i].summed_scale > 1 ? 2 : 1;
-  return CONVOLUTION_TERMS / (takes_dot_products(kernel->plan) ? 2 : spread);
+    spread *= kernel->derived[i].tap == kernel->derived[i].kept && kernel->derived[i].summed_scale > 1
+                  ? SPARSE_READ_FACTOR
+                  : 1;
+  return CONVOLUTION_TERMS / (takes_dot_products(kernel->plan) ? SPARSE_READ_FACTOR : spread);
 }
 
-static void cut_the_sum(const Blocking *b) {
+// Blocks the summed axes, innermost first. If no other tile rereads the operand, only accuracy limits a block.
+static void block_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
-  int64_t most = tile_budget(b->processor) / (max_of(b->width, 2L * b->processor->lanes) * type_bytes(TYPE_F32));
+  int64_t width = max_of(b->width, (int64_t)MIN_BUDGETED_VECTORS * b->processor->lanes);
+  int64_t most = l2_budget(b->processor, TILE_BUDGET) / (width * type_bytes(TYPE_F32));
   if (kernel->derived_count)
     most = min_of(most, most_convolution_terms(kernel));
-  bool is_reread = turned_axes(kernel->plan) || results > b->width * b->tactic->tile.rows;
+  bool is_reread = transposed_axes(kernel->plan) || results > b->width * b->config->tile.rows;
   if (!is_reread)
     most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->processor->lanes : 1);
-  int64_t room = choose_length(b, is_reread ? knob_decision(KNOB_BLOCKS, b->tactic->product) : UNTUNED, most, terms);
+  int64_t room = choose_length(b, is_reread ? knob_decision(KNOB_BLOCKS, b->config->product) : UNTUNED, most, terms);
   if (terms <= room)
     return;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   for (int i = count - 1; i >= 0; i--) {
-    cut(b, order[i], room, summed_step(b->processor, kernel, order[i]));
-    room = max_of(room / block_length(kernel, b->tactic, order[i]), 1);
+    block_axis(b, order[i], room, summed_step(b->processor, kernel, order[i]));
+    room = max_of(room / block_length(kernel, b->config, order[i]), 1);
   }
 }
 
@@ -87,11 +120,11 @@ static int64_t count_reuse(const Blocking *b, const Access *access, int axis) {
   int vector_axis = kernel->plan.vector_axis;
   if (axis != vector_axis)
     return divide_up(axis_size(kernel, vector_axis), b->width);
-  return count_points(kernel, outer_axes(kernel) & ~access_axes(access)) / b->tactic->tile.rows;
+  return count_points(kernel, outer_axes(kernel) & ~access_axes(access)) / b->config->tile.rows;
 }
 
-// The summed axis along which an operand must be turned to be packed along `axis`, or NONE.
-static int turned_axis(const Blocking *b, const Access *access, int axis) {
+// If packing along `axis` has to transpose the operand: the summed axis along which it is contiguous. Otherwise NONE.
+static int transposed_axis(const Blocking *b, const Access *access, int axis) {
   FOR_EACH_BIT (summed, inner_axes(b->kernel))
     if (access->stride[summed] == 1 && access->stride[axis] != 1)
       return summed;
@@ -103,47 +136,48 @@ static bool can_pack(const Blocking *b, const Access *access, int axis, int othe
   if (axis == NONE || takes_dot_products(kernel->plan) || paired_axes(kernel->plan) ||
       has_bit(access_axes(access), other_axis) || (access_axes(access) & derived_axes(kernel)))
     return false;
-  int turned = turned_axis(b, access, axis);
-  if (turned == NONE)
+  int transposed = transposed_axis(b, access, axis);
+  if (transposed == NONE)
     return access->stride[axis] == 1;
-  return access->stride[axis] && !kernel->derived_count && !b->tactic->slice_length &&
-         b->tactic->block[turned] % b->processor->lanes == 0;
+  return access->stride[axis] && !kernel->derived_count && !b->config->split_k_length &&
+         b->config->block[transposed] % b->processor->lanes == 0;
 }
 
 static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   const Kernel *kernel = b->kernel;
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
-  if (turned_axis(b, access, axis) != NONE)
-    return reuse >= REUSE_TO_TURN &&
-           (is_half(access->buffer->type) ||
-            count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes > 2 * cpu_of(b->processor)->cache_bytes);
+  if (transposed_axis(b, access, axis) != NONE)
+    return reuse >= REUSE_TO_TRANSPOSE &&
+           (is_half(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes >
+                                                 L2S_TO_TRANSPOSE * core_of(b->processor)->l2_bytes);
   if (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
     return true;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   int64_t pitch = count ? access->stride[order[count - 1]] * bytes : 0, span = pitch * count_block_terms(b);
   if (axis != kernel->plan.vector_axis)
     return reuse >= REUSE_TO_PACK_ROWS && span > SCATTERED_ROW_BYTES;
-  return reuse >= REUSE_TO_PACK_VECTORS && span > SCATTERED_VECTOR_BYTES && pitch > 2 * b->width * bytes;
+  return reuse >= REUSE_TO_PACK_VECTORS && span > SCATTERED_VECTOR_BYTES &&
+         pitch > SCATTERED_PITCH_TILES * b->width * bytes;
 }
 
 static bool should_pack(const Blocking *b, const Access *access, int axis, int other_axis) {
   const Kernel *kernel = b->kernel;
-  if (is_turned(kernel->plan, access))
+  if (is_transposed_operand(kernel->plan, access))
     return axis == kernel->plan.vector_axis;
   if (!can_pack(b, access, axis, other_axis))
     return false;
   Knob knob = axis == kernel->plan.vector_axis ? KNOB_PACK_VECTORS : KNOB_PACK_ROWS;
-  return choose_whether(b->processor->chooser, knob_decision(knob, b->tactic->product), packing_pays(b, access, axis));
+  return choose_whether(b->processor->chooser, knob_decision(knob, b->config->product), packing_pays(b, access, axis));
 }
 
 static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64_t width) {
   const Kernel *kernel = b->kernel;
   Panel *panel = NEW(b->arena, Panel);
   *panel = (Panel){.axis = axis,
-                   .turned = turned_axis(b, source, axis),
+                   .transposed_axis = transposed_axis(b, source, axis),
                    .width = width,
                    .terms = 1,
-                   .offset = b->tactic->workspace_bytes,
+                   .offset = b->config->workspace_bytes,
                    .access = still_access()};
   panel->access.stride[axis] = 1;
   if (axis == kernel->plan.vector_axis)
@@ -151,37 +185,38 @@ static Panel *add_panel(const Blocking *b, const Access *source, int axis, int64
   int order[MAX_AXES];
   for (int i = order_summed_axes(kernel, order) - 1; i >= 0; i--) {
     panel->access.stride[order[i]] = panel->terms * width;
-    panel->terms *= block_length(kernel, b->tactic, order[i]);
+    panel->terms *= block_length(kernel, b->config, order[i]);
   }
-  // Packing writes to all the tiles in turn, so they must not start in one set of the cache.
-  if (panel->terms * width * type_bytes(TYPE_F32) % TILE_CONFLICT_BYTES == 0)
-    panel->terms += divide_up(LINE_BYTES, width * type_bytes(TYPE_F32));
-  int64_t bytes = round_up(block_length(kernel, b->tactic, axis), width) * panel->terms * type_bytes(TYPE_F32);
+  // Packing writes to all the tiles in turn. Pad each by a cache line if they would all start in the same set.
+  int64_t line_bytes = core_of(b->processor)->line_bytes;
+  if (panel->terms * width * type_bytes(TYPE_F32) % (TILE_CONFLICT_LINES * line_bytes) == 0)
+    panel->terms += divide_up(line_bytes, width * type_bytes(TYPE_F32));
+  int64_t bytes = round_up(block_length(kernel, b->config, axis), width) * panel->terms * type_bytes(TYPE_F32);
   panel->access.buffer = NEW(b->arena, Buffer);
   *panel->access.buffer = (Buffer){.name = "panel", .space = SPACE_SCRATCH, .type = TYPE_F32, .bytes = bytes};
-  b->tactic->workspace_bytes += footprint(panel->access.buffer);
+  b->config->workspace_bytes += footprint(panel->access.buffer);
   return panel;
 }
 
-void choose_blocks(const Processor *processor, Arena *arena, const Kernel *kernel, Tactic *tactic) {
-  Blocking b = {processor, arena, kernel, tactic, tile_width(processor, kernel, &tactic->tile)};
-  int row_axis = tactic->tile.row_axis, vector_axis = kernel->plan.vector_axis;
-  cut_the_sum(&b);
+void choose_blocks(const Processor *processor, Arena *arena, const Kernel *kernel, KernelConfig *config) {
+  Blocking b = {processor, arena, kernel, config, tile_width(processor, kernel, &config->tile)};
+  int row_axis = config->tile.row_axis, vector_axis = kernel->plan.vector_axis;
+  block_the_sum(&b);
   int axes[2];
   for (int side = LEFT; side <= RIGHT; side++) {
     const Access *access = operand(&b, side);
     axes[side] = should_pack(&b, access, vector_axis, row_axis)   ? vector_axis
                  : should_pack(&b, access, row_axis, vector_axis) ? row_axis
                                                                   : NONE;
-    tactic->goes_down_columns |= axes[side] != NONE && axes[side] == row_axis;
+    config->goes_down_columns |= axes[side] != NONE && axes[side] == row_axis;
   }
-  int64_t fitting = block_budget(processor) / (count_block_terms(&b) * type_bytes(TYPE_F32));
-  fitting = choose_length(&b, knob_decision(KNOB_BLOCKS, tactic->product), fitting, axis_size(kernel, vector_axis));
-  if (tactic->goes_down_columns)
-    cut(&b, row_axis, fitting, tactic->tile.rows);
-  cut(&b, vector_axis, tactic->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);
+  int64_t fitting = l2_budget(processor, BLOCK_BUDGET) / (count_block_terms(&b) * type_bytes(TYPE_F32));
+  fitting = choose_length(&b, knob_decision(KNOB_BLOCKS, config->product), fitting, axis_size(kernel, vector_axis));
+  if (config->goes_down_columns)
+    block_axis(&b, row_axis, fitting, config->tile.rows);
+  block_axis(&b, vector_axis, config->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);
   for (int side = LEFT; side <= RIGHT; side++)
     if (axes[side] != NONE)
-      tactic->panels[side] =
-          add_panel(&b, operand(&b, side), axes[side], axes[side] == vector_axis ? b.width : tactic->tile.rows);
+      config->panels[side] =
+          add_panel(&b, operand(&b, side), axes[side], axes[side] == vector_axis ? b.width : config->tile.rows);
 }

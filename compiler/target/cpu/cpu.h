@@ -1,4 +1,17 @@
-// The hooks that the Target of every CPU shares. Its `isa` is an Isa.
+// The CPU target: the hooks that the Target of every instruction set uses. Its `isa` is an Isa.
+//
+// Scheduling decides how each kernel runs:
+//   plans.c           which axis is vectorised; the layout pass picks among these plans
+//   config.c          all the rest, once the strides are known, with
+//   parallel_split.c  which axis threads divide,
+//   tiling.c          a product's register tile, and
+//   blocking.c        its cache blocks and packing
+//
+// Emission writes vector IR, which LLVM only has to select instructions and allocate registers for:
+//   routines.c        a function for each kernel, whose body comes from one of the *_kernel.c
+//   entries.c         a function for each routine, which calls those
+//
+// In the examples, x[m, n:] is the vector that starts at n, and x[m : 6] is six elements from m on.
 #ifndef NNCC_TARGET_CPU_CPU_H
 #define NNCC_TARGET_CPU_CPU_H
 

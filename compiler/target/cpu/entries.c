@@ -1,6 +1,11 @@
-// A short routine calls its kernels directly. A long one would cost LLVM more time for the calls than for the few
-// distinct kernels, so it walks a script: constant data with a line of words for each call. The first word is a
-// starter, void (frame, line), which takes the offsets and literals from the rest. Calls of one kernel share a starter.
+// A short routine calls its kernels directly. In a long one, compiling the calls would take LLVM longer than compiling
+// the few distinct kernels, so the entry loops over a call table instead (threaded code):
+//
+//   direct:  f(scratch + 0, state + 64);  f(scratch + 256, state + 128)
+//   table:   {thunk, 0, 64}, {thunk, 256, 128}
+//            thunk(frame, record) = f(scratch + record[1], state + record[2])
+//
+// Thunks are deduplicated, so calls of one kernel use the same one. The profiler always goes through the table.
 #include "target/cpu/entries.h"
 
 #include "codegen/deduplicate.h"
@@ -13,25 +18,26 @@ typedef struct {
   const char *name;
   KernelCalls calls;
   LLVMValueRef *tasks; // for each parallel call
-  ValueList script;
-  int line_start; // of the line being written
+  ValueList call_table;
+  int record_start; // of the record being written
 } Entry;
 
 // The function being built.
 typedef struct {
   LLVMValueRef frame;
-  LLVMValueRef line;        // in a starter
+  LLVMValueRef record;      // in a thunk
   LLVMValueRef part, parts; // in a task
 } Caller;
 
-// A constant i64, as the caller gets it.
-static LLVMValueRef word(Entry *entry, const Caller *caller, LLVMValueRef constant) {
-  if (!caller->line)
+// A constant i64 argument. A direct call uses it as it is. A thunk loads it from its record, to which it is appended
+// here.
+static LLVMValueRef constant_argument(Entry *entry, const Caller *caller, LLVMValueRef constant) {
+  if (!caller->record)
     return constant;
   Ir *ir = entry->ir;
-  size_t place = (size_t)(entry->script.count - entry->line_start);
-  PUSH(ir->arena, entry->script, constant);
-  return ir_load_field(ir, ir->i64, caller->line, place * sizeof(int64_t));
+  size_t place = (size_t)(entry->call_table.count - entry->record_start);
+  PUSH(ir->arena, entry->call_table, constant);
+  return ir_load_field(ir, ir->i64, caller->record, place * sizeof(int64_t));
 }
 
 static LLVMValueRef element_address(Ir *ir, LLVMTypeRef type, LLVMValueRef array, LLVMValueRef index) {
@@ -43,11 +49,11 @@ static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffe
   Ir *ir = entry->ir;
   if (buffer->space == SPACE_TABLE) {
     LLVMValueRef table = LLVMConstPtrToInt(table_address(ir, entry->tables, buffer, 0), ir->i64);
-    return LLVMBuildIntToPtr(ir->builder, word(entry, caller, table), ir->pointer, "");
+    return LLVMBuildIntToPtr(ir->builder, constant_argument(entry, caller, table), ir->pointer, "");
   }
   if (buffer->space == SPACE_ARGUMENT) {
     LLVMValueRef arguments = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, arguments));
-    LLVMValueRef index = word(entry, caller, ir_i64(ir, buffer->argument));
+    LLVMValueRef index = constant_argument(entry, caller, ir_i64(ir, buffer->argument));
     return ir_load_field(ir, ir->pointer, element_address(ir, ir->pointer, arguments, index), 0);
   }
   size_t field = buffer->space == SPACE_STATE ? ABI_OFFSET(ir, frame, state) : ABI_OFFSET(ir, frame, scratch);
@@ -57,7 +63,7 @@ static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffe
 static LLVMValueRef buffer_address(Entry *entry, const Caller *caller, const Buffer *buffer, int64_t origin) {
   LLVMValueRef base = base_address(entry, caller, buffer);
   return element_address(entry->ir, entry->ir->i8, base,
-                         word(entry, caller, ir_i64(entry->ir, buffer->offset + origin)));
+                         constant_argument(entry, caller, ir_i64(entry->ir, buffer->offset + origin)));
 }
 
 static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *call) {
@@ -68,7 +74,7 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   if (call->has_workspace)
     PUSH(ir->arena, arguments, ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, workspace)));
   FOR_EACH (literal, call->literals)
-    PUSH(ir->arena, arguments, word(entry, caller, literal.constant));
+    PUSH(ir->arena, arguments, constant_argument(entry, caller, literal.constant));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, rows)));
   if (call->is_parallel) {
     PUSH(ir->arena, arguments, caller->part);
@@ -77,7 +83,7 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   ir_call(ir, call->function, arguments.count, arguments.items);
 }
 
-// Calls the kernel with one thread's share.
+// void task(frame, part, parts), which the thread pool calls on each thread.
 static LLVMValueRef emit_task(Entry *entry, int k) {
   Ir *ir = entry->ir;
   LLVMValueRef task = ir_begin_function(ir, arena_format(ir->arena, "%s.%d.task", entry->name, k), ir->none, 3,
@@ -88,57 +94,56 @@ static LLVMValueRef emit_task(Entry *entry, int k) {
   return task;
 }
 
-// Of the frame's `parallel`, or of a starter.
+// Calls the frame's `parallel`, or a thunk. Both take the frame and one pointer.
 static void call_indirectly(Ir *ir, LLVMValueRef function, LLVMValueRef frame, LLVMValueRef argument) {
   LLVMTypeRef type = LLVMFunctionType(ir->none, (LLVMTypeRef[]){ir->pointer, ir->pointer}, 2, false);
   LLVMBuildCall2(ir->builder, type, function, (LLVMValueRef[]){frame, argument}, 2, "");
 }
 
-static void start_kernel(Entry *entry, const Caller *caller, int k) {
+static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
   Ir *ir = entry->ir;
   if (!entry->tasks[k]) {
     call_kernel(entry, caller, &entry->calls.items[k]);
     return;
   }
-  LLVMValueRef task = word(entry, caller, LLVMConstPtrToInt(entry->tasks[k], ir->i64));
+  LLVMValueRef task = constant_argument(entry, caller, LLVMConstPtrToInt(entry->tasks[k], ir->i64));
   LLVMValueRef parallel = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, parallel));
   call_indirectly(ir, parallel, caller->frame, LLVMBuildIntToPtr(ir->builder, task, ir->pointer, ""));
 }
 
-// Returns where the line starts.
-static int write_line(Entry *entry, DistinctFunctions *starters, int k) {
+// Appends the record of call `k` to the table, and returns where it starts.
+static int append_record(Entry *entry, DistinctFunctions *thunks, int k) {
   Ir *ir = entry->ir;
-  entry->line_start = entry->script.count;
-  PUSH(ir->arena, entry->script, NULL);
-  LLVMValueRef starter = ir_begin_function(ir, arena_format(ir->arena, "%s.%d.start", entry->name, k), ir->none, 2,
-                                           (LLVMTypeRef[]){ir->pointer, ir->pointer});
-  start_kernel(entry, &(Caller){.frame = LLVMGetParam(starter, 0), .line = LLVMGetParam(starter, 1)}, k);
+  entry->record_start = entry->call_table.count;
+  PUSH(ir->arena, entry->call_table, NULL);
+  LLVMValueRef thunk = ir_begin_function(ir, arena_format(ir->arena, "%s.%d.thunk", entry->name, k), ir->none, 2,
+                                         (LLVMTypeRef[]){ir->pointer, ir->pointer});
+  dispatch_kernel(entry, &(Caller){.frame = LLVMGetParam(thunk, 0), .record = LLVMGetParam(thunk, 1)}, k);
   LLVMBuildRetVoid(ir->builder);
-  entry->script.items[entry->line_start] = LLVMConstPtrToInt(deduplicate(ir, starters, starter), ir->i64);
-  return entry->line_start;
+  entry->call_table.items[entry->record_start] = LLVMConstPtrToInt(deduplicate(ir, thunks, thunk), ir->i64);
+  return entry->record_start;
 }
 
-static LLVMValueRef words_in_memory(const Entry *entry, const char *suffix, ValueList words) {
+static LLVMValueRef constant_array(const Entry *entry, const char *suffix, ValueList words) {
   Ir *ir = entry->ir;
   LLVMValueRef array = LLVMConstArray2(ir->i64, words.items, (uint64_t)words.count);
   return ir_global(ir, arena_format(ir->arena, "%s.%s", entry->name, suffix), array, sizeof(int64_t), 0);
 }
 
 // void run_kernel(frame, k)
-static LLVMValueRef emit_script(Entry *entry) {
+static LLVMValueRef emit_call_table(Entry *entry) {
   Ir *ir = entry->ir;
-  DistinctFunctions starters = {0};
+  DistinctFunctions thunks = {0};
   ValueList starts = {0};
   for (int k = 0; k < entry->calls.count; k++)
-    PUSH(ir->arena, starts, ir_i64(ir, write_line(entry, &starters, k)));
+    PUSH(ir->arena, starts, ir_i64(ir, append_record(entry, &thunks, k)));
 
   LLVMValueRef function = ir_begin_function(ir, arena_format(ir->arena, "%s.run_kernel", entry->name), ir->none, 2,
                                             (LLVMTypeRef[]){ir->pointer, ir->i32});
-  LLVMValueRef start =
-      element_address(ir, ir->i64, words_in_memory(entry, "starts", starts), LLVMGetParam(function, 1));
-  LLVMValueRef line = element_address(ir, ir->i64, words_in_memory(entry, "script", entry->script),
-                                      ir_load_field(ir, ir->i64, start, 0));
-  call_indirectly(ir, ir_load_field(ir, ir->pointer, line, 0), LLVMGetParam(function, 0), line);
+  LLVMValueRef start = element_address(ir, ir->i64, constant_array(entry, "starts", starts), LLVMGetParam(function, 1));
+  LLVMValueRef record = element_address(ir, ir->i64, constant_array(entry, "call_table", entry->call_table),
+                                        ir_load_field(ir, ir->i64, start, 0));
+  call_indirectly(ir, ir_load_field(ir, ir->pointer, record, 0), LLVMGetParam(function, 0), record);
   LLVMBuildRetVoid(ir->builder);
   return function;
 }
@@ -149,17 +154,17 @@ LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCa
                  .name = name,
                  .calls = calls,
                  .tasks = NEW_ARRAY(ir->arena, LLVMValueRef, calls.count)};
-  profiling->is_shared = NEW_ARRAY(ir->arena, bool, calls.count);
+  profiling->is_parallel = NEW_ARRAY(ir->arena, bool, calls.count);
   for (int k = 0; k < calls.count; k++) {
-    profiling->is_shared[k] = calls.items[k].is_parallel;
+    profiling->is_parallel[k] = calls.items[k].is_parallel;
     entry.tasks[k] = calls.items[k].is_parallel ? emit_task(&entry, k) : NULL;
   }
-  profiling->run_kernel = emit_script(&entry);
+  profiling->run_kernel = emit_call_table(&entry);
 
   LLVMValueRef function = ir_begin_function(ir, name, ir->none, 1, &ir->pointer), frame = LLVMGetFirstParam(function);
   if (calls.count <= MAX_DIRECT_CALLS) {
     for (int k = 0; k < calls.count; k++)
-      start_kernel(&entry, &(Caller){.frame = frame}, k);
+      dispatch_kernel(&entry, &(Caller){.frame = frame}, k);
   } else {
     Loop loop = begin_loop(ir, ir_index(ir, 0), ir_index(ir, calls.count), 1);
     ir_call(ir, profiling->run_kernel, 2, (LLVMValueRef[]){frame, ir_resize(ir, loop.index, ir->i32)});

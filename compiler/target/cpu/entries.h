@@ -1,4 +1,4 @@
-// The ways into a routine, which find each kernel's buffers and call it.
+// A routine's entry points, which find each kernel's buffers and call it.
 #ifndef NNCC_TARGET_CPU_ENTRIES_H
 #define NNCC_TARGET_CPU_ENTRIES_H
 
@@ -19,17 +19,18 @@ typedef LIST(KernelCall) KernelCalls;
 // nncc_abi_profiling_table, before it is linked.
 typedef struct {
   LLVMValueRef run_kernel;
-  bool *is_shared; // for each step
+  bool *is_parallel; // for each step
 } ProfilingTable;
 
 // A variant's `code`.
 typedef struct {
   LLVMValueRef *entries;            // one for each routine
   ProfilingTable *profiling_tables; // the same
-  int64_t workspace_bytes;          // that each thread needs of its own
+  int64_t workspace_bytes;          // for each thread
 } CpuCode;
 
-// Gives the entry, which makes the calls in turn, and fills in the profiling table. `tables` goes by the buffer's id.
+// Returns the entry, which makes the calls in order, and fills in the profiling table. `tables` is indexed by buffer
+// id.
 LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling);
 
 #endif

@@ -1,35 +1,43 @@
-// What becomes of a tile's sums: they wait for the next block of the sum, or go through the kernel's elementwise work.
-#include "target/cpu/forms.h"
+// A product's fused epilogue: the elementwise work on each tile of finished sums. It can be software-pipelined:
+//
+//   before:  for each tile t:  sum(t);  epilogue(t)
+//   after:   for each tile t:  for each row r:  epilogue(row r of t - 1);  piece r of sum(t)
+//            epilogue(the last tile)
+#include "target/cpu/epilogue.h"
 
-enum { MAX_UNROLLED_CYCLES = 160 };
+#include "target/cpu/cost.h"
+#include "target/cpu/interleaving.h"
+#include "target/cpu/loops.h"
 
-Point result_at(Emitter *e, const Point *corner, int row, int column, int64_t length) {
+enum { MAX_UNROLLED_CYCLES = 160 }; // of a whole tile's epilogue
+
+static Point result_at(Emitter *e, const Point *corner, int row, int column, int64_t length) {
   int axis = e->kernel->plan.vector_axis;
   int64_t along = (int64_t)column * axis_lanes(e, axis);
-  Point start = moved(e, corner, tactic_of(e->kernel)->tile.row_axis, row);
+  Point start = moved(e, corner, config_of(e->kernel)->tile.row_axis, row);
   Point point = vector_at(e, &start, axis, along, length - along);
   point.copy = column;
   return point;
 }
 
-// Row by row
+// A loop over the rows of a spilled tile
 
-static Backlog create_spill(Emitter *e, int rows, int64_t length) {
-  Backlog spill = {.columns = (int)divide_up(length, e->lanes), .length = length};
+static SpilledTile create_spill(Emitter *e, int rows, int64_t length) {
+  SpilledTile spill = {.columns = (int)divide_up(length, e->lanes), .length = length};
   spill.vectors =
       ir_local(e->ir, LLVMArrayType2(ir_vector(e->ir->f32, e->lanes), (uint64_t)rows * (uint64_t)spill.columns));
   return spill;
 }
 
-static LLVMValueRef spilled_sum(Emitter *e, const Backlog *spill, LLVMValueRef row, int column) {
+static LLVMValueRef spilled_sum(Emitter *e, const SpilledTile *spill, LLVMValueRef row, int column) {
   LLVMValueRef index = index_plus(e->ir, index_times(e->ir, row, spill->columns), column);
   return LLVMBuildGEP2(e->ir->builder, ir_vector(e->ir->f32, e->lanes), spill->vectors, &index, 1, "");
 }
 
-// Gives the number of rows that are inside this call's batch.
-static LLVMValueRef spill_results(Emitter *e, const Backlog *spill, const Results *results) {
+// Returns the number of rows that are inside this call's batch.
+static LLVMValueRef spill_results(Emitter *e, const SpilledTile *spill, const TileSums *results) {
   Ir *ir = e->ir;
-  int axis = tactic_of(e->kernel)->tile.row_axis;
+  int axis = config_of(e->kernel)->tile.row_axis;
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++)
       LLVMBuildStore(ir->builder, results->vectors[row][column], spilled_sum(e, spill, ir_i64(ir, row), column));
@@ -40,80 +48,82 @@ static LLVMValueRef spill_results(Emitter *e, const Backlog *spill, const Result
                    LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), results->corner.index[axis], ""));
 }
 
-static void finish_spilled_row(Emitter *e, const Backlog *spill, const Point *corner, LLVMValueRef row, int abreast) {
+static void finish_spilled_row(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef row,
+                               int interleaved) {
   Ir *ir = e->ir;
-  int axis = tactic_of(e->kernel)->tile.row_axis;
+  int axis = config_of(e->kernel)->tile.row_axis;
   Point start = *corner, points[MAX_TILE_COLUMNS];
   start.index[axis] = index_add(ir, corner->index[axis], row);
-  for (int first = 0; first < spill->columns; first += abreast) {
-    int count = (int)min_of(abreast, spill->columns - first);
+  for (int first = 0; first < spill->columns; first += interleaved) {
+    int count = (int)min_of(interleaved, spill->columns - first);
     for (int i = 0; i < count; i++) {
       points[i] = result_at(e, &start, 0, first + i, spill->length);
       points[i].values[e->kernel->anchor->id] =
           LLVMBuildLoad2(ir->builder, ir_vector(ir->f32, e->lanes), spilled_sum(e, spill, row, first + i), "");
     }
-    finish_abreast(e, points, count, LEVEL_ELEMENT);
+    finish_interleaved(e, points, count, LEVEL_ELEMENT);
   }
 }
 
-static void finish_spilled_rows(Emitter *e, const Backlog *spill, const Point *corner, LLVMValueRef rows) {
+static void finish_spilled_rows(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef rows) {
   Loop loop = begin_loop(e->ir, ir_i64(e->ir, 0), rows, 1);
   finish_spilled_row(e, spill, corner, loop.index, spill->columns);
   end_loop(e->ir, &loop);
 }
 
-// The backlog
+// The pipelined epilogue
 
-Backlog begin_backlog(Emitter *e) {
-  const Tile *tile = &tactic_of(e->kernel)->tile;
+SpilledTile begin_pipelined_epilogue(Emitter *e) {
+  const Tile *tile = &config_of(e->kernel)->tile;
   int64_t length = min_of(tile_width(e->processor, e->kernel, tile), axis_size(e->kernel, e->vector_axis));
-  Backlog backlog = create_spill(e, tile->rows, length);
-  backlog.rows = ir_zeroed_local(e->ir, e->ir->i64);
-  backlog.first_row = ir_zeroed_local(e->ir, e->ir->i64);
-  backlog.first_column = ir_zeroed_local(e->ir, e->ir->i64);
-  return backlog;
+  SpilledTile pending = create_spill(e, tile->rows, length);
+  pending.rows = ir_zeroed_local(e->ir, e->ir->i64);
+  pending.first_row = ir_zeroed_local(e->ir, e->ir->i64);
+  pending.first_column = ir_zeroed_local(e->ir, e->ir->i64);
+  return pending;
 }
 
-static Point backlog_corner(Emitter *e, const Backlog *backlog, const Point *start) {
+static Point pending_corner(Emitter *e, const SpilledTile *pending, const Point *start) {
   Point corner = *start;
-  corner.index[tactic_of(e->kernel)->tile.row_axis] = ir_read_local(e->ir, backlog->first_row);
-  corner.index[e->vector_axis] = ir_read_local(e->ir, backlog->first_column);
+  corner.index[config_of(e->kernel)->tile.row_axis] = ir_read_local(e->ir, pending->first_row);
+  corner.index[e->vector_axis] = ir_read_local(e->ir, pending->first_column);
   return corner;
 }
 
 // A vector at a time, as the next tile's sums hold most of the registers.
-void finish_backlog_row(Emitter *e, const Backlog *backlog, const Point *start, LLVMValueRef row) {
-  Branch waiting = begin_if(e->ir, index_less(e->ir, row, ir_read_local(e->ir, backlog->rows)));
-  Point corner = backlog_corner(e, backlog, start);
-  finish_spilled_row(e, backlog, &corner, row, 1);
-  end_if(e->ir, waiting);
+void finish_pending_row(Emitter *e, const SpilledTile *pending, const Point *start, LLVMValueRef row) {
+  Branch is_pending = begin_if(e->ir, index_less(e->ir, row, ir_read_local(e->ir, pending->rows)));
+  Point corner = pending_corner(e, pending, start);
+  finish_spilled_row(e, pending, &corner, row, 1);
+  end_if(e->ir, is_pending);
 }
 
-void end_backlog(Emitter *e, const Backlog *backlog, const Point *start) {
-  Point corner = backlog_corner(e, backlog, start);
-  finish_spilled_rows(e, backlog, &corner, ir_read_local(e->ir, backlog->rows));
+void end_pipelined_epilogue(Emitter *e, const SpilledTile *pending, const Point *start) {
+  Point corner = pending_corner(e, pending, start);
+  finish_spilled_rows(e, pending, &corner, ir_read_local(e->ir, pending->rows));
 }
 
-void defer_results(Emitter *e, const Backlog *backlog, Results *results) {
+// A narrower tile at the edge does not fit the pending tile's code, so it is finished at once.
+void defer_results(Emitter *e, const SpilledTile *pending, TileSums *results) {
   LLVMBuilderRef builder = e->ir->builder;
-  if (results->length != backlog->length) {
-    LLVMBuildStore(builder, ir_i64(e->ir, 0), backlog->rows);
-    finish_results(e, results, (Turn){0});
+  if (results->length != pending->length) {
+    LLVMBuildStore(builder, ir_i64(e->ir, 0), pending->rows);
+    finish_results(e, results, (BlockPosition){0});
     return;
   }
-  LLVMBuildStore(builder, spill_results(e, backlog, results), backlog->rows);
-  LLVMBuildStore(builder, results->corner.index[tactic_of(e->kernel)->tile.row_axis], backlog->first_row);
-  LLVMBuildStore(builder, results->corner.index[e->vector_axis], backlog->first_column);
+  LLVMBuildStore(builder, spill_results(e, pending, results), pending->rows);
+  LLVMBuildStore(builder, results->corner.index[config_of(e->kernel)->tile.row_axis], pending->first_row);
+  LLVMBuildStore(builder, results->corner.index[e->vector_axis], pending->first_column);
 }
 
-// At once
+// The immediate epilogue
 
 // A long epilogue is a loop over the tile's rows, which keeps the code small. So is one that must skip unused rows.
-static void emit_epilogue(Emitter *e, const Results *results) {
+static void emit_epilogue(Emitter *e, const TileSums *results) {
   const Kernel *kernel = e->kernel;
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT) * results->rows * results->columns;
   if (results->rows > 1 && (cycles > MAX_UNROLLED_CYCLES || has_total(kernel))) {
-    Backlog spill = create_spill(e, results->rows, results->length);
+    SpilledTile spill = create_spill(e, results->rows, results->length);
     finish_spilled_rows(e, &spill, &results->corner, spill_results(e, &spill, results));
     return;
   }
@@ -126,33 +136,33 @@ static void emit_epilogue(Emitter *e, const Results *results) {
 }
 
 // Each block's sum starts from zero and is added to the earlier ones', which loses less accuracy than one long sum.
-static void add_earlier_blocks(Emitter *e, Results *results, Turn turn) {
+static void add_earlier_blocks(Emitter *e, TileSums *results, BlockPosition position) {
   Ir *ir = e->ir;
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++) {
       Point point = result_at(e, &results->corner, row, column, results->length);
       LLVMValueRef *sum = &results->vectors[row][column],
-                   earlier = emit_load(e, &point, tactic_of(e->kernel)->partial, NULL);
-      *sum = LLVMBuildSelect(ir->builder, turn.is_first, *sum, LLVMBuildFAdd(ir->builder, *sum, earlier, ""), "");
+                   earlier = emit_load(e, &point, config_of(e->kernel)->partial, NULL);
+      *sum = LLVMBuildSelect(ir->builder, position.is_first, *sum, LLVMBuildFAdd(ir->builder, *sum, earlier, ""), "");
     }
 }
 
-static void keep_for_later_blocks(Emitter *e, const Results *results) {
+static void keep_for_later_blocks(Emitter *e, const TileSums *results) {
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++) {
       Point point = result_at(e, &results->corner, row, column, results->length);
-      emit_store(e, &point, tactic_of(e->kernel)->partial, NULL, results->vectors[row][column]);
+      emit_store(e, &point, config_of(e->kernel)->partial, NULL, results->vectors[row][column]);
     }
 }
 
-void finish_results(Emitter *e, Results *results, Turn turn) {
-  if (turn.is_last) {
-    add_earlier_blocks(e, results, turn);
-    Branch unfinished = begin_if(e->ir, LLVMBuildNot(e->ir->builder, turn.is_last, ""));
+void finish_results(Emitter *e, TileSums *results, BlockPosition position) {
+  if (position.is_last) {
+    add_earlier_blocks(e, results, position);
+    Branch unfinished = begin_if(e->ir, LLVMBuildNot(e->ir->builder, position.is_last, ""));
     keep_for_later_blocks(e, results);
     end_if(e->ir, unfinished);
   }
-  Branch finished = begin_if(e->ir, turn.is_last);
+  Branch finished = begin_if(e->ir, position.is_last);
   emit_epilogue(e, results);
   end_if(e->ir, finished);
 }

@@ -9,18 +9,27 @@
 
 typedef struct Isa Isa;
 
+// What the cost models assume of a typical core. These figures affect speed, not which processors can run the code.
+typedef struct {
+  int line_bytes;           // of a cache line
+  int l1_bytes, l2_bytes;   // of one core's data caches
+  int fmas_in_flight;       // independent multiply-adds that keep the core busy: its units times their latency
+  int prefetches_in_flight; // cache lines that can be requested at once without a stall
+  int shuffle_group;        // shuffles are cheap within groups of this many lanes, and so are moves of whole groups
+} Microarchitecture;
+
 // Code uses only the instructions of an architecture level, so that `features` is all that it needs.
 typedef struct {
   const Isa *isa;
-  const char *name;     // the level's, and any extension's
+  const char *name;     // the level's, with any extension's
   const char *level;    // LLVM's name for it
-  const char *tune;     // whose timings to schedule for
+  const char *tune;     // the processor whose timings LLVM schedules for
   const char *features; // as in nncc_abi_variant
   int lanes;            // f32 elements in a vector register
   int registers;        // vector registers
-  int cache_bytes;      // the second-level cache of most such processors' cores
-  bool is_native;       // it need only run on this machine
+  bool is_native;       // the code only has to run on this machine
   const Intrinsics *intrinsics;
+  Microarchitecture core;
 
   // Each 32-bit lane of the factors holds two bf16. Adds both products to the lane's sum. NULL if no instruction does.
   LLVMValueRef (*add_bf16_pairs)(Ir *ir, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum);
@@ -31,7 +40,7 @@ typedef LIST(Cpu) CpuList;
 struct Isa {
   int abi_target; // as in nncc_abi_variant
 
-  // Reads the value of -mcpu. The best comes first, and none twice.
+  // Parses the value of -mcpu. The best processor comes first, and none comes twice.
   CpuList (*parse_cpus)(Arena *arena, const char *list);
 
   // For a program with products of bf16: adds the processors that have add_bf16_pairs. May be NULL.
@@ -42,5 +51,6 @@ struct Isa {
 };
 
 static inline const Cpu *cpu_of(const Processor *processor) { return processor->details; }
+static inline const Microarchitecture *core_of(const Processor *processor) { return &cpu_of(processor)->core; }
 
 #endif

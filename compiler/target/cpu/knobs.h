@@ -20,7 +20,7 @@ typedef enum {
   KNOB_BLOCKS,       // 1: twice as large; 2: half
   KNOB_PACK_VECTORS, // 1: the opposite of what the model says, as for the next two
   KNOB_PACK_ROWS,
-  KNOB_DEFER_EPILOGUE,
+  KNOB_PIPELINE_EPILOGUE,
   KNOB_LIBRARY, // 1: leave it to the target's library
   KNOB_COUNT,
 } Knob;

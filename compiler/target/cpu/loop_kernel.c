@@ -1,45 +1,55 @@
-// Maps, row kernels, scans and scatters.
-// A row kernel's lanes hold either elements of one row, or one element of many rows.
-#include "target/cpu/forms.h"
+// Vectorised loops for maps, row reductions, scans and scatters. A row kernel is vectorised in one of two ways:
+//
+//   along a row:   for m:             for n by lanes:  s += x[m, n:];   y[m] = sum of the lanes of s
+//   across rows:   for m by lanes:    for n:           s += x[m:, n];   y[m:] = s
+#include "target/cpu/cost.h"
+#include "target/cpu/interleaving.h"
+#include "target/cpu/kernels.h"
+#include "target/cpu/loop_order.h"
+#include "target/cpu/loops.h"
 
 enum {
-  MAX_UNROLLED_TURNS = 16,
+  // A row is unrolled completely within both of these limits.
+  MAX_UNROLLED_ITERATIONS = 16,
   MAX_UNROLLED_CYCLES = 600,
+
+  // The costliest body that is interleaved, in a short loop and in a long one.
   SHORT_BODY_CYCLES = 12,
-  MAX_ABREAST_CYCLES = 100,
+  MAX_INTERLEAVED_CYCLES = 100,
   LONG_LOOP_VECTORS = 256, // fewer would not repay the time that LLVM takes over the copies
 };
 
-// A short row is unrolled whole, so that LLVM can share work between its passes.
+// The unroll factor of the innermost loop. A short row is unrolled completely, so that LLVM can reuse values between
+// the passes over it.
 static int count_copies(const Emitter *e, Bits axes) {
   const Kernel *kernel = e->kernel;
   int axis = innermost_axis(kernel, axes, kernel->plan.vector_axis);
-  int64_t turns = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
+  int64_t iterations = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT);
-  if (has_bit(kernel->inner, axis) && !is_batch(kernel->axes[axis]) && turns <= MAX_UNROLLED_TURNS &&
-      (double)turns * cycles <= MAX_UNROLLED_CYCLES)
-    return (int)turns;
+  if (has_bit(kernel->inner, axis) && !is_batch(kernel->axes[axis]) && iterations <= MAX_UNROLLED_ITERATIONS &&
+      (double)iterations * cycles <= MAX_UNROLLED_CYCLES)
+    return (int)iterations;
   bool is_long = count_points(kernel, loop_axes(kernel)) >= (int64_t)LONG_LOOP_VECTORS * e->lanes;
-  return cycles <= (is_long || tactic_of(e->kernel)->is_treated_as_large ? MAX_ABREAST_CYCLES : SHORT_BODY_CYCLES) &&
-                 turns >= 2
-             ? (turns >= MAX_WAYS ? MAX_WAYS : 2)
-             : 1;
+  int most_cycles = is_long || config_of(e->kernel)->is_treated_as_large ? MAX_INTERLEAVED_CYCLES : SHORT_BODY_CYCLES;
+  if (cycles > most_cycles || iterations < 2)
+    return 1;
+  return iterations >= MAX_WAYS ? MAX_WAYS : 2;
 }
 
 static int count_ways(int copies) { return copies >= MAX_WAYS ? MAX_WAYS : 1; }
 
-// Rows that run together, each with a way of the accumulators. A single row has all the ways.
+// Rows that are interleaved, each with one way of the accumulators. A single row uses all the ways.
 typedef struct {
   Passes passes;
   Point *rows;
   int count;
 } Rows;
 
-// Long rows with their lanes across them are taken several vectors at a time, so that memory is read in order.
-static int count_rows_abreast(const Emitter *e) {
+// When vectorising across long rows, take several vectors of rows at a time, so that memory is read in order.
+static int count_interleaved_rows(const Emitter *e) {
   const Kernel *kernel = e->kernel;
-  bool are_long =
-      count_points(kernel, inner_axes(kernel)) > (tactic_of(e->kernel)->is_treated_as_large ? 2 : MAX_UNROLLED_TURNS);
+  bool are_long = count_points(kernel, inner_axes(kernel)) >
+                  (config_of(e->kernel)->is_treated_as_large ? 2 : MAX_UNROLLED_ITERATIONS);
   return has_bit(outer_axes(kernel), e->vector_axis) && are_long ? count_copies(e, outer_axes(kernel)) : 1;
 }
 
@@ -63,12 +73,12 @@ static void emit_elements_of_rows(Emitter *e, Point *points, int count, void *co
   }
   FOR_EACH (value, e->kernel->values)
     if (ends_in_this_pass(&rows->passes, value)) {
-      emit_abreast(e, points, count, value->operands[0]);
+      emit_interleaved(e, points, count, value->operands[0]);
       for (int i = 0; i < count; i++)
         accumulate(e, &points[i], value);
     }
   if (rows->passes.current == rows->passes.count - 1)
-    finish_abreast(e, points, count, LEVEL_ELEMENT);
+    finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
 static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
@@ -83,35 +93,36 @@ static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
       else if (ends_in_this_pass(passes, value))
         begin_reduction(e, value, count_ways(copies), 1);
       else if (value->level == LEVEL_ROW && passes->ready[value->id] <= passes->current)
-        emit_abreast(e, starts, count, value);
+        emit_interleaved(e, starts, count, value);
     }
-    sweep(e, starts, (Sweep){inner_axes(kernel), kernel->plan.vector_axis, copies, emit_elements_of_rows, &rows});
+    emit_loop_nest(e, starts,
+                   (LoopNest){inner_axes(kernel), kernel->plan.vector_axis, copies, emit_elements_of_rows, &rows});
     FOR_EACH (value, kernel->values)
       for (int i = 0; i < count && ends_in_this_pass(passes, value); i++)
         starts[i].values[value->id] = count > 1 ? accumulated_in(e, value, i) : accumulated(e, value);
   }
-  finish_abreast(e, starts, count, LEVEL_ROW);
+  finish_interleaved(e, starts, count, LEVEL_ROW);
 }
 
 static void emit_elements(Emitter *e, Point *points, int count, void *context) {
   (void)context;
-  finish_abreast(e, points, count, LEVEL_ELEMENT);
+  finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
-static void sweep_outer_axes(Emitter *e, const Point *start, Sweep over) {
-  over.axes = outer_axes(e->kernel);
-  over.lane_axis = e->kernel->plan.vector_axis;
-  int axis = tactic_of(e->kernel)->split_axis;
-  bool is_innermost = axis == innermost_axis(e->kernel, over.axes, over.lane_axis);
-  take_share(e, is_innermost ? (int64_t)over.copies * (axis == over.lane_axis ? axis_lanes(e, axis) : 1) : 1);
-  sweep(e, start, over);
+static void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
+  nest.axes = outer_axes(e->kernel);
+  nest.lane_axis = e->kernel->plan.vector_axis;
+  int axis = config_of(e->kernel)->split_axis;
+  bool is_innermost = axis == innermost_axis(e->kernel, nest.axes, nest.lane_axis);
+  restrict_to_thread(e, is_innermost ? (int64_t)nest.copies * (axis == nest.lane_axis ? axis_lanes(e, axis) : 1) : 1);
+  emit_loop_nest(e, start, nest);
 }
 
 void finish_totals(Emitter *e, Point *point) {
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
       point->values[value->id] = accumulated(e, value);
-  if (!tactic_of(e->kernel)->slices) {
+  if (!config_of(e->kernel)->fixed_parts) {
     finish_level(e, point, LEVEL_TOTAL);
     return;
   }
@@ -127,9 +138,9 @@ void emit_loop_kernel(Emitter *e) {
   int copies = count_copies(e, e->kernel->inner ? inner_axes(e->kernel) : outer_axes(e->kernel));
   begin_totals(e, count_ways(copies), 1);
   if (e->kernel->inner)
-    sweep_outer_axes(e, &start, (Sweep){.copies = count_rows_abreast(e), .body = emit_rows, .context = &passes});
+    emit_outer_loops(e, &start, (LoopNest){.copies = count_interleaved_rows(e), .body = emit_rows, .context = &passes});
   else
-    sweep_outer_axes(e, &start, (Sweep){.copies = copies, .body = emit_elements});
+    emit_outer_loops(e, &start, (LoopNest){.copies = copies, .body = emit_elements});
   finish_totals(e, &start);
 }
 
@@ -138,15 +149,15 @@ static void emit_scan_column(Emitter *e, Point *column, int count, void *context
   (void)context;
   int axis = last_bit(e->kernel->inner);
   LLVMValueRef carried = ir_zeroed_local(e->ir, ir_vector(e->ir->f32, column->lanes));
-  for (Walk walk = begin_walk(e, column, axis, 1); next_span(&walk);) {
-    Point point = moved(e, &walk.point, NONE, 0);
+  for (StripLoop strips = begin_strips(e, column, axis, 1); next_strip(&strips);) {
+    Point point = moved(e, &strips.point, NONE, 0);
     emit_scan_step(e, &point, point.index[axis], carried);
   }
 }
 
 void emit_scan_kernel(Emitter *e) {
   Point start = origin(e);
-  sweep_outer_axes(e, &start, (Sweep){.copies = 1, .body = emit_scan_column});
+  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_scan_column});
 }
 
 static void emit_scattered_element(Emitter *e, Point *point, int count, void *context) {
@@ -157,5 +168,5 @@ static void emit_scattered_element(Emitter *e, Point *point, int count, void *co
 
 void emit_scatter_kernel(Emitter *e) {
   Point start = origin(e);
-  sweep_outer_axes(e, &start, (Sweep){.copies = 1, .body = emit_scattered_element});
+  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_scattered_element});
 }

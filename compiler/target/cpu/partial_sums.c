@@ -1,13 +1,14 @@
-// Memory for the sums of a product that is not summed in one go.
-#include "target/cpu/tactics.h"
+#include "target/cpu/partial_sums.h"
 
 #include "schedule/split_k.h"
+#include "target/cpu/blocking.h"
+#include "target/cpu/cost.h"
 
 Access lay_out_sums(const Processor *processor, const Kernel *kernel) {
   int vector_axis = kernel->plan.vector_axis;
   Access access = still_access();
   int64_t length = axis_size(kernel, vector_axis), span = access.room = round_up(length, lanes_for(processor, length));
-  span = padded_pitch(TYPE_F32, span);
+  span = padded_pitch(processor, TYPE_F32, span);
   for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
     if (has_bit(outer_axes(kernel), axis)) {
       access.stride[axis] = axis == vector_axis ? 1 : span;
@@ -44,10 +45,10 @@ Access *add_partial_sums(Schedule *schedule, Routine *routine, Kernel *kernel, c
   return kernel->writes.items[kernel->writes.count - 1];
 }
 
-Kernel *split_product(Schedule *schedule, Routine *routine, Kernel *kernel, int slices) {
+Kernel *split_product(Schedule *schedule, Routine *routine, Kernel *kernel, int parts) {
   Access layout = lay_out_sums(schedule->processor, kernel);
   Kernel *final =
-      split_sums(schedule, routine, kernel, (Split){slices, PARTS_UNROLLED, layout, count_elements(kernel, &layout)});
+      split_sums(schedule, routine, kernel, (Split){parts, PARTS_UNROLLED, layout, count_elements(kernel, &layout)});
   final->plan.vector_axis = final->plan.operand_axis = kernel->plan.vector_axis;
   final->plan.cost = loop_cycles(schedule->processor, final, final->plan);
   return final;

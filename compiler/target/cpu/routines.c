@@ -1,9 +1,11 @@
-// Each step is a function of its buffers. Steps with the same code share one, in whichever routines they are.
+// Emits a function for each step, with its buffers as parameters. Steps with the same code are deduplicated, across all
+// routines.
 #include "codegen/deduplicate.h"
 #include "codegen/guard.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
-#include "target/cpu/forms.h"
+#include "target/cpu/kernels.h"
+#include "target/cpu/loops.h"
 
 typedef struct {
   Ir *ir;
@@ -13,7 +15,7 @@ typedef struct {
   DistinctFunctions kernels;
 } Module;
 
-static bool runs_in_parallel(const Kernel *kernel) { return tactic_of(kernel)->split_axis != NONE; }
+static bool runs_in_parallel(const Kernel *kernel) { return config_of(kernel)->split_axis != NONE; }
 
 static void emit_loops(Emitter *e) {
   switch (e->kernel->form) {
@@ -32,17 +34,17 @@ static void emit_body(Emitter *e, Step step) {
   }
 }
 
-// To the kernel's loops, each slice looks like one thread's share.
-static void emit_slices(Emitter *e, Step step) {
+// A loop over the fixed parts that fall to this thread. The kernel's own loops see each part as one thread's chunk.
+static void emit_fixed_parts(Emitter *e, Step step) {
   Ir *ir = e->ir;
-  int slices = tactic_of(e->kernel)->slices;
+  int fixed_parts = config_of(e->kernel)->fixed_parts;
   LLVMValueRef bounds[2];
   for (int i = 0; i < 2; i++)
-    bounds[i] = LLVMBuildUDiv(ir->builder, index_times(ir, index_plus(ir, thread_of(e)->part, i), slices),
+    bounds[i] = LLVMBuildUDiv(ir->builder, index_times(ir, index_plus(ir, thread_of(e)->part, i), fixed_parts),
                               thread_of(e)->parts, "");
   Loop loop = begin_loop(ir, bounds[0], bounds[1], 1);
   thread_of(e)->part = loop.index;
-  thread_of(e)->parts = ir_i64(ir, slices);
+  thread_of(e)->parts = ir_i64(ir, fixed_parts);
   emit_body(e, step);
   end_loop(ir, &loop);
 }
@@ -56,7 +58,7 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   e.state = &thread;
   e.vector_axis = kernel->plan.vector_axis;
   e.lanes = axis_lanes(&e, e.vector_axis);
-  bool has_workspace = tactic_of(kernel)->workspace_bytes > 0;
+  bool has_workspace = config_of(kernel)->workspace_bytes > 0;
   int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count,
       count = rows + (runs_in_parallel(kernel) ? 3 : 1);
   LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
@@ -81,8 +83,8 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   }
   KernelCall call = {function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel)};
   Branch is_needed = begin_if(ir, emit_guard(&e));
-  if (tactic_of(kernel)->slices)
-    emit_slices(&e, step);
+  if (config_of(kernel)->fixed_parts)
+    emit_fixed_parts(&e, step);
   else
     emit_body(&e, step);
   end_if(ir, is_needed);
@@ -107,7 +109,7 @@ static int64_t most_workspace_bytes(const Schedule *schedule) {
   int64_t bytes = 0;
   FOR_EACH (routine, schedule->routines)
     FOR_EACH_KERNEL (kernel, routine->steps)
-      bytes = max_of(bytes, tactic_of(kernel)->workspace_bytes);
+      bytes = max_of(bytes, config_of(kernel)->workspace_bytes);
   return bytes;
 }
 

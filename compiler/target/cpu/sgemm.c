@@ -1,8 +1,15 @@
-// Finds the matrices in a product's accesses.
-#include "target/cpu/tactics.h"
+// Pattern matching for BLAS: finds the matrices of a GEMM in a product's strides.
+//
+//   before:  c[i, j, n] = sum over k of a[i, j, k] * b[k, n]
+//   after:   cblas_sgemm, with m = i and j collapsed into one
+#include "target/cpu/sgemm.h"
+
+#include "target/cpu/parallel_split.h"
+#include "target/cpu/partial_sums.h"
 
 #include <limits.h>
 
+// A smaller product is not worth a call.
 enum {
   SHORTEST_SIDE = 16,
   FEWEST_TERMS = 64 * 64 * 64,
@@ -12,7 +19,8 @@ static bool nests_inside(const Kernel *kernel, const Access *access, int inner, 
   return access->stride[outer] == access->stride[inner] * axis_size(kernel, inner);
 }
 
-// A short batch would leave gaps in a side, unless it is outermost.
+// Collapses outer axes into the side while they nest densely. The batch can only be outermost, as a short one would
+// leave gaps.
 static Side grow_side(const Kernel *kernel, const Sgemm *sgemm, int innermost) {
   Side side = {bit(innermost), innermost, innermost};
   for (int inner = NONE; inner != side.outermost && !is_batch(kernel->axes[side.outermost]);) {
@@ -36,7 +44,7 @@ static bool is_factor(const Kernel *kernel, const Access *access, Side down, Sid
   return is_row_major(kernel, access, down, across) || is_row_major(kernel, access, across, down);
 }
 
-// In one call; 0 if there can be no such call.
+// The multiply-adds in one call, or 0 if BLAS cannot take these matrices.
 static int64_t count_terms(const Kernel *kernel, const Sgemm *sgemm) {
   bool is_possible = !sgemm->a->stride[sgemm->n.innermost] && !sgemm->b->stride[sgemm->m.innermost] &&
                      is_factor(kernel, sgemm->a, sgemm->m, sgemm->k) &&
@@ -91,12 +99,12 @@ Sgemm *match_sgemm(const Processor *processor, Arena *arena, const Kernel *kerne
   return direct ? direct : match_into(arena, kernel, arena_copy(arena, &sums, sizeof(sums)), at_any_size);
 }
 
-int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis) {
+int split_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis) {
   int64_t most = axis_size(kernel, *axis);
   if (has_bit(sgemm->m.axes | sgemm->n.axes | kernel->inner, *axis)) {
     Side side = count_points(kernel, sgemm->m.axes) >= count_points(kernel, sgemm->n.axes) ? sgemm->m : sgemm->n;
     *axis = side.outermost;
-    most = count_points(kernel, side.axes) / SHORTEST_SLICE;
+    most = count_points(kernel, side.axes) / SHORTEST_PART;
   }
-  return slices_within((double)most);
+  return round_part_count((double)most);
 }

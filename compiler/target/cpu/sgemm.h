@@ -1,11 +1,11 @@
-// Matrix products that are left to OpenBLAS. The instance's threads share such a kernel in fixed slices, with a call of
-// cblas_sgemm for each, while the runtime keeps OpenBLAS from using threads of its own.
+// Matrix products that are left to OpenBLAS. Such a kernel is cut into a fixed number of parts, and the instance's
+// threads call cblas_sgemm for each. The runtime keeps OpenBLAS from using threads of its own.
 #ifndef NNCC_TARGET_CPU_SGEMM_H
 #define NNCC_TARGET_CPU_SGEMM_H
 
 #include "codegen/emitter.h"
 
-// Axes that nest densely in every matrix, and so make one side of it.
+// One of the dimensions m, n and k: axes that nest densely in every matrix, and so can be collapsed into one.
 typedef struct {
   Bits axes;
   int innermost, outermost;
@@ -21,8 +21,8 @@ typedef struct Sgemm {
 // kernel's own store if it has no epilogue, and otherwise an access that still needs its buffer.
 Sgemm *match_sgemm(const Processor *processor, Arena *arena, const Kernel *kernel);
 
-// Gives the number of slices for threads to share, and may change their axis to one that suits the calls.
-int slice_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis);
+// Returns the number of parts, and may change the split axis to one that suits the calls.
+int split_sgemm(const Kernel *kernel, const Sgemm *sgemm, int *axis);
 
 LLVMValueRef describe_openblas(Ir *ir); // nncc_abi_openblas
 

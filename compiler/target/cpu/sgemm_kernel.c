@@ -1,16 +1,18 @@
-// Calls cblas_sgemm for one slice of a product, and then takes that slice through the epilogue.
+// Calls cblas_sgemm for one part of a product, and then runs the epilogue over that part.
 #include "target/cpu/cpu.h"
-#include "target/cpu/forms.h"
+#include "target/cpu/interleaving.h"
+#include "target/cpu/kernels.h"
+#include "target/cpu/loops.h"
 
 // As in <cblas.h>.
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
-enum { EPILOGUE_VECTORS = 2 };
+enum { EPILOGUE_VECTORS = 2 }; // in each iteration of the epilogue's loop
 
 static LLVMValueRef side_length(Emitter *e, Side side) {
   Range range = range_of(e, side.outermost);
-  LLVMValueRef spans = LLVMBuildSub(e->ir->builder, range.end, range.begin, "");
-  return ir_resize(e->ir, index_times(e->ir, spans, count_points(e->kernel, side.axes & ~bit(side.outermost))),
+  LLVMValueRef length = LLVMBuildSub(e->ir->builder, range.end, range.begin, "");
+  return ir_resize(e->ir, index_times(e->ir, length, count_points(e->kernel, side.axes & ~bit(side.outermost))),
                    e->ir->i32);
 }
 
@@ -24,19 +26,19 @@ static Matrix matrix_at(Emitter *e, const Point *corner, const Access *access, S
                   ir_i32(e->ir, access->stride[(is_transposed ? across : down).innermost])};
 }
 
-// 0 for the first of the calls that add up to the same results, and 1 for the rest.
+// BLAS's beta: 0 for the first of the calls that add to the same results, and 1 for the rest.
 static LLVMValueRef weight_of_earlier_calls(Emitter *e, const Point *corner) {
   Ir *ir = e->ir;
-  LLVMValueRef turn = ir_i64(ir, 0);
-  FOR_EACH_BIT (axis, inner_axes(e->kernel) & ~tactic_of(e->kernel)->sgemm->k.axes)
-    turn = index_add(ir, turn, index_at(e, corner, axis));
-  return LLVMBuildUIToFP(ir->builder, LLVMBuildIsNotNull(ir->builder, turn, ""), ir->f32, "");
+  LLVMValueRef call_index = ir_i64(ir, 0);
+  FOR_EACH_BIT (axis, inner_axes(e->kernel) & ~config_of(e->kernel)->sgemm->k.axes)
+    call_index = index_add(ir, call_index, index_at(e, corner, axis));
+  return LLVMBuildUIToFP(ir->builder, LLVMBuildIsNotNull(ir->builder, call_index, ""), ir->f32, "");
 }
 
 static void call_sgemm(Emitter *e, Point *corner, int count, void *context) {
   (void)count, (void)context;
   Ir *ir = e->ir;
-  const Sgemm *sgemm = tactic_of(e->kernel)->sgemm;
+  const Sgemm *sgemm = config_of(e->kernel)->sgemm;
   Matrix a = matrix_at(e, corner, sgemm->a, sgemm->m, sgemm->k), b = matrix_at(e, corner, sgemm->b, sgemm->k, sgemm->n),
          c = matrix_at(e, corner, sgemm->c, sgemm->m, sgemm->n);
   LLVMValueRef m = side_length(e, sgemm->m), n = side_length(e, sgemm->n), k = side_length(e, sgemm->k);
@@ -64,23 +66,23 @@ static void call_sgemm(Emitter *e, Point *corner, int count, void *context) {
 static void finish_sums(Emitter *e, Point *points, int count, void *context) {
   (void)context;
   for (int i = 0; i < count; i++)
-    points[i].values[e->kernel->anchor->id] = emit_load(e, &points[i], tactic_of(e->kernel)->partial, NULL);
-  finish_abreast(e, points, count, LEVEL_ELEMENT);
+    points[i].values[e->kernel->anchor->id] = emit_load(e, &points[i], config_of(e->kernel)->partial, NULL);
+  finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
 static void emit_sgemm_call(Emitter *e) {
   const Kernel *kernel = e->kernel;
-  const Sgemm *sgemm = tactic_of(kernel)->sgemm;
-  take_share(e, tactic_of(kernel)->split_axis == e->vector_axis ? EPILOGUE_VECTORS * e->lanes : 1);
+  const Sgemm *sgemm = config_of(kernel)->sgemm;
+  restrict_to_thread(e, config_of(kernel)->split_axis == e->vector_axis ? EPILOGUE_VECTORS * e->lanes : 1);
   Point start = origin(e), corner = origin(e);
   corner.index[sgemm->m.outermost] = range_of(e, sgemm->m.outermost).begin;
   corner.index[sgemm->n.outermost] = range_of(e, sgemm->n.outermost).begin;
-  Bits stack = loop_axes(kernel) & ~(sgemm->m.axes | sgemm->n.axes | sgemm->k.axes);
-  sweep(e, &corner, (Sweep){stack, NONE, 1, call_sgemm, NULL});
-  if (!tactic_of(kernel)->partial)
+  Bits looped_axes = loop_axes(kernel) & ~(sgemm->m.axes | sgemm->n.axes | sgemm->k.axes);
+  emit_loop_nest(e, &corner, (LoopNest){looped_axes, NONE, 1, call_sgemm, NULL});
+  if (!config_of(kernel)->partial)
     return;
   begin_totals(e, EPILOGUE_VECTORS, 1);
-  sweep(e, &start, (Sweep){outer_axes(kernel), e->vector_axis, EPILOGUE_VECTORS, finish_sums, NULL});
+  emit_loop_nest(e, &start, (LoopNest){outer_axes(kernel), e->vector_axis, EPILOGUE_VECTORS, finish_sums, NULL});
   finish_totals(e, &start);
 }
 

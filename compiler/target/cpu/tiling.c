@@ -1,55 +1,39 @@
-// Chooses tiles by a cost model. A cycle here is the time of one vector multiply-add; the figures only have to rank
-// plans and tiles.
-#include "target/cpu/tactics.h"
+// Register tiling (unroll-and-jam): chooses how many results a product accumulates at once, BLIS's MR by NR.
+//
+//   before:  for m, n:  for k:  c[m, n] += a[m, k] * b[k, n]             2 loads for each multiply-add
+//   after:   for m by 6, n by 2 vectors:
+//              for k:  c[m : 6, n : 2] += a[m : 6, k] * b[k, n : 2]      8 loads for 12
+//
+// Every shape that fits in the registers is a candidate. A step of the sum costs whichever is most: its multiply-adds,
+// its loads, or the latency of one accumulator.
+#include "target/cpu/tiling.h"
+
+#include "target/cpu/cost.h"
 
 #include <math.h>
 
 enum {
-  FMA_IN_FLIGHT = 8, // two units, four cycles deep
-  MAX_TILE_VECTORS = 6,
-  TILE_CYCLES = 12, // entering and leaving its loops
-  DOT_CYCLES = 3,   // reducing a vector to a scalar, where a vector's worth are reduced together
+  MAX_TILE_VECTORS = 6,              // in a row of a tile
+  MIN_TERMS_FOR_WAYS = 4 * MAX_WAYS, // a shorter sum would not repay adding up the copies of the accumulators
+  BROADCAST_REGISTERS = 1,           // besides the accumulators and a row of the vector operand
+  PAIRING_REGISTERS = 2,             // for the two rows that are zipped into bf16 pairs
+  TILE_CYCLES = 12,                  // to enter and leave a tile's loops
+  DOT_CYCLES = 3,                    // to reduce a vector to a scalar, where a vector's worth are reduced together
+  SCATTERED_PAIR_CYCLES = 5,         // to load a bf16 pair whose halves are not adjacent
+  HALF_LOAD_FACTOR = 2,              // a 16-bit operand takes a conversion, or a second load and a shuffle
 };
 
 // -tune does not try a tile that seems this much slower than the best.
 static const double HOPELESS_TILE_RATIO = 1.5;
 
-// One thread's speed counts for more than an even split between two.
+// How much of an uneven split between threads counts against a tile. Speed on one thread matters more.
 static const double IMBALANCE_WEIGHT = 0.3;
 
-// What a load adds even while the arithmetic is the limit, and what more if it is a vector from the second-level cache.
+// What a load adds even while the arithmetic is the limit, and what more if it is a vector from L2.
 static const double LOAD_CYCLES = 0.2, STREAMED_LOAD_CYCLES = 0.4;
+
+// A tile whose rows are pixels needs separate code for each way in which it can overhang the image's edge.
 static const double PIXEL_TILE_PENALTY = 1.2;
-
-static double access_cycles(const Processor *processor, const Kernel *kernel, const Access *access, int axis) {
-  bool scattered = axis != NONE && access->dim[axis] != NONE && contiguous_dim(access, axis) == NONE;
-  if (access->buffer->space == SPACE_POSITION || !(scattered || picks_along(kernel, access, axis)))
-    return 1;
-  return 2.0 * lanes_for(processor, axis_size(kernel, axis));
-}
-
-double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan, Level level) {
-  double cycles = 0;
-  FOR_EACH (value, kernel->values) {
-    if ((value->kind == VALUE_REDUCE ? value->from : value->level) != level)
-      continue;
-    if (!value->access)
-      cycles += op_cost(value->node->op);
-    else if (!is_product_operand(kernel, value->access) && (access_axes(value->access) || value->kind == VALUE_GATHER))
-      cycles += access_cycles(processor, kernel, value->access, plan.vector_axis);
-  }
-  FOR_EACH (store, kernel->stores)
-    if (store.level == level)
-      cycles += access_cycles(processor, kernel, store.access, plan.vector_axis);
-  return cycles;
-}
-
-double count_vectors(const Processor *processor, const Kernel *kernel, Bits axes, int vector_axis) {
-  int64_t along = has_bit(axes, vector_axis) ? divide_up(kernel->axes[vector_axis].size, processor->lanes) : 1;
-  return (double)(along * count_points(kernel, axes & ~bit(vector_axis)));
-}
-
-// Products
 
 // What a tile's cost depends on.
 typedef struct {
@@ -58,28 +42,30 @@ typedef struct {
   double terms;          // steps of the sum, for each tile
   double load_cycles[2]; // of each operand
   int64_t column_count;  // along the whole vector axis
-  bool streams;          // the vector operand comes from beyond the first-level cache
+  bool streams;          // the vector operand does not fit in L1
   int split_axis;
-} Sum;
+  int fmas_in_flight;
+} CostInputs;
 
-static int count_loads(const Sum *sum, int side, const Tile *tile) {
+static int count_loads(const CostInputs *sum, int side, const Tile *tile) {
   Bits axes = operand_axes(sum->kernel, sum->kernel->anchor->operands[side]->access);
   return (has_bit(axes, tile->row_axis) ? tile->rows : 1) * (has_bit(axes, sum->plan.vector_axis) ? tile->columns : 1);
 }
 
-static double cycles_of_one_tile(const Sum *sum, Tile tile) {
+static double cycles_of_one_tile(const CostInputs *sum, Tile tile) {
   if (!tile.rows || !tile.columns)
     return 0;
   double loads =
       count_loads(sum, LEFT, &tile) * sum->load_cycles[LEFT] + count_loads(sum, RIGHT, &tile) * sum->load_cycles[RIGHT];
-  int arithmetic = tile.rows * tile.columns + (paired_axes(sum->plan) ? tile.columns : 0); // a shuffle takes a turn too
-  double step = fmax(fmax(arithmetic, loads), (double)FMA_IN_FLIGHT / tile.ways) + LOAD_CYCLES * loads +
+  int shuffles = paired_axes(sum->plan) ? tile.columns : 0; // they compete with the multiply-adds
+  int arithmetic = tile.rows * tile.columns + shuffles;
+  double step = fmax(fmax(arithmetic, loads), (double)sum->fmas_in_flight / tile.ways) + LOAD_CYCLES * loads +
                 (sum->streams ? STREAMED_LOAD_CYCLES * tile.columns : 0);
   return sum->terms * step + TILE_CYCLES + (tile.ways - 1) * tile.rows * tile.columns;
 }
 
-// Over the row and vector axes, with the smaller tiles at their ends.
-static double cycles_of_tiling(const Sum *sum, Tile tile) {
+// Of the whole product, with the smaller edge tiles at the ends of the row and vector axes.
+static double cycles_of_tiling(const CostInputs *sum, Tile tile) {
   int64_t row_count = axis_size(sum->kernel, tile.row_axis);
   int64_t down[2] = {row_count / tile.rows, 1}, across[2] = {sum->column_count / tile.columns, 1};
   double cycles = 0;
@@ -96,18 +82,14 @@ static double cycles_of_tiling(const Sum *sum, Tile tile) {
   return cycles * (double)count_points(sum->kernel, others);
 }
 
-double largest_share(int64_t size, int64_t step, int threads) {
-  return (double)min_of(divide_up(divide_up(size, step), threads) * step, size) / (double)size;
-}
-
-// 1 if two threads get equal shares.
-static double imbalance(const Sum *sum, Tile tile) {
+// The busiest thread's work, relative to an even split.
+static double imbalance(const CostInputs *sum, Tile tile) {
   if (sum->split_axis == NONE)
     return 1;
   if (sum->split_axis == sum->plan.vector_axis)
-    return 2 * largest_share(sum->column_count, tile.columns, 2);
-  return 2 *
-         largest_share(axis_size(sum->kernel, sum->split_axis), sum->split_axis == tile.row_axis ? tile.rows : 1, 2);
+    return MODELLED_THREADS * largest_chunk(sum->column_count, tile.columns, MODELLED_THREADS);
+  int step = sum->split_axis == tile.row_axis ? tile.rows : 1;
+  return MODELLED_THREADS * largest_chunk(axis_size(sum->kernel, sum->split_axis), step, MODELLED_THREADS);
 }
 
 enum { MAX_TILES = MAX_TILE_VECTORS * MAX_TILE_ROWS * MAX_AXES };
@@ -118,36 +100,37 @@ typedef struct {
   double costs[MAX_TILES];
 } Candidates;
 
-static void add_tile(const Sum *sum, Tile tile, Candidates *candidates) {
+static void add_tile(const CostInputs *sum, Tile tile, Candidates *candidates) {
   int accumulators = tile.rows * tile.columns;
   tile.ways = 1;
-  while (tile.ways * accumulators < FMA_IN_FLIGHT && tile.ways < MAX_WAYS && sum->terms >= 4 * MAX_WAYS)
+  while (tile.ways * accumulators < sum->fmas_in_flight && tile.ways < MAX_WAYS && sum->terms >= MIN_TERMS_FOR_WAYS)
     tile.ways *= 2;
   tile.cycles = cycles_of_tiling(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
-  if (has_bit(window_axes(sum->kernel), tile.row_axis)) // each way to hang over the image's edge has code of its own
+  if (has_bit(window_axes(sum->kernel), tile.row_axis))
     tile.cycles *= PIXEL_TILE_PENALTY;
   candidates->tiles[candidates->count] = tile;
   candidates->costs[candidates->count++] = tile.cycles;
 }
 
-// A pair that lies together is one load. Any other 16-bit operand takes a conversion, or two loads and a shuffle.
+// To load one vector of an operand. A transposed one is read from its packed panel.
 static double operand_cycles(const Processor *processor, const Kernel *kernel, Plan plan, int side) {
   const Access *access = kernel->anchor->operands[side]->access;
-  if (is_turned(plan, access))
+  if (is_transposed_operand(plan, access))
     return 1;
   double cycles = access_cycles(processor, kernel, access, plan.operand_axis);
   int axis = operand_axis_of(plan, side);
   if (has_bit(paired_axes(plan), axis))
-    return contiguous_dim(access, axis) == NONE ? 5 : 1;
-  return is_half(access->buffer->type) ? 2 * cycles : cycles;
+    return contiguous_dim(access, axis) == NONE ? SCATTERED_PAIR_CYCLES : 1;
+  return is_half(access->buffer->type) ? HALF_LOAD_FACTOR * cycles : cycles;
 }
 
-static Sum describe_sum(const Processor *processor, const Kernel *kernel, Plan plan) {
+static CostInputs gather_cost_inputs(const Processor *processor, const Kernel *kernel, Plan plan) {
   int64_t results = axis_size(kernel, plan.vector_axis);
-  Sum sum = {.kernel = kernel,
-             .plan = plan,
-             .terms = count_vectors(processor, kernel, inner_axes(kernel), plan.operand_axis),
-             .column_count = takes_dot_products(plan) ? results : divide_up(results, processor->lanes)};
+  CostInputs sum = {.kernel = kernel,
+                    .plan = plan,
+                    .fmas_in_flight = core_of(processor)->fmas_in_flight,
+                    .terms = count_vectors(processor, kernel, inner_axes(kernel), plan.operand_axis),
+                    .column_count = takes_dot_products(plan) ? results : divide_up(results, processor->lanes)};
   for (int i = 0; i < kernel->derived_count; i++)
     sum.terms /= (double)kernel->derived[i].divisor;
   if (paired_axes(plan))
@@ -155,7 +138,8 @@ static Sum describe_sum(const Processor *processor, const Kernel *kernel, Plan p
         (double)divide_up(count_points(kernel, paired_axes(plan)), 2) / (double)count_points(kernel, paired_axes(plan));
   for (int side = LEFT; side <= RIGHT; side++)
     sum.load_cycles[side] = operand_cycles(processor, kernel, plan, side);
-  sum.streams = sum.terms * (double)sum.column_count * processor->lanes * type_bytes(TYPE_F32) > L1_BYTES;
+  sum.streams =
+      sum.terms * (double)sum.column_count * processor->lanes * type_bytes(TYPE_F32) > core_of(processor)->l1_bytes;
   return sum;
 }
 
@@ -168,9 +152,9 @@ static Bits pixel_axis(const Kernel *kernel) {
              : 0;
 }
 
-const Access *turned_operand(const Kernel *kernel, Plan plan) {
+const Access *transposed_operand(const Kernel *kernel, Plan plan) {
   for (int side = LEFT; side <= RIGHT; side++)
-    if (is_turned(plan, kernel->anchor->operands[side]->access))
+    if (is_transposed_operand(plan, kernel->anchor->operands[side]->access))
       return kernel->anchor->operands[side]->access;
   return NULL;
 }
@@ -182,7 +166,7 @@ int64_t tile_width(const Processor *processor, const Kernel *kernel, const Tile 
 
 static void list_tiles(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis,
                        Candidates *candidates) {
-  Sum sum = describe_sum(processor, kernel, plan);
+  CostInputs sum = gather_cost_inputs(processor, kernel, plan);
   sum.split_axis = split_axis;
   candidates->count = 0;
   if (takes_dot_products(plan)) {
@@ -192,12 +176,12 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
     return;
   }
   Bits row_axes = outer_axes(kernel) & (~window_axes(kernel) | pixel_axis(kernel)) & ~bit(plan.vector_axis);
-  if (turned_axes(plan))
-    row_axes &= ~access_axes(turned_operand(kernel, plan));
+  if (transposed_axes(plan))
+    row_axes &= ~access_axes(transposed_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
     add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, candidates);
-    int most_rows =
-        (int)min_of((cpu_of(processor)->registers - columns - (paired_axes(plan) ? 3 : 1)) / columns, MAX_TILE_ROWS);
+    int operand_registers = columns + BROADCAST_REGISTERS + (paired_axes(plan) ? PAIRING_REGISTERS : 0);
+    int most_rows = (int)min_of((cpu_of(processor)->registers - operand_registers) / columns, MAX_TILE_ROWS);
     FOR_EACH_BIT (axis, row_axes)
       for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++)
         add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);
@@ -214,7 +198,7 @@ Tile cheapest_tile(const Processor *processor, const Kernel *kernel, Plan plan, 
   return candidates.tiles[cheapest_of(&candidates)];
 }
 
-// Among the best tiles of each width, height or row axis.
+// Groups the tiles by the width, height or row axis that the knob is about, and chooses among the best of each group.
 static int choose_by_knob(Chooser *chooser, const Candidates *candidates, Knob knob, int product) {
   double costs[MAX_TILES], most = HOPELESS_TILE_RATIO * candidates->costs[cheapest_of(candidates)];
   int groups[MAX_TILES];
@@ -233,7 +217,7 @@ Tile choose_tile(const Processor *processor, const Kernel *kernel, int split_axi
   int chosen = choose_among(processor->chooser, UNTUNED, candidates.count, candidates.costs);
   for (int i = 0; i < COUNT_OF(knobs); i++) {
     int other = choose_by_knob(processor->chooser, &candidates, knobs[i], product);
-    if (candidates.costs[other] > candidates.costs[chosen]) // a knob has passed over the cheapest
+    if (candidates.costs[other] > candidates.costs[chosen]) // -tune asks for another tile than the cheapest
       return candidates.tiles[other];
   }
   return candidates.tiles[chosen];

@@ -2,9 +2,9 @@
 
 #include "codegen/emitter.h"
 
-enum { ZMM_LANES = 16 };
+enum { ZMM_LANES = 16, ROUND_AS_MXCSR = 4 };
 
-// An x86 register has at least 16 bytes.
+// An x86 vector register has at least 16 bytes, so a shorter vector is widened for the instruction.
 static LLVMValueRef convert_vector(Ir *ir, LLVMValueRef x, LLVMTypeRef to, const char *text) {
   int lanes = ir_lanes(x), least_in = to == ir->f32 ? 8 : 4, least_out = to == ir->f32 ? 4 : 8;
   x = lanes == 1 ? ir_splat(ir, x, least_in) : take_lanes(ir, x, (int)max_of(lanes, least_in), 0, 1);
@@ -20,7 +20,7 @@ static LLVMValueRef f16_to_bits(Ir *ir, LLVMValueRef x) {
 }
 
 static LLVMValueRef every_lane(Ir *ir) { return LLVMConstAllOnes(ir->i16); }
-static LLVMValueRef current_rounding(Ir *ir) { return ir_i32(ir, 4); }
+static LLVMValueRef current_rounding(Ir *ir) { return ir_i32(ir, ROUND_AS_MXCSR); }
 
 static LLVMValueRef scale(Ir *ir, LLVMValueRef x, LLVMValueRef n) {
   if (ir_lanes(x) != ZMM_LANES)

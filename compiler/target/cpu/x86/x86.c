@@ -9,21 +9,30 @@
 #define V3_FEATURES "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"
 #define V4_FEATURES V3_FEATURES ",avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
 
-// The best first. As a tuning, a level's name stands for what its processors have in common.
+// Two FMA units with a latency of four cycles, and shuffles that are cheap within 128 bits.
+#define CORE_WITH_L2(bytes)                                                                                            \
+  {.line_bytes = 64,                                                                                                   \
+   .l1_bytes = 32 << 10,                                                                                               \
+   .l2_bytes = (bytes),                                                                                                \
+   .fmas_in_flight = 2 * 4,                                                                                            \
+   .prefetches_in_flight = 24,                                                                                         \
+   .shuffle_group = 4}
+
+// The best first. Given a level's name to tune for, LLVM schedules for what its processors have in common.
 static const Cpu levels[] = {
     {.level = "x86-64-v4",
      .tune = "x86-64-v4",
      .features = V4_FEATURES,
      .lanes = 16,
      .registers = 32,
-     .cache_bytes = 1 << 20,
+     .core = CORE_WITH_L2(1 << 20),
      .intrinsics = &avx512_intrinsics},
     {.level = "x86-64-v3",
      .tune = "x86-64-v3",
      .features = V3_FEATURES,
      .lanes = 8,
      .registers = 16,
-     .cache_bytes = 1 << 19,
+     .core = CORE_WITH_L2(1 << 19),
      .intrinsics = &avx2_intrinsics},
 };
 
@@ -75,7 +84,7 @@ static CpuList parse_cpus(Arena *arena, const char *list) {
   return cpus;
 }
 
-// Puts AVX-512 with BF16 before AVX-512, or for this machine in its place.
+// Adds AVX-512 with BF16 ahead of plain AVX-512. For -mcpu native it replaces it, if this machine has the extension.
 static CpuList with_bf16(Arena *arena, const CpuList *cpus) {
   CpuList extended = {0};
   FOR_EACH (cpu, *cpus) {
@@ -98,7 +107,7 @@ static void set_function_cpu(Ir *ir, LLVMValueRef function, const Cpu *cpu) {
   if (cpu->add_bf16_pairs)
     ir_set_option(ir, function, "target-features", "+avx512bf16");
   ir_set_option(ir, function, "tune-cpu", cpu->tune);
-  // Intel's tunings prefer 256 bits, and a register tile that is split in two spills.
+  // LLVM prefers 256-bit vectors on Intel's processors. That would double a tile's registers, and spill them.
   ir_set_option(ir, function, "prefer-vector-width", register_bits);
   ir_set_option(ir, function, "min-legal-vector-width", register_bits);
   // The runtime flushes denormals, and LLVM's rewrites must agree with it.

@@ -1,5 +1,8 @@
-// The order of a kernel's loops: those with the longest strides go outermost.
-#include "target/cpu/tactics.h"
+// Loop interchange: the axes with the longest strides go outermost, so that memory is read in order.
+//
+//   before:  for j:  for i:  y[i * 100 + j] = x[i * 100 + j]
+//   after:   for i:  for j:  y[i * 100 + j] = x[i * 100 + j]
+#include "target/cpu/loop_order.h"
 
 static int64_t total_stride(const Kernel *kernel, int axis) {
   int64_t total = 0;
@@ -38,12 +41,12 @@ int order_summed_axes(const Kernel *kernel, int order[MAX_AXES]) {
 }
 
 int64_t summed_step(const Processor *processor, const Kernel *kernel, int axis) {
-  enum { LONG_AXIS = 1024 };
+  enum { LONG_AXIS = 1024, MAX_TERMS_PER_ITERATION = 2 * MAX_WAYS }; // a bf16 pair for each way
   if (axis == kernel->plan.operand_axis)
     return (int64_t)processor->lanes * MAX_WAYS;
-  if (has_bit(turned_axes(kernel->plan), axis) ||
+  if (has_bit(transposed_axes(kernel->plan), axis) ||
       (axis_size(kernel, axis) > LONG_AXIS && !has_bit(window_axes(kernel), axis)))
-    return processor->lanes; // so that it can be turned
+    return processor->lanes; // so that packing can transpose whole squares
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
-  return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? 2 * MAX_WAYS : 1;
+  return count && axis == order[count - 1] && !has_bit(window_axes(kernel), axis) ? MAX_TERMS_PER_ITERATION : 1;
 }

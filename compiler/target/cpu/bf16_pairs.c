@@ -1,6 +1,7 @@
-// Sums of bf16, two terms at a time. Operands keep their plain layouts, so none needs packing: a broadcast one
-// has its pairs side by side, and two rows of the other are interleaved on the way into a register.
-#include "target/cpu/forms.h"
+#include "target/cpu/bf16_pairs.h"
+
+#include "target/cpu/shuffles.h"
+#include "target/cpu/tiling.h"
 
 LLVMValueRef load_pair(Emitter *e, const Point *point, const Access *access) {
   Ir *ir = e->ir;
@@ -14,5 +15,5 @@ LLVMValueRef load_pair(Emitter *e, const Point *point, const Access *access) {
   LLVMValueRef rows[2];
   rows[0] = ir_splat(ir, load_as_stored(e, point, access, NULL), point->lanes);
   rows[1] = ir_splat(ir, load_as_stored(e, &next, access, NULL), point->lanes);
-  return LLVMBuildBitCast(ir->builder, interleave(ir, rows, 2), ir_vector(ir->i32, point->lanes), "");
+  return LLVMBuildBitCast(ir->builder, zip_vectors(ir, rows, 2), ir_vector(ir->i32, point->lanes), "");
 }

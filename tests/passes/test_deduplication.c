@@ -1,4 +1,4 @@
-// Like kernels are generated once, and still work on their own buffers.
+// Deduplication: identical kernels are generated once, and each call still works on its own buffers.
 #include "driver/pipeline.h"
 #include "passes/claims.h"
 #include "support/compiled.h"
@@ -26,7 +26,7 @@ static Counts count_code(const Program *program, TargetKind target) {
   return (Counts){distinct, strtol(rest + strlen(" of "), NULL, 10)};
 }
 
-// Each layer has weights and noise of its own. Clipping puts all the updates in one wave.
+// Each layer has weights and noise of its own. Clipping puts all the updates in one horizontally fused group.
 static const Program *layers(int count, int width) {
   begin_model();
   nn_dim rows = nn_batch(5);
@@ -65,12 +65,12 @@ START_TEST(more_steps_need_no_more_code) {
   ck_assert_int_lt(few.distinct, 12);
 }
 
-START_TEST(shared_code_matches_the_reference) {
+START_TEST(deduplicated_code_matches_the_reference) {
   const Program *program = _i < 2 ? layers(20, 7) : recurrence(70, 7, _i >= 4);
   expect_build_matches_reference(program, (Build){.cpu = _i % 2 ? GPU : AVX2, .fuzz_seed = 1});
 }
 
-START_TEST(shared_code_runs_on_several_threads) {
+START_TEST(deduplicated_code_runs_on_several_threads) {
   begin_model();
   nn_tensor x = SAMPLE("x", nn_batch(40), 128);
   for (int i = 0; i < 70; i++)
@@ -100,10 +100,10 @@ START_TEST(kernels_that_differ_in_a_detail_stay_apart) {
   ck_assert_int_eq(count_code(program, TARGET_X86).distinct, COUNT_OF(results));
 }
 
-void add_sharing_tests(TCase *tests) {
+void add_deduplication_tests(TCase *tests) {
   tcase_add_loop_test(tests, more_layers_need_hardly_more_code, TARGET_X86, TARGET_NVPTX + 1);
   tcase_add_loop_test(tests, more_steps_need_no_more_code, TARGET_X86, TARGET_NVPTX + 1);
-  tcase_add_loop_test(tests, shared_code_matches_the_reference, 0, 6);
-  tcase_add_test(tests, shared_code_runs_on_several_threads);
+  tcase_add_loop_test(tests, deduplicated_code_matches_the_reference, 0, 6);
+  tcase_add_test(tests, deduplicated_code_runs_on_several_threads);
   tcase_add_test(tests, kernels_that_differ_in_a_detail_stay_apart);
 }

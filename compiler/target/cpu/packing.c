@@ -1,5 +1,11 @@
-// Packs a block of a product's operand into its panel, as f32, and finds each tile's part of it.
-#include "target/cpu/forms.h"
+// Packing: copies a cache block of an operand into the order in which the microkernel reads it, and converts it to f32.
+//
+//   before:  b[k, n], where a tile's terms are a whole row of b apart
+//   after:   panel[n / width, k, n % width], where they are contiguous
+#include "target/cpu/packing.h"
+
+#include "target/cpu/loops.h"
+#include "target/cpu/transpose.h"
 
 LLVMValueRef packed_tile(Emitter *e, const Panel *panel, const Point *corner) {
   Ir *ir = e->ir;
@@ -9,9 +15,9 @@ LLVMValueRef packed_tile(Emitter *e, const Panel *panel, const Point *corner) {
                        "");
 }
 
-void aim_at_tile(Emitter *e, const Panel *panel, const Point *corner) {
+void select_packed_tile(Emitter *e, const Panel *panel, const Point *corner) {
   Ir *ir = e->ir;
-  // An access adds each index times its stride, so those of the tile's first element are taken off here.
+  // An access adds each index times its stride, so subtract the offset of the tile's first element here.
   LLVMValueRef skipped = index_at(e, corner, panel->axis);
   FOR_EACH_BIT (axis, inner_axes(e->kernel))
     skipped = index_add(ir, skipped, index_times(ir, range_of(e, axis).begin, panel->access.stride[axis]));
@@ -25,14 +31,14 @@ typedef struct {
   const Access *source;
 } Packing;
 
-// The source is read in order, and each piece goes to its tile.
+// Reads one term of the source in order, and writes each piece of it to its tile.
 static void copy_term(Emitter *e, Point *term, int count, void *context) {
   (void)count;
   const Packing *packing = context;
   const Panel *panel = packing->panel;
   int lanes = lanes_for(e->processor, panel->width);
-  for (Walk tile = begin_walk(e, term, panel->axis, panel->width); next_span(&tile);) {
-    aim_at_tile(e, panel, &tile.point);
+  for (StripLoop tile = begin_strips(e, term, panel->axis, panel->width); next_strip(&tile);) {
+    select_packed_tile(e, panel, &tile.point);
     for (int64_t at = 0; at < tile.length; at += lanes) {
       Point point = vector_at(e, &tile.point, panel->axis, at, tile.length - at);
       point.lanes = lanes;
@@ -42,16 +48,17 @@ static void copy_term(Emitter *e, Point *term, int count, void *context) {
   }
 }
 
-static void turn_terms(Emitter *e, Point *start, int count, void *context) {
+// For a source that is contiguous along the sum.
+static void transpose_terms(Emitter *e, Point *start, int count, void *context) {
   (void)count;
   const Packing *packing = context;
   const Panel *panel = packing->panel;
-  int summed = panel->turned, lanes = axis_lanes(e, panel->axis);
-  for (Walk tile = begin_walk(e, start, panel->axis, panel->width); next_span(&tile);) {
-    aim_at_tile(e, panel, &tile.point);
+  int summed = panel->transposed_axis, lanes = axis_lanes(e, panel->axis);
+  for (StripLoop tile = begin_strips(e, start, panel->axis, panel->width); next_strip(&tile);) {
+    select_packed_tile(e, panel, &tile.point);
     for (int64_t at = 0; at < tile.length; at += lanes) {
       Point corner = moved(e, &tile.point, panel->axis, at);
-      for (Walk terms = begin_walk(e, &corner, summed, axis_lanes(e, summed)); next_span(&terms);)
+      for (StripLoop terms = begin_strips(e, &corner, summed, axis_lanes(e, summed)); next_strip(&terms);)
         transpose_square(e, &(Square){.from = packing->source,
                                       .to = &panel->access,
                                       .across_axis = summed,
@@ -65,9 +72,11 @@ static void turn_terms(Emitter *e, Point *start, int count, void *context) {
 
 void pack_panel(Emitter *e, int side, const Point *start) {
   const Kernel *kernel = e->kernel;
-  Packing packing = {tactic_of(kernel)->panels[side], kernel->anchor->operands[side]->access};
-  if (packing.panel->turned != NONE)
-    sweep(e, start, (Sweep){inner_axes(kernel) & ~bit(packing.panel->turned), NONE, 1, turn_terms, &packing});
+  Packing packing = {config_of(kernel)->panels[side], kernel->anchor->operands[side]->access};
+  if (packing.panel->transposed_axis != NONE)
+    emit_loop_nest(
+        e, start,
+        (LoopNest){inner_axes(kernel) & ~bit(packing.panel->transposed_axis), NONE, 1, transpose_terms, &packing});
   else
-    sweep(e, start, (Sweep){inner_axes(kernel), NONE, 1, copy_term, &packing});
+    emit_loop_nest(e, start, (LoopNest){inner_axes(kernel), NONE, 1, copy_term, &packing});
 }

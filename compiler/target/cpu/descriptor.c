@@ -1,20 +1,20 @@
-// A CPU's part of nncc_abi_variant.
+// A CPU's fields of nncc_abi_variant, the descriptor that the runtime reads.
 #include "schedule/summary.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/sgemm.h"
 
-static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_shared) {
+static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_parallel) {
   return RECORD(ir, kernel, FIELD(form, abi_text(ir, kernel_form_text(kernel))),
                 FIELD(axes, abi_text(ir, kernel_axes_text(ir->arena, kernel))),
                 FIELD(lines, abi_text(ir, kernel_lines_text(ir->arena, kernel, false))),
-                INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_shared));
+                INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_parallel));
 }
 
 static LLVMValueRef describe_profiling_table(Ir *ir, const Routine *routine, const ProfilingTable *table) {
   ValueList kernels = {0};
   FOR_EACH_KERNEL (kernel, routine->steps)
-    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, table->is_shared[kernels.count]));
+    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, table->is_parallel[kernels.count]));
   return RECORD(ir, profiling_table, INTEGER(kernel_count, kernels.count), FIELD(kernels, abi_pointers(ir, kernels)),
                 FIELD(run_kernel, table->run_kernel));
 }

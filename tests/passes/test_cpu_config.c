@@ -1,7 +1,8 @@
-// How x86 runs large kernels. Random programs try the same choices at small sizes.
+// How a CPU runs large kernels: tiles, blocks, packing and threads. Random programs try the same choices at small
+// sizes.
 #include "passes/claims.h"
 #include "support/compiled.h"
-#include "target/cpu/tactics.h"
+#include "target/cpu/config.h"
 
 static const Kernel *first_product(const Program *program) {
   FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
@@ -22,8 +23,8 @@ static nn_tensor matrix(const char *name, int64_t height, int64_t width, bool tr
 START_TEST(a_small_product_is_left_whole_and_on_one_thread) {
   begin_model();
   nn_output("y", nn_linear("fc", SAMPLE("x", nn_batch(32), 32), 32));
-  const Tactic *tactic = tactic_of(first_product(end_model()));
-  ck_assert(tactic->split_axis == NONE && !tactic->partial && !tactic->workspace_bytes);
+  const KernelConfig *config = config_of(first_product(end_model()));
+  ck_assert(config->split_axis == NONE && !config->partial && !config->workspace_bytes);
 }
 
 START_TEST(a_large_product_is_packed_in_blocks_and_never_transposed_whole) {
@@ -31,8 +32,8 @@ START_TEST(a_large_product_is_packed_in_blocks_and_never_transposed_whole) {
   nn_tensor left = matrix("a", 325, 2100, _i & 1), right = matrix("b", 2100, 543, _i & 2);
   nn_output("c", nn_matmul(left, right));
   const Program *program = end_model();
-  const Tactic *tactic = tactic_of(first_product(program));
-  ck_assert(tactic->panels[LEFT] && tactic->panels[RIGHT] && tactic->split_axis != NONE);
+  const KernelConfig *config = config_of(first_product(program));
+  ck_assert(config->panels[LEFT] && config->panels[RIGHT] && config->split_axis != NONE);
   ck_assert_int_eq(count_kernels(scheduled(program, true), FORM_TRANSPOSE), 0);
   expect_build_matches_reference(program, (Build){.cpu = _i % 3 ? AVX512 : AVX2});
 }
@@ -42,17 +43,17 @@ START_TEST(a_weight_is_updated_by_the_thread_that_multiplies_by_it) {
   nn_sgd("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(24), 1500), 96, .bias = false))), .lr = 0.01);
   const Program *program = end_model();
   const Kernel *forward = first_product(program), *update = writer_of(scheduled(program, true), "fc.weight");
-  ck_assert(tactic_of(forward)->split_axis != NONE && tactic_of(update)->split_axis != NONE);
+  ck_assert(config_of(forward)->split_axis != NONE && config_of(update)->split_axis != NONE);
   const Access *read = forward->anchor->operands[RIGHT]->access, *written = update->writes.items[0];
-  ck_assert_int_eq(read->dim[tactic_of(forward)->split_axis], written->dim[tactic_of(update)->split_axis]);
+  ck_assert_int_eq(read->dim[config_of(forward)->split_axis], written->dim[config_of(update)->split_axis]);
   expect_right_on_x86(program);
 }
 
-START_TEST(adams_divisions_run_beside_the_next_tile) {
+START_TEST(adams_epilogue_is_pipelined) {
   begin_model();
   nn_adam("opt", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(61), 90), 150))));
   const Program *program = end_model();
-  ck_assert(tactic_of(writer_of(scheduled(program, true), "fc.weight"))->defers_epilogue);
+  ck_assert(config_of(writer_of(scheduled(program, true), "fc.weight"))->pipelines_epilogue);
   expect_right_on_x86(program);
 }
 
@@ -65,14 +66,14 @@ START_TEST(a_single_image_is_tiled_along_its_pixels) {
                            .padding = cases[_i].padding, .dilation = cases[_i].dilation));
   const Program *program = end_model();
   const Kernel *kernel = first_product(program);
-  ck_assert(has_bit(window_axes(kernel), tactic_of(kernel)->tile.row_axis));
+  ck_assert(has_bit(window_axes(kernel), config_of(kernel)->tile.row_axis));
   expect_right_on_x86(program);
 }
 
 START_TEST(a_loss_does_not_make_a_product_pack_its_weight_many_times) {
   begin_model();
   nn_output("loss", nn_mean(nn_square(nn_linear("fc", SAMPLE("x", nn_batch(128), 512), 784))));
-  ck_assert_int_le(tactic_of(first_product(end_model()))->slices, 2);
+  ck_assert_int_le(config_of(first_product(end_model()))->fixed_parts, 2);
 }
 
 START_TEST(a_long_sum_into_one_tile_keeps_its_accuracy) {
@@ -98,10 +99,10 @@ START_TEST(the_number_of_threads_changes_no_bit) {
   nn_output("squares", nn_matmul(nn_transpose(x, 0, 1), x));
   nn_output("total", nn_sum(x));
   const Program *program = end_model();
-  int sliced = 0;
+  int split = 0;
   FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
-    sliced += tactic_of(kernel)->slices > 1;
-  ck_assert_int_eq(sliced, 2);
+    split += config_of(kernel)->fixed_parts > 1;
+  ck_assert_int_eq(split, 2);
 
   Compiled *compiled = compiled_create(program, (Build){.cpu = AVX512});
   static float input[WIDTH * TERMS], outputs[CALLS][WIDTH * WIDTH + 1];
@@ -116,11 +117,11 @@ START_TEST(the_number_of_threads_changes_no_bit) {
     compiled_destroy(compiled);
 }
 
-void add_tactics_tests(TCase *tests) {
+void add_cpu_config_tests(TCase *tests) {
   tcase_add_test(tests, a_small_product_is_left_whole_and_on_one_thread);
   tcase_add_loop_test(tests, a_large_product_is_packed_in_blocks_and_never_transposed_whole, 0, 4);
   tcase_add_test(tests, a_weight_is_updated_by_the_thread_that_multiplies_by_it);
-  tcase_add_test(tests, adams_divisions_run_beside_the_next_tile);
+  tcase_add_test(tests, adams_epilogue_is_pipelined);
   tcase_add_loop_test(tests, a_single_image_is_tiled_along_its_pixels, 0, 3);
   tcase_add_test(tests, a_loss_does_not_make_a_product_pack_its_weight_many_times);
   tcase_add_test(tests, a_long_sum_into_one_tile_keeps_its_accuracy);

@@ -1,0 +1,163 @@
+// Chooses each kernel's configuration, in this order: the parallel split, OpenBLAS or generated loops, split-K, the
+// register tile, cache blocks and packing, and whether to pipeline the epilogue.
+//
+//   before:  a product, vectors along n
+//   after:   ..., tiles of 6 by 4 with rows along m, k in blocks of 512, b packed, threads along n
+#include "target/cpu/config.h"
+
+#include "schedule/split_k.h"
+#include "target/cpu/blocking.h"
+#include "target/cpu/cpu.h"
+#include "target/cpu/loop_order.h"
+#include "target/cpu/parallel_split.h"
+#include "target/cpu/partial_sums.h"
+
+static bool blocks_the_sum(const Kernel *kernel, const KernelConfig *config) {
+  FOR_EACH_BIT (axis, inner_axes(kernel))
+    if (config->block[axis])
+      return true;
+  return false;
+}
+
+// Pipelining pays for an epilogue like Adam's: square roots and divisions run on the divider, in parallel with the next
+// tile's multiply-adds.
+static bool should_pipeline(const Processor *processor, const Kernel *kernel, const KernelConfig *config) {
+  enum {
+    MIN_TERMS_PER_ROW = 3, // of the sum, to overlap with each row of the epilogue
+    MIN_TILES = 4,         // the last tile's epilogue overlaps with nothing
+  };
+  const Tile *tile = &config->tile;
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  if (tile->rows == 1 || kernel->plan.vector_axis == NONE || kernel->derived_count || config->partial ||
+      config->split_k_length || !count)
+    return false;
+  bool divides = false;
+  FOR_EACH (value, kernel->values)
+    divides |= value->kind == VALUE_COMPUTE && value->node->op == OP_SQRT;
+  int64_t tiles = count_points(kernel, bit(tile->row_axis) | bit(kernel->plan.vector_axis)) /
+                  (tile->rows * tile_width(processor, kernel, tile));
+  bool pays = divides && tiles >= MIN_TILES && axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
+  return choose_whether(processor->chooser, knob_decision(KNOB_PIPELINE_EPILOGUE, config->product), pays);
+}
+
+static const char *with_axis(Arena *arena, const char *text, const char *words, int axis) {
+  return axis == NONE ? text : arena_format(arena, "%s, %s along %c", text, words, axis_letter(axis));
+}
+
+static const char *describe_plan(Arena *arena, Plan plan) {
+  const char *text = with_axis(arena, "", "vectors", plan.vector_axis);
+  text = with_axis(arena, text, "operands", takes_dot_products(plan) ? plan.operand_axis : NONE);
+  text = with_axis(arena, text, "pairs", last_bit(paired_axes(plan)));
+  return with_axis(arena, text, "operand transposed", last_bit(transposed_axes(plan)));
+}
+
+const char *describe_config(Arena *arena, const Kernel *kernel) {
+  const KernelConfig *config = config_of(kernel);
+  const char *text = describe_plan(arena, kernel->plan);
+  if (config->tile.rows)
+    text = arena_format(arena, "%s, tiles of %d by %d", text, config->tile.rows, config->tile.columns);
+  if (config->tile.rows > 1)
+    text = arena_format(arena, "%s with rows along %c", text, axis_letter(config->tile.row_axis));
+  FOR_EACH_BIT (axis, loop_axes(kernel))
+    if (config->block[axis])
+      text = arena_format(arena, "%s, %c in blocks of %d", text, axis_letter(axis), (int)config->block[axis]);
+  for (int side = LEFT; side <= RIGHT; side++)
+    if (config->panels[side])
+      text = arena_format(arena, "%s, v%d packed", text, kernel->anchor->operands[side]->id);
+  if (config->pipelines_epilogue)
+    text = arena_format(arena, "%s, epilogue pipelined", text);
+  text = with_axis(arena, text, "threads", config->split_axis);
+  if (config->fixed_parts)
+    text =
+        arena_format(arena, "%s%s in %d parts", text, config->split_k_length ? ", split-K" : "", config->fixed_parts);
+  return text;
+}
+
+typedef struct {
+  const Processor *processor;
+  Schedule *schedule;
+  Routine *routine;
+  int *products; // how many have been numbered for -tune so far
+  StepList steps;
+} Configurer;
+
+static void configure_product(const Configurer *c, Kernel *kernel, KernelConfig *config) {
+  config->tile = choose_tile(c->processor, kernel, config->split_axis, config->product);
+  choose_blocks(c->processor, c->schedule->arena, kernel, config);
+  if (blocks_the_sum(kernel, config))
+    config->partial = config->split_k_length
+                          ? kernel->writes.items[0]
+                          : add_partial_sums(c->schedule, c->routine, kernel, "running sums between cache blocks");
+  config->pipelines_epilogue = should_pipeline(c->processor, kernel, config);
+}
+
+// The cost model's number comes first. The others are for the random tests.
+static int choose_fixed_parts(const Processor *processor, const Kernel *kernel, int split_axis) {
+  const int counts[] = {(int)max_of(count_fixed_parts(processor, kernel, split_axis), 2), 2, 3, 4};
+  return counts[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(counts))];
+}
+
+// Each of the next two completes the configuration. It returns the final reduction if it splits a sum, or else NULL.
+
+static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig *config) {
+  int axis = config->split_axis;
+  Kernel *final = NULL;
+  if (has_bit(kernel->inner, axis)) {
+    int64_t step = summed_step(c->processor, kernel, axis);
+    config->fixed_parts = choose_fixed_parts(c->processor, kernel, axis);
+    config->split_k_length = step * divide_up(divide_up(axis_size(kernel, axis), step), config->fixed_parts);
+    final = split_product(c->schedule, c->routine, kernel, config->fixed_parts);
+  } else if (axis != NONE && has_total(kernel)) {
+    config->fixed_parts = count_fixed_parts(c->processor, kernel, axis);
+    final = split_totals(c->schedule, c->routine, kernel, config->fixed_parts);
+  }
+  if (kernel->form == FORM_PRODUCT)
+    configure_product(c, kernel, config);
+  return final;
+}
+
+static Kernel *configure_sgemm(const Configurer *c, Kernel *kernel, KernelConfig *config) {
+  if (config->split_axis != NONE)
+    config->fixed_parts = split_sgemm(kernel, config->sgemm, &config->split_axis);
+  Kernel *final = config->fixed_parts && has_total(kernel)
+                      ? split_totals(c->schedule, c->routine, kernel, config->fixed_parts)
+                      : NULL;
+  if (!config->sgemm->c->buffer)
+    config->sgemm->c = config->partial =
+        add_partial_sums(c->schedule, c->routine, kernel, "sums from OpenBLAS, for the epilogue");
+  return final;
+}
+
+static bool wants_library(const Processor *processor, int product) {
+  if (processor->gemm != GEMM_AUTO)
+    return processor->gemm == GEMM_LIBRARY;
+  return choose_whether(processor->chooser, knob_decision(KNOB_LIBRARY, product), false);
+}
+
+static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
+  Arena *arena = c->schedule->arena;
+  KernelConfig *config = NEW(arena, KernelConfig);
+  *config = (KernelConfig){.split_axis = split_axis, .product = NO_PRODUCT};
+  config->is_treated_as_large = choose_whether(c->processor->chooser, UNTUNED, false);
+  kernel->decisions = config;
+  if (kernel->form == FORM_PRODUCT && is_function(c->schedule, c->routine)) {
+    config->product = (*c->products)++;
+    if (wants_library(c->processor, config->product))
+      config->sgemm = match_sgemm(c->processor, arena, kernel);
+  }
+  Kernel *final = (config->sgemm ? configure_sgemm : configure_loops)(c, kernel, config);
+  PUSH(arena, c->steps, config->sgemm ? call_step(kernel, &openblas) : kernel_step(kernel));
+  if (final)
+    add_step(c, final, split_axis_alone(c->processor, final));
+}
+
+void choose_configs(Schedule *schedule) {
+  int products = 0;
+  FOR_EACH (routine, schedule->routines) {
+    Configurer c = {schedule->processor, schedule, routine, .products = &products};
+    const int *split_axis = choose_split_axes(schedule, routine);
+    FOR_EACH_KERNEL (kernel, routine->steps)
+      add_step(&c, kernel, *split_axis++);
+    routine->steps = c.steps;
+  }
+}

@@ -1,0 +1,29 @@
+// Turns -mcpu into processors, each with the hooks that the scheduling passes call.
+#include "target/cpu/cpu.h"
+
+#include "target/cpu/blocking.h"
+#include "target/cpu/config.h"
+#include "target/cpu/plans.h"
+
+static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
+  return padded_pitch(schedule->processor, buffer->type, elements);
+}
+
+static const Scheduler scheduler = {.list_plans = list_cpu_plans,
+                                    .transpose_cost = cpu_transpose_cost,
+                                    .transposes = true,
+                                    .row_pitch = row_pitch,
+                                    .after_layout = choose_configs,
+                                    .describe = describe_config};
+
+ProcessorList parse_cpu_processors(const Target *target, Arena *arena, const char *list, bool multiplies_bf16) {
+  const Isa *isa = target->isa;
+  CpuList cpus = isa->parse_cpus(arena, list);
+  if (multiplies_bf16 && isa->with_bf16)
+    cpus = isa->with_bf16(arena, &cpus);
+  ProcessorList processors = {0};
+  for (const Cpu *cpu = cpus.items; cpu < cpus.items + cpus.count; cpu++)
+    PUSH(arena, processors,
+         (Processor){.name = cpu->name, .lanes = cpu->lanes, .scheduler = &scheduler, .details = cpu});
+  return processors;
+}

@@ -1,0 +1,17 @@
+// Interleaving: computes several unrolled copies of a loop's body one operation at a time.
+//
+//   before:  a0 = exp(x0); b0 = a0 + 1; c0 = 1 / b0;   a1 = exp(x1); b1 = a1 + 1; c1 = 1 / b1
+//   after:   a0 = exp(x0); a1 = exp(x1);   b0 = a0 + 1; b1 = a1 + 1;   c0 = 1 / b0; c1 = 1 / b1
+//
+// Independent instructions are then side by side. One long dependency chain after another would fill the processor's
+// queues with instructions that only wait.
+#ifndef NNCC_TARGET_CPU_INTERLEAVING_H
+#define NNCC_TARGET_CPU_INTERLEAVING_H
+
+#include "codegen/emitter.h"
+
+// As emit_value and finish_level, at each of the points.
+void emit_interleaved(Emitter *e, Point *points, int count, const Value *value);
+void finish_interleaved(Emitter *e, Point *points, int count, Level level);
+
+#endif

@@ -1,0 +1,158 @@
+// Strip mining: cuts a loop into strips of constant length, which become vectors, unrolled copies or tiles.
+//
+//   before:  for i in 0..100:        body(i)
+//   after:   for i in 0..96 by 16:   body(i : 16)
+//            remainder:              body(96 : 4)
+//
+// Bodies have constant shapes. Only loop bounds and lane masks depend on the number of rows in a call.
+#include "target/cpu/loops.h"
+
+#include "target/cpu/loop_order.h"
+
+Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int64_t left) {
+  Point next = moved(e, point, axis, distance);
+  next.lane_axis = axis;
+  next.lanes = axis_lanes(e, axis);
+  next.count = (int)min_of(left, next.lanes);
+  return next;
+}
+
+int axis_lanes(const Emitter *e, int axis) { return lanes_for(e->processor, axis_size(e->kernel, axis)); }
+
+Range range_of(Emitter *e, int axis) {
+  if (axis != NONE && thread_of(e)->ranges[axis].begin)
+    return thread_of(e)->ranges[axis];
+  return (Range){ir_i64(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
+}
+
+// Where a chunk starts: at strips * part / parts, rounded to the nearest strip.
+static LLVMValueRef chunk_start(Emitter *e, LLVMValueRef size, int64_t step, LLVMValueRef part) {
+  Ir *ir = e->ir;
+  LLVMValueRef strips = index_over(ir, index_plus(ir, size, step - 1), step);
+  LLVMValueRef twice = index_times(ir, LLVMBuildMul(ir->builder, strips, part, ""), 2);
+  LLVMValueRef first = LLVMBuildUDiv(ir->builder, index_add(ir, twice, thread_of(e)->parts),
+                                     index_times(ir, thread_of(e)->parts, 2), "");
+  return index_min(ir, index_times(ir, first, step), size);
+}
+
+void restrict_to_thread(Emitter *e, int64_t step) {
+  int axis = config_of(e->kernel)->split_axis;
+  if (axis == NONE)
+    return;
+  LLVMValueRef size = range_of(e, axis).end;
+  thread_of(e)->ranges[axis].begin = chunk_start(e, size, step, thread_of(e)->part);
+  thread_of(e)->ranges[axis].end = chunk_start(e, size, step, index_plus(e->ir, thread_of(e)->part, 1));
+}
+
+Block begin_block(Emitter *e, int axis) {
+  Block block = {.axis = axis != NONE && config_of(e->kernel)->block[axis] ? axis : NONE, .whole = range_of(e, axis)};
+  if (block.axis != NONE) {
+    int64_t length = config_of(e->kernel)->block[axis];
+    block.outside = thread_of(e)->ranges[axis];
+    LLVMValueRef end = block.whole.end;
+    // An empty part of split-K still runs one block, to store its zeros.
+    if (axis == config_of(e->kernel)->split_axis && config_of(e->kernel)->split_k_length)
+      end = LLVMBuildSelect(e->ir->builder, index_less(e->ir, block.whole.begin, end), end, index_plus(e->ir, end, 1),
+                            "");
+    block.loop = begin_loop(e->ir, block.whole.begin, end, length);
+    LLVMValueRef begin = block.loop.index;
+    thread_of(e)->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
+  }
+  return block;
+}
+
+void end_block(Emitter *e, const Block *block) {
+  if (block->axis == NONE)
+    return;
+  end_loop(e->ir, &block->loop);
+  thread_of(e)->ranges[block->axis] = block->outside;
+}
+
+StripLoop begin_strips(Emitter *e, const Point *from, int axis, int64_t step) {
+  Range range = range_of(e, axis);
+  return (StripLoop){.point = *from, .e = e, .axis = axis, .step = step, .begin = range.begin, .end = range.end};
+}
+
+static bool open_loop(StripLoop *strips, LLVMValueRef begin, LLVMValueRef end, int64_t length) {
+  strips->loop = begin_loop(strips->e->ir, begin, end, length);
+  strips->length = length;
+  if (strips->axis != NONE)
+    strips->point.index[strips->axis] = strips->loop.index;
+  return true;
+}
+
+static bool open_exact_loop(StripLoop *strips, bool whole) {
+  Ir *ir = strips->e->ir;
+  LLVMValueRef boundary = index_times(ir, index_over(ir, strips->end, strips->step), strips->step);
+  if (whole)
+    return open_loop(strips, strips->begin, boundary, strips->step);
+  LLVMValueRef is_empty = LLVMBuildICmp(ir->builder, LLVMIntEQ, strips->begin, strips->end, "");
+  return strips->step > 1 &&
+         open_loop(strips, LLVMBuildSelect(ir->builder, is_empty, strips->end, boundary, ""), strips->end, 1);
+}
+
+static bool open_main_loop(StripLoop *strips, int64_t boundary) {
+  Ir *ir = strips->e->ir;
+  bool runs_once = boundary == strips->step && LLVMIsConstant(strips->begin); // a call has at least one row
+  LLVMValueRef end = runs_once ? ir_i64(ir, boundary) : index_min(ir, strips->end, ir_i64(ir, boundary));
+  return boundary > 0 && open_loop(strips, strips->begin, end, strips->step);
+}
+
+static bool open_remainder(StripLoop *strips, int64_t boundary, int64_t size) {
+  if (boundary == size)
+    return false;
+  Ir *ir = strips->e->ir;
+  LLVMValueRef start = ir_i64(ir, boundary);
+  LLVMValueRef is_ours = LLVMBuildAnd(ir->builder, LLVMBuildICmp(ir->builder, LLVMIntSLE, strips->begin, start, ""),
+                                      index_less(ir, start, strips->end), "");
+  Branch guard = begin_if(ir, is_ours);
+  open_loop(strips, start, ir_i64(ir, size), size - boundary);
+  strips->loop.guard = guard;
+  return true;
+}
+
+bool next_strip(StripLoop *strips) {
+  enum { MAIN_LOOP, REMAINDER, FINISHED };
+  int64_t size = axis_size(strips->e->kernel, strips->axis), boundary = size - size % strips->step;
+  bool exact = strips->exact && strips->axis != NONE && is_batch(strips->e->kernel->axes[strips->axis]);
+  if (strips->progress != MAIN_LOOP)
+    end_loop(strips->e->ir, &strips->loop);
+  while (strips->progress != FINISHED) {
+    bool whole = strips->progress++ == MAIN_LOOP;
+    if (exact   ? open_exact_loop(strips, whole)
+        : whole ? open_main_loop(strips, boundary)
+                : open_remainder(strips, boundary, size))
+      return true;
+  }
+  return false;
+}
+
+static void emit_innermost_loop(Emitter *e, const Point *from, const LoopNest *nest, int axis) {
+  bool has_lanes = axis != NONE && axis == nest->lane_axis;
+  int width = has_lanes ? axis_lanes(e, axis) : 1;
+  StripLoop strips = begin_strips(e, from, axis, (int64_t)width * nest->copies);
+  strips.exact = !has_lanes; // lanes can be masked
+  while (next_strip(&strips)) {
+    int count = (int)divide_up(strips.length, width);
+    Point *points = NEW_ARRAY(e->arena, Point, count);
+    for (int copy = 0; copy < count; copy++) {
+      int64_t at = (int64_t)copy * width;
+      points[copy] =
+          has_lanes ? vector_at(e, &strips.point, axis, at, strips.length - at) : moved(e, &strips.point, axis, at);
+      points[copy].copy = copy;
+    }
+    for (int copy = 0; copy < count; copy += MAX_WAYS)
+      nest->body(e, &points[copy], (int)min_of(count - copy, MAX_WAYS), nest->context);
+  }
+}
+
+void emit_loop_nest(Emitter *e, const Point *from, LoopNest nest) {
+  int axis = outermost_axis(e->kernel, nest.axes, nest.lane_axis);
+  nest.axes &= ~bit(axis);
+  if (!nest.axes) {
+    emit_innermost_loop(e, from, &nest, axis);
+    return;
+  }
+  for (StripLoop strips = begin_strips(e, from, axis, 1); next_strip(&strips);)
+    emit_loop_nest(e, &strips.point, nest);
+}
