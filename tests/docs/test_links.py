@@ -1,3 +1,5 @@
+"""Checks that links between pages lead to files and headings that exist, and that the README lists every page."""
+
 import re
 import unittest
 
