@@ -79,6 +79,6 @@ class Code(unittest.TestCase):
                     run(["cmake", "-P", "block.cmake"], self.folder)
 
     def test_the_pytorch_table_compiles(self):
-        calls = re.findall(r"`(nn_[^`]*)`", prose(SOURCE / "docs/pytorch.md").partition("\n## ")[2])
+        calls = re.findall(r"`(nn_\w+\([^`]*)`", prose(SOURCE / "docs/pytorch.md").partition("\n## ")[2])
         self.assertGreater(len(calls), 40)
         self.compile_model(TABLE_MODEL % ";\n".join(calls), "table.c")
