@@ -60,9 +60,11 @@ static const bool *find_early_nodes(const Graph *graph) {
 // Two kinds of reduction are not pulled into their consumer. A large one is better fused with its producer, as its
 // result is the smaller value to store. A reduction of the inputs to one value can run early, and leave the scalar
 // arithmetic after it to a later reduction, such as the loss.
-static bool stays_apart(const Node *node, bool is_early) {
-  return op_kind(node->op) == KIND_REDUCTION &&
-         (element_count(domain_of(node)) >= MIN_LARGE_ELEMENTS || (is_early && element_count(&node->shape) == 1));
+static bool stays_apart(Chooser *chooser, const Node *node, bool is_early) {
+  if (op_kind(node->op) != KIND_REDUCTION)
+    return false;
+  bool is_large = element_count(domain_of(node)) >= MIN_LARGE_ELEMENTS;
+  return choose_whether(chooser, UNTUNED, is_large || (is_early && element_count(&node->shape) == 1));
 }
 
 // What only one group needs is computed there, and never stored.
@@ -71,7 +73,7 @@ static void join_sole_consumers(Grouping *grouping) {
   const bool *is_early = find_early_nodes(grouping->graph);
   for (int id = nodes->count - 1; id >= 0; id--) {
     const Node *consumer = sole_consumer(grouping, nodes->items[id]);
-    if (consumer && !stays_apart(nodes->items[id], is_early[id]))
+    if (consumer && !stays_apart(grouping->chooser, nodes->items[id], is_early[id]))
       join(grouping, nodes->items[id], consumer);
   }
 }

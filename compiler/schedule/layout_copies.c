@@ -55,16 +55,17 @@ static void add_transposition(Insertion *in, const Node *node, Buffer *from, Buf
 
 // In an argument, the rows of a convolution's tile are whole images apart, and so compete for a few sets of the cache.
 // A copy in scratch has padded rows, and is worth making even with the same minor dimension.
-static bool causes_cache_conflicts(const Kernel *kernel, const Access *access) {
+static bool causes_cache_conflicts(Chooser *chooser, const Kernel *kernel, const Access *access) {
   const Buffer *buffer = access->buffer;
+  int64_t bytes = element_count(&buffer->shape) * type_bytes(buffer->type);
   return !is_internal(buffer) && is_product_operand(kernel, access) && (access_axes(access) & window_axes(kernel)) &&
-         element_count(&buffer->shape) * type_bytes(buffer->type) > MAX_UNCOPIED_IMAGE_BYTES;
+         choose_whether(chooser, UNTUNED, bytes > MAX_UNCOPIED_IMAGE_BYTES);
 }
 
 static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load) {
   Buffer *original = load->access->buffer;
   int wanted = wanted_minor_dim(kernel, load->access);
-  if (causes_cache_conflicts(kernel, load->access))
+  if (causes_cache_conflicts(in->schedule->processor->chooser, kernel, load->access))
     wanted = wanted == NONE ? original->minor_dim : wanted;
   else if (wanted == NONE || wanted == original->minor_dim)
     return;
