@@ -42,14 +42,20 @@ static int index_at_rank(int count, const double *costs, int rank) {
   return index;
 }
 
+// The one place that asks the policy.
+static int pick_rank(Chooser *chooser, Decision decision, int count) {
+  int rank = count > 1 ? chooser->rank(chooser, decision, count) : 0;
+  return rank > 0 && rank < count ? rank : 0;
+}
+
 int choose_among(Chooser *chooser, Decision decision, int count, const double *costs) {
   int cheapest = 0, possible = 0;
   for (int i = 0; i < count; i++) {
     possible += isfinite(costs[i]) ? 1 : 0;
     cheapest = costs[i] < costs[cheapest] ? i : cheapest;
   }
-  int rank = possible > 1 ? chooser->rank(chooser, decision, possible) : 0;
-  return rank > 0 && rank < possible ? index_at_rank(count, costs, rank) : cheapest;
+  int rank = pick_rank(chooser, decision, possible);
+  return rank > 0 ? index_at_rank(count, costs, rank) : cheapest;
 }
 
 int choose_among_groups(Chooser *chooser, Decision decision, int count, const double *costs, const int *groups) {
@@ -65,9 +71,4 @@ int choose_among_groups(Chooser *chooser, Decision decision, int count, const do
   return leaders[choose_among(chooser, decision, MAX_CHOICE_GROUPS, least)];
 }
 
-int choose_in_order(Chooser *chooser, Decision decision, int count) {
-  double costs[count];
-  for (int i = 0; i < count; i++)
-    costs[i] = i;
-  return choose_among(chooser, decision, count, costs);
-}
+int choose_in_order(Chooser *chooser, Decision decision, int count) { return pick_rank(chooser, decision, count); }

@@ -2,39 +2,40 @@
 
 #include <string.h>
 
-enum { ATTRIBUTE_WORDS = sizeof(Attributes) / sizeof(uint64_t) };
+enum { HEADER_WORDS = 2, DIM_WORDS = 2, ATTRIBUTE_WORDS = sizeof(Attributes) / sizeof(uint64_t) };
 _Static_assert(sizeof(Attributes) % sizeof(uint64_t) == 0, "a key is a list of words");
 
-static void add_word(NodeTable *table, uint64_t word) { PUSH(table->arena, table->key, word); }
-
-// Most attributes are short, and the rest of their union is zero. Those zeros are left out, as the map copies each key.
-static void add_attributes(NodeTable *table, const Attributes *attributes) {
-  uint64_t words[ATTRIBUTE_WORDS];
-  memcpy(words, attributes, sizeof(words));
-  int count = ATTRIBUTE_WORDS;
-  while (count > 0 && words[count - 1] == 0)
-    count--;
-  for (int i = 0; i < count; i++)
-    add_word(table, words[i]);
+static void reserve_key(NodeTable *table, const Node *node) {
+  int words = HEADER_WORDS + DIM_WORDS * node->shape.rank + node->operand_count + ATTRIBUTE_WORDS;
+  if (words > table->key_capacity) {
+    table->key_capacity = 2 * words;
+    table->key = NEW_ARRAY(table->arena, uint64_t, table->key_capacity);
+  }
 }
 
-// The rank and the operand count say where the attributes start, so different nodes have different keys.
-static void write_key(NodeTable *table, const Node *node) {
-  table->key.count = 0;
-  add_word(table, (uint64_t)node->op << 32 | node->type);
-  add_word(table, (uint64_t)node->shape.rank << 32 | (uint32_t)node->operand_count);
+// Returns the key's length in words. The rank and the operand count say where the attributes start, so different nodes
+// have different keys. Most attributes end in many zeros, which are left out, as the map keeps a copy of each key.
+static int write_key(uint64_t *key, const Node *node) {
+  int length = 0;
+  key[length++] = (uint64_t)node->op << 32 | node->type;
+  key[length++] = (uint64_t)node->shape.rank << 32 | (uint32_t)node->operand_count;
   for (int d = 0; d < node->shape.rank; d++) {
-    add_word(table, (uint64_t)node->shape.dims[d].size);
-    add_word(table, (uint64_t)node->shape.dims[d].per_row);
+    key[length++] = (uint64_t)node->shape.dims[d].size;
+    key[length++] = (uint64_t)node->shape.dims[d].per_row;
   }
   for (int i = 0; i < node->operand_count; i++)
-    add_word(table, (uint64_t)node->operands[i]->id);
-  add_attributes(table, &node->as);
+    key[length++] = (uint64_t)node->operands[i]->id;
+  memcpy(key + length, &node->as, sizeof(node->as));
+  int kept = ATTRIBUTE_WORDS;
+  while (kept > 0 && key[length + kept - 1] == 0)
+    kept--;
+  return length + kept;
 }
 
 Node *find_or_add_node(NodeTable *table, Node *node) {
-  write_key(table, node);
-  int number = map_number(table->arena, &table->numbers, table->key.items, (size_t)table->key.count * sizeof(uint64_t));
+  reserve_key(table, node);
+  size_t bytes = (size_t)write_key(table->key, node) * sizeof(uint64_t);
+  int number = map_number(table->arena, &table->numbers, table->key, bytes);
   if (number == table->nodes.count)
     PUSH(table->arena, table->nodes, node);
   return table->nodes.items[number];

@@ -12,8 +12,9 @@
 typedef struct {
   Arena *arena;
   Map numbers;
-  NodeList nodes;     // by number
-  LIST(uint64_t) key; // reused by each look-up
+  NodeList nodes; // by number
+  uint64_t *key;  // reused by each look-up
+  int key_capacity;
 } NodeTable;
 
 // The first node that was added with the same operation, type, shape, operands and attributes. That may be `node`.
