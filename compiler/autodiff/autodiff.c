@@ -86,10 +86,10 @@ static Node *with_scale(Graph *graph, Op op, Node *x, Node *scale) {
   return scale ? build_binary(graph, op, x, build_broadcast(graph, scale, &x->shape)) : x;
 }
 
-// A custom gradient that may not be linear must see the true upstream gradient.
+// A custom gradient may not be linear, and so must see the true upstream gradient.
 static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
   const CustomGradient *custom = custom_gradient_of(node);
-  Node *scale = custom->is_linear ? NULL : sweep->scale;
+  Node *scale = sweep->scale;
   Node *upstream = with_scale(sweep->graph, OP_DIV, sweep->gradient_of[node->id], scale);
   Node **gradients = apply_custom_gradient(sweep->graph, sweep->arena, custom, upstream);
   for (int i = 0; i < custom->count; i++)

@@ -48,8 +48,7 @@ static void copy_custom_gradient(const Replay *replay, const Node *node) {
                            .inputs = all_replayed(replay, graph->arena, inner->count, inner->inputs),
                            .gradients = all_replayed(replay, graph->arena, inner->count, inner->gradients),
                            .placeholder = replayed(replay, inner->placeholder),
-                           .end = graph->nodes.count,
-                           .is_linear = inner->is_linear};
+                           .end = graph->nodes.count};
 }
 
 static void replay_nodes(const Replay *replay, int from, int end) {

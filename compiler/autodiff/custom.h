@@ -12,7 +12,6 @@ struct CustomGradient {
   Node **gradients;  // one for each input, or NULL where it gets none
   Node *placeholder; // the recording's first node, right after the OP_DETACH
   int end;           // the id after the recording's last
-  bool is_linear;    // in the upstream gradient, which may then keep a loss scale
 };
 
 static inline const CustomGradient *custom_gradient_of(const Node *node) {

@@ -4,6 +4,8 @@
 // the same graph whichever compiler built nncc.
 #include "autodiff/rules.h"
 
+#include "autodiff/attention.h"
+#include "graph/attention.h"
 #include "graph/build.h"
 
 #include <math.h>
@@ -168,7 +170,7 @@ static Node *reverse_scan(Reversal *r, int operand) {
 
 bool passes_gradient(const Node *node, int operand) {
   if (node->op == OP_DETACH || op_kind(node->op) == KIND_EFFECT || (node->op == OP_WITH_SLOPE && operand == 2) ||
-      (node->op == OP_AFTER && operand == 1))
+      (node->op == OP_ATTENTION_GRADIENT && operand > UPSTREAM)) // the statistics only save work
     return false;
   return is_float(node->type) && is_float(node->operands[operand]->type);
 }
@@ -193,7 +195,6 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_SIGMOID: return mul(graph, upstream, mul(graph, r->result, number_with(graph, OP_SUB, 1, r->result)));
 
   case OP_CAST: return build_cast(graph, build_cast(graph, upstream, x->type), TYPE_F32); // leaving 16 bits rounds it
-  case OP_AFTER:
   case OP_COPY:
   case OP_ADD: return upstream;
   case OP_SUB: return operand == 0 ? upstream : neg(graph, upstream);
@@ -219,6 +220,8 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_GATHER: return build_scatter_add(graph, upstream, in[1], &x->shape, result->as.index_dim);
   case OP_SCATTER_ADD: return build_gather(graph, upstream, in[1], result->as.index_dim);
   case OP_SCAN: return reverse_scan(r, operand);
+  case OP_ATTENTION:
+  case OP_ATTENTION_GRADIENT: return reverse_attention(r, operand);
 
   case OP_SLICE: // slices.c takes all those of a tensor together
 

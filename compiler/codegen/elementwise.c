@@ -168,7 +168,6 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_TANH: return emit_tanh(ir, x);
   case OP_ERF: return emit_erf(ir, x);
   case OP_CAST: return cast(ir, x, type, node->type);
-  case OP_AFTER: return ir_splat(ir, x, ir_lanes(operands[1]));
   case OP_COPY: return x;
   case OP_SELECT: return choose(ir, x, operands[1], operands[2]);
   case OP_FMA: return multiply_add(ir, x, operands[1], operands[2]);

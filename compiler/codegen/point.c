@@ -123,7 +123,8 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
     return *known = is_draw(value) ? emit_draw(e, value, operands) : emit_elementwise(e->ir, value->node, operands);
   case VALUE_REDUCE:
   case VALUE_PRODUCT:
-  case VALUE_SCAN: break;
+  case VALUE_SCAN:
+  case VALUE_ATTENTION: break;
   }
   internal_error("%s is needed before its loop has run", op_name(value->node->op));
 }

@@ -1,5 +1,7 @@
 #include "graph/build.h"
 
+#include "graph/attention.h"
+
 #include <string.h>
 
 static const Shape scalar = {0};
@@ -182,6 +184,16 @@ Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *ta
 Node *build_scan(Graph *graph, Node *a, Node *b, bool reverse) {
   Node *node = graph_add(graph, OP_SCAN, arithmetic_type(b->type), &b->shape, 2, (Node *[]){a, b});
   node->as.reverse = reverse;
+  return checked(node);
+}
+
+Node *build_attention(Graph *graph, Op op, Node *const *operands, Attention attention, int part) {
+  Shape shape = shape_of_part(op, operands, part);
+  Node *node = graph_add(graph, op, TYPE_F32, &shape, op_operand_count(op), operands);
+  node->as.attention.scale = attention.scale;
+  node->as.attention.precision = attention.precision;
+  node->as.attention.is_causal = attention.is_causal;
+  node->as.attention.part = (int8_t)part;
   return checked(node);
 }
 

@@ -50,6 +50,9 @@ Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *ta
 
 Node *build_scan(Graph *graph, Node *a, Node *b, bool reverse);
 
+// One part of OP_ATTENTION or OP_ATTENTION_GRADIENT.
+Node *build_attention(Graph *graph, Op op, Node *const *operands, Attention attention, int part);
+
 Node *build_output(Graph *graph, Argument *argument, Node *value);
 Node *build_assign(Graph *graph, Variable *variable, Node *value);
 

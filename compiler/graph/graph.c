@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "graph/attention.h"
+
 #include <assert.h>
 
 static const struct {
@@ -164,5 +166,7 @@ int64_t count_product_flops(const Graph *graph) {
   FOR_EACH (node, graph->nodes)
     if (node->op == OP_PRODUCT)
       flops += 2 * count_product_terms(node);
+    else if (is_attention(node->op))
+      flops += count_attention_flops(node);
   return flops;
 }

@@ -26,6 +26,7 @@ static inline bool never_rounds(Op op) {
          op == OP_COPY || op == OP_DETACH || op == OP_CONCAT || op == OP_GATHER || op_kind(op) == KIND_VIEW;
 }
 
+static inline bool is_attention(Op op) { return op == OP_ATTENTION || op == OP_ATTENTION_GRADIENT; }
 static inline bool is_random(Op op) { return op == OP_UNIFORM || op == OP_FINE_UNIFORM || op == OP_NORMAL; }
 
 typedef enum { ROLE_PARAMETER, ROLE_STATE, ROLE_OPTIMIZER, ROLE_RANDOM } Role;
@@ -122,11 +123,20 @@ typedef struct {
   Window windows[MAX_WINDOWS];
 } Product;
 
+// graph/attention.h says what it computes.
+typedef struct {
+  double scale;
+  Type precision; // to which the weights and their gradient may be rounded, as factors of products
+  int8_t part;    // which of the primitive's results the node is
+  bool is_causal;
+} Attention;
+
 typedef struct CustomGradient CustomGradient; // autodiff/custom.h
 
 // Unused bytes are zero, so that attributes compare and hash as memory.
 typedef union {
   Product product;
+  Attention attention;
   Scalar constant;
   const void *table;  // dense elements of the node's type
   Argument *argument; // OP_INPUT, OP_OUTPUT
@@ -226,7 +236,7 @@ const Shape *product_shape(const Node *product, int tensor);
 
 // At the full batch, and counting a window's terms in the padding. A term is two floating-point operations.
 int64_t count_product_terms(const Node *node);
-int64_t count_product_flops(const Graph *graph);
+int64_t count_product_flops(const Graph *graph); // with those inside attention
 
 // NULL, or what is wrong with the node's type, shape or attributes.
 const char *check_node(const Node *node);

@@ -35,6 +35,13 @@ static void print_product(FILE *out, const Node *node) {
   }
 }
 
+static void print_attention(FILE *out, const Node *node) {
+  static const char *const parts[][3] = {{"output", "peak", "inverse_sum"}, {"query", "key", "value"}};
+  const Attention *attention = &node->as.attention;
+  fprintf(out, " %s scale %g %s%s", parts[node->op == OP_ATTENTION_GRADIENT][attention->part], attention->scale,
+          type_name(attention->precision), attention->is_causal ? " causal" : "");
+}
+
 static void print_attributes(FILE *out, const Node *node) {
   const Attributes *as = &node->as;
   if (node->op == OP_CONSTANT)
@@ -57,6 +64,8 @@ static void print_attributes(FILE *out, const Node *node) {
     print_dim_map(out, as->index_dim, (node->op == OP_GATHER ? node->operands[0] : node)->shape.rank);
   else if (node->op == OP_SCAN && as->reverse)
     fputs(" reverse", out);
+  else if (is_attention(node->op))
+    print_attention(out, node);
   else if (op_kind(node->op) == KIND_REDUCTION)
     FOR_EACH_BIT (d, as->reduced)
       fprintf(out, " dim %d", d);

@@ -1,5 +1,5 @@
 // The rules that every node and program obeys, before and after each pass.
-#include "graph/graph.h"
+#include "graph/attention.h"
 
 static bool is_like(const Node *node, Type type, const Shape *shape) {
   return arithmetic_type(node->type) == arithmetic_type(type) && same_shape(&node->shape, shape);
@@ -19,10 +19,6 @@ static const char *check_elementwise(const Node *node) {
     REQUIRE(same_shape(&in[i]->shape, &node->shape));
   if (node->op == OP_CAST)
     return NULL;
-  if (node->op == OP_AFTER) {
-    REQUIRE(node->type == arithmetic_type(in[0]->type) && is_float(in[1]->type));
-    return NULL;
-  }
   if (is_random(node->op)) {
     REQUIRE(in[0]->type == TYPE_I64 && in[1]->type == TYPE_I64 && in[2]->type == TYPE_I32 && is_float(node->type));
     return NULL;
@@ -122,7 +118,36 @@ static const char *check_indexed(const Node *node, const Node *table, const Node
   return NULL;
 }
 
+static bool covers_scores(const Node *x, const Shape *scores) {
+  bool covers = x->shape.rank == scores->rank;
+  for (int d = 0; covers && d < scores->rank; d++)
+    covers = same_dim(x->shape.dims[d], scores->dims[d]) || same_dim(x->shape.dims[d], fixed_dim(1));
+  return covers;
+}
+
+static const char *check_attention(const Node *node) {
+  Node *const *in = node->operands;
+  int rank = in[QUERY]->shape.rank, part = node->as.attention.part;
+  REQUIRE(rank >= 2 && in[KEY]->shape.rank == rank && in[VALUE]->shape.rank == rank);
+  REQUIRE(part >= 0 && part < ATTENTION_PARTS && is_float(node->as.attention.precision));
+  REQUIRE(!is_batch(width_of(in[QUERY])) && !is_batch(width_of(in[VALUE])));
+  Shape own = shape_of_part(node->op, in, part), scores = shape_of_scores(in[QUERY], in[KEY]), keys = in[QUERY]->shape;
+  keys.dims[rank - 2] = length_of(in[KEY]);
+  REQUIRE(is_like(node, TYPE_F32, &own) && is_float(in[QUERY]->type) && is_like(in[KEY], TYPE_F32, &keys));
+  keys.dims[rank - 1] = width_of(in[VALUE]);
+  REQUIRE(is_like(in[VALUE], TYPE_F32, &keys));
+  REQUIRE(covers_scores(in[MASK], &scores) && (is_float(in[MASK]->type) || in[MASK]->type == TYPE_BOOL));
+  REQUIRE(covers_scores(in[FACTORS], &scores) && is_float(in[FACTORS]->type));
+  for (int i = UPSTREAM; i < node->operand_count; i++) {
+    Shape shape = shape_of_part(OP_ATTENTION, in, i == UPSTREAM ? PART_OUTPUT : PART_PEAK);
+    REQUIRE(is_like(in[i], TYPE_F32, &shape));
+  }
+  return NULL;
+}
+
 static const char *check_structured(const Node *node) {
+  if (is_attention(node->op))
+    return check_attention(node);
   if (node->op == OP_PRODUCT)
     return check_product(node);
   if (node->op == OP_CONCAT)

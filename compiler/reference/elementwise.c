@@ -139,7 +139,6 @@ Scalar reference_elementwise(const Node *node, const Scalar *operands) {
   case OP_ERF: return real(erf(x.real));
   case OP_SIGMOID: return real(1 / (1 + exp(-x.real)));
   case OP_CAST: return cast(x, type, node->type);
-  case OP_AFTER:
   case OP_COPY:
   case OP_DETACH:
   case OP_WITH_SLOPE: return x;

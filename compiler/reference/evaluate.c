@@ -108,6 +108,8 @@ void evaluate(const Node *node, const Tensor *operands, Tensor *result) {
   case OP_GATHER: evaluate_gather(node, &operands[0], &operands[1], result); break;
   case OP_SCATTER_ADD: evaluate_scatter_add(node, &operands[0], &operands[1], result); break;
   case OP_SCAN: evaluate_scan(node->as.reverse, operands[0].elements, operands[1].elements, result); break;
+  case OP_ATTENTION:
+  case OP_ATTENTION_GRADIENT: evaluate_attention(node, operands, result, NULL); break;
   default: evaluate_elementwise(node, operands, result); break;
   }
 }

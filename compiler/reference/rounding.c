@@ -11,6 +11,9 @@
 #define ROUNDED_ERROR 0x1p-22
 #define APPROXIMATED_ERROR 0x1p-20
 #define SUM_ERROR 0x1p-23
+#define BF16_ERROR 0x1p-8
+#define F16_ERROR 0x1p-11
+#define F16_SUBNORMAL_ERROR 0x1p-25 // not relative
 
 // A running sum's errors mostly cancel, and grow with the root of its length. But terms that repeat are rounded the
 // same way each time, so this share of the error grows with the length itself.
@@ -58,15 +61,30 @@ static Tensor sum_magnitudes(const Node *node, const Tensor *operands, const Ten
   return sum;
 }
 
+static double with_sum_error(double sum, double magnitude, double terms, double share) {
+  double error = SUM_ERROR * (magnitude + (sqrt(terms) + DRIFT * terms) * fabs(sum));
+  return isfinite(error) ? to_f32(sum + error * share) : sum;
+}
+
+double disturb_sum(Noise *source, double sum, double magnitude, double terms) {
+  return with_sum_error(sum, magnitude, terms, noise(source->key, source->count++));
+}
+
+double disturb_factor(Noise *source, double x, Type precision) {
+  double error = fabs(x) * (precision == TYPE_BF16 ? BF16_ERROR : precision == TYPE_F16 ? F16_ERROR : APPROXIMATED_ERROR);
+  if (precision == TYPE_F16 && x != 0)
+    error = fmax(error, F16_SUBNORMAL_ERROR);
+  return isfinite(error) ? to_f32(x + error * noise(source->key, source->count++)) : x;
+}
+
 // Equal sums may or may not be added in the same order, so the trials take turns at giving them the same error.
 static void disturb_sums(const Node *node, const Tensor *operands, Tensor *result, uint64_t key, bool alike) {
   Tensor magnitudes = sum_magnitudes(node, operands, result);
-  double terms = count_terms(node, operands, result), growth = sqrt(terms) + DRIFT * terms;
+  double terms = count_terms(node, operands, result);
   for (int64_t i = 0; i < result->count; i++) {
     Scalar *sum = &result->elements[i];
-    double error = SUM_ERROR * (magnitudes.elements[i].real + growth * fabs(sum->real));
-    if (isfinite(error))
-      sum->real = to_f32(sum->real + error * noise(key, (uint64_t)(alike ? sum->integer : i)));
+    double share = noise(key, (uint64_t)(alike ? sum->integer : i));
+    sum->real = with_sum_error(sum->real, magnitudes.elements[i].real, terms, share);
   }
   free(magnitudes.elements);
 }
@@ -93,6 +111,8 @@ void imitate_rounding(const Node *node, const Tensor *operands, Tensor *result, 
   if (trial == PLAIN_TRIAL)
     for (int64_t i = 0; i < result->count; i++)
       result->elements[i].real = to_f32(result->elements[i].real);
+  else if (is_attention(node->op))
+    evaluate_attention(node, operands, result, &(Noise){.key = key});
   else if (is_sum(node->op))
     disturb_sums(node, operands, result, key, trial % 2);
   else

@@ -23,9 +23,19 @@ int64_t *list_offsets(int rank, const int64_t *sizes, const int64_t *strides);
 // A two-operand primitive on values of that type.
 Scalar apply_binary(Op op, Type type, Scalar a, Scalar b);
 
+// A sequence of imitated rounding errors.
+typedef struct {
+  uint64_t key, count;
+} Noise;
+
+// `magnitude` is what the sum would be if none of its terms cancelled.
+double disturb_sum(Noise *source, double sum, double magnitude, double terms);
+double disturb_factor(Noise *source, double x, Type precision); // an exponential that is rounded to that type
+
 // These fill `result`, which holds zeros. The first takes any node that has operands, but for an effect.
 void evaluate(const Node *node, const Tensor *operands, Tensor *result);
 void evaluate_product(const Product *product, const Tensor *operands, Tensor *result);
+void evaluate_attention(const Node *node, const Tensor *operands, Tensor *result, Noise *noise); // exact without noise
 
 // Gives a node's exact result an error such as f32 code could make. Each trial, counted from 1, makes other errors.
 void imitate_rounding(const Node *node, const Tensor *operands, Tensor *result, int trial);

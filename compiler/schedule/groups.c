@@ -5,6 +5,7 @@
 //   refused:  for i, j: t[i, j] = exp(x[i, j])   and   y = t @ w, which reads each t[i, j] many times
 #include "schedule/groups.h"
 
+#include "graph/attention.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"
 
@@ -13,6 +14,8 @@
 // Costs are those of graph/ops.def, in simple vector instructions.
 enum {
   MAX_INLINED_COST = 12,   // of a value that reads no memory, for each user to compute it itself
+  MAX_SCORE_COST = 160,    // of an expression that attention computes for each score, along its dearest path
+  SCORE_NODE_COST = 10,    // added for each of its levels, as lowering walks shared operands again
   MAX_GROUP_MEMBERS = 160, // LLVM's time grows faster than a kernel's size
   MAX_GROUP_COST = 1000,   // for the same reason
 };
@@ -36,7 +39,13 @@ Bits axis_set(const int8_t axis[MAX_RANK]) {
   return axes;
 }
 
+static bool is_for_each_score(Use use) {
+  return is_attention(use.user->op) && (use.operand == MASK || use.operand == FACTORS);
+}
+
 bool reads_memory(Use use) {
+  if (is_attention(use.user->op))
+    return !is_for_each_score(use);
   return use.user->op == OP_PRODUCT || use.user->op == OP_CONCAT || (use.user->op == OP_GATHER && use.operand == 0);
 }
 
@@ -44,7 +53,7 @@ bool is_pointwise(Use use) {
   const Node *operand = use.user->operands[use.operand];
   if (operand->op == OP_ARRANGE)
     operand = operand->operands[0];
-  return op_kind(operand->op) != KIND_VIEW && !reads_memory(use);
+  return op_kind(operand->op) != KIND_VIEW && !reads_memory(use) && !is_for_each_score(use);
 }
 
 bool feeds_a_loop(const Node *base, Use use) {
@@ -73,9 +82,8 @@ static bool *find_nodes_needed_in_memory(const Graph *graph) {
   return needed;
 }
 
-static void mark_inlined_nodes(Grouping *grouping) {
+static void mark_inlined_nodes(Grouping *grouping, const bool *in_memory) {
   const Graph *graph = grouping->graph;
-  const bool *in_memory = find_nodes_needed_in_memory(graph);
   int *cost = NEW_ARRAY(graph->arena, int, graph->nodes.count);
   FOR_EACH (node, graph->nodes) {
     bool inlined = node->op == OP_CONSTANT || node->op == OP_POSITION || node->op == OP_ROWS ||
@@ -87,6 +95,29 @@ static void mark_inlined_nodes(Grouping *grouping) {
       cost[node->id] += cost[base->id];
     }
     member_of(grouping, node)->inlined = inlined && !in_memory[node->id] && cost[node->id] <= MAX_INLINED_COST;
+  }
+}
+
+// A mask or dropout's factors are as large as the scores. If only attention uses them, it computes them for each score,
+// and they are never stored. Unlike other inlined nodes, these may read memory.
+static void inline_score_operands(Grouping *grouping, const bool *in_memory) {
+  const Graph *graph = grouping->graph;
+  int *cost = NEW_ARRAY(graph->arena, int, graph->nodes.count); // of the dearest way from a score to the node
+  bool *has_other_use = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+  for (int id = graph->nodes.count - 1; id >= 0; id--) {
+    Node *node = graph->nodes.items[id];
+    bool is_view = op_kind(node->op) == KIND_VIEW;
+    bool is_square = __builtin_popcount(wide_dims(&node->shape)) >= 2; // others are cheaper to store
+    bool is_inlined = op_kind(node->op) == KIND_ELEMENTWISE && node->op != OP_COPY && is_square && cost[id] > 0 &&
+                      cost[id] + op_cost(node->op) <= MAX_SCORE_COST && !has_other_use[id] && !in_memory[id];
+    member_of(grouping, node)->inlined |= is_inlined;
+    for (int i = 0; !is_view && i < node->operand_count; i++) {
+      int base = view_base(node->operands[i])->id;
+      if (is_inlined || is_for_each_score((Use){node, i}))
+        cost[base] = (int)max_of(cost[base], cost[id] + op_cost(node->op) + SCORE_NODE_COST);
+      else
+        has_other_use[base] = true;
+    }
   }
 }
 
@@ -119,6 +150,29 @@ static void create_group(Grouping *grouping, Node *node) {
   group->vertex.place = node->id + (node->op == OP_ASSIGN ? grouping->graph->nodes.count : 0);
 }
 
+// The parts of one attention are one kernel.
+static bool join_other_parts(Grouping *grouping, Node *node) {
+  FOR_EACH (use, member_of(grouping, view_base(node->operands[QUERY]))->uses) {
+    Group *group = group_of(grouping, use.user);
+    bool is_missing = true;
+    FOR_EACH (part, group->members)
+      is_missing &= are_parts_of_one(part, node);
+    if (is_missing) {
+      member_of(grouping, node)->group = group;
+      PUSH(grouping->graph->arena, group->members, node);
+      return true;
+    }
+  }
+  return false;
+}
+
+static void add_use(Grouping *grouping, Node *operand, Use use) {
+  Node *base = view_base(operand);
+  PUSH(grouping->graph->arena, member_of(grouping, base)->uses, use);
+  for (int i = 0; is_for_each_score(use) && member_of(grouping, base)->inlined && i < base->operand_count; i++)
+    add_use(grouping, base->operands[i], use);
+}
+
 static void add_precedences(Grouping *grouping, Node *node) {
   Vertex *vertex = &group_of(grouping, node)->vertex;
   FOR_EACH (use, member_of(grouping, node)->uses)
@@ -138,15 +192,18 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
                          .members = NEW_ARRAY(arena, Member, graph->nodes.count),
                          .precedence = {.arena = arena},
                          .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};
-  mark_inlined_nodes(grouping);
+  const bool *in_memory = find_nodes_needed_in_memory(graph);
+  mark_inlined_nodes(grouping, in_memory);
+  inline_score_operands(grouping, in_memory);
   FOR_EACH (node, graph->nodes) {
     if (node->op == OP_VARIABLE)
       grouping->variable_nodes[node->as.variable->index] = node;
     if (!needs_computing(grouping, node))
       continue;
-    create_group(grouping, node);
+    if (!is_attention(node->op) || !join_other_parts(grouping, node))
+      create_group(grouping, node);
     for (int i = 0; i < node->operand_count; i++)
-      PUSH(arena, member_of(grouping, view_base(node->operands[i]))->uses, (Use){node, i});
+      add_use(grouping, node->operands[i], (Use){node, i});
   }
   FOR_EACH (node, graph->nodes)
     if (group_of(grouping, node))

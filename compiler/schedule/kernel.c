@@ -1,6 +1,8 @@
 // Builders and queries for kernels, buffers and accesses.
 #include "schedule/kernel.h"
 
+#include "schedule/attention.h"
+
 #include <string.h>
 
 Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shape, const char *name) {
@@ -139,8 +141,15 @@ bool picks_along(const Kernel *kernel, const Access *access, int axis) {
   return index && has_bit(value_axes(kernel, index), axis);
 }
 
+// Attention reads and writes whole rows of its matrices.
+static int attention_minor_axis(const Kernel *kernel, const Access *access) {
+  AttentionAxes axes = attention_axes(kernel);
+  Bits widths = access_axes(access) & (bit(axes.width) | bit(axes.value_width));
+  return widths ? last_bit(widths) : kernel->plan.vector_axis;
+}
+
 int wanted_minor_dim(const Kernel *kernel, const Access *access) {
-  int axis = kernel->plan.vector_axis;
+  int axis = kernel->form == FORM_ATTENTION ? attention_minor_axis(kernel, access) : kernel->plan.vector_axis;
   if (is_product_operand(kernel, access))
     axis = operand_axis_of(kernel->plan, access == kernel->anchor->operands[LEFT]->access ? LEFT : RIGHT);
   if (access->buffer->space == SPACE_POSITION || picks_along(kernel, access, axis))

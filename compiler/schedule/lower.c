@@ -3,8 +3,8 @@
 //
 //   before:  {t = transpose(x);   u = exp(t);   y = u + b}
 //   after:   for i, j:   v0 = x[j, i];   v1 = exp v0;   v2 = b[i, j];   v3 = add v1 v2;   y[i, j] = v3
+#include "schedule/attention.h"
 #include "schedule/groups.h"
-#include "schedule/kernel.h"
 #include "schedule/views.h"
 
 #include <stdlib.h>
@@ -29,6 +29,8 @@ static const char *reason_to_store(const Lowering *l, const Node *node) {
     return "written in parts";
   const char *reason = "read by another kernel";
   FOR_EACH (use, member_of(l->grouping, node)->uses) {
+    if (is_attention(use.user->op))
+      return "an operand of attention";
     if (reads_memory(use))
       return use.user->op == OP_PRODUCT ? "an operand of a product" : "the table of a gather";
     if (!is_pointwise(use))
@@ -288,6 +290,46 @@ static void lower_scatter(Lowering *l, const Node *node) {
   add_store(arena, l->kernel, (Store){value, &table, LEVEL_ELEMENT, read_operand(l, node->operands[1], domain)});
 }
 
+// For a tensor of attention whose dimensions after the stack's run along these axes.
+static Access access_in_stack(const Kernel *kernel, const Shape *shape, int rows, int columns) {
+  int8_t axis[MAX_RANK];
+  memset(axis, NONE, sizeof(axis));
+  int stack = attention_axes(kernel).queries;
+  FOR_EACH_BIT (d, wide_dims(shape))
+    axis[d] = (int8_t)(d < stack ? d : d == stack ? rows : columns);
+  return access_along(axis);
+}
+
+// For a tensor that is shaped like that operand.
+static Access access_like(const Kernel *kernel, const Shape *shape, int operand) {
+  AttentionAxes axes = attention_axes(kernel);
+  return access_in_stack(kernel, shape, row_axis_of(axes, operand),
+                         operand == MASK || operand == FACTORS ? axes.keys : column_axis_of(axes, operand));
+}
+
+static void lower_attention(Lowering *l, const Node *first) {
+  Node *const *in = first->operands;
+  begin_kernel(l, FORM_ATTENTION);
+  Kernel *kernel = l->kernel;
+  for (int d = 0; d < in[QUERY]->shape.rank - 1; d++)
+    add_axis(kernel, in[QUERY]->shape.dims[d]);
+  int keys = add_axis(kernel, length_of(in[KEY]));
+  add_axis(kernel, width_of(in[QUERY]));
+  add_axis(kernel, width_of(in[VALUE]));
+  kernel->inner = bits_below(kernel->axis_count) & ~bits_below(first->op == OP_ATTENTION ? keys : keys - 1);
+
+  Value value = {.kind = VALUE_ATTENTION, .operand_count = first->operand_count, .level = LEVEL_ELEMENT};
+  for (int i = 0; i < first->operand_count; i++)
+    value.operands[i] = read_operand(l, in[i], access_like(kernel, &in[i]->shape, i));
+  FOR_EACH (part, l->group->members) {
+    value.node = part;
+    kernel->anchor = add_value(l->schedule->arena, kernel, value);
+    Access access = access_like(kernel, &part->shape, part->op == OP_ATTENTION ? UPSTREAM : part->as.attention.part);
+    access.buffer = buffer_of(l, part);
+    add_store(l->schedule->arena, kernel, (Store){.value = kernel->anchor, .access = &access, .level = LEVEL_ELEMENT});
+  }
+}
+
 static int compare_ids(const void *a, const void *b) { return (*(Node *const *)a)->id - (*(Node *const *)b)->id; }
 
 static void lower_group(Lowering *l, const Group *group) {
@@ -297,6 +339,10 @@ static void lower_group(Lowering *l, const Group *group) {
     return; // its pieces have written it
   if (anchor && anchor->op == OP_SCATTER_ADD) {
     lower_scatter(l, anchor);
+    return;
+  }
+  if (anchor && is_attention(anchor->op)) {
+    lower_attention(l, anchor);
     return;
   }
   NodeList needed = {0};

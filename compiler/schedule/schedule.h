@@ -81,7 +81,10 @@ typedef enum {
   VALUE_REDUCE,  // from the level `from` to its own
   VALUE_PRODUCT, // the sum, over the inner axes, of the product of two loads
   VALUE_SCAN,
+  VALUE_ATTENTION, // one part of attention or of its gradient
 } ValueKind;
+
+enum { MAX_OPERANDS = 9 }; // of attention's gradient
 
 typedef struct Value Value;
 struct Value {
@@ -89,7 +92,7 @@ struct Value {
   const Node *node; // what it computes or loads
   int id;           // its place in the kernel's list
   int operand_count;
-  Value *operands[3];
+  Value *operands[MAX_OPERANDS];
   Access *access;
   Level level, from; // a value made where it is needed, such as a load, counts as LEVEL_ELEMENT
 };
@@ -125,6 +128,7 @@ typedef enum {
   FORM_PRODUCT,   // with any elementwise epilogue
   FORM_SCAN,      // along the inner axis
   FORM_SCATTER,   // in the order of its loops
+  FORM_ATTENTION, // or its gradient; attention.h has its axes
   FORM_TRANSPOSE, // a copy from one layout to another
 } Form;
 
@@ -140,7 +144,7 @@ typedef struct {
   LIST(Value *) values; // each after its operands
   LIST(Store) stores;
   AccessList reads, writes; // those of the values, and of the stores
-  Value *anchor;            // the product or scan
+  Value *anchor;            // the product or scan, or a part of attention
   Source source;            // of a scatter, which has no value of its own
   Plan plan;
   const void *decisions; // the target's own, once the layouts are chosen

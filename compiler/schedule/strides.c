@@ -125,6 +125,7 @@ void assign_strides(Schedule *schedule) {
     FOR_EACH_KERNEL (kernel, routine->steps) {
       resolve_accesses(kernel, &kernel->reads);
       resolve_accesses(kernel, &kernel->writes);
-      collapse_axes(kernel);
+      if (kernel->form != FORM_ATTENTION) // each of its axes has a meaning
+        collapse_axes(kernel);
     }
 }

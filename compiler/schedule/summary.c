@@ -1,6 +1,7 @@
 // The words are the same in -report, in -emit schedule and in a profile, so that one can be read beside another.
 #include "schedule/summary.h"
 
+#include "graph/attention.h"
 #include "schedule/kernel.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ const char *kernel_form_text(const Kernel *kernel) {
   case FORM_PRODUCT: return kernel->derived_count ? "convolution" : "product";
   case FORM_SCAN: return "scan";
   case FORM_SCATTER: return "scatter";
+  case FORM_ATTENTION: return kernel->anchor->node->op == OP_ATTENTION ? "attention" : "attention gradient";
   case FORM_TRANSPOSE: return "transpose";
   }
   __builtin_unreachable();
@@ -63,5 +65,8 @@ const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_fold
 }
 
 int64_t count_kernel_flops(const Kernel *kernel) {
-  return kernel->form == FORM_PRODUCT ? 2 * count_product_terms(kernel->anchor->node) : 0;
+  int64_t flops = kernel->form == FORM_PRODUCT ? 2 * count_product_terms(kernel->anchor->node) : 0;
+  FOR_EACH (value, kernel->values)
+    flops += value->kind == VALUE_ATTENTION ? count_attention_flops(value->node) : 0;
+  return flops;
 }

@@ -43,7 +43,7 @@ static bool table_has_infinity(const Node *table) {
 
 // Whether a mask in this operand leaves the result masked in the same way.
 static bool keeps_mask(Op op, int operand) {
-  if (op == OP_SUB || op == OP_DIV || op == OP_WITH_SLOPE || op == OP_AFTER)
+  if (op == OP_SUB || op == OP_DIV || op == OP_WITH_SLOPE)
     return operand == 0;
   return op_kind(op) == KIND_VIEW || op == OP_ADD || op == OP_MUL || op == OP_SELECT || op == OP_CONCAT ||
          op == OP_GATHER || op == OP_CAST || op == OP_COPY || op == OP_DETACH || op == OP_ASSIGN;

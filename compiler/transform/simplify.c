@@ -143,39 +143,10 @@ static Node *simplify_cast(Simplifier *s, const Node *node, Node *x) {
   return simplest(s, graph_add_like(s->graph, x, &rounded));
 }
 
-// Turns slice(random(position)) into random(slice(position)). NULL if `x` is neither random nor a slice of that.
-static Node *as_own_draw(Simplifier *s, Node *x) {
-  if (x->op != OP_SLICE)
-    return is_random(x->op) ? x : NULL;
-  Node *whole = as_own_draw(s, x->operands[0]), *operands[3];
-  if (!whole)
-    return NULL;
-  int dim = x->as.slice.dim;
-  for (int i = 0; i < whole->operand_count; i++)
-    operands[i] = slice(s, whole->operands[i], dim, x->as.slice.start, x->shape.dims[dim].size);
-  Node *part = graph_add_like(s->graph, whole, operands);
-  part->shape = x->shape;
-  return part;
-}
-
-// after(random(position), event) becomes random(after(position, event)): the numbers are drawn after the event, so
-// they need not be stored until then.
-static Node *simplify_after(Simplifier *s, Node *x, Node *event) {
-  if (event->op == OP_CONSTANT)
-    return x;
-  Node *draw = as_own_draw(s, x);
-  if (!draw)
-    return NULL;
-  Node *operands[] = {draw->operands[0], draw->operands[1], binary(s, OP_AFTER, draw->operands[2], event)};
-  return simplest(s, graph_add_like(s->graph, draw, operands));
-}
-
 static Node *simplify_elementwise(Simplifier *s, Node *node) {
   Node **in = node->operands;
   if (node->op == OP_DETACH || node->op == OP_WITH_SLOPE || node->op == OP_COPY)
     return in[0];
-  if (node->op == OP_AFTER)
-    return simplify_after(s, in[0], in[1]);
   if (node->op == OP_SIGMOID)
     return expand_sigmoid(s, in[0]);
   if (node->op == OP_SELECT && (in[0]->op == OP_CONSTANT || in[1] == in[2]))

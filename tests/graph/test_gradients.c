@@ -88,9 +88,12 @@ START_TEST(the_examples_use_every_primitive) {
   };
   Program *program = new_program();
   for (int i = 0; i < example_count; i++) {
-    const Graph *graph = add_example(program, i).graph;
-    FOR_EACH (node, graph->nodes)
+    Example example = add_example(program, i);
+    FOR_EACH (node, example.graph->nodes)
       used[node->op] = true;
+    differentiate_example(&example, 1, &example.result);
+    FOR_EACH (node, example.graph->nodes)
+      used[node->op] |= node->op == OP_ATTENTION_GRADIENT; // only autodiff builds it
   }
   for (int op = 0; op < COUNT_OF(used); op++)
     ck_assert_msg(used[op], "no example uses %s", op_name((Op)op));

@@ -1,4 +1,4 @@
-// Attention over sequences long enough for blocks, against the same thing composed from other calls.
+// Attention over sequences long enough for the primitive, against the same thing composed from other calls.
 #include "recording.h"
 #include "support/compiled.h"
 
@@ -12,11 +12,11 @@ typedef struct {
 } Case;
 
 static const Case cases[] = {
-    {CAUSAL, 257, 257, .dropout_p = 0.25},   {ADDED, 259, 256, .shares_keys = true},
-    {NO_MASK, 256, 261, .dropout_p = 0.5},   {CAUSAL, 256, 256, .is_one_tensor = true},
-    {CAUSAL, 258, 300, .shares_keys = true}, {CAUSAL, 330, 260, .dropout_p = 0},
-    {BOOLEAN, 257, 256, .dropout_p = 0},     {ADDED_TO_KEYS, 256, 257, .dropout_p = 0},
-    {HIDING_ALL, 256, 256, .dropout_p = 0},
+    {CAUSAL, 67, 67, .dropout_p = 0.25},    {ADDED, 35, 64, .shares_keys = true},
+    {NO_MASK, 32, 71, .dropout_p = 0.5},    {CAUSAL, 64, 64, .is_one_tensor = true},
+    {CAUSAL, 38, 100, .shares_keys = true}, {CAUSAL, 140, 60, .dropout_p = 0},
+    {BOOLEAN, 33, 72, .dropout_p = 0},      {ADDED_TO_KEYS, 32, 33, .dropout_p = 0},
+    {HIDING_ALL, 32, 32, .dropout_p = 0},
 };
 
 enum { HEADS = 2, WIDTH = 4 };
@@ -94,22 +94,51 @@ static void expect_like_composed(Case c, int order, nn_type precision, double to
   }
 }
 
-START_TEST(blocks_give_the_same_result_and_two_derivatives) { expect_like_composed(cases[_i], 2, NN_F32, 1e-9); }
+START_TEST(it_gives_the_same_result_and_two_derivatives) { expect_like_composed(cases[_i], 2, NN_F32, 1e-9); }
 
-START_TEST(in_16_bits_they_differ_only_by_rounding) { expect_like_composed(cases[0], 1, NN_F16, 1e-2); }
+START_TEST(in_16_bits_it_differs_only_by_rounding) { expect_like_composed(cases[0], 1, NN_F16, 1e-2); }
 
-START_TEST(compiled_blocks_match_the_reference) {
-  static const struct {
-    int of_case;
-    nn_type precision;
-    const char *cpu;
-  } builds[] = {{0, NN_F32, AVX2}, {3, NN_BF16, AVX512}, {0, NN_F32, GPU}};
-  const Program *program = record(cases[builds[_i].of_case], false, 1, builds[_i].precision);
-  expect_build_matches_reference(program, (Build){.cpu = builds[_i].cpu});
+START_TEST(compiled_it_matches_the_reference) {
+  static const Build builds[] = {{.cpu = AVX512, .threads = 2, .fuzz_seed = 1}, {.cpu = AVX2}, {.cpu = GPU}};
+  static const nn_type precisions[] = {NN_F32, NN_BF16, NN_F32, NN_F16};
+  const Program *program =
+      record(cases[_i / COUNT_OF(builds)], false, 1, precisions[_i / COUNT_OF(builds) % COUNT_OF(precisions)]);
+  expect_build_matches_reference(program, builds[_i % COUNT_OF(builds)]);
+}
+
+// The widest heads fill a GPU's shared memory and registers, and get the smallest tiles.
+START_TEST(wide_heads_match_the_reference) {
+  begin_function("run");
+  nn_mixed_precision(_i % 2 ? NN_F16 : NN_F32);
+  nn_tensor x = nn_input("x", NN_F32, 33, _i < 2 ? 256 : 200), y = nn_input("y", NN_F32, 33, nn_size(x, 1));
+  nn_tensor result = nn_scaled_dot_product_attention(x, y, y, .is_causal = true);
+  nn_output("slope", nn_grad(nn_sum(nn_mul(result, x)), y));
+  expect_build_matches_reference(finish(), (Build){.cpu = _i < 2 ? "sm_75" : _i < 4 ? GPU : AVX2});
+}
+
+// Each query gives all its weight to one key. Rounding error in the scores' gradient would be magnified by the keys.
+START_TEST(a_saturated_softmax_passes_no_gradient_to_the_query) {
+  enum { LENGTH = 40, COUNT = LENGTH * WIDTH };
+  begin_function("run");
+  nn_tensor q = nn_input("q", NN_F32, LENGTH, WIDTH), k = nn_input("k", NN_F32, LENGTH, WIDTH);
+  nn_output("slope", nn_grad(nn_sum(nn_sin(nn_scaled_dot_product_attention(q, k, nn_cos(k)))), q));
+  const Program *program = finish();
+  float query[COUNT], key[COUNT], slope[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    query[i] = 3e4F * sinf((float)(i * i));
+    key[i] = 3e4F * cosf((float)(i * i * i));
+  }
+  Compiled *compiled = compiled_create(program, (Build){.cpu = _i ? GPU : AVX2});
+  compiled_call(compiled, program->functions.items[0], 0, (void *[]){query, key, slope});
+  for (int i = 0; i < COUNT; i++)
+    ck_assert_float_eq(slope[i], 0);
+  compiled_destroy(compiled);
 }
 
 void add_attention_tests(TCase *tests) {
-  tcase_add_loop_test(tests, blocks_give_the_same_result_and_two_derivatives, 0, COUNT_OF(cases));
-  tcase_add_test(tests, in_16_bits_they_differ_only_by_rounding);
-  tcase_add_loop_test(tests, compiled_blocks_match_the_reference, 0, 3);
+  tcase_add_loop_test(tests, it_gives_the_same_result_and_two_derivatives, 0, COUNT_OF(cases));
+  tcase_add_test(tests, in_16_bits_it_differs_only_by_rounding);
+  tcase_add_loop_test(tests, compiled_it_matches_the_reference, 0, 3 * COUNT_OF(cases));
+  tcase_add_loop_test(tests, wide_heads_match_the_reference, 0, 5);
+  tcase_add_loop_test(tests, a_saturated_softmax_passes_no_gradient_to_the_query, 0, 2);
 }

@@ -105,7 +105,7 @@ static bool compare(Op op, Type type, Scalar a, Scalar b) {
 static Scalar apply(const Primitive *primitive, const Scalar *in) {
   Op op = primitive->op;
   Type type = primitive->operands[0];
-  if (op == OP_CAST || op == OP_COPY || op == OP_AFTER)
+  if (op == OP_CAST || op == OP_COPY)
     return cast(in[0], type, primitive->result);
   if (op == OP_SELECT)
     return in[0].integer ? in[1] : in[2];

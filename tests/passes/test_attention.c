@@ -13,27 +13,39 @@ static const Program *layers_of_attention(int layers, int length, bool is_causal
   return end_model();
 }
 
-START_TEST(all_layers_together_need_less_than_one_square_of_scores) {
-  enum { LENGTH = 2048 };
-  const Program *program = layers_of_attention(3, LENGTH, _i % 2, _i % 2 ? 0.1 : 0);
-  int64_t bytes = scheduled_for(program, (Build){.cpu = _i < 2 ? AVX512 : GPU})->scratch_bytes;
-  ck_assert_int_lt(bytes, INT64_C(2) * LENGTH * LENGTH * sizeof(float));
+START_TEST(scratch_is_linear_in_the_length) {
+  Build build = {.cpu = _i < 2 ? AVX512 : GPU};
+  int64_t shorter = scheduled_for(layers_of_attention(3, 1024, _i % 2, _i % 2 ? 0.1 : 0), build)->scratch_bytes;
+  int64_t longer = scheduled_for(layers_of_attention(3, 8192, _i % 2, _i % 2 ? 0.1 : 0), build)->scratch_bytes;
+  ck_assert_int_le(longer, 9 * shorter);
 }
 
-START_TEST(a_causal_mask_skips_the_keys_that_a_block_cannot_see) {
+START_TEST(a_mask_that_is_computed_is_not_stored) {
+  enum { LENGTH = 2048, WINDOW = 100 };
+  begin_model();
+  nn_tensor x = SAMPLE("x", nn_batch(2), LENGTH, WIDTH), is_token = nn_gt(SAMPLE("tokens", nn_batch(2), 1, LENGTH), 0);
+  nn_tensor distance = nn_abs(nn_sub(nn_unsqueeze(nn_arange(LENGTH), 1), nn_arange(LENGTH)));
+  nn_tensor mask = nn_where(nn_lt(distance, WINDOW), is_token, nn_eq(distance, 2 * WINDOW));
+  nn_output("slope", nn_grad(nn_sum(nn_square(nn_scaled_dot_product_attention(x, x, x, .attn_mask = mask))), x));
+  ck_assert_int_lt(scheduled(end_model(), true)->scratch_bytes, (int64_t)LENGTH * LENGTH / 2);
+}
+
+START_TEST(hidden_scores_are_not_counted_as_work) {
   int64_t whole = count_product_flops(simplified(layers_of_attention(1, 1024, false, 0)));
-  ck_assert_int_eq(count_product_flops(simplified(layers_of_attention(1, 1024, true, 0))), whole * 9 / 16);
+  ck_assert_int_eq(count_product_flops(simplified(layers_of_attention(1, 1024, true, 0))), whole / 2048 * 1025);
 }
 
-// Two products, and four for the gradients; in blocks, the scores once more.
-START_TEST(only_long_sequences_are_cut_and_into_few_blocks) {
-  static const int lengths[] = {64, 255, 256, 512, 8192}, products[] = {6, 6, 4 * 7, 8 * 7, 8 * 7};
+// Otherwise it is two products, and four for the gradients.
+START_TEST(all_but_short_sequences_take_one_kernel_each_way) {
+  static const int lengths[] = {31, 32, 8192};
   const Routine *routine = scheduled(layers_of_attention(1, lengths[_i], true, 0), true);
-  ck_assert_int_eq(count_kernels(routine, FORM_PRODUCT), products[_i]);
+  ck_assert_int_eq(count_kernels(routine, FORM_ATTENTION), _i ? 2 : 0);
+  ck_assert_int_eq(count_kernels(routine, FORM_PRODUCT), _i ? 0 : 6);
 }
 
 void add_attention_tests(TCase *tests) {
-  tcase_add_loop_test(tests, all_layers_together_need_less_than_one_square_of_scores, 0, 4);
-  tcase_add_test(tests, a_causal_mask_skips_the_keys_that_a_block_cannot_see);
-  tcase_add_loop_test(tests, only_long_sequences_are_cut_and_into_few_blocks, 0, 5);
+  tcase_add_loop_test(tests, scratch_is_linear_in_the_length, 0, 4);
+  tcase_add_test(tests, a_mask_that_is_computed_is_not_stored);
+  tcase_add_test(tests, hidden_scores_are_not_counted_as_work);
+  tcase_add_loop_test(tests, all_but_short_sequences_take_one_kernel_each_way, 0, 3);
 }

@@ -1,6 +1,7 @@
 #include "support/examples.h"
 
 #include "autodiff/autodiff.h"
+#include "graph/attention.h"
 #include "support/graphs.h"
 
 enum { MAX_ROWS = 11, WIDTH = 37 };
@@ -42,11 +43,6 @@ static Node *choice(Graph *graph, Op comparison) {
 static Node *ternary(Graph *graph, Op op) {
   Node *a = matrix(graph), *b = matrix(graph);
   return build_ternary(graph, op, a, b, matrix(graph));
-}
-
-static Node *delayed(Graph *graph, Op op) {
-  Node *x = matrix(graph), *event = matrix(graph);
-  return build_binary(graph, OP_MUL, build_binary(graph, op, x, event), event);
 }
 
 static Node *given_slope(Graph *graph, Op op) {
@@ -163,6 +159,22 @@ static Node *scan_over_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, R
 static Node *scan_back_over_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, ROWS), true); }
 static Node *scan_back_in_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, 6, ROWS, 3), true); }
 
+// The rows are a stack of short sequences, with a learnt mask; or else one sequence, under a causal mask.
+static Node *attention_of(Graph *graph, bool is_causal) {
+  Node *in[ATTENTION_OPERANDS];
+  for (int i = QUERY; i <= VALUE; i++) {
+    int64_t width = i == VALUE ? 2 : 3;
+    in[i] = is_causal ? INPUT(graph, 1, ROWS, width) : INPUT(graph, ROWS, i == QUERY ? 2 : 3, width);
+  }
+  in[MASK] = is_causal ? build_number(graph, TYPE_BOOL, SHAPE(graph, 1, 1, 1), 1) : INPUT(graph, 1, 2, 3);
+  in[FACTORS] = is_causal ? build_number(graph, TYPE_F32, SHAPE(graph, 1, 1, 1), 1) : INPUT(graph, ROWS, 1, 3);
+  Attention attention = {.scale = 0.5, .precision = TYPE_F32, .is_causal = is_causal};
+  return build_attention(graph, OP_ATTENTION, in, attention, PART_OUTPUT);
+}
+
+static Node *attention_in_rows(Graph *graph) { return attention_of(graph, false); }
+static Node *attention_over_rows(Graph *graph) { return attention_of(graph, true); }
+
 static const struct {
   Node *(*build)(Graph *, Op);
   Op op;
@@ -186,7 +198,6 @@ static const struct {
     {binary, OP_RESCALE},
     {binary, OP_MIN},
     {binary, OP_MAX},
-    {delayed, OP_AFTER},
     {quotient, OP_DIV},
     {quotient_by_broadcast, OP_DIV},
     {power, OP_POW},
@@ -231,6 +242,8 @@ static Node *(*const others[])(Graph *) = {
     scan_over_rows,
     scan_back_over_rows,
     scan_back_in_rows,
+    attention_in_rows,
+    attention_over_rows,
 };
 
 const int example_count = COUNT_OF(with_op) + COUNT_OF(others);

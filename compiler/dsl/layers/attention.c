@@ -1,11 +1,25 @@
-// Attention: two products with a masked softmax between them.
-#include "dsl/layers/attention.h"
+// Attention: the primitive of graph/attention.h, or for short sequences two products with a masked softmax between them.
+#include "graph/attention.h"
 
+#include "dsl/compose.h"
 #include "dsl/ops/products.h"
 #include "dsl/ops/random.h"
 #include "dsl/precision.h"
 
 #include <math.h>
+
+enum {
+  MIN_FUSED_LENGTH = 32, // with fewer queries or keys, the scores take no more memory than the operands do
+  MAX_FUSED_WIDTH = 256, // a GPU's tile of such rows fills its shared memory
+};
+
+typedef struct {
+  Node *query, *key, *value; // [..., length, width]
+  Node *mask;                // or NULL
+  bool is_causal;
+  double scale, dropout_p;
+  const char *stream;
+} AttentionCall;
 
 static Node *sequence_of(nn_operand_ operand, const char *what) {
   Node *x = checked_float(node_of_tensor_operand(operand));
@@ -30,10 +44,10 @@ static double checked_scale(double factor, Node *query) {
   return factor;
 }
 
-Shape shape_of_scores(const Attention *attention) {
-  Shape shape = common_stack(attention->query, attention->key);
-  shape.dims[shape.rank++] = length_of(attention->query);
-  shape.dims[shape.rank++] = length_of(attention->key);
+static Shape scores_shape(const AttentionCall *call) {
+  Shape shape = common_stack(call->query, call->key);
+  shape.dims[shape.rank++] = length_of(call->query);
+  shape.dims[shape.rank++] = length_of(call->key);
   return shape;
 }
 
@@ -45,37 +59,73 @@ static void check_mask(const Node *mask, Shape scores) {
 }
 
 // Query i sees keys 0 to i.
-static Node *causal_mask(const Node *scores, int64_t first_query) {
+static Node *causal_mask(const Node *scores) {
   Shape square = shape_without(&scores->shape, bits_below(scores->shape.rank - 2));
-  Node *query = add(build_index_along(current_graph(), &square, 0), number(TYPE_I32, (double)first_query));
+  Node *query = build_index_along(current_graph(), &square, 0);
   return combine(OP_LE, build_index_along(current_graph(), &square, 1), query);
 }
 
 // Softmax magnifies the rounding of a large score, so in a 16-bit region only the gradient is rounded.
-static Node *masked_scores(const Attention *attention) {
-  Node *products = matrix_product(attention->query, transposed(attention->key));
-  Node *scores = scale(with_differential(products, as_activation(products)), attention->scale);
-  Node *mask = attention->is_causal ? causal_mask(scores, attention->first_query) : attention->mask;
+static Node *masked_scores(const AttentionCall *call) {
+  Node *products = matrix_product(call->query, transposed(call->key));
+  Node *scores = scale(with_differential(products, as_activation(products)), call->scale);
+  Node *mask = call->is_causal ? causal_mask(scores) : call->mask;
   if (!mask)
     return scores;
   return mask->type == TYPE_BOOL ? choose(mask, scores, real(-INFINITY)) : add(scores, mask);
 }
 
-Node *attention_weights(const Attention *attention) {
-  Node *scores = masked_scores(attention);
-  return softmax(scores, bit(scores->shape.rank - 1), attention->mask != NULL);
+static Node *attend_composed(const AttentionCall *call) {
+  Node *scores = masked_scores(call), *weights = softmax(scores, bit(scores->shape.rank - 1), call->mask != NULL);
+  return matrix_product(dropout(call->stream, weights, call->dropout_p), call->value);
 }
 
-static Node *attend_at_once(const Attention *attention) {
-  Node *weights = dropout(attention->stream, attention_weights(attention), attention->dropout_p);
-  return matrix_product(weights, attention->value);
+static bool has_fusible_rows(const Node *x) { return !is_batch(width_of(x)) && width_of(x).size <= MAX_FUSED_WIDTH; }
+
+static bool suits_primitive(const AttentionCall *call) {
+  return length_of(call->query).size >= MIN_FUSED_LENGTH && length_of(call->key).size >= MIN_FUSED_LENGTH &&
+         has_fusible_rows(call->query) && has_fusible_rows(call->value);
+}
+
+// With ones before its own dimensions.
+static Node *with_rank(Node *x, int rank) {
+  Shape shape = {.rank = rank};
+  for (int d = 0, own = x->shape.rank - rank; d < rank; d++, own++)
+    shape.dims[d] = own < 0 ? fixed_dim(1) : x->shape.dims[own];
+  return build_broadcast(current_graph(), x, &shape);
+}
+
+// Heads that share a key are a broadcast of it, which takes no memory.
+static Node *over_stack(Node *x, Shape stack) {
+  stack.dims[stack.rank++] = length_of(x);
+  stack.dims[stack.rank++] = width_of(x);
+  check_element_count(&stack);
+  return build_broadcast(current_graph(), as_factor(x), &stack);
+}
+
+static Node *attend_fused(const AttentionCall *call) {
+  Shape of_scores = common_stack(call->query, call->key), of_values = common_stack(call->query, call->value);
+  Shape scores = scores_shape(call), stack = broadcast_shapes(&of_scores, &of_values);
+  Node *in[ATTENTION_OPERANDS];
+  in[QUERY] = over_stack(call->query, stack);
+  in[KEY] = over_stack(call->key, stack);
+  in[VALUE] = over_stack(call->value, stack);
+  in[MASK] = with_rank(call->mask ? call->mask : number(TYPE_BOOL, 1), stack.rank + 2);
+  if (call->dropout_p > 0)
+    check_element_count(&scores); // each draw has a position
+  in[FACTORS] =
+      with_rank(call->dropout_p > 0 ? dropout_factors(call->stream, &scores, call->dropout_p) : real(1), stack.rank + 2);
+  Attention attention = {.scale = call->scale, .precision = in[QUERY]->type, .is_causal = call->is_causal};
+  Node *output = build_attention(current_graph(), OP_ATTENTION, in, attention, PART_OUTPUT);
+  check_element_count(&output->shape);
+  return output;
 }
 
 nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *operands, nn_attention_options_ options) {
   begin_call(site);
   Node *query = sequence_of(operands[0], "query"), *key = sequence_of(operands[1], "key");
   Node *value = sequence_of(operands[2], "value"), *given_mask = optional_node_of(options.attn_mask);
-  if (!same_dim(last_dim(query), last_dim(key)))
+  if (!same_dim(width_of(query), width_of(key)))
     REJECT("the query %s and the key %s must have one width", text_of(query), text_of(key));
   if (!same_dim(length_of(key), length_of(value)))
     REJECT("the key %s and the value %s must have one length", text_of(key), text_of(value));
@@ -85,7 +135,7 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
   if (options.dropout_p > 0 && !options.stream)
     REJECT(".dropout_p needs the name of a .stream to draw from");
 
-  Attention attention = {.query = query,
+  AttentionCall call = {.query = query,
                          .key = key,
                          .value = value,
                          .mask = given_mask,
@@ -94,6 +144,6 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
                          .dropout_p = options.dropout_p,
                          .stream = options.stream};
   if (given_mask)
-    check_mask(given_mask, shape_of_scores(&attention));
-  return end_call(as_activation(suits_blocks(&attention) ? attend_in_blocks(attention) : attend_at_once(&attention)));
+    check_mask(given_mask, scores_shape(&call));
+  return end_call(as_activation(suits_primitive(&call) ? attend_fused(&call) : attend_composed(&call)));
 }

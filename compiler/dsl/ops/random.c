@@ -46,18 +46,15 @@ nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) 
 // The 24 bits of a plain draw would miss a smaller probability by over a thousandth of it.
 #define RARE 0x1p-14
 
-Node *draw_for_dropout(const char *stream, const Shape *shape, double p) {
-  return draw_from_stream(fmin(p, 1 - p) < RARE ? OP_FINE_UNIFORM : OP_UNIFORM, stream, shape);
-}
-
 // A fine draw is fine only near 0, so that end stands for the rare outcome.
-Node *dropout_factors(Node *uniform, double p) {
+Node *dropout_factors(const char *stream, const Shape *shape, double p) {
+  Node *uniform = draw_from_stream(fmin(p, 1 - p) < RARE ? OP_FINE_UNIFORM : OP_UNIFORM, stream, shape);
   Node *is_kept = 1 - p < RARE ? combine(OP_LT, uniform, real(1 - p)) : combine(OP_LE, real(p), uniform);
   return scale(to_float(is_kept), p < 1 ? 1 / (1 - p) : 0);
 }
 
 Node *dropout(const char *stream, Node *x, double p) {
-  return p == 0 ? x : multiply(x, dropout_factors(draw_for_dropout(stream, &x->shape, p), p));
+  return p == 0 ? x : multiply(x, dropout_factors(stream, &x->shape, p));
 }
 
 nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {

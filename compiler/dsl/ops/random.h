@@ -11,9 +11,8 @@ Node *draw_initial_normal(const Shape *shape);
 // Zeroes each element with probability p, and scales up the others. Unless p is 0, this is a draw from the stream.
 Node *dropout(const char *stream, Node *x, double p);
 
-// Its two halves: the draw, and what that multiplies each element by.
-Node *draw_for_dropout(const char *stream, const Shape *shape, double p);
-Node *dropout_factors(Node *uniform, double p);
+// What that multiplies each element by.
+Node *dropout_factors(const char *stream, const Shape *shape, double p);
 
 // Takes the draws that serve only initial values out of the current function, numbers the others, and advances
 // their streams. This removes the function's dead nodes, so its other effects must be there already.

@@ -6,6 +6,7 @@
 
 #include "dsl/compose.h"
 #include "dsl/variables.h"
+#include "graph/attention.h"
 
 typedef struct {
   bool learns;       // it passes a gradient on to a parameter
@@ -52,6 +53,8 @@ static void trace_gradients(Facts *facts, const Node *loss) {
 static bool scales_gradient(const Facts *facts, const Node *x, int operand) {
   if (!facts[x->id].has_gradient)
     return false;
+  if (x->op == OP_ATTENTION)
+    return operand <= VALUE && facts[x->id].learns;
   if (x->op == OP_WITH_SLOPE)
     return operand == 2 && facts[x->operands[1]->id].learns;
   if (x->op == OP_DIV || x->op == OP_POW)
@@ -62,7 +65,7 @@ static bool scales_gradient(const Facts *facts, const Node *x, int operand) {
 // The slope is finite just where the result is, so exp(w + mask) is checked and the mask is not.
 static bool slope_follows_result(const Node *x) {
   return x->op == OP_EXP || x->op == OP_TANH || x->op == OP_SIGMOID || x->op == OP_ERF || x->op == OP_SIN ||
-         x->op == OP_COS;
+         x->op == OP_COS || x->op == OP_ATTENTION;
 }
 
 // The operand that may be infinite, but whose NaN makes the slope so; or NULL.

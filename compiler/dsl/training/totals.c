@@ -1,6 +1,7 @@
 // One pass classifies each node from its operands.
 #include "dsl/training/totals.h"
 
+#include "graph/attention.h"
 #include "autodiff/custom.h"
 #include "dsl/compose.h"
 #include "dsl/variables.h"
@@ -217,7 +218,8 @@ static bool mixes_rows(const Node *x) {
   bool scans_rows = x->op == OP_SCAN && is_batch(x->shape.dims[0]);
   bool picks_rows = (x->op == OP_GATHER && is_batch(x->operands[0]->shape.dims[picked_dim(x)])) ||
                     (x->op == OP_SCATTER_ADD && is_batch(x->shape.dims[picked_dim(x)]));
-  return scans_rows || picks_rows || count_batch_dims(x) > 1;
+  bool attends_to_rows = is_attention(x->op) && is_batch(length_of(x->operands[KEY]));
+  return scans_rows || picks_rows || attends_to_rows || count_batch_dims(x) > 1;
 }
 
 // Rows that are scaled by a sum over the batch add up to no sum of rows. An index that the row count shifts is no such

@@ -54,6 +54,9 @@ static const char *describe_plan(Arena *arena, Plan plan) {
 const char *describe_config(Arena *arena, const Kernel *kernel) {
   const KernelConfig *config = config_of(kernel);
   const char *text = describe_plan(arena, kernel->plan);
+  if (config->attention)
+    text = arena_format(arena, "%s, blocks of %d queries and %d keys", text, config->attention->queries,
+                        config->attention->keys);
   if (config->tile.rows)
     text = arena_format(arena, "%s, tiles of %d by %d", text, config->tile.rows, config->tile.columns);
   if (config->tile.rows > 1)
@@ -113,6 +116,11 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
   }
   if (kernel->form == FORM_PRODUCT)
     configure_product(c, kernel, config);
+  if (kernel->form == FORM_ATTENTION) {
+    AttentionBlocks blocks = choose_attention_blocks(c->processor, kernel);
+    config->attention = arena_copy(c->schedule->arena, &blocks, sizeof(blocks));
+    config->workspace_bytes = blocks.bytes;
+  }
   return final;
 }
 

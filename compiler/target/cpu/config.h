@@ -3,6 +3,7 @@
 #ifndef NNCC_TARGET_CPU_CONFIG_H
 #define NNCC_TARGET_CPU_CONFIG_H
 
+#include "target/cpu/attention_blocks.h"
 #include "target/cpu/sgemm.h"
 #include "target/cpu/tiling.h"
 
@@ -24,6 +25,7 @@ typedef struct {
   int fixed_parts;
   int64_t split_k_length;   // the length of the longest part, if it is the product's own sum that is split
   bool is_treated_as_large; // unroll and prefetch as for a large kernel, so that small random tests cover that code
+  const AttentionBlocks *attention;
 
   // The rest is for products.
   int product; // its number for -tune, or NO_PRODUCT

@@ -7,6 +7,8 @@
 //   bf16 pairs      outer products, with k and k + 1 in one instruction
 #include "target/cpu/plans.h"
 
+#include "schedule/attention.h"
+#include "target/cpu/attention_blocks.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/tiling.h"
 
@@ -92,6 +94,11 @@ static bool can_transpose(const Processor *processor, const Kernel *kernel, int 
 }
 
 void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
+  if (kernel->form == FORM_ATTENTION) {
+    int axis = attention_axes(kernel).queries;
+    PUSH(arena, *plans, (Plan){.vector_axis = axis, .operand_axis = axis, .cost = attention_cycles(processor, kernel)});
+    return;
+  }
   Bits vector_axes = vectorisable_axes(kernel);
   Bits dot_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
   for (int axis = NONE; axis < kernel->axis_count; axis++) {

@@ -5,10 +5,7 @@
 #include <math.h>
 
 enum {
-  MULTIPROCESSORS = 64,                   // cards have from 40 to 150
-  SCHEDULERS = 4,                         // in each
-  WARPS_AT_ONCE = 16,                     // for which each has registers
-  LONE_WARP_CYCLES = 3,                   // between instructions
+  WARPS_AT_ONCE = 16,                     // for which a multiprocessor has registers
   BLOCK_CYCLES = 200,                     // for which even an idle block keeps one of another kernel waiting
   FINAL_TOTAL_CYCLES = LAUNCH_CYCLES / 2, // the kernel that adds up the blocks' totals often needs a launch of its own
   SHARED_LATENCY = 30,

@@ -6,7 +6,11 @@
 #include "target/nvptx/mapping.h"
 
 enum {
-  LAUNCH_CYCLES = 6000, // from the start of one short kernel of a graph to the start of the next
+  LAUNCH_CYCLES = 6000,    // from the start of one short kernel of a graph to the start of the next
+  MULTIPROCESSORS = 64,    // cards have from 40 to 150
+  SCHEDULERS = 4,          // in each
+  LONE_WARP_CYCLES = 3,    // between instructions
+  TENSOR_CORE_SPEEDUP = 4, // over multiply-adds, on the slowest cards
   BARRIER_CYCLES = 40,
   GLOBAL_LATENCY = 300,
 };

@@ -2,6 +2,7 @@
 #include "target/nvptx/mapping.h"
 
 #include "codegen/emitter.h"
+#include "target/nvptx/attention_tiling.h"
 
 #include <math.h>
 
@@ -103,7 +104,7 @@ Mapping with_splits(const Kernel *kernel, const Mapping *mapping, int splits) {
 }
 
 bool needs_barrier(const Kernel *kernel, const Mapping *mapping) {
-  return mapping->depth || crosses_warps(mapping->group) ||
+  return mapping->depth || mapping->attention || crosses_warps(mapping->group) ||
          (has_store_at(kernel, LEVEL_TOTAL) && mapping->threads > WARP);
 }
 
@@ -121,6 +122,8 @@ static int64_t exchange_bytes(const Kernel *kernel, const Mapping *mapping) {
 }
 
 int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping) {
+  if (mapping->attention)
+    return mapping->attention->bytes;
   int64_t panels = mapping->depth ? round_bytes(mapping) * (mapping->has_tensor_cores ? 2 : 1) : 0;
   return needs_barrier(kernel, mapping) ? max_of(exchange_bytes(kernel, mapping), panels) : 0;
 }
@@ -131,6 +134,10 @@ const char *mapping_text(Arena *arena, const Mapping *mapping) {
     text = arena_format(arena, "%s in thread groups of %d", text, mapping->group.parts);
   if (mapping->splits > 1)
     text = arena_format(arena, "%s, split-K in %d parts", text, mapping->splits);
+  if (mapping->attention)
+    return arena_format(arena, "%s, tiles%s of %d x %d scores%s", text,
+                        mapping->has_tensor_cores ? " for tensor cores" : "", mapping->attention->rows,
+                        mapping->attention->columns, mapping->attention->stages > 1 ? ", double buffered" : "");
   if (mapping->depth)
     return arena_format(arena, "%s, tiled%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
                         panel_extent(&mapping->panels[PANEL_ROWS]), panel_extent(&mapping->panels[PANEL_COLUMNS]),

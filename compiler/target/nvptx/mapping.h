@@ -61,6 +61,8 @@ typedef struct {
 
 enum { PANEL_ROWS, PANEL_COLUMNS };
 
+typedef struct AttentionTiling AttentionTiling;
+
 typedef struct {
   int blocks, threads; // the threads are those of each block that take part
   ThreadGroup group;
@@ -75,6 +77,8 @@ typedef struct {
   int depth;       // 0 unless the product is tiled
   bool has_tensor_cores;
   Panel panels[2];
+  const AttentionTiling *attention;
+  bool needs_all_registers; // so a multiprocessor holds one block at a time
   double cycles;
 } Mapping;
 

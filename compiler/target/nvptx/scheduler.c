@@ -2,6 +2,7 @@
 // buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
 #include "schedule/horizontal_fusion.h"
 #include "schedule/split_k.h"
+#include "target/nvptx/attention_tiling.h"
 #include "target/nvptx/cost.h"
 
 #include <inttypes.h>
@@ -40,6 +41,10 @@ static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Ar
 
 static void list_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
   (void)processor;
+  if (kernel->form == FORM_ATTENTION) {
+    PUSH(arena, *plans, (Plan){.vector_axis = NONE, .operand_axis = NONE});
+    return;
+  }
   Bits vector_axes = kernel->form == FORM_LOOP ? loop_axes(kernel) : item_axes(kernel) & ~window_axes(kernel);
   Bits summed_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
   for (int axis = NONE; axis < kernel->axis_count; axis++) {
@@ -95,6 +100,14 @@ static bool is_faster_in_one_block(const Routine *routine, int groups) {
   return routine->steps.count <= MAX_PERSISTENT_KERNELS && cycles <= (groups + 1.0) * LAUNCH_CYCLES;
 }
 
+// Attention needs shared memory for its tiles, and several blocks for its roles.
+static bool can_be_persistent(const Schedule *schedule, const Routine *routine) {
+  FOR_EACH (step, routine->steps)
+    if (step.kernel->form == FORM_ATTENTION)
+      return false;
+  return is_function(schedule, routine);
+}
+
 static void mark_buffers(bool *marks, const AccessList *accesses) {
   FOR_EACH (access, *accesses)
     marks[access->buffer->id] = true;
@@ -107,7 +120,7 @@ static void choose_persistent_routines(Schedule *schedule) {
   FOR_EACH (routine, schedule->routines) {
     int groups = fuse_horizontally(schedule, routine);
     RoutineMapping mapping = {
-        is_function(schedule, routine) &&
+        can_be_persistent(schedule, routine) &&
         choose_whether(schedule->processor->chooser, UNTUNED, is_faster_in_one_block(routine, groups))};
     routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
     for (int k = 0; mapping.persistent && k < routine->steps.count; k++) {
@@ -127,7 +140,9 @@ static int64_t largest_buffer(const AccessList *accesses) {
 }
 
 static void check_size(const Kernel *kernel) {
-  int64_t most = max_of(count_points(kernel, outer_axes(kernel)), count_points(kernel, inner_axes(kernel)));
+  int64_t terms =
+      kernel->form == FORM_ATTENTION ? 1 : count_points(kernel, inner_axes(kernel)); // it never numbers them
+  int64_t most = max_of(count_points(kernel, outer_axes(kernel)), terms);
   most = max_of(most, max_of(largest_buffer(&kernel->reads), largest_buffer(&kernel->writes)));
   if (most > MAX_INDEX)
     fatal_at(kernel->stores.items[0].value->node->source,
@@ -163,7 +178,8 @@ static Split plan_split(const Kernel *kernel, const Mapping *mapping) {
 
 // Adds the kernel to the routine, and after it any final reduction that it needs.
 static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement) {
-  Mapping mapping = map_kernel(schedule->processor, kernel, placement);
+  Mapping mapping = kernel->form == FORM_ATTENTION ? map_attention(schedule->arena, schedule->processor, kernel)
+                                                   : map_kernel(schedule->processor, kernel, placement);
   kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
   kernel->plan.cost = mapping.cycles;
   PUSH(schedule->arena, routine->steps, kernel_step(kernel));

@@ -146,11 +146,9 @@ static Branch begin_blocks(Ir *ir, int64_t *taken, int64_t count, LLVMValueRef *
 }
 
 static int count_blocks_at_once(const LaunchWork *work) {
-  FOR_EACH (bundle, work->bundles) {
-    const Panel *panels = mapping_of(bundle.kernel)->panels;
-    if (panels[PANEL_ROWS].count * panels[PANEL_COLUMNS].count == MAX_STRIP * MAX_STRIP)
+  FOR_EACH (bundle, work->bundles)
+    if (mapping_of(bundle.kernel)->needs_all_registers)
       return 1;
-  }
   return USUAL_BLOCKS_AT_ONCE;
 }
 

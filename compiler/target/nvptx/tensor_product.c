@@ -2,30 +2,9 @@
 // Each lies as its operand does, since ldmatrix can transpose. From sm_80 on, cp.async fills them without using
 // registers.
 #include "target/nvptx/panels.h"
+#include "target/nvptx/tensor_cores.h"
 
-enum {
-  SIDE = FRAGMENT_TERMS / 2, // of the square matrices that ldmatrix moves
-  MATRICES = 4,              // at a time
-  LEAST_ASYNC_BYTES = 4,
-};
-
-// Instructions
-
-static LLVMValueRef shared_address(Ir *ir, LLVMValueRef pointer) {
-  return LLVMBuildPtrToInt(ir->builder, pointer, ir->i32, "");
-}
-
-static LLVMTypeRef four_of(Ir *ir, LLVMTypeRef type) {
-  return LLVMStructTypeInContext(ir->context, (LLVMTypeRef[]){type, type, type, type}, 4, false);
-}
-
-// With zeros in place of what does not exist. The source is then not read, but should still be an address.
-static void copy_async(Ir *ir, LLVMValueRef to, LLVMValueRef from, LLVMValueRef bytes_read, int bytes) {
-  const char *text = arena_format(ir->arena, "cp.async.%s.shared.global [$0], [$1], %d, $2;",
-                                  bytes == PIECE_BYTES ? "cg" : "ca", bytes);
-  LLVMValueRef operands[] = {shared_address(ir, to), LLVMBuildPtrToInt(ir->builder, from, ir->i64, ""), bytes_read};
-  ir_assembly(ir, ir->none, text, "r,l,r,~{memory}", ASSEMBLY_PINNED, COUNT_OF(operands), operands);
-}
+// Fragments
 
 // Sixteen elements of the span by sixteen terms, as four matrices: first along the span, and then along the terms.
 static void load_fragment(const Worker *w, const SharedPanel *shared, Cell corner, LLVMValueRef *matrices) {
@@ -37,32 +16,7 @@ static void load_fragment(const Worker *w, const SharedPanel *shared, Cell corne
                index_add(ir, corner.term, index_times(ir, index_over(ir, matrix, 2), SIDE))};
   LLVMValueRef *across_lines = by_terms ? &cell.along : &cell.term;
   *across_lines = index_add(ir, *across_lines, line);
-  const char *text = arena_format(ir->arena, "ldmatrix.sync.aligned.m8n8.x4%s.shared.b16 {$0, $1, $2, $3}, [$4];",
-                                  by_terms ? "" : ".trans");
-  LLVMValueRef address = shared_address(ir, cell_address(w, shared, cell));
-  LLVMValueRef loaded =
-      ir_assembly(ir, four_of(ir, ir->i32), text, "=r,=r,=r,=r,r,~{memory}", ASSEMBLY_PINNED, 1, &address);
-  for (unsigned i = 0; i < MATRICES; i++)
-    matrices[i] = LLVMBuildExtractValue(ir->builder, loaded, i, "");
-}
-
-// Adds to 16 x 8 sums, of which each thread has two rows and two columns. `operands` has room for those after the
-// registers of A and then of B.
-static void multiply_add(const Worker *w, const Tile *tile, int row, int column, LLVMValueRef *operands, int count) {
-  static const char *const shapes[][2] = {{"m16n8k8", "{$4, $5}, {$6}, {$7, $8, $9, $10}"},
-                                          {"m16n8k16", "{$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}"}};
-  Ir *ir = w->e->ir;
-  bool is_deep = count > MATRICES;
-  for (int i = 0; i < 4; i++)
-    operands[count + i] = ir_read_local(ir, tile->sums[row + i / 2][column + i % 2]);
-  const char *type = type_name(factor_type(w->e->kernel));
-  const char *text = arena_format(ir->arena, "mma.sync.aligned.%s.row.col.f32.%s.%s.f32 {$0, $1, $2, $3}, %s;",
-                                  shapes[is_deep][0], type, type, shapes[is_deep][1]);
-  const char *constraints = is_deep ? "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f" : "=f,=f,=f,=f,r,r,r,f,f,f,f";
-  LLVMValueRef sums = ir_assembly(ir, four_of(ir, ir->f32), text, constraints, ASSEMBLY_PINNED, count + 4, operands);
-  for (int i = 0; i < 4; i++)
-    LLVMBuildStore(ir->builder, LLVMBuildExtractValue(ir->builder, sums, (unsigned)i, ""),
-                   tile->sums[row + i / 2][column + i % 2]);
+  load_matrices(ir, cell_address(w, shared, cell), !by_terms, matrices);
 }
 
 // Rounds
@@ -72,13 +26,10 @@ static bool is_ampere(const Worker *w) { return gpu_of(w->e->processor)->capabil
 // `b` is one half of a fragment.
 static void multiply_fragments(const Worker *w, const Tile *tile, int row, int column, const LLVMValueRef *a,
                                const LLVMValueRef *b) {
-  enum { MOST_OPERANDS = 10 };
-  if (is_ampere(w)) {
-    multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[0], a[1], a[2], a[3], b[0], b[2]}, 6);
-    return;
-  }
-  multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[0], a[1], b[0]}, 3);
-  multiply_add(w, tile, row, column, (LLVMValueRef[MOST_OPERANDS]){a[2], a[3], b[2]}, 3);
+  LLVMValueRef sums[] = {tile->sums[row][column], tile->sums[row][column + 1], tile->sums[row + 1][column],
+                         tile->sums[row + 1][column + 1]};
+  multiply_on_tensor_cores(w->e->ir, gpu_of(w->e->processor), factor_type(w->e->kernel), a,
+                           (LLVMValueRef[]){b[0], b[2]}, sums);
 }
 
 static void multiply_panels(const Worker *w, const SharedPanel *operands, const Tile *tile) {
@@ -141,7 +92,7 @@ static void end_fetches(const Worker *w, const SharedPanel *operands) {
       end_if(ir, needed);
     }
   if (is_ampere(w))
-    ir_assembly(ir, ir->none, "cp.async.wait_all;", "~{memory}", ASSEMBLY_PINNED, 0, NULL);
+    wait_for_copies(ir);
   wait_for_block(ir);
 }
 

@@ -75,7 +75,6 @@ static Mapping describe_matrices(const Kernel *kernel, bool has_tensor_cores) {
 enum {
   FETCH_INSTRUCTIONS = 4,       // for a fetch's address and bounds check
   FETCH_DIGIT_INSTRUCTIONS = 4, // for each index that changes from round to round
-  TENSOR_CORE_SPEEDUP = 4,      // over multiply-adds, on the slowest cards
   VECTOR_READ_REQUESTS = 2,     // for a warp's 16-byte reads of shared memory, which its threads partly share
   LDMATRIX_REQUESTS = 4,
   RESULT_INSTRUCTIONS = 2, // to locate an element for the epilogue
@@ -162,6 +161,7 @@ static void try_depths(Candidates *candidates, const KernelCounts *counts, Mappi
       (elements > VECTOR_LANES * VECTOR_LANES && spacing < BLOCK_THREADS) ||
       elements * counts->finish.operations > MAX_FINISH_OPERATIONS)
     return;
+  mapping->needs_all_registers = elements == MAX_STRIP * MAX_STRIP;
   mapping->group = (ThreadGroup){BLOCK_THREADS / spacing, spacing};
   mapping->blocks = (int)(mapping->items.total * count_tiles(rows) * count_tiles(columns));
   mapping->depth = mapping->has_tensor_cores ? FRAGMENT_TERMS * mapping->group.parts : MIN_DEPTH;

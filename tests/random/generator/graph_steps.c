@@ -1,6 +1,7 @@
 // The ways in which a random graph grows. Operands stay inside the domain of each function.
 #include "autodiff/autodiff.h"
 #include "graph.h"
+#include "graph/attention.h"
 
 static Node *as_float(Generator *g, Node *x) { return tamed(g, build_cast(g->graph, x, TYPE_F32)); }
 static Node *as_number(Generator *g, Node *x) { return x->type == TYPE_BOOL ? as_float(g, x) : x; }
@@ -61,8 +62,6 @@ static Node *quotient_step(Generator *g, Node *x) {
 static Node *ternary_step(Generator *g, Node *x) {
   x = as_float(g, x);
   Node *b = partner(g, x);
-  if (one_in(g, 5))
-    return build_binary(g->graph, OP_AFTER, x, b);
   Node *c = partner(g, x);
   return build_ternary(g->graph, ONE_OF(g, Op, OP_FMA, OP_FMA, OP_WITH_SLOPE), x, b, c);
 }
@@ -226,6 +225,43 @@ static Node *scan_step(Generator *g, Node *b) {
   return build_scan(g->graph, a, b, one_in(g, 2));
 }
 
+static Shape resized(Shape shape, int place, Dim dim) {
+  shape.dims[place] = dim;
+  return shape;
+}
+
+// Each of its dimensions is that of the scores, or 1.
+static Node *score_operand(Generator *g, Type type, Shape scores, double neutral) {
+  for (int d = 0; d < scores.rank; d++)
+    scores.dims[d] = one_in(g, 3) ? fixed_dim(1) : scores.dims[d];
+  if (one_in(g, 3))
+    return build_number(g->graph, type, &scores, neutral);
+  Node *x = value_like(g, TYPE_F32, &scores);
+  return type == TYPE_BOOL ? with_number(g->graph, OP_LT, x, 1) : within_one(g, x);
+}
+
+static Node *attention_step(Generator *g, Node *x) {
+  enum { WIDEST = 256 };
+  int last = x->shape.rank - 1;
+  if (last < 1 || is_batch(width_of(x)) || width_of(x).size > WIDEST)
+    return NULL;
+  Shape keys = one_in(g, 2) ? x->shape : resized(x->shape, last - 1, any_dim(g));
+  Shape values = one_in(g, 2) ? keys : resized(keys, last, fixed_dim(min_of(any_fixed_dim(g).size, WIDEST)));
+  Shape scores = resized(x->shape, last, keys.dims[last - 1]), output = resized(x->shape, last, values.dims[last]);
+  if (!fits(g, &keys) || !fits(g, &values) || !fits(g, &scores) || !fits(g, &output))
+    return NULL;
+  Attention attention = {.scale = 1 / (double)width_of(x).size, .precision = one_in(g, 4) ? TYPE_F32 : g->half};
+  attention.is_causal = one_in(g, 2);
+  Node *in[ATTENTION_OPERANDS] = {within_one(g, as_float(g, x))};
+  in[KEY] = value_like(g, TYPE_F32, &keys);
+  in[VALUE] = value_like(g, TYPE_F32, &values);
+  for (int i = QUERY; i <= VALUE; i++)
+    in[i] = build_cast(g->graph, in[i], attention.precision);
+  in[MASK] = one_in(g, 2) ? score_operand(g, TYPE_BOOL, scores, 1) : score_operand(g, TYPE_F32, scores, 0);
+  in[FACTORS] = score_operand(g, TYPE_F32, scores, 1);
+  return build_attention(g->graph, OP_ATTENTION, in, attention, PART_OUTPUT);
+}
+
 // Gradients
 
 static Node *scalar_from(Generator *g, Node *x) {
@@ -274,6 +310,7 @@ Step *any_step(Generator *g) {
       {argmax_step, {1, 1}},      {product_step, {9, 16}},     {convolution_step, {5, 10}},
       {concat_step, {3, 1}},      {gather_step, {3, 1}},       {scatter_step, {2, 1}},
       {scan_step, {2, 1}},        {gradient_step, {6, 8}},     {second_derivative_step, {1, 0}},
+      {attention_step, {4, 4}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));

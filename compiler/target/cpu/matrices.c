@@ -1,0 +1,140 @@
+#include "target/cpu/matrices.h"
+
+#include "codegen/arithmetic.h"
+#include "target/cpu/shuffles.h"
+
+enum { MAX_TILE_VECTORS = 4 };
+
+static LLVMValueRef element_address(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column) {
+  LLVMValueRef offset = index_add(e->ir, index_times(e->ir, row, matrix.columns), column);
+  return LLVMBuildGEP2(e->ir->builder, e->ir->f32, matrix.start, &offset, 1, "");
+}
+
+Matrix from_row(Emitter *e, Matrix matrix, LLVMValueRef row) {
+  return (Matrix){element_address(e, matrix, row, ir_index(e->ir, 0)), matrix.columns};
+}
+
+LLVMValueRef load_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, int lanes) {
+  LLVMValueRef load =
+      LLVMBuildLoad2(e->ir->builder, ir_vector(e->ir->f32, lanes), element_address(e, matrix, row, column), "");
+  LLVMSetAlignment(load, sizeof(float));
+  return load;
+}
+
+void store_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, LLVMValueRef vector) {
+  LLVMSetAlignment(LLVMBuildStore(e->ir->builder, vector, element_address(e, matrix, row, column)), sizeof(float));
+}
+
+void fill_rows(Emitter *e, Matrix matrix, LLVMValueRef rows, double value) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes;
+  Loop loop = begin_loop(ir, ir_index(ir, 0), index_times(ir, rows, matrix.columns), lanes);
+  store_vector(e, matrix, ir_index(ir, 0), loop.index, ir_splat(ir, LLVMConstReal(ir->f32, value), lanes));
+  end_loop(ir, &loop);
+}
+
+// Packing
+
+static void copy_rows(Emitter *e, TensorRows tensor, Matrix matrix, bool packs) {
+  Ir *ir = e->ir;
+  int lanes = axis_lanes(e, tensor.column_axis);
+  int64_t columns = axis_size(e->kernel, tensor.column_axis);
+  Loop rows = begin_loop(ir, tensor.rows.begin, tensor.rows.end, 1);
+  LLVMValueRef row = subtract(ir, rows.index, tensor.rows.begin);
+  for (int64_t column = 0; column < columns; column += lanes) {
+    Point point = vector_at(e, tensor.point, tensor.column_axis, column, columns - column);
+    point.index[tensor.row_axis] = rows.index;
+    if (packs)
+      store_vector(e, matrix, row, ir_index(ir, column),
+                   ir_splat(ir, emit_load(e, &point, tensor.access, NULL), lanes));
+    else
+      emit_store(e, &point, tensor.access, NULL, load_vector(e, matrix, row, ir_index(ir, column), lanes));
+  }
+  end_loop(ir, &rows);
+}
+
+void pack_rows(Emitter *e, TensorRows from, Matrix to) { copy_rows(e, from, to, true); }
+void unpack_rows(Emitter *e, Matrix from, TensorRows to) { copy_rows(e, to, from, false); }
+
+void transpose_matrix(Emitter *e, Matrix from, Matrix to) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes;
+  Loop rows = begin_loop(ir, ir_index(ir, 0), ir_index(ir, to.columns), lanes);
+  Loop columns = begin_loop(ir, ir_index(ir, 0), ir_index(ir, from.columns), lanes);
+  LLVMValueRef square[MAX_LANES];
+  for (int i = 0; i < lanes; i++)
+    square[i] = load_vector(e, from, index_plus(ir, rows.index, i), columns.index, lanes);
+  transpose_vectors(e, square, lanes);
+  for (int i = 0; i < lanes; i++)
+    store_vector(e, to, index_plus(ir, columns.index, i), rows.index, square[i]);
+  end_loop(ir, &columns);
+  end_loop(ir, &rows);
+}
+
+// Products
+
+typedef struct {
+  LLVMValueRef row, column; // of its corner
+  int rows, vectors;
+  LLVMValueRef sums[ROW_UNIT][MAX_TILE_VECTORS];
+} RegisterTile;
+
+static void add_outer_product(Emitter *e, const MatrixProduct *p, const RegisterTile *tile, LLVMValueRef term) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes;
+  LLVMValueRef right[MAX_TILE_VECTORS];
+  for (int v = 0; v < tile->vectors; v++)
+    right[v] = load_vector(e, p->b, term, index_plus(ir, tile->column, (int64_t)v * lanes), lanes);
+  for (int r = 0; r < tile->rows; r++) {
+    LLVMValueRef row = index_plus(ir, tile->row, r);
+    LLVMValueRef left = p->transposes_a ? load_vector(e, p->a, term, row, 1) : load_vector(e, p->a, row, term, 1);
+    for (int v = 0; v < tile->vectors; v++)
+      LLVMBuildStore(ir->builder, multiply_add(ir, left, right[v], ir_read_local(ir, tile->sums[r][v])),
+                     tile->sums[r][v]);
+  }
+}
+
+static void store_tile(Emitter *e, const MatrixProduct *p, const RegisterTile *tile) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes;
+  for (int r = 0; r < tile->rows; r++)
+    for (int v = 0; v < tile->vectors; v++) {
+      LLVMValueRef row = index_plus(ir, tile->row, r), column = index_plus(ir, tile->column, (int64_t)v * lanes);
+      LLVMValueRef sum = ir_read_local(ir, tile->sums[r][v]), old = load_vector(e, p->c, row, column, lanes);
+      sum = p->scale ? multiply(ir, sum, p->scale) : sum;
+      if (p->mode == ACCUMULATE)
+        sum = add(ir, old, sum);
+      if (p->mode == RESCALE)
+        sum = multiply_add(ir, old, load_vector(e, p->kept, ir_index(ir, 0), column, lanes), sum);
+      store_vector(e, p->c, row, column, sum);
+    }
+}
+
+// The sums take half of the registers.
+static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers / 2;
+  RegisterTile tile = {.rows = vectors * ROW_UNIT <= sums ? ROW_UNIT : ROW_UNIT / 2, .vectors = vectors};
+  Loop columns = begin_loop(ir, ir_index(ir, first * lanes), ir_index(ir, end * lanes), (int64_t)vectors * lanes);
+  Loop rows = begin_loop(ir, ir_index(ir, 0), p->rows, tile.rows);
+  tile.row = rows.index;
+  tile.column = columns.index;
+  for (int r = 0; r < tile.rows; r++)
+    for (int v = 0; v < vectors; v++)
+      tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, lanes));
+  Loop terms = begin_loop(ir, ir_index(ir, 0), p->depth, 1);
+  add_outer_product(e, p, &tile, terms.index);
+  end_loop(ir, &terms);
+  store_tile(e, p, &tile);
+  end_loop(ir, &rows);
+  end_loop(ir, &columns);
+}
+
+void multiply_matrices(Emitter *e, MatrixProduct product) {
+  int widest = (int)min_of(cpu_of(e->processor)->registers / ROW_UNIT, MAX_TILE_VECTORS);
+  int64_t vectors = product.c.columns / e->processor->lanes, whole = vectors / widest * widest;
+  if (whole)
+    multiply_columns(e, &product, 0, whole, widest);
+  if (whole < vectors)
+    multiply_columns(e, &product, whole, vectors, (int)(vectors - whole));
+}

@@ -1,0 +1,47 @@
+// Dense f32 matrices in a thread's workspace, for kernels that chain several small products.
+#ifndef NNCC_TARGET_CPU_MATRICES_H
+#define NNCC_TARGET_CPU_MATRICES_H
+
+#include "target/cpu/loops.h"
+
+enum { ROW_UNIT = 8 }; // a product computes a multiple of so many rows, and a matrix has room for them
+
+// Rows are whole vectors. What lies in the padding never reaches another element.
+typedef struct {
+  LLVMValueRef start;
+  int64_t columns; // with padding, and so the distance between rows
+} Matrix;
+
+Matrix from_row(Emitter *e, Matrix matrix, LLVMValueRef row);
+LLVMValueRef load_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, int lanes);
+void store_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, LLVMValueRef vector);
+void fill_rows(Emitter *e, Matrix matrix, LLVMValueRef rows, double value);
+
+// Some rows of a tensor, at a point that gives its other indices. The first of them is the matrix's row 0.
+typedef struct {
+  const Access *access;
+  const Point *point;
+  int row_axis, column_axis;
+  Range rows;
+} TensorRows;
+
+void pack_rows(Emitter *e, TensorRows from, Matrix to);
+void unpack_rows(Emitter *e, Matrix from, TensorRows to);
+
+// `from` has as many rows as `to` has columns.
+void transpose_matrix(Emitter *e, Matrix from, Matrix to);
+
+// c = c * kept + a b * scale
+typedef struct {
+  Matrix a, b, c;
+  bool transposes_a;
+  LLVMValueRef rows, depth; // of c, and of the sum
+  LLVMValueRef scale;       // or NULL for 1
+  enum { OVERWRITE, ACCUMULATE, RESCALE } mode;
+  Matrix kept; // for RESCALE: a row with a factor for each column
+} MatrixProduct;
+
+// Each element's terms are added in order, whatever the tile.
+void multiply_matrices(Emitter *e, MatrixProduct product);
+
+#endif
