@@ -33,7 +33,7 @@ typedef enum {
   FLAG(INCLUDE,   "I",              ATTACHABLE, " FOLDER",    "look for the model's headers in FOLDER") \
   FLAG(DEPFILE,   "depfile",        REQUIRED,   " FILE",      "list what the output depends on in FILE (.d), for Make or Ninja") \
   FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
-  FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_90") \
+  FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \

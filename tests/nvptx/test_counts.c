@@ -43,7 +43,7 @@ START_TEST(the_gradient_of_a_filter_is_summed_by_many_blocks) {
 }
 
 START_TEST(a_product_that_fills_the_card_is_not_split) {
-  write_model("nn_output(\"y\", nn_linear(\"fc\", nn_input(\"x\", NN_F32, nn_batch(1024), 2048), 1024));");
+  write_model("nn_output(\"y\", nn_linear(\"fc\", nn_input(\"x\", NN_F32, nn_batch(8192), 2048), 1024));");
   ck_assert_ptr_null(strstr(schedule(), "split-K"));
 }
 

@@ -64,9 +64,9 @@ START_TEST(the_best_code_that_the_card_runs_is_chosen) {
   static const struct {
     int capability;
     const char *code;
-  } cards[] = {{75, "sm_75"}, {89, "sm_80"}, {120, "sm_90"}};
+  } cards[] = {{75, "sm_75"}, {80, "sm_80"}, {87, "sm_86"}, {89, "sm_89"}, {120, "sm_90"}};
   write_layers(8);
-  MUST_RUN(TO_GPU, "m.c", "-mcpu", "sm_75,sm_90,sm_80");
+  MUST_RUN(TO_GPU, "m.c", "-mcpu", "sm_75,sm_89,sm_90,sm_80,sm_86");
   for (int i = 0; i < COUNT_OF(cards); i++) {
     nncc_sim_get_settings()->capability = cards[i].capability;
     nncc_model *model = NULL;
@@ -80,7 +80,7 @@ START_TEST(a_processor_of_the_other_target_is_refused) {
   write_layers(8);
   Outcome outcome = RUN(TO_GPU, "m.c", "-mcpu", "x86-64-v3");
   ck_assert_int_eq(outcome.status, 1);
-  expect_contains(outcome.err, "unknown GPU 'x86-64-v3'; expected sm_75, sm_80 or sm_90");
+  expect_contains(outcome.err, "unknown GPU 'x86-64-v3'; expected sm_75, sm_80, sm_86, sm_89 or sm_90");
   expect_contains(RUN(NNCC, "m.c", "-mcpu", "sm_80").err, "sm_80 is a GPU; add -target nvptx");
 }
 

@@ -87,18 +87,18 @@ static bool fits(const Gpu *gpu, const Kernel *kernel, const AttentionTiling *t)
          (!score_operand(kernel, FACTORS) || t->columns <= MAX_DRAWN_COLUMNS);
 }
 
-static double count_cycles(const Kernel *kernel, const AttentionTiling *t) {
+static double count_cycles(const Gpu *gpu, const Kernel *kernel, const AttentionTiling *t) {
   AttentionAxes axes = attention_axes(kernel);
   double cycles = 0, matrices = (double)count_points(kernel, axes.stack);
   for (const AttentionRole *role = t->roles; role < t->roles + t->role_count; role++) {
     double terms = (padded_width(kernel, 0) + padded_width(kernel, 1)) * (is_attention_gradient(kernel) ? 2 : 1);
     double warp = (double)t->columns * WARP_ROWS / WARP *
-                  (terms / (t->type == TYPE_F32 ? 1 : TENSOR_CORE_SPEEDUP) + SOFTMAX_CYCLES);
-    double loading = (double)t->stage_bytes / LOADED_BYTES_PER_CYCLE + (t->stages == 1 ? GLOBAL_LATENCY : 0);
+                  (terms / (t->type == TYPE_F32 ? 1 : tensor_core_speedup(gpu)) + SOFTMAX_CYCLES);
+    double loading = (double)t->stage_bytes / LOADED_BYTES_PER_CYCLE + (t->stages == 1 ? gpu->global_latency : 0);
     double round =
         BARRIER_CYCLES + loading + warp * fmax((double)t->rows / WARP_ROWS / SCHEDULERS, LONE_WARP_CYCLES / 2.0);
     double rounds = (double)divide_up(axis_size(kernel, role->owns_keys ? axes.queries : axes.keys), t->columns);
-    cycles += (GLOBAL_LATENCY + rounds * round) * fmax(matrices * (double)role->tiles / MULTIPROCESSORS, 1);
+    cycles += (gpu->global_latency + rounds * round) * fmax(matrices * (double)role->tiles / gpu->multiprocessors, 1);
   }
   return cycles;
 }
@@ -114,7 +114,7 @@ Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *ke
         assign_roles(kernel, &t, way / 2);
         lay_out_tiles(kernel, &t);
         PUSH(arena, tilings, t);
-        PUSH(arena, costs, fits(gpu, kernel, &t) ? count_cycles(kernel, &t) : INFINITY);
+        PUSH(arena, costs, fits(gpu, kernel, &t) ? count_cycles(gpu, kernel, &t) : INFINITY);
       }
   int chosen = choose_among(processor->chooser, UNTUNED, costs.count, costs.items);
   const AttentionTiling *t = &tilings.items[chosen];

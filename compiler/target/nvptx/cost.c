@@ -5,9 +5,8 @@
 #include <math.h>
 
 enum {
-  WARPS_AT_ONCE = 16,                     // for which a multiprocessor has registers
-  BLOCK_CYCLES = 200,                     // for which even an idle block keeps one of another kernel waiting
-  FINAL_TOTAL_CYCLES = LAUNCH_CYCLES / 2, // the kernel that adds up the blocks' totals often needs a launch of its own
+  WARPS_AT_ONCE = 16, // for which a multiprocessor has registers
+  BLOCK_CYCLES = 200, // for which even an idle block keeps one of another kernel waiting
   SHARED_LATENCY = 30,
   SHUFFLE_LATENCY = 30,
   LINE_BYTES = 128, // of the cache, and across the banks of shared memory
@@ -19,17 +18,19 @@ enum {
   EXCHANGE_INSTRUCTIONS = 4, // to find a warp's slots in shared memory
 };
 
-static const double ACCESS_INSTRUCTIONS = 1.5; // a load or store, and half of the time its address
-static const double NEXT_SECTOR_CYCLES = 0.5;  // for a further sector of the same cache line
-static const double POLL_REQUESTS = 2.5;       // for a warp to read an index in each lane, and vote
-static const double PIPELINED_CYCLES = 1.5;    // between a lone warp's independent multiply-adds
+static const double ACCESS_INSTRUCTIONS = 1.5;  // a load or store, and half of the time its address
+static const double NEXT_SECTOR_CYCLES = 0.5;   // for a further sector of the same cache line
+static const double POLL_REQUESTS = 2.5;        // for a warp to read an index in each lane, and vote
+static const double PIPELINED_CYCLES = 1.5;     // between a lone warp's independent multiply-adds
+static const double FINAL_TOTAL_LAUNCHES = 0.5; // the kernel that adds up the blocks' totals often needs its own
 
 // Split-K gains less than it seems to, since the other kernels of the horizontal group would have filled some of the
 // idle multiprocessors.
 static const double SPLIT_K_MARGIN = 1.3;
 
-KernelCounts count_kernel_work(Arena *arena, const Kernel *kernel, Placement placement) {
-  KernelCounts counts = {.kernel = kernel,
+KernelCounts count_kernel_work(Arena *arena, const Gpu *gpu, const Kernel *kernel, Placement placement) {
+  KernelCounts counts = {.gpu = gpu,
+                         .kernel = kernel,
                          .persistent = placement == PERSISTENT_BLOCK,
                          .may_split = placement == MANY_BLOCKS && kernel->axis_count < MAX_LABELS &&
                                       term_axes(kernel) && can_split_sums(kernel),
@@ -192,7 +193,7 @@ Work item_work(const KernelCounts *counts, const Mapping *mapping) {
   place_warp(&warp, mapping);
   Strip terms = mapping->strips[STRIP_TERMS], columns = mapping->strips[STRIP_COLUMNS];
   int rows = mapping->strips[STRIP_ROWS].count, parts = mapping->group.parts;
-  double latency = counts->persistent ? SHARED_LATENCY : GLOBAL_LATENCY;
+  double latency = counts->persistent ? SHARED_LATENCY : counts->gpu->global_latency;
   Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1), .stalls = latency};
 
   if (term_axes(kernel)) {
@@ -213,7 +214,8 @@ Work item_work(const KernelCounts *counts, const Mapping *mapping) {
 
 // The indices are taken to be spread evenly among the owners.
 Work warp_scatter_work(const KernelCounts *counts, const Mapping *mapping) {
-  double latency = counts->persistent ? SHARED_LATENCY : GLOBAL_LATENCY, terms = (double)mapping->terms.total;
+  double latency = counts->persistent ? SHARED_LATENCY : counts->gpu->global_latency,
+         terms = (double)mapping->terms.total;
   double placing = DIGIT_INSTRUCTIONS * (mapping->terms.count + 2);
   Work work = {.instructions = DIGIT_INSTRUCTIONS * (mapping->items.count + 1)};
   add_work(&work, (Work){.instructions = placing, .requests = POLL_REQUESTS, .stalls = latency}, ceil(terms / WARP));
@@ -228,25 +230,28 @@ Work warp_scatter_work(const KernelCounts *counts, const Mapping *mapping) {
 }
 
 static double count_cycles(const KernelCounts *counts, const Mapping *mapping, Work work) {
-  int64_t warps = divide_up(mapping->blocks, counts->persistent ? 1 : MULTIPROCESSORS) * (mapping->threads / WARP);
+  int64_t warps =
+      divide_up(mapping->blocks, counts->persistent ? 1 : counts->gpu->multiprocessors) * (mapping->threads / WARP);
   double alone = LONE_WARP_CYCLES * work.instructions + PIPELINED_CYCLES * work.pipelined + work.requests + work.stalls;
   double crowded = (double)warps * fmax((work.instructions + work.pipelined) / SCHEDULERS, work.requests);
   double cycles = hypot(alone * (double)divide_up(warps, WARPS_AT_ONCE), crowded); // they overlap, though never wholly
-  return cycles + (double)mapping->blocks * BLOCK_CYCLES / MULTIPROCESSORS;
+  return cycles + (double)mapping->blocks * BLOCK_CYCLES / counts->gpu->multiprocessors;
 }
 
 // Split-K's partial sums go to memory and back, in one more launch.
-static double with_final_reduction(const Kernel *kernel, const Mapping *mapping, double cycles) {
+static double with_final_reduction(const KernelCounts *counts, const Mapping *mapping, double cycles) {
+  const Kernel *kernel = counts->kernel;
   double bytes = (double)sizeof(float) * (double)count_points(kernel, outer_axes(kernel)) * mapping->splits;
-  return SPLIT_K_MARGIN * (cycles + LAUNCH_CYCLES + 2 * bytes / (MULTIPROCESSORS * SECTOR_BYTES));
+  return SPLIT_K_MARGIN *
+         (cycles + counts->gpu->launch_cycles + 2 * bytes / (CACHE_SPEEDUP * counts->gpu->memory_rate));
 }
 
 void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work) {
   double cycles = count_cycles(counts, mapping, work);
   if (mapping->blocks > 1 && has_store_at(counts->kernel, LEVEL_TOTAL))
-    cycles += FINAL_TOTAL_CYCLES;
+    cycles += FINAL_TOTAL_LAUNCHES * counts->gpu->launch_cycles;
   if (mapping->splits > 1)
-    cycles = with_final_reduction(counts->kernel, mapping, cycles);
+    cycles = with_final_reduction(counts, mapping, cycles);
   int number = candidates->costs.count;
   if (candidates->wanted == NONE ? cycles < candidates->mapping.cycles : number == candidates->wanted) {
     candidates->kept = number;

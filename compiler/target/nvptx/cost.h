@@ -1,19 +1,20 @@
-// The cost model of the nvptx target, in a multiprocessor's cycles. Its constants follow NVIDIA's published issue rates
-// and latencies, roughly; they only have to rank mappings.
+// The cost model of the nvptx target, in a multiprocessor's cycles. What differs between cards is in gpus.c. The
+// constants follow NVIDIA's published issue rates and latencies, roughly; they only have to rank mappings.
 #ifndef NNCC_TARGET_NVPTX_COST_H
 #define NNCC_TARGET_NVPTX_COST_H
 
+#include "target/nvptx/gpus.h"
 #include "target/nvptx/mapping.h"
 
 enum {
-  LAUNCH_CYCLES = 6000,    // from the start of one short kernel of a graph to the start of the next
-  MULTIPROCESSORS = 64,    // cards have from 40 to 150
-  SCHEDULERS = 4,          // in each
-  LONE_WARP_CYCLES = 3,    // between instructions
-  TENSOR_CORE_SPEEDUP = 4, // over multiply-adds, on the slowest cards
+  SCHEDULERS = 4,       // in a multiprocessor
+  LONE_WARP_CYCLES = 3, // between instructions
   BARRIER_CYCLES = 40,
-  GLOBAL_LATENCY = 300,
+  CACHE_SPEEDUP = 2, // of the L2 cache over memory
 };
+
+// Over a multiply-add in each lane of each scheduler.
+static inline double tensor_core_speedup(const Gpu *gpu) { return gpu->tensor_rate / (SCHEDULERS * WARP); }
 
 // What a kernel does for each term, and to finish each item.
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
 } Phase;
 
 typedef struct {
+  const Gpu *gpu;
   const Kernel *kernel;
   bool persistent;
   bool may_split; // its sums over blocks
@@ -29,7 +31,7 @@ typedef struct {
   int reductions; // of an item
 } KernelCounts;
 
-KernelCounts count_kernel_work(Arena *arena, const Kernel *kernel, Placement placement);
+KernelCounts count_kernel_work(Arena *arena, const Gpu *gpu, const Kernel *kernel, Placement placement);
 
 // What one warp does.
 typedef struct {
@@ -66,6 +68,6 @@ typedef struct {
 void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work);
 
 // tiling.c: the ways to pass a product's operands through shared memory.
-void add_tilings(Candidates *candidates, const KernelCounts *counts, int capability);
+void add_tilings(Candidates *candidates, const KernelCounts *counts);
 
 #endif

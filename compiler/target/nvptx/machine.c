@@ -10,25 +10,6 @@
   "always-inline,function(sroa,scalarizer,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)" \
   ",globaldce"
 
-static const Gpu gpus[] = {{"sm_90", 90, 99L * 1024}, {"sm_80", 80, 99L * 1024}, {"sm_75", 75, 64L * 1024}};
-
-static int named_gpu(const char *name) {
-  for (int i = 0; i < COUNT_OF(gpus); i++)
-    if (strcmp(name, gpus[i].name) == 0)
-      return i;
-  fatal("-mcpu: unknown GPU '%s'; expected sm_75, sm_80 or sm_90, whose code also runs on later cards", name);
-}
-
-GpuList parse_gpus(Arena *arena, const char *list) {
-  Bits chosen = 0;
-  for (char *rest = arena_format(arena, "%s", list); rest;)
-    chosen |= bit(named_gpu(strsep(&rest, ",")));
-  GpuList result = {0};
-  FOR_EACH_BIT (i, chosen)
-    PUSH(arena, result, gpus[i]);
-  return result;
-}
-
 // LLVM 19 reads the annotation, and later versions the attribute.
 static void annotate(Ir *ir, LLVMValueRef kernel, const char *annotation, const char *attribute, int value) {
   LLVMMetadataRef fields[] = {LLVMValueAsMetadata(kernel),

@@ -1,26 +1,12 @@
-// The GPUs that code is made for, LLVM's back end for them, and the instructions that only they have.
+// LLVM's back end for GPUs, and the instructions that only they have.
 #ifndef NNCC_TARGET_NVPTX_MACHINE_H
 #define NNCC_TARGET_NVPTX_MACHINE_H
 
 #include "codegen/backend.h"
-#include "schedule/schedule.h"
+#include "target/nvptx/gpus.h"
 
 enum { GLOBAL_MEMORY = 1, SHARED_MEMORY = 3 }; // address spaces
 enum { LEAST_DRIVER = 11080 };                 // the first to read PTX 7.8
-
-// Code runs on later cards too, so `shared_bytes` is the least that any of them allows a block.
-typedef struct {
-  const char *name;
-  int capability;
-  int64_t shared_bytes;
-} Gpu;
-
-typedef LIST(Gpu) GpuList;
-
-static inline const Gpu *gpu_of(const Processor *processor) { return processor->details; }
-
-// Reads the value of -mcpu. The best comes first, and none twice.
-GpuList parse_gpus(Arena *arena, const char *list);
 
 // Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers
 // for a multiprocessor to hold `blocks_at_once`.

@@ -89,7 +89,7 @@ static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
 }
 
 // One block has a small share of a card's arithmetic, but goes from one horizontal group to the next in a few cycles.
-static bool is_faster_in_one_block(const Routine *routine, int groups) {
+static bool is_faster_in_one_block(const Gpu *gpu, const Routine *routine, int groups) {
   double cycles = 0, traffic = 0;
   FOR_EACH_KERNEL (kernel, routine->steps) {
     cycles += PERSISTENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
@@ -97,7 +97,7 @@ static bool is_faster_in_one_block(const Routine *routine, int groups) {
   }
   if (traffic > PERSISTENT_STATE_BYTES)
     cycles += (traffic - PERSISTENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
-  return routine->steps.count <= MAX_PERSISTENT_KERNELS && cycles <= (groups + 1.0) * LAUNCH_CYCLES;
+  return routine->steps.count <= MAX_PERSISTENT_KERNELS && cycles <= (groups + 1.0) * gpu->launch_cycles;
 }
 
 // Attention needs shared memory for its tiles, and several blocks for its roles.
@@ -119,9 +119,9 @@ static void choose_persistent_routines(Schedule *schedule) {
   schedule->decisions = is_used_by_persistent;
   FOR_EACH (routine, schedule->routines) {
     int groups = fuse_horizontally(schedule, routine);
-    RoutineMapping mapping = {
-        can_be_persistent(schedule, routine) &&
-        choose_whether(schedule->processor->chooser, UNTUNED, is_faster_in_one_block(routine, groups))};
+    RoutineMapping mapping = {can_be_persistent(schedule, routine) &&
+                              choose_whether(schedule->processor->chooser, UNTUNED,
+                                             is_faster_in_one_block(gpu_of(schedule->processor), routine, groups))};
     routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
     for (int k = 0; mapping.persistent && k < routine->steps.count; k++) {
       mark_buffers(is_used_by_persistent, step_reads(routine->steps.items[k]));

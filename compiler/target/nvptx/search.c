@@ -1,7 +1,6 @@
 // Mapping search: lists the ways to spread a kernel over threads that read their operands where they lie (thread
 // groups, strips, grids and split-K), adds the tilings of tiling.c, and chooses by the cost model.
 #include "target/nvptx/cost.h"
-#include "target/nvptx/machine.h"
 
 #include <math.h>
 
@@ -200,7 +199,7 @@ static void map_scatter(Search *search, Mapping *mapping) {
 }
 
 static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kernel, Placement placement, int wanted) {
-  Search search = {.counts = count_kernel_work(arena, kernel, placement),
+  Search search = {.counts = count_kernel_work(arena, gpu, kernel, placement),
                    .block_threads = placement == PERSISTENT_BLOCK ? PERSISTENT_THREADS : BLOCK_THREADS,
                    .may_spread = placement == MANY_BLOCKS,
                    .items = number_axes(kernel, item_axes(kernel)),
@@ -214,7 +213,7 @@ static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *ke
   else
     (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
   if (kernel->form == FORM_PRODUCT && search.may_spread)
-    add_tilings(&search.candidates, &search.counts, gpu->capability);
+    add_tilings(&search.candidates, &search.counts);
   return search.candidates;
 }
 

@@ -82,7 +82,7 @@ enum {
 };
 
 static const double COALESCED_SECTOR_CYCLES = 0.6;
-static const double EXPOSED_LATENCY = GLOBAL_LATENCY / 3.0; // of a round's loads: double buffering hides the rest
+static const double EXPOSED_LATENCY = 1 / 3.0; // of a round's loads: double buffering hides the rest
 
 static int64_t count_fetches(const Mapping *mapping, const Panel *panel) {
   return divide_up((int64_t)panel_extent(panel) * mapping->depth / panel->lanes, BLOCK_THREADS);
@@ -103,21 +103,23 @@ static Work fetch_work(const Kernel *kernel, const Mapping *mapping, const Panel
 }
 
 // For one term.
-static Work term_work(const Mapping *mapping) {
+static Work term_work(const Gpu *gpu, const Mapping *mapping) {
   double rows = mapping->panels[PANEL_ROWS].count, columns = mapping->panels[PANEL_COLUMNS].count;
   if (!mapping->has_tensor_cores)
     return (Work){.instructions = (rows + columns) / VECTOR_LANES,
                   .requests = VECTOR_READ_REQUESTS * (rows + columns) / VECTOR_LANES,
                   .pipelined = rows * columns};
   double loads = (rows / 2 + columns / 4) / FRAGMENT_TERMS;
-  return (Work){
-      .instructions = loads, .requests = LDMATRIX_REQUESTS * loads, .pipelined = rows * columns / TENSOR_CORE_SPEEDUP};
+  return (Work){.instructions = loads,
+                .requests = LDMATRIX_REQUESTS * loads,
+                .pipelined = rows * columns / tensor_core_speedup(gpu)};
 }
 
 static Work block_work(const KernelCounts *counts, const Mapping *mapping) {
   const Panel *rows = &mapping->panels[PANEL_ROWS], *columns = &mapping->panels[PANEL_COLUMNS];
-  Work round = {.stalls = 2 * BARRIER_CYCLES + EXPOSED_LATENCY}, work = {.stalls = 2 * GLOBAL_LATENCY};
-  add_work(&round, term_work(mapping), (double)mapping->depth / mapping->group.parts);
+  Work round = {.stalls = 2 * BARRIER_CYCLES + EXPOSED_LATENCY * counts->gpu->global_latency},
+       work = {.stalls = 2 * counts->gpu->global_latency};
+  add_work(&round, term_work(counts->gpu, mapping), (double)mapping->depth / mapping->group.parts);
   add_work(&round, fetch_work(counts->kernel, mapping, rows), 1);
   add_work(&round, fetch_work(counts->kernel, mapping, columns), 1);
   add_work(&work, round, (double)count_block_terms(mapping) / mapping->depth);
@@ -195,8 +197,8 @@ static void try_sides(Candidates *candidates, const KernelCounts *counts, Mappin
         try_depths(candidates, counts, &mapping);
 }
 
-void add_tilings(Candidates *candidates, const KernelCounts *counts, int capability) {
+void add_tilings(Candidates *candidates, const KernelCounts *counts) {
   Type type = factor_type(counts->kernel);
-  bool has_tensor_cores = type == TYPE_F16 || (type == TYPE_BF16 && capability >= AMPERE);
+  bool has_tensor_cores = type == TYPE_F16 || (type == TYPE_BF16 && counts->gpu->capability >= AMPERE);
   try_sides(candidates, counts, describe_matrices(counts->kernel, has_tensor_cores));
 }
