@@ -129,8 +129,8 @@ void finish_block_totals(const Worker *w) {
   Branch is_first = begin_if(e->ir, index_below(e->ir, w->thread, 1));
   if (w->mapping->blocks == 1)
     finish_level(e, &point, LEVEL_TOTAL);
-  FOR_EACH (share, e->kernel->stores)
-    if (w->mapping->blocks > 1 && share.level == LEVEL_TOTAL)
-      emit_store(e, &point, share.access, w->block, point.values[share.value->id]);
+  FOR_EACH (store, e->kernel->stores)
+    if (w->mapping->blocks > 1 && store.level == LEVEL_TOTAL)
+      emit_store(e, &point, store.access, w->block, point.values[store.value->id]);
   end_if(e->ir, is_first);
 }
