@@ -204,6 +204,18 @@ Bits dimensions_of(int64_t dim, const nn_numbers_ *dims, const Node *x) {
   return all & named;
 }
 
+Node *checked_float(Node *x) {
+  if (!is_float(x->type))
+    REJECT("expected f32, but got %s %s; use nn_cast", type_name(x->type), text_of(x));
+  return x;
+}
+
+Node *checked_features(Node *x) {
+  if (checked_float(x)->shape.rank == 0)
+    REJECT("expected at least one dimension, but got a scalar");
+  return x;
+}
+
 void check_text(const char *text, const char *what) {
   if (!text || !*text)
     REJECT("the %s is %s", what, text ? "empty" : "NULL");

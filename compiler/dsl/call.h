@@ -170,6 +170,9 @@ static inline bool has_numbers(const nn_numbers_ *numbers) {
 // How many numbers an option has.
 int count_numbers(const nn_numbers_ *numbers, const char *option);
 
+Node *checked_float(Node *x);
+Node *checked_features(Node *x); // and not a scalar
+
 void check_text(const char *text, const char *what);
 void check_between(double value, double low, double high, const char *what);
 void check_not_negative(double value, const char *what); // and finite

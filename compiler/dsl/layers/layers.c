@@ -5,18 +5,6 @@
 
 #include <math.h>
 
-Node *checked_float(Node *x) {
-  if (!is_float(x->type))
-    REJECT("expected f32, but got %s %s; use nn_cast", type_name(x->type), text_of(x));
-  return x;
-}
-
-Node *checked_features(Node *x) {
-  if (checked_float(x)->shape.rank == 0)
-    REJECT("expected at least one dimension, but got a scalar");
-  return x;
-}
-
 Dim feature_dim(Node *x) {
   if (is_batch(last_dim(checked_features(x))))
     REJECT("the last dimension of %s holds the features, so it cannot be the batch", text_of(x));

@@ -1,16 +1,13 @@
-// What the layers share: checks of their inputs, and their variables.
+// What the layers share: the feature dimension of their inputs, and their variables.
 #ifndef NNCC_DSL_LAYERS_LAYERS_H
 #define NNCC_DSL_LAYERS_LAYERS_H
 
 #include "dsl/compose.h"
 #include "dsl/variables.h"
 
-Node *checked_float(Node *x);
-Node *checked_features(Node *x); // and not a scalar
-
 static inline Dim last_dim(const Node *x) { return x->shape.dims[x->shape.rank - 1]; }
 
-// The last dimension of such a tensor, which must be fixed.
+// The last dimension of a float tensor, which must be fixed.
 Dim feature_dim(Node *x);
 
 // It starts uniform within 1 / sqrt(fan_in), as in PyTorch's layers.

@@ -1,7 +1,8 @@
 // nn_custom_gradient. The callback runs at once, so nothing of the model's has to outlive the call.
 #include "autodiff/custom.h"
 
-#include "dsl/layers/layers.h"
+#include "dsl/compose.h"
+#include "dsl/variables.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 #include "dsl/ops/random.h"
 
-#include "dsl/layers/layers.h"
+#include "dsl/compose.h"
+#include "dsl/variables.h"
 
 #include <math.h>
 #include <string.h>
