@@ -15,6 +15,7 @@ enum {
 // The running results of a reduction. Each way is an independent accumulator, to hide latency.
 typedef struct {
   LLVMValueRef slots[MAX_WAYS];
+  LLVMValueRef peaks[MAX_WAYS]; // of an online sum: what each slot is relative to
   LLVMTypeRef type;
   int ways;
 } Accumulator;
@@ -113,8 +114,9 @@ LLVMValueRef reduction_identity(Ir *ir, const Value *reduction);
 void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t workers);
 void begin_reductions(Emitter *e, const Value *reduction, int rows); // a way for each row
 void accumulate(Emitter *e, Point *point, const Value *reduction);
-LLVMValueRef accumulated(Emitter *e, const Value *reduction);
-LLVMValueRef accumulated_in(Emitter *e, const Value *reduction, int way); // if each way has had a row of its own
+LLVMValueRef accumulated(Emitter *e, const Point *point, const Value *reduction);
+LLVMValueRef accumulated_in(Emitter *e, const Point *point, const Value *reduction,
+                            int way); // if each way has had a row of its own
 
 void begin_totals(Emitter *e, int ways, int64_t workers);
 

@@ -1,7 +1,10 @@
 // The accumulators of a kernel's reductions, for one thread.
+#include "codegen/arithmetic.h"
 #include "codegen/elementwise.h"
 #include "codegen/emitter.h"
+#include "codegen/maths.h"
 
+#include <float.h>
 #include <math.h>
 
 // The rounding error of an f32 sum grows with its length, so a longer one than this is kept in f64.
@@ -48,6 +51,10 @@ static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t par
   for (int way = 0; way < ways; way++) {
     accumulator->slots[way] = ir_local(ir, accumulator->type);
     LLVMBuildStore(ir->builder, first, accumulator->slots[way]);
+    if (!is_online_sum(reduction))
+      continue;
+    accumulator->peaks[way] = ir_local(ir, ir_vector(ir->f32, lanes)); // finite, so that a term may be -infinity
+    LLVMBuildStore(ir->builder, ir_splat(ir, LLVMConstReal(ir->f32, -FLT_MAX), lanes), accumulator->peaks[way]);
   }
 }
 
@@ -57,18 +64,49 @@ void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t worke
 
 void begin_reductions(Emitter *e, const Value *reduction, int rows) { begin_ways(e, reduction, rows, 1); }
 
+static LLVMValueRef widened_like(Ir *ir, LLVMValueRef x, LLVMValueRef sum) {
+  return ir_element_type(x) == ir_element_type(sum) ? x : convert(ir, LLVMFPExt, x, ir_element_type(sum));
+}
+
+static void update_slot(Emitter *e, const Point *point, const Value *reduction, LLVMValueRef slot, LLVMValueRef after) {
+  if (has_bit(reduced_axes(e->kernel, reduction), point->lane_axis))
+    after = where_inside(e, point, after, ir_read_local(e->ir, slot));
+  LLVMBuildStore(e->ir->builder, after, slot);
+}
+
+// Either the term is relative to the peak, or the sum becomes relative to the term. One exponential serves both.
+static LLVMValueRef add_online(Emitter *e, const Point *point, const Value *sum, LLVMValueRef peak_slot,
+                               LLVMValueRef before, LLVMValueRef x) {
+  Ir *ir = e->ir;
+  LLVMValueRef peak = ir_read_local(ir, peak_slot), is_peak = compare_reals(ir, LLVMRealOGT, x, peak);
+  LLVMValueRef ratio = widened_like(ir, emit_exp(ir, negate(ir, magnitude(ir, subtract(ir, x, peak)))), before);
+  update_slot(e, point, sum, peak_slot, choose(ir, is_peak, x, peak));
+  LLVMValueRef one = real(ratio, 1), factor = choose(ir, is_peak, ratio, one);
+  return multiply_add(ir, before, factor, choose(ir, is_peak, one, ratio));
+}
+
 void accumulate(Emitter *e, Point *point, const Value *reduction) {
   Ir *ir = e->ir;
   const Accumulator *accumulator = &e->accumulators[reduction->id];
   int way = point->copy % accumulator->ways;
   LLVMValueRef term = emit_value(e, point, reduction->operands[0]), before = load_slot(e, accumulator, way);
   term = ir_splat(ir, term, ir_lanes(before));
-  if (LLVMTypeOf(term) != accumulator->type)
-    term = LLVMBuildFPExt(ir->builder, term, accumulator->type, "");
-  LLVMValueRef after = emit_binary(ir, combining_op(reduction), reduction->node->type, before, term);
-  if (has_bit(reduced_axes(e->kernel, reduction), point->lane_axis))
-    after = where_inside(e, point, after, before);
-  LLVMBuildStore(ir->builder, after, accumulator->slots[way]);
+  LLVMValueRef after = is_online_sum(reduction) ? add_online(e, point, reduction, accumulator->peaks[way], before, term)
+                                                : emit_binary(ir, combining_op(reduction), reduction->node->type,
+                                                              before, widened_like(ir, term, before));
+  update_slot(e, point, reduction, accumulator->slots[way], after);
+}
+
+// An online sum is made relative to the row's maximum, which the point knows by now.
+static LLVMValueRef read_way(Emitter *e, const Point *point, const Value *reduction, int way) {
+  Ir *ir = e->ir;
+  const Accumulator *accumulator = &e->accumulators[reduction->id];
+  LLVMValueRef result = load_slot(e, accumulator, way);
+  if (!is_online_sum(reduction))
+    return result;
+  LLVMValueRef shift =
+      subtract(ir, ir_read_local(ir, accumulator->peaks[way]), point->values[reduction->operands[1]->id]);
+  return multiply(ir, result, widened_like(ir, emit_exp(ir, shift), result));
 }
 
 static LLVMValueRef finish_reduction(Emitter *e, const Value *reduction, LLVMValueRef result) {
@@ -80,16 +118,16 @@ static LLVMValueRef finish_reduction(Emitter *e, const Value *reduction, LLVMVal
   return LLVMBuildFPTrunc(ir->builder, result, ir_vector(ir->f32, ir_lanes(result)), "");
 }
 
-LLVMValueRef accumulated(Emitter *e, const Value *reduction) {
-  const Accumulator *accumulator = &e->accumulators[reduction->id];
-  LLVMValueRef result = load_slot(e, accumulator, 0);
-  for (int way = 1; way < accumulator->ways; way++)
-    result = emit_binary(e->ir, combining_op(reduction), reduction->node->type, result, load_slot(e, accumulator, way));
+LLVMValueRef accumulated(Emitter *e, const Point *point, const Value *reduction) {
+  LLVMValueRef result = read_way(e, point, reduction, 0);
+  for (int way = 1; way < e->accumulators[reduction->id].ways; way++)
+    result =
+        emit_binary(e->ir, combining_op(reduction), reduction->node->type, result, read_way(e, point, reduction, way));
   return finish_reduction(e, reduction, result);
 }
 
-LLVMValueRef accumulated_in(Emitter *e, const Value *reduction, int way) {
-  return finish_reduction(e, reduction, load_slot(e, &e->accumulators[reduction->id], way));
+LLVMValueRef accumulated_in(Emitter *e, const Point *point, const Value *reduction, int way) {
+  return finish_reduction(e, reduction, read_way(e, point, reduction, way));
 }
 
 void begin_totals(Emitter *e, int ways, int64_t workers) {
@@ -102,7 +140,7 @@ Passes plan_passes(const Emitter *e) {
   Passes passes = {.ready = NEW_ARRAY(e->arena, int, e->kernel->values.count)};
   FOR_EACH (value, e->kernel->values) {
     int *ready = &passes.ready[value->id];
-    for (int i = 0; i < value->operand_count; i++)
+    for (int i = 0; i < (is_online_sum(value) ? 1 : value->operand_count); i++)
       *ready = (int)max_of(*ready, passes.ready[value->operands[i]->id]);
     if (value->kind == VALUE_REDUCE && value->from == LEVEL_ELEMENT)
       passes.count = (int)max_of(passes.count, ++*ready);

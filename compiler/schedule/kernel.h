@@ -40,6 +40,13 @@ Bits value_axes(const Kernel *kernel, const Value *value);
 
 // A total is a reduction over all of its kernel's loops.
 static inline bool is_total(const Value *value) { return value->kind == VALUE_REDUCE && value->level == LEVEL_TOTAL; }
+
+// The sum of exp(x - m) over a row, whose operands are x and its maximum m. It does not wait for m.
+static inline bool is_online_sum(const Value *value) {
+  return value->kind == VALUE_REDUCE && value->operand_count == 2;
+}
+void make_sums_online(Chooser *chooser, Kernel *kernel);
+
 bool has_total(const Kernel *kernel);
 bool has_store_at(const Kernel *kernel, Level level);
 

@@ -357,6 +357,7 @@ static void lower_group(Lowering *l, const Group *group) {
   qsort((void *)needed.items, (size_t)needed.count, sizeof(Node *), compare_ids);
   FOR_EACH (node, needed)
     lower_member(l, node);
+  make_sums_online(l->grouping->chooser, l->kernel);
 }
 
 static int64_t *find_piece_starts(const Graph *graph) {

@@ -45,7 +45,7 @@ static void print_value(FILE *out, const Value *value) {
   else if (value->kind == VALUE_CONSTANT)
     print_scalar(out, value->node->type, value->node->as.constant);
   else
-    fputs(op_name(value->node->op), out);
+    fputs(is_online_sum(value) ? "online_sum_of_exp" : op_name(value->node->op), out);
   for (int i = 0; i < value->operand_count; i++)
     fprintf(out, " v%d", value->operands[i]->id);
   fprintf(out, "%s\n", level_notes[value->level]);

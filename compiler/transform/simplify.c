@@ -8,6 +8,7 @@
 #include "transform/transform.h"
 
 #include "graph/build.h"
+#include "graph/views.h"
 #include "transform/concats.h"
 #include "transform/cse.h"
 
@@ -132,12 +133,22 @@ static Node *simplify_binary(Simplifier *s, Op op, Node *a, Node *b) {
   return (op == OP_MIN || op == OP_MAX) && a == b ? a : NULL;
 }
 
+// A slice counts if it is a large part of a computed value, as are the queries, keys and values of one projection.
+static bool shows_much_of_operand(const Node *x) {
+  enum { MAX_SLICES = 8 };
+  if (x->op != OP_SLICE)
+    return op_kind(x->op) == KIND_VIEW;
+  const Node *whole = x->operands[0];
+  return op_kind(whole->op) == KIND_ELEMENTWISE &&
+         MAX_SLICES * element_count(&x->shape) >= element_count(&whole->shape);
+}
+
 // A cast to 16 bits moves before a view. There it can fuse with the kernel that makes the value, or be replaced by a
 // variable's rounded copy.
 static Node *simplify_cast(Simplifier *s, const Node *node, Node *x) {
   if (node->type == x->type || node->type == arithmetic_type(x->type))
     return x;
-  if (!is_half(node->type) || (x->op != OP_ARRANGE && x->op != OP_RESHAPE) || s->depth > MAX_RULE_DEPTH)
+  if (!is_half(node->type) || !shows_much_of_operand(x) || s->depth > MAX_RULE_DEPTH)
     return NULL;
   Node *rounded = simplest(s, build_cast(s->graph, x->operands[0], node->type));
   return simplest(s, graph_add_like(s->graph, x, &rounded));
@@ -247,6 +258,27 @@ static Node *simplify_product(Simplifier *s, const Node *node) {
   return binary(s, OP_MUL, left, arrange(s, node->operands[RIGHT], &node->shape, source_dim[RIGHT]));
 }
 
+// Pieces that each merge their heads need a copy for that, and another to be joined. Joined first, they need one.
+static Node *simplify_concat(Simplifier *s, const Node *node) {
+  const Node *first = node->operands[0];
+  Node **fine = NEW_ARRAY(s->graph->arena, Node *, node->operand_count);
+  for (int i = 0; i < node->operand_count; i++) {
+    const Node *piece = node->operands[i];
+    if (!merges_dims(piece) || piece->operands[0]->op != OP_ARRANGE || !same_shape(&piece->shape, &first->shape) ||
+        !same_shape(&piece->operands[0]->shape, &first->operands[0]->shape))
+      return NULL;
+    fine[i] = piece->operands[0];
+  }
+  Regrouping runs;
+  regroup(&fine[0]->shape, &first->shape, &runs);
+  for (int run = 0; run < runs.count; run++)
+    if (runs.to[run] == bit(node->as.concat_dim)) {
+      Node *joined = simplest(s, build_concat(s->graph, __builtin_ctz(runs.from[run]), node->operand_count, fine));
+      return simplest(s, build_reshape(s->graph, joined, &node->shape));
+    }
+  return NULL;
+}
+
 static Node *apply_rules(Simplifier *s, Node *node) {
   switch (op_kind(node->op)) {
   case KIND_LEAF:
@@ -257,6 +289,8 @@ static Node *apply_rules(Simplifier *s, Node *node) {
   case KIND_STRUCTURED:
     if (node->op == OP_SCAN && node->shape.dims[0].size == 1)
       return node->operands[1];
+    if (node->op == OP_CONCAT)
+      return simplify_concat(s, node);
     return node->op == OP_PRODUCT ? simplify_product(s, node) : NULL;
   }
   __builtin_unreachable();

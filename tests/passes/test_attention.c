@@ -30,6 +30,23 @@ START_TEST(a_mask_that_is_computed_is_not_stored) {
   ck_assert_int_lt(scheduled(end_model(), true)->scratch_bytes, (int64_t)LENGTH * LENGTH / 2);
 }
 
+// One projection makes the queries, keys and values. Each head's gradient is copied once, straight to its place.
+START_TEST(a_projection_is_rounded_and_joined_without_further_kernels) {
+  begin_model();
+  nn_mixed_precision(NN_BF16);
+  nn_tensor x = SAMPLE("x", nn_batch(2), 32, 8), all = nn_add(nn_linear("all", x, 24), 1), parts[3];
+  for (int i = 0; i < 3; i++)
+    parts[i] = nn_transpose(nn_reshape(nn_narrow(all, 2, 8 * i, 8), nn_batch(2), 32, 2, 4), 1, 2);
+  nn_tensor y = nn_scaled_dot_product_attention(parts[0], parts[1], parts[2]);
+  nn_output("slope", nn_grad(nn_sum(nn_square(y)), all));
+  const Program *program = end_model();
+  const Routine *routine = scheduled_for(program, (Build){.cpu = GPU});
+  ck_assert_int_eq(routine->steps.items[1].kernel->form, FORM_ATTENTION);
+  ck_assert_int_eq(count_ops(transformed(program, (Build){.cpu = GPU}), OP_CONCAT), 1);
+  ck_assert_int_eq(count_kernels(routine, FORM_LOOP), 5); // the delta, three pieces and the output
+  expect_matches_reference(program);
+}
+
 START_TEST(hidden_scores_are_not_counted_as_work) {
   int64_t whole = count_product_flops(simplified(layers_of_attention(1, 1024, false, 0)));
   ck_assert_int_eq(count_product_flops(simplified(layers_of_attention(1, 1024, true, 0))), whole / 2048 * 1025);
@@ -46,6 +63,7 @@ START_TEST(all_but_short_sequences_take_one_kernel_each_way) {
 void add_attention_tests(TCase *tests) {
   tcase_add_loop_test(tests, scratch_is_linear_in_the_length, 0, 4);
   tcase_add_test(tests, a_mask_that_is_computed_is_not_stored);
+  tcase_add_test(tests, a_projection_is_rounded_and_joined_without_further_kernels);
   tcase_add_test(tests, hidden_scores_are_not_counted_as_work);
   tcase_add_loop_test(tests, all_but_short_sequences_take_one_kernel_each_way, 0, 3);
 }

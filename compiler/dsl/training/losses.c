@@ -87,7 +87,7 @@ nn_tensor nn_bce_with_logits_(nn_site_ site, const nn_operand_ *operands, nn_bce
 // Logits, whose negative log-probabilities are log_total - shifted.
 typedef struct {
   int dim;
-  Node *shifted, *log_total;
+  Node *logits, *peak, *shifted, *log_total;
   Node *weights; // of the classes, in the logits' shape, or NULL
   double smoothing;
 } Classes;
@@ -97,8 +97,9 @@ static Classes classes_of(Node *logits, const nn_cross_entropy_options_ *options
     REJECT("the logits must be f32 with a dimension of classes, but are %s %s", type_name(logits->type),
            text_of(logits));
   check_between(options->label_smoothing, 0, 1, ".label_smoothing");
-  Classes classes = {.dim = logits->shape.rank > 1, .smoothing = options->label_smoothing};
-  classes.shifted = shift_by_maximum(logits, bit(classes.dim));
+  Classes classes = {.dim = logits->shape.rank > 1, .logits = logits, .smoothing = options->label_smoothing};
+  classes.peak = reduce(OP_REDUCE_MAX, detach(logits), bit(classes.dim)); // no result depends on it
+  classes.shifted = subtract(logits, spread(classes.peak, logits, bit(classes.dim)));
   classes.log_total = log_sum_exp(classes.shifted, bit(classes.dim));
   Node *weights = optional_node_of(options->weight);
   if (weights && !same_shape(&weights->shape, &(Shape){1, {logits->shape.dims[classes.dim]}}))
@@ -134,7 +135,9 @@ static nn_tensor against_labels(const Classes *classes, Node *labels, int64_t ig
   bool may_ignore = may_contain(labels, ignored);
   labels = guard_index(labels, classes->shifted->shape.dims[classes->dim], may_ignore ? &ignored : NULL);
   Node *weights = classes->weights ? pick(classes->weights, classes->dim, labels) : NULL;
-  Node *losses = weighted(subtract(classes->log_total, pick(classes->shifted, classes->dim, labels)), weights);
+  Node *chosen =
+      subtract(pick(classes->logits, classes->dim, labels), classes->peak); // in the pass that finds the peak
+  Node *losses = weighted(subtract(classes->log_total, chosen), weights);
   if (classes->smoothing > 0) {
     Node *smoothed = expected_surprise(classes, smoothing_share(classes));
     losses = add(scale(losses, 1 - classes->smoothing), smoothed);

@@ -99,7 +99,8 @@ static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
                    (LoopNest){inner_axes(kernel), kernel->plan.vector_axis, copies, emit_elements_of_rows, &rows});
     FOR_EACH (value, kernel->values)
       for (int i = 0; i < count && ends_in_this_pass(passes, value); i++)
-        starts[i].values[value->id] = count > 1 ? accumulated_in(e, value, i) : accumulated(e, value);
+        starts[i].values[value->id] =
+            count > 1 ? accumulated_in(e, &starts[i], value, i) : accumulated(e, &starts[i], value);
   }
   finish_interleaved(e, starts, count, LEVEL_ROW);
 }
@@ -121,7 +122,7 @@ static void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
 void finish_totals(Emitter *e, Point *point) {
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
-      point->values[value->id] = accumulated(e, value);
+      point->values[value->id] = accumulated(e, point, value);
   if (!config_of(e->kernel)->fixed_parts) {
     finish_level(e, point, LEVEL_TOTAL);
     return;

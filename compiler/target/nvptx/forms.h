@@ -31,7 +31,7 @@ typedef struct {
 LLVMValueRef reduce_over_group(Ir *ir, Reduction reduction, LLVMValueRef *values, int count);
 
 // Every thread of the group gets the result of what they all accumulated.
-LLVMValueRef finish_reduction(const Worker *w, ThreadGroup group, const Value *value);
+LLVMValueRef finish_reduction(const Worker *w, const Point *point, ThreadGroup group, const Value *value);
 
 // Before a store at this level overwrites what another thread of the group may still have to read.
 void wait_before_update(const Worker *w, ThreadGroup group, Level level);

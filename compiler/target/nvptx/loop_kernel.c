@@ -35,7 +35,7 @@ static void emit_row(const Worker *w, Point *item, LLVMValueRef is_real) {
     end_if(e->ir, real);
     FOR_EACH (value, e->kernel->values)
       if (ends_in_this_pass(&passes, value))
-        row.values[value->id] = finish_reduction(w, group, value);
+        row.values[value->id] = finish_reduction(w, &row, group, value);
   }
   wait_before_update(w, group, LEVEL_ROW);
   Branch is_first = begin_if(e->ir, both(e->ir, is_real, index_below(e->ir, w->part, 1)));

@@ -93,9 +93,9 @@ LLVMValueRef reduce_over_group(Ir *ir, Reduction reduction, LLVMValueRef *values
   return crosses_warps(reduction.group) ? reduce_over_warps(ir, &reduction, values, count) : values[0];
 }
 
-LLVMValueRef finish_reduction(const Worker *w, ThreadGroup group, const Value *value) {
+LLVMValueRef finish_reduction(const Worker *w, const Point *point, ThreadGroup group, const Value *value) {
   Reduction reduction = {w->thread, w->mapping->threads, group, combining_op(value), value->node->type};
-  return reduce_over_group(w->e->ir, reduction, (LLVMValueRef[]){accumulated(w->e, value)}, 1);
+  return reduce_over_group(w->e->ir, reduction, (LLVMValueRef[]){accumulated(w->e, point, value)}, 1);
 }
 
 static bool updates_in_place(const Kernel *kernel, Level level) {
@@ -124,7 +124,7 @@ void finish_block_totals(const Worker *w) {
   ThreadGroup everyone = {w->mapping->threads, 1};
   FOR_EACH (value, e->kernel->values)
     if (is_total(value))
-      point.values[value->id] = finish_reduction(w, everyone, value);
+      point.values[value->id] = finish_reduction(w, &point, everyone, value);
   wait_before_update(w, everyone, LEVEL_TOTAL);
   Branch is_first = begin_if(e->ir, index_below(e->ir, w->thread, 1));
   if (w->mapping->blocks == 1)
