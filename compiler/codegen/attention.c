@@ -35,3 +35,13 @@ LLVMValueRef product_gradient(const Emitter *e, LLVMValueRef weight, LLVMValueRe
   slope = multiply(ir, slope, attention_scale(e));
   return multiply(ir, slope, subtract(ir, weight_gradient, delta));
 }
+
+void store_part(Emitter *e, const Point *point, int part, LLVMValueRef value) {
+  FOR_EACH (store, e->kernel->stores) {
+    if (stored_part(store)->node->as.attention.part != part)
+      continue;
+    Point known = moved(e, point, NONE, 0);
+    known.values[stored_part(store)->id] = value;
+    emit_store(e, &known, store.access, NULL, emit_value(e, &known, store.value));
+  }
+}

@@ -32,4 +32,7 @@ LLVMValueRef invert_sum(Ir *ir, LLVMValueRef sum); // 0 if every key is hidden
 // Of query key^T, before the scale. `weight_gradient` includes dropout's factor.
 LLVMValueRef product_gradient(const Emitter *e, LLVMValueRef weight, LLVMValueRef weight_gradient, LLVMValueRef delta);
 
+// Makes every store of that part.
+void store_part(Emitter *e, const Point *point, int part, LLVMValueRef value);
+
 #endif

@@ -34,6 +34,8 @@ enum { PART_OUTPUT, PART_PEAK, PART_INVERSE_SUM, ATTENTION_PARTS };
 static inline Dim length_of(const Node *x) { return x->shape.dims[x->shape.rank - 2]; }
 static inline Dim width_of(const Node *x) { return x->shape.dims[x->shape.rank - 1]; }
 
+static inline bool is_statistic(const Node *x) { return x->op == OP_ATTENTION && x->as.attention.part != PART_OUTPUT; }
+
 Shape shape_of_scores(const Node *query, const Node *key);
 Shape shape_of_part(Op op, Node *const *operands, int part);
 

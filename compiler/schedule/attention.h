@@ -32,12 +32,19 @@ static inline const Value *score_operand(const Kernel *kernel, int operand) {
   return has_effect(kernel->anchor->node, operand) ? kernel->anchor->operands[operand] : NULL;
 }
 
-// NULL if nothing needs that part.
-static inline const Access *attention_result(const Kernel *kernel, int part) {
+// The part that a store holds, perhaps after casts.
+static inline const Value *stored_part(Store store) {
+  const Value *value = store.value;
+  while (value->kind != VALUE_ATTENTION)
+    value = value->operands[0];
+  return value;
+}
+
+static inline bool needs_part(const Kernel *kernel, int part) {
   FOR_EACH (store, kernel->stores)
-    if (store.value->node->as.attention.part == part)
-      return store.access;
-  return NULL;
+    if (stored_part(store)->node->as.attention.part == part)
+      return true;
+  return false;
 }
 
 // The axes along the rows and the columns of QUERY, KEY, VALUE or UPSTREAM.

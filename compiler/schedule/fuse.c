@@ -149,6 +149,8 @@ static void join_scalars(Grouping *grouping) {
 }
 
 static void join_nodes(Grouping *grouping) {
+  FOR_EACH (node, grouping->graph->nodes)
+    merge_into_attention(grouping, node);
   join_epilogues(grouping);
   join_sole_consumers(grouping);
   join_effects(grouping);

@@ -359,3 +359,23 @@ bool merge_groups(Grouping *grouping, Group *a, Group *b) {
   commit_merge(&merge);
   return true;
 }
+
+bool merge_into_attention(Grouping *grouping, Node *copy) {
+  Group *own = group_of(grouping, copy);
+  if ((copy->op != OP_COPY && copy->op != OP_CAST) || !own || own->members.count > 1 || !is_pointwise((Use){copy, 0}))
+    return false;
+  const Node *source = view_base(copy->operands[0]);
+  Group *attention = group_of(grouping, source);
+  if (!attention || !attention->anchor || !is_attention(attention->anchor->op) || is_statistic(source) ||
+      element_count(&source->shape) != element_count(&copy->shape) ||
+      !merge_vertices(&grouping->precedence, &attention->vertex, &own->vertex))
+    return false;
+  own->anchor = attention->anchor; // the consumer's vertex is the one that stays
+  own->members.count = 0;
+  FOR_EACH (member, attention->members) {
+    member_of(grouping, member)->group = own;
+    PUSH(grouping->graph->arena, own->members, member);
+  }
+  PUSH(grouping->graph->arena, own->members, copy);
+  return true;
+}

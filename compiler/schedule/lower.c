@@ -307,6 +307,28 @@ static Access access_like(const Kernel *kernel, const Shape *shape, int operand)
                          operand == MASK || operand == FACTORS ? axes.keys : column_axis_of(axes, operand));
 }
 
+// The member is a part of the attention, or a copy or cast of a permutation of an earlier member.
+static Access access_to_result(const Kernel *kernel, const Node *member) {
+  if (is_attention(member->op))
+    return access_like(kernel, &member->shape, member->op == OP_ATTENTION ? UPSTREAM : member->as.attention.part);
+  Node *view = member->operands[0];
+  Access source = access_to_result(kernel, view_base(view)), access = source;
+  for (int axis = 0; view->op == OP_ARRANGE && axis < kernel->axis_count; axis++)
+    FOR_EACH_BIT (d, wide_dims(&view->shape))
+      if (view->as.source_dim[d] == source.dim[axis])
+        access.dim[axis] = (int8_t)d;
+  return access;
+}
+
+static Value *compute_result(Lowering *l, const Node *member, Value part) {
+  part.node = member;
+  if (is_attention(member->op))
+    return l->kernel->anchor = add_value(l->schedule->arena, l->kernel, part);
+  Value *source = l->values[view_base(member->operands[0])->id];
+  Value cast = {VALUE_COMPUTE, member, .operand_count = 1, .operands = {source}, .level = LEVEL_ELEMENT};
+  return member->op == OP_CAST ? add_value(l->schedule->arena, l->kernel, cast) : source;
+}
+
 static void lower_attention(Lowering *l, const Node *first) {
   Node *const *in = first->operands;
   begin_kernel(l, FORM_ATTENTION);
@@ -321,12 +343,13 @@ static void lower_attention(Lowering *l, const Node *first) {
   Value value = {.kind = VALUE_ATTENTION, .operand_count = first->operand_count, .level = LEVEL_ELEMENT};
   for (int i = 0; i < first->operand_count; i++)
     value.operands[i] = read_operand(l, in[i], access_like(kernel, &in[i]->shape, i));
-  FOR_EACH (part, l->group->members) {
-    value.node = part;
-    kernel->anchor = add_value(l->schedule->arena, kernel, value);
-    Access access = access_like(kernel, &part->shape, part->op == OP_ATTENTION ? UPSTREAM : part->as.attention.part);
-    access.buffer = buffer_of(l, part);
-    add_store(l->schedule->arena, kernel, (Store){.value = kernel->anchor, .access = &access, .level = LEVEL_ELEMENT});
+  FOR_EACH (member, l->group->members) {
+    Store store = {.value = l->values[member->id] = compute_result(l, member, value), .level = LEVEL_ELEMENT};
+    Access access = access_to_result(kernel, member);
+    access.buffer = destination(l, member, &access);
+    store.access = &access;
+    if (access.buffer)
+      add_store(l->schedule->arena, kernel, store);
   }
 }
 

@@ -30,7 +30,7 @@ START_TEST(a_mask_that_is_computed_is_not_stored) {
   ck_assert_int_lt(scheduled(end_model(), true)->scratch_bytes, (int64_t)LENGTH * LENGTH / 2);
 }
 
-// One projection makes the queries, keys and values. Each head's gradient is copied once, straight to its place.
+// One projection makes the queries, keys and values. Each head's gradient goes straight to its place.
 START_TEST(a_projection_is_rounded_and_joined_without_further_kernels) {
   begin_model();
   nn_mixed_precision(NN_BF16);
@@ -41,9 +41,10 @@ START_TEST(a_projection_is_rounded_and_joined_without_further_kernels) {
   nn_output("slope", nn_grad(nn_sum(nn_square(y)), all));
   const Program *program = end_model();
   const Routine *routine = scheduled_for(program, (Build){.cpu = GPU});
-  ck_assert_int_eq(routine->steps.items[1].kernel->form, FORM_ATTENTION);
+  ck_assert(routine->steps.items[1].kernel->form == FORM_PRODUCT &&
+            routine->steps.items[2].kernel->form == FORM_ATTENTION);
   ck_assert_int_eq(count_ops(transformed(program, (Build){.cpu = GPU}), OP_CONCAT), 1);
-  ck_assert_int_eq(count_kernels(routine, FORM_LOOP), 5); // the delta, three pieces and the output
+  ck_assert_int_eq(count_kernels(routine, FORM_LOOP), 3); // the input's cast, the delta and the output
   expect_matches_reference(program);
 }
 

@@ -34,14 +34,14 @@ static LLVMValueRef length(const Head *h, Range range) { return subtract(h->ir, 
 static LLVMValueRef size_of(const Head *h, int axis) { return size_now(h->e, h->e->kernel->axes[axis]); }
 static Range all_keys(const Head *h) { return (Range){ir_index(h->ir, 0), size_of(h, h->axes.keys)}; }
 
-static TensorRows rows_like(const Head *h, int operand, const Access *access) {
+static TensorRows rows_like(const Head *h, int operand) {
   int row_axis = row_axis_of(h->axes, operand);
-  return (TensorRows){access, h->point, row_axis, column_axis_of(h->axes, operand),
+  return (TensorRows){h->point, row_axis, column_axis_of(h->axes, operand),
                       row_axis == h->axes.keys ? all_keys(h) : h->queries};
 }
 
 static void pack(const Head *h, int operand, AttentionMatrix to) {
-  pack_rows(h->e, rows_like(h, operand, attention_operand(h->e->kernel, operand)), h->m[to]);
+  pack_rows(h->e, attention_operand(h->e->kernel, operand), rows_like(h, operand), h->m[to]);
 }
 
 static LLVMValueRef load(const Head *h, AttentionMatrix m, LLVMValueRef row, int vector) {
@@ -228,12 +228,9 @@ static void normalize_output(const Head *h) {
 }
 
 static void store_statistics(const Head *h, Point *point, LLVMValueRef column) {
-  for (int row = FINAL_PEAK; row <= FINAL_INVERSE_SUM; row++) {
-    const Access *result = attention_result(h->e->kernel, PART_PEAK + row);
-    if (result)
-      emit_store(h->e, point, result, NULL,
-                 load_vector(h->e, h->m[M_STATISTICS], ir_index(h->ir, row), column, point->lanes));
-  }
+  for (int row = FINAL_PEAK; row <= FINAL_INVERSE_SUM; row++)
+    store_part(h->e, point, PART_PEAK + row,
+               load_vector(h->e, h->m[M_STATISTICS], ir_index(h->ir, row), column, point->lanes));
 }
 
 static void attend_with_block(Head *h) {
@@ -257,9 +254,9 @@ static void attend_with_block(Head *h) {
 
   normalize_output(h);
   for_each_query_vector(h, store_statistics);
-  if (attention_result(e->kernel, PART_OUTPUT)) {
+  if (needs_part(e->kernel, PART_OUTPUT)) {
     transpose_matrix(e, h->m[M_OUTPUT_T], h->m[M_OUTPUT]);
-    unpack_rows(e, h->m[M_OUTPUT], rows_like(h, UPSTREAM, attention_result(e->kernel, PART_OUTPUT)));
+    unpack_rows(e, h->m[M_OUTPUT], PART_OUTPUT, rows_like(h, UPSTREAM));
   }
 }
 
@@ -305,17 +302,17 @@ static void reverse_block(Head *h) {
   if (score_operand(kernel, FACTORS))
     for_each_query_vector(h, draw_factors);
   reverse_softmax(h);
-  if (attention_result(kernel, VALUE))
+  if (needs_part(kernel, VALUE))
     multiply_matrices(e, sum_over_queries(h, M_SCORES, M_OUTPUT, M_VALUE_GRADIENT));
-  if (attention_result(kernel, KEY))
+  if (needs_part(kernel, KEY))
     multiply_matrices(e, sum_over_queries(h, M_SCORES_GRADIENT, M_QUERY, M_KEY_GRADIENT));
-  if (attention_result(kernel, QUERY))
+  if (needs_part(kernel, QUERY))
     multiply_matrices(e, sum_over_keys(h, M_KEY, M_SCORES_GRADIENT, M_QUERY_GRADIENT_T));
   end_loop(h->ir, &blocks);
 
-  if (attention_result(kernel, QUERY)) {
+  if (needs_part(kernel, QUERY)) {
     transpose_matrix(e, h->m[M_QUERY_GRADIENT_T], h->m[M_QUERY]);
-    unpack_rows(e, h->m[M_QUERY], rows_like(h, QUERY, attention_result(kernel, QUERY)));
+    unpack_rows(e, h->m[M_QUERY], QUERY, rows_like(h, QUERY));
   }
 }
 
@@ -338,8 +335,8 @@ static void emit_head(Emitter *e, Point *point, int count, void *context) {
   end_loop(h->ir, &blocks);
 
   for (int part = KEY; is_gradient && part <= VALUE; part++)
-    if (attention_result(e->kernel, part))
-      unpack_rows(e, h->m[M_KEY_GRADIENT + part - KEY], rows_like(h, part, attention_result(e->kernel, part)));
+    if (needs_part(e->kernel, part))
+      unpack_rows(e, h->m[M_KEY_GRADIENT + part - KEY], part, rows_like(h, part));
 }
 
 void emit_attention_kernel(Emitter *e) {

@@ -1,6 +1,7 @@
 #include "target/cpu/matrices.h"
 
 #include "codegen/arithmetic.h"
+#include "codegen/attention.h"
 #include "target/cpu/shuffles.h"
 
 enum { MAX_TILE_VECTORS = 4 };
@@ -35,7 +36,8 @@ void fill_rows(Emitter *e, Matrix matrix, LLVMValueRef rows, double value) {
 
 // Packing
 
-static void copy_rows(Emitter *e, TensorRows tensor, Matrix matrix, bool packs) {
+// From the access, or without one to the part.
+static void copy_rows(Emitter *e, TensorRows tensor, Matrix matrix, const Access *access, int part) {
   Ir *ir = e->ir;
   int lanes = axis_lanes(e, tensor.column_axis);
   int64_t columns = axis_size(e->kernel, tensor.column_axis);
@@ -44,17 +46,16 @@ static void copy_rows(Emitter *e, TensorRows tensor, Matrix matrix, bool packs) 
   for (int64_t column = 0; column < columns; column += lanes) {
     Point point = vector_at(e, tensor.point, tensor.column_axis, column, columns - column);
     point.index[tensor.row_axis] = rows.index;
-    if (packs)
-      store_vector(e, matrix, row, ir_index(ir, column),
-                   ir_splat(ir, emit_load(e, &point, tensor.access, NULL), lanes));
+    if (access)
+      store_vector(e, matrix, row, ir_index(ir, column), ir_splat(ir, emit_load(e, &point, access, NULL), lanes));
     else
-      emit_store(e, &point, tensor.access, NULL, load_vector(e, matrix, row, ir_index(ir, column), lanes));
+      store_part(e, &point, part, load_vector(e, matrix, row, ir_index(ir, column), lanes));
   }
   end_loop(ir, &rows);
 }
 
-void pack_rows(Emitter *e, TensorRows from, Matrix to) { copy_rows(e, from, to, true); }
-void unpack_rows(Emitter *e, Matrix from, TensorRows to) { copy_rows(e, to, from, false); }
+void pack_rows(Emitter *e, const Access *access, TensorRows from, Matrix to) { copy_rows(e, from, to, access, NONE); }
+void unpack_rows(Emitter *e, Matrix from, int part, TensorRows to) { copy_rows(e, to, from, NULL, part); }
 
 void transpose_matrix(Emitter *e, Matrix from, Matrix to) {
   Ir *ir = e->ir;

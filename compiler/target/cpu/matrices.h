@@ -1,4 +1,4 @@
-// Dense f32 matrices in a thread's workspace, for kernels that chain several small products.
+// Dense f32 matrices in a thread's workspace, for attention, which chains several small products.
 #ifndef NNCC_TARGET_CPU_MATRICES_H
 #define NNCC_TARGET_CPU_MATRICES_H
 
@@ -19,14 +19,13 @@ void fill_rows(Emitter *e, Matrix matrix, LLVMValueRef rows, double value);
 
 // Some rows of a tensor, at a point that gives its other indices. The first of them is the matrix's row 0.
 typedef struct {
-  const Access *access;
   const Point *point;
   int row_axis, column_axis;
   Range rows;
 } TensorRows;
 
-void pack_rows(Emitter *e, TensorRows from, Matrix to);
-void unpack_rows(Emitter *e, Matrix from, TensorRows to);
+void pack_rows(Emitter *e, const Access *access, TensorRows from, Matrix to);
+void unpack_rows(Emitter *e, Matrix from, int part, TensorRows to); // to a part of attention
 
 // `from` has as many rows as `to` has columns.
 void transpose_matrix(Emitter *e, Matrix from, Matrix to);

@@ -39,14 +39,14 @@ static int operand_in(bool of_keys, int which) {
   return operands[of_keys][which];
 }
 
-static TensorTile tile_like(const Block *b, int operand, const Access *access, LLVMValueRef first_row) {
-  TensorTile tile = {access, b->matrix, row_axis_of(b->axes, operand), column_axis_of(b->axes, operand)};
+static TensorTile tile_like(const Block *b, int operand, LLVMValueRef first_row) {
+  TensorTile tile = {b->matrix, row_axis_of(b->axes, operand), column_axis_of(b->axes, operand)};
   tile.corner.index[tile.row_axis] = first_row;
   return tile;
 }
 
 static void fetch(const Block *b, int operand, LLVMValueRef first_row, SharedTile to) {
-  begin_tile_copy(b->w, tile_like(b, operand, attention_operand(b->e->kernel, operand), first_row), to);
+  begin_tile_copy(b->w, attention_operand(b->e->kernel, operand), tile_like(b, operand, first_row), to);
 }
 
 static SharedTile shared_tile(const Block *b, int which, int rows, LLVMValueRef offset) {
@@ -228,7 +228,7 @@ static void finish_softmax(const Block *b, int half) {
   LLVMValueRef is_first = index_below(ir, column_in_tile(b->w, 0), 1);
   Branch stores = begin_if(ir, both(ir, is_first, index_less(ir, point.index[b->row_axis], size_of(b, b->row_axis))));
   FOR_EACH_BIT (part, b->role.parts & ~bit(PART_OUTPUT))
-    emit_store(b->e, &point, attention_result(b->e->kernel, part), NULL, statistics[part]);
+    store_part(b->e, &point, part, statistics[part]);
   end_if(ir, stores);
 }
 
@@ -320,8 +320,7 @@ static void emit_role(Block *b, LLVMValueRef number) {
   for (int half = 0; !is_gradient && half < 2; half++)
     finish_softmax(b, half);
   FOR_EACH_BIT (part, b->role.parts & (is_gradient ? ~0U : bit(PART_OUTPUT)))
-    store_warp_tile(b->w, b->results[part],
-                    tile_like(b, is_gradient ? part : UPSTREAM, attention_result(e->kernel, part), b->warp_row));
+    store_warp_tile(b->w, b->results[part], part, tile_like(b, is_gradient ? part : UPSTREAM, b->warp_row));
   end_if(ir, stores);
   end_if(ir, real);
 }

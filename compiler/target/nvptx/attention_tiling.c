@@ -48,7 +48,7 @@ static void add_role(const Kernel *kernel, AttentionTiling *tiling, Bits parts, 
 static void assign_roles(const Kernel *kernel, AttentionTiling *tiling, bool parts_key_and_value) {
   Bits wanted = 0;
   for (int part = 0; part < ATTENTION_PARTS; part++)
-    wanted |= attention_result(kernel, part) ? bit(part) : 0;
+    wanted |= needs_part(kernel, part) ? bit(part) : 0;
   if (!is_attention_gradient(kernel)) {
     add_role(kernel, tiling, wanted, false);
     return;

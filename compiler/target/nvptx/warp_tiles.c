@@ -1,6 +1,7 @@
 #include "target/nvptx/warp_tiles.h"
 
 #include "codegen/arithmetic.h"
+#include "codegen/attention.h"
 #include "codegen/halves.h"
 
 enum { ROW_THREADS = 4 }; // that share a row of a fragment
@@ -34,9 +35,8 @@ static LLVMValueRef move_within(Emitter *e, const TensorTile *tensor, Point *poi
   return both(e->ir, has_row, width % FRAGMENT_TERMS ? index_below(e->ir, column, width) : NULL);
 }
 
-static int count_piece_lanes(const Kernel *kernel, const TensorTile *tensor, int lanes) {
-  while (lanes > 1 && !(divides_axis(kernel, tensor->column_axis, lanes) &&
-                        is_aligned_along(kernel, tensor->access, tensor->column_axis, lanes)))
+static int count_piece_lanes(const Kernel *kernel, const Access *access, int axis, int lanes) {
+  while (lanes > 1 && !(divides_axis(kernel, axis, lanes) && is_aligned_along(kernel, access, axis, lanes)))
     lanes /= 2;
   return lanes;
 }
@@ -52,10 +52,10 @@ static void copy_through_registers(Emitter *e, const Point *point, const Access 
                    (unsigned)(point->lanes * type_bytes(type)));
 }
 
-void begin_tile_copy(const Worker *w, TensorTile from, SharedTile to) {
+void begin_tile_copy(const Worker *w, const Access *access, TensorTile from, SharedTile to) {
   Emitter *e = w->e;
   Ir *ir = e->ir;
-  int lanes = count_piece_lanes(e->kernel, &from, PIECE_BYTES / type_bytes(to.type)),
+  int lanes = count_piece_lanes(e->kernel, access, from.column_axis, PIECE_BYTES / type_bytes(to.type)),
       bytes = lanes * type_bytes(to.type);
   int in_row = to.width / lanes;
   Loop pieces = begin_loop(ir, w->thread, ir_index(ir, (int64_t)to.rows * in_row), BLOCK_THREADS);
@@ -63,12 +63,12 @@ void begin_tile_copy(const Worker *w, TensorTile from, SharedTile to) {
   LLVMValueRef column = index_times(ir, index_modulo(ir, pieces.index, in_row), lanes);
   Point point = with_lanes(e, &from.corner, (Strip){from.column_axis, lanes, false}), first = origin(e);
   LLVMValueRef exists = move_within(e, &from, &point, row, column), target = element_address(ir, to, row, column);
-  if (gpu_at(w)->capability >= AMPERE && from.access->buffer->type == to.type && bytes >= LEAST_ASYNC_BYTES) {
-    LLVMValueRef source = address_of(e, &point, from.access);
-    source = choose(ir, exists, source, address_of(e, &first, from.access));
+  if (gpu_at(w)->capability >= AMPERE && access->buffer->type == to.type && bytes >= LEAST_ASYNC_BYTES) {
+    LLVMValueRef source = address_of(e, &point, access);
+    source = choose(ir, exists, source, address_of(e, &first, access));
     copy_async(ir, target, source, choose(ir, exists, ir_i32(ir, bytes), ir_i32(ir, 0)), bytes);
   } else {
-    copy_through_registers(e, &point, from.access, exists, to.type, target);
+    copy_through_registers(e, &point, access, exists, to.type, target);
   }
   end_loop(ir, &pieces);
 }
@@ -122,17 +122,17 @@ WarpTile round_elements(const Worker *w, WarpTile tile, Type type) {
   return rounded;
 }
 
-void store_warp_tile(const Worker *w, WarpTile from, TensorTile to) {
+void store_warp_tile(const Worker *w, WarpTile from, int part, TensorTile to) {
   Emitter *e = w->e;
   Ir *ir = e->ir;
-  int lanes = count_piece_lanes(e->kernel, &to, 2);
+  int lanes = divides_axis(e->kernel, to.column_axis, 2) ? 2 : 1;
   for (int i = 0; i < from.count; i += lanes) {
     Point point = with_lanes(e, &to.corner, (Strip){to.column_axis, lanes, false});
     LLVMValueRef row = row_in_tile(w, half_of(i)), value = ir_splat(ir, get_element(ir, from, i), lanes);
     if (lanes > 1)
       value = LLVMBuildInsertElement(ir->builder, value, get_element(ir, from, i + 1), ir_i32(ir, 1), "");
     Branch inside = begin_if(ir, move_within(e, &to, &point, row, column_in_tile(w, i)));
-    emit_store(e, &point, to.access, NULL, value);
+    store_part(e, &point, part, value);
     end_if(ir, inside);
   }
 }

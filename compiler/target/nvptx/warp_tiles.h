@@ -15,13 +15,12 @@ typedef struct {
 
 // The part of a tensor that starts at `corner`.
 typedef struct {
-  const Access *access;
   Point corner;
   int row_axis, column_axis;
 } TensorTile;
 
 // The whole block copies, and fills up with zeros. The tile is there after wait_for_tiles.
-void begin_tile_copy(const Worker *w, TensorTile from, SharedTile to);
+void begin_tile_copy(const Worker *w, const Access *access, TensorTile from, SharedTile to);
 void wait_for_tiles(const Worker *w);
 
 SharedTile rows_of_warp(const Worker *w, SharedTile tile);
@@ -54,7 +53,7 @@ WarpTile multiply_rows(const Worker *w, SharedTile a, SharedTile b);
 void add_weighted_rows(const Worker *w, WarpTile sums, WarpTile a, SharedTile b, SharedTile staging);
 WarpTile round_elements(const Worker *w, WarpTile tile, Type type);
 
-// The rows and columns that are inside the tensor.
-void store_warp_tile(const Worker *w, WarpTile from, TensorTile to);
+// To a part of attention: the rows and columns that are inside it.
+void store_warp_tile(const Worker *w, WarpTile from, int part, TensorTile to);
 
 #endif
