@@ -18,10 +18,12 @@ LLVMValueRef half_to_bits(Ir *ir, Type type, LLVMValueRef x) {
   return ir->intrinsics->f16_to_bits(ir, x);
 }
 
-// An instruction for bf16 may flush subnormals.
+// Some instructions for bf16 flush subnormals, so a target may have none to offer.
 LLVMValueRef round_to_half(Ir *ir, Type type, LLVMValueRef x) {
   if (type == TYPE_F16)
     return half_from_bits(ir, type, half_to_bits(ir, type, x));
+  if (ir->intrinsics->bf16_to_bits)
+    return half_from_bits(ir, type, ir->intrinsics->bf16_to_bits(ir, x));
   LLVMValueRef bits = to_bits(ir, x), is_odd = bit_and(ir, shift_right(ir, bits, HALF_BITS), ir_i32(ir, 1));
   bits = add(ir, add(ir, bits, ir_i32(ir, INT16_MAX)), is_odd);
   bits = choose(ir, is_nan(ir, x), ir_i32(ir, BF16_NAN << HALF_BITS), bits);

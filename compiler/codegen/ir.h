@@ -16,6 +16,9 @@ typedef struct {
   LLVMValueRef (*f16_from_bits)(Ir *ir, LLVMValueRef bits);
   LLVMValueRef (*f16_to_bits)(Ir *ir, LLVMValueRef x);
 
+  // The same rounding to a bf16. May be NULL.
+  LLVMValueRef (*bf16_to_bits)(Ir *ir, LLVMValueRef x);
+
   // Shorter forms of two steps of the maths functions. Each may be NULL, or give NULL for a width that it lacks.
   LLVMValueRef (*scale)(Ir *ir, LLVMValueRef x, LLVMValueRef n); // x * 2^n, for a whole float n
   LLVMValueRef (*with_log_edges)(Ir *ir, LLVMValueRef x,

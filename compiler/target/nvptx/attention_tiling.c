@@ -87,7 +87,7 @@ static bool fits(const Gpu *gpu, const Kernel *kernel, const AttentionTiling *t)
          (!score_operand(kernel, FACTORS) || t->columns <= MAX_DRAWN_COLUMNS);
 }
 
-static double count_cycles(const Gpu *gpu, const Kernel *kernel, const AttentionTiling *t) {
+static double tiling_cycles(const Gpu *gpu, const Kernel *kernel, const AttentionTiling *t) {
   AttentionAxes axes = attention_axes(kernel);
   double cycles = 0, matrices = (double)count_points(kernel, axes.stack);
   for (const AttentionRole *role = t->roles; role < t->roles + t->role_count; role++) {
@@ -114,7 +114,7 @@ Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *ke
         assign_roles(kernel, &t, way / 2);
         lay_out_tiles(kernel, &t);
         PUSH(arena, tilings, t);
-        PUSH(arena, costs, fits(gpu, kernel, &t) ? count_cycles(gpu, kernel, &t) : INFINITY);
+        PUSH(arena, costs, fits(gpu, kernel, &t) ? tiling_cycles(gpu, kernel, &t) : INFINITY);
       }
   int chosen = choose_among(processor->chooser, UNTUNED, costs.count, costs.items);
   const AttentionTiling *t = &tilings.items[chosen];

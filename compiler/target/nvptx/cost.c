@@ -9,7 +9,6 @@ enum {
   BLOCK_CYCLES = 200, // for which even an idle block keeps one of another kernel waiting
   SHARED_LATENCY = 30,
   SHUFFLE_LATENCY = 30,
-  LINE_BYTES = 128, // of the cache, and across the banks of shared memory
   BANK_BYTES = 4,
   DIGIT_INSTRUCTIONS = 5,    // to take one index from a thread's number
   LOOP_INSTRUCTIONS = 4,     // for each turn
@@ -229,7 +228,7 @@ Work warp_scatter_work(const KernelCounts *counts, const Mapping *mapping) {
   return work;
 }
 
-static double count_cycles(const KernelCounts *counts, const Mapping *mapping, Work work) {
+double count_cycles(const KernelCounts *counts, const Mapping *mapping, Work work) {
   int64_t warps =
       divide_up(mapping->blocks, counts->persistent ? 1 : counts->gpu->multiprocessors) * (mapping->threads / WARP);
   double alone = LONE_WARP_CYCLES * work.instructions + PIPELINED_CYCLES * work.pipelined + work.requests + work.stalls;
@@ -246,8 +245,7 @@ static double with_final_reduction(const KernelCounts *counts, const Mapping *ma
          (cycles + counts->gpu->launch_cycles + 2 * bytes / (CACHE_SPEEDUP * counts->gpu->memory_rate));
 }
 
-void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work) {
-  double cycles = count_cycles(counts, mapping, work);
+void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, double cycles) {
   if (mapping->blocks > 1 && has_store_at(counts->kernel, LEVEL_TOTAL))
     cycles += FINAL_TOTAL_LAUNCHES * counts->gpu->launch_cycles;
   if (mapping->splits > 1)

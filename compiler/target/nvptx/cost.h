@@ -10,7 +10,7 @@ enum {
   SCHEDULERS = 4,       // in a multiprocessor
   LONE_WARP_CYCLES = 3, // between instructions
   BARRIER_CYCLES = 40,
-  CACHE_SPEEDUP = 2, // of the L2 cache over memory
+  CACHE_SPEEDUP = 3, // of the L2 cache over memory
 };
 
 // Over a multiply-add in each lane of each scheduler.
@@ -64,10 +64,10 @@ typedef struct {
   Mapping mapping;
 } Candidates;
 
-// Each of the mapping's warps does this work.
-void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, Work work);
+// The time of a kernel in which each of the mapping's warps does this work.
+double count_cycles(const KernelCounts *counts, const Mapping *mapping, Work work);
 
-// tiling.c: the ways to pass a product's operands through shared memory.
-void add_tilings(Candidates *candidates, const KernelCounts *counts);
+// The cycles are the kernel's own, without those of a final reduction.
+void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, double cycles);
 
 #endif

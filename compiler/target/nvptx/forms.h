@@ -64,7 +64,7 @@ void for_each_term(const Worker *w, const Point *item, TermBody *body, void *con
 typedef struct Tile Tile;
 struct Tile {
   int rows, columns;
-  LLVMValueRef sums[MAX_STRIP][MAX_STRIP];
+  LLVMValueRef sums[MAX_STRIP][2 * MAX_STRIP];
 
   // Moves the point, which starts as `corner`, to an element, and returns whether there is one.
   LLVMValueRef (*locate)(const Worker *w, const Tile *tile, Point *point, LLVMValueRef row, int column);
@@ -75,6 +75,16 @@ struct Tile {
 
 void clear_sums(Ir *ir, Tile *tile);
 void add_term(Ir *ir, const Tile *tile, int row, int column, LLVMValueRef left, LLVMValueRef right);
+
+LLVMValueRef read_sums(Ir *ir, const Tile *tile, int row, int column, int lanes);
+
+// One vector of results. Its point knows the sums.
+typedef struct {
+  Point point;
+  LLVMValueRef exists;
+} Result;
+
+void run_epilogue(Emitter *e, Result *results, int count);
 
 // Adds up the thread group's sums, and runs the epilogue.
 void finish_tile(const Worker *w, const Tile *tile);

@@ -4,6 +4,8 @@
 
 #include "schedule/schedule.h"
 
+enum { AMPERE = 80 }; // the first compute capability with cp.async, and with tensor cores for bf16 and TF32
+
 typedef struct {
   const char *name;
   int capability;

@@ -118,11 +118,36 @@ static LLVMValueRef convert_lanes(Ir *ir, LLVMValueRef x, LLVMTypeRef to, const 
 static LLVMValueRef f16_from_bits(Ir *ir, LLVMValueRef bits) {
   return convert_lanes(ir, bits, ir->f32, "cvt.f32.f16 $0, $1;", "=f,h");
 }
+
 static LLVMValueRef f16_to_bits(Ir *ir, LLVMValueRef x) {
   return convert_lanes(ir, x, ir->i16, "cvt.rn.f16.f32 $0, $1;", "=h,f");
 }
 
-static const Intrinsics intrinsics = {.f16_from_bits = f16_from_bits, .f16_to_bits = f16_to_bits};
+LLVMValueRef round_pair(Ir *ir, Type type, LLVMValueRef low, LLVMValueRef high) {
+  return ir_assembly(ir, ir->i32, arena_format(ir->arena, "cvt.rn.%sx2.f32 $0, $1, $2;", type_name(type)), "=r,f,f",
+                     ASSEMBLY_PURE, 2, (LLVMValueRef[]){high, low});
+}
+
+// None of these instructions flushes subnormals.
+static LLVMValueRef round_pairs(Ir *ir, Type type, LLVMValueRef x) {
+  int lanes = ir_lanes(x);
+  if (lanes % 2)
+    return convert_lanes(ir, x, ir->i16, arena_format(ir->arena, "cvt.rn.%s.f32 $0, $1;", type_name(type)), "=h,f");
+  LLVMValueRef pairs = LLVMGetPoison(LLVMVectorType(ir->i32, (unsigned)lanes / 2));
+  for (int lane = 0; lane < lanes; lane += 2) {
+    LLVMValueRef pair = round_pair(ir, type, LLVMBuildExtractElement(ir->builder, x, ir_i32(ir, lane), ""),
+                                   LLVMBuildExtractElement(ir->builder, x, ir_i32(ir, lane + 1), ""));
+    pairs = LLVMBuildInsertElement(ir->builder, pairs, pair, ir_i32(ir, lane / 2), "");
+  }
+  return LLVMBuildBitCast(ir->builder, pairs, ir_vector(ir->i16, lanes), "");
+}
+
+static LLVMValueRef f16_pairs_to_bits(Ir *ir, LLVMValueRef x) { return round_pairs(ir, TYPE_F16, x); }
+static LLVMValueRef bf16_pairs_to_bits(Ir *ir, LLVMValueRef x) { return round_pairs(ir, TYPE_BF16, x); }
+
+static const Intrinsics turing_intrinsics = {.f16_from_bits = f16_from_bits, .f16_to_bits = f16_to_bits};
+static const Intrinsics ampere_intrinsics = {
+    .f16_from_bits = f16_from_bits, .f16_to_bits = f16_pairs_to_bits, .bf16_to_bits = bf16_pairs_to_bits};
 
 static void initialize_llvm(void) {
   LLVMInitializeNVPTXTargetInfo();
@@ -143,7 +168,7 @@ Ir *create_gpu_module(Arena *arena, const Gpu *gpu) {
   Backend backend = backend_for(gpu);
   Ir *ir = create_module(arena, gpu->name, &backend);
   ir->index = ir->i32;
-  ir->intrinsics = &intrinsics;
+  ir->intrinsics = gpu->capability >= AMPERE ? &ampere_intrinsics : &turing_intrinsics;
   return ir;
 }
 

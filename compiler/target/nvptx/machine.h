@@ -37,6 +37,9 @@ LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits);
 LLVMTypeRef piece_type(Ir *ir, int bytes);
 void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes);
 
+// From sm_80 on: rounds two floats to a 16-bit type, in one register.
+LLVMValueRef round_pair(Ir *ir, Type type, LLVMValueRef low, LLVMValueRef high);
+
 Ir *create_gpu_module(Arena *arena, const Gpu *gpu);
 
 // PTX, or LLVM's text.

@@ -75,12 +75,17 @@ int vector_strip(const Kernel *kernel, const Mapping *mapping, const Access *ope
 
 // Shared memory
 
-// Pad each line by 16 bytes, so that the elements of a column fall in different banks. Lines that are only ever read
-// and written whole need no padding.
+// Otherwise each line of it in shared memory is one term.
+static bool has_lines_of_terms(const Mapping *mapping, const Panel *panel) {
+  return mapping->has_tensor_cores && panel->along_terms;
+}
+
+// A panel that is transposed on its way in has each line padded by 16 bytes, so that the elements of a column fall in
+// different banks. Those for tensor cores are swizzled instead.
 int panel_pitch(const Mapping *mapping, const Panel *panel) {
-  bool is_crossed = panel->along_terms || mapping->has_tensor_cores;
-  return (has_lines_of_terms(mapping, panel) ? mapping->depth : panel_extent(panel)) +
-         (is_crossed ? PIECE_BYTES / element_bytes(mapping) : 0);
+  if (has_lines_of_terms(mapping, panel))
+    return mapping->depth;
+  return panel_extent(panel) + (panel->along_terms ? VECTOR_LANES : 0);
 }
 
 int64_t panel_bytes(const Mapping *mapping, const Panel *panel) {
@@ -90,6 +95,20 @@ int64_t panel_bytes(const Mapping *mapping, const Panel *panel) {
 
 int64_t round_bytes(const Mapping *mapping) {
   return panel_bytes(mapping, &mapping->panels[PANEL_ROWS]) + panel_bytes(mapping, &mapping->panels[PANEL_COLUMNS]);
+}
+
+static int64_t sum_bytes(const Mapping *mapping) {
+  return (int64_t)sizeof(float) * BLOCK_THREADS * mapping->panels[PANEL_ROWS].count *
+         mapping->panels[PANEL_COLUMNS].count;
+}
+
+// The sums take the place of the stages.
+int count_exchange_passes(const Mapping *mapping) {
+  enum { LEAST_ROOM = 32 * 1024 };
+  int passes = 1;
+  while (sum_bytes(mapping) / passes > max_of(mapping->stages * round_bytes(mapping), LEAST_ROOM))
+    passes *= 2;
+  return passes;
 }
 
 // What a mapping needs
@@ -124,7 +143,9 @@ static int64_t exchange_bytes(const Kernel *kernel, const Mapping *mapping) {
 int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping) {
   if (mapping->attention)
     return mapping->attention->bytes;
-  int64_t panels = mapping->depth ? round_bytes(mapping) * (mapping->has_tensor_cores ? 2 : 1) : 0;
+  int64_t panels = mapping->depth ? mapping->stages * round_bytes(mapping) : 0;
+  if (mapping->has_tensor_cores)
+    return max_of(panels, sum_bytes(mapping) / count_exchange_passes(mapping));
   return needs_barrier(kernel, mapping) ? max_of(exchange_bytes(kernel, mapping), panels) : 0;
 }
 
@@ -138,10 +159,12 @@ const char *mapping_text(Arena *arena, const Mapping *mapping) {
     return arena_format(arena, "%s, tiles%s of %d x %d scores%s", text,
                         mapping->has_tensor_cores ? " for tensor cores" : "", mapping->attention->rows,
                         mapping->attention->columns, mapping->attention->stages > 1 ? ", double buffered" : "");
-  if (mapping->depth)
-    return arena_format(arena, "%s, tiled%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
+  if (mapping->depth) {
+    text = arena_format(arena, "%s, tiled%s %d x %d x %d", text, mapping->has_tensor_cores ? " for tensor cores" : "",
                         panel_extent(&mapping->panels[PANEL_ROWS]), panel_extent(&mapping->panels[PANEL_COLUMNS]),
                         mapping->depth);
+    return mapping->stages > 1 ? arena_format(arena, "%s in %d stages", text, mapping->stages) : text;
+  }
   for (const Strip *strip = mapping->strips + STRIP_COUNT - 1; strip >= mapping->strips; strip--)
     if (strip->count > 1)
       text = arena_format(arena, "%s, %d %s %c", text, strip->count, strip->interleaved ? "across" : "along",

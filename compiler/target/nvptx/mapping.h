@@ -9,18 +9,20 @@
 #define NNCC_TARGET_NVPTX_MAPPING_H
 
 #include "schedule/kernel.h"
+#include "target/nvptx/gpus.h"
 
 enum {
   WARP = 32,
   PIECE_BYTES = 16, // the widest load or store
   VECTOR_LANES = PIECE_BYTES / sizeof(float),
   SECTOR_BYTES = 32,
+  LINE_BYTES = 128,         // of the cache, and across the banks of shared memory
+  LEAST_ASYNC_BYTES = 4,    // that cp.async copies
   BLOCK_THREADS = 256,      // in a block of an ordinary launch
   PERSISTENT_THREADS = 512, // leaves each 128 registers
   MAX_STRIP = 8,
   MAX_SPLIT_BLOCKS = 512, // sums are split only to fill a card
-  FRAGMENT_TERMS = 16,    // that a tensor core takes at a time
-  AMPERE = 80,            // the first compute capability with cp.async, and with tensor cores for bf16
+  FRAGMENT_TERMS = 16,    // of 16 bits, that a tensor core takes at a time
 };
 
 // A number whose digits are indices along axes. The first digit changes fastest.
@@ -34,6 +36,8 @@ typedef struct {
   int count;
   int64_t total;
 } Numbering;
+
+static inline int first_axis(const Numbering *numbering) { return numbering->count ? numbering->digits[0].axis : NONE; }
 
 // One thread's elements along an axis. They are neighbours, unless interleaved with those of the other threads.
 typedef struct {
@@ -73,8 +77,11 @@ typedef struct {
   Numbering terms; // without the axis of STRIP_TERMS
   Strip strips[STRIP_COUNT];
   int strip_parts; // how many threads of the group are side by side along STRIP_TERMS
-  int unroll;      // of the loop along it
+  int unroll;      // of the loop along it, or of the epilogue's loop after tensor cores
   int depth;       // 0 unless the product is tiled
+  int stages;      // the rounds whose panels shared memory holds
+  int band;        // blocks go down so many rows of tiles before they move on to the next column
+  Type panel_type; // tensor cores take f32 as TF32
   bool has_tensor_cores;
   Panel panels[2];
   const AttentionTiling *attention;
@@ -159,15 +166,13 @@ int64_t workspace_bytes(const Kernel *kernel, const Mapping *mapping);
 
 static inline int panel_extent(const Panel *panel) { return panel->threads * panel->count; }
 
-// Otherwise each line of it in shared memory is one term.
-static inline bool has_lines_of_terms(const Mapping *mapping, const Panel *panel) {
-  return mapping->has_tensor_cores && panel->along_terms;
-}
-
 static inline int64_t count_tiles(const Panel *panel) { return divide_up(panel->span.total, panel_extent(panel)); }
 
-static inline int element_bytes(const Mapping *mapping) {
-  return mapping->has_tensor_cores ? sizeof(uint16_t) : sizeof(float);
+static inline int element_bytes(const Mapping *mapping) { return type_bytes(mapping->panel_type); }
+
+// The pieces that each thread moves in a round.
+static inline int count_fetches(const Mapping *mapping, const Panel *panel) {
+  return (int)divide_up((int64_t)panel_extent(panel) * mapping->depth / panel->lanes, BLOCK_THREADS);
 }
 
 int panel_pitch(const Mapping *mapping, const Panel *panel); // in elements
@@ -178,5 +183,36 @@ int64_t round_bytes(const Mapping *mapping); // of both panels
 static inline int64_t count_block_terms(const Mapping *mapping) {
   return round_up(divide_up(mapping->terms.total, mapping->splits), mapping->depth);
 }
+
+// For tensor cores
+
+// A step is one mma for each of a warp's fragments of the result.
+static inline int step_terms(const Mapping *mapping) {
+  return FRAGMENT_TERMS * (int)sizeof(uint16_t) / element_bytes(mapping);
+}
+static inline int count_steps_in_round(const Mapping *mapping) {
+  return mapping->depth / mapping->group.parts / step_terms(mapping);
+}
+
+// If so, a tile or a round lies along one axis, and is wholly inside it or wholly outside.
+static inline bool has_whole_tiles(const Kernel *kernel, const Panel *panel) {
+  return divides_axis(kernel, first_axis(&panel->span), panel_extent(panel));
+}
+static inline bool has_whole_rounds(const Kernel *kernel, const Mapping *mapping) {
+  return divides_axis(kernel, first_axis(&mapping->terms), mapping->depth);
+}
+
+static inline bool copies_async(const Gpu *gpu, const Mapping *mapping, const Panel *panel) {
+  return mapping->has_tensor_cores && gpu->capability >= AMPERE &&
+         panel->lanes * element_bytes(mapping) >= LEAST_ASYNC_BYTES;
+}
+
+// It transposes only 16-bit elements.
+static inline bool suits_ldmatrix(const Mapping *mapping, const Panel *panel) {
+  return panel->along_terms || is_half(mapping->panel_type);
+}
+
+// In which the sums go through shared memory to the epilogue.
+int count_exchange_passes(const Mapping *mapping);
 
 #endif

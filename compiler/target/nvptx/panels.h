@@ -1,5 +1,5 @@
 // What tiled products share. In each round a block copies a panel of each operand to shared memory, with zeros for the
-// terms that do not exist, and multiplies them while the next two are on their way.
+// terms that do not exist, and multiplies them while the next are on their way.
 #ifndef NNCC_TARGET_NVPTX_PANELS_H
 #define NNCC_TARGET_NVPTX_PANELS_H
 
@@ -10,7 +10,7 @@ typedef struct {
   LLVMValueRef along, term;
 } Cell;
 
-// One load of each thread's.
+// One load of each thread's, in a product by multiply-adds.
 typedef struct {
   Cell cell;
   LLVMValueRef is_needed; // a small panel leaves some threads without
@@ -34,11 +34,8 @@ typedef struct {
 
 TermRange terms_of_block(const Worker *w, const Tile *tile);
 
-// The element of the operand that a fetch starts at, in the round of `first_term`. Returns whether there is one.
-LLVMValueRef locate_fetch(const Worker *w, const SharedPanel *shared, const Fetch *fetch, LLVMValueRef first_term,
-                          Point *point);
-
-LLVMValueRef cell_address(const Worker *w, const SharedPanel *shared, Cell cell);
+// Sets the indices of an element of the span, and returns whether there is one.
+LLVMValueRef place_in_span(Emitter *e, Point *point, const Panel *panel, LLVMValueRef number);
 
 // From a thread's first element along the span.
 LLVMValueRef element_offset(Ir *ir, const Panel *panel, LLVMValueRef element);

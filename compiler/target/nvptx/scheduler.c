@@ -61,10 +61,14 @@ static double misfit_cost(const Processor *processor, const Buffer *buffer, int 
   return (double)element_count(&buffer->shape);
 }
 
-// Pad rows to an odd number of vectors, so that the elements of a column fall in different banks of shared memory.
+// For a persistent kernel, pad rows to an odd number of vectors, so that the elements of a column fall in different
+// banks of shared memory. Otherwise start each long row of 16-bit floats at a multiple of 16 bytes, as cp.async needs.
 static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
+  enum { PIECE = PIECE_BYTES / sizeof(uint16_t), LONG_ROW = 4 * PIECE };
   const bool *is_used_by_persistent = schedule->decisions;
-  return is_used_by_persistent[buffer->id] && elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
+  if (is_used_by_persistent[buffer->id])
+    return elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
+  return is_half(buffer->type) && elements > LONG_ROW ? round_up(elements, PIECE) : elements;
 }
 
 // Persistent kernels

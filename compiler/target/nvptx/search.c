@@ -1,6 +1,6 @@
 // Mapping search: lists the ways to spread a kernel over threads that read their operands where they lie (thread
 // groups, strips, grids and split-K), adds the tilings of tiling.c, and chooses by the cost model.
-#include "target/nvptx/cost.h"
+#include "target/nvptx/tiling.h"
 
 #include <math.h>
 
@@ -38,7 +38,7 @@ static void try_grid(Search *search, const Mapping *mapping, Work item) {
   add_work(&work, item, (double)divide_up(mapping->items.total, items_at_once));
   if (has_total(kernel))
     add_work(&work, reduction_work((ThreadGroup){mapping->threads, 1}, 1, 1), 1);
-  add_candidate(&search->candidates, &search->counts, mapping, work);
+  add_candidate(&search->candidates, &search->counts, mapping, count_cycles(&search->counts, mapping, work));
 }
 
 static void try_grids(Search *search, Mapping *mapping, Work item) {
@@ -227,6 +227,15 @@ static int choose_mapping(Chooser *chooser, const Candidates *candidates) {
   return choose_among(chooser, UNTUNED, count, costs);
 }
 
+// The blocks that run at one time should cover about a square of the result, so that they share the most operands.
+static int choose_band(Chooser *chooser, const Mapping *mapping) {
+  static const int bands[] = {8, 16, 4, 2, 1};
+  int64_t rows = count_tiles(&mapping->panels[PANEL_ROWS]), columns = count_tiles(&mapping->panels[PANEL_COLUMNS]);
+  if (rows == 1 || columns == 1)
+    return 1;
+  return (int)min_of(bands[choose_in_order(chooser, UNTUNED, COUNT_OF(bands))], rows);
+}
+
 Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement) {
   Arena *arena = arena_create();
   Candidates candidates = search_mappings(arena, gpu_of(processor), kernel, placement, NONE);
@@ -234,5 +243,7 @@ Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement p
   if (chosen != candidates.kept)
     candidates = search_mappings(arena, gpu_of(processor), kernel, placement, chosen);
   arena_destroy(arena);
+  if (candidates.mapping.depth)
+    candidates.mapping.band = choose_band(processor->chooser, &candidates.mapping);
   return candidates.mapping;
 }

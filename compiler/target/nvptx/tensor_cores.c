@@ -3,8 +3,12 @@
 #include "codegen/arithmetic.h"
 #include "codegen/halves.h"
 
-static LLVMValueRef shared_address(Ir *ir, LLVMValueRef pointer) {
-  return LLVMBuildPtrToInt(ir->builder, pointer, ir->i32, "");
+LLVMValueRef shared_address(Ir *ir, LLVMValueRef pointer) {
+  return LLVMTypeOf(pointer) == ir->i32 ? pointer : LLVMBuildPtrToInt(ir->builder, pointer, ir->i32, "");
+}
+
+LLVMValueRef shared_pointer(Ir *ir, LLVMValueRef address) {
+  return LLVMBuildIntToPtr(ir->builder, address, LLVMPointerTypeInContext(ir->context, SHARED_MEMORY), "");
 }
 
 static LLVMTypeRef four_of(Ir *ir, LLVMTypeRef type) {
@@ -12,13 +16,24 @@ static LLVMTypeRef four_of(Ir *ir, LLVMTypeRef type) {
 }
 
 void copy_async(Ir *ir, LLVMValueRef to, LLVMValueRef from, LLVMValueRef bytes_read, int bytes) {
-  const char *text = arena_format(ir->arena, "cp.async.%s.shared.global [$0], [$1], %d, $2;",
-                                  bytes == PIECE_BYTES ? "cg" : "ca", bytes);
+  bool is_whole = bytes_read == ir_i32(ir, bytes);
+  const char *text = arena_format(ir->arena, "cp.async.%s.shared.global [$0], [$1], %d%s;",
+                                  bytes == PIECE_BYTES ? "cg" : "ca", bytes, is_whole ? "" : ", $2");
   LLVMValueRef operands[] = {shared_address(ir, to), LLVMBuildPtrToInt(ir->builder, from, ir->i64, ""), bytes_read};
-  ir_assembly(ir, ir->none, text, "r,l,r,~{memory}", ASSEMBLY_PINNED, COUNT_OF(operands), operands);
+  ir_assembly(ir, ir->none, text, is_whole ? "r,l,~{memory}" : "r,l,r,~{memory}", ASSEMBLY_PINNED, is_whole ? 2 : 3,
+              operands);
 }
 
 void wait_for_copies(Ir *ir) { ir_assembly(ir, ir->none, "cp.async.wait_all;", "~{memory}", ASSEMBLY_PINNED, 0, NULL); }
+
+void commit_copies(Ir *ir) {
+  ir_assembly(ir, ir->none, "cp.async.commit_group;", "~{memory}", ASSEMBLY_PINNED, 0, NULL);
+}
+
+void wait_for_older_copies(Ir *ir, int spared_groups) {
+  ir_assembly(ir, ir->none, arena_format(ir->arena, "cp.async.wait_group %d;", spared_groups), "~{memory}",
+              ASSEMBLY_PINNED, 0, NULL);
+}
 
 void load_matrices(Ir *ir, LLVMValueRef address, bool transposes, LLVMValueRef matrices[MATRICES]) {
   const char *text = arena_format(ir->arena, "ldmatrix.sync.aligned.m8n8.x4%s.shared.b16 {$0, $1, $2, $3}, [$4];",
@@ -32,22 +47,26 @@ void load_matrices(Ir *ir, LLVMValueRef address, bool transposes, LLVMValueRef m
 
 LLVMValueRef pack_pair(Ir *ir, const Gpu *gpu, Type type, LLVMValueRef low, LLVMValueRef high) {
   if (gpu->capability >= AMPERE)
-    return ir_assembly(ir, ir->i32, arena_format(ir->arena, "cvt.rn.%sx2.f32 $0, $1, $2;", type_name(type)), "=r,f,f",
-                       ASSEMBLY_PURE, 2, (LLVMValueRef[]){high, low});
+    return round_pair(ir, type, low, high);
   low = convert(ir, LLVMZExt, half_to_bits(ir, type, low), ir->i32); // only f16 has tensor cores there
   high = convert(ir, LLVMZExt, half_to_bits(ir, type, high), ir->i32);
   return bit_or(ir, low, shift_left(ir, high, 16));
 }
 
+LLVMValueRef round_to_tf32(Ir *ir, LLVMValueRef x) {
+  return ir_assembly(ir, ir->i32, "cvt.rna.tf32.f32 $0, $1;", "=r,f", ASSEMBLY_PURE, 1, &x);
+}
+
 // `operands` has the registers of a and then of b, and room for the sums after them.
 static void emit_mma(Ir *ir, Type type, LLVMValueRef *operands, int count, const LLVMValueRef *sums) {
-  static const char *const shapes[][2] = {{"m16n8k8", "{$4, $5}, {$6}, {$7, $8, $9, $10}"},
-                                          {"m16n8k16", "{$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}"}};
+  static const char *const registers[] = {"{$4, $5}, {$6}, {$7, $8, $9, $10}",
+                                          "{$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}"};
   bool is_deep = count > MATRICES;
   for (int i = 0; i < FRAGMENT_SUMS; i++)
     operands[count + i] = ir_read_local(ir, sums[i]);
-  const char *text = arena_format(ir->arena, "mma.sync.aligned.%s.row.col.f32.%s.%s.f32 {$0, $1, $2, $3}, %s;",
-                                  shapes[is_deep][0], type_name(type), type_name(type), shapes[is_deep][1]);
+  const char *name = is_half(type) ? type_name(type) : "tf32";
+  const char *text = arena_format(ir->arena, "mma.sync.aligned.m16n8k%d.row.col.f32.%s.%s.f32 {$0, $1, $2, $3}, %s;",
+                                  is_deep && is_half(type) ? FRAGMENT_TERMS : SIDE, name, name, registers[is_deep]);
   const char *constraints = is_deep ? "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f" : "=f,=f,=f,=f,r,r,r,f,f,f,f";
   LLVMValueRef results =
       ir_assembly(ir, four_of(ir, ir->f32), text, constraints, ASSEMBLY_PINNED, count + FRAGMENT_SUMS, operands);

@@ -15,12 +15,6 @@ void add_term(Ir *ir, const Tile *tile, int row, int column, LLVMValueRef left, 
   LLVMBuildStore(ir->builder, emit_fma(ir, left, right, ir_read_local(ir, sum)), sum);
 }
 
-// One vector of results.
-typedef struct {
-  Point point;
-  LLVMValueRef exists;
-} Result;
-
 // A store might overwrite anything, so a later load cannot start until it is made. Loading for several results first
 // pays for the wait only once.
 static void preload(Emitter *e, Result *result) {
@@ -42,7 +36,7 @@ static void preload(Emitter *e, Result *result) {
     }
 }
 
-static void finish_results(Emitter *e, Result *results, int count) {
+void run_epilogue(Emitter *e, Result *results, int count) {
   int loads = e->kernel->reads.count - 2;
   int at_once = (int)max_of(MAX_PRELOADED / max_of((int64_t)loads * e->lanes, 1), 1);
   for (int first = 0; first < count; first += at_once) {
@@ -57,7 +51,7 @@ static void finish_results(Emitter *e, Result *results, int count) {
   }
 }
 
-static LLVMValueRef read_sums(Ir *ir, const Tile *tile, int row, int column, int lanes) {
+LLVMValueRef read_sums(Ir *ir, const Tile *tile, int row, int column, int lanes) {
   LLVMValueRef sums = ir_splat(ir, ir_read_local(ir, tile->sums[row][column]), lanes);
   for (int lane = 1; lane < lanes; lane++)
     sums = LLVMBuildInsertElement(ir->builder, sums, ir_read_local(ir, tile->sums[row][column + lane]),
@@ -94,5 +88,5 @@ void finish_tile(const Worker *w, const Tile *tile) {
             both(ir, both(ir, tile->is_real, has_rows), tile->locate(w, tile, &result->point, my_row, column + lane));
       }
     }
-  finish_results(e, results, count);
+  run_epilogue(e, results, count);
 }

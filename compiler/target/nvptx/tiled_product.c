@@ -4,6 +4,59 @@
 
 enum { MAX_UNROLLED_TERMS = 8, MAX_UNROLLED_PRODUCTS = 256 };
 
+static LLVMValueRef cell_address(const Worker *w, const SharedPanel *shared, Cell cell) {
+  Ir *ir = w->e->ir;
+  LLVMValueRef line = index_times(ir, cell.term, panel_pitch(w->mapping, shared->panel));
+  LLVMValueRef offset = index_add(ir, line, cell.along);
+  return LLVMBuildGEP2(ir->builder, ir->f32, shared->memory, &offset, 1, "");
+}
+
+// Neighbouring threads read neighbouring elements. If the panel is transposed on its way in, they go on to the next row
+// after one sector: they then write to different banks.
+static Cell fetched_cell(const Worker *w, const Panel *panel, LLVMValueRef number) {
+  Ir *ir = w->e->ir;
+  int64_t extent = panel_extent(panel), lanes = panel->lanes;
+  if (!panel->along_terms)
+    return (Cell){index_times(ir, index_modulo(ir, number, extent / lanes), lanes),
+                  index_over(ir, number, extent / lanes)};
+  int64_t terms = SECTOR_BYTES / (int)sizeof(float);
+  LLVMValueRef first_term = index_times(ir, index_over(ir, number, terms / lanes * extent), terms);
+  return (Cell){index_modulo(ir, index_over(ir, number, terms / lanes), extent),
+                index_add(ir, index_times(ir, index_modulo(ir, number, terms / lanes), lanes), first_term)};
+}
+
+// All sizes are powers of two, so the cell of a sum of a thread's number and a multiple of the block's size is the sum
+// of their cells.
+static void plan_fetches(const Worker *w, SharedPanel *shared) {
+  Ir *ir = w->e->ir;
+  int lanes = shared->panel->lanes, count = panel_extent(shared->panel) * w->mapping->depth / lanes;
+  LLVMTypeRef type = ir_vector(ir->f32, lanes);
+  Cell mine = fetched_cell(w, shared->panel, w->thread);
+  for (int first = 0; first < count; first += BLOCK_THREADS) {
+    Cell further = fetched_cell(w, shared->panel, ir_index(ir, first));
+    PUSH(w->e->arena, shared->fetches,
+         (Fetch){{index_add(ir, mine.along, further.along), index_add(ir, mine.term, further.term)},
+                 count < BLOCK_THREADS ? index_below(ir, w->thread, count) : NULL,
+                 ir_local(ir, type)});
+  }
+}
+
+// The element of the operand that a fetch starts at, in the round of `first_term`. Returns whether there is one.
+static LLVMValueRef locate_fetch(const Worker *w, const SharedPanel *shared, const Fetch *fetch,
+                                 LLVMValueRef first_term, Point *point) {
+  Emitter *e = w->e;
+  Ir *ir = e->ir;
+  const Panel *panel = shared->panel;
+  const Numbering *terms = &w->mapping->terms, *along = panel->along_terms ? terms : &panel->span;
+  *point = with_lanes(e, point, (Strip){along->digits[0].axis, panel->lanes, false});
+  LLVMValueRef exists = place_in_span(e, point, panel, index_add(ir, shared->start, fetch->cell.along));
+  LLVMValueRef term = index_add(ir, first_term, fetch->cell.term);
+  exists = both(ir, exists, place(e, point, terms, term, round_up(terms->total, w->mapping->depth)));
+  FOR_EACH_BIT (i, panel->windows)
+    exists = both(ir, exists, derive_index(e, point, &e->kernel->derived[i]));
+  return exists;
+}
+
 static void fetch_panels(const Worker *w, const SharedPanel *operands, const Tile *tile, LLVMValueRef first_term) {
   Ir *ir = w->e->ir;
   for (const SharedPanel *shared = operands; shared <= operands + PANEL_COLUMNS; shared++)
@@ -66,6 +119,8 @@ void emit_tiled_product(const Worker *w) {
   const Mapping *mapping = w->mapping;
   SharedPanel operands[2];
   Tile tile = begin_tile(w, operands);
+  plan_fetches(w, &operands[PANEL_ROWS]);
+  plan_fetches(w, &operands[PANEL_COLUMNS]);
   TermRange terms = terms_of_block(w, &tile);
   fetch_panels(w, operands, &tile, terms.first);
 
