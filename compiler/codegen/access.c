@@ -157,6 +157,8 @@ void emit_store(Emitter *e, const Point *point, const Access *access, LLVMValueR
   int64_t stride = lane_stride(point, access);
   assert(stride != 0 || ir_lanes(value) == 1);
   value = ir_splat(ir, value, stride ? point->lanes : 1);
+  Branch allowed =
+      begin_if(ir, access->buffer->space == SPACE_STATE && e->may_store_state ? e->may_store_state(e) : NULL);
   if (stride == 0 || (is_contiguous(e, point, access) &&
                       round_up(axis_size(e->kernel, point->lane_axis), point->lanes) <= access->room))
     store_lanes(e, access, pointer, value);
@@ -166,6 +168,7 @@ void emit_store(Emitter *e, const Point *point, const Access *access, LLVMValueR
     for (int lane = 0; lane < point->count; lane++)
       store_lanes(e, access, advance(e, access, pointer, ir_index(ir, lane * stride)),
                   take_lanes(ir, value, 1, lane, 1));
+  end_if(ir, allowed);
 }
 
 void emit_scatter_step(Emitter *e, Point *point) {

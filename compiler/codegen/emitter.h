@@ -40,10 +40,11 @@ struct Emitter {
   LLVMValueRef *pointers; // to each origin; the target sets these, and `rows`
   LLVMValueRef rows;
   LiteralList literals;
-  int vector_axis, lanes;    // of its results
-  const Value *guard;        // a boolean that is known to be true, or NULL
-  Accumulator *accumulators; // by the value's id
-  void *state;               // the target's own
+  int vector_axis, lanes;                      // of its results
+  const Value *guard;                          // a boolean that is known to be true, or NULL
+  LLVMValueRef (*may_store_state)(Emitter *e); // emits the condition for a store to the state; may be NULL
+  Accumulator *accumulators;                   // by the value's id
+  void *state;                                 // the target's own
 };
 
 Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel);

@@ -159,11 +159,15 @@ typedef struct {
   // Nothing runs unless this is 0. A step whose inputs break a rule sets NNCC_ABI_REFUSED, and changes nothing else.
   // One that faults runs to its end, and sets k for faults[k - 1].
   int32_t status;
+  // The rest start at 0, and are the code's own: the header of the step under way, and counters of thread blocks.
+  int64_t header_row;
+  int32_t header_rows, header_step; // the rows are 0 if the step is not taken
+  int32_t tickets, ready_blocks, ended_blocks, unused;
   // An nncc_abi_port follows for each input, and then for each output.
 } nncc_abi_run;
 
 // Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run, and
-// perhaps then `argument`.
+// perhaps then two int32_t: `argument`, and the step's rows if they are the full batch, or else 0.
 typedef struct {
   const char *kernel;
   int32_t blocks, threads, shared_bytes; // the shared memory is dynamic
@@ -171,10 +175,12 @@ typedef struct {
 } nncc_abi_launch;
 
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.
+// Any other needs its run in the device's memory.
 typedef struct {
   int32_t launch_count, loops;
   const nncc_abi_launch *const *launches;
-  int64_t cycles; // if it loops: about how long a step takes at the full batch, to bound a launch by; at least 1
+  int64_t cycles;      // if it loops: about how long a step takes at the full batch, to bound a launch by; at least 1
+  int32_t may_overlap; // each kernel starts with griddepcontrol.wait, so it may be launched before the last has ended
 } nncc_abi_sequence;
 
 typedef struct {

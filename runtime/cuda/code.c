@@ -1,10 +1,12 @@
-// Has the driver assemble the PTX, and captures each function of several kernels into a graph, once. What changes
-// from step to step is in the run, so a graph never needs new arguments.
+// Has the driver assemble the PTX, and captures each function's launches into two graphs, once: one for the full batch,
+// and one for any other. What else changes from step to step is in the run, so a graph never needs new arguments.
 #include "code.h"
 
 #include "gpu.h"
+#include "launch_config.h"
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024, LOG_BYTES = 2048 };
+enum { OVERLAPPING_DRIVER = 12030 }; // the first that can capture a programmatic dependent launch
 
 static nncc_status load_module(nncc_model *model) {
   char log[LOG_BYTES + 1] = "";
@@ -21,6 +23,7 @@ static nncc_status load_module(nncc_model *model) {
 
 static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi, Sequence *sequence) {
   sequence->abi = abi;
+  sequence->full_rows = 1;
   sequence->kernels = NEW_ARRAY(&model->heap, CUfunction, abi->launch_count);
   if (!sequence->kernels)
     return out_of_memory(model->program, model->variant);
@@ -37,14 +40,26 @@ static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi,
   return NNCC_OK;
 }
 
-static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUdeviceptr run, CUstream stream) {
+static nncc_status launch_kernel(CUfunction kernel, const nncc_abi_launch *launch, bool overlaps, CUstream stream,
+                                 void **parameters) {
+  if (!overlaps)
+    return CUDA(cuLaunchKernel, kernel, launch->blocks, 1, 1, launch->threads, 1, 1, launch->shared_bytes, stream,
+                parameters, NULL);
+  LaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  LaunchConfig config = {launch->blocks, 1, 1, launch->threads, 1, 1, launch->shared_bytes, stream, &overlap, 1};
+  return CUDA(cuLaunchKernelEx, (const CUlaunchConfig *)&config, kernel, parameters, NULL);
+}
+
+static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUdeviceptr run, int64_t rows,
+                                  CUstream stream) {
   CUdeviceptr state = gpu->state, scratch = gpu->scratch;
+  int32_t known_rows = rows == sequence->full_rows ? (int32_t)rows : 0;
+  bool may_overlap = sequence->abi->may_overlap && gpu->code.driver_version >= OVERLAPPING_DRIVER;
   for (int l = 0; l < sequence->abi->launch_count; l++) {
     const nncc_abi_launch *launch = sequence->abi->launches[l];
     int32_t argument = launch->argument;
-    void *parameters[] = {&state, &scratch, &run, &argument};
-    nncc_status status = CUDA(cuLaunchKernel, sequence->kernels[l], launch->blocks, 1, 1, launch->threads, 1, 1,
-                              launch->shared_bytes, stream, parameters, NULL);
+    void *parameters[] = {&state, &scratch, &run, &argument, &known_rows};
+    nncc_status status = launch_kernel(sequence->kernels[l], launch, may_overlap && l > 0, stream, parameters);
     if (status != NNCC_OK) {
       extend_error(", launching %s", launch->kernel);
       return status;
@@ -53,25 +68,28 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
   return NNCC_OK;
 }
 
-static nncc_status capture(const Gpu *gpu, Sequence *sequence, CUstream stream) {
+static nncc_status capture(const Gpu *gpu, const Sequence *sequence, int64_t rows, CUstream stream,
+                           CUgraphExec *executable) {
   TRY(CUDA(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-  nncc_status status = launch_kernels(gpu, sequence, gpu->run, stream);
+  nncc_status status = launch_kernels(gpu, sequence, gpu->run, rows, stream);
   CUgraph graph = NULL;
   CUresult ended = driver.cuStreamEndCapture(stream, &graph); // whatever happened, or the thread stays in capture
   if (status == NNCC_OK)
     status = check_result("cuStreamEndCapture", ended);
   if (status == NNCC_OK)
-    status = CUDA(cuGraphInstantiateWithFlags, &sequence->graph, graph, 0);
+    status = CUDA(cuGraphInstantiateWithFlags, executable, graph, 0);
   if (graph)
     driver.cuGraphDestroy(graph);
   return status;
 }
 
 // Not on the instance's stream: while a blocking stream captures, no thread can use the default stream.
-static nncc_status make_graph(const Gpu *gpu, Sequence *sequence) {
+static nncc_status make_graphs(const Gpu *gpu, Sequence *sequence) {
   CUstream stream = NULL;
   TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-  nncc_status status = capture(gpu, sequence, stream);
+  nncc_status status = capture(gpu, sequence, sequence->full_rows, stream, &sequence->full_graph);
+  if (status == NNCC_OK && sequence->full_rows > 1)
+    status = capture(gpu, sequence, 0, stream, &sequence->short_graph);
   driver.cuStreamDestroy_v2(stream);
   return status;
 }
@@ -82,14 +100,16 @@ nncc_status load_code(nncc_model *model) {
   code->functions = NEW_ARRAY(&model->heap, Sequence, model->program->function_count);
   if (!code->functions)
     return out_of_memory(model->program, model->variant);
+  TRY(CUDA(cuDriverGetVersion, &code->driver_version));
   TRY(load_module(model));
   TRY(find_kernels(model, abi->initialize, &code->initialize));
   if (abi->refresh)
     TRY(find_kernels(model, abi->refresh, &code->refresh));
   for (int f = 0; f < model->program->function_count; f++) {
     TRY(find_kernels(model, abi->sequences[f], &code->functions[f]));
-    if (abi->sequences[f]->launch_count > 1)
-      TRY(make_graph(gpu_of(model), &code->functions[f]));
+    code->functions[f].full_rows = MAX(model->program->functions[f]->max_rows, 1);
+    if (!abi->sequences[f]->loops)
+      TRY(make_graphs(gpu_of(model), &code->functions[f]));
   }
   return NNCC_OK;
 }
@@ -98,16 +118,17 @@ void unload_code(nncc_model *model) {
   const Code *code = &gpu_of(model)->code;
   if (!code->module)
     return;
-  for (int f = 0; f < model->program->function_count; f++)
-    if (code->functions[f].graph)
-      driver.cuGraphExecDestroy(code->functions[f].graph);
+  for (int f = 0; f < model->program->function_count; f++) {
+    if (code->functions[f].full_graph)
+      driver.cuGraphExecDestroy(code->functions[f].full_graph);
+    if (code->functions[f].short_graph)
+      driver.cuGraphExecDestroy(code->functions[f].short_graph);
+  }
   driver.cuModuleUnload(code->module);
 }
 
-nncc_status launch_steps(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int steps) {
+nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows) {
   CUstream stream = gpu_of(model)->queue.stream;
-  for (int left = sequence->abi->loops ? 1 : steps; left > 0; left--)
-    TRY(sequence->graph ? CUDA(cuGraphLaunch, sequence->graph, stream)
-                        : launch_kernels(gpu_of(model), sequence, run, stream));
-  return NNCC_OK;
+  CUgraphExec graph = rows == sequence->full_rows ? sequence->full_graph : sequence->short_graph;
+  return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(gpu_of(model), sequence, run, rows, stream);
 }

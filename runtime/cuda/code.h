@@ -10,19 +10,22 @@
 typedef struct {
   const nncc_abi_sequence *abi;
   CUfunction *kernels; // one for each launch
-  CUgraphExec graph;   // for a function with more than one; it works only on the run in the staging block
+  int64_t full_rows;   // 1 if it takes no row count
+  // For a function that does not loop. They work only on the run in the staging block.
+  CUgraphExec full_graph, short_graph; // at the full batch, and at any other
 } Sequence;
 
 typedef struct {
   CUmodule module;
   Sequence initialize, refresh, *functions;
+  int driver_version;
 } Code;
 
 // The device's memory must be there already, as graphs keep its addresses. Unload even if this fails.
 nncc_status load_code(nncc_model *model);
 void unload_code(nncc_model *model);
 
-// Queues the steps of the run at this address.
-nncc_status launch_steps(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int steps);
+// Queues the next step of the run at this address, which has so many rows; or, if the sequence loops, all its steps.
+nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows);
 
 #endif

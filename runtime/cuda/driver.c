@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { LEAST_VERSION = 11040 }; // the first with all of driver.def
+enum { LEAST_VERSION = 11080 }; // the first with all of driver.def
 
 Driver driver;
 

@@ -53,6 +53,22 @@ START_TEST(the_runtime_has_the_types_of_cuda_h) {
   succeeded(check(arena_format(arena, "%s%s\n%s", renames, typedefs, checks)));
 }
 
+static const char *const LAUNCH_CONFIGS[] = {RUNTIME_FOLDER "/launch_config.h",
+                                             SOURCE_DIR "/tests/sim/launch_config.h"};
+
+START_TEST(a_launch_is_configured_as_in_cuda_h) {
+  succeeded(check(arena_format(
+      test_arena(),
+      "#include \"%s\"\n#include <stddef.h>\n"
+      "#define SAME(type, field) SAME_VALUE(offsetof(CUlaunch##type, field), offsetof(Launch##type, field)) \\\n"
+      "  SAME_VALUE(sizeof(CUlaunch##type), sizeof(Launch##type))\n"
+      "SAME(Attribute, id) SAME(Attribute, value) SAME(Config, gridDimX) SAME(Config, gridDimY) SAME(Config, "
+      "gridDimZ)\n"
+      "SAME(Config, blockDimX) SAME(Config, blockDimY) SAME(Config, blockDimZ) SAME(Config, sharedMemBytes)\n"
+      "SAME(Config, hStream) SAME(Config, attrs) SAME(Config, numAttrs)",
+      LAUNCH_CONFIGS[_i])));
+}
+
 static const char *const MISTAKES[][2] = {
     {"CUDA_FUNCTION(cuMemAlloc, (CUdeviceptr *address, size_t bytes))", "suffix of cuMemAlloc"},
     {"CUDA_FUNCTION(cuMemAlloc_v2, (CUdeviceptr *address, unsigned bytes))", "type of "},
@@ -70,5 +86,6 @@ void add_declarations_tests(TCase *tests) {
   tcase_add_test(tests, the_simulator_declares_what_cuda_h_does);
   tcase_add_test(tests, the_runtime_declares_what_cuda_h_does);
   tcase_add_test(tests, the_runtime_has_the_types_of_cuda_h);
+  tcase_add_loop_test(tests, a_launch_is_configured_as_in_cuda_h, 0, COUNT_OF(LAUNCH_CONFIGS));
   tcase_add_loop_test(tests, a_wrong_declaration_is_noticed, 0, COUNT_OF(MISTAKES));
 }

@@ -88,7 +88,7 @@ START_TEST(large_or_many_kernels_take_one_pinned_copy_each_way) {
   rows.bias = NEW_ARRAY(test_arena(), int32_t, BIASES);
   rows.bias[0] = 77;
   Results results = {0};
-  bool is_graph = _i == TWO_KERNELS;
+  bool is_graph = _i != LOOPING_KERNEL;
   nncc_sim_reset_counts();
   expect_ok(call(model, 1, rows, &results));
   ck_assert_int_eq(results.y[1], rows.x[1] + 77);
@@ -105,7 +105,7 @@ END_TEST
 
 START_TEST(an_argument_that_crosses_in_small_pieces_is_copied_sooner) {
   int biases = 5000 + _i; // the odd number goes four bytes at a time
-  nncc_model *model = close_later(create_toy(new_tally(ONE_KERNEL, biases)->toy, 0, 0));
+  nncc_model *model = close_later(create_toy(new_tally(LOOPING_KERNEL, biases)->toy, 0, 0));
   Rows rows = sample_rows(1);
   rows.bias = NEW_ARRAY(test_arena(), int32_t, biases);
   nncc_sim_reset_counts();

@@ -199,6 +199,42 @@ START_TEST(a_large_model_replays_a_graph) {
 }
 END_TEST
 
+START_TEST(mid_size_models_take_few_launches) {
+  const char *report = MUST_RUN(NNCC, example(_i ? "mlp_big" : "mnist"), "-target", "nvptx", "-report");
+  expect_contains(report, _i ? "function train_step: 6 launches" : "function train_step: 5 launches");
+}
+END_TEST
+
+static const struct {
+  const char *flag;
+  int driver, overlapped;
+} overlaps[] = {{"-mcpu=sm_90", 12030, 4}, {"-mcpu=sm_90", 12020, 0}, {"-mcpu=sm_80", 12030, 0}};
+
+START_TEST(launches_overlap_where_the_code_and_the_driver_allow) {
+  nncc_sim_get_settings()->driver_version = overlaps[_i].driver;
+  nncc_model *models[] = {compile(example("mnist"), "nvptx", overlaps[_i].flag),
+                          compile(example("mnist"), "x86", "-O2")};
+  nncc_sim_reset_counts();
+  expect_same_call(models, sample_arguments(models[X86], "train_step", 2), false, NNCC_OK);
+  ck_assert_int_eq(nncc_sim_get_counts().overlapped_kernels, overlaps[_i].overlapped);
+}
+END_TEST
+
+// Its kernels run all the same, as they do not wait for the verdict.
+START_TEST(a_refused_full_batch_changes_nothing) {
+  nncc_model *models[] = {compile(example("mnist"), "nvptx", "-O2"), compile(example("mnist"), "x86", "-O2")};
+  Arguments batch = sample_arguments(models[X86], "train_step", 32);
+  int32_t *labels = (int32_t *)batch.inputs[1];
+  ck_assert(labels);
+  labels[31] = 10;
+  expect_same_call(models, batch, true, NNCC_ERROR_ARGUMENT);
+  expect_same_variables(models);
+  labels[31] = 9;
+  expect_same_call(models, batch, true, NNCC_OK);
+  expect_same_variables(models);
+}
+END_TEST
+
 static const char *const classifiers[] = {"mlp_small", "mnist"}; // one kernel, and many
 
 START_TEST(a_classifier_follows_its_x86_twin) {
@@ -284,6 +320,9 @@ void add_compiled_tests(TCase *tests) {
   add_gpu_fixture(tests);
   tcase_add_loop_test(tests, a_small_model_trains_in_one_launch, 0, COUNT_OF(small_models));
   tcase_add_test(tests, a_large_model_replays_a_graph);
+  tcase_add_loop_test(tests, mid_size_models_take_few_launches, 0, 2);
+  tcase_add_loop_test(tests, launches_overlap_where_the_code_and_the_driver_allow, 0, COUNT_OF(overlaps));
+  tcase_add_test(tests, a_refused_full_batch_changes_nothing);
   tcase_add_loop_test(tests, a_classifier_follows_its_x86_twin, 0, COUNT_OF(classifiers));
   tcase_add_loop_test(tests, awkward_arguments_and_bad_indices_are_as_on_x86, 0, 2);
   tcase_add_test(tests, the_manuals_example_learns);

@@ -32,7 +32,7 @@ START_TEST(a_driver_that_is_missing_or_ancient) {
   expect_contains(count_gpus_elsewhere(), "0 GPUs, status 9: there is no CUDA driver: ");
   write_file("old.c", "int cuDriverGetVersion(int *version) { *version = 10020; return 0; }\n");
   MUST_RUN("cc", "-shared", "old.c", "-o", "libcuda.so.1");
-  expect_contains(count_gpus_elsewhere(), "status 5: the runtime needs a driver for CUDA 11.4; this one is for 10.2");
+  expect_contains(count_gpus_elsewhere(), "status 5: the runtime needs a driver for CUDA 11.8; this one is for 10.2");
 }
 END_TEST
 
@@ -142,7 +142,7 @@ START_TEST(a_refused_launch_leaves_the_instance_usable) {
   nncc_model *model = create_tally(_i), *x86 = create_tally(ON_X86);
   int32_t lost = 0, got = 0, wanted = 0;
   nncc_sim_get_settings()->fail_launch = 1;
-  expect_refused(call(model, &lost), NNCC_ERROR_DEVICE, _i == TWO_KERNELS ? "cuGraphLaunch" : "cuLaunchKernel");
+  expect_refused(call(model, &lost), NNCC_ERROR_DEVICE, _i != LOOPING_KERNEL ? "cuGraphLaunch" : "cuLaunchKernel");
   expect_ok(call(model, &got));
   expect_ok(call(x86, &wanted));
   ck_assert_int_eq(got, wanted);

@@ -160,25 +160,24 @@ START_TEST(data_goes_up_once_between_reports_and_only_those_wait) {
   enum { EPOCHS = 5, STEPS = EPOCHS * STEPS_PER_EPOCH, ARRAYS = 3 };
   nncc_model *model = create_tally(_i);
   Rows host = sample_rows(COUNT), device = rows_on_device(host, COUNT);
-  int kernels = _i == ONE_KERNEL ? STEPS : 0, graphs = _i == TWO_KERNELS ? STEPS : 0, loops = _i == LOOPING_KERNEL;
+  int loops = _i == LOOPING_KERNEL, graphs = loops ? 0 : STEPS;
   nncc_sim_reset_counts();
   expect_ok(nncc_fit(model, "f", COUNT, ROW_INPUTS(host), RUN_OPTIONS(.epochs = EPOCHS, .shuffle = 1), NULL));
-  EXPECT_COST(kernels + loops, graphs, .uploads = ARRAYS + 2, .downloads = 1, .waits = 1, .allocations = 1);
+  EXPECT_COST(loops, graphs, .uploads = ARRAYS + 2, .downloads = 1, .waits = 1, .allocations = 1);
 
   // The arrays, an order and a run go up for each epoch, and the metrics come down.
   expect_ok(nncc_fit(model, "f", COUNT, ROW_INPUTS(host),
                      RUN_OPTIONS(.epochs = EPOCHS, .shuffle = 1, .callback = go_on), NULL));
-  EXPECT_COST(kernels + loops * EPOCHS, graphs, .uploads = (ARRAYS + 2) * EPOCHS, .downloads = EPOCHS, .waits = EPOCHS,
+  EXPECT_COST(loops * EPOCHS, graphs, .uploads = (ARRAYS + 2) * EPOCHS, .downloads = EPOCHS, .waits = EPOCHS,
               .allocations = 1);
 
   // Only the labels come to the host, to be checked.
   expect_ok(nncc_fit(model, "f", COUNT, ROW_INPUTS(device), RUN_OPTIONS(.epochs = EPOCHS), NULL));
-  EXPECT_COST(kernels + loops, graphs, .uploads = 1, .downloads = 2, .waits = 2);
+  EXPECT_COST(loops, graphs, .uploads = 1, .downloads = 2, .waits = 2);
 
   int32_t y[2 * COUNT];
   expect_ok(nncc_evaluate(model, "f", COUNT, ROW_INPUTS(host), OUTPUTS(y, NULL, NULL), NULL, NULL));
-  EXPECT_COST(kernels / EPOCHS + loops, graphs / EPOCHS, .uploads = ARRAYS + 1, .downloads = 2, .waits = 2,
-              .allocations = 1);
+  EXPECT_COST(loops, graphs / EPOCHS, .uploads = ARRAYS + 1, .downloads = 2, .waits = 2, .allocations = 1);
 }
 END_TEST
 

@@ -42,7 +42,7 @@ static const int32_t *hashes_of_calls(Form form, int count) {
 START_TEST(queued_calls_share_one_wait) {
   enum { CALLS = 50 };
   const int32_t *wanted = hashes_of_calls(ON_X86, CALLS), *got = hashes_of_calls(_i, CALLS);
-  int graphs = _i == TWO_KERNELS ? CALLS : 0;
+  int graphs = _i != LOOPING_KERNEL ? CALLS : 0;
   EXPECT_COST(CALLS - graphs, graphs, .uploads = graphs, .downloads = graphs, .waits = 1);
   ck_assert_mem_eq(got, wanted, CALLS * sizeof *got);
 }

@@ -37,7 +37,9 @@ START_TEST(size_decides_between_one_block_and_many) {
   const char *ptx = MUST_RUN(TO_GPU, "m.c", "-emit", "asm");
   expect_contains(ptx, "ld.global.v4");
   expect_contains(ptx, "ld.shared.v4");
-  ck_assert(!strstr(ptx, "atom.") && !strstr(ptx, "\tred."));
+  for (const char *atomic = ptx; (atomic = strstr(atomic, "atom.")); atomic++) // they only count blocks
+    ck_assert_ptr_eq(strstr(atomic, "atom.relaxed.gpu.global.inc.u32"), atomic);
+  ck_assert_ptr_null(strstr(ptx, "\tred."));
 }
 
 START_TEST(large_products_in_16_bits_use_tensor_cores) {

@@ -97,7 +97,8 @@ __attribute__((destructor)) static void report(void) {
   fputs("nncc-sim: total:", stderr);
   PRINT(counts, calls), PRINT(counts, kernel_launches), PRINT(counts, graph_launches), PRINT(counts, waits);
   PRINT(counts, allocations), PRINT(counts, pinned_allocations), PRINT(counts, pageable_copies);
-  PRINT(counts, kernels), PRINT(counts, copies_to_device), PRINT(counts, bytes_to_device);
+  PRINT(counts, kernels), PRINT(counts, overlapped_kernels);
+  PRINT(counts, copies_to_device), PRINT(counts, bytes_to_device);
   PRINT(counts, copies_to_host), PRINT(counts, bytes_to_host), PRINT(counts, copies_on_device);
   PRINT(counts, bytes_on_device), PRINT(counts, memsets), PRINT(counts, instructions);
   PRINT(counts, uncoalesced_accesses), PRINT(counts, bank_conflicts), print_count("violations", violations);

@@ -34,6 +34,7 @@ typedef struct {
 
   // The rest count work as it runs, from a stream or from a graph: that is, at the wait that covers it.
   int64_t kernels;
+  int64_t overlapped_kernels; // of those, the programmatic dependent launches
   int64_t copies_to_device, bytes_to_device;
   int64_t copies_to_host, bytes_to_host;
   int64_t copies_on_device, bytes_on_device;

@@ -1,4 +1,5 @@
 // Holds a launch to a card's limits, and hands it to the executor when its turn comes.
+#include "sim/launch_config.h"
 #include "sim/modules.h"
 #include "sim/streams.h"
 
@@ -8,6 +9,7 @@
 
 // A block has 65536 registers, and the assembler may give a thread 255 unless the kernel states its block size.
 enum { THREADS_THAT_ALWAYS_FIT = 256 };
+enum { OVERLAPPING_CAPABILITY = 90, FIRST_DRIVER_TO_CAPTURE_OVERLAP = 12030 };
 
 static const uint32_t MAX_GRID[3] = {INT32_MAX, 65535, 65535}, MAX_BLOCK[3] = {1024, 1024, 64};
 
@@ -92,6 +94,7 @@ static CUresult run_kernel(const Operation *operation, Context *context) {
   fesetenv(FE_DFL_ENV);
   PtxStatus status = ptx_launch(function->kernel, &launch, &run, &error);
   fesetenv(&callers_mode);
+  counts.overlapped_kernels += launch.overlaps;
   count_kernel(ptx_kernel_info(function->kernel)->name, &run);
   return status == PTX_OK ? CUDA_SUCCESS : executor_violation(&error);
 }
@@ -112,9 +115,8 @@ static CUresult submit_kernel(Stream *stream, const Function *function, const Pt
   return result;
 }
 
-CUresult launch_kernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                       unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
-                       void **extra) {
+static CUresult queue_launch(CUfunction handle, const PtxLaunch *launch, CUstream stream, void **arguments,
+                             void **extra) {
   if (extra)
     return violation(CUDA_ERROR_NOT_SUPPORTED, "arguments in `extra` are not simulated");
   const Function *function = find_object(FUNCTION, handle);
@@ -122,13 +124,37 @@ CUresult launch_kernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsi
     return CUDA_ERROR_INVALID_HANDLE;
   Stream *queue = NULL;
   TRY(find_stream(&queue, stream));
-  PtxLaunch launch = {
-      .grid = {grid_x, grid_y, grid_z}, .block = {block_x, block_y, block_z}, .dynamic_shared_bytes = shared_bytes};
-  TRY(check_launch(function, &launch));
+  TRY(check_launch(function, launch));
   bool is_captured = queue->capture.status != CU_STREAM_CAPTURE_STATUS_NONE;
+  if (launch->overlaps && settings.capability < OVERLAPPING_CAPABILITY)
+    return violation(CUDA_ERROR_NOT_SUPPORTED, "a programmatic dependent launch needs sm_90");
+  if (launch->overlaps && is_captured && settings.driver_version < FIRST_DRIVER_TO_CAPTURE_OVERLAP)
+    return violation(CUDA_ERROR_NOT_SUPPORTED, "capturing a programmatic dependent launch needs CUDA 12.3");
   if (!is_captured)
     TRY(injected_launch_failure());
-  TRY(submit_kernel(queue, function, &launch, arguments));
+  TRY(submit_kernel(queue, function, launch, arguments));
   counts.kernel_launches += !is_captured;
   return CUDA_SUCCESS;
+}
+
+CUresult launch_kernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                       unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
+                       void **extra) {
+  PtxLaunch launch = {
+      .grid = {grid_x, grid_y, grid_z}, .block = {block_x, block_y, block_z}, .dynamic_shared_bytes = shared_bytes};
+  return queue_launch(handle, &launch, stream, arguments, extra);
+}
+
+CUresult launch_configured(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra) {
+  const LaunchConfig *given = (const LaunchConfig *)config;
+  EXPECT(given && (given->attrs || given->numAttrs == 0));
+  PtxLaunch launch = {.grid = {given->gridDimX, given->gridDimY, given->gridDimZ},
+                      .block = {given->blockDimX, given->blockDimY, given->blockDimZ},
+                      .dynamic_shared_bytes = given->sharedMemBytes};
+  for (unsigned i = 0; i < given->numAttrs; i++) {
+    if (given->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      return violation(CUDA_ERROR_NOT_SUPPORTED, "launch attribute %u is not simulated", given->attrs[i].id);
+    launch.overlaps = given->attrs[i].value.programmaticStreamSerializationAllowed != 0;
+  }
+  return queue_launch(handle, &launch, given->hStream, arguments, extra);
 }

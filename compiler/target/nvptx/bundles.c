@@ -2,9 +2,14 @@
 
 #include <stdlib.h>
 
-enum { ROWS, THREAD, BLOCK, FIRST_BUFFER }; // a function's parameters; the literals follow the buffers
+enum { ROWS, TAKEN, THREAD, BLOCK, FIRST_BUFFER }; // a function's parameters; the literals follow the buffers
 
-static Bundle emit_function(Module *module, const Addresses *addresses, const Kernel *kernel) {
+// The test stays beside the store, so that nothing before it waits for the header's load.
+static LLVMValueRef is_step_taken(Emitter *e) {
+  return fresh_is_nonzero(e->ir, LLVMGetParam(LLVMGetBasicBlockParent(LLVMGetInsertBlock(e->ir->builder)), TAKEN));
+}
+
+static Bundle emit_function(Module *module, const Routine *routine, const Addresses *addresses, const Kernel *kernel) {
   Ir *ir = module->ir;
   Emitter e = create_emitter(ir, module->schedule->processor, kernel);
   int first_literal = FIRST_BUFFER + e.buffers.count, count = first_literal + e.literals.count;
@@ -25,6 +30,7 @@ static Bundle emit_function(Module *module, const Addresses *addresses, const Ke
     PUSH(ir->arena, bundle.words, e.literals.items[i].constant);
   }
   e.rows = LLVMGetParam(bundle.function, ROWS);
+  e.may_store_state = is_function(module->schedule, routine) ? is_step_taken : NULL;
   emit_gpu_kernel(&e, BLOCK_THREADS, LLVMGetParam(bundle.function, THREAD), LLVMGetParam(bundle.function, BLOCK));
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
@@ -49,12 +55,13 @@ static int slowest_first(const void *left, const void *right) {
   return a_cycles == b_cycles ? a->place - b->place : a_cycles > b_cycles ? -1 : 1;
 }
 
-BundleList bundle_kernels(Module *module, const Addresses *addresses, HorizontalGroup group, bool merges) {
+BundleList bundle_kernels(Module *module, const Routine *routine, const Addresses *addresses, HorizontalGroup group,
+                          bool merges) {
   Arena *arena = module->ir->arena;
   BundleList bundles = {.items = NEW_ARRAY(arena, Bundle, group.count)};
   Map places = {0}; // by the code
   FOR_EACH_KERNEL (kernel, group) {
-    Bundle bundle = emit_function(module, addresses, kernel);
+    Bundle bundle = emit_function(module, routine, addresses, kernel);
     bundle.code = find_code(module, &bundle);
     bundle.place = bundles.count;
     int place = merges ? map_number(arena, &places, &bundle.code, sizeof(bundle.code)) : bundles.count;
@@ -76,8 +83,7 @@ static LLVMValueRef base_address(const Launch *launch, const Buffer *buffer) {
   return buffer->space == SPACE_STATE ? launch->state : launch->scratch;
 }
 
-void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, LLVMValueRef rows,
-                 LLVMValueRef block) {
+void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, StepRows rows, LLVMValueRef block) {
   Ir *ir = launch->ir;
   int width = bundle->words.count / bundle->count;
   if (bundle->count > 1) {
@@ -87,7 +93,8 @@ void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words,
     block = index_modulo(ir, block, blocks);
   }
   LLVMValueRef *arguments = NEW_ARRAY(ir->arena, LLVMValueRef, FIRST_BUFFER + width);
-  arguments[ROWS] = rows;
+  arguments[ROWS] = rows.rows;
+  arguments[TAKEN] = rows.taken;
   arguments[THREAD] = thread_number(ir, BLOCK_THREADS);
   arguments[BLOCK] = block;
   for (int i = 0; i < width; i++) {

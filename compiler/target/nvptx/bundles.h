@@ -19,13 +19,19 @@ typedef struct {
 typedef LIST(Bundle) BundleList;
 
 // The slowest come first, as blocks start in order. Unless `merges`, each kernel is a bundle of its own.
-BundleList bundle_kernels(Module *module, const Addresses *addresses, HorizontalGroup group, bool merges);
+BundleList bundle_kernels(Module *module, const Routine *routine, const Addresses *addresses, HorizontalGroup group,
+                          bool merges);
 
 static inline int64_t count_bundle_blocks(const Bundle *bundle) {
   return bundle->count * mapping_of(bundle->kernel)->blocks;
 }
 
+// Two i32s. The kernels work on `rows`, but leave the state alone if `taken` is 0.
+typedef struct {
+  LLVMValueRef rows, taken;
+} StepRows;
+
 // Runs one of the bundle's blocks. `words` points to its words in memory; or is NULL, to use those of its one kernel.
-void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, LLVMValueRef rows, LLVMValueRef block);
+void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, StepRows rows, LLVMValueRef block);
 
 #endif

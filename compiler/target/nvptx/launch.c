@@ -31,7 +31,8 @@ Launch begin_launch(const Module *module, const Routine *routine, const Addresse
                   .state = LLVMGetParam(kernel, 0),
                   .scratch = LLVMGetParam(kernel, 1),
                   .run = LLVMGetParam(kernel, 2),
-                  .argument = LLVMGetParam(kernel, 3)};
+                  .argument = LLVMGetParam(kernel, 3),
+                  .rows = LLVMGetParam(kernel, 4)};
 }
 
 static LLVMValueRef scratch_address(const Launch *launch, int64_t offset) {

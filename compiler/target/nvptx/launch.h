@@ -9,9 +9,12 @@
 // nncc_abi_sequence, before it is linked.
 typedef struct {
   LIST(nncc_abi_launch) launches;
-  bool loops;
+  bool loops, may_overlap;
   int64_t cycles;
 } Sequence;
+
+typedef struct LaunchPlan LaunchPlan;
+typedef struct SharedCode SharedCode;
 
 // What all the launches of a module share.
 typedef struct {
@@ -20,7 +23,9 @@ typedef struct {
   const Gpu *gpu;
   LLVMValueRef *tables; // by the buffer's id
   DistinctFunctions kernels;
-  Map codes;           // of bundles
+  Map codes; // of bundles
+  LIST(SharedCode *) shared_codes;
+  Map launch_codes;    // their places in that list
   int kernels_written; // in launches, after sharing
 } Module;
 
@@ -41,7 +46,7 @@ typedef struct {
   const Routine *routine;
   const Addresses *addresses;
   int threads; // in a block
-  LLVMValueRef state, scratch, run, argument;
+  LLVMValueRef state, scratch, run, argument, rows;
 } Launch;
 
 Addresses place_arguments(Arena *arena, const Routine *routine);
@@ -53,9 +58,11 @@ LLVMValueRef buffer_address(const Launch *launch, const Buffer *buffer);
 // In state, in scratch or in its table.
 int64_t buffer_offset(const Addresses *addresses, const Buffer *buffer);
 
-// sequence.c and persistent.c
+// launch_plan.c, sequence.c and persistent.c
 
-Sequence emit_launches(Module *module, const Routine *routine, Addresses *addresses);
+// Routines share code, so plan them all before emitting any.
+const LaunchPlan *plan_launches(Module *module, const Routine *routine, const Addresses *addresses);
+Sequence emit_launches(Module *module, const LaunchPlan *plan);
 Sequence emit_persistent(const Module *module, const Routine *routine, Addresses *addresses);
 
 #endif

@@ -34,7 +34,8 @@ LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTyp
 
 LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once) {
   LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
-  LLVMValueRef kernel = ir_begin_function(ir, name, ir->none, 4, (LLVMTypeRef[]){pointer, pointer, pointer, ir->i32});
+  LLVMValueRef kernel =
+      ir_begin_function(ir, name, ir->none, 5, (LLVMTypeRef[]){pointer, pointer, pointer, ir->i32, ir->i32});
   LLVMSetLinkage(kernel, LLVMExternalLinkage);
   LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
   set_gpu_options(ir, kernel);
@@ -63,6 +64,10 @@ LLVMValueRef thread_number(Ir *ir, int threads) { // the mask tells LLVM its ran
 
 LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer) {
   return ir_assembly(ir, LLVMTypeOf(pointer), "mov.u64 $0, $1;", "=l,l", ASSEMBLY_PINNED, 1, &pointer);
+}
+
+LLVMValueRef fresh_is_nonzero(Ir *ir, LLVMValueRef number) {
+  return ir_assembly(ir, ir->i1, "setp.ne.u32 $0, $1, 0;", "=b,r", ASSEMBLY_PINNED, 1, &number);
 }
 
 LLVMValueRef block_number(Ir *ir) { return ir_intrinsic(ir, "llvm.nvvm.read.ptx.sreg.ctaid.x", 0, NULL, 0, NULL); }
@@ -167,6 +172,7 @@ static Backend backend_for(const Gpu *gpu) {
 Ir *create_gpu_module(Arena *arena, const Gpu *gpu) {
   Backend backend = backend_for(gpu);
   Ir *ir = create_module(arena, gpu->name, &backend);
+  LLVMSetModuleDataLayout(ir->module, ir->layout); // or the builder takes an i64 to be aligned to 4 bytes
   ir->index = ir->i32;
   ir->intrinsics = gpu->capability >= AMPERE ? &ampere_intrinsics : &turing_intrinsics;
   return ir;

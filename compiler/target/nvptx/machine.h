@@ -8,8 +8,8 @@
 enum { GLOBAL_MEMORY = 1, SHARED_MEMORY = 3 }; // address spaces
 enum { LEAST_DRIVER = 11080 };                 // the first to read PTX 7.8
 
-// Adds a kernel of (state, scratch, run, argument), and moves the builder into it. It will take few enough registers
-// for a multiprocessor to hold `blocks_at_once`.
+// Adds a kernel of (state, scratch, run, argument, rows), and moves the builder into it. It will take few enough
+// registers for a multiprocessor to hold `blocks_at_once`.
 LLVMValueRef begin_gpu_kernel(Ir *ir, const char *name, int threads, int blocks_at_once);
 LLVMValueRef begin_inlined_function(Ir *ir, const char *name, int count, LLVMTypeRef *parameters);
 
@@ -19,6 +19,7 @@ LLVMValueRef shared_memory(Ir *ir);
 // Read anew each time, so that what follows from it is not worked out early and kept in registers.
 LLVMValueRef thread_number(Ir *ir, int threads);
 LLVMValueRef fresh_pointer(Ir *ir, LLVMValueRef pointer);
+LLVMValueRef fresh_is_nonzero(Ir *ir, LLVMValueRef number);
 
 LLVMValueRef block_number(Ir *ir);
 

@@ -28,13 +28,18 @@ static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
   GpuCode *code = NEW(arena, GpuCode);
   code->sequences = NEW_ARRAY(arena, Sequence, schedule->routines.count);
   Variant variant = {.schedule = schedule, .code = code};
+  Addresses *addresses = NEW_ARRAY(arena, Addresses, schedule->routines.count);
+  const LaunchPlan **plans = NEW_ARRAY(arena, const LaunchPlan *, schedule->routines.count);
   for (int i = 0; i < schedule->routines.count; i++) {
     const Routine *routine = schedule->routines.items[i];
-    Addresses addresses = place_arguments(arena, routine);
-    code->sequences[i] = is_persistent(routine) ? emit_persistent(&module, routine, &addresses)
-                                                : emit_launches(&module, routine, &addresses);
+    addresses[i] = place_arguments(arena, routine);
+    plans[i] = is_persistent(routine) ? NULL : plan_launches(&module, routine, &addresses[i]);
+  }
+  for (int i = 0; i < schedule->routines.count; i++) {
+    const Routine *routine = schedule->routines.items[i];
+    code->sequences[i] = plans[i] ? emit_launches(&module, plans[i]) : emit_persistent(&module, routine, &addresses[i]);
     module.kernels_written += is_persistent(routine) ? routine->steps.count : 0;
-    variant.scratch_bytes = max_of(variant.scratch_bytes, addresses.scratch_bytes);
+    variant.scratch_bytes = max_of(variant.scratch_bytes, addresses[i].scratch_bytes);
   }
   variant.distinct_kernels = module.kernels_written;
   code->text = write_gpu_module(module.ir, gpu, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM);
@@ -70,7 +75,8 @@ static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
   FOR_EACH (launch, sequence->launches)
     PUSH(ir->arena, launches, describe_launch(ir, &launch));
   return RECORD(ir, sequence, INTEGER(launch_count, launches.count), INTEGER(loops, sequence->loops),
-                FIELD(launches, abi_pointers(ir, launches)), INTEGER(cycles, sequence->cycles));
+                FIELD(launches, abi_pointers(ir, launches)), INTEGER(cycles, sequence->cycles),
+                INTEGER(may_overlap, sequence->may_overlap));
 }
 
 static LLVMValueRef describe_device_code(Ir *ir, const Variant *variant) {

@@ -1,78 +1,29 @@
-// A routine as a sequence of launches, one for each horizontal group. A kernel gets a range of the launch's blocks:
+// A routine as a sequence of launches: writes the kernel of each launch that launch_plan.c lists. Each part of the work
+// gets a range of the blocks:
 //
-//   before:  a (4 blocks); b (2 blocks); c, which reads both
-//   after:   launch copy-in; launch { blocks 0-3: a; blocks 4-5: b }; launch { c; copy-out }
+//   blocks 0-2: copy-in; block 3: check the inputs; blocks 4-7: a; blocks 8-9: b; the last of 4-9 to end: the tail
 //
-// Copy-out gets a launch of its own if the last group makes an output. In a long routine, launches that differ only in
-// their bundles' words are deduplicated. They read the words from a table, at the place that their argument gives.
-#include "target/nvptx/bundles.h"
+// The first launch leaves the step's header in the run. At the full batch the others get their rows as a parameter, so
+// they start without it. They then run even if the step is refused, and look at the header only to store to the state.
 #include "target/nvptx/copy_in_out.h"
+#include "target/nvptx/handoff.h"
+#include "target/nvptx/launch_plan.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-  MAX_COPYING_BLOCKS = 1024,
-  USUAL_BLOCKS_AT_ONCE = 2,  // leaves each thread 128 registers
-  MAX_UNSHARED_KERNELS = 64, // a function of so few is not deduplicated, which spares it a load from the table
-  MAX_BUNDLES = 64,          // in a launch, as LLVM's time grows faster than a function's size
-};
-
-// The first launch leaves this in scratch for the others, as the last one changes the run while they still need it.
+// A launch's kernel, as it is written.
 typedef struct {
-  int32_t rows; // 0 if there is no step to take
-  int32_t number;
-  int64_t row, order;
-} Header;
-
-typedef struct {
-  Module *module;
-  const Routine *routine;
-  const Addresses *addresses;
-  int64_t header; // its offset
-  Sequence sequence;
-} Sequencer;
-
-// The work of one launch: a horizontal group, or a part of a wide one.
-typedef struct {
-  BundleList bundles;
-  bool finishes;
-  int code;       // equal for those that can share it
-  int first_word; // in their table
-} LaunchWork;
-
-typedef LIST(LaunchWork) LaunchWorkList;
-
-// The launches with one code.
-typedef struct {
-  const LaunchWork *first;
-  int count;
-  LIST(LLVMValueRef) table;
-  nncc_abi_launch launch; // once it is written
-} SharedCode;
+  Launch launch;
+  const LaunchWork *work;
+  LLVMValueRef words; // of the next bundle, in the table
+  int64_t shared_bytes;
+} Writer;
 
 // A function's kernels end in an underscore and a number, so those of nncc.initialize and its like cannot meet them.
-static const char *next_name(const Sequencer *sequencer) {
-  Arena *arena = sequencer->module->ir->arena;
-  const char *name = sequencer->routine->graph->name, *dot = strchr(name, '.');
-  int number = sequencer->sequence.launches.count;
+static const char *kernel_name(Arena *arena, const Routine *routine, int number) {
+  const char *name = routine->graph->name, *dot = strchr(name, '.');
   return dot ? arena_format(arena, "%s%d", dot + 1, number) : arena_format(arena, "%s_%d", name, number);
-}
-
-static nncc_abi_launch end_launch(const Sequencer *sequencer, int64_t blocks, int64_t shared_bytes) {
-  if (blocks > INT32_MAX)
-    fatal_at(sequencer->routine->graph->source, "%s needs %" PRId64 " blocks in one launch, and a GPU allows %d",
-             sequencer->routine->graph->name, blocks, INT32_MAX);
-  LLVMBuildRetVoid(sequencer->module->ir->builder);
-  return (nncc_abi_launch){next_name(sequencer), (int32_t)blocks, BLOCK_THREADS, (int32_t)shared_bytes, 0};
-}
-
-static LLVMValueRef header_field(const Sequencer *sequencer, const Launch *launch, size_t field) {
-  return ir_offset_bytes(launch->ir, launch->scratch, sequencer->header + (int64_t)field);
-}
-
-static int64_t count_copying_blocks(const ArgumentList *arguments) {
-  return min_of(divide_up(count_pieces(arguments), BLOCK_THREADS), MAX_COPYING_BLOCKS);
 }
 
 static Copiers all_threads(Ir *ir, LLVMValueRef block, int64_t blocks) {
@@ -81,7 +32,7 @@ static Copiers all_threads(Ir *ir, LLVMValueRef block, int64_t blocks) {
 }
 
 // Only this block reads or writes the status. Whatever that is, the others do no harm by copying.
-static void write_header(const Sequencer *sequencer, const Launch *launch, const RunStep *step, LLVMValueRef has_step) {
+static void write_header(const Launch *launch, const RunStep *step, LLVMValueRef has_step) {
   Ir *ir = launch->ir;
   LLVMValueRef verdict = ir_zeroed_local(ir, ir->i32);
   Branch checks = begin_if(ir, has_step);
@@ -95,61 +46,59 @@ static void write_header(const Sequencer *sequencer, const Launch *launch, const
   LLVMBuildStore(ir->builder, status, RUN_FIELD(launch, status));
   LLVMValueRef runs = both(ir, has_step, LLVMBuildIsNull(ir->builder, status, ""));
   LLVMBuildStore(ir->builder, LLVMBuildSelect(ir->builder, runs, step->rows, ir_i32(ir, 0), ""),
-                 header_field(sequencer, launch, offsetof(Header, rows)));
-  LLVMBuildStore(ir->builder, step->number, header_field(sequencer, launch, offsetof(Header, number)));
-  LLVMBuildStore(ir->builder, step->row, header_field(sequencer, launch, offsetof(Header, row)));
-  LLVMBuildStore(ir->builder, step->order, header_field(sequencer, launch, offsetof(Header, order)));
+                 RUN_FIELD(launch, header_rows));
+  LLVMBuildStore(ir->builder, step->number, RUN_FIELD(launch, header_step));
+  LLVMBuildStore(ir->builder, step->row, RUN_FIELD(launch, header_row));
   end_if(ir, is_first);
 }
 
-static nncc_abi_launch emit_first_launch(const Sequencer *sequencer) {
-  Launch launch = begin_launch(sequencer->module, sequencer->routine, sequencer->addresses, next_name(sequencer),
-                               USUAL_BLOCKS_AT_ONCE);
-  Ir *ir = launch.ir;
-  int64_t blocks = count_copying_blocks(&sequencer->routine->graph->inputs);
-  RunStep step = read_step(&launch);
-  step.rows = count_rows(&launch, &step);
-  LLVMValueRef has_step = index_less(ir, step.number, LOAD_RUN_FIELD(&launch, ir->i32, end_step));
-  LLVMValueRef block = block_number(ir), copies = index_below(ir, block, blocks);
+static void start_step(const Launch *launch, LLVMValueRef block) {
+  Ir *ir = launch->ir;
+  int64_t blocks = count_starting_blocks(launch->routine) - 1;
+  RunStep step = read_step(launch);
+  step.rows = count_rows(launch, &step);
+  LLVMValueRef has_step = index_less(ir, step.number, LOAD_RUN_FIELD(launch, ir->i32, end_step));
+  LLVMValueRef copies = index_below(ir, block, blocks);
 
   Branch copying = begin_if(ir, both(ir, copies, has_step));
   Copiers copiers = all_threads(ir, block, blocks);
-  copy_in(&launch, &step, &copiers);
+  copy_in(launch, &step, &copiers);
   end_if(ir, copying);
   Branch is_last = begin_if(ir, LLVMBuildNot(ir->builder, copies, ""));
-  write_header(sequencer, &launch, &step, has_step);
+  write_header(launch, &step, has_step);
   end_if(ir, is_last);
-  return end_launch(sequencer, blocks + 1, check_bytes(BLOCK_THREADS));
 }
 
-static void finish_step(const Sequencer *sequencer, const Launch *launch, LLVMValueRef rows, LLVMValueRef block,
-                        int64_t blocks) {
+// The threads copy by the header, as the first of them moves the run on meanwhile.
+static void finish_step(const Launch *launch, LLVMValueRef block, int64_t blocks) {
   Ir *ir = launch->ir;
-  RunStep step = {
-      .rows = rows,
-      .number = LLVMBuildLoad2(ir->builder, ir->i32, header_field(sequencer, launch, offsetof(Header, number)), ""),
-      .row = LLVMBuildLoad2(ir->builder, ir->i64, header_field(sequencer, launch, offsetof(Header, row)), ""),
-      .order = LLVMBuildLoad2(ir->builder, ir->i64, header_field(sequencer, launch, offsetof(Header, order)), "")};
+  RunStep step = {.rows = LOAD_RUN_FIELD(launch, ir->i32, header_rows),
+                  .number = LOAD_RUN_FIELD(launch, ir->i32, header_step),
+                  .row = LOAD_RUN_FIELD(launch, ir->i64, header_row)};
+  Branch is_taken = begin_if(ir, LLVMBuildIsNotNull(ir->builder, step.rows, ""));
   Copiers copiers = all_threads(ir, block, blocks);
   copy_out(launch, &step, &copiers);
   Branch is_first = begin_if(ir, index_below(ir, copiers.number, 1));
+  step.order = LOAD_RUN_FIELD(launch, ir->i64, order);
   RunStep next = next_step(launch, &step);
   write_step(launch, &next, read_fault(launch));
   end_if(ir, is_first);
+  end_if(ir, is_taken);
 }
 
-// Takes the next blocks of the launch, and sets `block` to count from the first of them.
-static Branch begin_blocks(Ir *ir, int64_t *taken, int64_t count, LLVMValueRef *block) {
-  *block = index_plus(ir, block_number(ir), -*taken);
-  *taken += count;
-  return begin_if(ir, LLVMBuildICmp(ir->builder, LLVMIntULT, *block, ir_index(ir, count), ""));
-}
-
-static int count_blocks_at_once(const LaunchWork *work) {
-  FOR_EACH (bundle, work->bundles)
-    if (mapping_of(bundle.kernel)->needs_all_registers)
-      return 1;
-  return USUAL_BLOCKS_AT_ONCE;
+// The load of the rows is volatile, or LLVM would use the other one, and wait for it even if the parameter has them.
+static StepRows read_rows(const Launch *launch) {
+  Ir *ir = launch->ir;
+  if (!is_function(launch->module->schedule, launch->routine))
+    return (StepRows){.rows = ir_i32(ir, 1), .taken = ir_i32(ir, 1)};
+  LLVMValueRef rows = ir_local(ir, ir->i32);
+  LLVMBuildStore(ir->builder, launch->rows, rows);
+  Branch is_unknown = begin_if(ir, LLVMBuildIsNull(ir->builder, launch->rows, ""));
+  LLVMValueRef in_header = LOAD_RUN_FIELD(launch, ir->i32, header_rows);
+  LLVMSetVolatile(in_header, true);
+  LLVMBuildStore(ir->builder, in_header, rows);
+  end_if(ir, is_unknown);
+  return (StepRows){.rows = ir_read_local(ir, rows), .taken = LOAD_RUN_FIELD(launch, ir->i32, header_rows)};
 }
 
 // Where this launch's words begin.
@@ -160,103 +109,107 @@ static LLVMValueRef find_words(const Launch *launch, const SharedCode *code) {
   return LLVMBuildGEP2(ir->builder, ir->i64, table, &first, 1, "");
 }
 
-static nncc_abi_launch emit_shared_code(const Sequencer *sequencer, const SharedCode *code) {
-  const LaunchWork *work = code->first;
-  Launch launch = begin_launch(sequencer->module, sequencer->routine, sequencer->addresses, next_name(sequencer),
-                               count_blocks_at_once(work));
-  Ir *ir = launch.ir;
-  LLVMValueRef rows =
-                   LLVMBuildLoad2(ir->builder, ir->i32, header_field(sequencer, &launch, offsetof(Header, rows)), ""),
-               words = find_words(&launch, code), block;
-  Branch has_step = begin_if(ir, LLVMBuildIsNotNull(ir->builder, rows, ""));
-  int64_t blocks = 0, shared_bytes = 0;
+static void write_bundle(Writer *writer, const Bundle *bundle, StepRows rows, LLVMValueRef block,
+                         LLVMValueRef is_mine) {
+  Ir *ir = writer->launch.ir;
+  bool has_table = writer->work->code->count > 1 || bundle->count > 1;
+  Branch mine = begin_if(ir, is_mine);
+  emit_bundle(&writer->launch, bundle, has_table ? writer->words : NULL, rows, block);
+  end_if(ir, mine);
+  writer->words = ir_offset_bytes(ir, writer->words, bundle->words.count * (int64_t)sizeof(int64_t));
+  writer->shared_bytes = max_of(writer->shared_bytes, workspace_bytes(bundle->kernel, mapping_of(bundle->kernel)));
+}
+
+static LLVMValueRef is_among_first(Ir *ir, LLVMValueRef block, int64_t count) {
+  return LLVMBuildICmp(ir->builder, LLVMIntULT, block, ir_index(ir, count), "");
+}
+
+static void write_tail(Writer *writer, StepRows rows) {
+  const Launch *launch = &writer->launch;
+  const LaunchWork *work = writer->work;
+  Ir *ir = launch->ir;
+  Branch is_last =
+      begin_if(ir, arrive_last(ir, RUN_FIELD(launch, ended_blocks), count_working_blocks(launch->routine, work)));
+  FOR_EACH (bundle, work->tail) {
+    write_bundle(writer, &bundle, rows, ir_index(ir, 0), NULL);
+    wait_for_block(ir);
+  }
+  if (work->finish == FINISH_IN_TAIL)
+    finish_step(launch, ir_index(ir, 0), 1);
+  end_if(ir, is_last);
+}
+
+// `block` counts from the first that does not start the step.
+static void write_work(Writer *writer, LLVMValueRef block) {
+  const Launch *launch = &writer->launch;
+  const LaunchWork *work = writer->work;
+  Ir *ir = launch->ir;
+  StepRows rows = read_rows(launch);
+  Branch has_rows = begin_if(ir, LLVMBuildIsNotNull(ir->builder, rows.rows, ""));
+  writer->words = find_words(launch, work->code);
   FOR_EACH (bundle, work->bundles) {
-    Branch mine = begin_blocks(ir, &blocks, count_bundle_blocks(&bundle), &block);
-    emit_bundle(&launch, &bundle, code->count > 1 || bundle.count > 1 ? words : NULL, rows, block);
-    end_if(ir, mine);
-    words = ir_offset_bytes(ir, words, bundle.words.count * (int64_t)sizeof(int64_t));
-    shared_bytes = max_of(shared_bytes, workspace_bytes(bundle.kernel, mapping_of(bundle.kernel)));
+    write_bundle(writer, &bundle, rows, block, is_among_first(ir, block, count_bundle_blocks(&bundle)));
+    block = index_plus(ir, block, -count_bundle_blocks(&bundle));
   }
-  if (work->finishes) {
-    int64_t count = max_of(count_copying_blocks(&sequencer->routine->graph->outputs), 1);
-    Branch mine = begin_blocks(ir, &blocks, count, &block);
-    finish_step(sequencer, &launch, rows, block, count);
+  if (work->finish == FINISH_BESIDE) {
+    int64_t blocks = count_finishing_blocks(launch->routine);
+    Branch mine = begin_if(ir, is_among_first(ir, block, blocks));
+    finish_step(launch, block, blocks);
     end_if(ir, mine);
   }
-  end_if(ir, has_step);
-  sequencer->module->kernels_written += work->bundles.count;
-  return end_launch(sequencer, blocks, shared_bytes);
+  if (work->tail.count || work->finish == FINISH_IN_TAIL)
+    write_tail(writer, rows);
+  end_if(ir, has_rows);
 }
 
-static bool makes_output(HorizontalGroup group) {
-  FOR_EACH_KERNEL (kernel, group)
-    FOR_EACH (access, kernel->writes)
-      if (access->buffer->space == SPACE_ARGUMENT)
-        return true;
-  return false;
+static void write_start_and_work(Writer *writer, int64_t starting, int64_t blocks) {
+  const Launch *launch = &writer->launch;
+  Ir *ir = launch->ir;
+  LLVMValueRef block = take_ticket(ir, RUN_FIELD(launch, tickets), blocks), is_start = index_below(ir, block, starting);
+  Branch starts = begin_if(ir, is_start);
+  start_step(launch, block);
+  signal_consumers(ir, RUN_FIELD(launch, ready_blocks), blocks);
+  end_if(ir, starts);
+  Branch works = begin_if(ir, LLVMBuildNot(ir->builder, is_start, ""));
+  wait_for_producers(ir, RUN_FIELD(launch, ready_blocks), starting, blocks);
+  write_work(writer, index_plus(ir, block, -starting));
+  end_if(ir, works);
 }
 
-static LaunchWorkList list_launch_work(const Sequencer *sequencer, bool deduplicates) {
-  Arena *arena = sequencer->module->ir->arena;
-  LaunchWorkList launches = {0};
-  bool outputs_come_last = false;
-  FOR_EACH_HORIZONTAL_GROUP (group, sequencer->routine) {
-    BundleList bundles = bundle_kernels(sequencer->module, sequencer->addresses, group, deduplicates);
-    for (int first = 0; first < bundles.count; first += MAX_BUNDLES)
-      PUSH(arena, launches,
-           (LaunchWork){
-               .bundles = {.items = bundles.items + first, .count = (int)min_of(bundles.count - first, MAX_BUNDLES)}});
-    outputs_come_last = makes_output(group);
-  }
-  if (outputs_come_last || launches.count == 0)
-    PUSH(arena, launches, (LaunchWork){0});
-  launches.items[launches.count - 1].finishes = true;
-  return launches;
+static nncc_abi_launch write_launch(Module *module, const LaunchPlan *plan, const LaunchWork *work, const char *name) {
+  const Graph *graph = plan->routine->graph;
+  int64_t starting = work->starts ? count_starting_blocks(plan->routine) : 0;
+  int64_t blocks = starting + count_working_blocks(plan->routine, work);
+  if (blocks > INT32_MAX)
+    fatal_at(graph->source, "%s needs %" PRId64 " blocks in one launch, and a GPU allows %d", graph->name, blocks,
+             INT32_MAX);
+  Writer writer = {.launch = begin_launch(module, plan->routine, plan->addresses, name, count_blocks_at_once(work)),
+                   .work = work,
+                   .shared_bytes = starting ? max_of(check_bytes(BLOCK_THREADS), TICKET_BYTES) : 0};
+  Ir *ir = module->ir;
+  if (can_overlap_launches(module->gpu))
+    wait_for_earlier_launch(ir);
+  if (starting == 0)
+    write_work(&writer, block_number(ir));
+  else if (starting == blocks)
+    start_step(&writer.launch, block_number(ir));
+  else
+    write_start_and_work(&writer, starting, blocks);
+  LLVMBuildRetVoid(ir->builder);
+  module->kernels_written += work->bundles.count + work->tail.count;
+  return (nncc_abi_launch){
+      .kernel = name, .blocks = (int32_t)blocks, .threads = BLOCK_THREADS, .shared_bytes = (int32_t)writer.shared_bytes};
 }
 
-static int find_code(Arena *arena, Map *codes, const LaunchWork *work) {
-  LIST(int) key = {0};
-  PUSH(arena, key, work->finishes);
-  FOR_EACH (bundle, work->bundles) {
-    PUSH(arena, key, bundle.code);
-    PUSH(arena, key, bundle.count);
-  }
-  return map_number(arena, codes, key.items, (size_t)key.count * sizeof(int));
-}
-
-// The result is indexed by a launch's `code`.
-static SharedCode *find_shared_code(Arena *arena, LaunchWorkList launches, bool deduplicates) {
-  SharedCode *shared_codes = NEW_ARRAY(arena, SharedCode, launches.count);
-  Map codes = {0};
-  for (int i = 0; i < launches.count; i++) {
-    LaunchWork *work = &launches.items[i];
-    work->code = deduplicates ? find_code(arena, &codes, work) : i;
-    SharedCode *code = &shared_codes[work->code];
-    if (code->count++ == 0)
-      code->first = work;
-    work->first_word = code->table.count;
-    FOR_EACH (bundle, work->bundles)
-      FOR_EACH (word, bundle.words)
-        PUSH(arena, code->table, word);
-  }
-  return shared_codes;
-}
-
-Sequence emit_launches(Module *module, const Routine *routine, Addresses *addresses) {
+Sequence emit_launches(Module *module, const LaunchPlan *plan) {
   Arena *arena = module->ir->arena;
-  Sequencer sequencer = {
-      .module = module, .routine = routine, .addresses = addresses, .header = addresses->scratch_bytes};
-  addresses->scratch_bytes += (int64_t)sizeof(Header);
-  PUSH(arena, sequencer.sequence.launches, emit_first_launch(&sequencer));
-  bool deduplicates = routine->steps.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine);
-  LaunchWorkList launches = list_launch_work(&sequencer, deduplicates);
-  SharedCode *shared_codes = find_shared_code(arena, launches, deduplicates);
-  FOR_EACH (work, launches) {
-    SharedCode *code = &shared_codes[work.code];
+  Sequence sequence = {.may_overlap = can_overlap_launches(module->gpu)};
+  FOR_EACH (work, plan->launches) {
+    SharedCode *code = work.code;
     if (!code->launch.kernel)
-      code->launch = emit_shared_code(&sequencer, code);
+      code->launch = write_launch(module, plan, &work, kernel_name(arena, plan->routine, sequence.launches.count));
     code->launch.argument = work.first_word;
-    PUSH(arena, sequencer.sequence.launches, code->launch);
+    PUSH(arena, sequence.launches, code->launch);
   }
-  return sequencer.sequence;
+  return sequence;
 }

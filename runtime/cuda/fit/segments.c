@@ -31,13 +31,25 @@ static nncc_status queue_snapshots(nncc_model *model, const Run *run, ScalerSnap
   return NNCC_OK;
 }
 
+// `row` is where the first step starts, and moves on as the device's does.
+static nncc_status launch_steps(const nncc_model *model, const Job *job, int64_t *row, int32_t steps) {
+  const Sequence *sequence = sequence_of(model, job->plan);
+  for (int left = sequence->abi->loops ? 1 : steps; left > 0; left--) {
+    int64_t rows = MIN(job->options.batch_size, job->rows - *row);
+    TRY(launch_sequence(model, sequence, gpu_of(model)->run, rows));
+    *row = (*row + rows) % job->rows;
+  }
+  return NNCC_OK;
+}
+
 nncc_status launch_segments(nncc_model *model, const Run *run, const Segments *segments) {
   Gpu *gpu = gpu_of(model);
+  int64_t row = next_row(run);
   TRY(queue_snapshots(model, run, snapshots_before(run, segments, 0)));
   for (int s = 0; s < segments->count; s++) {
     if (s > 0)
       TRY(upload(&gpu->queue, gpu->run + offsetof(nncc_abi_run, end_step), &segments->ends[s], sizeof(int32_t)));
-    TRY(launch_steps(model, sequence_of(model, run->job.plan), gpu->run, segments->ends[s] - start_of(segments, s)));
+    TRY(launch_steps(model, &run->job, &row, segments->ends[s] - start_of(segments, s)));
     TRY(queue_snapshots(model, run, snapshots_before(run, segments, s + 1)));
   }
   return NNCC_OK;

@@ -24,6 +24,9 @@ static Chunk choose_chunk(const nncc_model *model, const Run *run, int64_t wante
   const nncc_abi_sequence *sequence = sequence_of(model, job->plan)->abi;
   if (sequence->loops)
     chunk.steps = MIN(chunk.steps, MAX(MOST_CYCLES_IN_A_LAUNCH / sequence->cycles, 1));
+  // Steps after a refused one still compute, on the inputs that it copied. A short batch would leave them too few rows.
+  else if (job->options.callback && next_batch_rows(run) < MIN(job->options.batch_size, job->rows))
+    chunk.steps = 1;
   if (!job->options.shuffle)
     return chunk;
   // Whole epochs or part of one, so that the current order is always the first on the device.

@@ -113,6 +113,9 @@ VECTORISED static void access_memory(Warp *warp, const Instruction *instruction,
     int first = __builtin_ctz(left);
     Request request = {warp, instruction, effects, size, .region = region_near(warp->machine, addresses[first])};
     check_region(&request, first, addresses[first]);
+    if (warp->early && request.region->space == SPACE_GLOBAL)
+      FOR_EACH_BIT (lane, warp->early & warp->active)
+        refuse_access(&request, (int)lane, addresses[lane], PTX_RACE, "race: before griddepcontrol.wait");
     if (width_of(instruction) < request.region->cell_bytes)
       ptx_narrow_cells(request.region);
     shape_request(&request, addresses, first);
@@ -278,6 +281,15 @@ void ptx_run_atomic(Warp *warp, const Instruction *instruction) {
   if (instruction->result_count)
     warp->acquired |= warp->active;
 }
+
+void ptx_run_wait_for_grid(Warp *warp, const Instruction *instruction) {
+  (void)instruction;
+  warp->early &= ~warp->active;
+  warp->machine->has_waited = true;
+}
+
+// Only a hint: the next launch may start at any time, for all that it can assume.
+void ptx_run_launch_dependents(Warp *warp, const Instruction *instruction) { (void)warp, (void)instruction; }
 
 void ptx_run_fence(Warp *warp, const Instruction *instruction) {
   if (instruction->variant != SCOPE_BLOCK)

@@ -50,6 +50,8 @@ static const Form other_forms[] = {
     ATOM("cas", B32 | B64, ATOMIC_CAS),
     {"membar", 0, MUST(SCOPE), ptx_run_fence, .syntax = SYNTAX_FENCE},
     {"fence", 0, MUST(SCOPE) | MAY(ORDER), ptx_run_fence, .syntax = SYNTAX_FENCE},
+    {"griddepcontrol.wait", .run = ptx_run_wait_for_grid, .signature = "=", SINCE(90, 78)},
+    {"griddepcontrol.launch_dependents", .run = ptx_run_launch_dependents, .signature = "=", SINCE(90, 78)},
     {"ldmatrix.sync.aligned.m8n8", B16, MUST(MATRICES) | MAY(TRANS) | MUST(SPACE), ptx_run_load_matrices,
      .syntax = SYNTAX_LDMATRIX, SINCE(75, 65)},
     CP_ASYNC("ca", 4), // of its two state spaces, the second is a part of the name

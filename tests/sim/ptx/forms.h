@@ -130,7 +130,7 @@ extern const Form ptx_arithmetic_forms[];
 // convert.c
 Handler ptx_run_convert, ptx_run_widen, ptx_run_narrow, ptx_run_pack, ptx_run_unpack;
 // access.c
-Handler ptx_run_load, ptx_run_store, ptx_run_atomic, ptx_run_fence;
+Handler ptx_run_load, ptx_run_store, ptx_run_atomic, ptx_run_fence, ptx_run_wait_for_grid, ptx_run_launch_dependents;
 // async.c
 Handler ptx_run_copy_source, ptx_run_copy_destination, ptx_run_commit_copies, ptx_run_wait_for_groups,
     ptx_run_wait_for_all;

@@ -199,6 +199,8 @@ static PtxStatus run_grid(Machine *machine) {
     for (index[1] = 0; index[1] < grid[1]; index[1]++)
       for (index[0] = 0; index[0] < grid[0]; index[0]++)
         run_block(machine);
+  if (machine->launch->overlaps && !machine->has_waited)
+    refuse_launch(machine, "it may overlap the launch before, and ends without griddepcontrol.wait");
   return PTX_OK;
 }
 

@@ -41,6 +41,7 @@ typedef struct {
   int first_at_barrier;
 
   Stamp launch_start, block_start, last_barrier, last_fence;
+  bool has_waited;   // some thread has, for the launch before
   bool has_acquired; // some thread has, before the last barrier
   Arena *arena;      // made when first needed
   LIST(Release) releases;
@@ -74,6 +75,7 @@ struct Warp {
   Lanes present;    // all, but in the last warp of some blocks
   Lanes at_barrier; // of the thread block
   Lanes writers;    // those that have written shared or global memory since the last one
+  Lanes early;      // those of an overlapping launch that have not waited for the one before
   Lanes acquired;   // those that have read the result of an atomic operation
   int ready_count, waiting_count;
   Group ready[LANES];                     // the lowest rank is last

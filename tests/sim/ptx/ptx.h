@@ -117,6 +117,9 @@ typedef struct {
   size_t dynamic_shared_bytes;
   const void *parameters; // laid out as PtxKernelInfo says
   size_t parameter_bytes;
+  // A programmatic dependent launch, which may start while the one before it runs. Each thread must execute
+  // griddepcontrol.wait before it touches global memory, and some thread must, or later launches could overtake both.
+  bool overlaps;
   uint64_t instruction_limit; // in warp instructions for each block; 0 for a generous default
 } PtxLaunch;
 

@@ -175,6 +175,7 @@ void ptx_start_warp(Warp *warp) {
   warp->ready_count = 1;
   warp->waiting_count = 0;
   warp->at_barrier = warp->writers = warp->acquired = 0;
+  warp->early = warp->machine->launch->overlaps ? warp->present : 0;
 }
 
 // A barrier does not wait for threads that have exited, and so it does not order what they wrote.

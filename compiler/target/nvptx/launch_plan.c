@@ -1,0 +1,177 @@
+// Launch fusion. Each horizontal group needs a launch, unless a hand-off between blocks is cheaper than one:
+//
+//   before:  copy-in; a (4 blocks), b (2 blocks); c (8 blocks), which reads both; d (1 block); copy-out
+//   after:   launch { copy-in; when that is done: a beside b }
+//            launch { c; in the block that ends last: d, copy-out }
+//
+// In a long routine, launches that differ only in their bundles' words are deduplicated, across routines too. They read
+// the words from a table, at the place that their argument gives.
+#include "target/nvptx/launch_plan.h"
+
+#include "target/nvptx/copy_in_out.h"
+
+enum {
+  MAX_COPYING_BLOCKS = 1024,
+  USUAL_BLOCKS_AT_ONCE = 2,  // leaves each thread 128 registers
+  MAX_UNSHARED_KERNELS = 64, // a function of so few is not deduplicated, which spares it a load from the table
+  MAX_BUNDLES = 64,          // in a launch, as LLVM's time grows faster than a function's size
+  MAX_TAIL_KERNELS = 4,      // longer tails would leave few launches with the same code
+  HANDOFF_TRIPS = 4,         // to the L2 cache, that a block spends on fences and counters
+  COPYING_TRIPS = 2,         // for a thread to copy a piece
+};
+
+static int64_t count_copying_blocks(const ArgumentList *arguments) {
+  return min_of(divide_up(count_pieces(arguments), BLOCK_THREADS), MAX_COPYING_BLOCKS);
+}
+
+int64_t count_starting_blocks(const Routine *routine) { return count_copying_blocks(&routine->graph->inputs) + 1; }
+
+int64_t count_finishing_blocks(const Routine *routine) {
+  return max_of(count_copying_blocks(&routine->graph->outputs), 1);
+}
+
+int64_t count_working_blocks(const Routine *routine, const LaunchWork *work) {
+  int64_t blocks = work->finish == FINISH_BESIDE ? count_finishing_blocks(routine) : 0;
+  FOR_EACH (bundle, work->bundles)
+    blocks += count_bundle_blocks(&bundle);
+  return blocks;
+}
+
+static bool needs_all_registers(BundleList bundles) {
+  FOR_EACH (bundle, bundles)
+    if (mapping_of(bundle.kernel)->needs_all_registers)
+      return true;
+  return false;
+}
+
+int count_blocks_at_once(const LaunchWork *work) {
+  return needs_all_registers(work->bundles) || needs_all_registers(work->tail) ? 1 : USUAL_BLOCKS_AT_ONCE;
+}
+
+typedef struct {
+  Module *module;
+  LaunchPlan *plan;
+  bool deduplicates;
+  bool has_new_output; // from the last launch
+} Planner;
+
+static LaunchWork *last_launch(const Planner *planner) {
+  return &planner->plan->launches.items[planner->plan->launches.count - 1];
+}
+
+static void add_launch(Planner *planner, LaunchWork work) {
+  PUSH(planner->module->ir->arena, planner->plan->launches, work);
+  planner->has_new_output = false;
+}
+
+// Each wave of blocks pays for the hand-off anew.
+static bool beats_a_launch(const Planner *planner, const LaunchWork *work, int64_t blocks, double extra_cycles) {
+  const Gpu *gpu = planner->module->gpu;
+  int64_t waves = divide_up(blocks, (int64_t)gpu->multiprocessors * count_blocks_at_once(work));
+  double cycles = (double)waves * HANDOFF_TRIPS * gpu->global_latency + extra_cycles;
+  return choose_whether(planner->module->schedule->processor->chooser, UNTUNED, cycles < gpu->launch_cycles);
+}
+
+static bool tail_pays(const Planner *planner, double extra_cycles) {
+  const LaunchWork *last = last_launch(planner);
+  int64_t blocks = count_working_blocks(planner->plan->routine, last);
+  return blocks > 0 && beats_a_launch(planner, last, last->tail.count ? 0 : blocks, extra_cycles);
+}
+
+// In a tail the kernels run in turn, where a launch of their own would take as long as the slowest.
+static bool joins_tail(const Planner *planner, HorizontalGroup group) {
+  double total = 0, slowest = 0;
+  FOR_EACH_KERNEL (kernel, group) {
+    const Mapping *mapping = mapping_of(kernel);
+    if (mapping->blocks > 1 || mapping->needs_all_registers)
+      return false;
+    total += mapping->cycles;
+    slowest = mapping->cycles > slowest ? mapping->cycles : slowest;
+  }
+  return last_launch(planner)->tail.count + group.count <= MAX_TAIL_KERNELS && tail_pays(planner, total - slowest);
+}
+
+static void add_bundles(Planner *planner, BundleList bundles) {
+  const Routine *routine = planner->plan->routine;
+  LaunchWork work = {.bundles = bundles}, *last = last_launch(planner);
+  if (last->starts && !last->bundles.count &&
+      beats_a_launch(planner, &work, count_starting_blocks(routine) + count_working_blocks(routine, &work), 0))
+    last->bundles = bundles;
+  else
+    add_launch(planner, work);
+}
+
+static void add_group(Planner *planner, HorizontalGroup group) {
+  bool is_tail = joins_tail(planner, group);
+  BundleList bundles = bundle_kernels(planner->module, planner->plan->routine, planner->plan->addresses, group,
+                                      planner->deduplicates && !is_tail);
+  for (int i = 0; is_tail && i < bundles.count; i++)
+    PUSH(planner->module->ir->arena, last_launch(planner)->tail, bundles.items[i]);
+  for (int first = 0; !is_tail && first < bundles.count; first += MAX_BUNDLES)
+    add_bundles(planner,
+                (BundleList){.items = bundles.items + first, .count = (int)min_of(bundles.count - first, MAX_BUNDLES)});
+  FOR_EACH_KERNEL (kernel, group)
+    FOR_EACH (access, kernel->writes)
+      planner->has_new_output |= access->buffer->space == SPACE_ARGUMENT;
+}
+
+static void add_finish(Planner *planner) {
+  double turns = (double)count_finishing_blocks(planner->plan->routine);
+  if (planner->has_new_output &&
+      tail_pays(planner, (turns - 1) * COPYING_TRIPS * planner->module->gpu->global_latency)) {
+    last_launch(planner)->finish = FINISH_IN_TAIL;
+    return;
+  }
+  if (planner->has_new_output)
+    add_launch(planner, (LaunchWork){0});
+  last_launch(planner)->finish = FINISH_BESIDE;
+}
+
+static SharedCode *find_code(const Planner *planner, const LaunchWork *work) {
+  Module *module = planner->module;
+  Arena *arena = module->ir->arena;
+  if (!planner->deduplicates || work->starts || work->finish != FINISH_LATER)
+    return NEW(arena, SharedCode);
+  LIST(int) key = {0};
+  PUSH(arena, key, is_function(module->schedule, planner->plan->routine));
+  PUSH(arena, key, work->bundles.count);
+  FOR_EACH (bundle, work->bundles) {
+    PUSH(arena, key, bundle.code);
+    PUSH(arena, key, bundle.count);
+  }
+  FOR_EACH (bundle, work->tail)
+    PUSH(arena, key, bundle.code);
+  int place = map_number(arena, &module->launch_codes, key.items, (size_t)key.count * sizeof(int));
+  if (place == module->shared_codes.count)
+    PUSH(arena, module->shared_codes, NEW(arena, SharedCode));
+  return module->shared_codes.items[place];
+}
+
+static void add_words(Arena *arena, SharedCode *code, BundleList bundles) {
+  FOR_EACH (bundle, bundles)
+    FOR_EACH (word, bundle.words)
+      PUSH(arena, code->table, word);
+}
+
+static void share_code(const Planner *planner, LaunchWork *work) {
+  SharedCode *code = work->code = find_code(planner, work);
+  code->count++;
+  work->first_word = code->table.count;
+  add_words(planner->module->ir->arena, code, work->bundles);
+  add_words(planner->module->ir->arena, code, work->tail);
+}
+
+const LaunchPlan *plan_launches(Module *module, const Routine *routine, const Addresses *addresses) {
+  Planner planner = {.module = module,
+                     .plan = NEW(module->ir->arena, LaunchPlan),
+                     .deduplicates =
+                         routine->steps.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine)};
+  *planner.plan = (LaunchPlan){.routine = routine, .addresses = addresses};
+  add_launch(&planner, (LaunchWork){.starts = true});
+  FOR_EACH_HORIZONTAL_GROUP (group, routine)
+    add_group(&planner, group);
+  add_finish(&planner);
+  for (int i = 0; i < planner.plan->launches.count; i++)
+    share_code(&planner, &planner.plan->launches.items[i]);
+  return planner.plan;
+}
