@@ -1,6 +1,7 @@
 // nncc-bench: times artifacts through the public runtime. One that fails does not stop the rest, but sets the exit
 // status. No instance is made asynchronous, so every call that is timed has waited for its GPU.
 #include "functions.h"
+#include "instances.h"
 #include "options.h"
 #include "profile.h"
 #include "report.h"
@@ -26,7 +27,9 @@ static bool time_instance(const char *path, nncc_model *model, const Options *op
   if (options->profile)
     return profile_functions(path, model, options);
   const Workload *workload = options->functions ? NULL : find_workload(model);
-  return workload ? time_workload(workload, model, options) : time_functions(model, options);
+  if (options->instances)
+    return time_instances(workload, path, model, options);
+  return workload ? time_workload(workload, &model, options) : time_functions(model, options);
 }
 
 typedef struct {

@@ -13,6 +13,7 @@
 #include <string.h>
 
 enum { EXIT_USAGE = 2, DEFAULT_RUNS = 5, MAX_THREADS = 1024, MAX_DEVICE = 1023, MAX_COUNT = 1000000000 };
+enum { MAX_INSTANCES = 1000000 };
 
 static const char help[] =
     "usage: nncc-bench [OPTION]... ARTIFACT...\n"
@@ -36,11 +37,12 @@ static const char help[] =
     "  --epochs N         epochs in a run\n"
     "  --warmup-epochs N  untimed epochs before the first run; 0 for none (default: a whole run)\n"
     "  --samples N        size of the data set\n"
+    "  --instances N      train N instances at once on the same data, with seeds from --seed on\n"
     "  --data DIR         mnist's IDX files (default: " DEFAULT_MNIST_FOLDER ")\n"
     "  --verbose          print each epoch's mean loss\n";
 
 enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, PROFILE, JSON, LIST_DEVICES, HELP, VERSION };
-enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, DATA, VERBOSE };
+enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, INSTANCES, DATA, VERBOSE };
 
 static const struct option flags[] = {
     {"threads", required_argument, NULL, THREADS},
@@ -57,6 +59,7 @@ static const struct option flags[] = {
     {"epochs", required_argument, NULL, EPOCHS},
     {"warmup-epochs", required_argument, NULL, WARMUP_EPOCHS},
     {"samples", required_argument, NULL, SAMPLES},
+    {"instances", required_argument, NULL, INSTANCES},
     {"data", required_argument, NULL, DATA},
     {"verbose", no_argument, NULL, VERBOSE},
     {0},
@@ -103,6 +106,7 @@ static void apply(Options *options, const struct option *flag) {
   case EPOCHS: options->epochs = read_number(flag->name, 1, MAX_COUNT); break;
   case WARMUP_EPOCHS: options->warmup_epochs = read_number(flag->name, 0, MAX_COUNT); break;
   case SAMPLES: options->samples = read_number(flag->name, 1, MAX_COUNT); break;
+  case INSTANCES: options->instances = read_number(flag->name, 1, MAX_INSTANCES); break;
   case DATA: options->data = optarg; break;
   case FUNCTIONS: options->functions = true; break;
   case PROFILE: options->profile = true; break;
@@ -131,6 +135,8 @@ Options parse_options(int argc, char **argv) {
   }
   if (options.data && !*options.data)
     refuse("--data needs a folder");
+  if (options.instances && (options.functions || options.profile || options.verbose))
+    refuse("--instances cannot be combined with --functions, --profile or --verbose");
   options.artifacts = argv + optind;
   options.artifact_count = argc - optind;
   if (options.list_devices && argc > 2)

@@ -11,6 +11,7 @@ typedef struct {
   int64_t threads; // 0 leaves it to the runtime
   int64_t device;  // or NOT_GIVEN, or ALL_DEVICES
   int64_t runs, seed;
+  int64_t instances;                                  // or 0, for one that runs alone
   int64_t epochs, warmup_epochs, samples, batch_size; // or NOT_GIVEN
   const char *data;                                   // or NULL
   bool json, verbose, functions, profile, list_devices;

@@ -30,14 +30,19 @@ static void count_training(Trial *trial, int64_t steps, int64_t samples, double 
   trial->tally.last_loss = last_loss;
 }
 
-// Gives NULL after a failure.
-static const nncc_progress *fit(Trial *trial, int64_t rows, const void *const *inputs) {
+static nncc_run_options run_options(Trial *trial) {
   nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
   options.epochs = trial->epochs;
   options.batch_size = trial->batch_size;
   options.shuffle = !trial->workload->in_order;
   options.callback = trial->options->verbose ? keep_epoch_loss : NULL;
   options.context = trial;
+  return options;
+}
+
+// Gives NULL after a failure.
+static const nncc_progress *fit(Trial *trial, int64_t rows, const void *const *inputs) {
+  nncc_run_options options = run_options(trial);
   const nncc_function_info *step = trial->train_step;
   const nncc_progress *result = NULL;
   if (!succeeds(nncc_fit(trial->model, step->name, rows, inputs, step->input_count, &options, &result)))
@@ -50,7 +55,24 @@ static const nncc_progress *fit(Trial *trial, int64_t rows, const void *const *i
   return result;
 }
 
-bool run_epochs(Trial *trial) { return fit(trial, trial->samples, as_inputs(trial->data)) != NULL; }
+// The loss that is kept is the first instance's, which is the same as without --instances.
+static bool fit_many(Trial *trial) {
+  nncc_run_options options = run_options(trial);
+  const nncc_function_info *step = trial->train_step;
+  int count = (int)trial->options->instances;
+  if (!succeeds(nncc_fit_many(trial->models, count, step->name, trial->samples, as_inputs(trial->data),
+                              step->input_count, &options, NULL, NULL)))
+    return false;
+  for (int k = count - 1; k >= 0; k--) {
+    const nncc_progress *result = nncc_fit_position(trial->models[k])->progress;
+    count_training(trial, result->steps, trial->samples * trial->epochs, result->last[LOSS]);
+  }
+  return true;
+}
+
+bool run_epochs(Trial *trial) {
+  return trial->options->instances ? fit_many(trial) : fit(trial, trial->samples, as_inputs(trial->data)) != NULL;
+}
 
 static Score score_of(const nncc_progress *result) { return (Score){result->means[LOSS], result->means[ACCURACY]}; }
 

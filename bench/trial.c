@@ -34,14 +34,14 @@ static bool choose_sizes(Trial *trial) {
 }
 
 // From the variables, since not every workload goes through nncc_fit.
-static bool count_skipped_steps(Trial *trial) {
-  const nncc_model_info *info = nncc_info(trial->model);
+static bool count_skipped_steps(Trial *trial, nncc_model *model) {
+  const nncc_model_info *info = nncc_info(model);
   for (int k = 0; k < info->variable_count; k++) {
     const char *name = info->variables[k]->name, *member = strrchr(name, '.');
     if (info->variables[k]->role != NNCC_ROLE_OPTIMIZER || !member || strcmp(member, ".skipped_steps") != 0)
       continue;
     int64_t skipped = 0;
-    if (!succeeds(nncc_get(trial->model, name, &skipped, sizeof skipped)))
+    if (!succeeds(nncc_get(model, name, &skipped, sizeof skipped)))
       return false;
     trial->tally.has_scalers = true;
     trial->tally.skipped_steps += skipped;
@@ -50,8 +50,10 @@ static bool count_skipped_steps(Trial *trial) {
 }
 
 static bool run_once(Trial *trial, int64_t epochs, double *seconds) {
-  if (!succeeds(nncc_reset(trial->model, (uint64_t)trial->options->seed)))
-    return false;
+  int64_t count = trial->options->instances ? trial->options->instances : 1;
+  for (int64_t k = 0; k < count; k++)
+    if (!succeeds(nncc_reset(trial->models[k], (uint64_t)trial->options->seed + k)))
+      return false;
   Random start = trial->random;
   trial->epochs = epochs;
   trial->tally = (Tally){0};
@@ -59,7 +61,9 @@ static bool run_once(Trial *trial, int64_t epochs, double *seconds) {
   bool ran = trial->workload->run(trial);
   *seconds = seconds_now() - started;
   trial->random = start;
-  return ran && count_skipped_steps(trial);
+  for (int64_t k = 0; ran && k < count; k++)
+    ran = count_skipped_steps(trial, trial->models[k]);
+  return ran;
 }
 
 static bool measure(Trial *trial, double *best) {
@@ -83,6 +87,8 @@ static void print_record(const Trial *trial, double seconds) {
   record_time("train_ms", seconds * 1e3);
   record_number("last_loss", tally->last_loss);
   record_line_break();
+  if (trial->options->instances)
+    record_count("instances", trial->options->instances);
   record_count("steps", tally->steps);
   if (tally->has_scalers)
     record_count("skipped_steps", tally->skipped_steps);
@@ -103,11 +109,13 @@ static void print_record(const Trial *trial, double seconds) {
   end_record();
 }
 
-bool time_workload(const Workload *workload, nncc_model *model, const Options *options) {
+bool time_workload(const Workload *workload, nncc_model *const *models, const Options *options) {
+  nncc_model *model = models[0];
   note_unused_flags(workload, options);
   Trial trial = {.workload = workload,
                  .options = options,
                  .model = model,
+                 .models = models,
                  .train_step = nncc_find_function(model, "train_step"),
                  .helper = workload->helper.name ? nncc_find_function(model, workload->helper.name) : NULL,
                  .random = {(uint64_t)options->seed}};

@@ -31,7 +31,7 @@ typedef struct {
 
 // What one run did.
 typedef struct {
-  int64_t steps, samples; // of training
+  int64_t steps, samples; // of training, over all instances
   int64_t epochs;
   double flops, last_loss;
   bool has_scalers;
@@ -44,7 +44,8 @@ typedef struct {
 struct Trial {
   const Workload *workload;
   const Options *options;
-  nncc_model *model;
+  nncc_model *model;         // the first of these:
+  nncc_model *const *models; // as many as --instances says, or one
   const nncc_function_info *train_step, *helper;
   int64_t samples, batch_size, epochs;
   Random random;
@@ -60,6 +61,6 @@ struct Trial {
 const Workload *find_workload(const nncc_model *model);
 
 // Runs it and prints its record; or gives false, after a message.
-bool time_workload(const Workload *workload, nncc_model *model, const Options *options);
+bool time_workload(const Workload *workload, nncc_model *const *models, const Options *options);
 
 #endif

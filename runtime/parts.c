@@ -15,9 +15,9 @@ const Extension *const extensions[] = {&fit_extension, NULL};
 enum {
   POINTER = sizeof(void *),
   PADDING = _Alignof(int64_t),
-  RUNS = 3,                                 // in a Fit
-  ARRAYS = 16 + RUNS * 12,                  // whose number does not depend on the program
-  PADDED_TO_A_LINE = 2 * NNCC_ABI_ALIGNMENT // the Cpu and its workers
+  RUNS = 3,                             // in a Fit
+  ARRAYS = 16 + RUNS * 12,              // whose number does not depend on the program
+  PADDED_TO_A_LINE = NNCC_ABI_ALIGNMENT // the Cpu
 };
 
 #define FITS(bound, bytes) _Static_assert((bytes) <= (bound), #bound " must be raised")

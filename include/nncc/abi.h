@@ -166,6 +166,17 @@ typedef struct {
   // An nncc_abi_port follows for each input, and then for each output.
 } nncc_abi_run;
 
+// A kernel that loops can take many instances, one in each block. Its `argument` is then not 0, but the bytes from one
+// of these records to the next, and the address of the first takes the run's place. Each is followed by its run.
+typedef struct {
+  uint64_t state, scratch;
+  uint64_t flag; // 0, or the address of a byte of the state that is 1 during the launch, and 0 after it
+  // The kernel copies `watch_count` 32-bit words of the state, whose offsets are the uint64_t at `watches`, to `log`
+  // before the steps. After the steps it appends them again.
+  uint64_t watches, log;
+  int64_t watch_count;
+} nncc_abi_instance;
+
 // Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run, and
 // perhaps then two int32_t: `argument`, and the step's rows if they are the full batch, or else 0.
 typedef struct {

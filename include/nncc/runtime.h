@@ -240,6 +240,7 @@ typedef struct nncc_progress {
   int64_t skipped_steps;
   // For each output, the first step of this call at which it was NaN or infinite, left out or not; or else 0.
   const int64_t *first_not_finite;
+  int64_t instance; // its place among the models of nncc_fit_many or nncc_evaluate_many; or else 0
 } nncc_progress;
 
 // Returns 0 to go on, or anything else to stop the run, which then returns NNCC_OK. It may use the instance, except
@@ -290,6 +291,31 @@ const nncc_position *nncc_fit_position(const nncc_model *model);
 nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
                           int input_count, void *const *outputs, int output_count, const nncc_run_options *options,
                           const nncc_progress **result);
+
+// Many instances
+
+// Each of these does to `count` different instances of one program what its namesake does to one, with the same
+// results. On a CPU they are spread over the threads of the first. On a GPU, which must be the same for all, a
+// persistent kernel runs them as the blocks of one launch. They have all finished when the call returns.
+//
+// `inputs` holds the function's inputs once, for all to share; or else `count` times, one instance after another, and
+// `input_count` says which. `outputs` holds them `count` times, or is NULL with a count of 0. No output may overlap a
+// buffer of another instance.
+//
+// An instance that fails does not disturb the others. The call returns the status of the first that did, whose place
+// the message gives. Unless they are NULL, `statuses` and `results` get an entry for each instance.
+nncc_status nncc_call_many(nncc_model *const *models, int count, const char *function, int64_t rows,
+                           const void *const *inputs, int input_count, void *const *outputs, int output_count,
+                           nncc_status *statuses);
+
+// The callback is called on the caller's thread, for one instance after another, while all of them stand still. It may
+// use any of them, and stops only the one that `progress` is about.
+nncc_status nncc_fit_many(nncc_model *const *models, int count, const char *function, int64_t rows,
+                          const void *const *inputs, int input_count, const nncc_run_options *options,
+                          const nncc_progress **results, nncc_status *statuses);
+nncc_status nncc_evaluate_many(nncc_model *const *models, int count, const char *function, int64_t rows,
+                               const void *const *inputs, int input_count, void *const *outputs, int output_count,
+                               const nncc_run_options *options, const nncc_progress **results, nncc_status *statuses);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #ifndef NNCC_RUNTIME_CORE_BACKEND_H
 #define NNCC_RUNTIME_CORE_BACKEND_H
 
+#include "group.h"
 #include "plan.h"
 
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
   // Checks the indices too. `rows` is 0 if the function takes no row count.
   nncc_status (*step)(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
                       void *const *outputs);
+  // The same for each active member, on the member's buffers.
+  void (*step_many)(Group *group, int function, int64_t rows);
 } Backend;
 
 #endif

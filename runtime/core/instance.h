@@ -2,6 +2,7 @@
 #ifndef NNCC_RUNTIME_CORE_INSTANCE_H
 #define NNCC_RUNTIME_CORE_INSTANCE_H
 
+#include "group.h"
 #include "parts.h"
 #include "platform/error.h"
 
@@ -31,12 +32,19 @@ struct nncc_model {
   int active_runs; // of nncc_fit and nncc_evaluate
   uint64_t seed;   // a copy of the variable
   bool has_stale_copies;
+  Member member;
   nncc_model_info info;
   int *by_name; // the indices of its variables, sorted
   CheckpointState checkpoint;
   void *library; // from nncc_open
   Heap heap;
 };
+
+static inline Member *member_of(const Group *group, int place) { return &group->models[place]->member; }
+
+#define FOR_EACH_ACTIVE(place, group)                                                                                  \
+  for (int place = 0; place < (group)->count; place++)                                                                 \
+    if (member_of(group, place)->is_active)
 
 // Must come before steps. It is put off until then so that setting many variables costs one refresh.
 static inline nncc_status ensure_fresh_copies(nncc_model *model) {

@@ -73,3 +73,19 @@ nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const
   }
   return fault ? report_fault(plan, fault) : NNCC_OK;
 }
+
+typedef struct {
+  int function;
+  int64_t rows;
+} GroupCall;
+
+static void call_member(Group *group, int place, const void *context) {
+  const GroupCall *call = context;
+  nncc_model *model = group->models[place];
+  settle(group, place,
+         call_on_cpu(model, &model->plans[call->function], call->rows, model->member.inputs, model->member.outputs));
+}
+
+void call_many_on_cpu(Group *group, int function, int64_t rows) {
+  spread_members(group, call_member, &(GroupCall){function, rows});
+}

@@ -38,7 +38,7 @@ static bool allocate_cpu(nncc_model *model) {
   Cpu *cpu = model->backend_data = NEW_ARRAY(heap, Cpu, 1);
   if (!cpu)
     return false;
-  nncc_abi_frame *frame = &cpu->pool.frame;
+  nncc_abi_frame *frame = &cpu->threading.frame;
   frame->arguments = cpu->buffers = NEW_ARRAY(heap, void *, model->most_arguments + 1); // and the fault
   cpu->snapshots = NEW_ARRAY(heap, ScalerSnapshot, model->most_scalers);
   frame->state = heap_allocate_hot(heap, model->variant->state_bytes);
@@ -48,11 +48,11 @@ static bool allocate_cpu(nncc_model *model) {
 
 static bool allocate_for_threads(nncc_model *model) {
   size_t workspace_bytes = model->variant->workspace_bytes;
-  cpu_of(model)->pool.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
+  cpu_of(model)->threading.frame.workspace = heap_allocate_hot(&model->heap, workspace_bytes * model->info.threads);
   ThreadTuner *tuners = NEW_ARRAY(&model->heap, ThreadTuner, model->program->function_count);
   for (int f = 0; tuners && model->info.threads > 1 && f < model->program->function_count; f++)
     model->plans[f].tuner = &tuners[f];
-  return tuners && cpu_of(model)->pool.frame.workspace;
+  return tuners && cpu_of(model)->threading.frame.workspace;
 }
 
 static nncc_status start(nncc_model *model, const nncc_options *options) {
@@ -60,21 +60,23 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
     return out_of_memory(model->program, model->variant);
   if (model->variant->openblas)
     cpu_of(model)->openblas = prepare_openblas(model->variant->openblas);
-  TRY(start_pool(&cpu_of(model)->pool, &model->heap, options->threads, model->most_threads, &cpu_of(model)->openblas));
-  model->info.threads = cpu_of(model)->pool.worker_count + 1;
+  Threading *threading = &cpu_of(model)->threading;
+  TRY(begin_lease(&threading->lease, options->threads, model->most_threads, &cpu_of(model)->openblas));
+  connect_frame(threading);
+  model->info.threads = threading->lease.workers + 1;
   model->info.device = -1;
   return allocate_for_threads(model) ? NNCC_OK : out_of_memory(model->program, model->variant);
 }
 
 static void stop(nncc_model *model) {
   if (cpu_of(model))
-    stop_pool(&cpu_of(model)->pool);
+    end_lease(&cpu_of(model)->threading.lease);
 }
 
 static void run_without_arguments(Cpu *cpu, nncc_abi_entry *entry) {
-  cpu->pool.frame.rows = 0;
+  cpu->threading.frame.rows = 0;
   FloatMode callers_mode = enter_step_mode();
-  entry(&cpu->pool.frame);
+  run_entry(&cpu->threading, entry);
   set_float_mode(callers_mode);
 }
 
@@ -86,7 +88,7 @@ static nncc_status refresh(nncc_model *model) {
 
 static nncc_status initialize(nncc_model *model, bool is_new) {
   if (!is_new)
-    memset(cpu_of(model)->pool.frame.state, 0, model->variant->state_bytes);
+    memset(cpu_of(model)->threading.frame.state, 0, model->variant->state_bytes);
   memcpy(variable_data(model, model->program->seed_variable), &model->seed, sizeof model->seed);
   run_without_arguments(cpu_of(model), model->variant->initialize);
   return refresh(model);
@@ -115,4 +117,5 @@ const Backend cpu_backend = {
     .get = get,
     .set = set,
     .step = call_on_cpu,
+    .step_many = call_many_on_cpu,
 };

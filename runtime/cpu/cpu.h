@@ -5,10 +5,10 @@
 #include "core/instance.h"
 #include "fit/scaler.h"
 #include "openblas.h"
-#include "pool.h"
+#include "parallel.h"
 
 typedef struct Cpu {
-  Pool pool;                 // with the frame, and in that the state and the scratch
+  Threading threading;       // with the frame, and in that the state and the scratch
   void **buffers;            // the frame's arguments
   int32_t fault;             // 0 between steps
   ScalerSnapshot *snapshots; // of a run's scalers, before the current step
@@ -18,21 +18,21 @@ typedef struct Cpu {
 static inline Cpu *cpu_of(const nncc_model *model) { return model->backend_data; }
 
 static inline char *variable_data(const nncc_model *model, int variable) {
-  return (char *)cpu_of(model)->pool.frame.state + model->variant->placements[variable]->offset;
+  return (char *)cpu_of(model)->threading.frame.state + model->variant->placements[variable]->offset;
 }
 
 // Runs the generated code, and gives its fault or 0. The buffers are as nncc_abi_frame asks, and the float mode is
 // the step's.
 static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
   cpu->buffers[plan->argument_count] = &cpu->fault;
-  if (cpu->pool.frame.rows != rows) // a store would evict the cache line from the workers' cores
-    cpu->pool.frame.rows = rows;
+  if (cpu->threading.frame.rows != rows) // a store would evict the cache line from the workers' cores
+    cpu->threading.frame.rows = rows;
   if (cpu->openblas.library)
     enter_openblas(&cpu->openblas);
-  if (plan->tuner && !plan->tuner->is_serial)
-    run_tuned(&cpu->pool, plan->entry, plan->tuner);
+  if (plan->tuner && !plan->tuner->is_serial && !cpu->threading.alone)
+    run_tuned(&cpu->threading, plan->entry, plan->tuner);
   else
-    plan->entry(&cpu->pool.frame);
+    run_entry(&cpu->threading, plan->entry);
   if (cpu->openblas.library)
     leave_openblas(&cpu->openblas);
   int32_t fault = cpu->fault;
@@ -43,6 +43,7 @@ static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
 // The back end's `step`.
 nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
                         void *const *outputs);
+void call_many_on_cpu(Group *group, int function, int64_t rows); // and its `step_many`
 
 extern const Backend cpu_backend;
 extern const struct Runner cpu_runner; // in fit.c, which only a build with fit/ needs

@@ -92,7 +92,7 @@ static int32_t take_step(nncc_model *model, Run *run) {
 
 static void set_evaluating(const nncc_model *model, bool is_evaluating) {
   if (model->variant->evaluating)
-    ((bool *)cpu_of(model)->pool.frame.state)[model->variant->evaluating->offset] = is_evaluating;
+    ((bool *)cpu_of(model)->threading.frame.state)[model->variant->evaluating->offset] = is_evaluating;
 }
 
 static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {
@@ -125,4 +125,18 @@ static nncc_status begin_run(nncc_model *model, Run *run) {
   return check_indices(run->job.plan, run->job.inputs, run->job.rows);
 }
 
-const Runner cpu_runner = {.begin_run = begin_run, .take_steps = take_steps};
+static void begin_runs(Group *group, RunKind kind) {
+  FOR_EACH_ACTIVE (place, group)
+    settle(group, place, begin_run(group->models[place], run_of(group, place, kind)));
+}
+
+static void take_members_steps(Group *group, int place, const void *context) {
+  RunKind kind = *(const RunKind *)context;
+  Run *run = run_of(group, place, kind);
+  settle_run(group, place, kind, take_steps(group->models[place], run, steps_until_report(run)));
+}
+
+static void take_steps_many(Group *group, RunKind kind) { spread_members(group, take_members_steps, &kind); }
+
+const Runner cpu_runner = {
+    .begin_run = begin_run, .take_steps = take_steps, .begin_runs = begin_runs, .take_steps_many = take_steps_many};

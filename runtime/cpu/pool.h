@@ -1,33 +1,39 @@
-// An instance's threads, behind nncc_abi_frame.parallel.
+// The worker threads that all instances of a process share, and the team of them that runs one step.
 #ifndef NNCC_RUNTIME_CPU_POOL_H
 #define NNCC_RUNTIME_CPU_POOL_H
 
-#include "core/heap.h"
 #include "openblas.h"
-#include "tuner.h"
 
 #include <nncc/abi.h>
 #include <nncc/runtime.h>
+#include <stdbool.h>
 
-// A zeroed pool can be stopped. A started one must not move.
+// An instance's right to use the pool. A zeroed one is for a single thread.
 typedef struct {
-  nncc_abi_frame frame; // first, because the frame is all that generated code hands back
-  struct Worker *workers;
-  int worker_count; // the caller's thread is not among them
+  struct Pool *pool;
+  int workers; // the most that it takes at a time; the caller's thread is not among them
   uint64_t spin_ticks;
-  long process;
+  uint64_t number; // no other has it
   const OpenblasScope *openblas;
-  _Alignas(NNCC_ABI_ALIGNMENT) bool alone; // fields that change have a cache line of their own
-  bool has_run_parallel;
-} Pool;
+} Lease;
 
-// Sets frame.parallel. Workers start now, asleep, because starting one inside a step would allocate.
-// `threads` is as in nncc_options, but at most `most_threads` start. Stop the pool even if this fails.
-nncc_status start_pool(Pool *pool, Heap *heap, int64_t threads, int most_threads, const OpenblasScope *openblas);
+// Workers start now, asleep, because starting one inside a step would allocate. `threads` is as in nncc_options, but
+// the lease is for at most `most_threads`. End it even if this fails.
+nncc_status begin_lease(Lease *lease, int64_t threads, int most_threads, const OpenblasScope *openblas);
+void end_lease(const Lease *lease);
 
-// Runs a function's code, on the threads or without them as its tuner says.
-void run_tuned(Pool *pool, nncc_abi_entry *entry, ThreadTuner *tuner);
+// The workers that one thread has to itself for a while. A zeroed team is empty.
+typedef struct {
+  const Lease *lease;
+  int size;
+  int first; // its first worker, or that of the time before
+} Team;
 
-void stop_pool(Pool *pool);
+// Takes those that are free, up to `most`. It never waits.
+void form_team(Team *team, int most);
+void disband_team(Team *team);
+
+// Runs one part of the task on each worker and one on this thread, and waits for them all.
+void run_on_team(const Team *team, const nncc_abi_frame *frame, nncc_abi_task *task);
 
 #endif

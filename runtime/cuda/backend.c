@@ -3,6 +3,7 @@
 #include "card.h"
 #include "common/arithmetic.h"
 #include "context.h"
+#include "group.h"
 #include "run_layout.h"
 
 // Starting and stopping
@@ -43,6 +44,8 @@ static void release(nncc_model *model) {
   Gpu *gpu = gpu_of(model);
   close_queue(&gpu->queue);
   unload_code(model);
+  free_mirror(&gpu->group_steps);
+  free_mirror(&gpu->group_data);
   CUdeviceptr *blocks[] = {&gpu->fit.block, &gpu->evaluation.block, &gpu->staging, &gpu->scratch, &gpu->state};
   for (size_t b = 0; b < sizeof blocks / sizeof *blocks; b++)
     free_on_device(blocks[b]);
@@ -59,7 +62,8 @@ static bool allocate_gpu(nncc_model *model) {
   gpu->on_device = NEW_ARRAY(heap, const void *, model->most_arguments);
   gpu->fit.arrays = NEW_ARRAY(heap, CUdeviceptr, model->most_arguments);
   gpu->evaluation.arrays = NEW_ARRAY(heap, CUdeviceptr, model->most_arguments);
-  return gpu->on_host && gpu->on_device && gpu->fit.arrays && gpu->evaluation.arrays;
+  gpu->offsets = NEW_ARRAY(heap, size_t, model->most_arguments);
+  return gpu->offsets && gpu->on_host && gpu->on_device && gpu->fit.arrays && gpu->evaluation.arrays;
 }
 
 static nncc_status retain_context(Gpu *gpu) {
@@ -138,6 +142,7 @@ const Backend cuda_backend = {
     .get = get,
     .set = set,
     .step = step,
+    .step_many = call_many_on_gpu,
 };
 
 // Streams and waiting

@@ -1,25 +1,13 @@
-// Has the driver assemble the PTX, and captures each function's launches into two graphs, once: one for the full batch,
+// Finds the kernels, and captures each function's launches into two graphs, once: one for the full batch,
 // and one for any other. What else changes from step to step is in the run, so a graph never needs new arguments.
 #include "code.h"
 
 #include "gpu.h"
 #include "launch_config.h"
+#include "modules.h"
 
-enum { DEFAULT_SHARED_LIMIT = 48 * 1024, LOG_BYTES = 2048 };
+enum { DEFAULT_SHARED_LIMIT = 48 * 1024 };
 enum { OVERLAPPING_DRIVER = 12030 }; // the first that can capture a programmatic dependent launch
-
-static nncc_status load_module(nncc_model *model) {
-  char log[LOG_BYTES + 1] = "";
-  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void *values[] = {log, (void *)LOG_BYTES}; // NOLINT(performance-no-int-to-ptr): the driver takes numbers so
-  CUmodule module = NULL;
-  nncc_status status = CUDA(cuModuleLoadDataEx, &module, model->variant->device->assembly, 2, options, values);
-  if (status == NNCC_OK)
-    gpu_of(model)->code.module = module;
-  else
-    extend_error(", loading %s for %s%s%s", model->info.name, model->variant->cpu, *log ? ":\n" : "", log);
-  return status;
-}
 
 static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi, Sequence *sequence) {
   sequence->abi = abi;
@@ -101,7 +89,7 @@ nncc_status load_code(nncc_model *model) {
   if (!code->functions)
     return out_of_memory(model->program, model->variant);
   TRY(CUDA(cuDriverGetVersion, &code->driver_version));
-  TRY(load_module(model));
+  TRY(share_module(model, &code->module));
   TRY(find_kernels(model, abi->initialize, &code->initialize));
   if (abi->refresh)
     TRY(find_kernels(model, abi->refresh, &code->refresh));
@@ -124,7 +112,7 @@ void unload_code(nncc_model *model) {
     if (code->functions[f].short_graph)
       driver.cuGraphExecDestroy(code->functions[f].short_graph);
   }
-  driver.cuModuleUnload(code->module);
+  release_module(code->module);
 }
 
 nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows) {

@@ -16,6 +16,13 @@ typedef struct {
   int64_t order_count; // how many epochs' orders there is room for, here and in the shuffler
 } Dataset;
 
+// Memory on the device, and as much pinned memory with the same layout. It is kept from call to call, and grows.
+typedef struct {
+  CUdeviceptr device;
+  char *pinned; // NULL if it is too large to pin
+  size_t bytes;
+} Mirror;
+
 // Each handle is 0 until it has been made.
 typedef struct Gpu {
   int number;
@@ -32,6 +39,11 @@ typedef struct Gpu {
   Dataset fit, evaluation;
   const void **on_host;   // for each argument of the current call, its buffer if that is the host's, or else NULL
   const void **on_device; // and likewise
+
+  // For calls on many instances. Only the first of a group uses its mirrors.
+  Mirror group_steps, group_data;
+  size_t *offsets;            // for each argument on the host, among the group's inputs or among its outputs
+  CallResults queued_results; // of the application's own queued steps, set aside during such a call
 } Gpu;
 
 static inline Gpu *gpu_of(const nncc_model *model) { return model->backend_data; }

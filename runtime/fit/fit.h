@@ -21,7 +21,20 @@ typedef struct Runner {
   // are now, and is refused if its batch has an index out of range.
   nncc_status (*take_steps)(nncc_model *model, Run *run, int64_t count);
   void (*end_run)(nncc_model *model, Run *run);
+
+  // The same for the active members of a group. Each takes its steps_until_report, and goes to `settle_run`.
+  void (*begin_runs)(Group *group, RunKind kind);
+  void (*take_steps_many)(Group *group, RunKind kind);
 } Runner;
+
+static inline Run *run_of(const Group *group, int place, RunKind kind) {
+  const Fit *fit = group->models[place]->fit;
+  return kind == TRAINING ? fit->training : fit->evaluation;
+}
+
+static inline void settle_run(Group *group, int place, RunKind kind, nncc_status status) {
+  settle(group, place, name_step(run_of(group, place, kind), status));
+}
 
 extern const Extension fit_extension;
 

@@ -83,7 +83,7 @@ static nncc_status check_job(const Job *job) {
 
 // Running
 
-static int64_t steps_until_report(const Run *run) {
+int64_t steps_until_report(const Run *run) {
   const Job *job = &run->job;
   if (!job->options.callback) { // only the result is reported
     int64_t all = 0;
@@ -96,44 +96,51 @@ static int64_t steps_until_report(const Run *run) {
 }
 
 // A run may be too short to reach its stall limit.
-static nncc_status check_whole_run(const Run *run) {
+nncc_status check_whole_run(const Run *run) {
   for (const ScalerMonitor *monitor = run->monitors; monitor < run->monitors + run->monitor_count; monitor++)
-    if (monitor->is_at_floor && monitor->has_never_updated && monitor->has_skipped)
+    if (!run->progress.stopped && monitor->is_at_floor && monitor->has_never_updated && monitor->has_skipped)
       return report_stall(run->job.plan->function, monitor, run->progress.steps);
   return NNCC_OK;
 }
 
-// Takes the steps up to the next report.
-static nncc_status advance(nncc_model *model, Run *run) {
-  int64_t epoch = run->progress.epoch, steps = run->progress.steps;
-  nncc_status status = model->runner->take_steps(model, run, steps_until_report(run));
-  if (run->progress.steps == steps)
-    return status;
-  if (run->job.options.shuffle && run->progress.epoch != epoch) // now, as a callback may change the seed
+nncc_status check_no_stall(const Run *run) {
+  const ScalerMonitor *stall = find_stall(run);
+  return stall ? report_stall(run->job.plan->function, stall, stall->stalled_steps) : NNCC_OK;
+}
+
+nncc_status name_step(const Run *run, nncc_status status) {
+  if (status == NNCC_ERROR_FAULT)
+    extend_error(", in step %" PRId64 " of the run", run->progress.steps);
+  return status;
+}
+
+void keep_position(nncc_model *model, Run *run) {
+  if (run->job.options.shuffle && run->progress.epoch != run->reported.epoch) // now, as a callback may change the seed
     run->order_key = latest_order_key(&model->fit->shuffler, model->seed);
-  nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
   if (run == model->fit->training)
     mark_position(model, run);
+}
+
+// Takes the steps up to the next report.
+static nncc_status advance(nncc_model *model, Run *run) {
+  note_report(run);
+  nncc_status status = model->runner->take_steps(model, run, steps_until_report(run));
+  if (!has_advanced(run))
+    return status;
+  nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
+  keep_position(model, run);
   return concluded == NNCC_OK ? status : concluded;
 }
 
 static nncc_status run_epochs(nncc_model *model, Run *run) {
-  const nncc_run_options *options = &run->job.options;
-  nncc_progress *progress = &run->progress;
   TRY(model->runner->begin_run(model, run));
-  while (!progress->stopped && (progress->epoch < options->epochs || next_row(run) > 0)) {
+  while (goes_on(run)) {
     TRY(ensure_fresh_copies(model)); // the callback may have set variables
-    nncc_status status = advance(model, run);
-    if (status == NNCC_ERROR_FAULT)
-      extend_error(", in step %" PRId64 " of the run", progress->steps);
-    TRY(status);
-    const ScalerMonitor *stall = find_stall(run);
-    if (stall)
-      return report_stall(run->job.plan->function, stall, stall->stalled_steps);
-    if (options->callback)
-      progress->stopped = options->callback(progress, options->context) != 0;
+    TRY(name_step(run, advance(model, run)));
+    TRY(check_no_stall(run));
+    call_back(run);
   }
-  return progress->stopped ? NNCC_OK : check_whole_run(run);
+  return check_whole_run(run);
 }
 
 static void start_monitors(Run *run) {
@@ -157,10 +164,14 @@ void start_run(Run *run, const Job *job) {
   start_scores(&run->scores, job->plan);
 }
 
-static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
+nncc_status check_idle(const nncc_model *model, const Run *run) {
   if (run->running)
     return FAIL(NNCC_ERROR_BUSY, "%s cannot be called from its own progress callback",
                 run == model->fit->training ? "nncc_fit" : "nncc_evaluate");
+  return NNCC_OK;
+}
+
+nncc_status prepare_run(nncc_model *model, Run *run, const Job *job) {
   TRY(check_job(job));
   if (job->options.resume)
     TRY(check_resumable(model, job));
@@ -170,30 +181,55 @@ static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nn
   start_run(run, job);
   if (job->options.resume)
     return_to_position(model, run);
+  run->progress.instance = job->instance;
   start_monitors(run);
+  return NNCC_OK;
+}
+
+void occupy_run(nncc_model *model, Run *run) {
   run->running = true;
   model->active_runs++;
-  nncc_status status = run_epochs(model, run);
+}
+
+const nncc_progress *vacate_run(nncc_model *model, Run *run, nncc_status status) {
   if (model->runner->end_run)
     model->runner->end_run(model, run);
   run->running = false;
   model->active_runs--;
-  if (result && (status == NNCC_OK || status == NNCC_ERROR_STALLED))
-    *result = &run->progress;
+  return status == NNCC_OK || status == NNCC_ERROR_STALLED ? &run->progress : NULL;
+}
+
+static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
+  TRY(check_idle(model, run));
+  TRY(prepare_run(model, run, job));
+  occupy_run(model, run);
+  nncc_status status = run_epochs(model, run);
+  const nncc_progress *progress = vacate_run(model, run, status);
+  if (result)
+    *result = progress;
   return status;
 }
 
-static nncc_status describe_job(Job *job, const nncc_model *model, const char *function, int64_t rows,
-                                const void *const *inputs, int input_count, const nncc_run_options *options) {
-  int index = 0;
-  TRY(find_function(&model->info, function, &index));
-  *job = (Job){.plan = &model->plans[index], .rows = rows, .inputs = inputs, .options = NNCC_RUN_OPTIONS_INIT};
-  TRY(check_count(job->plan, "input", inputs, input_count, job->plan->function->input_count));
+nncc_status read_run_options(Job *job, const nncc_run_options *options, RunKind kind) {
+  job->options = (nncc_run_options)NNCC_RUN_OPTIONS_INIT;
   TRY(read_options(&job->options, sizeof job->options, offsetof(nncc_run_options, resume), options,
                    "NNCC_RUN_OPTIONS_INIT"));
   if (job->options.batch_size == 0)
     job->options.batch_size = job->plan->function->max_rows;
+  job->learns = kind == TRAINING || job->options.train != 0;
+  if (kind == EVALUATION) {
+    job->options.epochs = 1;
+    job->options.shuffle = job->options.resume = 0;
+  }
   return NNCC_OK;
+}
+
+static nncc_status describe_job(Job *job, const nncc_model *model, const char *function, int64_t rows,
+                                const void *const *inputs, int input_count) {
+  int index = 0;
+  TRY(find_function(&model->info, function, &index));
+  *job = (Job){.plan = &model->plans[index], .rows = rows, .inputs = inputs};
+  return check_count(job->plan, "input", inputs, input_count, job->plan->function->input_count);
 }
 
 nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, const void *const *inputs, int input_count,
@@ -203,8 +239,8 @@ nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, cons
   REQUIRE(model);
   REQUIRE(function);
   Job job;
-  TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
-  job.learns = true;
+  TRY(describe_job(&job, model, function, rows, inputs, input_count));
+  TRY(read_run_options(&job, options, TRAINING));
   return run_job(model, model->fit->training, &job, result);
 }
 
@@ -216,13 +252,11 @@ nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows,
   REQUIRE(model);
   REQUIRE(function);
   Job job;
-  TRY(describe_job(&job, model, function, rows, inputs, input_count, options));
+  TRY(describe_job(&job, model, function, rows, inputs, input_count));
+  TRY(read_run_options(&job, options, EVALUATION));
   if (output_count != 0) {
     TRY(check_count(job.plan, "output", outputs, output_count, job.plan->function->output_count));
     job.outputs = outputs;
   }
-  job.learns = job.options.train != 0;
-  job.options.epochs = 1;
-  job.options.shuffle = job.options.resume = 0;
   return run_job(model, model->fit->evaluation, &job, result);
 }

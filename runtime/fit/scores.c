@@ -175,16 +175,22 @@ static void write_operands(Scores *scores, const Score *score, int64_t rows) {
   }
 }
 
+bool begin_conclusion(Scores *scores, const Score *score, int64_t rows) {
+  rows -= score->rows_left_out;
+  bool needs_formula = rows > 0 && score->abi->formula >= 0;
+  if (needs_formula)
+    write_operands(scores, score, rows);
+  else
+    scores->means[score->output] = rows ? conclude_total(score->tallies, 0, rows) : NAN;
+  scores->formula_output = &scores->formula_result;
+  return needs_formula;
+}
+
 static nncc_status conclude_score(nncc_model *model, Scores *scores, const Score *score, int64_t rows) {
-  double *mean = &scores->means[score->output];
-  if (rows == 0 || score->abi->formula < 0) {
-    *mean = rows ? conclude_total(score->tallies, 0, rows) : NAN;
+  if (!begin_conclusion(scores, score, rows))
     return NNCC_OK;
-  }
-  float result = 0;
-  write_operands(scores, score, rows);
-  TRY(model->backend->step(model, &model->plans[score->abi->formula], 0, scores->operands, (void *[]){&result}));
-  *mean = result;
+  TRY(model->backend->step(model, &model->plans[score->abi->formula], 0, scores->operands, &scores->formula_output));
+  scores->means[score->output] = scores->formula_result;
   return NNCC_OK;
 }
 
@@ -192,7 +198,7 @@ nncc_status conclude_scores(nncc_model *model, Scores *scores, int64_t rows) {
   nncc_status status = NNCC_OK;
   FloatMode callers_mode = enter_step_mode();
   for (const Score *score = scores->items; status == NNCC_OK && score < scores->items + scores->count; score++)
-    status = conclude_score(model, scores, score, rows - score->rows_left_out);
+    status = conclude_score(model, scores, score, rows);
   set_float_mode(callers_mode);
   return status;
 }

@@ -38,6 +38,8 @@ typedef struct {
   double *totals;
   const void **operands; // room for the inputs of a formula
   float *operand_data;
+  void *formula_output; // points to the next
+  float formula_result;
 } Scores;
 
 // With room for any function of the instance. False if memory runs out.
@@ -73,5 +75,9 @@ static inline void add_to_scores(Scores *scores, ScoredStep step) {
 
 // Works out `means`, after so many rows of the epoch.
 nncc_status conclude_scores(nncc_model *model, Scores *scores, int64_t rows);
+
+// Works out one of them; or else sets its formula's operands and output, and returns true. The float mode is the
+// step's.
+bool begin_conclusion(Scores *scores, const Score *score, int64_t rows);
 
 #endif

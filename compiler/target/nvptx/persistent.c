@@ -4,7 +4,7 @@
 //   after:   launch { load state; for each step: a; barrier; b; barrier; c; barrier; store state }
 //
 // As much as fits stays in shared memory meanwhile: the parameters first, as products read them most, then scratch,
-// then the optimizers' state.
+// then the optimizers' state. A launch of several blocks runs an instance in each (nncc_abi_instance).
 #include "schedule/horizontal_fusion.h"
 #include "target/nvptx/copy_in_out.h"
 
@@ -15,8 +15,9 @@ typedef enum { UNUSED, READ, WRITTEN } Usage;
 typedef struct {
   const Schedule *schedule;
   Addresses *addresses;
-  Usage *usage; // of each variable
-  int64_t run;  // the offset of its copy
+  Usage *usage;  // of each variable
+  int64_t bases; // the offset of the instance's two addresses,
+  int64_t run;   // and of the copy of its run
   int64_t bytes;
 } SharedPlan;
 
@@ -52,12 +53,14 @@ static void admit_scratch(SharedPlan *plan, int64_t limit) {
 static SharedPlan plan_shared_memory(const Module *module, const Routine *routine, Addresses *addresses) {
   Arena *arena = module->ir->arena;
   int count = module->schedule->program->variables.count;
-  SharedPlan plan = {module->schedule, addresses, NEW_ARRAY(arena, Usage, count), check_bytes(PERSISTENT_THREADS), 0};
+  SharedPlan plan = {
+      module->schedule, addresses, NEW_ARRAY(arena, Usage, count), check_bytes(PERSISTENT_THREADS), 0, 0};
   FOR_EACH_KERNEL (kernel, routine->steps) {
-    plan.run = max_of(plan.run, workspace_bytes(kernel, mapping_of(kernel)));
+    plan.bases = max_of(plan.bases, workspace_bytes(kernel, mapping_of(kernel)));
     note_usage(&plan, &kernel->reads, READ);
     note_usage(&plan, &kernel->writes, WRITTEN);
   }
+  plan.run = plan.bases + 2 * (int64_t)sizeof(uint64_t);
   plan.bytes = round_up(plan.run + bytes_with_ports(module->ir, routine->graph), BUFFER_ALIGNMENT);
   addresses->variables = NEW_ARRAY(arena, int64_t, count);
   for (int i = 0; i < count; i++)
@@ -90,6 +93,73 @@ static void copy_variables(const Launch *launch, const SharedPlan *plan, Copiers
   }
 }
 
+// Instances
+
+#define INSTANCE_FIELD(ir, record, type, field) ir_load_field(ir, type, record, ABI_OFFSET(ir, instance, field))
+
+static LLVMValueRef is_one_of_many(const Launch *launch) {
+  return LLVMBuildIsNotNull(launch->ir->builder, launch->argument, "");
+}
+
+// This block's nncc_abi_instance, if it is one of many.
+static LLVMValueRef instance_record(const Launch *parameters) {
+  Ir *ir = parameters->ir;
+  LLVMValueRef offset = LLVMBuildMul(ir->builder, ir_resize(ir, block_number(ir), ir->i64),
+                                     ir_resize(ir, parameters->argument, ir->i64), "");
+  return LLVMBuildGEP2(ir->builder, ir->i8, fresh_pointer(ir, parameters->run), &offset, 1, "");
+}
+
+static LLVMValueRef instance_run(const Launch *parameters) {
+  Ir *ir = parameters->ir;
+  LLVMValueRef after = ir_offset_bytes(ir, instance_record(parameters), (int64_t)ABI_SIZE(ir, instance));
+  return LLVMBuildSelect(ir->builder, is_one_of_many(parameters), after, parameters->run, "");
+}
+
+static void set_flag(Ir *ir, LLVMValueRef record, LLVMTypeRef pointer, int value) {
+  LLVMValueRef flag = INSTANCE_FIELD(ir, record, pointer, flag);
+  Branch has_flag = begin_if(ir, LLVMBuildIsNotNull(ir->builder, flag, ""));
+  LLVMBuildStore(ir->builder, LLVMConstInt(ir->i8, value, false), flag);
+  end_if(ir, has_flag);
+}
+
+// Thread 0 puts the addresses of the state and the scratch in shared memory, where they take no registers from the
+// steps. It also raises the flag.
+static void publish_instance(const Launch *parameters, LLVMValueRef bases) {
+  Ir *ir = parameters->ir;
+  LLVMTypeRef pointer = LLVMTypeOf(parameters->state);
+  LLVMValueRef scratch = ir_offset_bytes(ir, bases, sizeof(uint64_t));
+  Branch is_first = begin_if(ir, index_below(ir, thread_number(ir, PERSISTENT_THREADS), 1));
+  LLVMBuildStore(ir->builder, parameters->state, bases);
+  LLVMBuildStore(ir->builder, parameters->scratch, scratch);
+  Branch many = begin_if(ir, is_one_of_many(parameters));
+  LLVMValueRef record = instance_record(parameters);
+  LLVMBuildStore(ir->builder, INSTANCE_FIELD(ir, record, pointer, state), bases);
+  LLVMBuildStore(ir->builder, INSTANCE_FIELD(ir, record, pointer, scratch), scratch);
+  set_flag(ir, record, pointer, 1);
+  end_if(ir, many);
+  end_if(ir, is_first);
+}
+
+static Launch with_bases(Launch launch, LLVMValueRef bases) {
+  launch.state = ir_load_field(launch.ir, LLVMTypeOf(launch.state), bases, 0);
+  launch.scratch = ir_load_field(launch.ir, LLVMTypeOf(launch.scratch), bases, sizeof(uint64_t));
+  return launch;
+}
+
+// Copies the watched words of the state to the first or the second half of the log.
+static void log_watches(Ir *ir, LLVMValueRef record, LLVMValueRef state, int half) {
+  LLVMTypeRef pointer = LLVMTypeOf(state);
+  LLVMValueRef count = ir_resize(ir, INSTANCE_FIELD(ir, record, ir->i64, watch_count), ir->i32);
+  Loop words = begin_loop(ir, thread_number(ir, PERSISTENT_THREADS), count, PERSISTENT_THREADS);
+  LLVMValueRef watch =
+      LLVMBuildGEP2(ir->builder, ir->i64, INSTANCE_FIELD(ir, record, pointer, watches), &words.index, 1, "");
+  LLVMValueRef offset = ir_load_field(ir, ir->i64, watch, 0);
+  LLVMValueRef entry = index_add(ir, words.index, index_times(ir, count, half));
+  copy_piece(ir, LLVMBuildGEP2(ir->builder, ir->i32, INSTANCE_FIELD(ir, record, pointer, log), &entry, 1, ""),
+             LLVMBuildGEP2(ir->builder, ir->i8, state, &offset, 1, ""), sizeof(uint32_t));
+  end_loop(ir, &words);
+}
+
 // Steps
 
 static Copiers whole_block(Ir *ir) { return (Copiers){thread_number(ir, PERSISTENT_THREADS), PERSISTENT_THREADS, 0}; }
@@ -106,8 +176,6 @@ static void emit_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef
 // Kernels that need no barrier go first, each on the warps after those of the one before, and so run side by side.
 static void emit_horizontal_group(Launch launch, HorizontalGroup group, LLVMValueRef rows) {
   Ir *ir = launch.ir;
-  launch.state = fresh_pointer(ir, launch.state);
-  launch.scratch = fresh_pointer(ir, launch.scratch);
   int taken = 0;
   for (int with_barrier = 0; with_barrier < 2; with_barrier++)
     FOR_EACH_KERNEL (kernel, group) {
@@ -138,52 +206,82 @@ static void set_progress(Ir *ir, const Progress *progress, RunStep step, LLVMVal
   LLVMBuildStore(ir->builder, status, progress->status);
 }
 
-static void emit_step(const Launch *launch, const Progress *progress) {
+static void emit_step(const Launch *launch, LLVMValueRef bases, const Progress *progress) {
   Ir *ir = launch->ir;
+  Launch before = with_bases(*launch, bases);
   RunStep step = current_step(ir, progress);
   step.rows = count_rows(launch, &step);
   Copiers copiers = whole_block(ir);
-  copy_in(launch, &step, &copiers);
-  LLVMValueRef verdict = check_inputs(launch, &step);
+  copy_in(&before, &step, &copiers);
+  LLVMValueRef verdict = check_inputs(&before, &step);
   LLVMBuildStore(ir->builder, verdict, progress->status);
   wait_for_block(ir);
 
   Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
   FOR_EACH_HORIZONTAL_GROUP (group, launch->routine)
-    emit_horizontal_group(*launch, group, step.rows);
+    emit_horizontal_group(with_bases(*launch, bases), group, step.rows);
   copiers.number = whole_block(ir).number;
-  copy_out(launch, &step, &copiers);
-  set_progress(ir, progress, next_step(launch, &step), read_fault(launch));
+  Launch after = with_bases(*launch, bases);
+  copy_out(&after, &step, &copiers);
+  set_progress(ir, progress, next_step(launch, &step), read_fault(&after));
   end_if(ir, accepted);
+}
+
+static void load_instance(const Launch *parameters, const Launch *launch, const SharedPlan *plan, LLVMValueRef bases) {
+  Ir *ir = launch->ir;
+  publish_instance(parameters, bases);
+  wait_for_block(ir);
+  Launch own = with_bases(*launch, bases);
+  Copiers copiers = whole_block(ir);
+  copy_bytes(ir, &copiers, launch->run, instance_run(parameters), bytes_with_ports(ir, launch->routine->graph));
+  copy_variables(&own, plan, &copiers, IN);
+  Branch many = begin_if(ir, is_one_of_many(parameters));
+  log_watches(ir, instance_record(parameters), own.state, 0);
+  end_if(ir, many);
+  wait_for_block(ir);
+}
+
+static void store_instance(const Launch *parameters, const Launch *own, const SharedPlan *plan,
+                           const Progress *progress) {
+  Ir *ir = own->ir;
+  Copiers copiers = whole_block(ir);
+  copy_variables(own, plan, &copiers, OUT);
+  Branch many = begin_if(ir, is_one_of_many(parameters));
+  wait_for_block(ir);
+  log_watches(ir, instance_record(parameters), own->state, 1);
+  end_if(ir, many);
+
+  Branch is_first = begin_if(ir, index_below(ir, copiers.number, 1));
+  Launch outside = *parameters;
+  outside.run = instance_run(parameters);
+  RunStep last = current_step(ir, progress);
+  write_step(&outside, &last, ir_read_local(ir, progress->status));
+  many = begin_if(ir, is_one_of_many(parameters));
+  set_flag(ir, instance_record(parameters), LLVMTypeOf(own->state), 0);
+  end_if(ir, many);
+  end_if(ir, is_first);
 }
 
 Sequence emit_persistent(const Module *module, const Routine *routine, Addresses *addresses) {
   Ir *ir = module->ir;
   SharedPlan plan = plan_shared_memory(module, routine, addresses);
   const char *name = arena_format(ir->arena, "%s_0", routine->graph->name);
-  Launch outside = begin_launch(module, routine, addresses, name, 1), launch = outside;
-
-  // The run may lie in the host's memory, so it is read just once.
-  launch.run = ir_offset_bytes(ir, shared_memory(ir), plan.run);
-  Copiers copiers = whole_block(ir);
-  copy_bytes(ir, &copiers, launch.run, outside.run, bytes_with_ports(ir, routine->graph));
-  copy_variables(&launch, &plan, &copiers, IN);
-  wait_for_block(ir);
+  Launch parameters = begin_launch(module, routine, addresses, name, 1), launch = parameters;
+  LLVMValueRef bases = ir_offset_bytes(ir, shared_memory(ir), plan.bases);
+  launch.run =
+      ir_offset_bytes(ir, shared_memory(ir), plan.run); // it may lie in the host's memory, so is read just once
+  load_instance(&parameters, &launch, &plan, bases);
 
   Progress progress = {ir_local(ir, ir->i32), ir_local(ir, ir->i64), ir_local(ir, ir->i64), ir_local(ir, ir->i32)};
   set_progress(ir, &progress, read_step(&launch), LOAD_RUN_FIELD(&launch, ir->i32, status));
   Loop steps = begin_loop(ir, ir_read_local(ir, progress.number), LOAD_RUN_FIELD(&launch, ir->i32, end_step), 1);
   Branch is_well = begin_if(ir, LLVMBuildIsNull(ir->builder, ir_read_local(ir, progress.status), ""));
-  emit_step(&launch, &progress);
+  emit_step(&launch, bases, &progress);
   end_if(ir, is_well);
   end_loop(ir, &steps);
 
-  copiers = whole_block(ir);
-  copy_variables(&launch, &plan, &copiers, OUT);
-  Branch is_first = begin_if(ir, index_below(ir, copiers.number, 1));
-  RunStep last = current_step(ir, &progress);
-  write_step(&outside, &last, ir_read_local(ir, progress.status));
-  end_if(ir, is_first);
+  launch = with_bases(launch, bases);
+  store_instance(&parameters, &launch, &plan, &progress);
   LLVMBuildRetVoid(ir->builder);
 
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + COPYING_CYCLES};

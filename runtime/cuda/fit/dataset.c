@@ -39,7 +39,7 @@ static nncc_status find_arrays(Gpu *gpu, const Job *job) {
   return gpu->queue.first ? finish_work(&gpu->queue) : NNCC_OK; // queued steps may have outputs for these arrays
 }
 
-static nncc_status check_arrays(Gpu *gpu, const Job *job) {
+nncc_status check_arrays(Gpu *gpu, const Job *job) {
   TRY(find_arrays(gpu, job));
   TRY(check_indices(job->plan, gpu->on_host, job->rows));
   return check_indices_on_device(gpu, job->plan, job->rows);

@@ -7,6 +7,9 @@
 
 Dataset *dataset_of(const nncc_model *model, const Run *run);
 
+// Checks the indices, wherever they lie.
+nncc_status check_arrays(Gpu *gpu, const Job *job);
+
 // Checks the indices, and makes room. Free the block even if this fails.
 nncc_status prepare_dataset(nncc_model *model, const Run *run);
 

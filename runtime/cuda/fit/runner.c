@@ -1,7 +1,9 @@
 // nncc_fit and nncc_evaluate on a GPU.
 #include "cuda/buffers.h"
 #include "cuda/context.h"
+#include "cuda/group.h"
 #include "dataset.h"
+#include "group_steps.h"
 #include "steps.h"
 
 static nncc_status begin_run(nncc_model *model, Run *run) {
@@ -26,4 +28,42 @@ static void end_run(nncc_model *model, Run *run) {
   pop_context(gpu);
 }
 
-const Runner cuda_runner = {.begin_run = begin_run, .take_steps = take_steps, .end_run = end_run};
+// Instances that cannot be blocks take turns. Without a callback a turn is the whole run, so the device has to hold the
+// data of only one at a time.
+
+static void begin_runs(Group *group, RunKind kind) {
+  if (runs_as_blocks(group, group->function)) {
+    work_together(group, check_group_arrays, &kind);
+    return;
+  }
+  FOR_EACH_ACTIVE (place, group) {
+    Run *run = run_of(group, place, kind);
+    if (run->job.options.callback)
+      settle(group, place, begin_run(group->models[place], run));
+  }
+}
+
+static nncc_status take_turn(nncc_model *model, Run *run) {
+  if (run->job.options.callback)
+    return take_steps(model, run, steps_until_report(run));
+  nncc_status status = begin_run(model, run);
+  if (status == NNCC_OK)
+    status = take_steps(model, run, steps_until_report(run));
+  end_run(model, run);
+  return status;
+}
+
+static void take_steps_many(Group *group, RunKind kind) {
+  if (runs_as_blocks(group, group->function)) {
+    work_together(group, take_group_steps, &kind);
+    return;
+  }
+  FOR_EACH_ACTIVE (place, group)
+    settle_run(group, place, kind, take_turn(group->models[place], run_of(group, place, kind)));
+}
+
+const Runner cuda_runner = {.begin_run = begin_run,
+                            .take_steps = take_steps,
+                            .end_run = end_run,
+                            .begin_runs = begin_runs,
+                            .take_steps_many = take_steps_many};

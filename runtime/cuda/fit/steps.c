@@ -10,9 +10,6 @@
 #include "platform/float_mode.h"
 #include "segments.h"
 
-// A GPU that drives a display ends a kernel after about two seconds. This is about a tenth of that.
-enum { MOST_CYCLES_IN_A_LAUNCH = 1 << 28 };
-
 typedef struct {
   int64_t steps;
   int64_t orders; // the shuffled epochs that it begins
@@ -59,8 +56,7 @@ static void describe_chunk(const nncc_model *model, const Run *run, bool is_gath
   }
 }
 
-// Only the last step can have failed.
-static void count_steps(Run *run, const char *cell, const Segments *segments, const nncc_abi_run *abi) {
+void count_steps(Run *run, const char *cell, const Segments *segments, const nncc_abi_run *abi) {
   const Plan *plan = run->job.plan;
   FloatMode callers_mode = enter_step_mode();
   count_segments(run, segments, abi->step);
