@@ -102,7 +102,8 @@ nncc_status pack_inputs(const Group *group, const Packing *packing) {
     const Gpu *gpu = gpu_of(group->models[place]);
     const Plan *plan = &group->models[place]->plans[packing->function];
     for (int a = 0; a < plan->function->input_count; a++) {
-      if (!gpu->on_host[a] || shares_input(gpu, before, plan, a))
+      // The offsets differ if a member between the two has failed since they were planned.
+      if (!gpu->on_host[a] || (shares_input(gpu, before, plan, a) && gpu->offsets[a] == before->offsets[a]))
         continue;
       size_t bytes = bytes_with_rows(&plan->arguments[a], packing->rows);
       if (mirror->pinned)

@@ -7,12 +7,16 @@
 
 enum { COUNT = 3, BATCH = 8, SAMPLES = 21, WIDTH = 3, CLASSES = 4, SCORES = 2, OUTPUTS_EACH = 3 };
 
-// With dropout, labels, a mean, a score that needs a formula, and an output with rows.
+// With dropout, labels, a mean, a score that needs a formula, and an output with rows. Attention is never part of a
+// persistent kernel.
 static const char source[] = "#include <nncc/model.h>\n"
                              "NN_FUNCTION(f) {\n"
                              "  nn_dim rows = nn_batch(8);\n"
                              "  nn_tensor x = nn_input(\"x\", NN_F32, rows, 3), y = nn_input(\"y\", NN_I32, rows);\n"
-                             "  nn_tensor h = nn_dropout(\"drop\", nn_tanh(nn_linear(\"a\", x, HIDDEN)), 0.25);\n"
+                             "  nn_tensor h = nn_dropout(\"drop\", nn_tanh(nn_linear(\"a\", x, 8)), 0.25);\n"
+                             "  nn_tensor heads = nn_reshape(h, rows, 1, 2, 4);\n"
+                             "  if (ATTENDS)\n"
+                             "    h = nn_reshape(nn_scaled_dot_product_attention(heads, heads, heads), rows, 8);\n"
                              "  nn_tensor logits = nn_linear(\"b\", h, 4), loss = nn_cross_entropy(logits, y);\n"
                              "  nn_adam(\"opt\", loss, .lr = 0.01);\n"
                              "  nn_output(\"loss\", loss);\n"
@@ -36,8 +40,10 @@ static nncc_model *open_model(uint64_t seed, int threads) {
 
 static void start(Way way) {
   write_file("model.c", source);
-  MUST_RUN(NNCC, "model.c", "-o", "model.so", "-target", way == ON_CPU ? "x86" : "nvptx", "-DHIDDEN=8", "-precision",
-           way == AS_SCALED_BLOCKS ? "f16" : "f32", way == AS_GRAPHS ? "-O0" : "-O2");
+  const char *report =
+      MUST_RUN(NNCC, "model.c", "-o", "model.so", "-report", "-target", way == ON_CPU ? "x86" : "nvptx", "-precision",
+               way == AS_SCALED_BLOCKS ? "f16" : "f32", way == AS_GRAPHS ? "-DATTENDS=1" : "-DATTENDS=0");
+  ck_assert((strstr(report, "f: a persistent kernel") != NULL) == (way == AS_BLOCKS || way == AS_SCALED_BLOCKS));
   unsigned short random[3] = {1, 2, 3};
   for (int k = 0; k < COUNT; k++) {
     many[k] = open_model(k, 2);
@@ -143,6 +149,7 @@ START_TEST(a_failure_is_that_of_one_instance) {
   nncc_status statuses[COUNT];
   const nncc_run_options *shuffled = RUN_OPTIONS(.epochs = 2, .shuffle = 1);
   y[1][6] = CLASSES;
+  own_inputs[2][1] = y[0]; // shared across the one that fails
   const char *bad_label = "instance 1: f: input y[6] is 4, and must be from 0 to 3, or -100; 1 of 3 instances failed";
   expect_refused(step_both_ways(BATCH, false, statuses), NNCC_ERROR_ARGUMENT, bad_label);
   expect_refused(fit_both_ways(RUN_OPTIONS(.epochs = 1), false, statuses), NNCC_ERROR_ARGUMENT, bad_label);
@@ -246,9 +253,9 @@ START_TEST(a_failed_driver_call_is_reported) {
       expect_ok(status);
       return;
     }
-    // A call that only cleans up may fail unnoticed.
-    ck_assert_msg(status != NNCC_OK || strstr(nncc_sim_failed_call(), "Ctx") || strstr(nncc_sim_failed_call(), "Mode"),
-                  "%s failed unnoticed", nncc_sim_failed_call());
+    const char *name = nncc_sim_failed_call(); // one that only cleans up may fail unnoticed
+    ck_assert_msg(status != NNCC_OK || strstr(name, "Ctx") || strstr(name, "Mode") || strstr(name, "Free"),
+                  "%s failed unnoticed", name);
   }
 }
 END_TEST
