@@ -7,16 +7,17 @@
 
 enum { COUNT = 3, BATCH = 8, SAMPLES = 21, WIDTH = 3, CLASSES = 4, SCORES = 2, OUTPUTS_EACH = 3 };
 
-// With dropout, labels, a mean, a score that needs a formula, and an output with rows. Attention is never part of a
-// persistent kernel.
+// With dropout, labels, a mean, a score that needs a formula, and an output with rows. Long attention is never part of
+// a persistent kernel.
 static const char source[] = "#include <nncc/model.h>\n"
                              "NN_FUNCTION(f) {\n"
                              "  nn_dim rows = nn_batch(8);\n"
                              "  nn_tensor x = nn_input(\"x\", NN_F32, rows, 3), y = nn_input(\"y\", NN_I32, rows);\n"
                              "  nn_tensor h = nn_dropout(\"drop\", nn_tanh(nn_linear(\"a\", x, 8)), 0.25);\n"
-                             "  nn_tensor heads = nn_reshape(h, rows, 1, 2, 4);\n"
-                             "  if (ATTENDS)\n"
-                             "    h = nn_reshape(nn_scaled_dot_product_attention(heads, heads, heads), rows, 8);\n"
+                             "  if (ATTENDS) {\n"
+                             "    nn_tensor s = nn_mul(nn_ones(1, 1, 32, 4), nn_mean(x));\n"
+                             "    h = nn_add(h, nn_mean(nn_scaled_dot_product_attention(s, s, s)));\n"
+                             "  }\n"
                              "  nn_tensor logits = nn_linear(\"b\", h, 4), loss = nn_cross_entropy(logits, y);\n"
                              "  nn_adam(\"opt\", loss, .lr = 0.01);\n"
                              "  nn_output(\"loss\", loss);\n"
