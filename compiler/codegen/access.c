@@ -84,7 +84,7 @@ bool is_aligned_along(const Kernel *kernel, const Access *access, int axis, int 
 // Whether one instruction can move the point's lanes.
 static bool is_contiguous(const Emitter *e, const Point *point, const Access *access) {
   if (e->processor->scheduler->aligns_vectors)
-    return is_aligned_along(e->kernel, access, point->lane_axis, point->lanes);
+    return point->count == point->lanes && is_aligned_along(e->kernel, access, point->lane_axis, point->lanes);
   return lane_stride(point, access) == 1;
 }
 

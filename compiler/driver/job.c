@@ -37,10 +37,10 @@ static int add_names(Arena *arena, NameList *list, NameList names) {
 }
 
 // The model stays loaded, for nodes point to the names of its files.
-static Program *record_model(Arena *arena, const char *library, Type precision) {
+static Program *record_model(Arena *arena, const char *library, const Options *options) {
   for (NameList frozen = {0}, with_own_precision = {0};;) {
     recorder_begin();
-    recorder_set_precision(precision, &with_own_precision);
+    recorder_set_precision(options->precision, options->allows_tf32, &with_own_precision);
     FOR_EACH (name, frozen)
       recorder_freeze_from_start(name);
     enter_model();
@@ -127,7 +127,7 @@ void run_job(void *context) {
   compile_model(job->arena, options, library);
   if (options->depfile)
     write_depfile(job->arena, options); // before the model runs, for it may change folder
-  Program *program = record_model(job->arena, library, options->precision);
+  Program *program = record_model(job->arena, library, options);
   if (options->check_numerics)
     check_numerics(program); // here, so that -verify's reference has the checks too
   check_symbols(program, options->compile.prefix);

@@ -34,7 +34,7 @@ typedef enum {
   FLAG(DEPFILE,   "depfile",        REQUIRED,   " FILE",      "list what the output depends on in FILE (.d), for Make or Ninja") \
   FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
-  FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, f16 or bf16") \
+  FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
@@ -86,9 +86,11 @@ static int choose(Flag flag, const char *value, const char *choices) {
   return index;
 }
 
-static Type parse_precision(const char *text) {
-  int choice = choose(FLAG_PRECISION, text, "f32, f16, bf16");
-  return choice == 0 ? TYPE_F32 : choice == 1 ? TYPE_F16 : TYPE_BF16;
+static void parse_precision(Options *options, const char *text) {
+  enum { F32, TF32, F16, BF16 };
+  int choice = choose(FLAG_PRECISION, text, "f32, tf32, f16, bf16");
+  options->precision = choice == F16 ? TYPE_F16 : choice == BF16 ? TYPE_BF16 : TYPE_F32;
+  options->allows_tf32 = choice == TF32;
 }
 
 static const Target *parse_target(Arena *arena, const char *text) {
@@ -125,7 +127,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_DEPFILE: options->depfile = value; break;
   case FLAG_TARGET: options->compile.target = parse_target(arena, value); break;
   case FLAG_MCPU: options->compile.cpus = value; break;
-  case FLAG_PRECISION: options->precision = parse_precision(value); break;
+  case FLAG_PRECISION: parse_precision(options, value); break;
   case FLAG_GEMM: options->compile.gemm = (Gemm)choose(flag, value, "auto, native, openblas"); break;
   case FLAG_TUNE:
     options->tune = true;
@@ -231,8 +233,13 @@ static void check_target(Arena *arena, const Options *options) {
     fatal("-gemm openblas is for -target %s; %s computes its own products", host_target()->name, target->name);
   if (options->tune && !target->search_space)
     fatal("-tune is for -target %s; it does not time %s code", host_target()->name, target->name);
-  if (options->compile.cpus)
-    target->parse_cpus(target, arena, options->compile.cpus, false); // for its messages, before the model is compiled
+  if (!options->compile.cpus && !options->allows_tf32)
+    return;
+  const char *cpus = options->compile.cpus ? options->compile.cpus : target->default_cpus;
+  ProcessorList processors = target->parse_cpus(target, arena, cpus, false); // fails before the model is compiled
+  FOR_EACH (processor, processors)
+    if (options->allows_tf32 && !processor.multiplies_tf32)
+      fatal("-precision tf32 needs -target nvptx with -mcpu sm_80 or later; %s has no TF32", processor.name);
 }
 
 Options parse_options(Arena *arena, int argc, char **argv) {

@@ -13,6 +13,7 @@ typedef struct {
   Words defines, folders; // the values of -D and -I
   CompileOptions compile; // its `shared` and `report` are left to whoever compiles
   Type precision;         // of the functions that set none
+  bool allows_tf32;       // in the same functions
   bool report, check_numerics, tune;
   const char *tuning_cache; // an absolute folder, as the model may change folder; NULL if there is none
   int verify_steps;         // 0 without -verify

@@ -110,6 +110,7 @@ typedef struct {
   LIST(Graph *) formulas; // of scores
   Map frozen_from_start;
   Type precision; // of the functions that set none
+  bool allows_tf32;
   NameList with_own_precision, set_precision_too_late;
   FunctionRecord function;
 } Recorder;

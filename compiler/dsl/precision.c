@@ -85,7 +85,8 @@ void nn_mixed_precision_(nn_site_ site, nn_type type, nn_precision_options_ opti
   begin_region(float_type_of(type, "the precision"), options);
 }
 
-void recorder_set_precision(Type precision, const NameList *exempt) {
+void recorder_set_precision(Type precision, bool allows_tf32, const NameList *exempt) {
+  recorder.allows_tf32 = allows_tf32;
   recorder.precision = precision;
   recorder.with_own_precision = *exempt;
 }

@@ -83,6 +83,8 @@ void recorder_end_function(void) {
   add_scores();
   finish_faults();
   finish_draws();
+  if (recorder.allows_tf32 && !recorder.function.regions.count)
+    allow_tf32(graph);
   graph_number_arguments(graph);
   graph->source = recorder.function.source;
   recorder.function.graph = NULL;

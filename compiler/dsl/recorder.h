@@ -22,7 +22,7 @@ void recorder_freeze_from_start(const char *variable);
 
 // Gives a precision to the functions that set none. One may set its own after it has computed something; then record
 // the model anew with that function exempt.
-void recorder_set_precision(Type precision, const NameList *exempt);
+void recorder_set_precision(Type precision, bool allows_tf32, const NameList *exempt);
 NameList recorder_set_precision_too_late(void);
 
 // Makes the checks that need the whole program, and builds the initializer. The caller destroys the program's arena.

@@ -154,6 +154,7 @@ Node *build_product(Graph *graph, Node *left, Node *right, const Shape *shape, c
   Node *node = graph_add(graph, OP_PRODUCT, arithmetic_type(left->type), shape, 2, (Node *[]){left, right});
   for (int tensor = LEFT; tensor <= RESULT; tensor++)
     memcpy(node->as.product.labels[tensor], product->labels[tensor], (size_t)product_shape(node, tensor)->rank);
+  node->as.product.allows_tf32 = product->allows_tf32;
   node->as.product.window_count = product->window_count;
   memcpy(node->as.product.windows, product->windows, (size_t)product->window_count * sizeof(Window));
   return checked(node);

@@ -144,6 +144,12 @@ const Shape *product_shape(const Node *product, int tensor) {
   return tensor == RESULT ? &product->shape : &product->operands[tensor]->shape;
 }
 
+void allow_tf32(Graph *graph) {
+  FOR_EACH (node, graph->nodes)
+    if (node->op == OP_PRODUCT)
+      node->as.product.allows_tf32 = true;
+}
+
 int64_t count_product_terms(const Node *node) {
   const Product *product = &node->as.product;
   Bits counted = 0;

@@ -121,6 +121,7 @@ typedef struct {
   int8_t labels[3][MAX_RANK]; // [LEFT, RIGHT or RESULT][dimension]
   int window_count;
   Window windows[MAX_WINDOWS];
+  bool allows_tf32; // a target may round f32 factors to 11 significant bits, to nearest
 } Product;
 
 // graph/attention.h says what it computes.
@@ -233,6 +234,9 @@ int picked_dim(const Node *node);
 
 // The shape of a product's LEFT, RIGHT or RESULT.
 const Shape *product_shape(const Node *product, int tensor);
+
+// For every product that the graph has now.
+void allow_tf32(Graph *graph);
 
 // At the full batch, and counting a window's terms in the padding. A term is two floating-point operations.
 int64_t count_product_terms(const Node *node);

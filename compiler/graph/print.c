@@ -33,6 +33,7 @@ static void print_product(FILE *out, const Node *node) {
     fprintf(out, " %c=%d%c+%d%c%+d", 'a' + window.input, window.stride, 'a' + window.output, window.dilation,
             'a' + window.tap, -window.padding);
   }
+  fputs(product->allows_tf32 ? " tf32" : "", out);
 }
 
 static void print_attention(FILE *out, const Node *node) {

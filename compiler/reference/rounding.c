@@ -6,6 +6,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Relative to a result's size. Rounding to nearest is off by at most 2^-24.
 #define ROUNDED_ERROR 0x1p-22
@@ -13,6 +14,7 @@
 #define SUM_ERROR 0x1p-23
 #define BF16_ERROR 0x1p-8
 #define F16_ERROR 0x1p-11
+#define TF32_ERROR 0x1p-11
 #define F16_SUBNORMAL_ERROR 0x1p-25 // not relative
 
 // A running sum's errors mostly cancel, and grow with the root of its length. But terms that repeat are rounded the
@@ -71,7 +73,9 @@ double disturb_sum(Noise *source, double sum, double magnitude, double terms) {
 }
 
 double disturb_factor(Noise *source, double x, Type precision) {
-  double error = fabs(x) * (precision == TYPE_BF16 ? BF16_ERROR : precision == TYPE_F16 ? F16_ERROR : APPROXIMATED_ERROR);
+  double error = fabs(x) * (precision == TYPE_BF16  ? BF16_ERROR
+                            : precision == TYPE_F16 ? F16_ERROR
+                                                    : APPROXIMATED_ERROR);
   if (precision == TYPE_F16 && x != 0)
     error = fmax(error, F16_SUBNORMAL_ERROR);
   return isfinite(error) ? to_f32(x + error * noise(source->key, source->count++)) : x;
@@ -104,10 +108,39 @@ static void disturb_elements(Op op, Tensor *result, uint64_t key) {
   }
 }
 
+// To nearest, with ties away from zero.
+static double to_tf32(double x) {
+  enum { BITS = 11 };
+  int exponent = 0;
+  double fraction = frexp(x, &exponent);
+  return to_f32(ldexp(round(ldexp(fraction, BITS)), exponent - BITS));
+}
+
+// The product anew, from factors that are rounded to TF32. Compiled code may have rounded a slightly different factor
+// the other way, so all but the plain trial move each first.
+static void multiply_in_tf32(const Node *node, const Tensor *operands, Tensor *result, uint64_t key, bool is_plain) {
+  Tensor factors[2];
+  for (int k = LEFT; k <= RIGHT; k++) {
+    factors[k] = operands[k];
+    factors[k].elements = allocate_zeroed(factors[k].count, sizeof(Scalar));
+    for (int64_t i = 0; i < factors[k].count; i++) {
+      Scalar x = operands[k].elements[i];
+      double share = is_plain || x.real == to_tf32(x.real) ? 0 : noise(key, (uint64_t)x.integer);
+      factors[k].elements[i].real = to_tf32(x.real * (1 + TF32_ERROR * share));
+    }
+  }
+  memset(result->elements, 0, (size_t)result->count * sizeof(Scalar));
+  evaluate(node, factors, result);
+  free(factors[LEFT].elements);
+  free(factors[RIGHT].elements);
+}
+
 void imitate_rounding(const Node *node, const Tensor *operands, Tensor *result, int trial) {
   if (node->type != TYPE_F32 || op_kind(node->op) == KIND_VIEW)
     return;
   uint64_t key = mix_bits((uint64_t)trial << 32 | (uint64_t)node->id);
+  if (node->op == OP_PRODUCT && node->as.product.allows_tf32)
+    multiply_in_tf32(node, operands, result, key, trial == PLAIN_TRIAL);
   if (trial == PLAIN_TRIAL)
     for (int64_t i = 0; i < result->count; i++)
       result->elements[i].real = to_f32(result->elements[i].real);

@@ -253,6 +253,7 @@ typedef enum { GEMM_AUTO, GEMM_NATIVE, GEMM_LIBRARY } Gemm;
 struct Processor {
   const char *name;
   int lanes; // a minor dimension is padded to whole vectors of up to this many elements
+  bool multiplies_tf32;
   const Scheduler *scheduler;
   const void *details; // the target's own
 

@@ -101,6 +101,7 @@ static void compute_signature(Signature *signature, const NodeInfo *info, int sh
   memset(signature, 0, sizeof(Signature));
   signature->shared = shared_tensor == RESULT ? info->sum : node->operands[shared_tensor];
   signature->shared_tensor = shared_tensor == RESULT ? RESULT : RIGHT;
+  signature->product.allows_tf32 = node->as.product.allows_tf32;
   int8_t numbers[MAX_LABELS] = {0}, count = 0; // from 1, which leaves 0 for the stack's own dimension
   for (int tensor = LEFT; tensor <= RESULT; tensor++) {
     int own = own_tensor(info, tensor);

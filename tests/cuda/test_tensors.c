@@ -48,6 +48,18 @@ START_TEST(mma_follows_the_published_layouts) {
   expect_floats(on_c, c, 16 * 8);
 }
 
+// From 2048 to 4096, TF32 has only the even numbers.
+START_TEST(tf32_follows_the_published_layouts_and_rounds_ties_away) {
+  float *a = random_floats(16 * 8), *b = random_floats(8 * 8), *c = random_floats(16 * 8);
+  memcpy(a + 20, (float[]){2049, -2049, 2048.75F, 2051}, 4 * sizeof *a);
+  CUdeviceptr on_c = upload_floats(c, 16 * 8);
+  OK(LAUNCH(compiled_kernel("tf32_product"), SHAPE(.block = {32}), on_c, upload_floats(a, 16 * 8),
+            upload_floats(b, 8 * 8)));
+  memcpy(a + 20, (float[]){2050, -2050, 2048, 2052}, 4 * sizeof *a);
+  add_product(c, a, b, 16, 8, 8);
+  expect_floats(on_c, c, 16 * 8);
+}
+
 START_TEST(ldmatrix_follows_the_published_layouts) {
   uint16_t rows[256], results[6][256] = {0};
   for (int i = 0; i < COUNT_OF(rows); i++)
@@ -82,6 +94,7 @@ void add_tensors_tests(TCase *tests) {
   tcase_add_unchecked_fixture(tests, compile, NULL);
   tcase_add_checked_fixture(tests, load_compiled_kernels, NULL);
   tcase_add_loop_test(tests, mma_follows_the_published_layouts, 0, 2 * COUNT_OF(TYPES));
+  tcase_add_test(tests, tf32_follows_the_published_layouts_and_rounds_ties_away);
   tcase_add_test(tests, ldmatrix_follows_the_published_layouts);
   tcase_add_loop_test(tests, a_product_goes_through_copies_and_fragments, 0, COUNT_OF(TYPES));
   tcase_add_loop_test(tests, the_toolkits_conversions_round_to_even, 0, COUNT_OF(TYPES));

@@ -47,6 +47,20 @@ START_TEST(a_product_that_fills_the_card_is_not_split) {
   ck_assert_ptr_null(strstr(schedule(), "split-K"));
 }
 
+START_TEST(a_head_with_an_odd_vocabulary_keeps_wide_accesses) {
+  write_model("nn_mixed_precision(NN_BF16);\n"
+              "nn_tensor x = nn_linear(\"fc\", nn_input(\"x\", NN_F32, nn_batch(1024), 256), 256);\n"
+              "nn_tensor y = nn_input(\"y\", NN_I32, nn_batch(1024));\n"
+              "nn_sgd(\"opt\", nn_cross_entropy(nn_linear(\"head\", x, 50257, .bias = false), y));");
+  const char *rows = strstr(schedule(), "over b=50257");
+  ck_assert_ptr_nonnull(rows);
+  expect_contains(arena_format(test_arena(), "%.*s", (int)strcspn(rows, "\n"), rows), "4 along b");
+  const char *ptx = MUST_RUN(NNCC, "model.c", "-target", "nvptx", "-emit", "asm");
+  expect_contains(ptx, "cvt.rn.bf16x2.f32");
+  expect_contains(ptx, "cp.async.cg");
+  ck_assert(!strstr(ptx, "cp.async.ca") && !strstr(ptx, "st.shared.u16") && !strstr(ptx, "st.shared.b16"));
+}
+
 // If each thread read every index, there would be hundreds of instructions for each element.
 START_TEST(the_gradient_of_an_embedding_takes_few_instructions) {
   enum { ELEMENTS = 4096 * 64 };
@@ -60,5 +74,6 @@ START_TEST(the_gradient_of_an_embedding_takes_few_instructions) {
 void add_counts_tests(TCase *tests) {
   tcase_add_test(tests, the_gradient_of_a_filter_is_summed_by_many_blocks);
   tcase_add_test(tests, a_product_that_fills_the_card_is_not_split);
+  tcase_add_test(tests, a_head_with_an_odd_vocabulary_keeps_wide_accesses);
   tcase_add_test(tests, the_gradient_of_an_embedding_takes_few_instructions);
 }

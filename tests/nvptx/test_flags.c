@@ -53,6 +53,32 @@ START_TEST(large_products_in_16_bits_use_tensor_cores) {
   expect_contains(MUST_RUN(TO_GPU, model_named("conv_ae"), "-emit", "asm", "-precision", "f16"), "mma.sync");
 }
 
+START_TEST(tf32_puts_products_of_f32_on_tensor_cores) {
+  static const char mma[] = "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32";
+  write_layers(256);
+  expect_contains(MUST_RUN(TO_GPU, "m.c", "-emit", "asm", "-precision", "tf32"), mma);
+  ck_assert_ptr_null(strstr(MUST_RUN(TO_GPU, "m.c", "-emit", "asm"), "tf32"));
+  setenv("LD_LIBRARY_PATH", BUILD_DIR "/sim", true);
+  MUST_RUN(TO_GPU, "m.c", "-precision", "tf32", "-verify=1");
+}
+
+START_TEST(tf32_leaves_a_function_with_its_own_precision) {
+  write_file("m.c", "#include <nncc/model.h>\n"
+                    "NN_FUNCTION(run) {\n"
+                    "  nn_output(\"y\", nn_linear(\"fc\", nn_input(\"x\", NN_F32, 256, 256), 256));\n"
+                    "  nn_mixed_precision(NN_F32);\n"
+                    "}\n");
+  ck_assert_ptr_null(strstr(MUST_RUN(TO_GPU, "m.c", "-emit", "asm", "-precision", "tf32"), "tf32"));
+}
+
+START_TEST(tf32_is_refused_where_there_is_none) {
+  write_layers(8);
+  Outcome outcome = RUN(TO_GPU, "m.c", "-precision", "tf32", "-mcpu", "sm_90,sm_75");
+  ck_assert_int_eq(outcome.status, 1);
+  expect_contains(outcome.err, "sm_75 has no TF32");
+  expect_contains(RUN(NNCC, "m.c", "-precision", "tf32").err, "-precision tf32 needs -target nvptx");
+}
+
 START_TEST(verify_says_when_it_cannot_run_the_code) {
   write_layers(8);
   setenv("LD_LIBRARY_PATH", BUILD_DIR "/sim", true);
@@ -99,6 +125,9 @@ void add_flags_tests(TCase *tests) {
   tcase_add_test(tests, emit_prints_the_gpus_code);
   tcase_add_test(tests, size_decides_between_one_block_and_many);
   tcase_add_test(tests, large_products_in_16_bits_use_tensor_cores);
+  tcase_add_test(tests, tf32_puts_products_of_f32_on_tensor_cores);
+  tcase_add_test(tests, tf32_leaves_a_function_with_its_own_precision);
+  tcase_add_test(tests, tf32_is_refused_where_there_is_none);
   tcase_add_test(tests, verify_says_when_it_cannot_run_the_code);
   tcase_add_test(tests, the_best_code_that_the_card_runs_is_chosen);
   tcase_add_test(tests, a_processor_of_the_other_target_is_refused);

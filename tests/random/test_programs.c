@@ -36,7 +36,7 @@ static void note_trial(QuickRun *run, Trial trial) {
     FOR_EACH (node, function->nodes)
       reach(run, op_name(node->op));
   }
-  reach(run, way_text(trial.is_model, type_name(trial.precision)));
+  reach(run, way_text(trial.is_model, trial.allows_tf32 ? "tf32" : type_name(trial.precision)));
   reach(run, way_text(trial.is_model, trial.is_large ? "large" : "small"));
   reach(run, way_text(trial.is_model, trial.build.fuzz_seed ? "fuzzed" : "planned"));
   reach(run, way_text(trial.is_model, trial.build.unoptimized ? "unoptimized" : "optimized"));
@@ -84,6 +84,8 @@ START_TEST(the_trials_build_graphs_and_models_in_every_way) {
     expect_reached(_i, way_text(false, ways[i]));
     expect_reached(_i, way_text(true, ways[i]));
   }
+  expect_reached(TARGET_NVPTX, way_text(false, "tf32"));
+  expect_reached(TARGET_NVPTX, way_text(true, "tf32"));
 }
 
 void add_programs_tests(TCase *tests) {

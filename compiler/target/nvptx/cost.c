@@ -200,6 +200,7 @@ Work item_work(const KernelCounts *counts, const Mapping *mapping) {
     double steps = sweeps * (double)divide_up(axis_size(kernel, terms.axis) / terms.count, mapping->strip_parts);
     Work step = kernel->form == FORM_PRODUCT ? product_step_work(&warp, mapping)
                                              : phase_work(&warp, &counts->term, is_vector(terms) ? terms : columns);
+    steps += divides_axis(kernel, terms.axis, terms.count) ? 0 : sweeps;
     add_work(&work, step, steps);
     add_work(&work, (Work){.instructions = LOOP_INSTRUCTIONS, .stalls = latency},
              fmax(steps / mapping->unroll, sweeps));

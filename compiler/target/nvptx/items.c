@@ -21,6 +21,8 @@ Point with_lanes(Emitter *e, const Point *point, Strip strip) {
   if (is_vector(strip)) {
     next.lane_axis = strip.axis;
     next.lanes = next.count = strip.count;
+    if (!point->index[strip.axis]) // it may be the short strip at the end of a row
+      next.count = (int)min_of(strip.count, axis_size(e->kernel, strip.axis) - point->shift[strip.axis]);
   }
   return next;
 }
@@ -63,7 +65,7 @@ static void emit_unrolled(const Terms *terms, const Point *start, LLVMValueRef i
   }
 }
 
-// First as many unrolled turns as every thread has whole, and then the rest.
+// First as many unrolled turns as every thread has whole, and then the rest. The first thread takes a short last strip.
 static void sweep_strips(const Terms *terms, const Point *start, LLVMValueRef first) {
   Emitter *e = terms->w->e;
   Ir *ir = e->ir;
@@ -71,6 +73,11 @@ static void sweep_strips(const Terms *terms, const Point *start, LLVMValueRef fi
   int64_t turn = copies * terms->step;
   LLVMValueRef size = size_now(e, e->kernel->axes[terms->axis]), whole = ir_index(ir, 0);
   bool is_exact = divides_axis(e->kernel, terms->axis, (int)turn);
+  int lanes = terms->w->mapping->strips[STRIP_TERMS].count;
+  int64_t whole_strips = axis_size(e->kernel, terms->axis) / lanes * lanes;
+  bool has_short_strip = !divides_axis(e->kernel, terms->axis, lanes);
+  if (has_short_strip)
+    size = ir_index(ir, whole_strips);
   if (copies > 1 || is_exact) {
     whole = index_times(ir, index_over(ir, size, turn), turn);
     Loop loop = begin_loop(ir, ir_index(ir, 0), whole, turn);
@@ -81,6 +88,12 @@ static void sweep_strips(const Terms *terms, const Point *start, LLVMValueRef fi
     Loop rest = begin_loop(ir, index_add(ir, whole, first), size, terms->step);
     emit_unrolled(terms, start, rest.index, 1);
     end_loop(ir, &rest);
+  }
+  if (has_short_strip) {
+    Branch is_first = begin_if(ir, index_below(ir, first, 1));
+    Point last = moved(e, start, terms->axis, whole_strips);
+    emit_unrolled(terms, &last, NULL, 1);
+    end_if(ir, is_first);
   }
 }
 

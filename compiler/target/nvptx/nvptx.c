@@ -14,7 +14,11 @@ static ProcessorList parse_cpus(const Target *target, Arena *arena, const char *
   ProcessorList processors = {0};
   for (const Gpu *gpu = gpus.items; gpu < gpus.items + gpus.count; gpu++)
     PUSH(arena, processors,
-         (Processor){.name = gpu->name, .lanes = VECTOR_LANES, .scheduler = &gpu_scheduler, .details = gpu});
+         (Processor){.name = gpu->name,
+                     .lanes = VECTOR_LANES,
+                     .multiplies_tf32 = gpu->capability >= AMPERE,
+                     .scheduler = &gpu_scheduler,
+                     .details = gpu});
   return processors;
 }
 

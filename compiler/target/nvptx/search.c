@@ -11,6 +11,7 @@ enum {
   MAX_FINISH_OPERATIONS = 1000, // for all of a thread's elements, which are unrolled
   REGISTERS_IN_FLIGHT = 32,     // that an unrolled loop loads ahead
   MAX_UNROLL = 8,
+  MIN_RAGGED_ROW = 32, // that may end in a short strip, which takes code of its own
   MAX_PARTS = MAX_SPLIT_BLOCKS * BLOCK_THREADS,
   MAX_SCATTERING_GROUPS = 16384,   // each of which reads every index
   MAX_PERSISTENT_WORKSPACE = 4096, // the rest of shared memory is better spent on buffers
@@ -119,6 +120,9 @@ static bool can_have_strip(const Kernel *kernel, const Mapping *mapping, int whi
     return false;
   if (strip.interleaved)
     return kernel->form == FORM_PRODUCT && which != STRIP_TERMS && strip.count <= kernel->axes[strip.axis].size;
+  Dim dim = kernel->axes[strip.axis];
+  if (which == STRIP_TERMS && kernel->form == FORM_LOOP && !is_batch(dim) && dim.size >= MIN_RAGGED_ROW)
+    return true;
   bool has_vector = which != STRIP_TERMS && is_vector(mapping->strips[STRIP_TERMS]);
   return divides_axis(kernel, strip.axis, strip.count) && (kernel->form == FORM_PRODUCT || !has_vector);
 }

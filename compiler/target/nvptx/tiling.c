@@ -94,8 +94,12 @@ void try_splits(Candidates *candidates, const KernelCounts *counts, const Mappin
 }
 
 static bool suits_tensor_cores(const Gpu *gpu, const Kernel *kernel) {
-  Type type = factor_type(kernel);
-  return type == TYPE_F16 || (type == TYPE_BF16 && gpu->capability >= AMPERE);
+  const Value *product = kernel->anchor;
+  Type type = product->operands[LEFT]->access->buffer->type;
+  if (type != product->operands[RIGHT]->access->buffer->type)
+    return false;
+  return type == TYPE_F16 ||
+         (gpu->capability >= AMPERE && (type == TYPE_BF16 || product->node->as.product.allows_tf32));
 }
 
 void add_tilings(Candidates *candidates, const KernelCounts *counts) {

@@ -3,6 +3,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
+#include <mma.h>
 #include <type_traits>
 
 #define KERNEL extern "C" __global__ void
@@ -110,6 +111,28 @@ KERNEL f16_product_8(float *c, const float *a, const float *b) { one_product<__h
 KERNEL f16_product_16(float *c, const float *a, const float *b) { one_product<__half, 16>(c, a, b); }
 KERNEL bf16_product_8(float *c, const float *a, const float *b) { one_product<__nv_bfloat16, 8>(c, a, b); }
 KERNEL bf16_product_16(float *c, const float *a, const float *b) { one_product<__nv_bfloat16, 16>(c, a, b); }
+
+// The same in TF32, with a depth of 8.
+KERNEL tf32_product(float *c, const float *a, const float *b) {
+  auto rounded = [](float x) { return __float_as_uint(nvcuda::wmma::__float_to_tf32(x)); };
+  auto in_a = [&](int value) {
+    int i = place(threadIdx.x + 32 * value, DIGIT(4, 16), DIGIT(8, 1), DIGIT(2, 8), DIGIT(2, 64));
+    return rounded(a[i % 16 * 8 + i / 16]);
+  };
+  auto in_b = [&](int value) {
+    return rounded(b[place(threadIdx.x + 32 * value, DIGIT(4, 8), DIGIT(8, 1), DIGIT(2, 32))]);
+  };
+  auto in_c = [&](int value) -> float & {
+    int i = place_in_c(threadIdx.x + 32 * value);
+    return c[i % 16 * 8 + i / 16];
+  };
+  float sums[4] = {in_c(0), in_c(1), in_c(2), in_c(3)};
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : SUMS(sums)
+      : "r"(in_a(0)), "r"(in_a(1)), "r"(in_a(2)), "r"(in_a(3)), "r"(in_b(0)), "r"(in_b(1)));
+  for (int i = 0; i < 4; i++)
+    in_c(i) = sums[i];
+}
 
 // Loads rows that lie in no order, and puts each element back where the layout says that it came from.
 template <int COUNT, bool TRANSPOSES> __device__ void round_trip(uint16_t *to, const uint4 *from) {

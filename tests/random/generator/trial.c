@@ -3,6 +3,8 @@
 #include "generator.h"
 #include "reference/reference.h"
 
+#include <string.h>
+
 // The simulator is far slower than a processor.
 enum { LARGE_ON_X86 = 300000, LARGE_ON_GPU = 30000 };
 
@@ -12,7 +14,9 @@ static Build any_x86_build(Generator *g) {
   return build;
 }
 
-static Build any_gpu_build(Generator *g) { return (Build){.cpu = ONE_OF(g, const char *, GPU, GPU, "sm_75", "sm_90")}; }
+static Build any_gpu_build(Generator *g) {
+  return (Build){.cpu = ONE_OF(g, const char *, GPU, "sm_86", "sm_75", "sm_90")};
+}
 
 Trial draw_trial(TargetKind target, int64_t seed) {
   Generator generator = {.sampler = {(uint64_t)seed << 1 | target}}, *g = &generator;
@@ -25,6 +29,10 @@ Trial draw_trial(TargetKind target, int64_t seed) {
   trial.build.fuzz_seed = one_in(g, trial.is_large ? 4 : 2) ? (uint64_t)seed + 1 : 0;
   trial.build.openblas = target == TARGET_X86 && seed % 8 == 0;
   trial.program = trial.is_model ? random_model(g, &trial.calls) : random_graph(g);
+  trial.allows_tf32 =
+      target == TARGET_NVPTX && g->half == TYPE_F32 && strcmp(trial.build.cpu, "sm_75") != 0 && seed % 3 == 0;
+  for (int f = 0; trial.allows_tf32 && f < trial.program->functions.count; f++)
+    allow_tf32(trial.program->functions.items[f]);
   verify_program(trial.program, "generating");
   return trial;
 }

@@ -95,6 +95,9 @@ static const Form whole_forms[] = {
     MMA(8, "bf16", HALF_BF16, SINCE(80, 70)),
     MMA(16, "f16", HALF_F16, SINCE(80, 70)),
     MMA(16, "bf16", HALF_BF16, SINCE(80, 70)),
+    {"cvt.rna.tf32.f32", .run = ptx_run_round_to_tf32, .signature = "w=w", SINCE(80, 70)},
+    {"mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32", .run = ptx_run_multiply_tf32, .syntax = SYNTAX_MMA_K16,
+     SINCE(80, 70)},
     {0},
 };
 

@@ -90,7 +90,7 @@ typedef enum {
   SYNTAX_WAIT_GROUP,
   SYNTAX_LDMATRIX,
   SYNTAX_MMA_K8,
-  SYNTAX_MMA_K16,
+  SYNTAX_MMA_K16, // also for 8 terms of TF32, which fill as many registers
   SYNTAX_BARRIER,
   SYNTAX_BRA,
   SYNTAX_BRX,
@@ -135,7 +135,7 @@ Handler ptx_run_load, ptx_run_store, ptx_run_atomic, ptx_run_fence, ptx_run_wait
 Handler ptx_run_copy_source, ptx_run_copy_destination, ptx_run_commit_copies, ptx_run_wait_for_groups,
     ptx_run_wait_for_all;
 // matrix.c
-Handler ptx_run_load_matrices, ptx_run_multiply_matrices;
+Handler ptx_run_load_matrices, ptx_run_multiply_matrices, ptx_run_multiply_tf32, ptx_run_round_to_tf32;
 // collective.c
 Handler ptx_run_shuffle, ptx_run_vote, ptx_run_warp_barrier, ptx_run_active_mask, ptx_run_trap;
 

@@ -59,20 +59,36 @@ INLINE void widen_matrix(const uint16_t *restrict matrix, Half half, f32 *restri
     result[i] = widen(matrix[i], half);
 }
 
-// The operands are D, A, B and C. D and C are an upper matrix and a lower one. For each 8 of the depth, A has an upper
-// and a lower matrix too, and B has one, transposed.
-INLINE void multiply_as(Warp *warp, const Instruction *instruction, Half half) {
-  int slices = instruction->elements / SIDE, first_a = 4, first_b = first_a + 2 * slices, first_c = first_b + slices;
-  Row sums[2 * SIDE], b[SIDE];
-  f32 a[2 * ELEMENTS], *flat_sums = (f32 *)sums;
+// D and C are an upper matrix and a lower one.
+INLINE void read_sums(Warp *warp, const Instruction *instruction, int first, f32 *sums) {
   for (int part = 0; part < 2; part++) {
-    const u32 *even = operand_row(warp, instruction, first_c + 2 * part);
-    const u32 *odd = operand_row(warp, instruction, first_c + 2 * part + 1);
+    const u32 *even = operand_row(warp, instruction, first + 2 * part);
+    const u32 *odd = operand_row(warp, instruction, first + 2 * part + 1);
     for (int lane = 0; lane < LANES; lane++) {
-      flat_sums[part * ELEMENTS + 2 * lane] = get_f32(even, lane, false);
-      flat_sums[part * ELEMENTS + 2 * lane + 1] = get_f32(odd, lane, false);
+      sums[part * ELEMENTS + 2 * lane] = get_f32(even, lane, false);
+      sums[part * ELEMENTS + 2 * lane + 1] = get_f32(odd, lane, false);
     }
   }
+}
+
+INLINE void write_sums(Warp *warp, const Instruction *instruction, const f32 *sums) {
+  for (int part = 0; part < 2; part++) {
+    u32 *restrict even = warp->registers + instruction->operands[2 * part];
+    u32 *restrict odd = warp->registers + instruction->operands[2 * part + 1];
+    for (int lane = 0; lane < LANES; lane++) {
+      put_f32(even, lane, sums[part * ELEMENTS + 2 * lane], false);
+      put_f32(odd, lane, sums[part * ELEMENTS + 2 * lane + 1], false);
+    }
+  }
+}
+
+// The operands are D, A, B and C. For each 8 of the depth, A has an upper and a lower matrix, and B has one,
+// transposed.
+INLINE void multiply_as(Warp *warp, const Instruction *instruction, Half half) {
+  int slices = instruction->elements / SIDE, first_a = 4, first_b = first_a + 2 * slices;
+  Row sums[2 * SIDE], b[SIDE];
+  f32 a[2 * ELEMENTS];
+  read_sums(warp, instruction, first_b + slices, (f32 *)sums);
   for (int slice = 0; slice < slices; slice++) {
     uint16_t upright[ELEMENTS];
     memcpy(upright, operand_row(warp, instruction, first_b + slice), sizeof upright);
@@ -85,14 +101,7 @@ INLINE void multiply_as(Warp *warp, const Instruction *instruction, Half half) {
       for (int k = 0; k < SIDE; k++)
         sums[row] += a[row * SIDE + k] * b[k];
   }
-  for (int part = 0; part < 2; part++) {
-    u32 *restrict even = warp->registers + instruction->operands[2 * part];
-    u32 *restrict odd = warp->registers + instruction->operands[2 * part + 1];
-    for (int lane = 0; lane < LANES; lane++) {
-      put_f32(even, lane, flat_sums[part * ELEMENTS + 2 * lane], false);
-      put_f32(odd, lane, flat_sums[part * ELEMENTS + 2 * lane + 1], false);
-    }
-  }
+  write_sums(warp, instruction, (f32 *)sums);
 }
 
 VECTORISED static void multiply(Warp *warp, const Instruction *instruction) {
@@ -105,4 +114,43 @@ VECTORISED static void multiply(Warp *warp, const Instruction *instruction) {
 void ptx_run_multiply_matrices(Warp *warp, const Instruction *instruction) {
   require_whole_warp(warp, instruction, "mma");
   multiply(warp, instruction);
+}
+
+// TF32 is an f32 without the last 13 bits of its fraction.
+enum { TF32_UNIT = 1 << 13 };
+
+// To nearest, with ties away from zero.
+void ptx_run_round_to_tf32(Warp *warp, const Instruction *instruction) {
+  const u32 *row = operand_row(warp, instruction, 1);
+  u32 results[LANES];
+  for (int lane = 0; lane < LANES; lane++) {
+    f32 x = get_f32(row, lane, false);
+    results[lane] = (x == x ? row[lane] + TF32_UNIT / 2 : INT32_MAX) & -TF32_UNIT;
+  }
+  write_rows(warp, instruction->operands[0], results, false);
+}
+
+INLINE f32 get_tf32(Warp *warp, const Instruction *instruction, int operand, int lane) {
+  return BIT_CAST(f32, u32, operand_row(warp, instruction, operand)[lane] & -TF32_UNIT);
+}
+
+// Each register is a matrix of 8 by 4, in row-major order. For each 4 of the depth, A has an upper and a lower one, and
+// B has one, transposed.
+VECTORISED static void multiply_tf32(Warp *warp, const Instruction *instruction) {
+  enum { DEPTH = 4, FIRST_A = 4, FIRST_B = 8, FIRST_C = 10 };
+  Row sums[2 * SIDE], b = {0};
+  read_sums(warp, instruction, FIRST_C, (f32 *)sums);
+  for (int k = 0; k < 2 * DEPTH; k++) {
+    for (int column = 0; column < SIDE; column++)
+      b[column] = get_tf32(warp, instruction, FIRST_B + k / DEPTH, column * DEPTH + k % DEPTH);
+    for (int row = 0; row < 2 * SIDE; row++)
+      sums[row] +=
+          get_tf32(warp, instruction, FIRST_A + k / DEPTH * 2 + row / SIDE, row % SIDE * DEPTH + k % DEPTH) * b;
+  }
+  write_sums(warp, instruction, (f32 *)sums);
+}
+
+void ptx_run_multiply_tf32(Warp *warp, const Instruction *instruction) {
+  require_whole_warp(warp, instruction, "mma");
+  multiply_tf32(warp, instruction);
 }
