@@ -4,6 +4,7 @@
 #include "report.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 bool prepare_call(Call *call, nncc_model *model, int index, const Options *options) {
@@ -36,6 +37,10 @@ bool call_once(Call *call) {
 void free_call(Call *call) {
   free_arrays(&call->inputs);
   free_arrays(&call->outputs);
+}
+
+bool is_wanted(const nncc_model *model, int function, const Options *options) {
+  return !options->only || strcmp(options->only, nncc_info(model)->functions[function]->name) == 0;
 }
 
 void begin_call_record(const Call *call, double seconds) {

@@ -21,6 +21,8 @@ bool prepare_call(Call *call, nncc_model *model, int index, const Options *optio
 bool call_once(Call *call);
 void free_call(Call *call);
 
+bool is_wanted(const nncc_model *model, int function, const Options *options); // by --only
+
 // Begins the function's record, with the keys that follow from the time of one call.
 void begin_call_record(const Call *call, double seconds);
 

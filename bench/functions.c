@@ -44,6 +44,8 @@ bool time_functions(nncc_model *model, const Options *options) {
   note_workload_options(options);
   bool all_timed = true;
   for (int f = 0; f < nncc_info(model)->function_count; f++) {
+    if (!is_wanted(model, f, options))
+      continue;
     Call call;
     double seconds = 0;
     if (prepare_call(&call, model, f, options) && measure(&call, &seconds)) {

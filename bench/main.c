@@ -24,8 +24,11 @@ static bool list_devices(void) {
 }
 
 static bool time_instance(const char *path, nncc_model *model, const Options *options) {
+  if (options->only && !nncc_find_function(model, options->only))
+    return FAIL("there is no function %s", options->only);
   if (options->profile)
-    return profile_functions(path, model, options);
+    return nncc_info(model)->device >= 0 ? profile_launches(path, model, options)
+                                         : profile_functions(path, model, options);
   const Workload *workload = options->functions ? NULL : find_workload(model);
   if (options->instances)
     return time_instances(workload, path, model, options);
@@ -55,7 +58,7 @@ static Attempt time_on_device(const char *path, int64_t device, const Options *o
   bool timed = time_instance(path, model, options);
   report_on(NULL, NULL);
   nncc_close(model);
-  return (Attempt){timed, on_gpu && !options->profile};
+  return (Attempt){timed, on_gpu};
 }
 
 static bool time_artifact(const char *path, const Options *options) {

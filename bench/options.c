@@ -28,7 +28,8 @@ static const char help[] =
     "  --seed N           decides the data, the initial parameters and the shuffling (default: 0)\n"
     "  --batch-size N     rows in a call (default: the most that the function takes)\n"
     "  --functions        time each function alone, even in a workload\n"
-    "  --profile          time each function and each of its kernels, beside the processor's peak (x86 only)\n"
+    "  --profile          time each function and each of its kernels, or on a GPU each launch\n"
+    "  --only FUNCTION    with either of those, time no other function\n"
     "  --json             print a JSON array\n"
     "  --list-devices     print each GPU's number and name, and time nothing\n"
     "  --help, --version\n"
@@ -41,7 +42,7 @@ static const char help[] =
     "  --data DIR         mnist's IDX files (default: " DEFAULT_MNIST_FOLDER ")\n"
     "  --verbose          print each epoch's mean loss\n";
 
-enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, PROFILE, JSON, LIST_DEVICES, HELP, VERSION };
+enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, PROFILE, ONLY, JSON, LIST_DEVICES, HELP, VERSION };
 enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, INSTANCES, DATA, VERBOSE };
 
 static const struct option flags[] = {
@@ -52,6 +53,7 @@ static const struct option flags[] = {
     {"batch-size", required_argument, NULL, BATCH_SIZE},
     {"functions", no_argument, NULL, FUNCTIONS},
     {"profile", no_argument, NULL, PROFILE},
+    {"only", required_argument, NULL, ONLY},
     {"json", no_argument, NULL, JSON},
     {"list-devices", no_argument, NULL, LIST_DEVICES},
     {"help", no_argument, NULL, HELP},
@@ -110,6 +112,7 @@ static void apply(Options *options, const struct option *flag) {
   case DATA: options->data = optarg; break;
   case FUNCTIONS: options->functions = true; break;
   case PROFILE: options->profile = true; break;
+  case ONLY: options->only = optarg; break;
   case JSON: options->json = true; break;
   case LIST_DEVICES: options->list_devices = true; break;
   case VERBOSE: options->verbose = true; break;
@@ -137,6 +140,8 @@ Options parse_options(int argc, char **argv) {
     refuse("--data needs a folder");
   if (options.instances && (options.functions || options.profile || options.verbose))
     refuse("--instances cannot be combined with --functions, --profile or --verbose");
+  if (options.only && !options.functions && !options.profile)
+    refuse("--only needs --functions or --profile");
   options.artifacts = argv + optind;
   options.artifact_count = argc - optind;
   if (options.list_devices && argc > 2)

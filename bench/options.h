@@ -15,6 +15,7 @@ typedef struct {
   int64_t epochs, warmup_epochs, samples, batch_size; // or NOT_GIVEN
   const char *data;                                   // or NULL
   bool json, verbose, functions, profile, list_devices;
+  const char *only; // the one function to time, or NULL
   char **artifacts;
   int artifact_count;
 } Options;

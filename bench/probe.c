@@ -11,8 +11,8 @@
 
 // An entry is given nothing but its frame.
 static struct Probe {
-  void *library;
-  const nncc_abi_variant *original, *variants[1];
+  Description original;
+  const nncc_abi_variant *variants[1];
   nncc_abi_variant variant;
   nncc_abi_entry **entries;
   nncc_program program;
@@ -37,7 +37,7 @@ static void enter(const nncc_abi_frame *frame) {
   if (probe.seconds)
     time_kernels(profiling_table(probe.function), frame, probe.seconds);
   else
-    probe.original->entries[probe.function](frame);
+    probe.original.variant->entries[probe.function](frame);
 }
 
 static void run_nothing(const nncc_abi_frame *frame, int32_t kernel) { (void)frame, (void)kernel; }
@@ -52,30 +52,32 @@ double measure_clock_cost(void) {
 }
 
 // The runtime has checked and loaded the file already, so this only finds it.
-static const nncc_program *find_program(const char *path) {
+bool find_description(const char *path, const nncc_model *model, Description *found) {
   char absolute[PATH_MAX];
-  probe.library = realpath(path, absolute) ? dlopen(absolute, RTLD_NOW | RTLD_NOLOAD) : NULL;
-  const nncc_program *const *entry = probe.library ? dlsym(probe.library, NNCC_ABI_ENTRY) : NULL;
-  return entry ? *entry : NULL;
+  *found = (Description){.library = realpath(path, absolute) ? dlopen(absolute, RTLD_NOW | RTLD_NOLOAD) : NULL};
+  const nncc_program *const *entry = found->library ? dlsym(found->library, NNCC_ABI_ENTRY) : NULL;
+  found->program = entry ? *entry : NULL;
+  for (int v = 0; found->program && v < found->program->variant_count; v++)
+    if (found->program->variants[v]->cpu == nncc_info(model)->processor)
+      found->variant = found->program->variants[v];
+  return (found->program && found->variant) || FAIL("the file was replaced or removed while it was being opened");
 }
 
-static bool copy_description(const char *path, const nncc_model_info *info) {
-  if (info->device >= 0)
-    return FAIL("--profile times the kernels of x86 code, and this was compiled for a GPU; --functions times its "
-                "functions");
-  const nncc_program *program = find_program(path);
-  for (int v = 0; program && v < program->variant_count; v++)
-    if (program->variants[v]->cpu == info->processor)
-      probe.original = program->variants[v];
-  if (!program || !probe.original)
-    return FAIL("the file was replaced or removed while it was being opened");
+void close_description(const Description *description) {
+  if (description->library)
+    dlclose(description->library);
+}
 
+static bool copy_description(const char *path, const nncc_model *model) {
+  if (!find_description(path, model, &probe.original))
+    return false;
+  const nncc_program *program = probe.original.program;
   probe.entries = (nncc_abi_entry **)calloc((size_t)program->function_count + 1, sizeof *probe.entries);
   if (!probe.entries)
     return FAIL("out of memory");
   for (int f = 0; f < program->function_count; f++)
     probe.entries[f] = enter;
-  probe.variant = *probe.original;
+  probe.variant = *probe.original.variant;
   probe.variant.entries = probe.entries;
   probe.variants[0] = &probe.variant;
   probe.program = *program;
@@ -87,7 +89,7 @@ static bool copy_description(const char *path, const nncc_model_info *info) {
 nncc_model *open_probe(const char *path, const nncc_model *model) {
   nncc_options options = NNCC_OPTIONS_INIT;
   options.threads = nncc_info(model)->threads;
-  if (!copy_description(path, nncc_info(model)) || !succeeds(nncc_create(&probe.program, &options, &probe.model)))
+  if (!copy_description(path, model) || !succeeds(nncc_create(&probe.program, &options, &probe.model)))
     close_probe();
   return probe.model;
 }
@@ -95,12 +97,13 @@ nncc_model *open_probe(const char *path, const nncc_model *model) {
 void close_probe(void) {
   nncc_close(probe.model);
   free((void *)probe.entries);
-  if (probe.library)
-    dlclose(probe.library);
+  close_description(&probe.original);
   probe = (struct Probe){0};
 }
 
-const nncc_abi_profiling_table *profiling_table(int function) { return probe.original->profiling_tables[function]; }
+const nncc_abi_profiling_table *profiling_table(int function) {
+  return probe.original.variant->profiling_tables[function];
+}
 
 void aim_probe(int function, double *seconds) {
   probe.function = function;

@@ -7,6 +7,17 @@
 
 #include <stdbool.h>
 
+// What an artifact says about itself, and the variant that an instance of it runs.
+typedef struct {
+  void *library;
+  const nncc_program *program;
+  const nncc_abi_variant *variant;
+} Description;
+
+// The model was opened from the path. False after a message; close the description either way.
+bool find_description(const char *path, const nncc_model *model, Description *found);
+void close_description(const Description *description);
+
 // Gives an instance that is like `model`, which was opened from the path; or NULL, after a message.
 nncc_model *open_probe(const char *path, const nncc_model *model);
 void close_probe(void);

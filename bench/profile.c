@@ -118,7 +118,7 @@ bool profile_functions(const char *path, const nncc_model *model, const Options 
   note_workload_options(options);
   bool all_done = true;
   for (int f = 0; f < nncc_info(probe)->function_count; f++)
-    all_done &= profile_function(probe, f, options);
+    all_done &= !is_wanted(probe, f, options) || profile_function(probe, f, options);
   close_probe();
   return all_done;
 }

@@ -2,6 +2,8 @@
 // names and numbers are, and whichever artifacts fail.
 #include "report.h"
 
+#include "common/launch_work.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
@@ -169,6 +171,58 @@ void record_kernel(const KernelRecord *kernel) {
   record_rate("gflop_per_s", kernel->gflop_per_s);
   record_share("share_of_peak", kernel->share_of_peak);
   putchar('}');
+}
+
+void begin_launches(bool is_simulated) {
+  if (report.json)
+    fputs(", \"launches\": [", stdout);
+  else
+    printf("\n  launch %12s    step   GFLOP/s  blocks", is_simulated ? "instructions" : "us");
+}
+
+static void print_launch_rows(const LaunchRecord *record, bool is_simulated) {
+  int width = printf("\n  %6d %12.*f %6.1f%%", record->number, is_simulated ? 0 : 3, record->time,
+                     100 * record->share_of_step) -
+              1;
+  width += isnan(record->gflop_per_s) ? printf("%10s", "") : printf(" %9.1f", record->gflop_per_s);
+  width += printf(" %7d", record->launch->blocks);
+  if (!record->launch->work)
+    fputs("  copies arguments", stdout);
+  LaunchedKernel kernel;
+  int count = 0;
+  for (const char *work = record->launch->work; next_launched_kernel(&work, &kernel);) {
+    if (count++)
+      printf("\n%*s", width, "");
+    if (kernel.copies > 1)
+      printf("  %" PRId64 " x", kernel.copies);
+    printf("  %s%s%s%s%s", kernel.form, *kernel.axes ? " " : "", kernel.axes, *kernel.lines ? "  " : "", kernel.lines);
+  }
+}
+
+void record_launch(const LaunchRecord *record, bool is_simulated) {
+  if (!report.json) {
+    print_launch_rows(record, is_simulated);
+    return;
+  }
+  printf("%s\n    {\"launch\": %d", record->number ? "," : "", record->number);
+  record_time(is_simulated ? "instructions" : "us", record->time);
+  record_share("share_of_step", record->share_of_step);
+  record_rate("gflop_per_s", record->gflop_per_s);
+  record_count("blocks", record->launch->blocks);
+  fputs(", \"kernels\": [", stdout);
+  LaunchedKernel kernel;
+  int count = 0;
+  for (const char *work = record->launch->work; next_launched_kernel(&work, &kernel);) {
+    printf("%s{\"site\": %" PRId64, count++ ? ", " : "", kernel.site);
+    record_count("copies", kernel.copies);
+    record_string("form", kernel.form);
+    record_string("axes", kernel.axes);
+    record_string("lines", kernel.lines);
+    record_string("mapping", kernel.mapping);
+    record_count("estimated_cycles", kernel.cycles);
+    putchar('}');
+  }
+  fputs("]}", stdout);
 }
 
 void end_kernels(void) {

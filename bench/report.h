@@ -2,6 +2,7 @@
 #ifndef NNCC_BENCH_REPORT_H
 #define NNCC_BENCH_REPORT_H
 
+#include <nncc/abi.h>
 #include <nncc/runtime.h>
 
 #include <stdbool.h>
@@ -38,6 +39,17 @@ typedef struct {
 void begin_kernels(void);
 void record_kernel(const KernelRecord *kernel);
 void end_kernels(void);
+
+typedef struct {
+  int number;
+  const nncc_abi_launch *launch;
+  double time, share_of_step; // in microseconds; or in instructions, if it is simulated
+  double gflop_per_s;         // NaN if it has no product, or is simulated
+} LaunchRecord;
+
+// The same for a GPU, where each launch has a list of kernels. end_kernels ends it.
+void begin_launches(bool is_simulated);
+void record_launch(const LaunchRecord *record, bool is_simulated);
 
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

@@ -22,7 +22,7 @@ typedef struct Target Target;
 struct Target {
   const char *name;                // for -target
   const char *default_cpus;        // without -mcpu
-  const SearchSpace *search_space; // of -tune, or NULL
+  const SearchSpace *search_space; // of -tune
   const Library *gemm_library;     // that -gemm may name, or NULL
   const void *isa;                 // for hooks that several targets share
 

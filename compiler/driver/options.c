@@ -37,6 +37,7 @@ typedef enum {
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
+  FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
   FLAG(O2,        "O2",             NONE,       "",           "optimise (default)") \
   FLAG(EMIT,      "emit",           REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
@@ -133,6 +134,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
     options->tune = true;
     options->tuning_cache = *value ? absolute_path(arena, value) : default_cache_folder(arena);
     break;
+  case FLAG_KNOB: options->knob = value; break;
   case FLAG_O0: options->compile.optimize = false; break;
   case FLAG_O2: options->compile.optimize = true; break;
   case FLAG_EMIT: options->compile.stage = (Stage)choose(flag, value, stages); break;
@@ -231,8 +233,6 @@ static void check_target(Arena *arena, const Options *options) {
   const Target *target = options->compile.target;
   if (options->compile.gemm == GEMM_LIBRARY && !target->gemm_library)
     fatal("-gemm openblas is for -target %s; %s computes its own products", host_target()->name, target->name);
-  if (options->tune && !target->search_space)
-    fatal("-tune is for -target %s; it does not time %s code", host_target()->name, target->name);
   if (!options->compile.cpus && !options->allows_tf32)
     return;
   const char *cpus = options->compile.cpus ? options->compile.cpus : target->default_cpus;
@@ -240,6 +240,19 @@ static void check_target(Arena *arena, const Options *options) {
   FOR_EACH (processor, processors)
     if (options->allows_tf32 && !processor.multiplies_tf32)
       fatal("-precision tf32 needs -target nvptx with -mcpu sm_80 or later; %s has no TF32", processor.name);
+}
+
+static Setting parse_knob(Arena *arena, const Options *options) {
+  const Target *target = options->compile.target;
+  const char *rank = strchr(options->knob, '=');
+  if (!target->search_space->knob_names)
+    fatal("-target %s has no -knob", target->name);
+  if (options->tune)
+    fatal("-knob sets what -tune would choose; give only one of them");
+  if (!rank || strlen(rank) != 2 || rank[1] < '0' || rank[1] > '9')
+    fatal("-knob takes NAME=RANK, with a rank from 0 to 9, not '%s'", options->knob);
+  const char *name = arena_format(arena, "%.*s", (int)(rank - options->knob), options->knob);
+  return (Setting){choose(FLAG_KNOB, name, target->search_space->knob_names), (int8_t)(rank[1] - '0')};
 }
 
 Options parse_options(Arena *arena, int argc, char **argv) {
@@ -264,5 +277,7 @@ Options parse_options(Arena *arena, int argc, char **argv) {
   settle_output(arena, &options, stem);
   check_depfile(&options);
   check_target(arena, &options);
+  if (options.knob)
+    options.compile.knob = parse_knob(arena, &options);
   return options;
 }

@@ -15,6 +15,7 @@ typedef struct {
   Type precision;         // of the functions that set none
   bool allows_tf32;       // in the same functions
   bool report, check_numerics, tune;
+  const char *knob;         // as given, or NULL
   const char *tuning_cache; // an absolute folder, as the model may change folder; NULL if there is none
   int verify_steps;         // 0 without -verify
   double timeout;           // seconds that the model may run, or 0 for no limit

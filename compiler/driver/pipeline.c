@@ -19,6 +19,8 @@
 static Chooser *create_chooser(Arena *arena, const CompileOptions *options, const char *cpu) {
   if (options->fuzz_seed)
     return fuzz_chooser(arena, hash_bytes(options->fuzz_seed, cpu, strlen(cpu)));
+  if (options->knob.rank)
+    return knob_chooser(arena, options->knob);
   if (options->tuning && strcmp(options->tuning->cpu, cpu) == 0)
     return tuned_chooser(arena, options->tuning);
   return cost_model_chooser();

@@ -23,6 +23,7 @@ typedef struct {
   const char *cpus; // as given to -mcpu, or NULL
   Gemm gemm;
   const Tuning *tuning; // or NULL
+  Setting knob;         // of -knob; its rank is 0 without that
   bool optimize;        // fuse, and reuse buffers
   bool shared;          // the object will become a shared library
   Stage stage;          // what to write

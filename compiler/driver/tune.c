@@ -1,9 +1,10 @@
 // Autotuning, by a greedy search over the target's SearchSpace. A candidate is the whole program with one setting
-// changed: a layout preference, or a knob of every product at once. Each product then takes the setting that suited it
-// best. Kernels affect one another through the caches, so that mixture must still beat the best code so far as a whole,
-// or it is dropped.
+// changed: a layout preference, a knob of one function, or a knob of every product at once. Each product then takes the
+// setting that suited it best. Kernels affect one another through the caches, so that mixture must still beat the best
+// code so far as a whole, or it is dropped.
 #include "driver/tune.h"
 
+#include "common/launch_work.h"
 #include "driver/files.h"
 #include "driver/timing.h"
 #include "driver/tools.h"
@@ -98,6 +99,15 @@ static void tune_layouts(Tuner *tuner, int preference_count) {
     }
 }
 
+static void tune_functions(Tuner *tuner, TuningRound round) {
+  for (int s = 0; s < round.count; s++)
+    for (int f = 0; f < count_public_functions(tuner->program); f++) {
+      Tuning *tuning = copy_best(tuner);
+      tuning->products[f].knobs[round.settings[s].knob] = round.settings[s].rank;
+      keep_if_better(tuner, tuning, FUNCTION_MARGIN);
+    }
+}
+
 static void tune_products(Tuner *tuner, TuningRound round, double margin) {
   Tuning *mixture = copy_best(tuner);
   double *gains = NEW_ARRAY(tuner->arena, double, mixture->product_count);
@@ -109,7 +119,7 @@ static void tune_products(Tuner *tuner, TuningRound round, double margin) {
     if (!candidate.artifact)
       continue;
     RatioList ratios = compare_products(tuner->arena, tuner->program, tuner->best.artifact, candidate.artifact);
-    for (int p = 0; p < ratios.count; p++)
+    for (int p = 0; p < ratios.count && p < mixture->product_count; p++)
       if (is_faster(ratios.items[p], PRODUCT_MARGIN) && 1 - ratios.items[p].median > gains[p]) {
         gains[p] = 1 - ratios.items[p].median;
         mixture->products[p] = tuning->products[p];
@@ -119,12 +129,16 @@ static void tune_products(Tuner *tuner, TuningRound round, double margin) {
 }
 
 static const char *summarize(const Tuner *tuner, RatioList functions, ArtifactInfo info) {
+  if (info.device && is_simulated_gpu(info.device))
+    return arena_format(tuner->arena, "%s for %s, by the simulator's count of instructions, which is not a speed",
+                        functions.count ? "changed the code" : "kept the untuned code", info.cpu);
   const char *text = functions.count ? "" : "nothing was faster than the untuned code";
   for (int f = 0; f < functions.count; f++)
     text = arena_format(tuner->arena, "%s%s%s %.2fx", text, f ? ", " : "", tuner->program->functions.items[f]->name,
                         1 / functions.items[f].median);
-  text = arena_format(tuner->arena, "%s%s, for %s on %d thread%s", text, functions.count ? " as fast" : "", info.cpu,
-                      info.threads, info.threads == 1 ? "" : "s");
+  const char *hardware =
+      info.device ? info.device : arena_format(tuner->arena, "%d thread%s", info.threads, info.threads == 1 ? "" : "s");
+  text = arena_format(tuner->arena, "%s%s, for %s on %s", text, functions.count ? " as fast" : "", info.cpu, hardware);
   FOR_EACH (library, tuner->best.needed)
     text = arena_format(tuner->arena, "%s; it calls %s", text, library->name);
   return text;
@@ -143,10 +157,12 @@ static Finding search(const Job *job, const Program *program) {
 
   const SearchSpace *space = job->options.compile.target->search_space;
   tune_layouts(&tuner, space->preference_count);
+  tune_functions(&tuner, space->of_functions);
   for (int round = 0; round < space->round_count; round++)
     tune_products(&tuner, space->rounds[round], FUNCTION_MARGIN);
   const Library *library = job->options.compile.target->gemm_library;
-  if (library && job->options.compile.gemm == GEMM_AUTO && can_link(job->arena, library, job->scratch))
+  if (library && space->use_library.rank && job->options.compile.gemm == GEMM_AUTO &&
+      can_link(job->arena, library, job->scratch))
     tune_products(&tuner, (TuningRound){&space->use_library, 1}, LIBRARY_MARGIN);
 
   // Among so many comparisons, some are won by noise. So the winner is timed once more, against the untuned code.
@@ -162,7 +178,8 @@ static Finding search(const Job *job, const Program *program) {
 
 const Tuning *tune(const Job *job, const Program *program) {
   const char *folder = job->options.tuning_cache;
-  uint64_t key = tuning_key(program, &job->options.compile);
+  bool is_for_gpu = job->options.compile.target->search_space->is_timed_by_events;
+  uint64_t key = tuning_key(program, &job->options.compile, is_for_gpu ? tuned_gpu_name(job->arena) : NULL);
   Finding finding = folder ? load_finding(job->arena, folder, key) : (Finding){0};
   bool is_cached = finding.tuning;
   if (!is_cached) {

@@ -63,11 +63,11 @@ static uint64_t hash_program(uint64_t hash, const Program *program) {
   return hash;
 }
 
-uint64_t tuning_key(const Program *program, const CompileOptions *options) {
+uint64_t tuning_key(const Program *program, const CompileOptions *options, const char *gpu) {
   const int flags[] = {options->gemm, options->optimize};
   uint64_t hash = hash_text(hash_bytes(HASH_START, flags, sizeof(flags)),
                             options->cpus ? options->cpus : options->target->default_cpus);
-  return hash_program(hash_own_build(hash_threads(hash_processor(hash))), program);
+  return hash_program(hash_own_build(gpu ? hash_text(hash, gpu) : hash_threads(hash_processor(hash))), program);
 }
 
 const char *default_cache_folder(Arena *arena) {

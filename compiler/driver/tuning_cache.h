@@ -13,8 +13,9 @@ static inline size_t tuning_bytes(int product_count) {
   return sizeof(Tuning) + (size_t)product_count * sizeof(ProductTuning);
 }
 
-// Stands for this processor, the threads that an instance would have, this build of nncc, the program and its flags.
-uint64_t tuning_key(const Program *program, const CompileOptions *options);
+// Stands for this build of nncc, the program and its flags; and for the GPU of this name or, if that is NULL, for this
+// processor and the threads that an instance would have.
+uint64_t tuning_key(const Program *program, const CompileOptions *options, const char *gpu);
 
 // Under XDG_CACHE_HOME or HOME; NULL if there is neither.
 const char *default_cache_folder(Arena *arena);

@@ -43,7 +43,10 @@ typedef struct {
   int preference_count;
   const TuningRound *rounds; // each starts from the winner of the one before
   int round_count;
-  Setting use_library; // tried last, if the target has a library for products
+  Setting use_library;      // tried last, if the target has a library for products
+  TuningRound of_functions; // tried first, on each function alone. Function f is site f, and the products follow.
+  const char *knob_names;   // for -knob, in order and with commas between; or NULL
+  bool is_timed_by_events;  // on a device, and not by the host's clock
 } SearchSpace;
 
 enum { NO_PRODUCT = -1, WHOLE_PROGRAM = -2 }; // the sites of decisions, besides the numbers of products
@@ -52,5 +55,8 @@ static inline Decision knob_decision(int knob, int product) { return (Decision){
 static inline Decision preference_decision(int preference) { return (Decision){preference, WHOLE_PROGRAM}; }
 
 Chooser *tuned_chooser(Arena *arena, const Tuning *tuning);
+
+// Takes this setting at every site, and otherwise follows the cost model.
+Chooser *knob_chooser(Arena *arena, Setting setting);
 
 #endif

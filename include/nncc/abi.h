@@ -183,6 +183,9 @@ typedef struct {
   const char *kernel;
   int32_t blocks, threads, shared_bytes; // the shared memory is dynamic
   int32_t argument;                      // tells apart the launches of one kernel
+  // For a profile; NULL if it only copies arguments. A line for each kernel, with tabs between its site for -tune, its
+  // copies, the flops and the estimated cycles of each, and its form, axes, mapping and source lines in words.
+  const char *work;
 } nncc_abi_launch;
 
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.
@@ -253,5 +256,11 @@ typedef struct {
   int32_t (*call)(struct nncc_model *model, const struct nncc_program *program, int32_t function, int64_t rows,
                   void *const *arguments);
 } nncc_abi_model_head;
+
+// The runtime has these two for nncc-bench and nncc -tune. Each gives an nncc_status. The first makes the calls of a
+// function on a GPU record events from now on: around each launch, or else around all of them. After such a call, the
+// second gives the time between two events with nothing between them, and then that of each span, which includes it.
+int32_t nncc_abi_time_launches(struct nncc_model *model, int32_t function, int32_t times_each);
+int32_t nncc_abi_read_launch_times(struct nncc_model *model, int32_t function, double *seconds);
 
 #endif

@@ -33,7 +33,7 @@ static Route choose_route(const nncc_model *model, const Plan *plan, int64_t row
     *(is_input ? &input_pieces : &output_pieces) += count_pieces(&plan->arguments[a], bytes);
   }
   bool has_status = route.checks || plan->function->fault_count > 0;
-  route.uploads = !sequence_of(model, plan)->abi->loops || input_pieces + output_pieces > MOST_MAPPED_PIECES;
+  route.uploads = sequence_of(model, plan)->full_graph || input_pieces + output_pieces > MOST_MAPPED_PIECES;
   route.downloads = route.uploads && (has_status || output_pieces > MOST_MAPPED_PIECES);
   return route;
 }

@@ -42,8 +42,10 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
                                   CUstream stream) {
   CUdeviceptr state = gpu->state, scratch = gpu->scratch;
   int32_t known_rows = rows == sequence->full_rows ? (int32_t)rows : 0;
-  bool may_overlap = sequence->abi->may_overlap && gpu->code.driver_version >= OVERLAPPING_DRIVER;
+  bool may_overlap =
+      sequence->abi->may_overlap && !sequence->stopwatch.times_each && gpu->code.driver_version >= OVERLAPPING_DRIVER;
   for (int l = 0; l < sequence->abi->launch_count; l++) {
+    TRY(mark_launch(&sequence->stopwatch, l, sequence->abi->launch_count, stream));
     const nncc_abi_launch *launch = sequence->abi->launches[l];
     int32_t argument = launch->argument;
     void *parameters[] = {&state, &scratch, &run, &argument, &known_rows};
@@ -53,7 +55,7 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
       return status;
     }
   }
-  return NNCC_OK;
+  return mark_launch(&sequence->stopwatch, sequence->abi->launch_count, sequence->abi->launch_count, stream);
 }
 
 static nncc_status capture(const Gpu *gpu, const Sequence *sequence, int64_t rows, CUstream stream,
@@ -72,7 +74,7 @@ static nncc_status capture(const Gpu *gpu, const Sequence *sequence, int64_t row
 }
 
 // Not on the instance's stream: while a blocking stream captures, no thread can use the default stream.
-static nncc_status make_graphs(const Gpu *gpu, Sequence *sequence) {
+nncc_status make_graphs(const Gpu *gpu, Sequence *sequence) {
   CUstream stream = NULL;
   TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
   nncc_status status = capture(gpu, sequence, sequence->full_rows, stream, &sequence->full_graph);
@@ -80,6 +82,14 @@ static nncc_status make_graphs(const Gpu *gpu, Sequence *sequence) {
     status = capture(gpu, sequence, 0, stream, &sequence->short_graph);
   driver.cuStreamDestroy_v2(stream);
   return status;
+}
+
+void destroy_graphs(Sequence *sequence) {
+  if (sequence->full_graph)
+    driver.cuGraphExecDestroy(sequence->full_graph);
+  if (sequence->short_graph)
+    driver.cuGraphExecDestroy(sequence->short_graph);
+  sequence->full_graph = sequence->short_graph = NULL;
 }
 
 nncc_status load_code(nncc_model *model) {
@@ -107,10 +117,8 @@ void unload_code(nncc_model *model) {
   if (!code->module)
     return;
   for (int f = 0; f < model->program->function_count; f++) {
-    if (code->functions[f].full_graph)
-      driver.cuGraphExecDestroy(code->functions[f].full_graph);
-    if (code->functions[f].short_graph)
-      driver.cuGraphExecDestroy(code->functions[f].short_graph);
+    destroy_graphs(&code->functions[f]);
+    destroy_events(&code->functions[f].stopwatch);
   }
   release_module(code->module);
 }

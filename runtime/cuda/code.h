@@ -2,7 +2,7 @@
 #ifndef NNCC_RUNTIME_CUDA_CODE_H
 #define NNCC_RUNTIME_CUDA_CODE_H
 
-#include "driver.h"
+#include "stopwatch.h"
 
 #include <nncc/abi.h>
 #include <stdbool.h>
@@ -13,6 +13,7 @@ typedef struct {
   int64_t full_rows;   // 1 if it takes no row count
   // For a function that does not loop. They work only on the run in the staging block.
   CUgraphExec full_graph, short_graph; // at the full batch, and at any other
+  Stopwatch stopwatch;
 } Sequence;
 
 typedef struct {
@@ -24,6 +25,10 @@ typedef struct {
 // The device's memory must be there already, as graphs keep its addresses. Unload even if this fails.
 nncc_status load_code(nncc_model *model);
 void unload_code(nncc_model *model);
+
+struct Gpu;
+nncc_status make_graphs(const struct Gpu *gpu, Sequence *sequence);
+void destroy_graphs(Sequence *sequence);
 
 // Queues the next step of the run at this address, which has so many rows; or, if the sequence loops, all its steps.
 nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows);

@@ -48,9 +48,28 @@ START_TEST(a_profile_is_a_table_even_for_a_workload) {
 }
 END_TEST
 
-START_TEST(code_for_a_gpu_is_refused) {
-  expect_error(RUN("env", SIMULATOR, NNCC_BENCH, "--profile", compile_workload("linreg", "-target=nvptx")), 1,
-               "--profile times the kernels of x86 code, and this was compiled for a GPU");
+#define ON_GPU(...) RUN("env", SIMULATOR, "NNCC_SIM_REPORT=1", NNCC_BENCH, "--profile", "--runs=1", __VA_ARGS__)
+
+// The simulator's clock counts instructions, and it reports those of each kernel at exit.
+START_TEST(a_gpu_has_its_launches_timed) {
+  compile_source("layers", layers);
+  MUST_RUN(NNCC, "layers.c", "-target=nvptx", "-o", "gpu.so");
+  Outcome outcome = ON_GPU("--json", "--only=train", "--batch-size=2", "gpu.so");
+  const char *json = succeeded(outcome);
+  write_file("counts.txt", outcome.err);
+  expect_contains(outcome.err, "not speeds");
+  expect_json(json, "[r['function'] for r in records] == ['train'] and len(records[0]['launches']) > 2");
+  expect_json(json,
+              "all(any(f\"train_{l['launch']}\" in line and f\"instructions={round(2 * l['instructions'])} \" in line"
+              " for line in open('counts.txt')) for l in records[0]['launches'])");
+  expect_json(json, "any(k['form'] == 'product' and '300' in k['axes'] and k['lines'].startswith('layers.c:')"
+                    " and k['estimated_cycles'] > 0 for l in records[0]['launches'] for k in l['kernels'])");
+  expect_json(json, "'call_us' not in records[0] and all('us' not in l and not l['gflop_per_s']"
+                    " for l in records[0]['launches'])");
+  expect_matches(
+      succeeded(ON_GPU("--only=halve", "gpu.so")),
+      "^\\[layers.halve\\] [^\n]*\n  launch instructions [^\n]*\n +0 +[0-9]+ +100.0% +1  map [^\n]*layers.c:[0-9]+\n$");
+  expect_error(ON_GPU("--only=absent", "gpu.so"), 1, "there is no function absent");
 }
 END_TEST
 
@@ -96,6 +115,6 @@ void add_profile_tests(TCase *tests) {
   tcase_add_test(tests, a_profile_has_the_kernels_of_the_report);
   tcase_add_test(tests, the_figures_of_a_profile_add_up);
   tcase_add_test(tests, a_profile_is_a_table_even_for_a_workload);
-  tcase_add_test(tests, code_for_a_gpu_is_refused);
+  tcase_add_test(tests, a_gpu_has_its_launches_timed);
   tcase_add_test(tests, the_kernels_one_by_one_do_what_the_entry_does);
 }

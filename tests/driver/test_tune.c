@@ -103,10 +103,45 @@ START_TEST(it_tunes_the_best_code_that_runs_here_and_needs_no_openblas) {
 
 START_TEST(code_that_cannot_run_here_is_refused) {
   write_model("m.c", SCALING_MODEL);
-  expect_failure(RUN(NNCC, "m.c", "-tune=cache", "-target=nvptx"), "-tune is for -target x86");
   setenv("NNCC_DISABLE_CPU_FEATURES", "avx512f", true);
   expect_failure(RUN(NNCC, "m.c", "-tune=cache", "-mcpu=x86-64-v4"), "-tune cannot run the code here: ");
   ck_assert_str_eq(listing("."), "m.c ");
+}
+
+// The simulator's clock counts instructions, so there a race has a known winner.
+#define ON_GPU(setting, ...)                                                                                           \
+  RUN("env", "LD_LIBRARY_PATH=" BUILD_DIR "/sim", setting, NNCC, "m.c", "-target=nvptx", __VA_ARGS__)
+
+static long long instructions_of(const char *artifact) {
+  const char *profile = MUST_RUN("env", "LD_LIBRARY_PATH=" BUILD_DIR "/sim", BUILD_DIR "/bin/nncc-bench", "--profile",
+                                 "--runs=1", artifact);
+  expect_contains(profile, "instructions=");
+  return strtoll(strstr(profile, "instructions=") + strlen("instructions="), NULL, 10);
+}
+
+START_TEST(a_gpu_keeps_what_its_events_find_faster) {
+  write_model("m.c", SMALL_PRODUCT);
+  Outcome cold = ON_GPU("NNCC_SIM_DEVICES=1", "-tune=cache", "-verify=1", "-o", "cold.so");
+  ck_assert(!came_from_cache(cold));
+  expect_contains(cold.err, "changed the code for sm_80, by the simulator's count of instructions");
+  ck_assert(came_from_cache(ON_GPU("NNCC_THREADS=3", "-tune=cache", "-o", "warm.so")));
+  MUST_RUN("cmp", "cold.so", "warm.so");
+  MUST_RUN(NNCC, "m.c", "-target=nvptx", "-o", "untuned.so");
+  ck_assert_int_lt(instructions_of("cold.so"), instructions_of("untuned.so"));
+  expect_failure(ON_GPU("NNCC_SIM_DEVICES=0", "-tune=cache"), "on this machine's GPU, and there is no GPU");
+}
+
+START_TEST(a_knob_takes_an_alternative_without_timing) {
+  write_model("m.c", SMALL_PRODUCT);
+  expect_contains(MUST_RUN(NNCC, "m.c", "-target=nvptx", "-report"), "a persistent kernel");
+  expect_lacks(MUST_RUN(NNCC, "m.c", "-target=nvptx", "-report", "-knob", "persistent=1"), "a persistent kernel");
+  const char *usual = MUST_RUN(NNCC, "m.c", "-target=nvptx", "-emit=schedule");
+  ck_assert_str_eq(MUST_RUN(NNCC, "m.c", "-target=nvptx", "-emit=schedule", "-knob", "tile=0"), usual);
+  ck_assert_str_ne(MUST_RUN(NNCC, "m.c", "-target=nvptx", "-emit=schedule", "-knob", "tile=1"), usual);
+  expect_failure(RUN(NNCC, "m.c", "-target=nvptx", "-knob", "colour=1"), "family, splits");
+  expect_failure(RUN(NNCC, "m.c", "-target=nvptx", "-knob", "tile"), "-knob takes NAME=RANK");
+  expect_failure(RUN(NNCC, "m.c", "-target=nvptx", "-knob", "tile=1", "-tune=cache"), "give only one");
+  expect_failure(RUN(NNCC, "m.c", "-knob", "tile=1"), "-target x86 has no -knob");
 }
 
 void add_tune_tests(TCase *tests) {
@@ -118,4 +153,6 @@ void add_tune_tests(TCase *tests) {
   tcase_add_test(tests, a_cache_that_cannot_be_written_is_only_a_warning);
   tcase_add_test(tests, it_tunes_the_best_code_that_runs_here_and_needs_no_openblas);
   tcase_add_test(tests, code_that_cannot_run_here_is_refused);
+  tcase_add_test(tests, a_gpu_keeps_what_its_events_find_faster);
+  tcase_add_test(tests, a_knob_takes_an_alternative_without_timing);
 }

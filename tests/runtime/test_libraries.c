@@ -7,7 +7,7 @@
 #define ARCHIVE BUILD_DIR "/lib/libnncc_runtime.a"
 
 START_TEST(both_define_the_headers_functions_and_nothing_else) {
-  const char *header = read_file(SOURCE_DIR "/include/nncc/runtime.h");
+  const char *header = MUST_RUN("cat", SOURCE_DIR "/include/nncc/runtime.h", SOURCE_DIR "/include/nncc/abi.h");
   const char *names = MUST_RUN("nm", "--dynamic", "--defined-only", "-j", SHARED);
   const char *archived = MUST_RUN("nm", "--extern-only", "--defined-only", "-j", ARCHIVE);
   expect_contains(names, "nncc_open\n");

@@ -64,6 +64,7 @@ typedef struct CUctx_st {
   PtxDevice *memory; // NULL until the first retain. It outlives releases, so that no address is used twice.
   int64_t allocated_bytes;
   CUresult fault;
+  int64_t clock; // that events read: the instructions that warps have executed, which is no measure of speed
 } Context;
 
 extern Context contexts[MAX_DEVICES];

@@ -1,27 +1,64 @@
-// An event is the place in a stream at which it was last recorded. Events inside a capture are not simulated.
+// An event is the place in a stream at which it was last recorded. A capture takes only external events, which
+// become nodes of the graph. For timing, each instruction of a warp counts as a nanosecond, and so does an event.
 #include "sim/streams.h"
 
 typedef struct {
   Object object;
   Ticket recorded;
+  bool has_timing;
+  int64_t time;
 } Event;
 
 CUresult create_event(CUevent *handle, unsigned flags) {
   EXPECT(handle && !(flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)));
-  const Event *event = create_object(EVENT, sizeof(Event), NULL);
+  Event *event = create_object(EVENT, sizeof(Event), NULL);
+  event->has_timing = !(flags & CU_EVENT_DISABLE_TIMING);
   *handle = event->object.handle;
   return CUDA_SUCCESS;
 }
 
 CUresult destroy_event(CUevent handle) { return destroy_by_handle(EVENT, handle); }
 
-CUresult record_event(CUevent handle, CUstream stream) {
-  Event *event = find_object(EVENT, handle);
-  if (!event)
+static CUresult reach_event(const Operation *operation, Context *context) {
+  Event *event = find_object_anywhere(EVENT, operation->event);
+  if (event)
+    event->time = ++context->clock;
+  return CUDA_SUCCESS;
+}
+
+void note_queued(const Operation *operation, Ticket ticket) {
+  Event *event = operation->run == reach_event ? find_object_anywhere(EVENT, operation->event) : NULL;
+  if (event)
+    event->recorded = ticket;
+}
+
+CUresult record_event_with_flags(CUevent handle, CUstream stream, unsigned flags) {
+  EXPECT(flags <= CU_EVENT_RECORD_EXTERNAL);
+  if (!find_object(EVENT, handle))
     return CUDA_ERROR_INVALID_HANDLE;
   Stream *queue = NULL;
-  TRY(find_running_stream(&queue, stream));
-  event->recorded = mark_stream(queue, 0);
+  TRY(flags ? find_stream(&queue, stream) : find_running_stream(&queue, stream));
+  if (flags && queue->capture.status == CU_STREAM_CAPTURE_STATUS_NONE)
+    return violation(CUDA_ERROR_ILLEGAL_STATE, "an external event is recorded outside a capture");
+  Operation operation = {.run = reach_event, .event = handle};
+  TRY(submit(queue, &operation));
+  if (!flags)
+    note_queued(&operation, queue->last);
+  return CUDA_SUCCESS;
+}
+
+CUresult record_event(CUevent handle, CUstream stream) { return record_event_with_flags(handle, stream, 0); }
+
+CUresult get_elapsed_time(float *milliseconds, CUevent start, CUevent end) {
+  EXPECT(milliseconds);
+  const Event *first = find_object(EVENT, start), *last = find_object(EVENT, end);
+  if (!first || !last)
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (!first->recorded || !last->recorded || !first->has_timing || !last->has_timing)
+    return violation(CUDA_ERROR_INVALID_HANDLE, "an event was never recorded, or was created without timing");
+  if (is_pending(first->recorded) || is_pending(last->recorded))
+    return CUDA_ERROR_NOT_READY;
+  *milliseconds = (float)((double)(last->time - first->time) * 1e-6);
   return CUDA_SUCCESS;
 }
 

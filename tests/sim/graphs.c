@@ -65,8 +65,10 @@ CUresult launch_graph(CUgraphExec handle, CUstream stream) {
   TRY(injected_launch_failure());
   counts.graph_launches++;
   mark_stream(queue, graph->last_launch);
-  for (int i = 0; i < graph->operations.count; i++)
+  for (int i = 0; i < graph->operations.count; i++) {
     TRY(submit(queue, &graph->operations.items[i]));
+    note_queued(&graph->operations.items[i], queue->last);
+  }
   graph->last_launch = queue->last;
   return CUDA_SUCCESS;
 }

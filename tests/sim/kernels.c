@@ -80,7 +80,6 @@ static CUresult check_launch(const Function *function, const PtxLaunch *launch) 
 }
 
 static CUresult run_kernel(const Operation *operation, Context *context) {
-  (void)context;
   const Function *function = find_object_anywhere(FUNCTION, operation->kernel.function);
   if (!function || strikes(&settings.fail_kernel))
     return CUDA_ERROR_LAUNCH_FAILED;
@@ -95,6 +94,7 @@ static CUresult run_kernel(const Operation *operation, Context *context) {
   PtxStatus status = ptx_launch(function->kernel, &launch, &run, &error);
   fesetenv(&callers_mode);
   counts.overlapped_kernels += launch.overlaps;
+  context->clock += (int64_t)run.warp_instructions;
   count_kernel(ptx_kernel_info(function->kernel)->name, &run);
   return status == PTX_OK ? CUDA_SUCCESS : executor_violation(&error);
 }

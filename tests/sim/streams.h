@@ -35,6 +35,9 @@ CUresult find_stream(Stream **stream, CUstream handle);
 // As find_stream, for what cannot be captured.
 CUresult find_running_stream(Stream **stream, CUstream handle);
 
+// For a graph's launch: an operation that records an event has just been queued, as this ticket.
+void note_queued(const Operation *operation, Ticket ticket);
+
 CUresult submit(Stream *stream, const Operation *operation);
 // Marks the present end of a stream that is not capturing. What comes later also follows `awaited`.
 Ticket mark_stream(Stream *stream, Ticket awaited);

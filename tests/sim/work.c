@@ -44,6 +44,8 @@ static Work *find_pending(Work *from, Ticket ticket) {
   return from && from->ticket == ticket ? from : NULL;
 }
 
+bool is_pending(Ticket ticket) { return find_pending(latest, ticket) != NULL; }
+
 static void need(Work *from, Ticket ticket) {
   Work *work = find_pending(from, ticket);
   if (work)

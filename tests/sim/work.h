@@ -29,6 +29,7 @@ struct Operation {
       CUfunction function;
       PtxLaunch launch;
     } kernel;
+    CUevent event;
   };
   // A kernel's arguments, or a pageable source, as they were at the call.
   void *data;
@@ -50,6 +51,8 @@ typedef struct {
 
 // Queues a clone of the operation in the current context.
 Ticket queue_work(const Operation *operation, Order order);
+
+bool is_pending(Ticket ticket);
 
 // Each runs the work, and all that it follows. A failure becomes the fault of its context, and cancels the rest there.
 void finish(Ticket ticket);

@@ -103,10 +103,11 @@ static double tiling_cycles(const Gpu *gpu, const Kernel *kernel, const Attentio
   return cycles;
 }
 
-Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *kernel) {
+Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *kernel, int site) {
   const Gpu *gpu = gpu_of(processor);
   LIST(AttentionTiling) tilings = {0};
   LIST(double) costs = {0};
+  LIST(Traits) traits = {0};
   for (int rows = MAX_ROWS; rows >= WARP_ROWS; rows /= 2)
     for (int columns = MAX_COLUMNS; columns >= FRAGMENT_TERMS / 2; columns /= 2)
       for (int way = 0; way < 4; way++) {
@@ -114,9 +115,13 @@ Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *ke
         assign_roles(kernel, &t, way / 2);
         lay_out_tiles(kernel, &t);
         PUSH(arena, tilings, t);
+        PUSH(arena, traits,
+             (Traits){{[GPU_KNOB_BLOCKS] = size_trait(rows),
+                       [GPU_KNOB_TILE] = size_trait(columns),
+                       [GPU_KNOB_DEPTH] = (int8_t)way}});
         PUSH(arena, costs, fits(gpu, kernel, &t) ? tiling_cycles(gpu, kernel, &t) : INFINITY);
       }
-  int chosen = choose_among(processor->chooser, UNTUNED, costs.count, costs.items);
+  int chosen = choose_by_traits(processor->chooser, site, costs.count, costs.items, traits.items);
   const AttentionTiling *t = &tilings.items[chosen];
   Mapping mapping = {.threads = BLOCK_THREADS,
                      .group = {1, 1},

@@ -34,6 +34,6 @@ struct AttentionTiling {
 
 static inline int weights_pitch(const AttentionTiling *tiling) { return tiling->columns + VECTOR_LANES; }
 
-Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *kernel);
+Mapping map_attention(Arena *arena, const Processor *processor, const Kernel *kernel, int site);
 
 #endif

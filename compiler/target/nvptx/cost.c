@@ -7,8 +7,6 @@
 enum {
   WARPS_AT_ONCE = 16, // for which a multiprocessor has registers
   BLOCK_CYCLES = 200, // for which even an idle block keeps one of another kernel waiting
-  SHARED_LATENCY = 30,
-  SHUFFLE_LATENCY = 30,
   BANK_BYTES = 4,
   DIGIT_INSTRUCTIONS = 5,    // to take one index from a thread's number
   LOOP_INSTRUCTIONS = 4,     // for each turn
@@ -246,6 +244,18 @@ static double with_final_reduction(const KernelCounts *counts, const Mapping *ma
          (cycles + counts->gpu->launch_cycles + 2 * bytes / (CACHE_SPEEDUP * counts->gpu->memory_rate));
 }
 
+static Traits traits_of(const Mapping *mapping) {
+  const Strip *strips = mapping->strips;
+  int64_t results = mapping->depth ? mapping->panels[PANEL_ROWS].count * mapping->panels[PANEL_COLUMNS].count
+                                   : strips[STRIP_ROWS].count * strips[STRIP_COLUMNS].count;
+  int family = mapping->has_tensor_cores ? FAMILY_TENSOR_CORES : mapping->depth ? FAMILY_TILED : FAMILY_DIRECT;
+  return (Traits){{[GPU_KNOB_FAMILY] = (int8_t)family,
+                   [GPU_KNOB_SPLITS] = size_trait(mapping->splits),
+                   [GPU_KNOB_BLOCKS] = size_trait(mapping->blocks),
+                   [GPU_KNOB_TILE] = size_trait(results),
+                   [GPU_KNOB_DEPTH] = size_trait(mapping->depth ? mapping->depth : mapping->group.parts)}};
+}
+
 void add_candidate(Candidates *candidates, const KernelCounts *counts, const Mapping *mapping, double cycles) {
   if (mapping->blocks > 1 && has_store_at(counts->kernel, LEVEL_TOTAL))
     cycles += FINAL_TOTAL_LAUNCHES * counts->gpu->launch_cycles;
@@ -258,8 +268,5 @@ void add_candidate(Candidates *candidates, const KernelCounts *counts, const Map
     candidates->mapping.cycles = cycles;
   }
   PUSH(candidates->arena, candidates->costs, cycles);
-  PUSH(candidates->arena, candidates->families,
-       mapping->has_tensor_cores ? FAMILY_TENSOR_CORES
-       : mapping->depth          ? FAMILY_TILED
-                                 : FAMILY_DIRECT);
+  PUSH(candidates->arena, candidates->traits, traits_of(mapping));
 }

@@ -4,12 +4,15 @@
 #define NNCC_TARGET_NVPTX_COST_H
 
 #include "target/nvptx/gpus.h"
+#include "target/nvptx/knobs.h"
 #include "target/nvptx/mapping.h"
 
 enum {
   SCHEDULERS = 4,       // in a multiprocessor
   LONE_WARP_CYCLES = 3, // between instructions
   BARRIER_CYCLES = 40,
+  SHARED_LATENCY = 30,
+  SHUFFLE_LATENCY = 30,
   CACHE_SPEEDUP = 3, // of the L2 cache over memory
 };
 
@@ -58,7 +61,7 @@ enum { FAMILY_DIRECT, FAMILY_TILED, FAMILY_TENSOR_CORES };
 typedef struct {
   Arena *arena;
   LIST(double) costs;
-  LIST(int) families;
+  LIST(Traits) traits;
   int wanted; // the number of the mapping to keep, or NONE for the fastest
   int kept;
   Mapping mapping;

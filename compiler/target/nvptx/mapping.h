@@ -87,6 +87,7 @@ typedef struct {
   const AttentionTiling *attention;
   bool needs_all_registers; // so a multiprocessor holds one block at a time
   double cycles;
+  int site; // for -tune, or NO_PRODUCT. A final reduction has that of the kernel whose parts it adds.
 } Mapping;
 
 static inline const Mapping *mapping_of(const Kernel *kernel) { return kernel->decisions; }
@@ -108,7 +109,7 @@ extern const Scheduler gpu_scheduler;
 
 typedef enum { MANY_BLOCKS, ONE_BLOCK, PERSISTENT_BLOCK } Placement;
 
-Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement);
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement, int site);
 
 // mapping.c
 

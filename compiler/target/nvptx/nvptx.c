@@ -1,5 +1,6 @@
 #include "target/nvptx/nvptx.h"
 
+#include "target/nvptx/knobs.h"
 #include "target/nvptx/launch.h"
 
 // A variant's `code`.
@@ -22,6 +23,11 @@ static ProcessorList parse_cpus(const Target *target, Arena *arena, const char *
   return processors;
 }
 
+static void describe_persistent_work(Arena *arena, const Routine *routine, nncc_abi_launch *launch) {
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    launch->work = add_launched_kernel(arena, launch->work, kernel, 1);
+}
+
 static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
   Arena *arena = artifact->arena;
   const Gpu *gpu = gpu_of(schedule->processor);
@@ -42,6 +48,8 @@ static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
   for (int i = 0; i < schedule->routines.count; i++) {
     const Routine *routine = schedule->routines.items[i];
     code->sequences[i] = plans[i] ? emit_launches(&module, plans[i]) : emit_persistent(&module, routine, &addresses[i]);
+    if (is_persistent(routine))
+      describe_persistent_work(arena, routine, &code->sequences[i].launches.items[0]);
     module.kernels_written += is_persistent(routine) ? routine->steps.count : 0;
     variant.scratch_bytes = max_of(variant.scratch_bytes, addresses[i].scratch_bytes);
   }
@@ -71,7 +79,7 @@ static void report(FILE *out, const Variant *variant) {
 static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
   return RECORD(ir, launch, FIELD(kernel, abi_text(ir, launch->kernel)), INTEGER(blocks, launch->blocks),
                 INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
-                INTEGER(argument, launch->argument));
+                INTEGER(argument, launch->argument), FIELD(work, launch->work ? abi_text(ir, launch->work) : NULL));
 }
 
 static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
@@ -105,6 +113,7 @@ static void describe(Ir *ir, const Variant *variant, FieldList *fields) {
 
 const Target nvptx_target = {.name = "nvptx",
                              .default_cpus = "sm_80",
+                             .search_space = &gpu_search_space,
                              .parse_cpus = parse_cpus,
                              .emit = emit,
                              .listing = listing,

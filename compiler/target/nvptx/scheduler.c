@@ -6,6 +6,7 @@
 #include "target/nvptx/cost.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
   OPERATIONS_PER_CYCLE = 64, // of one block: half of a multiprocessor's peak
@@ -14,6 +15,7 @@ enum {
   PERSISTENT_STATE_BYTES = 48 * 1024,
   MAX_PERSISTENT_KERNELS = 256, // their code should stay in the cache
   MAX_TABLE_BYTES = 1 << 27,
+  MOST_TUNED_SLOWDOWN = 16, // if one block seems so much slower than launches, -tune does not try it
 };
 
 // Indices are 32 bits wide, and those of a last tile run a little past their axes.
@@ -93,7 +95,8 @@ static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
 }
 
 // One block has a small share of a card's arithmetic, but goes from one horizontal group to the next in a few cycles.
-static bool is_faster_in_one_block(const Gpu *gpu, const Routine *routine, int groups) {
+// This is its time over that of the launches.
+static double one_block_slowdown(const Gpu *gpu, const Routine *routine, int groups) {
   double cycles = 0, traffic = 0;
   FOR_EACH_KERNEL (kernel, routine->steps) {
     cycles += PERSISTENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
@@ -101,7 +104,7 @@ static bool is_faster_in_one_block(const Gpu *gpu, const Routine *routine, int g
   }
   if (traffic > PERSISTENT_STATE_BYTES)
     cycles += (traffic - PERSISTENT_STATE_BYTES) / STATE_BYTES_PER_CYCLE;
-  return routine->steps.count <= MAX_PERSISTENT_KERNELS && cycles <= (groups + 1.0) * gpu->launch_cycles;
+  return routine->steps.count <= MAX_PERSISTENT_KERNELS ? cycles / ((groups + 1.0) * gpu->launch_cycles) : INFINITY;
 }
 
 // Attention needs shared memory for its tiles, and several blocks for its roles.
@@ -122,10 +125,11 @@ static void choose_persistent_routines(Schedule *schedule) {
   bool *is_used_by_persistent = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
   schedule->decisions = is_used_by_persistent;
   FOR_EACH (routine, schedule->routines) {
-    int groups = fuse_horizontally(schedule, routine);
-    RoutineMapping mapping = {can_be_persistent(schedule, routine) &&
-                              choose_whether(schedule->processor->chooser, UNTUNED,
-                                             is_faster_in_one_block(gpu_of(schedule->processor), routine, groups))};
+    double slowdown = one_block_slowdown(gpu_of(schedule->processor), routine, fuse_horizontally(schedule, routine));
+    int site = slowdown <= MOST_TUNED_SLOWDOWN ? function_site(schedule, routine) : NO_PRODUCT;
+    RoutineMapping mapping = {
+        can_be_persistent(schedule, routine) &&
+        choose_whether(schedule->processor->chooser, knob_decision(GPU_KNOB_PERSISTENT, site), slowdown <= 1)};
     routine->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
     for (int k = 0; mapping.persistent && k < routine->steps.count; k++) {
       mark_buffers(is_used_by_persistent, step_reads(routine->steps.items[k]));
@@ -181,26 +185,32 @@ static Split plan_split(const Kernel *kernel, const Mapping *mapping) {
 }
 
 // Adds the kernel to the routine, and after it any final reduction that it needs.
-static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement) {
-  Mapping mapping = kernel->form == FORM_ATTENTION ? map_attention(schedule->arena, schedule->processor, kernel)
-                                                   : map_kernel(schedule->processor, kernel, placement);
+static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement, int site,
+                       bool is_final) {
+  int tuned = is_final ? NO_PRODUCT : site;
+  Mapping mapping = kernel->form == FORM_ATTENTION ? map_attention(schedule->arena, schedule->processor, kernel, tuned)
+                                                   : map_kernel(schedule->processor, kernel, placement, tuned);
+  mapping.site = site;
   kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
   kernel->plan.cost = mapping.cycles;
   PUSH(schedule->arena, routine->steps, kernel_step(kernel));
   if (mapping.splits > 1)
-    add_mapped(schedule, routine, split_sums(schedule, routine, kernel, plan_split(kernel, &mapping)), MANY_BLOCKS);
+    add_mapped(schedule, routine, split_sums(schedule, routine, kernel, plan_split(kernel, &mapping)), MANY_BLOCKS,
+               site, true);
   else if (mapping.blocks > 1 && has_store_at(kernel, LEVEL_TOTAL))
-    add_mapped(schedule, routine, split_totals(schedule, routine, kernel, mapping.blocks), ONE_BLOCK);
+    add_mapped(schedule, routine, split_totals(schedule, routine, kernel, mapping.blocks), ONE_BLOCK, site, true);
 }
 
 static void map_kernels(Schedule *schedule) {
   check_tables(schedule);
+  Map sites = {0};
   FOR_EACH (routine, schedule->routines) {
     StepList unmapped = routine->steps;
     routine->steps = (StepList){0};
     FOR_EACH_KERNEL (kernel, unmapped) {
       check_size(kernel);
-      add_mapped(schedule, routine, kernel, is_persistent(routine) ? PERSISTENT_BLOCK : MANY_BLOCKS);
+      add_mapped(schedule, routine, kernel, is_persistent(routine) ? PERSISTENT_BLOCK : MANY_BLOCKS,
+                 find_site(schedule, routine, kernel, &sites), false);
     }
     fuse_horizontally(schedule, routine);
   }

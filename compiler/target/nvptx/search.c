@@ -221,16 +221,6 @@ static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *ke
   return search.candidates;
 }
 
-// First a family and then one of its members, as tiled mappings are few beside the others.
-static int choose_mapping(Chooser *chooser, const Candidates *candidates) {
-  int count = candidates->costs.count, *families = candidates->families.items;
-  double *costs = candidates->costs.items;
-  int family = families[choose_among_groups(chooser, UNTUNED, count, costs, families)];
-  for (int i = 0; i < count; i++)
-    costs[i] = families[i] == family ? costs[i] : INFINITY;
-  return choose_among(chooser, UNTUNED, count, costs);
-}
-
 // The blocks that run at one time should cover about a square of the result, so that they share the most operands.
 static int choose_band(Chooser *chooser, const Mapping *mapping) {
   static const int bands[] = {8, 16, 4, 2, 1};
@@ -240,10 +230,11 @@ static int choose_band(Chooser *chooser, const Mapping *mapping) {
   return (int)min_of(bands[choose_in_order(chooser, UNTUNED, COUNT_OF(bands))], rows);
 }
 
-Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement) {
+Mapping map_kernel(const Processor *processor, const Kernel *kernel, Placement placement, int site) {
   Arena *arena = arena_create();
   Candidates candidates = search_mappings(arena, gpu_of(processor), kernel, placement, NONE);
-  int chosen = choose_mapping(processor->chooser, &candidates);
+  int chosen = choose_by_traits(processor->chooser, site, candidates.costs.count, candidates.costs.items,
+                                candidates.traits.items);
   if (chosen != candidates.kept)
     candidates = search_mappings(arena, gpu_of(processor), kernel, placement, chosen);
   arena_destroy(arena);

@@ -7,6 +7,7 @@
 // they start without it. They then run even if the step is refused, and look at the header only to store to the state.
 #include "target/nvptx/copy_in_out.h"
 #include "target/nvptx/handoff.h"
+#include "target/nvptx/knobs.h"
 #include "target/nvptx/launch_plan.h"
 
 #include <inttypes.h>
@@ -197,8 +198,10 @@ static nncc_abi_launch write_launch(Module *module, const LaunchPlan *plan, cons
     write_start_and_work(&writer, starting, blocks);
   LLVMBuildRetVoid(ir->builder);
   module->kernels_written += work->bundles.count + work->tail.count;
-  return (nncc_abi_launch){
-      .kernel = name, .blocks = (int32_t)blocks, .threads = BLOCK_THREADS, .shared_bytes = (int32_t)writer.shared_bytes};
+  return (nncc_abi_launch){.kernel = name,
+                           .blocks = (int32_t)blocks,
+                           .threads = BLOCK_THREADS,
+                           .shared_bytes = (int32_t)writer.shared_bytes};
 }
 
 Sequence emit_launches(Module *module, const LaunchPlan *plan) {
@@ -209,6 +212,11 @@ Sequence emit_launches(Module *module, const LaunchPlan *plan) {
     if (!code->launch.kernel)
       code->launch = write_launch(module, plan, &work, kernel_name(arena, plan->routine, sequence.launches.count));
     code->launch.argument = work.first_word;
+    code->launch.work = NULL;
+    FOR_EACH (bundle, work.bundles)
+      code->launch.work = add_launched_kernel(arena, code->launch.work, bundle.kernel, bundle.count);
+    FOR_EACH (bundle, work.tail)
+      code->launch.work = add_launched_kernel(arena, code->launch.work, bundle.kernel, bundle.count);
     PUSH(arena, sequence.launches, code->launch);
   }
   return sequence;
