@@ -65,7 +65,7 @@ static Node *compose_output(Graph *graph, const Attention *attention, Node *cons
 static Node *reverse_composed(const Reversal *r, int operand) {
   const Node *node = r->node;
   Node *in[GRADIENT_OPERANDS] = {0}, *gradient = NULL;
-  for (int i = 0; i < node->operand_count; i++)
+  for (int i = 0; i < ATTENTION_OPERANDS || i < node->operand_count; i++)
     in[i] = build_unary(r->graph, OP_COPY, node->operands[i]);
   Node *composed = compose_output(r->graph, &node->as.attention, in);
   if (node->op == OP_ATTENTION_GRADIENT)
@@ -85,8 +85,8 @@ static Node *build_first_gradient(const Reversal *r, int part) {
   in[UPSTREAM] = build_cast(graph, r->upstream, attention.precision);
   in[PEAK] = build_attention(graph, OP_ATTENTION, in, attention, PART_PEAK);
   in[INVERSE_SUM] = build_attention(graph, OP_ATTENTION, in, attention, PART_INVERSE_SUM);
-  in[DELTA] =
-      build_reduce(graph, OP_REDUCE_SUM, build_binary(graph, OP_MUL, output, in[UPSTREAM]), bit(output->shape.rank - 1));
+  in[DELTA] = build_reduce(graph, OP_REDUCE_SUM, build_binary(graph, OP_MUL, output, in[UPSTREAM]),
+                           bit(output->shape.rank - 1));
   return build_attention(graph, OP_ATTENTION_GRADIENT, in, attention, part);
 }
 

@@ -6,7 +6,9 @@
 #include "graph/attention.h"
 #include "schedule/kernel.h"
 
-_Static_assert((int)GRADIENT_OPERANDS <= MAX_OPERANDS, "a value holds all of attention's operands");
+#include <assert.h>
+
+_Static_assert((int)GRADIENT_OPERANDS <= MAX_VALUE_OPERANDS, "a value holds all of attention's operands");
 
 typedef struct {
   Bits stack;
@@ -15,6 +17,7 @@ typedef struct {
 
 static inline AttentionAxes attention_axes(const Kernel *kernel) {
   int first = kernel->axis_count - 4;
+  assert(first >= 0 && first < MAX_RANK);
   return (AttentionAxes){loop_axes(kernel) & bits_below(first), first, first + 1, first + 2, first + 3};
 }
 

@@ -5,7 +5,7 @@
 //
 // Each node starts as a group of its own. Merges are tried greedily, the most valuable kinds first (join_nodes has the
 // order), and groups.c says which are legal.
-#include "schedule/groups.h"
+#include "schedule/fuse_attention.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"
 

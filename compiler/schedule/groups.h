@@ -65,9 +65,6 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
 // Merges two groups if one kernel can do the work of both.
 bool merge_groups(Grouping *grouping, Group *a, Group *b);
 
-// If the node only permutes or converts a result of attention, that kernel stores it too.
-bool merge_into_attention(Grouping *grouping, Node *copy);
-
 // Marks the values that cost less to compute again than to store.
 void rematerialize(Grouping *grouping);
 

@@ -335,10 +335,12 @@ static void lower_attention(Lowering *l, const Node *first) {
   Kernel *kernel = l->kernel;
   for (int d = 0; d < in[QUERY]->shape.rank - 1; d++)
     add_axis(kernel, in[QUERY]->shape.dims[d]);
-  int keys = add_axis(kernel, length_of(in[KEY]));
+  add_axis(kernel, length_of(in[KEY]));
   add_axis(kernel, width_of(in[QUERY]));
   add_axis(kernel, width_of(in[VALUE]));
-  kernel->inner = bits_below(kernel->axis_count) & ~bits_below(first->op == OP_ATTENTION ? keys : keys - 1);
+  AttentionAxes axes = attention_axes(kernel);
+  kernel->inner =
+      bit(axes.keys) | bit(axes.width) | bit(axes.value_width) | (first->op == OP_ATTENTION ? 0 : bit(axes.queries));
 
   Value value = {.kind = VALUE_ATTENTION, .operand_count = first->operand_count, .level = LEVEL_ELEMENT};
   for (int i = 0; i < first->operand_count; i++)

@@ -84,7 +84,7 @@ typedef enum {
   VALUE_ATTENTION, // one part of attention or of its gradient
 } ValueKind;
 
-enum { MAX_OPERANDS = 9 }; // of attention's gradient
+enum { MAX_VALUE_OPERANDS = 9 }; // of attention's gradient
 
 typedef struct Value Value;
 struct Value {
@@ -92,7 +92,7 @@ struct Value {
   const Node *node; // what it computes or loads
   int id;           // its place in the kernel's list
   int operand_count;
-  Value *operands[MAX_OPERANDS];
+  Value *operands[MAX_VALUE_OPERANDS];
   Access *access;
   Level level, from; // a value made where it is needed, such as a load, counts as LEVEL_ELEMENT
 };
