@@ -1,5 +1,5 @@
 # nncc_add_model(TARGET MODEL.c [MORE.c...] [STATIC|SHARED] [NAME prefix] [TARGET x86|nvptx] [MCPU cpu...]
-#                [PRECISION f32|f16|bf16] [DEFINES name[=value]...] [INCLUDE_DIRECTORIES folder...] [FLAGS flag...])
+#                [PRECISION f32|tf32|f16|bf16] [DEFINES name[=value]...] [INCLUDE_DIRECTORIES folder...] [FLAGS flag...])
 #
 # Compiles a model to a library. Whatever links to it gets the runtime too, and can include "TARGET.h".
 cmake_policy(PUSH)
