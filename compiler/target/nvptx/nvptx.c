@@ -54,7 +54,7 @@ static Variant emit(Ir *artifact, const Schedule *schedule, CodeFormat format) {
     variant.scratch_bytes = max_of(variant.scratch_bytes, addresses[i].scratch_bytes);
   }
   variant.distinct_kernels = module.kernels_written;
-  code->text = write_gpu_module(module.ir, gpu, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM);
+  code->text = write_gpu_module(module.ir, gpu, format);
   ir_destroy(module.ir);
   return variant;
 }
