@@ -13,7 +13,7 @@ static LLVMValueRef for_each_dim(Ir *ir, const int64_t numbers[MAX_RANK]) {
   return LLVMConstArray2(ir->i64, values, MAX_RANK);
 }
 
-static int abi_type(Type type) {
+int abi_type(Type type) {
   switch (type) {
   case TYPE_F32: return NNCC_ABI_F32;
   case TYPE_I32: return NNCC_ABI_I32;

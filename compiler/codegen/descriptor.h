@@ -9,4 +9,6 @@
 void emit_descriptor(Ir *ir, const Target *target, const Program *program, const char *prefix, bool shared,
                      int variant_count, const Variant *variants);
 
+int abi_type(Type type); // NNCC_ABI_F32 and so on
+
 #endif

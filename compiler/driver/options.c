@@ -35,7 +35,7 @@ typedef enum {
   FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
-  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large x86 products: auto (default), native or openblas") \
+  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (x86) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
@@ -129,7 +129,10 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_TARGET: options->compile.target = parse_target(arena, value); break;
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: parse_precision(options, value); break;
-  case FLAG_GEMM: options->compile.gemm = (Gemm)choose(flag, value, "auto, native, openblas"); break;
+  case FLAG_GEMM:
+    options->compile.gemm = (Gemm)min_of(choose(flag, value, "auto, native, openblas, cublas"), GEMM_LIBRARY);
+    options->gemm_name = value;
+    break;
   case FLAG_TUNE:
     options->tune = true;
     options->tuning_cache = *value ? absolute_path(arena, value) : default_cache_folder(arena);
@@ -229,10 +232,16 @@ static void check_depfile(const Options *options) {
     fatal("-depfile needs an output, and there is none with -emit, or with -verify but no -o");
 }
 
+static bool offers_library(const Target *target, const char *name) {
+  return target->gemm_library && strcmp(target->gemm_library->flag_value, name) == 0;
+}
+
 static void check_target(Arena *arena, const Options *options) {
   const Target *target = options->compile.target;
-  if (options->compile.gemm == GEMM_LIBRARY && !target->gemm_library)
-    fatal("-gemm openblas is for -target %s; %s computes its own products", host_target()->name, target->name);
+  if (options->compile.gemm == GEMM_LIBRARY && !offers_library(target, options->gemm_name))
+    for (int i = 0; targets[i]; i++)
+      if (offers_library(targets[i], options->gemm_name))
+        fatal("-gemm %s is for -target %s, not %s", options->gemm_name, targets[i]->name, target->name);
   if (!options->compile.cpus && !options->allows_tf32)
     return;
   const char *cpus = options->compile.cpus ? options->compile.cpus : target->default_cpus;

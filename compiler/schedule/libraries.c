@@ -11,6 +11,6 @@ static bool has_library(const Libraries *libraries, const Library *wanted) {
 void add_called_libraries(const Schedule *schedule, Libraries *libraries) {
   FOR_EACH (routine, schedule->routines)
     FOR_EACH (step, routine->steps)
-      if (step.kind == STEP_CALL && !has_library(libraries, step.library))
+      if (step.kind == STEP_CALL && step.library->link_name && !has_library(libraries, step.library))
         PUSH(schedule->arena, *libraries, step.library);
 }

@@ -152,9 +152,11 @@ typedef struct {
 
 typedef struct Emitter Emitter;
 
-// Outside code that steps may call, and that the artifact is then linked with.
+// Outside code that steps may call. The artifact is linked with it, or else the runtime opens it and makes the calls.
 typedef struct {
-  const char *name;      // for people
+  const char *name;       // for people
+  const char *flag_value; // that asks for it
+  // These are NULL if the runtime opens it.
   const char *link_name; // after -l
   const char *package;   // Debian's
   void (*emit_call)(Emitter *emitter);
@@ -220,7 +222,7 @@ static inline bool is_function(const Schedule *schedule, const Routine *routine)
   return routine->graph != schedule->program->initializer && routine->graph != schedule->program->refresher;
 }
 
-// Adds those that the schedule's steps call, unless the list has them.
+// Adds those that the schedule's steps call and that are linked, unless the list has them.
 void add_called_libraries(const Schedule *schedule, Libraries *libraries);
 
 typedef LIST(Plan) PlanList;

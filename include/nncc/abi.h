@@ -177,6 +177,25 @@ typedef struct {
   int64_t watch_count;
 } nncc_abi_instance;
 
+// A batch of column-major matrices on a GPU.
+typedef struct {
+  int32_t type, in_state; // or else in scratch
+  int32_t is_transposed;
+  int64_t offset;              // in bytes
+  int64_t pitch, batch_stride; // in elements
+} nncc_abi_matrix;
+
+typedef struct {
+  int64_t size, per_row; // as in nncc_abi_tensor
+} nncc_abi_extent;
+
+// A call of cuBLASLt: c[m, n] = a[m, k] b[k, n] for each of a batch, with f32 sums. `c` is in scratch.
+typedef struct {
+  const nncc_abi_matrix *a, *b, *c;
+  const nncc_abi_extent *m, *n, *k, *batch;
+  int32_t allows_tf32;
+} nncc_abi_gemm;
+
 // Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run, and
 // perhaps then two int32_t: `argument`, and the step's rows if they are the full batch, or else 0.
 typedef struct {
@@ -186,6 +205,7 @@ typedef struct {
   // For a profile; NULL if it only copies arguments. A line for each kernel, with tabs between its site for -tune, its
   // copies, the flops and the estimated cycles of each, and its form, axes, mapping and source lines in words.
   const char *work;
+  const nncc_abi_gemm *gemm; // if not NULL, this call is made instead, and `kernel` is only a name
 } nncc_abi_launch;
 
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.

@@ -1,7 +1,7 @@
 // Counts, names and measures GPUs.
 #include "card.h"
 
-#include "driver.h"
+#include "cublas.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -53,7 +53,8 @@ static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
     return false;
   for (int l = 0; l < sequence->launch_count; l++) {
     const nncc_abi_launch *launch = sequence->launches[l];
-    if (!launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
+    if (launch->gemm ? !is_sound_gemm(launch->gemm)
+                     : !launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
       return false;
   }
   return true;

@@ -17,6 +17,11 @@ static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi,
     return out_of_memory(model->program, model->variant);
   for (int l = 0; l < abi->launch_count; l++) {
     const nncc_abi_launch *launch = abi->launches[l];
+    if (launch->gemm) {
+      sequence->has_gemm = true;
+      TRY(open_cublas(model));
+      continue;
+    }
     CUresult result = driver.cuModuleGetFunction(&sequence->kernels[l], gpu_of(model)->code.module, launch->kernel);
     if (result == CUDA_ERROR_NOT_FOUND)
       return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its PTX has no kernel %s", model->info.name, launch->kernel);
@@ -38,8 +43,9 @@ static nncc_status launch_kernel(CUfunction kernel, const nncc_abi_launch *launc
   return CUDA(cuLaunchKernelEx, (const CUlaunchConfig *)&config, kernel, parameters, NULL);
 }
 
-static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUdeviceptr run, int64_t rows,
+static nncc_status launch_kernels(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows,
                                   CUstream stream) {
+  const Gpu *gpu = gpu_of(model);
   CUdeviceptr state = gpu->state, scratch = gpu->scratch;
   int32_t known_rows = rows == sequence->full_rows ? (int32_t)rows : 0;
   bool may_overlap =
@@ -47,9 +53,14 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
   for (int l = 0; l < sequence->abi->launch_count; l++) {
     TRY(mark_launch(&sequence->stopwatch, l, sequence->abi->launch_count, stream));
     const nncc_abi_launch *launch = sequence->abi->launches[l];
+    if (launch->gemm) {
+      TRY(launch_gemm(model, launch->gemm, rows, stream));
+      continue;
+    }
+    bool overlaps = may_overlap && l > 0 && !sequence->abi->launches[l - 1]->gemm; // which may end in a copy or a fill
     int32_t argument = launch->argument;
     void *parameters[] = {&state, &scratch, &run, &argument, &known_rows};
-    nncc_status status = launch_kernel(sequence->kernels[l], launch, may_overlap && l > 0, stream, parameters);
+    nncc_status status = launch_kernel(sequence->kernels[l], launch, overlaps, stream, parameters);
     if (status != NNCC_OK) {
       extend_error(", launching %s", launch->kernel);
       return status;
@@ -58,10 +69,10 @@ static nncc_status launch_kernels(const Gpu *gpu, const Sequence *sequence, CUde
   return mark_launch(&sequence->stopwatch, sequence->abi->launch_count, sequence->abi->launch_count, stream);
 }
 
-static nncc_status capture(const Gpu *gpu, const Sequence *sequence, int64_t rows, CUstream stream,
+static nncc_status capture(const nncc_model *model, const Sequence *sequence, int64_t rows, CUstream stream,
                            CUgraphExec *executable) {
   TRY(CUDA(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-  nncc_status status = launch_kernels(gpu, sequence, gpu->run, rows, stream);
+  nncc_status status = launch_kernels(model, sequence, gpu_of(model)->run, rows, stream);
   CUgraph graph = NULL;
   CUresult ended = driver.cuStreamEndCapture(stream, &graph); // whatever happened, or the thread stays in capture
   if (status == NNCC_OK)
@@ -74,12 +85,12 @@ static nncc_status capture(const Gpu *gpu, const Sequence *sequence, int64_t row
 }
 
 // Not on the instance's stream: while a blocking stream captures, no thread can use the default stream.
-nncc_status make_graphs(const Gpu *gpu, Sequence *sequence) {
+nncc_status make_graphs(const nncc_model *model, Sequence *sequence) {
   CUstream stream = NULL;
   TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-  nncc_status status = capture(gpu, sequence, sequence->full_rows, stream, &sequence->full_graph);
-  if (status == NNCC_OK && sequence->full_rows > 1)
-    status = capture(gpu, sequence, 0, stream, &sequence->short_graph);
+  nncc_status status = capture(model, sequence, sequence->full_rows, stream, &sequence->full_graph);
+  if (status == NNCC_OK && sequence->full_rows > 1 && !sequence->has_gemm) // cuBLASLt needs its sizes on the host
+    status = capture(model, sequence, 0, stream, &sequence->short_graph);
   driver.cuStreamDestroy_v2(stream);
   return status;
 }
@@ -107,7 +118,7 @@ nncc_status load_code(nncc_model *model) {
     TRY(find_kernels(model, abi->sequences[f], &code->functions[f]));
     code->functions[f].full_rows = MAX(model->program->functions[f]->max_rows, 1);
     if (!abi->sequences[f]->loops)
-      TRY(make_graphs(gpu_of(model), &code->functions[f]));
+      TRY(make_graphs(model, &code->functions[f]));
   }
   return NNCC_OK;
 }
@@ -120,11 +131,12 @@ void unload_code(nncc_model *model) {
     destroy_graphs(&code->functions[f]);
     destroy_events(&code->functions[f].stopwatch);
   }
+  close_cublas(model);
   release_module(code->module);
 }
 
 nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows) {
   CUstream stream = gpu_of(model)->queue.stream;
   CUgraphExec graph = rows == sequence->full_rows ? sequence->full_graph : sequence->short_graph;
-  return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(gpu_of(model), sequence, run, rows, stream);
+  return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(model, sequence, run, rows, stream);
 }

@@ -2,6 +2,7 @@
 #ifndef NNCC_RUNTIME_CUDA_CODE_H
 #define NNCC_RUNTIME_CUDA_CODE_H
 
+#include "cublas.h"
 #include "stopwatch.h"
 
 #include <nncc/abi.h>
@@ -10,9 +11,10 @@
 typedef struct {
   const nncc_abi_sequence *abi;
   CUfunction *kernels; // one for each launch
-  int64_t full_rows;   // 1 if it takes no row count
+  bool has_gemm;
+  int64_t full_rows; // 1 if it takes no row count
   // For a function that does not loop. They work only on the run in the staging block.
-  CUgraphExec full_graph, short_graph; // at the full batch, and at any other
+  CUgraphExec full_graph, short_graph; // at the full batch; and at any other, unless it calls cuBLASLt
   Stopwatch stopwatch;
 } Sequence;
 
@@ -20,14 +22,14 @@ typedef struct {
   CUmodule module;
   Sequence initialize, refresh, *functions;
   int driver_version;
+  Cublas *cublas; // NULL unless a function calls it
 } Code;
 
 // The device's memory must be there already, as graphs keep its addresses. Unload even if this fails.
 nncc_status load_code(nncc_model *model);
 void unload_code(nncc_model *model);
 
-struct Gpu;
-nncc_status make_graphs(const struct Gpu *gpu, Sequence *sequence);
+nncc_status make_graphs(const nncc_model *model, Sequence *sequence);
 void destroy_graphs(Sequence *sequence);
 
 // Queues the next step of the run at this address, which has so many rows; or, if the sequence loops, all its steps.

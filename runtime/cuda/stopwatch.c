@@ -45,7 +45,7 @@ static nncc_status start_stopwatch(nncc_model *model, Sequence *sequence, bool t
   stopwatch->times_each = times_each;
   for (; stopwatch->event_count < (times_each ? launch_count : 1) + SPARE_EVENTS; stopwatch->event_count++)
     TRY(CUDA(cuEventCreate, &stopwatch->events[stopwatch->event_count], CU_EVENT_DEFAULT));
-  return make_graphs(gpu_of(model), sequence);
+  return make_graphs(model, sequence);
 }
 
 int32_t nncc_abi_time_launches(nncc_model *model, int32_t function, int32_t times_each) {

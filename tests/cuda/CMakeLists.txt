@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
-nncc_add_suite(cuda LIBRARIES nncc_sim Threads::Threads ${CMAKE_DL_LIBS} m)
+nncc_add_suite(cuda LIBRARIES nncc_sim nncc_sim_cublas Threads::Threads ${CMAKE_DL_LIBS} m)
 foreach(test algorithms expressions mistakes patterns tensors)
   nncc_test_needs(cuda.${test} NVCC)
 endforeach()
 nncc_test_needs(cuda.declarations CUDA_H)
+nncc_test_needs(cuda.cublas_declarations CUBLASLT_H)

@@ -44,7 +44,7 @@ static const struct {
     {"-target=amdgpu", "-target does not know 'amdgpu'; it takes: x86, nvptx"},
     {"-target=arm", "-target does not know 'arm'; it takes: x86"},
     {"-precision=f64", "does not know 'f64'"},
-    {"-gemm=mkl", "it takes: auto, native, openblas"},
+    {"-gemm=mkl", "it takes: auto, native, openblas, cublas"},
     {"-gemm=auto, native", "does not know 'auto, native'"},
     {"-check-numerics=1", "-check-numerics takes no value"},
     {"-emit=object", "does not know 'object'"},

@@ -173,6 +173,7 @@ START_TEST(a_missing_openblas_is_named) {
 START_TEST(a_gpu_refuses_openblas) {
   write_model("m.c", TRAINING_MODEL);
   expect_failure(RUN(NNCC, "m.c", "-gemm=openblas", "-target=nvptx"), "-gemm openblas is for -target x86");
+  expect_failure(RUN(NNCC, "m.c", "-gemm=cublas"), "-gemm cublas is for -target nvptx");
 }
 
 void add_gemm_tests(TCase *tests) {

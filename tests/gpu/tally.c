@@ -92,9 +92,9 @@ static const char ptx[] = ".version 7.8\n.target sm_80\n.address_size 64\n"
 static void move_to_gpu(Tally *tally, Form form) {
   static const char *const first_kernels[] = {
       [LOOPING_KERNEL] = "loop", [ONE_KERNEL] = "once", [TWO_KERNELS] = "gather"};
-  tally->start = (nncc_abi_launch){.kernel = "start", .blocks = 1, .threads = 1};
-  tally->launches[0] = (nncc_abi_launch){.kernel = first_kernels[form], .blocks = 1, .threads = 1};
-  tally->launches[1] = (nncc_abi_launch){.kernel = "finish", .blocks = 1, .threads = 1};
+  tally->start = (nncc_abi_launch){"start", .blocks = 1, .threads = 1};
+  tally->launches[0] = (nncc_abi_launch){first_kernels[form], .blocks = 1, .threads = 1};
+  tally->launches[1] = (nncc_abi_launch){"finish", .blocks = 1, .threads = 1};
   tally->launch_list[0] = &tally->start;
   tally->launch_list[1] = &tally->launches[0];
   tally->launch_list[2] = &tally->launches[1];

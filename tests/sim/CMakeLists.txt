@@ -12,3 +12,5 @@ target_link_libraries(nncc_sim PRIVATE nncc_ptx Threads::Threads m)
 target_link_options(nncc_sim PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 # A program that links to it must get it even where LD_LIBRARY_PATH leads to a real driver: RPATH comes before that.
 target_link_options(nncc_sim INTERFACE LINKER:--disable-new-dtags)
+
+add_subdirectory(cublas)

@@ -97,7 +97,7 @@ __attribute__((destructor)) static void report(void) {
   fputs("nncc-sim: total:", stderr);
   PRINT(counts, calls), PRINT(counts, kernel_launches), PRINT(counts, graph_launches), PRINT(counts, waits);
   PRINT(counts, allocations), PRINT(counts, pinned_allocations), PRINT(counts, pageable_copies);
-  PRINT(counts, kernels), PRINT(counts, overlapped_kernels);
+  PRINT(counts, kernels), PRINT(counts, overlapped_kernels), PRINT(counts, library_calls);
   PRINT(counts, copies_to_device), PRINT(counts, bytes_to_device);
   PRINT(counts, copies_to_host), PRINT(counts, bytes_to_host), PRINT(counts, copies_on_device);
   PRINT(counts, bytes_on_device), PRINT(counts, memsets), PRINT(counts, instructions);
@@ -151,6 +151,7 @@ nncc_sim_resources nncc_sim_get_resources(void) {
     resources.allocated_bytes += contexts[i].allocated_bytes;
   }
   resources.context_depth = context_depth();
+  resources.library_objects = library_objects;
   unlock_driver();
   return resources;
 }

@@ -35,6 +35,7 @@ typedef struct {
   // The rest count work as it runs, from a stream or from a graph: that is, at the wait that covers it.
   int64_t kernels;
   int64_t overlapped_kernels; // of those, the programmatic dependent launches
+  int64_t library_calls;      // products of the stand-in for cuBLASLt
   int64_t copies_to_device, bytes_to_device;
   int64_t copies_to_host, bytes_to_host;
   int64_t copies_on_device, bytes_on_device;
@@ -47,7 +48,8 @@ typedef struct {
 typedef struct {
   int64_t allocations, allocated_bytes, pinned_allocations;
   int64_t modules, streams, events;
-  int64_t graphs; // captured and instantiated
+  int64_t graphs;          // captured and instantiated
+  int64_t library_objects; // handles and descriptors
   int64_t context_retains;
   int64_t context_depth; // of the calling thread's stack
 } nncc_sim_resources;

@@ -4,6 +4,7 @@
 
 #include "sim/api.h"
 #include "sim/control.h"
+#include "sim/library.h"
 #include "sim/ptx/ptx.h"
 
 #define CALL(name, implementation, rules, parameters, arguments) CUresult implementation parameters;
@@ -54,6 +55,12 @@ CUresult check_initialised(void);
 CUresult check_device(CUdevice device);
 int max_shared_bytes(void); // for a kernel that asks for more than PLAIN_SHARED_BYTES
 int max_ptx_version(void);
+
+// library.c
+
+extern int64_t library_objects;
+
+CUresult queue_library_work(CUstream handle, nncc_sim_work *work, const void *data, size_t bytes);
 
 // contexts.c
 

@@ -85,3 +85,15 @@ static CUresult leave(CUresult result) {
     return leave(refusal ? refusal : implementation arguments);                                                        \
   }
 #include "api.def"
+
+CUresult nncc_sim_queue_work(CUstream handle, nncc_sim_work *work, const void *data, size_t bytes) {
+  CUresult refusal = enter("a library's launch", 0);
+  return leave(refusal ? refusal : queue_library_work(handle, work, data, bytes));
+}
+
+void nncc_sim_report_violation(const char *function, const char *text) {
+  lock_driver();
+  call.name = function;
+  violation(CUDA_ERROR_INVALID_VALUE, "%s", text);
+  unlock_driver();
+}

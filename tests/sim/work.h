@@ -30,6 +30,7 @@ struct Operation {
       PtxLaunch launch;
     } kernel;
     CUevent event;
+    nncc_sim_work *work; // a library's
   };
   // A kernel's arguments, or a pageable source, as they were at the call.
   void *data;

@@ -40,7 +40,7 @@ static void report_crash(int signal) {
 static const char *build_text(Build build) {
   return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d%s", build.cpu,
                       build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads,
-                      build.openblas ? ", -gemm openblas" : "");
+                      build.gemm_library ? ", with the library of -gemm" : "");
 }
 
 static void set_subject(const Program *program, Build build) {
@@ -107,9 +107,9 @@ CompileOptions options_for(Build build, Stage stage) {
                           .target = is_for_gpu(build) ? &nvptx_target : &x86_target,
                           .fuzz_seed = build.fuzz_seed,
                           .cpus = strcmp(build.cpu, AVX512_BF16) == 0 ? AVX512 : build.cpu,
-                          .gemm = build.openblas ? GEMM_LIBRARY
-                                  : build.tuning ? GEMM_AUTO
-                                                 : GEMM_NATIVE,
+                          .gemm = build.gemm_library ? GEMM_LIBRARY
+                                  : build.tuning     ? GEMM_AUTO
+                                                     : GEMM_NATIVE,
                           .tuning = build.tuning,
                           .optimize = !build.unoptimized,
                           .shared = true,

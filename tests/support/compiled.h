@@ -18,7 +18,7 @@ typedef struct {
   int64_t seed;         // of the instance, and of its random input
   uint64_t fuzz_seed;   // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
   int threads;          // unless 0, x86 code runs in the runtime, on so many threads
-  bool openblas;        // -gemm openblas
+  bool gemm_library;    // -gemm openblas, or cublas
   const Tuning *tuning; // or NULL
 } Build;
 

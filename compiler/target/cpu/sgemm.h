@@ -4,18 +4,9 @@
 #define NNCC_TARGET_CPU_SGEMM_H
 
 #include "codegen/emitter.h"
+#include "schedule/matmul.h"
 
-// One of the dimensions m, n and k: axes that nest densely in every matrix, and so can be collapsed into one.
-typedef struct {
-  Bits axes;
-  int innermost, outermost;
-} Side;
-
-// C[m, n] = A[m, k] B[k, n]. The kernel's other axes are loops around the call.
-typedef struct Sgemm {
-  const Access *a, *b, *c;
-  Side m, n, k;
-} Sgemm;
+typedef Matmul Sgemm; // the kernel's other axes are loops around the call
 
 // NULL if cblas_sgemm cannot compute the kernel's product, or if it is too small to be worth a call. `c` is the
 // kernel's own store if it has no epilogue, and otherwise an access that still needs its buffer.

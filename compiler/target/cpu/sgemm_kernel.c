@@ -99,5 +99,8 @@ LLVMValueRef describe_openblas(Ir *ir) {
                 FIELD(set_openmp_threads, weak(ir_import(ir, "omp_set_num_threads", ir->none, 1, &ir->i32))));
 }
 
-const Library openblas = {
-    .name = "OpenBLAS", .link_name = "openblas", .package = "libopenblas-dev", .emit_call = emit_sgemm_call};
+const Library openblas = {.name = "OpenBLAS",
+                          .flag_value = "openblas",
+                          .link_name = "openblas",
+                          .package = "libopenblas-dev",
+                          .emit_call = emit_sgemm_call};

@@ -67,5 +67,6 @@ const char *add_launched_kernel(Arena *arena, const char *work, const Kernel *ke
     *at = ' ';
   return arena_format(arena, "%s%d\t%d\t%" PRId64 "\t%.0f\t%s\t%s\t%s\t%s\n", work ? work : "", mapping->site, copies,
                       count_kernel_flops(kernel), mapping->cycles, kernel_form_text(kernel),
-                      kernel_axes_text(arena, kernel), mapping_text(arena, mapping), lines);
+                      kernel_axes_text(arena, kernel), mapping->blocks ? mapping_text(arena, mapping) : "by cuBLASLt",
+                      lines);
 }

@@ -101,7 +101,14 @@ static void add_bundles(Planner *planner, BundleList bundles) {
     add_launch(planner, work);
 }
 
-static void add_group(Planner *planner, HorizontalGroup group) {
+static bool makes_output(const Kernel *kernel) {
+  FOR_EACH (access, kernel->writes)
+    if (access->buffer->space == SPACE_ARGUMENT)
+      return true;
+  return false;
+}
+
+static void add_kernels(Planner *planner, HorizontalGroup group) {
   bool is_tail = joins_tail(planner, group);
   BundleList bundles = bundle_kernels(planner->module, planner->plan->routine, planner->plan->addresses, group,
                                       planner->deduplicates && !is_tail);
@@ -111,8 +118,19 @@ static void add_group(Planner *planner, HorizontalGroup group) {
     add_bundles(planner,
                 (BundleList){.items = bundles.items + first, .count = (int)min_of(bundles.count - first, MAX_BUNDLES)});
   FOR_EACH_KERNEL (kernel, group)
-    FOR_EACH (access, kernel->writes)
-      planner->has_new_output |= access->buffer->space == SPACE_ARGUMENT;
+    planner->has_new_output |= makes_output(kernel);
+}
+
+static void add_group(Planner *planner, HorizontalGroup group) {
+  StepList kernels = {0};
+  FOR_EACH (step, group)
+    if (step.kind == STEP_KERNEL)
+      PUSH(planner->module->ir->arena, kernels, step);
+  if (kernels.count)
+    add_kernels(planner, (HorizontalGroup){.items = kernels.items, .count = kernels.count});
+  FOR_EACH (step, group)
+    if (step.kind == STEP_CALL)
+      add_launch(planner, (LaunchWork){.call = step.kernel});
 }
 
 static void add_finish(Planner *planner) {
@@ -122,7 +140,7 @@ static void add_finish(Planner *planner) {
     last_launch(planner)->finish = FINISH_IN_TAIL;
     return;
   }
-  if (planner->has_new_output)
+  if (planner->has_new_output || last_launch(planner)->call)
     add_launch(planner, (LaunchWork){0});
   last_launch(planner)->finish = FINISH_BESIDE;
 }
@@ -130,7 +148,7 @@ static void add_finish(Planner *planner) {
 static SharedCode *find_code(const Planner *planner, const LaunchWork *work) {
   Module *module = planner->module;
   Arena *arena = module->ir->arena;
-  if (!planner->deduplicates || work->starts || work->finish != FINISH_LATER)
+  if (!planner->deduplicates || work->starts || work->call || work->finish != FINISH_LATER)
     return NEW(arena, SharedCode);
   LIST(int) key = {0};
   PUSH(arena, key, is_function(module->schedule, planner->plan->routine));

@@ -17,6 +17,8 @@ typedef struct {
   BundleList tail;    // one after another, in the block that ends last
   Finish finish;      // where it copies the outputs out, and moves the run on
 
+  const Kernel *call; // for cuBLASLt, in place of all those
+
   SharedCode *code;
   int first_word; // in its table
 } LaunchWork;

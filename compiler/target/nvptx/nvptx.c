@@ -1,5 +1,6 @@
 #include "target/nvptx/nvptx.h"
 
+#include "target/nvptx/cublas.h"
 #include "target/nvptx/knobs.h"
 #include "target/nvptx/launch.h"
 
@@ -79,7 +80,8 @@ static void report(FILE *out, const Variant *variant) {
 static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
   return RECORD(ir, launch, FIELD(kernel, abi_text(ir, launch->kernel)), INTEGER(blocks, launch->blocks),
                 INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
-                INTEGER(argument, launch->argument), FIELD(work, launch->work ? abi_text(ir, launch->work) : NULL));
+                INTEGER(argument, launch->argument), FIELD(work, launch->work ? abi_text(ir, launch->work) : NULL),
+                FIELD(gemm, launch->gemm ? describe_cublas_call(ir, launch->gemm) : NULL));
 }
 
 static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
@@ -113,6 +115,7 @@ static void describe(Ir *ir, const Variant *variant, FieldList *fields) {
 
 const Target nvptx_target = {.name = "nvptx",
                              .default_cpus = "sm_80",
+                             .gemm_library = &cublas,
                              .search_space = &gpu_search_space,
                              .parse_cpus = parse_cpus,
                              .emit = emit,

@@ -287,6 +287,7 @@ Sequence emit_persistent(const Module *module, const Routine *routine, Addresses
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + COPYING_CYCLES};
   FOR_EACH_KERNEL (kernel, routine->steps)
     sequence.cycles += (int64_t)mapping_of(kernel)->cycles;
-  PUSH(ir->arena, sequence.launches, (nncc_abi_launch){name, 1, PERSISTENT_THREADS, (int32_t)plan.bytes, 0, NULL});
+  PUSH(ir->arena, sequence.launches,
+       (nncc_abi_launch){name, 1, PERSISTENT_THREADS, (int32_t)plan.bytes, .argument = 0});
   return sequence;
 }

@@ -4,6 +4,7 @@
 #include "schedule/split_k.h"
 #include "target/nvptx/attention_tiling.h"
 #include "target/nvptx/cost.h"
+#include "target/nvptx/cublas.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -184,9 +185,28 @@ static Split plan_split(const Kernel *kernel, const Mapping *mapping) {
   return split;
 }
 
-// Adds the kernel to the routine, and after it any final reduction that it needs.
+// A call's mapping has no blocks. Its cycles, those of the card's peak, are only for a profile.
+static Step cublas_step(const Schedule *schedule, Kernel *kernel, int site) {
+  const Gpu *gpu = gpu_of(schedule->processor);
+  double rate = is_half(factor_type(kernel)) ? gpu->tensor_rate : SCHEDULERS * WARP;
+  Mapping mapping = {.site = site,
+                     .cycles = (double)count_points(kernel, loop_axes(kernel)) / (rate * gpu->multiprocessors)};
+  kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
+  kernel->plan.cost = mapping.cycles;
+  return call_step(kernel, &cublas);
+}
+
+// Adds the kernel to the routine, and after it any epilogue or final reduction that it needs.
 static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement, int site,
                        bool is_final) {
+  if (placement == MANY_BLOCKS && schedule->processor->gemm == GEMM_LIBRARY && is_function(schedule, routine) &&
+      suits_cublas(schedule->processor, kernel)) {
+    Kernel *epilogue = split_off_epilogue(schedule, routine, kernel);
+    PUSH(schedule->arena, routine->steps, cublas_step(schedule, kernel, site));
+    if (epilogue)
+      add_mapped(schedule, routine, epilogue, placement, site, true);
+    return;
+  }
   int tuned = is_final ? NO_PRODUCT : site;
   Mapping mapping = kernel->form == FORM_ATTENTION ? map_attention(schedule->arena, schedule->processor, kernel, tuned)
                                                    : map_kernel(schedule->processor, kernel, placement, tuned);
@@ -217,7 +237,8 @@ static void map_kernels(Schedule *schedule) {
 }
 
 static const char *describe_mapping(Arena *arena, const Kernel *kernel) {
-  return arena_format(arena, ", %s", mapping_text(arena, mapping_of(kernel)));
+  return mapping_of(kernel)->blocks ? arena_format(arena, ", %s", mapping_text(arena, mapping_of(kernel)))
+                                    : ""; // a call has none
 }
 
 const Scheduler gpu_scheduler = {.aligns_vectors = true,

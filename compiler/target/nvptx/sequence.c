@@ -6,6 +6,7 @@
 // The first launch leaves the step's header in the run. At the full batch the others get their rows as a parameter, so
 // they start without it. They then run even if the step is refused, and look at the header only to store to the state.
 #include "target/nvptx/copy_in_out.h"
+#include "target/nvptx/cublas.h"
 #include "target/nvptx/handoff.h"
 #include "target/nvptx/knobs.h"
 #include "target/nvptx/launch_plan.h"
@@ -209,10 +210,12 @@ Sequence emit_launches(Module *module, const LaunchPlan *plan) {
   Sequence sequence = {.may_overlap = can_overlap_launches(module->gpu)};
   FOR_EACH (work, plan->launches) {
     SharedCode *code = work.code;
-    if (!code->launch.kernel)
+    if (work.call)
+      code->launch = (nncc_abi_launch){cublas.name, .gemm = plan_cublas_call(arena, plan->addresses, work.call)};
+    else if (!code->launch.kernel)
       code->launch = write_launch(module, plan, &work, kernel_name(arena, plan->routine, sequence.launches.count));
     code->launch.argument = work.first_word;
-    code->launch.work = NULL;
+    code->launch.work = work.call ? add_launched_kernel(arena, NULL, work.call, 1) : NULL;
     FOR_EACH (bundle, work.bundles)
       code->launch.work = add_launched_kernel(arena, code->launch.work, bundle.kernel, bundle.count);
     FOR_EACH (bundle, work.tail)
