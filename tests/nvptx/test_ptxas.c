@@ -2,6 +2,8 @@
 #include "models.h"
 #include "support/small_models.h"
 
+#include <stdlib.h>
+
 static const struct {
   const char *gpu, *precision;
 } builds[] = {{"sm_75", "f32"}, {"sm_80", "f32"}, {"sm_90", "f32"}, {"sm_75", "f16"}, {"sm_90", "bf16"}};
@@ -21,4 +23,16 @@ START_TEST(a_model_assembles_without_spills) {
       expect_no_spills(model_at(_i), builds[b].gpu, builds[b].precision);
 }
 
-void add_ptxas_tests(TCase *tests) { tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models()); }
+// Unrolled as far as ptxas likes, it has 170 KB.
+START_TEST(the_gans_persistent_kernel_fits_the_instruction_cache) {
+  expect_no_spills(SOURCE_DIR "/models/gan.c", "sm_90", "f32");
+  const char *size = MUST_RUN(
+      "sh", "-c", "readelf -SW model.cubin | sed -n 's/.* .text.train_step_0 *PROGBITS//p' | awk '{print $3}'");
+  ck_assert_int_gt(strtol(size, NULL, 16), 0);
+  ck_assert_int_le(strtol(size, NULL, 16), 120L * 1024);
+}
+
+void add_ptxas_tests(TCase *tests) {
+  tcase_add_test(tests, the_gans_persistent_kernel_fits_the_instruction_cache);
+  tcase_add_loop_test(tests, a_model_assembles_without_spills, 0, count_models());
+}

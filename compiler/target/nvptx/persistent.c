@@ -6,6 +6,7 @@
 // As much as fits stays in shared memory meanwhile: the parameters first, as products read them most, then scratch,
 // then the optimizers' state. A launch of several blocks runs an instance in each (nncc_abi_instance).
 #include "schedule/horizontal_fusion.h"
+#include "target/nvptx/code_size.h"
 #include "target/nvptx/copy_in_out.h"
 
 enum { COPYING_CYCLES = 2000 }; // of a step, however small its arguments
@@ -164,8 +165,12 @@ static void log_watches(Ir *ir, LLVMValueRef record, LLVMValueRef state, int hal
 
 static Copiers whole_block(Ir *ir) { return (Copiers){thread_number(ir, PERSISTENT_THREADS), PERSISTENT_THREADS, 0}; }
 
-static void emit_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef rows, LLVMValueRef thread) {
-  Emitter e = create_emitter(launch->ir, launch->module->schedule->processor, kernel);
+static void emit_kernel(const Launch *launch, Kernel kernel, Unrolling unrolling, LLVMValueRef rows,
+                        LLVMValueRef thread) {
+  Mapping mapping = *mapping_of(&kernel);
+  mapping.unroll = (int)min_of(mapping.unroll, unrolling.most_copies);
+  kernel.decisions = &mapping;
+  Emitter e = create_emitter(launch->ir, launch->module->schedule->processor, &kernel);
   e.rows = rows;
   for (int i = 0; i < e.buffers.count; i++)
     e.pointers[i] = ir_offset_bytes(launch->ir, buffer_address(launch, e.buffers.items[i]), e.origins[i]);
@@ -174,7 +179,7 @@ static void emit_kernel(const Launch *launch, const Kernel *kernel, LLVMValueRef
 }
 
 // Kernels that need no barrier go first, each on the warps after those of the one before, and so run side by side.
-static void emit_horizontal_group(Launch launch, HorizontalGroup group, LLVMValueRef rows) {
+static void emit_horizontal_group(Launch launch, HorizontalGroup group, Unrolling unrolling, LLVMValueRef rows) {
   Ir *ir = launch.ir;
   int taken = 0;
   for (int with_barrier = 0; with_barrier < 2; with_barrier++)
@@ -182,10 +187,15 @@ static void emit_horizontal_group(Launch launch, HorizontalGroup group, LLVMValu
       if (needs_barrier(kernel, mapping_of(kernel)) != with_barrier)
         continue;
       LLVMValueRef thread = index_plus(ir, thread_number(ir, PERSISTENT_THREADS), PERSISTENT_THREADS - taken);
-      emit_kernel(&launch, kernel, rows, index_modulo(ir, thread, PERSISTENT_THREADS));
+      emit_kernel(&launch, *kernel, unrolling, rows, index_modulo(ir, thread, PERSISTENT_THREADS));
       taken = (taken + mapping_of(kernel)->threads) % PERSISTENT_THREADS;
     }
   wait_for_block(ir);
+}
+
+static void emit_on_trial(const Launch *launch, Unrolling unrolling) {
+  FOR_EACH_HORIZONTAL_GROUP (group, launch->routine)
+    emit_horizontal_group(*launch, group, unrolling, launch->argument);
 }
 
 // Every thread keeps the run's progress for itself, in these locals.
@@ -206,7 +216,7 @@ static void set_progress(Ir *ir, const Progress *progress, RunStep step, LLVMVal
   LLVMBuildStore(ir->builder, status, progress->status);
 }
 
-static void emit_step(const Launch *launch, LLVMValueRef bases, const Progress *progress) {
+static void emit_step(const Launch *launch, LLVMValueRef bases, Unrolling unrolling, const Progress *progress) {
   Ir *ir = launch->ir;
   Launch before = with_bases(*launch, bases);
   RunStep step = current_step(ir, progress);
@@ -219,7 +229,7 @@ static void emit_step(const Launch *launch, LLVMValueRef bases, const Progress *
 
   Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
   FOR_EACH_HORIZONTAL_GROUP (group, launch->routine)
-    emit_horizontal_group(with_bases(*launch, bases), group, step.rows);
+    emit_horizontal_group(with_bases(*launch, bases), group, unrolling, step.rows);
   copiers.number = whole_block(ir).number;
   Launch after = with_bases(*launch, bases);
   copy_out(&after, &step, &copiers);
@@ -265,6 +275,7 @@ static void store_instance(const Launch *parameters, const Launch *own, const Sh
 Sequence emit_persistent(const Module *module, const Routine *routine, Addresses *addresses) {
   Ir *ir = module->ir;
   SharedPlan plan = plan_shared_memory(module, routine, addresses);
+  Unrolling unrolling = choose_unrolling(module, routine, addresses, emit_on_trial);
   const char *name = arena_format(ir->arena, "%s_0", routine->graph->name);
   Launch parameters = begin_launch(module, routine, addresses, name, 1), launch = parameters;
   LLVMValueRef bases = ir_offset_bytes(ir, shared_memory(ir), plan.bases);
@@ -276,13 +287,15 @@ Sequence emit_persistent(const Module *module, const Routine *routine, Addresses
   set_progress(ir, &progress, read_step(&launch), LOAD_RUN_FIELD(&launch, ir->i32, status));
   Loop steps = begin_loop(ir, ir_read_local(ir, progress.number), LOAD_RUN_FIELD(&launch, ir->i32, end_step), 1);
   Branch is_well = begin_if(ir, LLVMBuildIsNull(ir->builder, ir_read_local(ir, progress.status), ""));
-  emit_step(&launch, bases, &progress);
+  emit_step(&launch, bases, unrolling, &progress);
   end_if(ir, is_well);
   end_loop(ir, &steps);
 
   launch = with_bases(launch, bases);
   store_instance(&parameters, &launch, &plan, &progress);
   LLVMBuildRetVoid(ir->builder);
+  if (!unrolling.by_assembler)
+    keep_loops_rolled(ir, LLVMGetParamParent(parameters.run));
 
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + COPYING_CYCLES};
   FOR_EACH_KERNEL (kernel, routine->steps)
