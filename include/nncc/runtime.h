@@ -42,7 +42,7 @@ typedef struct nncc_options {
   int64_t threads; // with the caller's own; 0 for NNCC_THREADS, or else the usable cores
   int64_t device;  // which GPU, for a program that was compiled for one
   // NULL, or memory for an instance on a CPU to live in until nncc_close. It must be aligned to NNCC_MEMORY_ALIGNMENT,
-  // and may hold anything. With `threads` at 0, no more threads start than it has room for.
+  // and may hold anything. With `threads` at 0, it gets no more threads than it has room for.
   void *memory;
   size_t memory_bytes; // at least what the generated header or nncc_memory_bytes says
 } nncc_options;

@@ -9,6 +9,8 @@ endif()
 nncc_add_model(gan ../gan.c)
 add_executable(gan_picture gan_picture.c)
 target_link_libraries(gan_picture PRIVATE gan m)
+add_executable(gan_sweep gan_sweep.c)
+target_link_libraries(gan_sweep PRIVATE gan m)
 
 nncc_add_model(ppo ../ppo.c)
 add_executable(cartpole cartpole.c)

@@ -12,7 +12,7 @@ static void run_together(const nncc_abi_frame *frame, nncc_abi_task *task) {
   Threading *threading = (Threading *)frame;
   threading->has_run_parallel = true;
   if (!threading->alone && threading->team.size == 0)
-    form_team(&threading->team, threading->lease.workers);
+    form_team(&threading->team, threading->lease.workers, frame);
   run_on_team(&threading->team, frame, task);
 }
 
@@ -68,7 +68,7 @@ void spread_members(Group *group, MemberTask *task, const void *context) {
   Team team = {.lease = &threading_at(group, 0)->lease};
   int active = count_active(group), threads = team.lease->workers + 1;
   Spread spread = {.group = group, .task = task, .context = context, .fills_threads = threads > 1 && active >= threads};
-  form_team(&team, MIN(active, threads) - 1);
+  form_team(&team, MIN(active, threads) - 1, &spread.frame);
   for (int64_t share = 0; share <= team.size; share++)
     atomic_store(&threading_at(group, share * group->count / (team.size + 1))->instances_begun, 0);
   run_on_team(&team, &spread.frame, run_shares);

@@ -104,17 +104,30 @@ static void *work(void *argument) {
   for (int w = (team)->first, left = (team)->size; left > 0; w = --left ? (team)->lease->pool->seats[w].next : 0)
 
 // The search starts where it last succeeded, so that callers on different threads tend to keep their workers.
-void form_team(Team *team, int most) {
+static void take_workers(Team *team, int most) {
   Pool *pool = team->lease->pool;
   int size = most > 0 ? atomic_load(&pool->size) : 0;
   for (int tried = 0, w = team->first, last = 0; tried < size && team->size < most; tried++, w = (w + 1) % size) {
-    if (atomic_exchange(&pool->seats[w].is_taken, true))
+    if (atomic_load(&pool->seats[w].is_taken) || atomic_exchange(&pool->seats[w].is_taken, true))
       continue;
     if (team->size++ == 0)
       team->first = w;
     else
       pool->seats[last].next = (int16_t)w;
     last = w;
+  }
+}
+
+void form_team(Team *team, int most, const nncc_abi_frame *frame) {
+  take_workers(team, most);
+  int part = 0;
+  FOR_EACH_WORKER (w, team) {
+    Worker *worker = &team->lease->pool->workers[w];
+    worker->part = ++part;
+    worker->parts = team->size + 1;
+    worker->frame = frame;
+    worker->lease = team->lease;
+    atomic_store_explicit(&worker->spin_ticks, team->lease->spin_ticks, memory_order_relaxed);
   }
 }
 
@@ -128,18 +141,11 @@ void disband_team(Team *team) {
 
 void run_on_team(const Team *team, const nncc_abi_frame *frame, nncc_abi_task *task) {
   const Lease *lease = team->lease;
-  int part = 0, parts = team->size + 1;
   FOR_EACH_WORKER (w, team) {
-    Worker *worker = &lease->pool->workers[w];
-    worker->part = ++part;
-    worker->parts = parts;
-    worker->task = task;
-    worker->frame = frame;
-    worker->lease = lease;
-    atomic_store_explicit(&worker->spin_ticks, lease->spin_ticks, memory_order_relaxed);
-    announce(worker, OFFERED);
+    lease->pool->workers[w].task = task;
+    announce(&lease->pool->workers[w], OFFERED);
   }
-  task(frame, 0, parts);
+  task(frame, 0, team->size + 1);
   FOR_EACH_WORKER (w, team) {
     Worker *worker = &lease->pool->workers[w];
     if (atomic_load(&worker->phase) == OFFERED && change_phase(worker, OFFERED, IDLE))

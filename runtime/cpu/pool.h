@@ -29,8 +29,8 @@ typedef struct {
   int first; // its first worker, or that of the time before
 } Team;
 
-// Takes those that are free, up to `most`. It never waits.
-void form_team(Team *team, int most);
+// Takes those that are free, up to `most`, for tasks on this frame. It never waits.
+void form_team(Team *team, int most, const nncc_abi_frame *frame);
 void disband_team(Team *team);
 
 // Runs one part of the task on each worker and one on this thread, and waits for them all.

@@ -241,6 +241,23 @@ START_TEST(buffers_may_be_on_the_gpu_and_queued_steps_come_first) {
 }
 END_TEST
 
+static int stop(const nncc_progress *progress, void *context) { return (void)progress, (void)context, 1; }
+
+START_TEST(arrays_that_are_too_large_to_pin_go_one_by_one) {
+  enum { ROWS_EACH = 1100000 };
+  start(AS_BLOCKS);
+  float *large = NEW_ARRAY(test_arena(), float, (size_t)ROWS_EACH *WIDTH), wanted[BATCH * CLASSES];
+  float *got = NEW_ARRAY(test_arena(), float, (size_t)ROWS_EACH *CLASSES);
+  memcpy(large, x, sizeof x);
+  const void *inputs[] = {large, NEW_ARRAY(test_arena(), int32_t, ROWS_EACH)};
+  expect_ok(nncc_evaluate_many(many, 2, "f", ROWS_EACH, inputs, 2, OUTPUTS(NULL, NULL, NULL, NULL, NULL, got),
+                               RUN_OPTIONS(.callback = stop, .callback_steps = 1), NULL, NULL));
+  expect_ok(nncc_evaluate(alone[1], "f", BATCH, inputs, 2, OUTPUTS(NULL, NULL, wanted), NULL, NULL));
+  ck_assert_mem_eq(got, wanted, sizeof wanted);
+  ck_assert_int_lt(nncc_sim_get_resources().allocated_bytes, ROWS_EACH * sizeof(float)); // and are not kept
+}
+END_TEST
+
 // The fixture finds leaks and violations.
 START_TEST(a_failed_driver_call_is_reported) {
   start(AS_BLOCKS);
@@ -290,6 +307,7 @@ void add_many_tests(TCase *tests) {
   tcase_add_loop_test(tests, callbacks_come_in_order_and_may_use_every_instance, 0, AS_SCALED_BLOCKS);
   tcase_add_test(tests, blocks_cost_the_same_however_many_they_are);
   tcase_add_loop_test(tests, buffers_may_be_on_the_gpu_and_queued_steps_come_first, 0, 2);
+  tcase_add_test(tests, arrays_that_are_too_large_to_pin_go_one_by_one);
   tcase_add_test(tests, a_failed_driver_call_is_reported);
   tcase_add_test(tests, a_mistake_in_the_call_refuses_every_instance);
 }

@@ -1,7 +1,9 @@
 // The pool, and how many threads it gets.
 #include "handmade.h"
 #include "platform/linux/cores.h"
+#include "platform/threads.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -110,6 +112,119 @@ START_TEST(workers_wake_in_the_steps_mode_with_signals_blocked) {
 }
 END_TEST
 
+static size_t count_threads(void) {
+  glob_t found;
+  ck_assert_int_eq(glob("/proc/self/task/*", 0, NULL, &found), 0);
+  size_t count = found.gl_pathc;
+  globfree(&found);
+  return count;
+}
+
+enum { MANY = 200 };
+
+static void create_many(nncc_model **models, int count, Toy *toy, int threads) {
+  for (int k = 0; k < count; k++)
+    models[k] = create_toy(toy, 0, threads);
+}
+
+static void close_many(nncc_model **models, int count) {
+  for (int k = 0; k < count; k++)
+    nncc_close(models[k]);
+}
+
+START_TEST(instances_share_their_threads) {
+  nncc_model *models[MANY];
+  size_t before = count_threads(), cores = usable_cores();
+  create_many(models, MANY, new_toy(hold_meeting), 3);
+  ck_assert_uint_le(count_threads() - before, cores > 3 ? cores - 1 : 2);
+  close_many(models, MANY - 1);
+  expect_ok(nncc_call(models[MANY - 1], "f", 1, NOTHING, NOTHING));
+  ck_assert_int_eq(deaf, 2);
+  nncc_close(models[MANY - 1]);
+  while (count_threads() > before) // one that has been joined may still be listed for a moment
+    sched_yield();
+}
+END_TEST
+
+static void meet_three(const nncc_abi_frame *frame) { meet(frame, 0, 3); }
+
+START_TEST(a_group_is_spread_over_the_threads) {
+  nncc_model *models[3];
+  create_many(models, 3, new_toy(meet_three), 3);
+  expect_ok(nncc_call_many(models, 3, "f", 1, NOTHING, NOTHING, NULL));
+  ck_assert(in_step_mode == 3 && deaf == 2);
+  close_many(models, 3);
+}
+END_TEST
+
+static atomic_bool is_released;
+
+static void hold_part(const nncc_abi_frame *frame, int64_t part, int64_t parts) {
+  (void)frame, (void)part, (void)parts;
+  for (arrived++; !is_released;)
+    usleep(100);
+}
+
+static void hold_threads(const nncc_abi_frame *frame) { frame->parallel(frame, hold_part); }
+
+static void *take_step(void *model) { return nncc_call(model, "f", 1, NOTHING, NOTHING) == NNCC_OK ? model : NULL; }
+
+START_TEST(an_instance_does_not_wait_for_workers_that_another_has) {
+  int threads = usable_cores() + 1; // so that it takes the whole pool
+  nncc_model *holder = create_toy(new_toy(hold_threads), 0, threads), *other = counting_model(2);
+  pthread_t thread;
+  ck_assert_int_eq(pthread_create(&thread, NULL, take_step, holder), 0);
+  while (arrived < threads)
+    usleep(100);
+  ck_assert_ptr_nonnull(run_rounds(other));
+  is_released = true;
+  pthread_join(thread, NULL);
+  close_many((nncc_model *[]){holder, other}, 2);
+}
+END_TEST
+
+// With fewer instances than threads, the spare ones help with the instances' own tasks.
+static void *run_groups(void *toy) {
+  nncc_model *models[5];
+  const nncc_progress *results[5];
+  bool right = true;
+  for (int k = 0; k < 5; k++)
+    right &= nncc_create(&((Toy *)toy)->program, &(nncc_options){.size = sizeof(nncc_options), .threads = 4},
+                         &models[k]) == NNCC_OK;
+  for (int count = 1; right && count <= 5; count++) {
+    right = nncc_fit_many(models, count, "f", 40, NOTHING, NULL, results, NULL) == NNCC_OK;
+    for (int k = 0; right && k < count; k++)
+      right = results[k]->rows == 40 && results[k]->means[0] == 0;
+  }
+  close_many(models, 5);
+  return right ? toy : NULL;
+}
+
+START_TEST(groups_come_and_go_on_several_threads) {
+  Toy *toy = new_toy(count_mistakes);
+  add_output(toy, TENSOR("mistakes", NNCC_I32));
+  pthread_t thread;
+  ck_assert_int_eq(pthread_create(&thread, NULL, run_groups, toy), 0);
+  void *here = run_groups(toy), *there = NULL;
+  pthread_join(thread, &there);
+  ck_assert(here && there);
+}
+END_TEST
+
+START_TEST(a_forked_child_gets_workers_for_a_new_instance) {
+  nncc_model *inherited = counting_model(3);
+  pid_t child = fork();
+  nncc_model *model = create_toy(new_toy(hold_meeting), 0, 2);
+  bool right = take_step(model) && deaf == 1;
+  close_many((nncc_model *[]){inherited, model}, 2);
+  if (child == 0)
+    _exit(!right);
+  int status = -1;
+  ck_assert_int_eq(waitpid(child, &status, 0), child);
+  ck_assert(right && status == 0);
+}
+END_TEST
+
 static int threads_given(int requested) {
   nncc_model *model = create_toy(new_toy(do_nothing), 0, requested);
   int threads = nncc_info(model)->threads;
@@ -193,6 +308,11 @@ void add_threads_tests(TCase *tests) {
   tcase_add_test(tests, instances_run_at_once);
   tcase_add_test(tests, a_forked_child_can_use_and_close_the_instance);
   tcase_add_loop_test(tests, workers_wake_in_the_steps_mode_with_signals_blocked, 0, COUNT_OF(thread_counts));
+  tcase_add_test(tests, instances_share_their_threads);
+  tcase_add_test(tests, a_group_is_spread_over_the_threads);
+  tcase_add_test(tests, an_instance_does_not_wait_for_workers_that_another_has);
+  tcase_add_test(tests, groups_come_and_go_on_several_threads);
+  tcase_add_test(tests, a_forked_child_gets_workers_for_a_new_instance);
   tcase_add_test(tests, the_count_comes_from_the_options_the_environment_or_the_affinity);
   tcase_add_test(tests, a_senseless_count_is_refused);
   tcase_add_test(tests, the_tightest_quota_of_a_group_and_its_ancestors_holds);

@@ -45,10 +45,7 @@ class Function:
     def __call__(self, /, *inputs: object, rows: int | None = None, **named_inputs: object) -> Any:
         """Runs one step. Gives None, the one output as an array, or several as a named tuple."""
         arrays, rows = self._prepare(inputs, named_inputs, rows)
-        if self.max_rows and not 1 <= rows <= self.max_rows:
-            advice = "; fit and evaluate take any number" if rows > 0 else ""
-            raise ValueError(f"{self.name} takes from 1 to {self.max_rows} rows, but got {rows}{advice}")
-        outputs = [allocate(tensor, rows) for tensor in self.outputs]
+        outputs = self._step_outputs(rows)
         with self._instance.borrow() as handle:
             check(runtime().nncc_call(handle, self._c_name, rows, *buffers(arrays), *buffers(outputs)))
         return self._pack(list(map(decode, self.outputs, outputs)))
@@ -57,30 +54,48 @@ class Function:
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], epochs: int, options: RunOptions
     ) -> History:
         arrays, rows = self._prepare(inputs, named_inputs, None)
-        history = History({self.outputs[k].name: [] for k in self._numbers})
+        history = self._new_history()
         result = ctypes.POINTER(Progress)()
         # One run, resumed after each epoch so that Ctrl-C is seen: ctypes would swallow it inside a callback.
         with self._instance.borrow() as handle:
             for epoch in range(1, epochs + 1):
                 options.epochs, options.resume = epoch, epoch > 1
                 check(runtime().nncc_fit(handle, self._c_name, rows, *buffers(arrays), options, ctypes.byref(result)))
-                for k in self._numbers:
-                    history[self.outputs[k].name].append(result.contents.means[k])
-            history.skipped_steps = result.contents.skipped_steps
+                self._add_epoch(history, result.contents)
         return history
 
     def _evaluate(
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], rows: int | None, options: RunOptions
     ) -> Any:
         arrays, rows = self._prepare(inputs, named_inputs, rows)
-        outputs = [allocate(tensor, max(rows, 0)) if any(tensor.per_row) else None for tensor in self.outputs]
+        outputs = self._run_outputs(rows)
         result = ctypes.POINTER(Progress)()
         with self._instance.borrow() as handle:
             arguments = (*buffers(arrays), *buffers(outputs), options, ctypes.byref(result))
             check(runtime().nncc_evaluate(handle, self._c_name, rows, *arguments))
-            results = [None if a is None else decode(t, a) for t, a in zip(self.outputs, outputs, strict=True)]
-            for k in self._numbers:
-                results[k] = np.full(self.outputs[k].shape, result.contents.means[k])
+            return self._pack_run(outputs, result.contents)
+
+    def _step_outputs(self, rows: int) -> list[Array]:
+        if self.max_rows and not 1 <= rows <= self.max_rows:
+            advice = "; fit and evaluate take any number" if rows > 0 else ""
+            raise ValueError(f"{self.name} takes from 1 to {self.max_rows} rows, but got {rows}{advice}")
+        return [allocate(tensor, rows) for tensor in self.outputs]
+
+    def _run_outputs(self, rows: int) -> list[Array | None]:
+        return [allocate(tensor, max(rows, 0)) if any(tensor.per_row) else None for tensor in self.outputs]
+
+    def _new_history(self) -> History:
+        return History({self.outputs[k].name: [] for k in self._numbers})
+
+    def _add_epoch(self, history: History, progress: Progress) -> None:
+        for k in self._numbers:
+            history[self.outputs[k].name].append(progress.means[k])
+        history.skipped_steps = progress.skipped_steps
+
+    def _pack_run(self, outputs: Sequence[Array | None], progress: Progress) -> Any:
+        results = [None if a is None else decode(t, a) for t, a in zip(self.outputs, outputs, strict=True)]
+        for k in self._numbers:
+            results[k] = np.full(self.outputs[k].shape, progress.means[k])
         return self._pack(results)
 
     def _pack(self, results: Sequence[Any]) -> Any:

@@ -119,7 +119,7 @@ class LoadReport(ctypes.Structure):
 
 
 LOAD = (POINTER(LoadOptions), POINTER(POINTER(LoadReport)))
-BUFFERS = (POINTER(c_void_p), c_int)
+MODELS = BUFFERS = (POINTER(c_void_p), c_int)
 RUN = (POINTER(RunOptions), POINTER(POINTER(Progress)))
 PROTOTYPES = {
     "nncc_error": (c_char_p, ()),
@@ -136,6 +136,9 @@ PROTOTYPES = {
     "nncc_call": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS)),
     "nncc_fit": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *RUN)),
     "nncc_evaluate": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS, *RUN)),
+    "nncc_call_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *BUFFERS, POINTER(c_int))),
+    "nncc_fit_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *RUN, POINTER(c_int))),
+    "nncc_evaluate_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *BUFFERS, *RUN, POINTER(c_int))),
 }
 
 
