@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { COUNT = 3, BATCH = 8, SAMPLES = 21, WIDTH = 3, CLASSES = 4, SCORES = 2, OUTPUTS_EACH = 3 };
 
@@ -27,6 +28,7 @@ static const char source[] = "#include <nncc/model.h>\n"
 
 typedef enum { ON_CPU, AS_BLOCKS, AS_GRAPHS, AS_SCALED_BLOCKS, WAYS } Way;
 
+static const char *artifact;
 static nncc_model *many[COUNT], *alone[COUNT];
 static float x[COUNT][SAMPLES][WIDTH];
 static int32_t y[COUNT][SAMPLES];
@@ -35,16 +37,24 @@ static const void *own_inputs[COUNT][2];
 static nncc_model *open_model(uint64_t seed, int threads) {
   nncc_model *model = NULL;
   expect_ok(
-      nncc_open("model.so", &(nncc_options){.size = sizeof(nncc_options), .seed = seed, .threads = threads}, &model));
+      nncc_open(artifact, &(nncc_options){.size = sizeof(nncc_options), .seed = seed, .threads = threads}, &model));
   return close_later(model);
 }
 
-static void start(Way way) {
+// The tests' folders share a parent, so each way is compiled once.
+static void compile(Way way) {
+  artifact = arena_format(test_arena(), "../many%d.so", way);
+  if (access(artifact, F_OK) == 0)
+    return;
   write_file("model.c", source);
   const char *report =
-      MUST_RUN(NNCC, "model.c", "-o", "model.so", "-report", "-target", way == ON_CPU ? "x86" : "nvptx", "-precision",
+      MUST_RUN(NNCC, "model.c", "-o", artifact, "-report", "-target", way == ON_CPU ? "x86" : "nvptx", "-precision",
                way == AS_SCALED_BLOCKS ? "f16" : "f32", way == AS_GRAPHS ? "-DATTENDS=1" : "-DATTENDS=0");
   ck_assert((strstr(report, "f: a persistent kernel") != NULL) == (way == AS_BLOCKS || way == AS_SCALED_BLOCKS));
+}
+
+static void start(Way way) {
+  compile(way);
   unsigned short random[3] = {1, 2, 3};
   for (int k = 0; k < COUNT; k++) {
     many[k] = open_model(k, 2);
