@@ -1,5 +1,7 @@
 #include "target/nvptx/machine.h"
 
+#include "codegen/arithmetic.h"
+#include "codegen/elementwise.h"
 #include "support/diagnostic.h"
 
 #include <stdlib.h>
@@ -153,6 +155,13 @@ static LLVMValueRef bf16_pairs_to_bits(Ir *ir, LLVMValueRef x) { return round_pa
 static const Intrinsics turing_intrinsics = {.f16_from_bits = f16_from_bits, .f16_to_bits = f16_to_bits};
 static const Intrinsics ampere_intrinsics = {
     .f16_from_bits = f16_from_bits, .f16_to_bits = f16_pairs_to_bits, .bf16_to_bits = bf16_pairs_to_bits};
+
+// From sm_80 on, max.NaN and min.NaN do in one instruction what otherwise takes four.
+LLVMValueRef combine_partial_results(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
+  if (op == OP_ADD || !is_float(type) || ir->intrinsics != &ampere_intrinsics)
+    return emit_binary(ir, op, type, a, b);
+  return intrinsic(ir, op == OP_MAX ? "llvm.maximum" : "llvm.minimum", 2, (LLVMValueRef[]){a, b});
+}
 
 static void initialize_llvm(void) {
   LLVMInitializeNVPTXTargetInfo();

@@ -38,6 +38,9 @@ LLVMValueRef count_bits(Ir *ir, LLVMValueRef bits);
 LLVMTypeRef piece_type(Ir *ir, int bytes);
 void copy_piece(Ir *ir, LLVMValueRef to, LLVMValueRef from, int bytes);
 
+// One step of a reduction: OP_ADD, OP_MAX or OP_MIN. It keeps a NaN, but may not choose a zero's sign as a map would.
+LLVMValueRef combine_partial_results(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef b);
+
 // From sm_80 on: rounds two floats to a 16-bit type, in one register.
 LLVMValueRef round_pair(Ir *ir, Type type, LLVMValueRef low, LLVMValueRef high);
 

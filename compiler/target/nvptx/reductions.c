@@ -1,6 +1,5 @@
 // Reductions over a thread group: a butterfly of shuffles inside a warp, and shared memory between warps. The order of
 // the terms is fixed, so results repeat.
-#include "codegen/elementwise.h"
 #include "target/nvptx/forms.h"
 
 static LLVMValueRef swap_each_lane(Ir *ir, LLVMValueRef value, int distance) {
@@ -17,7 +16,7 @@ static LLVMValueRef swap_each_lane(Ir *ir, LLVMValueRef value, int distance) {
 static LLVMValueRef reduce_in_warp(Ir *ir, const Reduction *reduction, int parts, LLVMValueRef value) {
   int spacing = reduction->group.spacing;
   for (int distance = spacing; distance < min_of((int64_t)parts * spacing, WARP); distance *= 2)
-    value = emit_binary(ir, reduction->op, reduction->type, value, swap_each_lane(ir, value, distance));
+    value = combine_partial_results(ir, reduction->op, reduction->type, value, swap_each_lane(ir, value, distance));
   return value;
 }
 
@@ -68,7 +67,7 @@ static LLVMValueRef reduce_over_warps(Ir *ir, const Reduction *reduction, const 
   for (int warp = readers; warp < warps; warp += readers) {
     LLVMValueRef term =
         take_value(ir, exchange, index_plus(ir, first, (int64_t)warp * group.spacing), LLVMTypeOf(result));
-    result = emit_binary(ir, reduction->op, reduction->type, result, term);
+    result = combine_partial_results(ir, reduction->op, reduction->type, result, term);
   }
   wait_for_block(ir);
   return reduce_in_warp(ir, reduction, readers, result);
@@ -81,7 +80,8 @@ static void halve_values(Ir *ir, Reduction *reduction, LLVMValueRef *values, int
   for (int i = 0; i < count; i += 2) {
     LLVMValueRef kept = LLVMBuildSelect(ir->builder, is_even, values[i], values[i + 1], "");
     LLVMValueRef given = LLVMBuildSelect(ir->builder, is_even, values[i + 1], values[i], "");
-    values[i / 2] = emit_binary(ir, reduction->op, reduction->type, kept, swap_each_lane(ir, given, distance));
+    values[i / 2] =
+        combine_partial_results(ir, reduction->op, reduction->type, kept, swap_each_lane(ir, given, distance));
   }
   reduction->group = (ThreadGroup){reduction->group.parts / 2, 2 * distance};
 }
