@@ -26,7 +26,7 @@ typedef struct {
 } SharedPanel;
 
 // Finds the block's and the thread's share of the result.
-Tile begin_tile(const Worker *w, SharedPanel shared[2]);
+Tile begin_tile(const Worker *w, SharedPanel operands[2]);
 
 typedef struct {
   LLVMValueRef first, end;

@@ -2,7 +2,7 @@
 
 #include "codegen/arithmetic.h"
 #include "codegen/control.h"
-#include "target/nvptx/mapping.h"
+#include "target/nvptx/tensor_cores.h"
 
 // Short lines share a row of the banks, and with it an order.
 static LLVMValueRef swizzled_offset(Ir *ir, Swizzle swizzle, Place place) {
@@ -15,11 +15,25 @@ static LLVMValueRef swizzled_offset(Ir *ir, Swizzle swizzle, Place place) {
                  index_times(ir, half, PIECE_BYTES));
 }
 
+typedef struct {
+  LLVMValueRef base, displacement;
+} Address;
+
 // The swizzle is linear under XOR, and outside the bits that it changes, XOR is addition.
-LLVMValueRef swizzled_address(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further) {
+static Address split_address(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further) {
   enum { CHANGED_BITS = LINE_BYTES - PIECE_BYTES };
   LLVMValueRef distance = swizzled_offset(ir, swizzle, further);
   LLVMValueRef offset =
       bit_xor(ir, swizzled_offset(ir, swizzle, mine), bit_and(ir, distance, ir_i32(ir, CHANGED_BITS)));
-  return add(ir, add(ir, offset, start), bit_and(ir, distance, ir_i32(ir, ~CHANGED_BITS)));
+  return (Address){add(ir, offset, start), bit_and(ir, distance, ir_i32(ir, ~CHANGED_BITS))};
+}
+
+LLVMValueRef swizzled_address(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further) {
+  Address address = split_address(ir, swizzle, start, mine, further);
+  return add(ir, address.base, address.displacement);
+}
+
+LLVMValueRef swizzled_pointer(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further) {
+  Address address = split_address(ir, swizzle, start, mine, further);
+  return LLVMBuildGEP2(ir->builder, ir->i8, shared_pointer(ir, address.base), &address.displacement, 1, "");
 }

@@ -24,5 +24,6 @@ typedef struct {
 // The address of the element at `mine` + `further`, in a matrix that starts at the address `start`. The two have no bit
 // in common. If `further` is constant, most of it becomes the displacement of an instruction.
 LLVMValueRef swizzled_address(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further);
+LLVMValueRef swizzled_pointer(Ir *ir, Swizzle swizzle, LLVMValueRef start, Place mine, Place further);
 
 #endif

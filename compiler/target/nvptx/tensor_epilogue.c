@@ -25,7 +25,7 @@ static LLVMValueRef sum_pointer(const Exchange *x, Place mine, int line, int ele
   Swizzle swizzle = {sizeof(float), panel_extent(x->columns->panel) * (int)sizeof(float), 2 * PIECE_BYTES,
                      .swaps_halves = x->w->e->lanes > VECTOR_LANES};
   Place further = {ir_index(ir, line), ir_index(ir, element)};
-  return shared_pointer(ir, swizzled_address(ir, swizzle, shared_address(ir, shared_memory(ir)), mine, further));
+  return swizzled_pointer(ir, swizzle, shared_address(ir, shared_memory(ir)), mine, further);
 }
 
 static void leave_sums(const Exchange *x, int pass) {

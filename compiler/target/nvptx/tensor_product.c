@@ -186,6 +186,12 @@ static void run_rounds(const Pipeline *p) {
   end_loop(ir, &rounds);
 }
 
+// A short batch can leave a part of split-K without terms. Any other block without terms has no results either.
+static bool may_have_empty_parts(const Worker *w) {
+  const Numbering *terms = &w->mapping->terms;
+  return w->mapping->splits > 1 && is_batch(w->e->kernel->axes[terms->digits[terms->count - 1].axis]);
+}
+
 void emit_tensor_product(const Worker *w) {
   Ir *ir = w->e->ir;
   Pipeline p = {.w = w,
@@ -201,6 +207,10 @@ void emit_tensor_product(const Worker *w) {
   Branch has_terms = begin_if(ir, index_less(ir, p.terms.first, p.terms.end));
   fill_pipeline(&p);
   run_rounds(&p);
+  bool stores_zeros = may_have_empty_parts(w);
+  if (!stores_zeros)
+    finish_tensor_tile(w, p.operands, &p.tile);
   end_if(ir, has_terms);
-  finish_tensor_tile(w, p.operands, &p.tile);
+  if (stores_zeros)
+    finish_tensor_tile(w, p.operands, &p.tile);
 }
