@@ -24,7 +24,7 @@ static float learning_rate(int index) { return 1e-5f * powf(10, index / 2.0f); }
 static double distance_from_ring(float points[][2]) {
   double sum = 0;
   for (int i = 0; i < SAMPLED; i++)
-    sum += fabs(hypot(points[i][0], points[i][1]) - RADIUS);
+    sum += fabsf(hypotf(points[i][0], points[i][1]) - RADIUS);
   return sum / SAMPLED;
 }
 

@@ -102,7 +102,7 @@ static nncc_status step_both_ways(int64_t rows, bool shares, nncc_status *status
   }
   nncc_status status = nncc_call_many(many, COUNT, "f", rows, (const void **)own_inputs, shares ? 2 : 2 * COUNT,
                                       (void **)outputs, COUNT * OUTPUTS_EACH, statuses);
-  ck_assert_mem_eq(statuses, statuses_alone, sizeof statuses_alone);
+  ck_assert(memcmp(statuses, statuses_alone, sizeof statuses_alone) == 0);
   ck_assert_mem_eq(got, wanted, sizeof got);
   expect_same_variables();
   return status;
@@ -115,7 +115,7 @@ static nncc_status fit_both_ways(const nncc_run_options *options, bool shares, n
     statuses_alone[k] = nncc_fit(alone[k], "f", SAMPLES, own_inputs[shares ? 0 : k], 2, options, &wanted[k]);
   nncc_status status = nncc_fit_many(many, COUNT, "f", SAMPLES, (const void **)own_inputs, shares ? 2 : 2 * COUNT,
                                      options, got, statuses);
-  ck_assert_mem_eq(statuses, statuses_alone, sizeof statuses_alone);
+  ck_assert(memcmp(statuses, statuses_alone, sizeof statuses_alone) == 0);
   for (int k = 0; k < COUNT; k++) {
     ck_assert(!got[k] == !wanted[k] && !nncc_fit_position(many[k]) == !nncc_fit_position(alone[k]));
     ck_assert(!got[k] || got[k]->instance == k);
@@ -128,7 +128,7 @@ static nncc_status fit_both_ways(const nncc_run_options *options, bool shares, n
 }
 
 static void evaluate_both_ways(const nncc_run_options *options) {
-  float got[COUNT][SAMPLES * CLASSES], wanted[SAMPLES * CLASSES];
+  float got[COUNT][SAMPLES * CLASSES] = {0}, wanted[SAMPLES * CLASSES] = {0};
   void *outputs[COUNT][OUTPUTS_EACH] = {{NULL, NULL, got[0]}, {NULL, NULL, got[1]}, {NULL, NULL, got[2]}};
   const nncc_progress *results[COUNT], *result = NULL;
   expect_ok(nncc_evaluate_many(many, COUNT, "f", SAMPLES, own_inputs[0], 2, (void **)outputs, COUNT * OUTPUTS_EACH,
