@@ -2,11 +2,13 @@
 // the instances of that program should wait.
 #include "modules.h"
 
+#include "common/lz77.h"
 #include "gpu.h"
 #include "platform/memory.h"
 #include "platform/threads.h"
 
 enum { LOG_BYTES = 2048 };
+enum { PARALLEL_DRIVER = 13000 }; // from this one on, the assembler can use every core
 
 typedef struct SharedModule {
   struct SharedModule *next;
@@ -55,16 +57,32 @@ static void remove_user(SharedModule *shared) {
   free_memory(shared);
 }
 
-static nncc_status load_module(const nncc_model *model, SharedModule *shared) {
+static nncc_status assemble(const nncc_model *model, const char *text, SharedModule *shared) {
   char log[LOG_BYTES + 1] = "";
-  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void *values[] = {log, (void *)LOG_BYTES}; // NOLINT(performance-no-int-to-ptr): the driver takes numbers so
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_SPLIT_COMPILE};
+  void *values[] = {log, (void *)LOG_BYTES, NULL}; // NOLINT(performance-no-int-to-ptr): the driver takes numbers so
+  unsigned count = gpu_of(model)->code.driver_version >= PARALLEL_DRIVER ? 3 : 2;
   CUmodule module = NULL;
-  nncc_status status = CUDA(cuModuleLoadDataEx, &module, shared->assembly, 2, options, values);
+  nncc_status status = CUDA(cuModuleLoadDataEx, &module, text, count, options, values);
   if (status == NNCC_OK)
     shared->module = module;
   else
     extend_error(", loading %s for %s%s%s", model->info.name, model->variant->cpu, *log ? ":\n" : "", log);
+  return status;
+}
+
+static nncc_status load_module(const nncc_model *model, SharedModule *shared) {
+  const nncc_abi_device_code *code = model->variant->device;
+  if (code->packed_bytes == 0)
+    return assemble(model, code->assembly, shared);
+  char *text = allocate_memory(1, code->text_bytes + 1);
+  if (!text)
+    return out_of_memory(model->program, model->variant);
+  text[code->text_bytes] = '\0';
+  nncc_status status = lz77_unpack(text, code->text_bytes, (const uint8_t *)code->assembly, code->packed_bytes)
+                           ? assemble(model, text, shared)
+                           : FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its PTX cannot be unpacked", model->info.name);
+  free_memory(text);
   return status;
 }
 

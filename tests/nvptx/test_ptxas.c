@@ -1,6 +1,7 @@
 // NVIDIA's assembler accepts every model, and keeps all of it in registers.
 #include "models.h"
 #include "support/small_models.h"
+#include "target/nvptx/ptx_text.h"
 
 #include <stdlib.h>
 
@@ -9,8 +10,8 @@ static const struct {
 } builds[] = {{"sm_75", "f32"}, {"sm_80", "f32"}, {"sm_90", "f32"}, {"sm_75", "f16"}, {"sm_90", "bf16"}};
 
 static void expect_no_spills(const char *model, const char *gpu, const char *precision) {
-  write_file("model.ptx",
-             MUST_RUN(NNCC, model, "-target", "nvptx", "-mcpu", gpu, "-precision", precision, "-emit", "asm"));
+  const char *ptx = MUST_RUN(NNCC, model, "-target", "nvptx", "-mcpu", gpu, "-precision", precision, "-emit", "asm");
+  write_file("model.ptx", minify_ptx(test_arena(), ptx)); // as an artifact holds it
   Outcome outcome = RUN(PTXAS, "-arch", gpu, "--warn-on-spills", "--warn-on-local-memory-usage", "--warning-as-error",
                         "model.ptx", "-o", "model.cubin");
   ck_assert_msg(outcome.status == 0, "%s for %s in %s: %.1000s", model, gpu, precision, outcome.err);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MAX_PARAMETER_BYTES = 4096, PROFILE_LINES = 5 };
+enum { MAX_PARAMETER_BYTES = 4096, PROFILE_LINES = 5, FIRST_DRIVER_TO_SPLIT = 13000 };
 
 typedef struct {
   Object object;
@@ -91,6 +91,8 @@ CUresult load_module_with(CUmodule *handle, const void *text, unsigned count, CU
   EXPECT(handle && text && (count == 0 || (options && values)));
   void **given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES + 1] = {0};
   for (unsigned i = 0; i < count; i++) {
+    if (options[i] == CU_JIT_SPLIT_COMPILE && settings.driver_version >= FIRST_DRIVER_TO_SPLIT)
+      continue;
     if (options[i] < CU_JIT_INFO_LOG_BUFFER || options[i] > CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
       return violation(CUDA_ERROR_NOT_SUPPORTED, "option %u is not simulated", options[i]);
     given[options[i]] = &values[i];

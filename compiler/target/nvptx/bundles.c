@@ -77,16 +77,24 @@ BundleList bundle_kernels(Module *module, const Routine *routine, const Addresse
   return bundles;
 }
 
+int64_t most_workspace_bytes(BundleList bundles) {
+  int64_t bytes = 0;
+  FOR_EACH (bundle, bundles)
+    bytes = max_of(bytes, workspace_bytes(bundle.kernel, mapping_of(bundle.kernel)));
+  return bytes;
+}
+
 static LLVMValueRef base_address(const Launch *launch, const Buffer *buffer) {
   if (buffer->space == SPACE_TABLE)
     return table_address(launch->ir, launch->module->tables, buffer, GLOBAL_MEMORY);
   return buffer->space == SPACE_STATE ? launch->state : launch->scratch;
 }
 
-void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, StepRows rows, LLVMValueRef block) {
+void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, bool are_several, StepRows rows,
+                 LLVMValueRef block) {
   Ir *ir = launch->ir;
   int width = bundle->words.count / bundle->count;
-  if (bundle->count > 1) {
+  if (are_several) {
     int64_t blocks = mapping_of(bundle->kernel)->blocks;
     LLVMValueRef skipped = index_times(ir, index_over(ir, block, blocks), width);
     words = LLVMBuildGEP2(ir->builder, ir->i64, words, &skipped, 1, "");

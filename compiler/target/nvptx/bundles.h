@@ -26,12 +26,16 @@ static inline int64_t count_bundle_blocks(const Bundle *bundle) {
   return bundle->count * mapping_of(bundle->kernel)->blocks;
 }
 
+int64_t most_workspace_bytes(BundleList bundles);
+
 // Two i32s. The kernels work on `rows`, but leave the state alone if `taken` is 0.
 typedef struct {
   LLVMValueRef rows, taken;
 } StepRows;
 
 // Runs one of the bundle's blocks. `words` points to its words in memory; or is NULL, to use those of its one kernel.
-void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, StepRows rows, LLVMValueRef block);
+// `block` counts among those of that kernel, unless there `are_several`.
+void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words, bool are_several, StepRows rows,
+                 LLVMValueRef block);
 
 #endif

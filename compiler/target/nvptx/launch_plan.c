@@ -3,18 +3,15 @@
 //   before:  copy-in; a (4 blocks), b (2 blocks); c (8 blocks), which reads both; d (1 block); copy-out
 //   after:   launch { copy-in; when that is done: a beside b }
 //            launch { c; in the block that ends last: d, copy-out }
-//
-// In a long routine, launches that differ only in their bundles' words are deduplicated, across routines too. They read
-// the words from a table, at the place that their argument gives.
 #include "target/nvptx/launch_plan.h"
 
 #include "target/nvptx/copy_in_out.h"
+#include "target/nvptx/shared_code.h"
 
 enum {
   MAX_COPYING_BLOCKS = 1024,
   USUAL_BLOCKS_AT_ONCE = 2,  // leaves each thread 128 registers
   MAX_UNSHARED_KERNELS = 64, // a function of so few is not deduplicated, which spares it a load from the table
-  MAX_BUNDLES = 64,          // in a launch, as LLVM's time grows faster than a function's size
   MAX_TAIL_KERNELS = 4,      // longer tails would leave few launches with the same code
   HANDOFF_TRIPS = 4,         // to the L2 cache, that a block spends on fences and counters
   COPYING_TRIPS = 2,         // for a thread to copy a piece
@@ -145,40 +142,6 @@ static void add_finish(Planner *planner) {
   last_launch(planner)->finish = FINISH_BESIDE;
 }
 
-static SharedCode *find_code(const Planner *planner, const LaunchWork *work) {
-  Module *module = planner->module;
-  Arena *arena = module->ir->arena;
-  if (!planner->deduplicates || work->starts || work->call || work->finish != FINISH_LATER)
-    return NEW(arena, SharedCode);
-  LIST(int) key = {0};
-  PUSH(arena, key, is_function(module->schedule, planner->plan->routine));
-  PUSH(arena, key, work->bundles.count);
-  FOR_EACH (bundle, work->bundles) {
-    PUSH(arena, key, bundle.code);
-    PUSH(arena, key, bundle.count);
-  }
-  FOR_EACH (bundle, work->tail)
-    PUSH(arena, key, bundle.code);
-  int place = map_number(arena, &module->launch_codes, key.items, (size_t)key.count * sizeof(int));
-  if (place == module->shared_codes.count)
-    PUSH(arena, module->shared_codes, NEW(arena, SharedCode));
-  return module->shared_codes.items[place];
-}
-
-static void add_words(Arena *arena, SharedCode *code, BundleList bundles) {
-  FOR_EACH (bundle, bundles)
-    FOR_EACH (word, bundle.words)
-      PUSH(arena, code->table, word);
-}
-
-static void share_code(const Planner *planner, LaunchWork *work) {
-  SharedCode *code = work->code = find_code(planner, work);
-  code->count++;
-  work->first_word = code->table.count;
-  add_words(planner->module->ir->arena, code, work->bundles);
-  add_words(planner->module->ir->arena, code, work->tail);
-}
-
 const LaunchPlan *plan_launches(Module *module, const Routine *routine, const Addresses *addresses) {
   Planner planner = {.module = module,
                      .plan = NEW(module->ir->arena, LaunchPlan),
@@ -190,6 +153,6 @@ const LaunchPlan *plan_launches(Module *module, const Routine *routine, const Ad
     add_group(&planner, group);
   add_finish(&planner);
   for (int i = 0; i < planner.plan->launches.count; i++)
-    share_code(&planner, &planner.plan->launches.items[i]);
+    share_code(module, routine, &planner.plan->launches.items[i], planner.deduplicates);
   return planner.plan;
 }

@@ -4,6 +4,8 @@
 
 #include "target/nvptx/bundles.h"
 
+enum { MAX_BUNDLES = 64 }; // in a kernel, as LLVM's time grows faster than a function's size
+
 typedef enum {
   FINISH_LATER,
   FINISH_BESIDE,  // the bundles, in blocks of its own
@@ -27,13 +29,6 @@ struct LaunchPlan {
   const Routine *routine;
   const Addresses *addresses;
   LIST(LaunchWork) launches;
-};
-
-// The launches with one code, which may belong to several routines.
-struct SharedCode {
-  int count;
-  LIST(LLVMValueRef) table;
-  nncc_abi_launch launch; // once it is written
 };
 
 int64_t count_starting_blocks(const Routine *routine); // the last of which checks the inputs

@@ -9,7 +9,7 @@
 #include "target/nvptx/cublas.h"
 #include "target/nvptx/handoff.h"
 #include "target/nvptx/knobs.h"
-#include "target/nvptx/launch_plan.h"
+#include "target/nvptx/shared_code.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,7 +19,6 @@ typedef struct {
   Launch launch;
   const LaunchWork *work;
   LLVMValueRef words; // of the next bundle, in the table
-  int64_t shared_bytes;
 } Writer;
 
 // A function's kernels end in an underscore and a number, so those of nncc.initialize and its like cannot meet them.
@@ -103,23 +102,44 @@ static StepRows read_rows(const Launch *launch) {
   return (StepRows){.rows = ir_read_local(ir, rows), .taken = LOAD_RUN_FIELD(launch, ir->i32, header_rows)};
 }
 
+static LLVMValueRef word_address(Ir *ir, LLVMValueRef words, LLVMValueRef number) {
+  return LLVMBuildGEP2(ir->builder, ir->i64, words, &number, 1, "");
+}
+
 // Where this launch's words begin.
-static LLVMValueRef find_words(const Launch *launch, const SharedCode *code) {
+static LLVMValueRef find_words(const Launch *launch, ValueList table) {
   Ir *ir = launch->ir;
-  LLVMValueRef words = LLVMConstArray2(ir->i64, code->table.items, (uint64_t)code->table.count);
-  LLVMValueRef table = ir_global(ir, "nncc.script", words, sizeof(int64_t), GLOBAL_MEMORY), first = launch->argument;
-  return LLVMBuildGEP2(ir->builder, ir->i64, table, &first, 1, "");
+  LLVMValueRef words = LLVMConstArray2(ir->i64, table.items, (uint64_t)table.count);
+  return word_address(ir, ir_global(ir, "nncc.script", words, sizeof(int64_t), GLOBAL_MEMORY), launch->argument);
 }
 
 static void write_bundle(Writer *writer, const Bundle *bundle, StepRows rows, LLVMValueRef block,
                          LLVMValueRef is_mine) {
   Ir *ir = writer->launch.ir;
-  bool has_table = writer->work->code->count > 1 || bundle->count > 1;
+  bool has_table = writer->work->code->launches.count > 1 || bundle->count > 1;
   Branch mine = begin_if(ir, is_mine);
-  emit_bundle(&writer->launch, bundle, has_table ? writer->words : NULL, rows, block);
+  emit_bundle(&writer->launch, bundle, has_table ? writer->words : NULL, bundle->count > 1, rows, block);
   end_if(ir, mine);
   writer->words = ir_offset_bytes(ir, writer->words, bundle->words.count * (int64_t)sizeof(int64_t));
-  writer->shared_bytes = max_of(writer->shared_bytes, workspace_bytes(bundle->kernel, mapping_of(bundle->kernel)));
+}
+
+static LLVMValueRef read_slot(const Writer *writer, int slot, int field) {
+  Ir *ir = writer->launch.ir;
+  size_t offset = (size_t)(slot * SLOT_WORDS + field) * sizeof(int64_t);
+  return ir_resize(ir, ir_load_field(ir, ir->i64, writer->words, offset), ir->i32);
+}
+
+static void write_mixed_bundles(const Writer *writer, StepRows rows, LLVMValueRef block) {
+  Ir *ir = writer->launch.ir;
+  BundleList bundles = writer->work->code->bundles;
+  for (int slot = 0; slot < bundles.count; slot++) {
+    LLVMValueRef blocks = read_slot(writer, slot, SLOT_BLOCKS);
+    Branch mine = begin_if(ir, LLVMBuildICmp(ir->builder, LLVMIntULT, block, blocks, ""));
+    LLVMValueRef words = word_address(ir, writer->words, read_slot(writer, slot, SLOT_FIRST_WORD));
+    emit_bundle(&writer->launch, &bundles.items[slot], words, true, rows, block);
+    end_if(ir, mine);
+    block = LLVMBuildSub(ir->builder, block, blocks, "");
+  }
 }
 
 static LLVMValueRef is_among_first(Ir *ir, LLVMValueRef block, int64_t count) {
@@ -148,11 +168,14 @@ static void write_work(Writer *writer, LLVMValueRef block) {
   Ir *ir = launch->ir;
   StepRows rows = read_rows(launch);
   Branch has_rows = begin_if(ir, LLVMBuildIsNotNull(ir->builder, rows.rows, ""));
-  writer->words = find_words(launch, work->code);
-  FOR_EACH (bundle, work->bundles) {
-    write_bundle(writer, &bundle, rows, block, is_among_first(ir, block, count_bundle_blocks(&bundle)));
-    block = index_plus(ir, block, -count_bundle_blocks(&bundle));
-  }
+  writer->words = find_words(launch, list_words(ir, work->code));
+  if (work->code->is_mixed)
+    write_mixed_bundles(writer, rows, block);
+  else
+    FOR_EACH (bundle, work->bundles) {
+      write_bundle(writer, &bundle, rows, block, is_among_first(ir, block, count_bundle_blocks(&bundle)));
+      block = index_plus(ir, block, -count_bundle_blocks(&bundle));
+    }
   if (work->finish == FINISH_BESIDE) {
     int64_t blocks = count_finishing_blocks(launch->routine);
     Branch mine = begin_if(ir, is_among_first(ir, block, blocks));
@@ -178,16 +201,19 @@ static void write_start_and_work(Writer *writer, int64_t starting, int64_t block
   end_if(ir, works);
 }
 
-static nncc_abi_launch write_launch(Module *module, const LaunchPlan *plan, const LaunchWork *work, const char *name) {
-  const Graph *graph = plan->routine->graph;
-  int64_t starting = work->starts ? count_starting_blocks(plan->routine) : 0;
-  int64_t blocks = starting + count_working_blocks(plan->routine, work);
+static int32_t count_blocks(const Routine *routine, const LaunchWork *work) {
+  int64_t blocks = (work->starts ? count_starting_blocks(routine) : 0) + count_working_blocks(routine, work);
   if (blocks > INT32_MAX)
-    fatal_at(graph->source, "%s needs %" PRId64 " blocks in one launch, and a GPU allows %d", graph->name, blocks,
-             INT32_MAX);
+    fatal_at(routine->graph->source, "%s needs %" PRId64 " blocks in one launch, and a GPU allows %d",
+             routine->graph->name, blocks, INT32_MAX);
+  return (int32_t)blocks;
+}
+
+static nncc_abi_launch write_launch(Module *module, const LaunchPlan *plan, const LaunchWork *work, const char *name) {
+  int64_t starting = work->starts ? count_starting_blocks(plan->routine) : 0,
+          blocks = count_blocks(plan->routine, work);
   Writer writer = {.launch = begin_launch(module, plan->routine, plan->addresses, name, count_blocks_at_once(work)),
-                   .work = work,
-                   .shared_bytes = starting ? max_of(check_bytes(BLOCK_THREADS), TICKET_BYTES) : 0};
+                   .work = work};
   Ir *ir = module->ir;
   if (can_overlap_launches(module->gpu))
     wait_for_earlier_launch(ir);
@@ -198,29 +224,36 @@ static nncc_abi_launch write_launch(Module *module, const LaunchPlan *plan, cons
   else
     write_start_and_work(&writer, starting, blocks);
   LLVMBuildRetVoid(ir->builder);
-  module->kernels_written += work->bundles.count + work->tail.count;
-  return (nncc_abi_launch){.kernel = name,
-                           .blocks = (int32_t)blocks,
-                           .threads = BLOCK_THREADS,
-                           .shared_bytes = (int32_t)writer.shared_bytes};
+  module->kernels_written += work->code->bundles.count + work->tail.count;
+  int64_t shared_bytes = max_of(most_workspace_bytes(work->bundles), most_workspace_bytes(work->tail));
+  shared_bytes = max_of(shared_bytes, starting ? max_of(check_bytes(BLOCK_THREADS), TICKET_BYTES) : 0);
+  return (nncc_abi_launch){.kernel = name, .threads = BLOCK_THREADS, .shared_bytes = (int32_t)shared_bytes};
+}
+
+static const char *describe_work(Arena *arena, const LaunchWork *work) {
+  const char *text = work->call ? add_launched_kernel(arena, NULL, work->call, 1) : NULL;
+  FOR_EACH (bundle, work->bundles)
+    text = add_launched_kernel(arena, text, bundle.kernel, bundle.count);
+  FOR_EACH (bundle, work->tail)
+    text = add_launched_kernel(arena, text, bundle.kernel, bundle.count);
+  return text;
 }
 
 Sequence emit_launches(Module *module, const LaunchPlan *plan) {
   Arena *arena = module->ir->arena;
   Sequence sequence = {.may_overlap = can_overlap_launches(module->gpu)};
-  FOR_EACH (work, plan->launches) {
-    SharedCode *code = work.code;
-    if (work.call)
-      code->launch = (nncc_abi_launch){cublas.name, .gemm = plan_cublas_call(arena, plan->addresses, work.call)};
+  for (int i = 0; i < plan->launches.count; i++) {
+    const LaunchWork *work = &plan->launches.items[i];
+    SharedCode *code = work->code;
+    if (work->call)
+      code->launch = (nncc_abi_launch){cublas.name, .gemm = plan_cublas_call(arena, plan->addresses, work->call)};
     else if (!code->launch.kernel)
-      code->launch = write_launch(module, plan, &work, kernel_name(arena, plan->routine, sequence.launches.count));
-    code->launch.argument = work.first_word;
-    code->launch.work = work.call ? add_launched_kernel(arena, NULL, work.call, 1) : NULL;
-    FOR_EACH (bundle, work.bundles)
-      code->launch.work = add_launched_kernel(arena, code->launch.work, bundle.kernel, bundle.count);
-    FOR_EACH (bundle, work.tail)
-      code->launch.work = add_launched_kernel(arena, code->launch.work, bundle.kernel, bundle.count);
-    PUSH(arena, sequence.launches, code->launch);
+      code->launch = write_launch(module, plan, work, kernel_name(arena, plan->routine, i));
+    nncc_abi_launch launch = code->launch;
+    launch.blocks = count_blocks(plan->routine, work);
+    launch.argument = work->first_word;
+    launch.work = describe_work(arena, work);
+    PUSH(arena, sequence.launches, launch);
   }
   return sequence;
 }
