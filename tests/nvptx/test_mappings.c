@@ -7,12 +7,16 @@
 // Each case of a test takes the next of these.
 static const struct {
   Type type;
+  bool allows_tf32;
   const char *gpu;
-} kinds[] = {{TYPE_F32, GPU}, {TYPE_F16, GPU}, {TYPE_F32, GPU}, {TYPE_BF16, GPU}, {TYPE_F16, "sm_75"}};
+} kinds[] = {{TYPE_F32, false, GPU},     {TYPE_F16, false, GPU}, {TYPE_F32, false, GPU}, {TYPE_BF16, false, GPU},
+             {TYPE_F16, false, "sm_75"}, {TYPE_F32, true, GPU},  {TYPE_F32, false, GPU}};
 
 static Node *factor(Graph *g, int seed, Node *x) { return build_cast(g, x, kinds[seed % COUNT_OF(kinds)].type); }
 
 static void expect_any_mapping_matches(const Program *program, int seed) {
+  if (kinds[seed % COUNT_OF(kinds)].allows_tf32)
+    allow_tf32(program->functions.items[0]);
   Build build = {.cpu = kinds[seed % COUNT_OF(kinds)].gpu, .seed = seed, .fuzz_seed = (uint64_t)seed + 1};
   expect_build_matches_reference(program, build);
 }

@@ -143,6 +143,11 @@ static const struct {
     {"cp.async.commit_group;", 80, 70},
     {"cp.async.wait_group 1;", 80, 70},
     {"cp.async.wait_all;", 80, 70},
+    {"max.NaN.f32 %r0, %r1, %r2;", 80, 70},
+    {"cvt.rna.tf32.f32 %r0, %r1;", 80, 70},
+    {"mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%r0, %r1, %r2, %r3}, {%r0, %r1, %r2, %r3}, {%r0, %r1}, "
+     "{%r0, %r1, %r2, %r3};",
+     80, 70},
 };
 
 START_TEST(an_instruction_needs_its_target_and_version) {

@@ -382,7 +382,10 @@ static void read_branch(Parser *parser, const Mnemonic *mnemonic) {
 }
 
 static void check_availability(Parser *parser, Text name, const Form *form) {
+  static const Form keeps_nan = {.target = 80, .version = 70}; // arithmetic.def has no column for these
   const PtxModule *module = parser->module;
+  if (strstr(form->name, ".NaN"))
+    form = &keeps_nan;
   if (module->target < form->target)
     ptx_refuse(parser, "'%.*s' needs .target sm_%d or later, not sm_%d", SHOWN(name), form->target, module->target);
   if (module->version < form->version)
