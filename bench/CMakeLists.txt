@@ -9,7 +9,13 @@ add_executable(compare-artifacts ${sources} arrays.c report.c)
 target_link_libraries(compare-artifacts PRIVATE nncc_runtime nncc_common m)
 set_target_properties(compare-artifacts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
-# gpu_check/pack copies both, with the runtime, into a folder that may go anywhere.
+if(NNCC_BUILD_COMPILER)
+  add_executable(print-cost-model gpu_check/cost_model/print.c)
+  target_link_libraries(print-cost-model PRIVATE nncc_target_nvptx)
+  set_target_properties(print-cost-model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+endif()
+
+# gpu_check/pack.py copies these, with the runtime, into a folder that may go anywhere.
 set_target_properties(nncc-bench compare-artifacts PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
 # The baseline of `bench/run --products`, which needs the compiler too. Where OpenBLAS is missing, that one says so.

@@ -5,15 +5,19 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TextIO, TypeVar
 
 Job = TypeVar("Job")
-KEPT_BYTES = 1 << 16  # of each output
+LOGGED_CHARACTERS = 1 << 16  # of each output
+MOST_AT_ONCE = 12  # programs, each with a context on the GPU
+POLL_SECONDS = 0.1
 
 
 @dataclass
@@ -55,13 +59,14 @@ class Outcome:
 
 def text_of(file: IO[bytes]) -> str:
     file.seek(0)
-    return file.read(KEPT_BYTES).decode(errors="replace")
+    return file.read().decode(errors="replace")
 
 
-def finish(process: subprocess.Popen[bytes], deadline: Deadline) -> int | None:
+def finish(process: subprocess.Popen[bytes], deadline: Deadline, stopping: threading.Event) -> int | None:
     try:
-        return process.wait(deadline.left)
-    except subprocess.TimeoutExpired:
+        while deadline.left and not stopping.is_set():
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(min(deadline.left, POLL_SECONDS))
         return None
     finally:
         if process.returncode is None:
@@ -74,26 +79,50 @@ def finish(process: subprocess.Popen[bytes], deadline: Deadline) -> int | None:
 class Shell:
     folder: Path
     log: TextIO
-    variables: Mapping[str, str]
+    variables: dict[str, str]
+    stopping: threading.Event = field(default_factory=threading.Event)
 
-    def run(self, deadline: Deadline, *words: str | Path, requests: str = "") -> Outcome:
-        print("$", shlex.join(map(str, words)), file=self.log, flush=True)
-        started = time.monotonic()
-        outcome = self.execute(deadline, words, requests) if deadline.left else Outcome(None)
+    def run(
+        self, deadline: Deadline, *words: str | Path, requests: str = "", variables: Mapping[str, str] | None = None
+    ) -> Outcome:
+        command, started = shlex.join(map(str, words)), time.monotonic()
+        self.write(f"Starting {command}\n")
+        can_start = deadline.left and not self.stopping.is_set()
+        outcome = self.execute(deadline, words, requests, variables or {}) if can_start else Outcome(None)
         ending = "out of time" if outcome.status is None else f"status {outcome.status}"
-        print(f"{outcome.out}{outcome.err}({ending}, {time.monotonic() - started:.1f} s)\n", file=self.log, flush=True)
+        printed = outcome.out[:LOGGED_CHARACTERS] + outcome.err[-LOGGED_CHARACTERS:]
+        self.write(f"$ {command}\n{printed}({ending}, {time.monotonic() - started:.1f} s)\n\n")
         return outcome
 
-    def execute(self, deadline: Deadline, words: Sequence[str | Path], requests: str) -> Outcome:
+    def write(self, text: str) -> None:
+        self.log.write(text)
+        self.log.flush()
+
+    def each_done(self, deadline: Deadline, jobs: Sequence[Callable[[Deadline], Outcome]]) -> Iterator[Outcome]:
+        """Runs jobs side by side, so time nothing meanwhile. If some must wait, none may take all the time."""
+        workers = min(len(os.sched_getaffinity(0)), MOST_AT_ONCE)
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                yield from pool.map(lambda job: job(deadline.part(1 if len(jobs) <= workers else 2 / 3)), jobs)
+            except BaseException:
+                self.stopping.set()
+                raise
+
+    def together(self, deadline: Deadline, jobs: Sequence[Callable[[Deadline], Outcome]]) -> list[Outcome]:
+        return list(self.each_done(deadline, jobs))
+
+    def execute(
+        self, deadline: Deadline, words: Sequence[str | Path], requests: str, variables: Mapping[str, str]
+    ) -> Outcome:
         """Through files, since a pipe stays open for as long as any process that has inherited it."""
         with tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             feed.write(requests.encode())
             feed.seek(0)
-            environment = {**os.environ, **self.variables}
+            environment = {**os.environ, **self.variables, **variables}
             try:
                 process = subprocess.Popen(
                     words, stdin=feed, stdout=out, stderr=err, cwd=self.folder, env=environment, start_new_session=True
                 )
             except OSError as error:
                 return Outcome(127, err=f"{error}\n")
-            return Outcome(finish(process, deadline), text_of(out), text_of(err))
+            return Outcome(finish(process, deadline, self.stopping), text_of(out), text_of(err))

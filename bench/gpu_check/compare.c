@@ -1,9 +1,10 @@
 // compare-artifacts REFERENCE CANDIDATE DEVICE [--16-bit]: runs two artifacts of one model side by side, through the
 // public runtime, and prints a line for each comparison. Both start each one from the same variables, so errors never
-// build up.
+// build up. With --instances=N in place of REFERENCE, it compares N instances that train together with each alone.
 #include "../report.h"
 #include "agreement.h"
 #include "exercises.h"
+#include "many.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 typedef enum { AGREE, DIFFER, BROKEN } Verdict; // from best to worst; also the exit status
 
-enum { WARM_UP_CALLS = 5, MAX_MISSES = 3 };
+enum { WARM_UP_CALLS = 5, MAX_MISSES = 3, MAX_INSTANCES = 4096 };
 
 typedef struct {
   const char *path;
@@ -196,6 +197,16 @@ static Verdict compare(Pair *pair) {
   return verdict;
 }
 
+static Verdict compare_instances(const char *count_text, const char *path, nncc_options options) {
+  char *end = NULL;
+  long count = strtol(count_text, &end, 10);
+  if (*end || count < 1 || count > MAX_INSTANCES) {
+    complain("--instances takes a number from 1 to %d, not '%s'", MAX_INSTANCES, count_text);
+    return BROKEN;
+  }
+  return check_many_instances(path, options, (int)count) ? AGREE : BROKEN;
+}
+
 int main(int argc, char **argv) {
   char *end = NULL;
   nncc_options options = NNCC_OPTIONS_INIT;
@@ -204,10 +215,12 @@ int main(int argc, char **argv) {
   bool is_rounded = argc == 5 && strcmp(argv[4], "--16-bit") == 0;
   options.device = argc == 4 + is_rounded ? strtoll(argv[3], &end, 10) : 0;
   if (!end || end == argv[3] || *end) {
-    complain("usage: compare-artifacts REFERENCE CANDIDATE DEVICE [--16-bit]");
+    complain("usage: compare-artifacts REFERENCE|--instances=N CANDIDATE DEVICE [--16-bit]");
     return BROKEN;
   }
   setvbuf(stdout, NULL, _IOLBF, 0); // a run that hangs shows how far it came
+  if (strncmp(argv[1], "--instances=", strlen("--instances=")) == 0)
+    return (int)compare_instances(argv[1] + strlen("--instances="), argv[2], options);
   Pair pair = {.reference.path = argv[1], .candidate.path = argv[2], .random = {SEED}, .is_rounded = is_rounded};
   bool opened = succeeds(nncc_open(argv[1], &options, &pair.reference.model)) &&
                 succeeds(nncc_open(argv[2], &options, &pair.candidate.model));

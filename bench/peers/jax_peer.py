@@ -139,7 +139,9 @@ def vae(mode: str) -> Run:
     return lambda: run(start, x, batches)[1][-1]
 
 
-def gan(mode: str) -> Run:
+def gan_parts() -> tuple[Step, Callable[[int], Tree]]:
+    """The step, and what makes a first state from a seed."""
+
     def judge(d: Tree, x: Array) -> Tree:
         return forward(d, x, lambda h: jax.nn.leaky_relu(h, 0.2))
 
@@ -157,8 +159,17 @@ def gan(mode: str) -> Run:
         (g, g_slots), _ = descend(g_loss, adam, (g, g_slots), d, z[1])
         return (g, d, g_slots, d_slots, key), loss
 
-    adam, g, d = optax.adam(5e-4, b1=0.5), layers(4, 32, 32, 2), layers(2, 32, 32, 1)
-    run, start = loop(step, mode), jax.device_put((g, d, adam.init(g), adam.init(d), jax.random.key(0)))
+    def start(seed: int) -> Tree:
+        g, d = layers(4, 32, 32, 2), layers(2, 32, 32, 1)
+        return jax.device_put((g, d, adam.init(g), adam.init(d), jax.random.key(seed)))
+
+    adam = optax.adam(5e-4, b1=0.5)
+    return step, start
+
+
+def gan(mode: str) -> Run:
+    step, make_start = gan_parts()
+    run, start = loop(step, mode), make_start(0)
     x, batches = jax.device_put(0.5 * normal(1024, 2)), shuffled(1024, 64, 10)
     return lambda: run(start, x, batches)[1][-1]
 

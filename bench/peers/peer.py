@@ -22,13 +22,14 @@ class Trial:
     run: Callable[[], float]
     reset: Callable[[], None] = lambda: None
     repeats: int = 1  # of a run that is too short to time alone
+    steps: int = 1  # if a run repeats what is to be timed
 
     def measure(self) -> tuple[float, float]:
         self.reset()
         started = time.perf_counter()
         for _ in range(self.repeats):
             loss = self.run()
-        return (time.perf_counter() - started) * 1e3 / self.repeats, loss
+        return (time.perf_counter() - started) * 1e3 / self.repeats / self.steps, loss
 
 
 def fashion_mnist() -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

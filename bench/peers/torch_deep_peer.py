@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from timeit import timeit
 
@@ -88,7 +89,16 @@ class Resnet(Deep):
         return (functional.cross_entropy(self.fc(functional.adaptive_avg_pool2d(x, 1).flatten(1)), y),)
 
 
-WIDTH, HEADS, LAYERS, VOCABULARY, CONTEXT = 128, 4, 4, 256, 64
+@dataclass(frozen=True)
+class GptSizes:
+    width: int = 128
+    heads: int = 4
+    layers: int = 4
+    vocabulary: int = 256
+    context: int = 64
+
+
+SMALL_GPT = GptSizes()
 
 
 class Projection(nn.Module):
@@ -106,53 +116,60 @@ class Projection(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.as_convolution:
             return torch.addmm(self.bias, x, self.weight)
-        pixels = x.view(-1, CONTEXT, 1, x.shape[1]).permute(0, 3, 1, 2)
+        pixels = x.view(-1, SMALL_GPT.context, 1, x.shape[1]).permute(0, 3, 1, 2)
         return functional.conv2d(pixels, self.weight.T[:, :, None, None], self.bias).permute(0, 2, 3, 1).flatten(0, 2)
 
 
 class TransformerBlock(nn.Module):
-    """On [rows * CONTEXT, WIDTH]."""
+    """On [rows * context, width]."""
 
-    def __init__(self) -> None:
+    def __init__(self, sizes: GptSizes) -> None:
         super().__init__()
-        self.ln_1, self.ln_2 = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.attn = nn.ModuleDict({"c_attn": Projection(WIDTH, 3 * WIDTH), "c_proj": Projection(WIDTH, WIDTH)})
-        self.mlp = nn.ModuleDict({"c_fc": Projection(WIDTH, 4 * WIDTH), "c_proj": Projection(4 * WIDTH, WIDTH)})
+        self.sizes, width = sizes, sizes.width
+        self.ln_1, self.ln_2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.attn = nn.ModuleDict({"c_attn": Projection(width, 3 * width), "c_proj": Projection(width, width)})
+        self.mlp = nn.ModuleDict({"c_fc": Projection(width, 4 * width), "c_proj": Projection(4 * width, width)})
 
     def forward(self, x: Tensor) -> Tensor:
-        thirds = self.attn["c_attn"](self.ln_1(x)).split(WIDTH, 1)
-        q, k, v = (third.view(-1, CONTEXT, HEADS, WIDTH // HEADS).transpose(1, 2) for third in thirds)
+        thirds = self.attn["c_attn"](self.ln_1(x)).chunk(3, 1)
+        q, k, v = (
+            third.view(-1, self.sizes.context, self.sizes.heads, x.shape[1] // self.sizes.heads).transpose(1, 2)
+            for third in thirds
+        )
         mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
-        x = x + self.attn["c_proj"](mixed.transpose(1, 2).reshape(-1, WIDTH))
+        x = x + self.attn["c_proj"](mixed.transpose(1, 2).reshape(x.shape))
         x = x + self.mlp["c_proj"](functional.gelu(self.mlp["c_fc"](self.ln_2(x)), approximate="tanh"))
         return x
 
 
 class Transformer(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, sizes: GptSizes) -> None:
         super().__init__()
-        self.wte, self.wpe = nn.Embedding(VOCABULARY, WIDTH), nn.Embedding(CONTEXT, WIDTH)
+        self.wte, self.wpe = nn.Embedding(sizes.vocabulary, sizes.width), nn.Embedding(sizes.context, sizes.width)
         for table in (self.wte, self.wpe):
             nn.init.normal_(table.weight, std=0.02)
-        self.h, self.ln_f = nn.Sequential(*(TransformerBlock() for _ in range(LAYERS))), nn.LayerNorm(WIDTH)
+        self.h, self.ln_f = (
+            nn.Sequential(*(TransformerBlock(sizes) for _ in range(sizes.layers))),
+            nn.LayerNorm(sizes.width),
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x = (self.wte(tokens) + self.wpe.weight).view(-1, WIDTH)
+        x = (self.wte(tokens) + self.wpe.weight).flatten(0, 1)
         return functional.linear(self.ln_f(self.h(x)), self.wte.weight)
 
 
 class Gpt(Deep):
     batch = 16
 
-    def __init__(self) -> None:
+    def __init__(self, sizes: GptSizes = SMALL_GPT) -> None:
         super().__init__()
-        self.transformer = Transformer()
+        self.sizes, self.transformer = sizes, Transformer(sizes)
         decayed = {"params": [p for p in self.parameters() if p.dim() == 2], "weight_decay": 0.01}
         spared = {"params": [p for p in self.parameters() if p.dim() == 1], "weight_decay": 0}
         self.optimizer = optim.AdamW([decayed, spared], 1e-3, fused=True)
 
     def data(self) -> Columns:
-        return torch.randint(VOCABULARY, (2, 128, CONTEXT)).unbind()
+        return torch.randint(self.sizes.vocabulary, (2, 128, self.sizes.context)).unbind()
 
     def forward(self, x: Tensor, y: Tensor) -> Columns:
         return (functional.cross_entropy(self.transformer(x), y.flatten()),)
@@ -192,7 +209,7 @@ def prepare(name: str, compiled: bool) -> Trial:
     model = WORKLOADS[name]()
     if compiled:
         model.compile(fullgraph=True, dynamic=False)
-    return make_trial(model, torch.device("cpu"))
+    return make_trial(model)
 
 
 def main() -> None:

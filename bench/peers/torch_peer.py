@@ -322,11 +322,6 @@ class Ppo(Workload):
             loss = super().run((*rollout[:2], *scores))
         return loss
 
-    def first_batch(self, data: Columns) -> Columns:
-        rollout = super().first_batch(data)
-        with torch.no_grad():
-            return *rollout[:2], *self.advantages(*rollout)
-
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "mlp_small": MlpSmall,
@@ -343,10 +338,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
 }
 
 
-def make_trial(model: Workload, device: torch.device, one_step: bool = False) -> Trial:
-    """A whole run, on data that is on the device; or one step, from host to host."""
-    model.to(device)
-    data = [column.to(device) for column in model.data()]
+def resetting(model: Workload, device: torch.device) -> Callable[[], None]:
     start = {key: value.clone() for key, value in model.state_dict().items()}
 
     def reset() -> None:
@@ -358,32 +350,24 @@ def make_trial(model: Workload, device: torch.device, one_step: bool = False) ->
         if device.type == "cuda":
             torch.cuda.synchronize(device)
 
-    # Neither trial needs a wait of its own: each ends by reading a loss, which is queued behind all its other work.
-    if not one_step:
-        return Trial(lambda: model.run(data), reset)
-    batch = [column.cpu() for column in model.first_batch(data)]
-
-    def step() -> float:
-        losses = [loss.item() for loss in model.train_step(*(column.to(device) for column in batch))]
-        return float(losses[0])
-
-    return Trial(step, reset, repeats=50)
+    return reset
 
 
-def prepare(request: str, device: torch.device) -> Trial:
-    name, _, function = request.partition(".")
+def make_trial(model: Workload) -> Trial:
+    data = model.data()
+    return Trial(lambda: model.run(data), resetting(model, torch.device("cpu")))
+
+
+def prepare(name: str) -> Trial:
     torch.manual_seed(0)
-    return make_trial(WORKLOADS[name](), device, one_step=bool(function))
+    return make_trial(WORKLOADS[name]())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog='Reads lines of "WORKLOAD[.train_step] RUNS".')
+    parser = argparse.ArgumentParser(description=__doc__, epilog='Reads lines of "WORKLOAD RUNS".')
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--device", type=torch.device, default="cpu", help="such as cuda:0; default cpu")
-    arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
-    torch.zeros(1, device=arguments.device)  # a device that is absent fails now, before any request
-    serve(f"PyTorch {torch.__version__}", lambda request: prepare(request, arguments.device))
+    torch.set_num_threads(parser.parse_args().threads)
+    serve(f"PyTorch {torch.__version__}", prepare)
 
 
 if __name__ == "__main__":

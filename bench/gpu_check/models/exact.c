@@ -21,6 +21,13 @@ static void linear(const char *layer, int batch, int in, int out) {
   output_with_gradients(nn_linear(layer, x, out, .bias = false), WHOLE_INPUT("upstream", rows, out), x, w);
 }
 
+#ifdef LARGE // for the widest tiles, several rounds of every stage, and more blocks than a card runs at once
+
+NN_FUNCTION(whole_tiles) { linear("wide", 2048, 512, 1280); }
+NN_FUNCTION(ragged_tiles) { linear("odd", 1001, 264, 1531); }
+
+#else
+
 NN_FUNCTION(whole_tiles) { linear("wide", 128, 256, 128); }
 
 // No row starts on 16 bytes, and every tile has a remainder.
@@ -38,3 +45,5 @@ NN_FUNCTION(convolution) {
   nn_tensor y = nn_conv2d("conv", x, 32, 3, .stride = 2, .padding = 1, .bias = false);
   output_with_gradients(y, WHOLE_INPUT("upstream", rows, 32, 7, 7), x, w);
 }
+
+#endif
