@@ -269,7 +269,7 @@ static RatioList compare_artifacts(Arena *arena, const Program *program, const c
   for (int r = 0; r < 2; r++)
     close_runner(&timing.runners[r]);
   arena_destroy(timing.arena);
-  return sites ? merge_sites(results, sites) : results;
+  return sites && results.items ? merge_sites(results, sites) : results;
 }
 
 RatioList compare_functions(Arena *arena, const Program *program, const char *baseline, const char *candidate) {

@@ -38,7 +38,9 @@ static nncc_status start_stopwatch(nncc_model *model, Sequence *sequence, bool t
   Stopwatch *stopwatch = &sequence->stopwatch;
   int launch_count = sequence->abi->launch_count;
   TRY(finish_work(&gpu_of(model)->queue));
-  if (!stopwatch->events && !(stopwatch->events = NEW_ARRAY(&model->heap, CUevent, launch_count + SPARE_EVENTS)))
+  if (!stopwatch->events)
+    stopwatch->events = NEW_ARRAY(&model->heap, CUevent, launch_count + SPARE_EVENTS);
+  if (!stopwatch->events)
     return out_of_memory(model->program, model->variant);
   destroy_graphs(sequence);
   destroy_events(stopwatch);
