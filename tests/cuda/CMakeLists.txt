@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 nncc_add_suite(cuda LIBRARIES nncc_sim nncc_sim_cublas Threads::Threads ${CMAKE_DL_LIBS} m)
-foreach(test algorithms expressions mistakes patterns tensors)
+foreach(test algorithms expressions mistakes overlap_compiled patterns tensors)
   nncc_test_needs(cuda.${test} NVCC)
 endforeach()
 nncc_test_needs(cuda.declarations CUDA_H)

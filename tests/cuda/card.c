@@ -1,4 +1,5 @@
 #include "card.h"
+#include "sim/launch_config.h"
 
 const char SMALL_PTX[] = ".version 7.8\n"
                          ".target sm_75\n"
@@ -112,3 +113,10 @@ void load_compiled_kernels(void) {
 }
 
 CUfunction compiled_kernel(const char *name) { return find_kernel(compiled_module, name); }
+
+CUresult launch_early(CUfunction kernel, CUstream stream, CUdeviceptr argument) {
+  LaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                             .value.programmaticStreamSerializationAllowed = 1};
+  LaunchConfig config = {1, 1, 1, 1, 1, 1, 0, stream, &overlap, 1};
+  return cuLaunchKernelEx((const CUlaunchConfig *)&config, kernel, (void *[]){&argument}, NULL);
+}

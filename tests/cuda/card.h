@@ -40,6 +40,9 @@ CUresult launch(CUfunction kernel, Shape shape, const uint64_t arguments[8]);
 #define SHAPE(...) ((Shape){__VA_ARGS__})
 #define LAUNCH(kernel, shape, ...) launch(kernel, shape, (const uint64_t[8]){__VA_ARGS__})
 
+// A programmatic dependent launch of one thread.
+CUresult launch_early(CUfunction kernel, CUstream stream, CUdeviceptr argument);
+
 // append(int32_t *number, int32_t digit) sets *number to 10 * *number + digit, and so shows what ran, in what order.
 // `wide` is an empty kernel with .maxntid 512.
 extern const char SMALL_PTX[];

@@ -1,6 +1,5 @@
 // Programmatic dependent launch.
 #include "card.h"
-#include "sim/launch_config.h"
 
 #define WAIT "griddepcontrol.wait;"
 #define READ "ld.global.u32 %r, [%at];"
@@ -12,13 +11,6 @@ static CUfunction load_kernel(int target, const char *body) {
                                        ".reg .b64 %%at; .reg .b32 %%r; ld.param.u64 %%at, [p]; %s ret; }",
                                        target, body)),
                      "k");
-}
-
-static CUresult launch_early(CUfunction kernel, CUstream stream, CUdeviceptr number) {
-  LaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                             .value.programmaticStreamSerializationAllowed = 1};
-  LaunchConfig config = {1, 1, 1, 1, 1, 1, 0, stream, &overlap, 1};
-  return cuLaunchKernelEx((const CUlaunchConfig *)&config, kernel, (void *[]){&number}, NULL);
 }
 
 START_TEST(a_kernel_that_waits_first_may_overlap) {
