@@ -62,14 +62,6 @@ START_TEST(tf32_puts_products_of_f32_on_tensor_cores) {
   MUST_RUN(TO_GPU, "m.c", "-precision", "tf32", "-verify=1");
 }
 
-START_TEST(an_artifact_carries_ptx_without_comments) {
-  write_layers(8);
-  MUST_RUN(TO_GPU, "m.c");
-  expect_contains(MUST_RUN(TO_GPU, "m.c", "-emit", "asm"), "// begin inline asm");
-  MUST_RUN("grep", "-qa", "^bar.sync 0;$", "m.so");
-  ck_assert_int_eq(RUN("grep", "-q", "inline asm", "m.so").status, 1);
-}
-
 START_TEST(tf32_leaves_a_function_with_its_own_precision) {
   write_file("m.c", "#include <nncc/model.h>\n"
                     "NN_FUNCTION(run) {\n"
@@ -134,7 +126,6 @@ void add_flags_tests(TCase *tests) {
   tcase_add_test(tests, size_decides_between_one_block_and_many);
   tcase_add_test(tests, large_products_in_16_bits_use_tensor_cores);
   tcase_add_test(tests, tf32_puts_products_of_f32_on_tensor_cores);
-  tcase_add_test(tests, an_artifact_carries_ptx_without_comments);
   tcase_add_test(tests, tf32_leaves_a_function_with_its_own_precision);
   tcase_add_test(tests, tf32_is_refused_where_there_is_none);
   tcase_add_test(tests, verify_says_when_it_cannot_run_the_code);

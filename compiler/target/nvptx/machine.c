@@ -187,25 +187,6 @@ Ir *create_gpu_module(Arena *arena, const Gpu *gpu) {
   return ir;
 }
 
-// Drops LLVM's comments and the spaces that separate no words, which are a fifth of the text. Every line keeps its
-// number, so that the assembler's messages still match -emit asm.
-static void compact_ptx(char *text) {
-  char *to = text;
-  for (const char *from = text; *from;) {
-    size_t spaces = strspn(from, " \t");
-    if (from[0] == '/' && from[1] == '/') {
-      from += strcspn(from, "\n");
-    } else if (spaces) {
-      from += spaces;
-      if (to > text && !strchr("\n,", to[-1]) && !strchr("\n/", *from))
-        *to++ = ' ';
-    } else {
-      *to++ = *from++;
-    }
-  }
-  *to = '\0';
-}
-
 const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format) {
   Backend backend = backend_for(gpu);
   char *text = NULL;
@@ -215,9 +196,7 @@ const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format) {
     write_module(ir, &backend, format == WRITE_LLVM ? WRITE_LLVM : WRITE_ASM, out);
   if (!out || fclose(out) != 0)
     fatal("out of memory");
-  char *copy = arena_copy(ir->arena, text, bytes + 1);
+  const char *copy = arena_copy(ir->arena, text, bytes + 1);
   free(text);
-  if (format == WRITE_OBJECT)
-    compact_ptx(copy);
   return copy;
 }

@@ -46,7 +46,7 @@ LLVMValueRef round_pair(Ir *ir, Type type, LLVMValueRef low, LLVMValueRef high);
 
 Ir *create_gpu_module(Arena *arena, const Gpu *gpu);
 
-// PTX, or LLVM's text. For an object to carry, the PTX has no comments or indentation.
+// PTX, or LLVM's text.
 const char *write_gpu_module(Ir *ir, const Gpu *gpu, CodeFormat format);
 
 #endif
