@@ -224,8 +224,6 @@ typedef struct {
   const nncc_abi_sequence *initialize;       // takes a run of one step, with no ports
   const nncc_abi_sequence *const *sequences; // one for each function
   const nncc_abi_sequence *refresh;          // as in the variant; takes a run like that of `initialize`
-  // If not 0, `assembly` is so many bytes of LZ77 (runtime/common/lz77.h), which unpack to `text_bytes` of PTX.
-  int64_t packed_bytes, text_bytes;
 } nncc_abi_device_code;
 
 // Code that calls OpenBLAS expects it to use one thread.

@@ -62,8 +62,7 @@ static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
 
 nncc_status check_device_code(const nncc_program *program, const nncc_abi_variant *variant, const char *origin) {
   const nncc_abi_device_code *code = variant->device;
-  if (!code || !code->assembly || code->packed_bytes < 0 || code->text_bytes < 0 || !is_sound(code->initialize, 0) ||
-      (code->refresh && !is_sound(code->refresh, 0)))
+  if (!code || !code->assembly || !is_sound(code->initialize, 0) || (code->refresh && !is_sound(code->refresh, 0)))
     return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its code for %s lacks PTX or a way to start", origin, variant->cpu);
   for (int f = 0; f < program->function_count; f++)
     if (!code->sequences || !is_sound(code->sequences[f], 1))

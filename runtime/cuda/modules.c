@@ -2,7 +2,6 @@
 // the instances of that program should wait.
 #include "modules.h"
 
-#include "common/lz77.h"
 #include "gpu.h"
 #include "platform/memory.h"
 #include "platform/threads.h"
@@ -71,27 +70,12 @@ static nncc_status assemble(const nncc_model *model, const char *text, SharedMod
   return status;
 }
 
-static nncc_status load_module(const nncc_model *model, SharedModule *shared) {
-  const nncc_abi_device_code *code = model->variant->device;
-  if (code->packed_bytes == 0)
-    return assemble(model, code->assembly, shared);
-  char *text = allocate_memory(1, code->text_bytes + 1);
-  if (!text)
-    return out_of_memory(model->program, model->variant);
-  text[code->text_bytes] = '\0';
-  nncc_status status = lz77_unpack(text, code->text_bytes, (const uint8_t *)code->assembly, code->packed_bytes)
-                           ? assemble(model, text, shared)
-                           : FAIL(NNCC_ERROR_FORMAT, "%s is damaged: its PTX cannot be unpacked", model->info.name);
-  free_memory(text);
-  return status;
-}
-
 nncc_status share_module(const nncc_model *model, CUmodule *module) {
   SharedModule *shared = add_user(model->variant->device->assembly, gpu_of(model)->context);
   if (!shared)
     return out_of_memory(model->program, model->variant);
   lock_mutex(&shared->loading);
-  nncc_status status = shared->module ? NNCC_OK : load_module(model, shared);
+  nncc_status status = shared->module ? NNCC_OK : assemble(model, model->variant->device->assembly, shared);
   unlock_mutex(&shared->loading);
   if (status == NNCC_OK)
     *module = shared->module;

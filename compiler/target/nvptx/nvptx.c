@@ -1,14 +1,11 @@
 #include "target/nvptx/nvptx.h"
 
-#include "common/lz77.h"
 #include "target/nvptx/cublas.h"
 #include "target/nvptx/knobs.h"
 #include "target/nvptx/launch.h"
 #include "target/nvptx/ptx_text.h"
 
 #include <string.h>
-
-enum { MOST_PLAIN_BYTES = 256 * 1024 }; // of PTX that is not compressed, and so can be read from the artifact
 
 // A variant's `code`.
 typedef struct {
@@ -99,33 +96,16 @@ static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
                 INTEGER(may_overlap, sequence->may_overlap));
 }
 
-typedef struct {
-  LLVMValueRef data;
-  int64_t packed_bytes, text_bytes;
-} Assembly;
-
-static Assembly describe_assembly(Ir *ir, const char *ptx) {
-  const char *text = minify_ptx(ir->arena, ptx);
-  size_t bytes = strlen(text);
-  if (bytes <= MOST_PLAIN_BYTES)
-    return (Assembly){.data = abi_text(ir, text)};
-  uint8_t *packed = arena_allocate(ir->arena, lz77_bound(bytes));
-  size_t packed_bytes = lz77_pack(packed, text, bytes, NEW_ARRAY(ir->arena, uint32_t, LZ77_TABLE_ENTRIES));
-  return (Assembly){abi_constant(ir, LLVMConstStringInContext2(ir->context, (const char *)packed, packed_bytes, true)),
-                    (int64_t)packed_bytes, (int64_t)bytes};
-}
-
 static LLVMValueRef describe_device_code(Ir *ir, const Variant *variant) {
   const Program *program = variant->schedule->program;
   const GpuCode *code = variant->code;
-  Assembly assembly = describe_assembly(ir, code->text);
   ValueList sequences = {0};
   for (int i = 0; i < program->functions.count; i++)
     PUSH(ir->arena, sequences, describe_sequence(ir, &code->sequences[i]));
   return RECORD(
-      ir, device_code, FIELD(assembly, assembly.data), INTEGER(packed_bytes, assembly.packed_bytes),
-      INTEGER(text_bytes, assembly.text_bytes), INTEGER(capability, gpu_of(variant->schedule->processor)->capability),
-      INTEGER(driver, LEAST_DRIVER), FIELD(initialize, describe_sequence(ir, &code->sequences[sequences.count])),
+      ir, device_code, FIELD(assembly, abi_text(ir, minify_ptx(ir->arena, code->text))),
+      INTEGER(capability, gpu_of(variant->schedule->processor)->capability), INTEGER(driver, LEAST_DRIVER),
+      FIELD(initialize, describe_sequence(ir, &code->sequences[sequences.count])),
       FIELD(sequences, abi_pointers(ir, sequences)),
       FIELD(refresh, program->refresher ? describe_sequence(ir, &code->sequences[sequences.count + 1]) : NULL));
 }
