@@ -61,8 +61,19 @@ START_TEST(all_but_short_sequences_take_one_kernel_each_way) {
   ck_assert_int_eq(count_kernels(routine, FORM_PRODUCT), _i ? 0 : 6);
 }
 
+// A gradient of the keys for each row would be larger than the scores, or than any tensor may be.
+START_TEST(keys_that_many_short_rows_share_are_not_repeated) {
+  enum { KEYS = 4096, WIDE = 256 };
+  const int64_t rows = _i ? 3000 : 256, queries = _i ? 128 : 32;
+  begin_model();
+  nn_tensor q = nn_input("q", NN_F32, nn_batch(rows), queries, WIDE), k = nn_input("k", NN_F32, KEYS, WIDE);
+  nn_output("slope", nn_grad(nn_sum(nn_square(nn_scaled_dot_product_attention(q, k, k))), k));
+  ck_assert_int_lt(scheduled(end_model(), true)->scratch_bytes, 4 * rows * queries * KEYS * (int64_t)sizeof(float));
+}
+
 void add_attention_tests(TCase *tests) {
   tcase_add_loop_test(tests, scratch_is_linear_in_the_length, 0, 4);
+  tcase_add_loop_test(tests, keys_that_many_short_rows_share_are_not_repeated, 0, 2);
   tcase_add_test(tests, a_mask_that_is_computed_is_not_stored);
   tcase_add_test(tests, a_projection_is_rounded_and_joined_without_further_kernels);
   tcase_add_test(tests, hidden_scores_are_not_counted_as_work);

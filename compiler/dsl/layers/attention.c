@@ -1,4 +1,5 @@
-// Attention: the primitive of graph/attention.h, or for short sequences two products with a masked softmax between them.
+// Attention: the primitive of graph/attention.h, or for short sequences two products with a masked softmax between
+// them.
 #include "graph/attention.h"
 
 #include "dsl/compose.h"
@@ -9,8 +10,9 @@
 #include <math.h>
 
 enum {
-  MIN_FUSED_LENGTH = 32, // with fewer queries or keys, the scores take no more memory than the operands do
-  MAX_FUSED_WIDTH = 256, // a GPU's tile of such rows fills its shared memory
+  MIN_FUSED_LENGTH = 32,    // with fewer queries or keys, the scores take no more memory than the operands do
+  MAX_FUSED_WIDTH = 256,    // a GPU's tile of such rows fills its shared memory
+  MAX_SHARED_PER_SCORE = 2, // the composed form stores about three numbers for each score
 };
 
 typedef struct {
@@ -82,9 +84,31 @@ static Node *attend_composed(const AttentionCall *call) {
 
 static bool has_fusible_rows(const Node *x) { return !is_batch(width_of(x)) && width_of(x).size <= MAX_FUSED_WIDTH; }
 
+static Shape stack_of(const AttentionCall *call) {
+  Shape of_scores = common_stack(call->query, call->key), of_values = common_stack(call->query, call->value);
+  return broadcast_shapes(&of_scores, &of_values);
+}
+
+// The shape may be beyond any integer.
+static double count_elements(Shape shape) {
+  double count = 1;
+  for (int d = 0; d < shape.rank; d++)
+    count *= (double)shape.dims[d].size;
+  return count;
+}
+
+// The primitive gives a shared operand a gradient for each matrix of the stack. With few queries and wide keys, those
+// are larger than the scores that it saves.
+static bool is_cheap_to_share(const AttentionCall *call, const Node *x) {
+  double count = count_elements(stack_of(call)) * (double)length_of(x).size * (double)width_of(x).size;
+  double limit = fmin(MAX_SHARED_PER_SCORE * count_elements(scores_shape(call)), (double)MAX_ELEMENTS);
+  return count == count_elements(x->shape) || count <= limit;
+}
+
 static bool suits_primitive(const AttentionCall *call) {
   return length_of(call->query).size >= MIN_FUSED_LENGTH && length_of(call->key).size >= MIN_FUSED_LENGTH &&
-         has_fusible_rows(call->query) && has_fusible_rows(call->value);
+         has_fusible_rows(call->query) && has_fusible_rows(call->value) && is_cheap_to_share(call, call->query) &&
+         is_cheap_to_share(call, call->key) && is_cheap_to_share(call, call->value);
 }
 
 // With ones before its own dimensions.
@@ -99,13 +123,11 @@ static Node *with_rank(Node *x, int rank) {
 static Node *over_stack(Node *x, Shape stack) {
   stack.dims[stack.rank++] = length_of(x);
   stack.dims[stack.rank++] = width_of(x);
-  check_element_count(&stack);
   return build_broadcast(current_graph(), as_factor(x), &stack);
 }
 
 static Node *attend_fused(const AttentionCall *call) {
-  Shape of_scores = common_stack(call->query, call->key), of_values = common_stack(call->query, call->value);
-  Shape scores = scores_shape(call), stack = broadcast_shapes(&of_scores, &of_values);
+  Shape scores = scores_shape(call), stack = stack_of(call);
   Node *in[ATTENTION_OPERANDS];
   in[QUERY] = over_stack(call->query, stack);
   in[KEY] = over_stack(call->key, stack);
@@ -113,8 +135,8 @@ static Node *attend_fused(const AttentionCall *call) {
   in[MASK] = with_rank(call->mask ? call->mask : number(TYPE_BOOL, 1), stack.rank + 2);
   if (call->dropout_p > 0)
     check_element_count(&scores); // each draw has a position
-  in[FACTORS] =
-      with_rank(call->dropout_p > 0 ? dropout_factors(call->stream, &scores, call->dropout_p) : real(1), stack.rank + 2);
+  in[FACTORS] = with_rank(call->dropout_p > 0 ? dropout_factors(call->stream, &scores, call->dropout_p) : real(1),
+                          stack.rank + 2);
   Attention attention = {.scale = call->scale, .precision = in[QUERY]->type, .is_causal = call->is_causal};
   Node *output = build_attention(current_graph(), OP_ATTENTION, in, attention, PART_OUTPUT);
   check_element_count(&output->shape);
@@ -136,13 +158,13 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
     REJECT(".dropout_p needs the name of a .stream to draw from");
 
   AttentionCall call = {.query = query,
-                         .key = key,
-                         .value = value,
-                         .mask = given_mask,
-                         .is_causal = options.is_causal,
-                         .scale = checked_scale(options.scale, query),
-                         .dropout_p = options.dropout_p,
-                         .stream = options.stream};
+                        .key = key,
+                        .value = value,
+                        .mask = given_mask,
+                        .is_causal = options.is_causal,
+                        .scale = checked_scale(options.scale, query),
+                        .dropout_p = options.dropout_p,
+                        .stream = options.stream};
   if (given_mask)
     check_mask(given_mask, scores_shape(&call));
   return end_call(as_activation(suits_primitive(&call) ? attend_fused(&call) : attend_composed(&call)));
