@@ -11,7 +11,10 @@
 // A stream of the application's may have work that fills the member's buffers, of which the queue knows nothing.
 static nncc_status catch_up(Gpu *gpu, const Gpu *leader) {
   TRY(check_stream(gpu));
-  gpu->queue.is_busy |= gpu->queue.stream != gpu->own_stream && gpu->queue.stream != leader->queue.stream;
+  bool is_own = gpu->queue.stream == gpu->own_stream, leader_is_own = leader->queue.stream == leader->own_stream;
+  gpu->queue.is_busy |= gpu->queue.stream != leader->queue.stream && !(is_own && leader_is_own);
+  if (is_own && !leader_is_own) // only work on its own stream follows the default one, and each step sets the run anew
+    TRY(CUDA(cuMemsetD8Async, gpu->run, 0, 1, gpu->queue.stream));
   return finish_work(&gpu->queue);
 }
 

@@ -253,6 +253,20 @@ END_TEST
 
 static int stop(const nncc_progress *progress, void *context) { return (void)progress, (void)context, 1; }
 
+START_TEST(an_instance_follows_the_default_stream_whatever_the_first_one_uses) {
+  start(AS_BLOCKS);
+  use_gpu(0);
+  expect_ok(nncc_set_stream(many[0], new_stream()));
+  void *far = on_device(NULL, sizeof x[1]);
+  EXPECT_CUDA(cuMemcpyHtoD_v2((uintptr_t)far, x[1], sizeof x[1])); // may return before the data arrives
+  const void *inputs[] = {x[0], y[0], far, y[1], x[2], y[2]};
+  expect_ok(nncc_call_many(many, COUNT, "f", BATCH, inputs, COUNT_OF(inputs), NULL, 0, NULL));
+  for (int k = 0; k < COUNT; k++)
+    expect_ok(nncc_call(alone[k], "f", BATCH, own_inputs[k], 2, OUTPUTS(NULL, NULL, NULL)));
+  expect_same_variables();
+}
+END_TEST
+
 START_TEST(arrays_that_are_too_large_to_pin_go_one_by_one) {
   enum { ROWS_EACH = 1100000 };
   start(AS_BLOCKS);
@@ -317,6 +331,7 @@ void add_many_tests(TCase *tests) {
   tcase_add_loop_test(tests, callbacks_come_in_order_and_may_use_every_instance, 0, AS_SCALED_BLOCKS);
   tcase_add_test(tests, blocks_cost_the_same_however_many_they_are);
   tcase_add_loop_test(tests, buffers_may_be_on_the_gpu_and_queued_steps_come_first, 0, 2);
+  tcase_add_test(tests, an_instance_follows_the_default_stream_whatever_the_first_one_uses);
   tcase_add_test(tests, arrays_that_are_too_large_to_pin_go_one_by_one);
   tcase_add_test(tests, a_failed_driver_call_is_reported);
   tcase_add_test(tests, a_mistake_in_the_call_refuses_every_instance);
