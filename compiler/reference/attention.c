@@ -139,7 +139,8 @@ static Matrix compute_part(const Head *h) {
   if (part == VALUE)
     return multiply(h, as_factors(h, with_dropout(h, weights)), read_matrix(h, UPSTREAM), LEFT_TRANSPOSED);
   Matrix gradient = products_gradient(h, weights);
-  return multiply(h, gradient, read_matrix(h, part == QUERY ? KEY : QUERY), part == QUERY ? AS_THEY_ARE : LEFT_TRANSPOSED);
+  return multiply(h, gradient, read_matrix(h, part == QUERY ? KEY : QUERY),
+                  part == QUERY ? AS_THEY_ARE : LEFT_TRANSPOSED);
 }
 
 void evaluate_attention(const Node *node, const Tensor *operands, Tensor *result, Noise *noise) {

@@ -92,7 +92,7 @@ START_TEST(state_and_constants_hold_16_bits) {
   CALL("count", 0, NULL);
   CALL("count", 0, NULL);
   const uint16_t counted[] = {bits_of(half, 3), initial[1], initial[2]}; // from the second on, 1 is too little
-  ck_assert_mem_eq(get_variable("s.count"), counted, sizeof counted);
+  ck_assert_int_eq(memcmp(get_variable("s.count"), counted, sizeof counted), 0);
   ck_assert_uint_eq(*(uint16_t *)get_variable("slow.count"), bits_of(half, 2.25F));
   CALL("fill", 0, NULL);
   ck_assert_uint_eq(((uint16_t *)get_variable("s.count"))[2], bits_of(half, 0.1F));

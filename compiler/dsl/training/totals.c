@@ -1,10 +1,10 @@
 // One pass classifies each node from its operands.
 #include "dsl/training/totals.h"
 
-#include "graph/attention.h"
 #include "autodiff/custom.h"
 #include "dsl/compose.h"
 #include "dsl/variables.h"
+#include "graph/attention.h"
 
 #include <string.h>
 
