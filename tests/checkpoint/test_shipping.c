@@ -22,13 +22,17 @@ START_TEST(a_rebuilt_file_gives_the_new_code_and_old_instances_keep_theirs) {
   for (int m = 0; m < COUNT_OF(models); m++) {
     build("model.so", m);
     expect_ok(nncc_open("model.so", NULL, &models[m]));
+    if (m == 1)
+      MUST_RUN("ln", "model.so", "second.so");
   }
   for (int m = 0; m < COUNT_OF(models); m++) {
     expect_number(open_model("model.so", 0), 2);
     expect_number(models[m], (float)m);
     nncc_close(models[m]);
   }
-  build("model.so", 3);
+  build("next.so", 3);
+  MUST_RUN("cp", "next.so", "second.so"); // as when the file system gives a closed artifact's inode to a new one
+  MUST_RUN("mv", "second.so", "model.so");
   expect_number(open_model("model.so", 0), 3);
 }
 END_TEST

@@ -3,6 +3,7 @@
 // library.
 #include "library.h"
 
+#include "common/arithmetic.h"
 #include "common/crc.h"
 #include "platform/error.h"
 
@@ -16,6 +17,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct Library {
@@ -82,12 +84,17 @@ static nncc_status load(Library *library, const LibraryFile *file) {
 }
 
 // The loader answers a path that it has seen with the library of that time, though the file has been replaced since.
-// It knows any other path by the file that it leads to. So each file gets a spelling of its own: the bits of its inode
-// number, as "/" and "./" before its name.
+// It knows any other path by the file that it leads to. So each load gets a spelling that none has had: the bits of the
+// time, as "/" and "./" before the name. An inode number would not do, since the loader also remembers the paths that
+// it was only asked about, and numbers are reused.
 static void spell_name(Library *library, const LibraryFile *file) {
+  static uint64_t latest;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  latest = MAX(latest + 1, (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec);
   const char *name = strrchr(file->absolute, '/') + 1;
   char *end = mempcpy(library->name, file->absolute, name - file->absolute);
-  for (uint64_t bits = find_loaded(file->absolute) ? file->inode : 0; bits > 0; bits >>= 1)
+  for (uint64_t bits = find_loaded(file->absolute) ? latest : 0; bits > 0; bits >>= 1)
     end = stpcpy(end, bits & 1 ? "./" : "/");
   stpcpy(end, name);
 }
