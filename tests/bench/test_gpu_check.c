@@ -7,7 +7,8 @@
 #define PACK SOURCE_DIR "/bench/gpu_check/pack.py"
 #define FOLDER "a new place"
 #define CHECK_WITH(setting, ...)                                                                                       \
-  RUN("env", SIMULATOR, "OUT=", setting, FOLDER "/run", "--sanitizer=./sanitizer", __VA_ARGS__)
+  RUN("env", "--split-string=" PYTHON_SANITIZER, SIMULATOR, "OUT=", setting, FOLDER "/run", "--sanitizer=./sanitizer", \
+      __VA_ARGS__)
 #define CHECK(...) CHECK_WITH("NNCC_SIM_DEVICES=2", __VA_ARGS__)
 
 // Its arguments are --tool NAME, four more of its own, and the command.
