@@ -89,12 +89,11 @@ static Node *with_scale(Graph *graph, Op op, Node *x, Node *scale) {
 // A custom gradient may not be linear, and so must see the true upstream gradient.
 static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
   const CustomGradient *custom = custom_gradient_of(node);
-  Node *scale = sweep->scale;
-  Node *upstream = with_scale(sweep->graph, OP_DIV, sweep->gradient_of[node->id], scale);
+  Node *upstream = with_scale(sweep->graph, OP_DIV, sweep->gradient_of[node->id], sweep->scale);
   Node **gradients = apply_custom_gradient(sweep->graph, sweep->arena, custom, upstream);
   for (int i = 0; i < custom->count; i++)
     if (gradients[i] && sweep->active[custom->inputs[i]->id])
-      contribute(sweep, custom->inputs[i], with_scale(sweep->graph, OP_MUL, gradients[i], scale));
+      contribute(sweep, custom->inputs[i], with_scale(sweep->graph, OP_MUL, gradients[i], sweep->scale));
 }
 
 static void pass_back(const Sweep *sweep, Node *node) {

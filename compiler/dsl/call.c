@@ -120,10 +120,15 @@ void check_rank(int rank) {
     REJECT("a tensor can have at most %d dimensions", MAX_RANK);
 }
 
-void check_element_count(const Shape *shape) {
+double unchecked_element_count(const Shape *shape) {
   double count = 1;
   for (int d = 0; d < shape->rank; d++)
     count *= (double)shape->dims[d].size;
+  return count;
+}
+
+void check_element_count(const Shape *shape) {
+  double count = unchecked_element_count(shape);
   if (count > MAX_ELEMENTS)
     REJECT("%s would have %.0f elements; the limit is %" PRId64, text_of_shape(shape), count, MAX_ELEMENTS);
 }

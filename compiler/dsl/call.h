@@ -152,6 +152,7 @@ int64_t integer_of(nn_operand_ x, const char *what);
 int64_t checked_size(int64_t size, const char *what);
 Dim dim_of(nn_operand_ size);
 void check_rank(int rank);
+double unchecked_element_count(const Shape *shape); // it may be beyond any integer
 void check_element_count(const Shape *shape);
 
 // If `left_open` is given, a size may be -1; it gets the set of those dimensions, each of which has size 1.

@@ -56,13 +56,13 @@ static void remove_user(SharedModule *shared) {
   free_memory(shared);
 }
 
-static nncc_status assemble(const nncc_model *model, const char *text, SharedModule *shared) {
+static nncc_status assemble(const nncc_model *model, SharedModule *shared) {
   char log[LOG_BYTES + 1] = "";
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_SPLIT_COMPILE};
   void *values[] = {log, (void *)LOG_BYTES, NULL}; // NOLINT(performance-no-int-to-ptr): the driver takes numbers so
   unsigned count = gpu_of(model)->code.driver_version >= PARALLEL_DRIVER ? 3 : 2;
   CUmodule module = NULL;
-  nncc_status status = CUDA(cuModuleLoadDataEx, &module, text, count, options, values);
+  nncc_status status = CUDA(cuModuleLoadDataEx, &module, shared->assembly, count, options, values);
   if (status == NNCC_OK)
     shared->module = module;
   else
@@ -75,7 +75,7 @@ nncc_status share_module(const nncc_model *model, CUmodule *module) {
   if (!shared)
     return out_of_memory(model->program, model->variant);
   lock_mutex(&shared->loading);
-  nncc_status status = shared->module ? NNCC_OK : assemble(model, model->variant->device->assembly, shared);
+  nncc_status status = shared->module ? NNCC_OK : assemble(model, shared);
   unlock_mutex(&shared->loading);
   if (status == NNCC_OK)
     *module = shared->module;

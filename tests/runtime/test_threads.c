@@ -64,16 +64,21 @@ START_TEST(instances_run_at_once) {
 }
 END_TEST
 
-START_TEST(a_forked_child_can_use_and_close_the_instance) {
-  nncc_model *model = counting_model(3);
-  pid_t child = fork();
-  bool right = run_rounds(model);
-  nncc_close(model);
+// The child ends here.
+static void expect_right_in_both(pid_t child, bool right) {
   if (child == 0)
     _exit(!right);
   int status = -1;
   ck_assert_int_eq(waitpid(child, &status, 0), child);
   ck_assert(right && status == 0);
+}
+
+START_TEST(a_forked_child_can_use_and_close_the_instance) {
+  nncc_model *model = counting_model(3);
+  pid_t child = fork();
+  bool right = run_rounds(model);
+  nncc_close(model);
+  expect_right_in_both(child, right);
 }
 END_TEST
 
@@ -217,11 +222,7 @@ START_TEST(a_forked_child_gets_workers_for_a_new_instance) {
   nncc_model *model = create_toy(new_toy(hold_meeting), 0, 2);
   bool right = take_step(model) && deaf == 1;
   close_many((nncc_model *[]){inherited, model}, 2);
-  if (child == 0)
-    _exit(!right);
-  int status = -1;
-  ck_assert_int_eq(waitpid(child, &status, 0), child);
-  ck_assert(right && status == 0);
+  expect_right_in_both(child, right);
 }
 END_TEST
 

@@ -89,20 +89,13 @@ static Shape stack_of(const AttentionCall *call) {
   return broadcast_shapes(&of_scores, &of_values);
 }
 
-// The shape may be beyond any integer.
-static double count_elements(Shape shape) {
-  double count = 1;
-  for (int d = 0; d < shape.rank; d++)
-    count *= (double)shape.dims[d].size;
-  return count;
-}
-
 // The primitive gives a shared operand a gradient for each matrix of the stack. With few queries and wide keys, those
 // are larger than the scores that it saves.
 static bool is_cheap_to_share(const AttentionCall *call, const Node *x) {
-  double count = count_elements(stack_of(call)) * (double)length_of(x).size * (double)width_of(x).size;
-  double limit = fmin(MAX_SHARED_PER_SCORE * count_elements(scores_shape(call)), (double)MAX_ELEMENTS);
-  return count == count_elements(x->shape) || count <= limit;
+  Shape stack = stack_of(call), scores = scores_shape(call);
+  double count = unchecked_element_count(&stack) * (double)length_of(x).size * (double)width_of(x).size;
+  double limit = fmin(MAX_SHARED_PER_SCORE * unchecked_element_count(&scores), (double)MAX_ELEMENTS);
+  return count == unchecked_element_count(&x->shape) || count <= limit;
 }
 
 static bool suits_primitive(const AttentionCall *call) {
