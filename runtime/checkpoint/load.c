@@ -1,86 +1,11 @@
-// Loads checkpoints. Every value is read and converted before the first is stored, so that even a disk that fails half
-// way changes nothing. That takes one more copy of the variables, and nothing for the keys that are passed over.
-#include "checksums.h"
-#include "common/arithmetic.h"
-#include "common/crc.h"
-#include "convert.h"
+// Loads checkpoints: the public functions, which take a load through the stages of loading.h.
 #include "core/options.h"
-#include "core/tensor.h"
-#include "core/variables.h"
 #include "loading.h"
 #include "notes.h"
 #include "platform/float_mode.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
-
-// Reading
-
-static nncc_status check_tensor(const Key *key, const nncc_tensor_info *variable) {
-  const StoredTensor *tensor = key->tensor;
-  if (tensor->type == STORED_OTHER)
-    return FAIL(NNCC_ERROR_FORMAT, "%s: %s has the type %s, which cannot be converted to %s", key->source->name,
-                key->stored_name, tensor->type_name, type_name(variable->type));
-  if (tensor->rank == variable->rank &&
-      memcmp(tensor->shape, variable->shape, tensor->rank * sizeof *tensor->shape) == 0)
-    return NNCC_OK;
-  set_error("%s: %s has the shape", key->source->name, key->stored_name);
-  extend_error_with_shape(tensor->rank, tensor->shape);
-  extend_error(", but the variable has");
-  extend_error_with_shape(variable->rank, variable->shape);
-  extend_error("; the option skip can pass over %s", key->name);
-  return NNCC_ERROR_FORMAT;
-}
-
-static void add_to_checksum(const Source *source, uint32_t *checksum, const void *data, size_t bytes) {
-  if (source->checksums)
-    *checksum = extend_crc(*checksum, data, bytes);
-}
-
-static nncc_status read_converted(const Key *key, nncc_type type, char *values, uint32_t *checksum) {
-  const StoredTensor *tensor = key->tensor;
-  char chunk[16 << 10];
-  size_t width = stored_type_bytes(tensor->type), total = tensor->bytes / width;
-  for (size_t done = 0; done < total;) {
-    size_t count = MIN(total - done, sizeof chunk / width);
-    TRY(read_at(key->source, tensor->offset + done * width, chunk, count * width));
-    add_to_checksum(key->source, checksum, chunk, count * width);
-    size_t converted = convert_elements(type, values + done * type_bytes(type), tensor->type, chunk, count);
-    done += converted;
-    if (converted < count)
-      return FAIL(NNCC_ERROR_FORMAT, "%s: %s is %s, and its element %zu has no exact value in the variable's %s",
-                  key->source->name, key->stored_name, tensor->type_name, done, type_name(type));
-  }
-  return NNCC_OK;
-}
-
-static nncc_status read_unconverted(Load *load, const Key *key, const void **values) {
-  if (key->source->memory) {
-    *values = key->source->memory + key->tensor->offset;
-    return NNCC_OK;
-  }
-  void *copy = NULL;
-  ALLOCATE(load, copy, key->tensor->bytes);
-  *values = copy;
-  return read_at(key->source, key->tensor->offset, copy, key->tensor->bytes);
-}
-
-static nncc_status read_variable(Load *load, const Key *key, const nncc_tensor_info *variable, const void **values) {
-  uint32_t checksum = begin_checksum(key->tensor);
-  if (key->tensor->type == stored_type_of(variable->type)) {
-    TRY(read_unconverted(load, key, values));
-    add_to_checksum(key->source, &checksum, *values, key->tensor->bytes);
-  } else {
-    char *converted = NULL;
-    ALLOCATE(load, converted, variable->bytes);
-    *values = converted;
-    TRY(read_converted(key, variable->type, converted, &checksum));
-  }
-  return verify_checksum(key->source->checksums, key->tensor->name, checksum, key->source->name);
-}
-
-// Storing
 
 // A run's position belongs to the whole instance, so a load of only some variables does not restore it.
 static bool takes_position(const Load *load) {
@@ -102,19 +27,7 @@ static void restore_position(nncc_model *model, const Source *source) {
 
 static nncc_status read_and_store(Load *load) {
   nncc_model *model = load->model;
-  int count = model->info.variable_count;
-  const void **values = NULL;
-  ALLOCATE(load, values, count * sizeof *values);
-  for (int v = 0; v < count; v++)
-    if (load->chosen[v])
-      TRY(check_tensor(load->chosen[v], model->info.variables[v]));
-  for (int v = 0; v < count; v++)
-    if (load->chosen[v])
-      TRY(read_variable(load, load->chosen[v], model->info.variables[v], &values[v]));
-
-  for (int v = 0; v < count; v++)
-    if (values[v])
-      TRY(store_variable(model, v, values[v]));
+  TRY(load_values(load));
   if (load->notes)
     replace_notes(model, load->notes);
   if (takes_position(load))

@@ -1,4 +1,4 @@
-// A load, and its stages in their order. Only the last, which is in load.c, changes the instance.
+// A load, and its stages in their order. Only the last, load_values, changes the instance.
 #ifndef NNCC_RUNTIME_CHECKPOINT_LOADING_H
 #define NNCC_RUNTIME_CHECKPOINT_LOADING_H
 
@@ -18,9 +18,9 @@ struct Source {
   const char *name;   // for messages
   const char *memory; // or else NULL, and it is a file
   FileHandle handle;
-  uint64_t bytes;
-  int order;     // of the caller's paths; shards have the same
-  json_t *index; // of a shard, or NULL
+  FileStamp stamp; // of when it was opened; memory has only its bytes
+  int order;       // of the caller's paths; shards have the same
+  json_t *index;   // of a shard, or NULL
   Safetensors file;
   Metadata metadata;
   json_t *checksums, *optimizers, *averages; // its tables, or NULL
@@ -105,5 +105,9 @@ void join_mirrors(const Load *load, const Source *source); // into families, onc
 // report.c
 
 nncc_status report_match(Load *load); // writes the instance's report, and refuses what the flags do not allow
+
+// values.c
+
+nncc_status load_values(Load *load); // checks every chosen tensor, and then stores it
 
 #endif

@@ -1,11 +1,13 @@
-// Writes checkpoints. A file gets one variable at a time, so saving takes only the memory of the largest.
+// Writes checkpoints. A file gets one piece of a variable at a time, so saving takes next to no memory.
 #include "averages.h"
 #include "checksums.h"
 #include "common/arithmetic.h"
 #include "common/crc.h"
 #include "common/finite.h"
 #include "convert.h"
+#include "core/listing.h"
 #include "core/selection.h"
+#include "core/variables.h"
 #include "notes.h"
 #include "optimizers.h"
 #include "platform/replacement.h"
@@ -82,15 +84,21 @@ static void free_contents(const Contents *contents) {
   free(contents->header);
 }
 
-static nncc_status fetch(const Contents *contents, const StoredTensor *tensor, void *data) {
+static const nncc_tensor_info *variable_of(const Contents *contents, const StoredTensor *tensor) {
+  return nncc_find_variable(contents->model, tensor->name);
+}
+
+static nncc_status fetch(const Contents *contents, const StoredTensor *tensor, const Piece *piece, void *data) {
   nncc_model *model = contents->model;
-  TRY(nncc_get(model, tensor->name, data, tensor->bytes));
-  const char *found =
-      model->checkpoint.allows_not_finite ? NULL : find_not_finite(nncc_find_variable(model, tensor->name), data);
+  TRY(fetch_piece(model, look_up_variable(model, tensor->name), piece, data));
+  nncc_tensor_info part = *variable_of(contents, tensor);
+  part.bytes = piece->bytes;
+  const char *found = model->checkpoint.allows_not_finite ? NULL : find_not_finite(&part, data);
   if (found)
     return FAIL(NNCC_ERROR_FAULT, "cannot write %s: %s holds %s; allow_not_finite lets it be written",
                 contents->destination, tensor->name, found);
-  contents->checksums[tensor - contents->tensors] = extend_crc(begin_checksum(tensor), data, tensor->bytes);
+  uint32_t *checksum = &contents->checksums[tensor - contents->tensors];
+  *checksum = extend_crc(piece->offset ? *checksum : begin_checksum(tensor), data, piece->bytes);
   return NNCC_OK;
 }
 
@@ -110,8 +118,11 @@ static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer
   TRY(written(file, begin_replacement(file, contents->destination)));
   TRY(written(file, append_to_replacement(file, contents->header, contents->header_bytes)));
   for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
-    TRY(fetch(contents, tensor, buffer));
-    TRY(written(file, append_to_replacement(file, buffer, tensor->bytes)));
+    const nncc_tensor_info *variable = variable_of(contents, tensor);
+    FOR_EACH_PIECE (piece, variable) {
+      TRY(fetch(contents, tensor, &piece, buffer));
+      TRY(written(file, append_to_replacement(file, buffer, piece.bytes)));
+    }
   }
   TRY(make_header(contents));
   TRY(written(file, rewind_replacement(file)));
@@ -122,7 +133,7 @@ static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer
 static nncc_status write_file(Contents *contents) {
   size_t most_bytes = 1;
   for (size_t t = 0; t < contents->count; t++)
-    most_bytes = MAX(most_bytes, contents->tensors[t].bytes);
+    most_bytes = MAX(most_bytes, first_piece(variable_of(contents, &contents->tensors[t])).bytes);
   void *buffer = calloc(1, most_bytes);
   if (!buffer)
     return lack_memory(contents);
@@ -153,8 +164,11 @@ nncc_status nncc_save(nncc_model *model, const char *path) {
 // To memory
 
 static nncc_status fill_memory(Contents *contents, char *data) {
-  for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++)
-    TRY(fetch(contents, tensor, data + tensor->offset));
+  for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
+    const nncc_tensor_info *variable = variable_of(contents, tensor);
+    FOR_EACH_PIECE (piece, variable)
+      TRY(fetch(contents, tensor, &piece, data + tensor->offset + piece.offset));
+  }
   TRY(make_header(contents));
   memcpy(data, contents->header, contents->header_bytes);
   return NNCC_OK;

@@ -6,15 +6,15 @@
 #include <string.h>
 
 static nncc_status parse_index(Load *load, Source *file, json_t **index) {
-  TRY(open_input_file(file->name, &file->handle, &file->bytes));
-  if (file->bytes > SAFETENSORS_MAX_HEADER_BYTES)
+  TRY(open_input_file(file->name, &file->handle, &file->stamp));
+  if (file->stamp.bytes > SAFETENSORS_MAX_HEADER_BYTES)
     return FAIL(NNCC_ERROR_FORMAT, "%s is past the limit of %d bytes for an index of shards", file->name,
                 SAFETENSORS_MAX_HEADER_BYTES);
   char *text = NULL;
-  ALLOCATE(load, text, file->bytes);
-  TRY(read_at(file, 0, text, file->bytes));
+  ALLOCATE(load, text, file->stamp.bytes);
+  TRY(read_at(file, 0, text, file->stamp.bytes));
   json_error_t error = {0};
-  *index = json_loadb(text, file->bytes, JSON_REJECT_DUPLICATES, &error);
+  *index = json_loadb(text, file->stamp.bytes, JSON_REJECT_DUPLICATES, &error);
   if (!*index)
     return FAIL(NNCC_ERROR_FORMAT, "%s: damaged, or not an index of shards: at line %d, %s", file->name, error.line,
                 error.text);

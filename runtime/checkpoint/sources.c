@@ -24,13 +24,13 @@ static nncc_status refuse_header(const Source *source) {
 static nncc_status read_header(Load *load, Source *source) {
   char length[SAFETENSORS_LENGTH_BYTES], *header = NULL;
   size_t bytes = 0;
-  TRY(read_at(source, 0, length, MIN(sizeof length, source->bytes)));
-  if (!measure_safetensors(&source->file, length, source->bytes, &bytes))
+  TRY(read_at(source, 0, length, MIN(sizeof length, source->stamp.bytes)));
+  if (!measure_safetensors(&source->file, length, source->stamp.bytes, &bytes))
     return refuse_header(source);
   ALLOCATE(load, header, bytes);
   memcpy(header, length, sizeof length);
   TRY(read_at(source, sizeof length, header + sizeof length, bytes - sizeof length));
-  return open_safetensors(&source->file, header, source->bytes) ? NNCC_OK : refuse_header(source);
+  return open_safetensors(&source->file, header, source->stamp.bytes) ? NNCC_OK : refuse_header(source);
 }
 
 static nncc_status gather_notes(Load *load, const Source *source) {
@@ -68,12 +68,12 @@ static nncc_status append_source(Load *load, const Source *start) {
 
 nncc_status add_file(Load *load, const char *path, int order) {
   TRY(append_source(load, &(Source){.name = path, .handle = NO_FILE, .order = order}));
-  TRY(open_input_file(path, &load->last_source->handle, &load->last_source->bytes));
+  TRY(open_input_file(path, &load->last_source->handle, &load->last_source->stamp));
   return read_source(load, load->last_source);
 }
 
 nncc_status add_memory(Load *load, const void *data, size_t bytes) {
-  TRY(append_source(load, &(Source){.name = load->origin, .memory = data, .handle = NO_FILE, .bytes = bytes}));
+  TRY(append_source(load, &(Source){.name = load->origin, .memory = data, .handle = NO_FILE, .stamp.bytes = bytes}));
   return read_source(load, load->last_source);
 }
 

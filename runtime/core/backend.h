@@ -3,6 +3,7 @@
 #define NNCC_RUNTIME_CORE_BACKEND_H
 
 #include "group.h"
+#include "pieces.h"
 #include "plan.h"
 
 typedef struct {
@@ -22,8 +23,9 @@ typedef struct {
   // Writes the 16-bit copies anew, if there are any, before any later step.
   nncc_status (*refresh)(nncc_model *model);
 
-  nncc_status (*get)(nncc_model *model, int variable, void *data);
-  nncc_status (*set)(nncc_model *model, int variable, const void *data);
+  // The data is the piece's, and is dense.
+  nncc_status (*get)(nncc_model *model, int variable, const Piece *piece, void *data);
+  nncc_status (*set)(nncc_model *model, int variable, const Piece *piece, const void *data);
 
   // Checks the indices too. `rows` is 0 if the function takes no row count.
   nncc_status (*step)(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,

@@ -1,4 +1,4 @@
-// nncc_copy. Every pair is checked first; then one variable at a time crosses through a buffer on the host.
+// nncc_copy. Every pair is checked first; then one piece at a time crosses through a buffer on the host.
 #include "common/arithmetic.h"
 #include "instance.h"
 #include "listing.h"
@@ -45,18 +45,21 @@ static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, 
 }
 
 static nncc_status copy_variable(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
-  TRY(from->backend->get(from, source, buffer));
-  return store_variable(to, variable, buffer);
+  FOR_EACH_PIECE (piece, to->info.variables[variable]) {
+    TRY(fetch_piece(from, source, &piece, buffer));
+    TRY(store_piece(to, variable, &piece, buffer));
+  }
+  return NNCC_OK;
 }
 
 static nncc_status copy_variables(nncc_model *to, nncc_model *from, const int *sources) {
   size_t most_bytes = 1;
   for (int v = 0; v < to->info.variable_count; v++)
     if (sources[v] != NO_VARIABLE)
-      most_bytes = MAX(most_bytes, to->info.variables[v]->bytes);
+      most_bytes = MAX(most_bytes, first_piece(to->info.variables[v]).bytes);
   void *buffer = allocate_memory(1, most_bytes);
   if (!buffer)
-    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a variable of %zu bytes", most_bytes);
+    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a buffer of %zu bytes", most_bytes);
   nncc_status status = NNCC_OK;
   for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
     if (sources[v] != NO_VARIABLE)
@@ -69,6 +72,7 @@ nncc_status nncc_copy(nncc_model *to, nncc_model *from, const char *glob) {
   REQUIRE(to);
   REQUIRE(from);
   TRY(check_glob(&to->info, glob));
+  TRY(check_all_loaded(from));
   int *sources = allocate_memory(to->info.variable_count, sizeof *sources);
   if (!sources)
     return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory");

@@ -6,6 +6,7 @@
 #include "options.h"
 #include "platform/error.h"
 #include "platform/loading.h"
+#include "platform/memory.h"
 #include "program.h"
 #include "step.h"
 #include "supplied.h"
@@ -33,12 +34,19 @@ static void drop_notes(CheckpointState *checkpoint) {
   checkpoint->notes = NULL;
 }
 
+static void forget_failed_loads(nncc_model *model) {
+  if (model->is_unfinished) // an instance in supplied memory never calls the allocator
+    free_memory(model->is_unfinished);
+  model->is_unfinished = NULL;
+}
+
 static nncc_status initialize(nncc_model *model, uint64_t seed, bool is_new) {
   drop_notes(&model->checkpoint);
   model->seed = seed;
   FOR_EACH_EXTENSION (extension)
     (*extension)->reset(model);
   model->has_stale_copies = false;
+  forget_failed_loads(model);
   return model->backend->initialize(model, is_new);
 }
 
@@ -56,6 +64,7 @@ static void destroy(nncc_model *model) {
     (*extension)->destroy(model);
   drop_notes(&model->checkpoint);
   heap_free(&model->checkpoint.report_heap);
+  forget_failed_loads(model);
   if (model->library)
     unload_artifact(model->library);
   Heap heap = model->heap; // the instance itself is in it

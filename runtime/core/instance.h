@@ -5,6 +5,7 @@
 #include "group.h"
 #include "parts.h"
 #include "platform/error.h"
+#include "variables.h"
 
 #include <inttypes.h>
 
@@ -32,6 +33,8 @@ struct nncc_model {
   int active_runs; // of nncc_fit and nncc_evaluate
   uint64_t seed;   // a copy of the variable
   bool has_stale_copies;
+  // NULL, or for each variable whether a load that failed half way was to set it. While any was, the copies are stale.
+  bool *is_unfinished;
   Member member;
   nncc_model_info info;
   int *by_name; // the indices of its variables, sorted
@@ -50,6 +53,7 @@ static inline Member *member_of(const Group *group, int place) { return &group->
 static inline nncc_status ensure_fresh_copies(nncc_model *model) {
   if (!model->has_stale_copies)
     return NNCC_OK;
+  TRY(check_all_loaded(model));
   nncc_status status = model->backend->refresh(model);
   model->has_stale_copies = status != NNCC_OK;
   return status;

@@ -106,15 +106,6 @@ void copy_box(const nncc_tensor_info *tensor, const int64_t *shape, void *to, co
   } while (next_position(last, shape, position.dims));
 }
 
-void read_placed(const nncc_tensor_info *tensor, const nncc_abi_placement *placement, void *dense, const void *placed) {
-  copy_box(tensor, tensor->shape, dense, dense_strides(tensor->rank, tensor->shape).dims, placed, placement->strides);
-}
-
-void write_placed(const nncc_tensor_info *tensor, const nncc_abi_placement *placement, void *placed,
-                  const void *dense) {
-  copy_box(tensor, tensor->shape, placed, placement->strides, dense, dense_strides(tensor->rank, tensor->shape).dims);
-}
-
 void normalize_booleans(void *data, size_t count) {
   uint8_t *bytes = data;
   for (size_t i = 0; i < count; i++)

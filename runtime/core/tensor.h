@@ -31,10 +31,6 @@ int64_t offset_of(int rank, const int64_t *position, const int64_t *strides);
 void copy_box(const nncc_tensor_info *tensor, const int64_t *shape, void *to, const int64_t *to_strides,
               const void *from, const int64_t *from_strides);
 
-// Copy a variable between a dense array and its first element in the state. Padding is untouched.
-void read_placed(const nncc_tensor_info *tensor, const nncc_abi_placement *placement, void *dense, const void *placed);
-void write_placed(const nncc_tensor_info *tensor, const nncc_abi_placement *placement, void *placed, const void *dense);
-
 void normalize_booleans(void *data, size_t count);
 
 static inline bool ranges_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {

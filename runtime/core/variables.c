@@ -9,12 +9,38 @@
 
 #include <string.h>
 
-nncc_status store_variable(nncc_model *model, int variable, const void *data) {
+static nncc_status check_loaded(const nncc_model *model, int variable) {
+  if (model->is_unfinished && model->is_unfinished[variable])
+    return FAIL(NNCC_ERROR_FORMAT, "a load failed half way, and left %s without a value; load or set it, or reset %s",
+                model->info.variables[variable]->name, model->info.name);
+  return NNCC_OK;
+}
+
+nncc_status check_all_loaded(const nncc_model *model) {
+  for (int v = 0; model->is_unfinished && v < model->info.variable_count; v++)
+    TRY(check_loaded(model, v));
+  return NNCC_OK;
+}
+
+nncc_status fetch_piece(nncc_model *model, int variable, const Piece *piece, void *data) {
+  TRY(check_loaded(model, variable));
+  return model->backend->get(model, variable, piece, data);
+}
+
+nncc_status store_piece(nncc_model *model, int variable, const Piece *piece, const void *data) {
   if (model->variant->placements[variable]->is_copied) // first, as a GPU that fails may have changed part of it
     model->has_stale_copies = true;
-  TRY(model->backend->set(model, variable, data));
+  TRY(model->backend->set(model, variable, piece, data));
   if (variable == model->program->seed_variable)
     memcpy(&model->seed, data, sizeof model->seed);
+  if (model->is_unfinished && piece->offset + piece->bytes == model->info.variables[variable]->bytes)
+    model->is_unfinished[variable] = false;
+  return NNCC_OK;
+}
+
+nncc_status store_variable(nncc_model *model, int variable, const void *data) {
+  FOR_EACH_PIECE (piece, model->info.variables[variable])
+    TRY(store_piece(model, variable, &piece, (const char *)data + piece.offset));
   return NNCC_OK;
 }
 
@@ -41,7 +67,9 @@ nncc_status nncc_get(nncc_model *model, const char *name, void *data, size_t byt
   REQUIRE(name);
   int index = 0;
   TRY(find_matching(model, name, data, bytes, &index));
-  return model->backend->get(model, index, data);
+  FOR_EACH_PIECE (piece, model->info.variables[index])
+    TRY(fetch_piece(model, index, &piece, (char *)data + piece.offset));
+  return NNCC_OK;
 }
 
 nncc_status nncc_set(nncc_model *model, const char *name, const void *data, size_t bytes) {

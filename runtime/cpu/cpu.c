@@ -94,15 +94,23 @@ static nncc_status initialize(nncc_model *model, bool is_new) {
   return refresh(model);
 }
 
-static nncc_status get(nncc_model *model, int variable, void *data) {
-  read_placed(model->info.variables[variable], model->variant->placements[variable], data,
-              variable_data(model, variable));
+static char *piece_data(const nncc_model *model, int variable, const Piece *piece) {
+  const nncc_tensor_info *tensor = model->info.variables[variable];
+  int64_t first = offset_of(tensor->rank, piece->start.dims, model->variant->placements[variable]->strides);
+  return (char *)variable_data(model, variable) + first * type_bytes(tensor->type);
+}
+
+static nncc_status get(nncc_model *model, int variable, const Piece *piece, void *data) {
+  const nncc_tensor_info *tensor = model->info.variables[variable];
+  copy_box(tensor, piece->shape.dims, data, dense_strides(tensor->rank, piece->shape.dims).dims,
+           piece_data(model, variable, piece), model->variant->placements[variable]->strides);
   return NNCC_OK;
 }
 
-static nncc_status set(nncc_model *model, int variable, const void *data) {
-  write_placed(model->info.variables[variable], model->variant->placements[variable], variable_data(model, variable),
-               data);
+static nncc_status set(nncc_model *model, int variable, const Piece *piece, const void *data) {
+  const nncc_tensor_info *tensor = model->info.variables[variable];
+  copy_box(tensor, piece->shape.dims, piece_data(model, variable, piece), model->variant->placements[variable]->strides,
+           data, dense_strides(tensor->rank, piece->shape.dims).dims);
   return NNCC_OK;
 }
 

@@ -114,14 +114,14 @@ static nncc_status refresh(nncc_model *model) {
   return leave(gpu_of(model), queue_refresh(model));
 }
 
-static nncc_status get(nncc_model *model, int variable, void *data) {
+static nncc_status get(nncc_model *model, int variable, const Piece *piece, void *data) {
   TRY(begin_work(gpu_of(model)));
-  return leave(gpu_of(model), download_variable(model, variable, data));
+  return leave(gpu_of(model), download_piece(model, variable, piece, data));
 }
 
-static nncc_status set(nncc_model *model, int variable, const void *data) {
+static nncc_status set(nncc_model *model, int variable, const Piece *piece, const void *data) {
   TRY(begin_work(gpu_of(model)));
-  return leave(gpu_of(model), upload_variable(model, variable, data));
+  return leave(gpu_of(model), upload_piece(model, variable, piece, data));
 }
 
 static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,

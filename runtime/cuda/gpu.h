@@ -63,8 +63,10 @@ nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const
 // state.c
 nncc_status initialize_state(nncc_model *model);
 nncc_status queue_refresh(nncc_model *model);
-nncc_status download_variable(nncc_model *model, int variable, void *data);
-nncc_status upload_variable(nncc_model *model, int variable, const void *data);
+
+// transfer.c
+nncc_status download_piece(nncc_model *model, int variable, const Piece *piece, void *data);
+nncc_status upload_piece(nncc_model *model, int variable, const Piece *piece, const void *data);
 
 extern const Backend cuda_backend;
 extern const struct Runner cuda_runner; // in fit/, which only a build with ../fit/ needs

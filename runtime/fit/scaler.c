@@ -2,6 +2,7 @@
 #include "scaler.h"
 
 #include "core/instance.h"
+#include "core/variables.h"
 #include "platform/error.h"
 
 #include <inttypes.h>
@@ -68,10 +69,10 @@ static nncc_status refuse_name(const nncc_program *program, const char *optimize
 
 static nncc_status reset_scaler(nncc_model *model, const nncc_abi_scaler *scaler) {
   const int64_t zero = 0;
-  TRY(model->backend->set(model, scaler->scale, &scaler->initial_scale));
-  TRY(model->backend->set(model, scaler->good_steps, &zero));
-  TRY(model->backend->set(model, scaler->skipped_steps, &zero));
-  return model->backend->set(model, scaler->underflows, &zero);
+  TRY(store_variable(model, scaler->scale, &scaler->initial_scale));
+  TRY(store_variable(model, scaler->good_steps, &zero));
+  TRY(store_variable(model, scaler->skipped_steps, &zero));
+  return store_variable(model, scaler->underflows, &zero);
 }
 
 nncc_status nncc_reset_scaler(nncc_model *model, const char *optimizer) {

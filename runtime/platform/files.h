@@ -7,8 +7,15 @@
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
+// Writing to a file changes this, unless the clock has not ticked since the write before.
+typedef struct {
+  uint64_t bytes;
+  uint64_t modified; // in nanoseconds
+} FileStamp;
+
 // Refuses all but a regular file. close_input_file must follow, even if this fails.
-nncc_status open_input_file(const char *path, FileHandle *file, uint64_t *bytes);
+nncc_status open_input_file(const char *path, FileHandle *file, FileStamp *stamp);
+bool has_stamp(FileHandle file, FileStamp stamp);
 void close_input_file(FileHandle file); // accepts NO_FILE
 
 // Reads all the bytes, or fails. The path is for messages.

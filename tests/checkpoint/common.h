@@ -9,6 +9,10 @@
 #define RUN_OPTIONS(...) (&(nncc_run_options){.size = sizeof(nncc_run_options), __VA_ARGS__})
 #define LOAD_OPTIONS(...) (&(nncc_load_options){.size = sizeof(nncc_load_options), __VA_ARGS__})
 
+// test_files.c wraps the runtime's calls. It counts what calloc gives, and calls the hook, if any, after each pread.
+extern size_t allocated_bytes;
+extern void (*after_read)(size_t bytes);
+
 // After each test, closes the instances that these functions gave it.
 void add_closing_fixture(TCase *tests);
 nncc_model *close_later(nncc_model *model);

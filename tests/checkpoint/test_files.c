@@ -14,7 +14,8 @@
 
 static bool lacks_unnamed_files;
 static int calls_until_failure = INT_MAX, allocations_until_failure = INT_MAX;
-static size_t allocated;
+size_t allocated_bytes;
+void (*after_read)(size_t bytes);
 static char events[64]; // the first few: F and D for the fsync of a file and of a folder, and R for a rename
 
 static bool fails(void) {
@@ -37,7 +38,7 @@ int __real_renameat(int from_folder, const char *from, int to_folder, const char
 ssize_t __real_pread(int descriptor, void *data, size_t bytes, off_t offset);
 
 void *__wrap_calloc(size_t count, size_t bytes) {
-  allocated += count * bytes;
+  allocated_bytes += count * bytes;
   return allocations_until_failure-- == 0 ? NULL : __real_calloc(count, bytes);
 }
 
@@ -60,7 +61,10 @@ int __wrap_renameat(int from_folder, const char *from, int to_folder, const char
 }
 
 ssize_t __wrap_pread(int descriptor, void *data, size_t bytes, off_t offset) {
-  return fails() ? -1 : __real_pread(descriptor, data, bytes, offset);
+  ssize_t count = fails() ? -1 : __real_pread(descriptor, data, bytes, offset);
+  if (after_read && count > 0)
+    after_read(count);
+  return count;
 }
 // NOLINTEND(bugprone-reserved-identifier, misc-use-internal-linkage)
 
@@ -249,16 +253,16 @@ END_TEST
 START_TEST(loading_takes_one_copy_of_the_variables_and_none_of_other_keys) {
   enum { SLACK = 4096 };
   nncc_model *model = save_and_move_on();
-  allocated = 0;
+  allocated_bytes = 0;
   expect_ok(nncc_load(model, FILE_NAME, 0));
-  ck_assert_uint_le(allocated, LENGTH * sizeof(int64_t) + SLACK);
+  ck_assert_uint_le(allocated_bytes, LENGTH * sizeof(int64_t) + SLACK);
 
   Bytes start = make_file("{'other':{'dtype':'U8','shape':[8589934592],'data_offsets':[0,8589934592]}}", "", 0);
   write_bytes("sparse", start);
   ck_assert_int_eq(truncate("sparse", (off_t)start.count + 8589934592), 0);
-  allocated = 0;
+  allocated_bytes = 0;
   expect_ok(nncc_load_files(model, (const char *[]){FILE_NAME, "sparse"}, 2, LOAD_OPTIONS(.skip = "other"), NULL));
-  ck_assert_uint_le(allocated, LENGTH * sizeof(int64_t) + 2 * SLACK);
+  ck_assert_uint_le(allocated_bytes, LENGTH * sizeof(int64_t) + 2 * SLACK);
 }
 END_TEST
 

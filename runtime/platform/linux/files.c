@@ -9,14 +9,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-nncc_status open_input_file(const char *path, FileHandle *file, uint64_t *bytes) {
+static FileStamp stamp_of(const struct stat *status) {
+  uint64_t modified = (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec; // it may wrap
+  return (FileStamp){status->st_size, modified};
+}
+
+bool has_stamp(FileHandle file, FileStamp stamp) {
+  struct stat status;
+  return fstat(file, &status) == 0 && stamp_of(&status).bytes == stamp.bytes &&
+         stamp_of(&status).modified == stamp.modified;
+}
+
+nncc_status open_input_file(const char *path, FileHandle *file, FileStamp *stamp) {
   *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe would wait for a writer
   if (*file < 0)
     return FAIL(NNCC_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
   struct stat status;
   if (fstat(*file, &status) != 0 || !S_ISREG(status.st_mode))
     return FAIL(NNCC_ERROR_FILE, "%s is not a regular file", path);
-  *bytes = status.st_size;
+  *stamp = stamp_of(&status);
   return NNCC_OK;
 }
 
