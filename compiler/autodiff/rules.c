@@ -229,6 +229,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_CONSTANT:
   case OP_POSITION:
   case OP_ROWS:
+  case OP_SIZE:
   case OP_TABLE:
   case OP_INPUT:
   case OP_VARIABLE:

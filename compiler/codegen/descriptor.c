@@ -37,13 +37,13 @@ static int abi_role(const Variable *variable) {
 }
 
 static LLVMValueRef describe_tensor(Ir *ir, const char *name, Type type, const Shape *shape) {
-  int64_t sizes[MAX_RANK] = {0}, per_row[MAX_RANK] = {0};
+  int64_t sizes[MAX_RANK] = {0}, in_a_row[MAX_RANK] = {0};
   for (int d = 0; d < shape->rank; d++) {
     sizes[d] = shape->dims[d].size;
-    per_row[d] = shape->dims[d].per_row;
+    in_a_row[d] = per_row(shape->dims[d]).size;
   }
   return RECORD(ir, tensor, FIELD(name, abi_text(ir, name)), INTEGER(type, abi_type(type)), INTEGER(rank, shape->rank),
-                FIELD(shape, for_each_dim(ir, sizes)), FIELD(per_row, for_each_dim(ir, per_row)));
+                FIELD(shape, for_each_dim(ir, sizes)), FIELD(per_row, for_each_dim(ir, in_a_row)));
 }
 
 static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {

@@ -37,8 +37,8 @@ struct Emitter {
   const Kernel *kernel;
   BufferList buffers;     // those in memory that the kernel touches
   int64_t *origins;       // for each, in bytes: the first offset used, so that kernels on different slices deduplicate
-  LLVMValueRef *pointers; // to each origin; the target sets these, and `rows`
-  LLVMValueRef rows;
+  LLVMValueRef *pointers; // to each origin; the target sets these, and the call's sizes
+  LLVMValueRef rows, dynamic[MAX_DYNAMIC];
   LiteralList literals;
   int vector_axis, lanes;                      // of its results
   const Value *guard;                          // a boolean that is known to be true, or NULL
@@ -69,6 +69,7 @@ Point moved(Emitter *e, const Point *point, int axis, int64_t distance);
 
 LLVMValueRef index_at(Emitter *e, const Point *point, int axis);
 LLVMValueRef size_now(Emitter *e, Dim dim);
+LLVMValueRef emit_size(Ir *ir, Dim dim, LLVMValueRef rows, const LLVMValueRef *dynamic); // outside a kernel
 
 // Sets a derived axis's index, and returns whether there is such an element.
 LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived);

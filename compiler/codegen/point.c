@@ -66,9 +66,20 @@ LLVMValueRef index_at(Emitter *e, const Point *point, int axis) {
   return index_plus(e->ir, point->index[axis] ? point->index[axis] : ir_index(e->ir, 0), point->shift[axis]);
 }
 
-LLVMValueRef size_now(Emitter *e, Dim dim) {
-  return is_batch(dim) ? index_times(e->ir, e->rows, dim.per_row) : ir_index(e->ir, dim.size);
+LLVMValueRef emit_size(Ir *ir, Dim dim, LLVMValueRef rows, const LLVMValueRef *dynamic) {
+  const SizeFormula *formula = dim.formula;
+  if (!formula)
+    return ir_index(ir, dim.size);
+  if (formula->name)
+    return index_times(ir, formula->op == SIZE_ROWS ? rows : dynamic[formula->index], fixed_factor(dim));
+  LLVMValueRef left = emit_size(ir, formula->left, rows, dynamic), right = emit_size(ir, formula->right, rows, dynamic);
+  LLVMValueRef size = formula->op == SIZE_SUM       ? index_add(ir, left, right)
+                      : formula->op == SIZE_PRODUCT ? LLVMBuildNSWMul(ir->builder, left, right, "")
+                                                    : index_over(ir, left, formula->right.size);
+  return index_times(ir, size, fixed_factor(dim));
 }
+
+LLVMValueRef size_now(Emitter *e, Dim dim) { return emit_size(e->ir, dim, e->rows, e->dynamic); }
 
 LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived) {
   Ir *ir = e->ir;
@@ -86,10 +97,10 @@ LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived) 
 LLVMValueRef where_inside(Emitter *e, const Point *point, LLVMValueRef value, LLVMValueRef otherwise) {
   Ir *ir = e->ir;
   int axis = point->lane_axis;
-  if (axis == NONE || (point->count == point->lanes && !is_batch(e->kernel->axes[axis])))
+  if (axis == NONE || (point->count == point->lanes && !is_dynamic(e->kernel->axes[axis])))
     return value;
   LLVMValueRef left = ir_i32(ir, point->count), places = lane_numbers(ir->i32, point->lanes, 1);
-  if (is_batch(e->kernel->axes[axis])) { // the shift goes to the constant side, so unrolled copies share a broadcast
+  if (is_dynamic(e->kernel->axes[axis])) { // the shift goes to the constant side, so unrolled copies share a broadcast
     LLVMValueRef first = point->index[axis] ? point->index[axis] : ir_index(ir, 0);
     left = ir_resize(ir, LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), first, ""), ir->i32);
     places = LLVMBuildAdd(ir->builder, places, ir_splat(ir, ir_i32(ir, point->shift[axis]), point->lanes), "");
@@ -116,7 +127,9 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
     operands[i] = emit_value(e, point, value->operands[i]);
   switch (value->kind) {
   case VALUE_CONSTANT: return *known = ir_constant(e->ir, value->node->type, value->node->as.constant);
-  case VALUE_ROWS: return *known = ir_resize(e->ir, e->rows, e->ir->i32);
+  case VALUE_SIZE:
+    return *known =
+               ir_resize(e->ir, value->node->op == OP_ROWS ? e->rows : size_now(e, value->node->as.size), e->ir->i32);
   case VALUE_LOAD:
   case VALUE_GATHER: return *known = emit_load(e, point, value->access, operands[0]);
   case VALUE_COMPUTE:

@@ -261,7 +261,8 @@ static RatioList compare_artifacts(Arena *arena, const Program *program, const c
       aim_runner(&timing.runners[r], f, by_product);
     timing.function = program->functions.items[f];
     timing.number = f;
-    timing.arguments = sample_arguments(timing.arena, &(Sampler){0}, timing.function, timing.function->max_rows, 0, 1);
+    timing.arguments =
+        sample_arguments(timing.arena, &(Sampler){0}, timing.function, largest_sizes(timing.function), 0, 1);
     timing.count = sites ? sites : by_product ? count_products(timing.runners[0].table) : 1;
     if (timing.count > 0)
       time_function(&timing, arena, &results);

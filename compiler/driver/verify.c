@@ -32,7 +32,7 @@ static void **get_variables(Arena *arena, const Verifier *verifier) {
   void **values = blank_variables(arena, verifier->program, 0);
   FOR_EACH (v, verifier->program->variables)
     if (!v->is_internal &&
-        nncc_get(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
+        nncc_get(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, with_rows(0))) != NNCC_OK)
       return NULL;
   return values;
 }
@@ -40,7 +40,7 @@ static void **get_variables(Arena *arena, const Verifier *verifier) {
 static bool set_variables(const Verifier *verifier, void *const *values) {
   FOR_EACH (v, verifier->program->variables)
     if (!v->is_internal &&
-        nncc_set(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, 0)) != NNCC_OK)
+        nncc_set(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, with_rows(0))) != NNCC_OK)
       return false;
   return true;
 }
@@ -70,7 +70,7 @@ static void print_heading(const Verifier *verifier) {
 
 static bool judge(Arena *arena, const Verifier *verifier, int step, const Observation *seen) {
   Comparison comparison = compare_with_reference(arena, verifier->program, seen);
-  const char *rows = seen->rows ? arena_format(arena, "%" PRId64, seen->rows) : "";
+  const char *rows = seen->sizes.rows ? arena_format(arena, "%" PRId64, seen->sizes.rows) : "";
   fprintf(verifier->out, "%4d  %-*s %6s", step, verifier->name_width, step ? seen->function->name : "(create)", rows);
   print_difference(arena, verifier->out, comparison.outputs, OUTPUT_COLUMN_WIDTH);
   print_difference(arena, verifier->out, comparison.variables, 0);
@@ -89,18 +89,18 @@ static bool check_initial_state(Arena *arena, const Verifier *verifier) {
 }
 
 // Half of the calls stay within [0, 1], for models that take logarithms or roots of their input.
-static void **sample_call(Arena *arena, Sampler *sampler, const Graph *function, int step, int64_t rows) {
+static void **sample_call(Arena *arena, Sampler *sampler, const Graph *function, int step, Sizes sizes) {
   bool is_signed = step / 2 % 2 == 0;
-  return sample_arguments(arena, sampler, function, rows, is_signed ? -2 : 0, is_signed ? 2 : 1);
+  return sample_arguments(arena, sampler, function, sizes, is_signed ? -2 : 0, is_signed ? 2 : 1);
 }
 
 static bool check_call(Arena *arena, Verifier *verifier, const Graph *function, int step) {
-  Observation seen = {.function = function, .rows = sample_rows(&verifier->sampler, function, step - 1)};
-  seen.arguments = sample_call(arena, &verifier->sampler, function, step, seen.rows);
+  Observation seen = {.function = function, .sizes = sample_sizes(&verifier->sampler, function, step - 1)};
+  seen.arguments = sample_call(arena, &verifier->sampler, function, step, seen.sizes);
   seen.before = get_variables(arena, verifier);
   nncc_status status =
-      nncc_call(verifier->model, function->name, seen.rows, (const void *const *)seen.arguments, function->inputs.count,
-                seen.arguments + function->inputs.count, count_public_outputs(function));
+      nncc_call(verifier->model, function->name, seen.sizes.rows, (const void *const *)seen.arguments,
+                function->inputs.count, seen.arguments + function->inputs.count, count_public_outputs(function));
   seen.faulted = status == NNCC_ERROR_FAULT;
   seen.after = get_variables(arena, verifier);
   if (!seen.before || !seen.after || (status != NNCC_OK && !seen.faulted))

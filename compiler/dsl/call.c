@@ -110,9 +110,15 @@ Dim dim_of(nn_operand_ size) {
   nn_dim dim = size.dim;
   if (dim.nn_function_ < 1 || dim.nn_function_ > recorder.function.serial)
     REJECT("this nn_dim was never given a value");
-  if (dim.nn_per_row_ && dim.nn_function_ != recorder.function.serial)
+  if (!dim.nn_formula_)
+    return fixed_dim(dim.nn_size_);
+  if (dim.nn_function_ != recorder.function.serial)
     REJECT("this nn_dim is the row count of another function than %s; call nn_batch in each", current_graph()->name);
-  return (Dim){dim.nn_size_, dim.nn_per_row_};
+  return (Dim){dim.nn_size_, current_graph()->sizes->formulas.items[dim.nn_formula_ - 1]};
+}
+
+nn_dim public_dim(Dim dim) {
+  return (nn_dim){dim.size, dim.formula ? dim.formula->id + 1 : 0, recorder.function.serial};
 }
 
 void check_rank(int rank) {

@@ -151,6 +151,7 @@ Type type_of(nn_type type);
 int64_t integer_of(nn_operand_ x, const char *what);
 int64_t checked_size(int64_t size, const char *what);
 Dim dim_of(nn_operand_ size);
+nn_dim public_dim(Dim dim);
 void check_rank(int rank);
 double unchecked_element_count(const Shape *shape); // it may be beyond any integer
 void check_element_count(const Shape *shape);

@@ -211,7 +211,7 @@ Node *vector_of(const int32_t *table, int64_t count) {
 }
 
 Node *as_scalar(Node *x, const char *what) {
-  if (element_count(&x->shape) != 1 || has_batch(&x->shape))
+  if (element_count(&x->shape) != 1 || has_dynamic_dim(&x->shape))
     REJECT("%s must be a scalar, but has the shape %s; reduce it with nn_mean or nn_sum", what, text_of(x));
   return to_float(reshape(x, &(Shape){0}));
 }

@@ -15,7 +15,7 @@ static void check_known_at_creation(const Extraction *e, const Node *node) {
   if (node->op == OP_INPUT)
     REJECT("the initial value of \"%s\" cannot depend on the input \"%s\"; use nn_assign", e->variable,
            node->as.argument->name);
-  if (node->op == OP_ROWS || has_batch(&node->shape))
+  if (node->op == OP_ROWS || node->op == OP_SIZE || has_dynamic_dim(&node->shape))
     REJECT("the initial value of \"%s\" cannot depend on the row count", e->variable);
 }
 

@@ -60,7 +60,7 @@ void check_agrees(const Variable *variable, Type type, const Shape *shape) {
 
 Slot *declare_variable(const char *name, Type type, const Shape *shape, Role role, bool *is_new) {
   check_variable_name(name);
-  if (has_batch(shape))
+  if (has_dynamic_dim(shape))
     REJECT("the shape of \"%s\", %s, cannot depend on the row count", name, text_of_shape(shape));
   check_element_count(shape);
   Slot *slot = find_slot(name);

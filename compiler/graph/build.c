@@ -2,6 +2,7 @@
 
 #include "graph/attention.h"
 
+#include <assert.h>
 #include <string.h>
 
 static const Shape scalar = {0};
@@ -39,11 +40,21 @@ Node *build_index_along(Graph *graph, const Shape *shape, int dim) {
 
 Node *build_rows(Graph *graph) { return graph_add(graph, OP_ROWS, TYPE_I32, &scalar, 0, NULL); }
 
+// The rows stay a node of their own, as they decide how results combine over batches.
 Node *build_size(Graph *graph, Dim dim) {
-  if (!is_batch(dim))
+  if (!is_dynamic(dim))
     return build_number(graph, TYPE_I32, &scalar, (double)dim.size);
-  Node *rows = build_rows(graph);
-  return build_binary(graph, OP_MUL, rows, build_number_like(graph, rows, (double)dim.per_row));
+  if (!follows_rows(dim)) {
+    Node *node = graph_add(graph, OP_SIZE, TYPE_I32, &scalar, 0, NULL);
+    node->as.size = dim;
+    return node;
+  }
+  const SizeFormula *formula = dim.formula;
+  assert(formula->op != SIZE_QUOTIENT); // no window slides along the rows
+  Node *size = formula->op == SIZE_ROWS ? build_rows(graph) : build_size(graph, formula->left);
+  if (formula->op != SIZE_ROWS)
+    size = build_binary(graph, formula->op == SIZE_SUM ? OP_ADD : OP_MUL, size, build_size(graph, formula->right));
+  return build_binary(graph, OP_MUL, size, build_number_like(graph, size, (double)fixed_factor(dim)));
 }
 
 Node *build_table(Graph *graph, Type type, const Shape *shape, const void *data) {

@@ -22,6 +22,8 @@ int op_cost(Op op) { return ops[op].cost; }
 Graph *graph_create(Arena *arena, const char *name) {
   Graph *graph = NEW(arena, Graph);
   graph->arena = arena;
+  graph->sizes = NEW(arena, SizeTable);
+  graph->sizes->arena = arena;
   graph->name = arena_format(arena, "%s", name);
   return graph;
 }
@@ -50,6 +52,13 @@ Graph *program_add_function(Program *program, const char *name) {
   Graph *graph = graph_create(program->arena, name);
   PUSH(program->arena, program->functions, graph);
   return graph;
+}
+
+Sizes largest_sizes(const Graph *graph) {
+  Sizes sizes = with_rows(graph->max_rows);
+  FOR_EACH (size, graph->sizes->dynamic)
+    sizes.dynamic[size->index] = size->most;
+  return sizes;
 }
 
 int count_public_variables(const Program *program) {

@@ -75,7 +75,7 @@ typedef struct {
   int64_t limit;
   bool has_ignored; // one more value is allowed
   int64_t ignored;
-  int64_t start[MAX_RANK], count[MAX_RANK]; // a batch dimension is always whole
+  int64_t start[MAX_RANK], count[MAX_RANK]; // a dynamic dimension is always whole
 } IndexRule;
 
 typedef struct {
@@ -139,6 +139,7 @@ typedef union {
   Product product;
   Attention attention;
   Scalar constant;
+  Dim size;           // OP_SIZE
   const void *table;  // dense elements of the node's type
   Argument *argument; // OP_INPUT, OP_OUTPUT
   Variable *variable; // OP_VARIABLE, OP_ASSIGN
@@ -151,6 +152,8 @@ typedef union {
     int64_t start;
     int dim;
   } slice;
+  // OP_RESHAPE: the result also has the gaps that the operand's dynamic dimensions leave in memory. They hold anything.
+  bool keeps_gaps;
   Bits reduced;   // reductions: the operand's dimensions that the result lacks
   int concat_dim; // OP_CONCAT
   // OP_GATHER, OP_SCATTER_ADD: for each dimension of the table, the dimension of the index tensor that runs along
@@ -180,6 +183,7 @@ typedef struct {
   Arena *arena;
   const char *name;
   int64_t max_rows; // 0 if the function takes no row count
+  SizeTable *sizes;
   bool is_internal; // the formula of a score; these end the program's list
   ArgumentList inputs, outputs;
   int internal_outputs; // so many at the end are only for scores
@@ -209,6 +213,9 @@ Program *program_create(void);
 Variable *program_add_variable(Program *program, const char *name, Type type, const Shape *shape, Role role);
 Graph *graph_create(Arena *arena, const char *name);
 Graph *program_add_function(Program *program, const char *name);
+
+static inline Dim rows_dim(const Graph *graph) { return rows_in(graph->sizes, graph->max_rows); }
+Sizes largest_sizes(const Graph *graph);
 
 // What applications see is the start of each list.
 int count_public_variables(const Program *program);

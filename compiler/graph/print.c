@@ -47,6 +47,8 @@ static void print_attributes(FILE *out, const Node *node) {
   const Attributes *as = &node->as;
   if (node->op == OP_CONSTANT)
     fputc(' ', out), print_scalar(out, node->type, as->constant);
+  else if (node->op == OP_SIZE)
+    fprintf(out, " %s", dim_text(as->size.formula->table->arena, as->size));
   else if (node->op == OP_INPUT || node->op == OP_OUTPUT)
     fprintf(out, " \"%s\"", as->argument->name);
   else if (node->op == OP_VARIABLE || node->op == OP_ASSIGN)
@@ -76,6 +78,8 @@ static void print_graph(FILE *out, const Graph *graph) {
   fprintf(out, "\nfunction %s", graph->name);
   if (graph->max_rows)
     fprintf(out, ", rows <= %" PRId64, graph->max_rows);
+  FOR_EACH (size, graph->sizes->dynamic)
+    fprintf(out, ", %s <= %" PRId64, size->name, size->most);
   fputc('\n', out);
   FOR_EACH (node, graph->nodes) {
     fprintf(out, "  %%%d: %s%s = %s", node->id, type_name(node->type), shape_text(graph->arena, &node->shape),

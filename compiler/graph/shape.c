@@ -1,6 +1,5 @@
 #include "graph/shape.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static const struct {
@@ -67,11 +66,25 @@ bool same_shape(const Shape *a, const Shape *b) {
   return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(Dim)) == 0;
 }
 
-bool has_batch(const Shape *shape) {
+bool has_dynamic_dim(const Shape *shape) {
   for (int d = 0; d < shape->rank; d++)
-    if (is_batch(shape->dims[d]))
+    if (is_dynamic(shape->dims[d]))
       return true;
   return false;
+}
+
+bool has_rows(const Shape *shape) {
+  for (int d = 0; d < shape->rank; d++)
+    if (follows_rows(shape->dims[d]))
+      return true;
+  return false;
+}
+
+Dim count_in_dims(const Shape *shape, Bits dims) {
+  Dim count = fixed_dim(1);
+  FOR_EACH_BIT (d, dims)
+    count = multiply_dims(count, shape->dims[d]);
+  return count;
 }
 
 int64_t element_count(const Shape *shape) {
@@ -104,12 +117,6 @@ Bits wide_dims(const Shape *shape) {
   return wide;
 }
 
-const char *dim_text(Arena *arena, Dim dim) {
-  if (!is_batch(dim))
-    return arena_format(arena, "%" PRId64, dim.size);
-  return dim.per_row == 1 ? "rows" : arena_format(arena, "rows*%" PRId64, dim.per_row);
-}
-
 const char *shape_text(Arena *arena, const Shape *shape) {
   const char *text = "";
   for (int d = 0; d < shape->rank; d++)
@@ -121,38 +128,48 @@ const char *shape_text(Arena *arena, const Shape *shape) {
 typedef struct {
   const Shape *shape;
   Bits left, run;
-  int64_t elements;
-  bool starts_with_batch;
+  Dim elements;
 } Side;
 
 static bool extend_run(Side *side) {
   if (!side->left)
     return false;
   int d = __builtin_ctz(side->left);
-  Dim dim = side->shape->dims[d];
-  bool varies = is_batch(dim) && dim.size != dim.per_row; // a batch of at most one row never does
-  if (varies && side->run)
-    return false;
-  side->starts_with_batch |= varies;
   side->left &= ~bit(d);
   side->run |= bit(d);
-  side->elements *= dim.size;
+  side->elements = multiply_dims(side->elements, without_unit_factors(side->shape->dims[d]));
   return true;
 }
 
-bool regroup(const Shape *from, const Shape *to, Regrouping *runs) {
+bool find_runs(const Shape *from, const Shape *to, Regrouping *runs) {
   Side a = {.left = wide_dims(from)}, b = {.left = wide_dims(to)};
   for (runs->count = 0; a.left || b.left; runs->count++) {
-    a = (Side){.shape = from, .left = a.left, .elements = 1};
-    b = (Side){.shape = to, .left = b.left, .elements = 1};
+    a = (Side){.shape = from, .left = a.left, .elements = fixed_dim(1)};
+    b = (Side){.shape = to, .left = b.left, .elements = fixed_dim(1)};
     do {
-      if (!extend_run(a.elements <= b.elements ? &a : &b))
+      if (!extend_run(a.elements.size <= b.elements.size ? &a : &b))
         return false;
-    } while (a.elements != b.elements);
-    if (a.starts_with_batch != b.starts_with_batch)
-      return false;
+    } while (!same_dim(a.elements, b.elements));
     runs->from[runs->count] = a.run;
     runs->to[runs->count] = b.run;
   }
   return true;
+}
+
+static bool has_gaps(const Shape *shape, Bits run) {
+  FOR_EACH_BIT (d, run & (run - 1))
+    if (is_dynamic(without_unit_factors(shape->dims[d])))
+      return true;
+  return false;
+}
+
+bool stays_in_place(const Shape *from, Bits from_run, const Shape *to, Bits to_run) {
+  return !has_gaps(from, from_run) && !has_gaps(to, to_run);
+}
+
+bool regroup(const Shape *from, const Shape *to, Regrouping *runs) {
+  bool stays = find_runs(from, to, runs);
+  for (int run = 0; stays && run < runs->count; run++)
+    stays = stays_in_place(from, runs->from[run], to, runs->to[run]);
+  return stays;
 }

@@ -1,10 +1,9 @@
-// Element types and shapes. Every size is known at the full batch; some shrink with a call's row count.
+// Element types and shapes. Every size is known for the largest call; some shrink with the sizes that a call gives.
 #ifndef NNCC_GRAPH_SHAPE_H
 #define NNCC_GRAPH_SHAPE_H
 
 #include "common/halves.h"
-#include "support/arena.h"
-#include "support/numbers.h"
+#include "graph/sizes.h"
 
 enum { MAX_RANK = 8, NONE = -1 };
 #define MAX_ELEMENTS INT64_C(0x7fffffff) // so that a position is an i32
@@ -35,31 +34,22 @@ void store_scalar(Type type, void *data, int64_t index, Scalar value);
 Scalar as_stored(Type type, Scalar value); // rounded, or wrapped around
 
 typedef struct {
-  int64_t size;    // at the full batch; at least 1
-  int64_t per_row; // a call's size is rows * per_row, or 0 if the size is fixed
-} Dim;
-
-typedef struct {
   int rank;
   Dim dims[MAX_RANK];
 } Shape;
 
-static inline Dim fixed_dim(int64_t size) { return (Dim){.size = size}; }
-static inline bool is_batch(Dim dim) { return dim.per_row != 0; }
-static inline bool same_dim(Dim a, Dim b) { return a.size == b.size && a.per_row == b.per_row; }
-static inline int64_t size_at(Dim dim, int64_t rows) { return is_batch(dim) ? rows * dim.per_row : dim.size; }
-
 bool same_shape(const Shape *a, const Shape *b);
-bool has_batch(const Shape *shape);
-int64_t element_count(const Shape *shape);
+bool has_dynamic_dim(const Shape *shape);
+bool has_rows(const Shape *shape);
+int64_t element_count(const Shape *shape); // in the largest call
+Dim count_in_dims(const Shape *shape, Bits dims);
 void row_major_strides(const Shape *shape, int64_t strides[MAX_RANK]);
 Shape shape_without(const Shape *shape, Bits dims);
 
 // The dimensions whose size is above 1.
 Bits wide_dims(const Shape *shape);
 
-// "rows*4" and "[rows, 17]"
-const char *dim_text(Arena *arena, Dim dim);
+// "[rows, 17]"
 const char *shape_text(Arena *arena, const Shape *shape);
 
 // A reshape falls into runs of wide dimensions that hold the same elements before and after.
@@ -68,8 +58,13 @@ typedef struct {
   Bits from[MAX_RANK], to[MAX_RANK];
 } Regrouping;
 
-// False if the element counts differ at any row count, or if a batch dimension is not the first of its run:
-// an element's place would then depend on the row count.
+// False if the element counts differ in any call.
+bool find_runs(const Shape *from, const Shape *to, Regrouping *runs);
+
+// Whether no element of a run moves in memory. A dynamic dimension leaves a gap after it, so it has to be the first.
+bool stays_in_place(const Shape *from, Bits from_run, const Shape *to, Bits to_run);
+
+// Whether there are runs, and all of them stay in place.
 bool regroup(const Shape *from, const Shape *to, Regrouping *runs);
 
 #endif

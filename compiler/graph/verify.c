@@ -39,7 +39,7 @@ static const char *check_view(const Node *node) {
   } else if (node->op == OP_SLICE) {
     int dim = node->as.slice.dim;
     Shape kept = shape_without(from, bit(dim)), got = shape_without(to, bit(dim));
-    REQUIRE(same_shape(&kept, &got) && !is_batch(from->dims[dim]));
+    REQUIRE(same_shape(&kept, &got) && !is_dynamic(from->dims[dim]));
     REQUIRE(node->as.slice.start >= 0 && node->as.slice.start + to->dims[dim].size <= from->dims[dim].size);
   } else {
     Bits used = 0;
@@ -86,7 +86,7 @@ static const char *check_product(const Node *node) {
   }
   for (int label = 0; label < MAX_LABELS; label++) {
     REQUIRE(has_bit(windowed, label) == (__builtin_popcount(owners[label]) == 1));
-    REQUIRE(!has_bit(windowed, label) || !is_batch(sizes[label]));
+    REQUIRE(!has_bit(windowed, label) || !is_dynamic(sizes[label]));
   }
   return NULL;
 }
@@ -130,7 +130,7 @@ static const char *check_attention(const Node *node) {
   int rank = in[QUERY]->shape.rank, part = node->as.attention.part;
   REQUIRE(rank >= 2 && in[KEY]->shape.rank == rank && in[VALUE]->shape.rank == rank);
   REQUIRE(part >= 0 && part < ATTENTION_PARTS && is_float(node->as.attention.precision));
-  REQUIRE(!is_batch(width_of(in[QUERY])) && !is_batch(width_of(in[VALUE])));
+  REQUIRE(!is_dynamic(width_of(in[QUERY])) && !is_dynamic(width_of(in[VALUE])));
   Shape own = shape_of_part(node->op, in, part), scores = shape_of_scores(in[QUERY], in[KEY]), keys = in[QUERY]->shape;
   keys.dims[rank - 2] = length_of(in[KEY]);
   REQUIRE(is_like(node, TYPE_F32, &own) && is_float(in[QUERY]->type) && is_like(in[KEY], TYPE_F32, &keys));
@@ -167,7 +167,7 @@ static const char *check_boundary(const Node *node) {
   if (node->op == OP_VARIABLE || node->op == OP_ASSIGN)
     REQUIRE(is_like(node, node->as.variable->type, &node->as.variable->shape));
   if (node->op == OP_VARIABLE || node->op == OP_ASSIGN || node->op == OP_TABLE)
-    REQUIRE(!has_batch(&node->shape));
+    REQUIRE(!has_dynamic_dim(&node->shape));
   REQUIRE(node->operand_count == 0 || is_like(node->operands[0], node->type, &node->shape));
   REQUIRE(node->operand_count == 0 || !is_half(node->type) || node->operands[0]->type == node->type);
   return NULL;
@@ -199,7 +199,7 @@ static const char *check_place(const Graph *graph, const Node *node, int id, boo
     REQUIRE(operand->id < id && graph->nodes.items[operand->id] == operand && op_kind(operand->op) != KIND_EFFECT);
   }
   for (int d = 0; d < node->shape.rank; d++)
-    REQUIRE(size_at(node->shape.dims[d], graph->max_rows) == node->shape.dims[d].size);
+    REQUIRE(size_at(node->shape.dims[d], largest_sizes(graph)) == node->shape.dims[d].size);
   if (node->op == OP_ASSIGN) {
     REQUIRE(!assigned[node->as.variable->index]);
     assigned[node->as.variable->index] = true;

@@ -73,7 +73,7 @@ static Scalar *add_result(Judge *judge, const char *name, Type type, const Shape
                           const void *before) {
   Result *result = NEW(judge->arena, Result);
   *result = (Result){.name = name, .type = type, .shape = shape};
-  result->count = element_count_at(shape, judge->seen->rows);
+  result->count = element_count_at(shape, judge->seen->sizes);
   result->got = load_scalars(judge->arena, type, got, result->count);
   result->before = before ? load_scalars(judge->arena, type, before, result->count) : NULL;
   result->computed = NEW_ARRAY(judge->arena, Scalar, result->count);
@@ -88,7 +88,7 @@ static void add_tensors(Judge *judge, const Program *program) {
   judge->variables = NEW_ARRAY(judge->arena, Scalar *, program->variables.count);
   FOR_EACH (in, function->inputs)
     judge->arguments[in->index] =
-        load_scalars(judge->arena, in->type, seen->arguments[in->index], element_count_at(&in->shape, seen->rows));
+        load_scalars(judge->arena, in->type, seen->arguments[in->index], element_count_at(&in->shape, seen->sizes));
   for (int o = 0; o < function->outputs.count; o++) {
     const Argument *out = function->outputs.items[o];
     judge->arguments[out->index] =
@@ -109,7 +109,7 @@ static void run_trial(const Judge *judge, int trial) {
     for (int64_t i = 0; result->before && i < result->count; i++)
       result->computed[i] = result->before[i];
   const Graph *function = judge->seen->function;
-  interpret(function, judge->seen->rows, judge->arguments, judge->variables, trial);
+  interpret(function, judge->seen->sizes, judge->arguments, judge->variables, trial);
   if (function->fault) {
     Scalar *fault = judge->arguments[function->fault->index];
     fault->integer = fault->integer != 0;
@@ -187,23 +187,23 @@ static const char *scalar_text(Arena *arena, Type type, Scalar value) {
   return is_float(type) ? arena_format(arena, "%.9g", value.real) : arena_format(arena, "%" PRId64, value.integer);
 }
 
-static const char *index_text(Arena *arena, const Shape *shape, int64_t rows, int64_t element) {
+static const char *index_text(Arena *arena, const Shape *shape, Sizes sizes, int64_t element) {
   const char *text = "";
   for (int d = shape->rank - 1; d >= 0; d--) {
-    int64_t size = size_at(shape->dims[d], rows);
+    int64_t size = size_at(shape->dims[d], sizes);
     text = arena_format(arena, "[%" PRId64 "]%s", element % size, text);
     element /= size;
   }
   return text;
 }
 
-static const char *describe_mismatch(Arena *arena, const Result *result, int64_t rows) {
+static const char *describe_mismatch(Arena *arena, const Result *result, Sizes sizes) {
   int64_t worst = result->unexplained.items[0];
   FOR_EACH (i, result->unexplained)
     if (error_at(result, i) > error_at(result, worst))
       worst = i;
   return arena_format(arena, "%s%s is %s, but the reference has %s (%d of %" PRId64 " elements are wrong)",
-                      result->name, index_text(arena, result->shape, rows, worst),
+                      result->name, index_text(arena, result->shape, sizes, worst),
                       scalar_text(arena, result->type, result->got[worst]),
                       scalar_text(arena, result->type, result->exact[worst]), result->unexplained.count, result->count);
 }
@@ -226,7 +226,7 @@ Comparison compare_with_reference(Arena *arena, const Program *program, const Ob
   }
   FOR_EACH (result, judge.results)
     if (result->unexplained.count)
-      PUSH(arena, comparison.mismatches, describe_mismatch(arena, result, seen->rows));
+      PUSH(arena, comparison.mismatches, describe_mismatch(arena, result, seen->sizes));
   arena_destroy(judge.arena);
   return comparison;
 }
@@ -234,7 +234,7 @@ Comparison compare_with_reference(Arena *arena, const Program *program, const Ob
 void **blank_variables(Arena *arena, const Program *program, int64_t seed) {
   void **variables = NEW_ARRAY(arena, void *, program->variables.count);
   FOR_EACH (variable, program->variables)
-    variables[variable->index] = allocate_dense(arena, variable->type, &variable->shape, 0);
+    variables[variable->index] = allocate_dense(arena, variable->type, &variable->shape, with_rows(0));
   store_scalar(program->seed->type, variables[program->seed->index], 0, (Scalar){.integer = seed});
   return variables;
 }

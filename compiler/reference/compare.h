@@ -11,7 +11,7 @@
 // Tensors are dense, of their own types and their sizes in the call, and listed by index.
 typedef struct {
   const Graph *function; // or the initializer
-  int64_t rows;
+  Sizes sizes;
   void *const *arguments; // inputs and outputs
   bool faulted;
   void *const *before, *const *after; // every variable

@@ -12,7 +12,7 @@ struct Reference {
 };
 
 typedef struct {
-  int64_t rows;
+  Sizes sizes;
   Scalar *const *arguments, *const *variables;
   int trial;
   Tensor *values; // for each node
@@ -40,7 +40,8 @@ static void read_leaf(const Call *call, const Node *node, Tensor *result) {
   switch (node->op) {
   case OP_CONSTANT: fill(result, node->as.constant); break;
   case OP_POSITION: fill_positions(&node->shape, result); break;
-  case OP_ROWS: fill(result, (Scalar){.integer = call->rows}); break;
+  case OP_ROWS: fill(result, (Scalar){.integer = call->sizes.rows}); break;
+  case OP_SIZE: fill(result, (Scalar){.integer = size_at(node->as.size, call->sizes)}); break;
   case OP_TABLE:
     for (int64_t i = 0; i < result->count; i++)
       result->elements[i] = load_scalar(node->type, node->as.table, i);
@@ -52,7 +53,7 @@ static void read_leaf(const Call *call, const Node *node, Tensor *result) {
 }
 
 static Tensor compute(const Call *call, const Node *node) {
-  Tensor result = tensor_create(&node->shape, call->rows);
+  Tensor result = tensor_create(&node->shape, call->sizes);
   Tensor *operands = allocate_zeroed(node->operand_count, sizeof(Tensor));
   for (int i = 0; i < node->operand_count; i++)
     operands[i] = call->values[node->operands[i]->id];
@@ -92,8 +93,8 @@ static void release_operands(const Call *call, const Node *node, int *readers) {
       free(call->values[node->operands[i]->id].elements);
 }
 
-void interpret(const Graph *graph, int64_t rows, Scalar *const *arguments, Scalar *const *variables, int trial) {
-  Call call = {rows, arguments, variables, trial, allocate_zeroed(graph->nodes.count, sizeof(Tensor))};
+void interpret(const Graph *graph, Sizes sizes, Scalar *const *arguments, Scalar *const *variables, int trial) {
+  Call call = {sizes, arguments, variables, trial, allocate_zeroed(graph->nodes.count, sizeof(Tensor))};
   int *readers = count_readers(graph);
   FOR_EACH (node, graph->nodes)
     if (readers[node->id]) {
@@ -116,7 +117,7 @@ Reference *reference_create(const Program *program, int64_t seed) {
   FOR_EACH (variable, program->variables)
     reference->variables[variable->index] = NEW_ARRAY(arena, Scalar, element_count(&variable->shape));
   reference_variable(reference, program->seed)->integer = seed;
-  reference_call(reference, program->initializer, 0, (Scalar *[]){NULL}); // it has no arguments
+  reference_call(reference, program->initializer, with_rows(0), (Scalar *[]){NULL}); // it has no arguments
   return reference;
 }
 
@@ -126,6 +127,6 @@ Scalar *reference_variable(Reference *reference, const Variable *variable) {
   return reference->variables[variable->index];
 }
 
-void reference_call(Reference *reference, const Graph *function, int64_t rows, Scalar *const *arguments) {
-  interpret(function, rows, arguments, reference->variables, 0);
+void reference_call(Reference *reference, const Graph *function, Sizes sizes, Scalar *const *arguments) {
+  interpret(function, sizes, arguments, reference->variables, 0);
 }

@@ -14,16 +14,26 @@ double sample_between(Sampler *sampler, double low, double high) {
   return low + (high - low) * (double)next_bits(sampler) * 0x1p-64;
 }
 
-int64_t sample_rows(Sampler *sampler, const Graph *function, int call) {
+static int64_t sample_rows(Sampler *sampler, const Graph *function, int call) {
   if (call % 2 == 0 || function->max_rows <= 1)
     return function->max_rows;
   return call % 8 == 3 ? 1 : 1 + sample_below(sampler, function->max_rows - 1);
 }
 
-static bool covers(const IndexRule *rule, const Shape *shape, int64_t rows, int64_t element) {
+// The dynamic sizes also shrink in some calls at the full batch, and are at their least in other calls than the rows.
+Sizes sample_sizes(Sampler *sampler, const Graph *function, int call) {
+  Sizes sizes = with_rows(sample_rows(sampler, function, call));
+  FOR_EACH (size, function->sizes->dynamic) {
+    int64_t any = size->least + sample_below(sampler, size->most - size->least + 1);
+    sizes.dynamic[size->index] = call % 4 == 0 ? size->most : call % 4 == 1 + (size->index + 1) % 3 ? size->least : any;
+  }
+  return sizes;
+}
+
+static bool covers(const IndexRule *rule, const Shape *shape, Sizes sizes, int64_t element) {
   for (int d = shape->rank - 1; d >= 0; d--) {
-    int64_t size = size_at(shape->dims[d], rows), index = element % size;
-    if (!is_batch(shape->dims[d]) && (index < rule->start[d] || index >= rule->start[d] + rule->count[d]))
+    int64_t size = size_at(shape->dims[d], sizes), index = element % size;
+    if (!is_dynamic(shape->dims[d]) && (index < rule->start[d] || index >= rule->start[d] + rule->count[d]))
       return false;
     element /= size;
   }
@@ -31,10 +41,10 @@ static bool covers(const IndexRule *rule, const Shape *shape, int64_t rows, int6
 }
 
 // What all the rules on an element allow together. The limit is 0 if there are none.
-static IndexRule rule_for(const Argument *input, int64_t rows, int64_t element) {
+static IndexRule rule_for(const Argument *input, Sizes sizes, int64_t element) {
   IndexRule all = {0};
   FOR_EACH (rule, input->index_rules) {
-    if (!covers(&rule, &input->shape, rows, element))
+    if (!covers(&rule, &input->shape, sizes, element))
       continue;
     if (!all.limit)
       all = rule;
@@ -59,16 +69,15 @@ static int64_t sample_integer(Sampler *sampler, Type type) {
   return sample_below(sampler, 2 * LARGEST_FREE_INTEGER + 1) - LARGEST_FREE_INTEGER;
 }
 
-static void *sample_input(Arena *arena, Sampler *sampler, const Argument *input, int64_t rows, double low,
-                          double high) {
-  int64_t count = element_count_at(&input->shape, rows);
-  void *data = allocate_dense(arena, input->type, &input->shape, rows);
+static void *sample_input(Arena *arena, Sampler *sampler, const Argument *input, Sizes sizes, double low, double high) {
+  int64_t count = element_count_at(&input->shape, sizes);
+  void *data = allocate_dense(arena, input->type, &input->shape, sizes);
   for (int64_t i = 0; i < count; i++) {
     Scalar value;
     if (is_float(input->type)) {
       value.real = sample_between(sampler, low, high);
     } else {
-      IndexRule rule = rule_for(input, rows, i);
+      IndexRule rule = rule_for(input, sizes, i);
       value.integer = rule.limit ? sample_index(sampler, input->type, rule) : sample_integer(sampler, input->type);
     }
     store_scalar(input->type, data, i, value);
@@ -76,11 +85,11 @@ static void *sample_input(Arena *arena, Sampler *sampler, const Argument *input,
   return data;
 }
 
-void **sample_arguments(Arena *arena, Sampler *sampler, const Graph *function, int64_t rows, double low, double high) {
+void **sample_arguments(Arena *arena, Sampler *sampler, const Graph *function, Sizes sizes, double low, double high) {
   void **arguments = NEW_ARRAY(arena, void *, function->inputs.count + function->outputs.count);
   FOR_EACH (input, function->inputs)
-    arguments[input->index] = sample_input(arena, sampler, input, rows, low, high);
+    arguments[input->index] = sample_input(arena, sampler, input, sizes, low, high);
   FOR_EACH (output, function->outputs)
-    arguments[output->index] = allocate_dense(arena, output->type, &output->shape, rows);
+    arguments[output->index] = allocate_dense(arena, output->type, &output->shape, sizes);
   return arguments;
 }

@@ -12,11 +12,11 @@ typedef struct {
 int64_t sample_below(Sampler *sampler, int64_t limit);
 double sample_between(Sampler *sampler, double low, double high);
 
-// The row count for a function's call of that number: the full batch, a short one, full again, one row, and so on.
-int64_t sample_rows(Sampler *sampler, const Graph *function, int call);
+// The sizes for a function's call of that number: the largest, smaller ones, the largest again, the least, and so on.
+Sizes sample_sizes(Sampler *sampler, const Graph *function, int call);
 
 // Dense data for each input of a call, then room for each output. Floats lie in [low, high], and integers obey the
 // index rules.
-void **sample_arguments(Arena *arena, Sampler *sampler, const Graph *function, int64_t rows, double low, double high);
+void **sample_arguments(Arena *arena, Sampler *sampler, const Graph *function, Sizes sizes, double low, double high);
 
 #endif

@@ -13,19 +13,19 @@ void *allocate_zeroed(int64_t count, size_t item_bytes) {
   return memory;
 }
 
-int64_t element_count_at(const Shape *shape, int64_t rows) {
+int64_t element_count_at(const Shape *shape, Sizes sizes) {
   int64_t count = 1;
   for (int d = 0; d < shape->rank; d++)
-    count *= size_at(shape->dims[d], rows);
+    count *= size_at(shape->dims[d], sizes);
   return count;
 }
 
-size_t dense_bytes(Type type, const Shape *shape, int64_t rows) {
-  return (size_t)(element_count_at(shape, rows) * type_bytes(type));
+size_t dense_bytes(Type type, const Shape *shape, Sizes sizes) {
+  return (size_t)(element_count_at(shape, sizes) * type_bytes(type));
 }
 
-void *allocate_dense(Arena *arena, Type type, const Shape *shape, int64_t rows) {
-  return arena_allocate(arena, dense_bytes(type, shape, rows));
+void *allocate_dense(Arena *arena, Type type, const Shape *shape, Sizes sizes) {
+  return arena_allocate(arena, dense_bytes(type, shape, sizes));
 }
 
 Scalar *load_scalars(Arena *arena, Type type, const void *data, int64_t count) {
@@ -35,10 +35,10 @@ Scalar *load_scalars(Arena *arena, Type type, const void *data, int64_t count) {
   return scalars;
 }
 
-Tensor tensor_create(const Shape *shape, int64_t rows) {
+Tensor tensor_create(const Shape *shape, Sizes sizes) {
   Tensor tensor = {.rank = shape->rank, .count = 1};
   for (int d = shape->rank - 1; d >= 0; d--) {
-    tensor.sizes[d] = size_at(shape->dims[d], rows);
+    tensor.sizes[d] = size_at(shape->dims[d], sizes);
     tensor.strides[d] = tensor.count;
     tensor.count *= tensor.sizes[d];
   }

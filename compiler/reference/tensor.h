@@ -15,7 +15,7 @@ typedef struct {
 void *allocate_zeroed(int64_t count, size_t item_bytes);
 
 // Zeros. The caller frees the elements.
-Tensor tensor_create(const Shape *shape, int64_t rows);
+Tensor tensor_create(const Shape *shape, Sizes sizes);
 
 // For each index of a box, in row-major order, the sum of its coordinates times the strides. The caller frees it.
 int64_t *list_offsets(int rank, const int64_t *sizes, const int64_t *strides);
@@ -41,6 +41,6 @@ void evaluate_attention(const Node *node, const Tensor *operands, Tensor *result
 void imitate_rounding(const Node *node, const Tensor *operands, Tensor *result, int trial);
 
 // Runs a graph on those arguments and variables, which are listed by index. Trial 0 is exact.
-void interpret(const Graph *graph, int64_t rows, Scalar *const *arguments, Scalar *const *variables, int trial);
+void interpret(const Graph *graph, Sizes sizes, Scalar *const *arguments, Scalar *const *variables, int trial);
 
 #endif

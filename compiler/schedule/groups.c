@@ -80,7 +80,7 @@ static void mark_inlined_nodes(Grouping *grouping, const bool *in_memory) {
   const Graph *graph = grouping->graph;
   int *cost = NEW_ARRAY(graph->arena, int, graph->nodes.count);
   FOR_EACH (node, graph->nodes) {
-    bool inlined = node->op == OP_CONSTANT || node->op == OP_POSITION || node->op == OP_ROWS ||
+    bool inlined = node->op == OP_CONSTANT || node->op == OP_POSITION || node->op == OP_ROWS || node->op == OP_SIZE ||
                    (op_kind(node->op) == KIND_ELEMENTWISE && node->op != OP_COPY);
     cost[node->id] = op_cost(node->op);
     for (int i = 0; inlined && i < node->operand_count; i++) {

@@ -104,7 +104,7 @@ static Value *share_value(Lowering *l, Value value) {
 
 static Value *read_operand(Lowering *l, Node *operand, Access access);
 
-// A node with no access of its own: a constant, a position, the row count or an elementwise operation.
+// A node with no access of its own: a constant, a position, a size or an elementwise operation.
 static Value describe_computation(Lowering *l, const Node *node, Access *access) {
   Value value = {.kind = VALUE_COMPUTE, .node = node, .operand_count = node->operand_count};
   if (node->op == OP_POSITION) {
@@ -112,7 +112,7 @@ static Value describe_computation(Lowering *l, const Node *node, Access *access)
     value.access = access;
     access->buffer = add_buffer(l->schedule, SPACE_POSITION, node->type, &node->shape, "position");
   } else if (op_kind(node->op) == KIND_LEAF) {
-    value.kind = node->op == OP_ROWS ? VALUE_ROWS : VALUE_CONSTANT;
+    value.kind = node->op == OP_CONSTANT ? VALUE_CONSTANT : VALUE_SIZE;
   }
   for (int i = 0; i < node->operand_count; i++)
     value.operands[i] = read_operand(l, node->operands[i], *access);

@@ -10,7 +10,7 @@ static bool nests_inside(const Kernel *kernel, const Access *access, int inner, 
 // leave gaps.
 Side grow_side(const Kernel *kernel, const Matmul *product, int innermost) {
   Side side = {bit(innermost), innermost, innermost};
-  for (int inner = NONE; inner != side.outermost && !is_batch(kernel->axes[side.outermost]);) {
+  for (int inner = NONE; inner != side.outermost && !is_dynamic(kernel->axes[side.outermost]);) {
     inner = side.outermost;
     FOR_EACH_BIT (axis, loop_axes(kernel) & ~side.axes)
       if (nests_inside(kernel, product->a, inner, axis) && nests_inside(kernel, product->b, inner, axis) &&

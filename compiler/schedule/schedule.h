@@ -74,7 +74,7 @@ typedef enum {
 
 typedef enum {
   VALUE_CONSTANT,
-  VALUE_ROWS,
+  VALUE_SIZE, // the rows, or another size of the call
   VALUE_LOAD,
   VALUE_GATHER, // a load at the index that is its operand
   VALUE_COMPUTE,

@@ -94,7 +94,7 @@ static bool can_collapse_axes(const Kernel *kernel, int outer, int inner) {
   int64_t size = kernel->axes[inner].size;
   return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
          outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
-         !has_bit(kernel->plan.summed, outer) && !is_batch(kernel->axes[inner]) &&
+         !has_bit(kernel->plan.summed, outer) && !is_dynamic(kernel->axes[inner]) &&
          are_contiguous_across(&kernel->reads, outer, inner, size) &&
          are_contiguous_across(&kernel->writes, outer, inner, size);
 }
@@ -104,9 +104,7 @@ static void collapse_axes(Kernel *kernel) {
   for (int inner = 0; inner < kernel->axis_count; inner++)
     for (int outer = 0; outer < kernel->axis_count; outer++)
       if (can_collapse_axes(kernel, outer, inner)) {
-        Dim outside = kernel->axes[outer];
-        int64_t size = kernel->axes[inner].size;
-        kernel->axes[inner] = (Dim){outside.size * size, outside.per_row * size};
+        kernel->axes[inner] = multiply_dims(kernel->axes[outer], kernel->axes[inner]);
         kernel->axes[outer] = fixed_dim(1);
         outer = -1; // the longer axis may now meet one that was passed over
       }

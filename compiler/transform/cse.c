@@ -21,7 +21,7 @@ static int write_key(uint64_t *key, const Node *node) {
   key[length++] = (uint64_t)node->shape.rank << 32 | (uint32_t)node->operand_count;
   for (int d = 0; d < node->shape.rank; d++) {
     key[length++] = (uint64_t)node->shape.dims[d].size;
-    key[length++] = (uint64_t)node->shape.dims[d].per_row;
+    key[length++] = (uintptr_t)node->shape.dims[d].formula;
   }
   for (int i = 0; i < node->operand_count; i++)
     key[length++] = (uint64_t)node->operands[i]->id;

@@ -18,7 +18,7 @@ typedef struct {
 
 // A size that may depend on the row count of a call.
 typedef struct {
-  int64_t nn_size_, nn_per_row_, nn_function_;
+  int64_t nn_size_, nn_formula_, nn_function_;
 } nn_dim;
 
 // What an LSTM cell carries from one step to the next.

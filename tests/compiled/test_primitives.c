@@ -92,9 +92,9 @@ static Scalar edge_value(Sampler *sampler, Type type) {
 }
 
 // Booleans are stored as bytes here, since a caller's true may be any that is not 0.
-static void mix_in_edges(Sampler *sampler, const Graph *g, int64_t rows, void *const *arguments, int one_in) {
+static void mix_in_edges(Sampler *sampler, const Graph *g, Sizes sizes, void *const *arguments, int one_in) {
   FOR_EACH (input, g->inputs)
-    for (int64_t i = 0; i < element_count_at(&input->shape, rows); i++)
+    for (int64_t i = 0; i < element_count_at(&input->shape, sizes); i++)
       if (sample_below(sampler, one_in) == 0)
         store_scalar(input->type == TYPE_BOOL ? TYPE_U8 : input->type, arguments[input->index], i,
                      edge_value(sampler, input->type));
@@ -107,10 +107,10 @@ static void expect_matches_on_edges(const Program *program, Build build) {
   Sampler sampler = {(uint64_t)build.seed};
   for (int call = 0; call < 8; call++)
     FOR_EACH (g, program->functions) {
-      int64_t rows = sample_rows(&sampler, g, call);
-      void **arguments = sample_arguments(test_arena(), &sampler, g, rows, -2, 2);
-      mix_in_edges(&sampler, g, rows, arguments, call < 4 ? 1 : 100);
-      expect_call_matches_reference(compiled, g, rows, arguments);
+      Sizes sizes = sample_sizes(&sampler, g, call);
+      void **arguments = sample_arguments(test_arena(), &sampler, g, sizes, -2, 2);
+      mix_in_edges(&sampler, g, sizes, arguments, call < 4 ? 1 : 100);
+      expect_call_matches_reference(compiled, g, sizes, arguments);
     }
   compiled_destroy(compiled);
 }
@@ -182,7 +182,8 @@ START_TEST(a_long_reduction_does_not_drift) {
   if (!compiled)
     return;
   float sum = 0;
-  compiled_call(compiled, g, 0, (void *[]){sample_arguments(test_arena(), &(Sampler){0}, g, 0, 0.1, 0.1)[0], &sum});
+  compiled_call(compiled, g, with_rows(0),
+                (void *[]){sample_arguments(test_arena(), &(Sampler){0}, g, with_rows(0), 0.1, 0.1)[0], &sum});
   ck_assert_double_eq_tol(sum / (COUNT * (double)0.1F), 1, 1e-6);
   compiled_destroy(compiled);
 }

@@ -36,8 +36,8 @@ static void expect_same_falling_losses(const Program *program, Compiled *compile
                          load_scalars(test_arena(), TYPE_F32, y, ROWS), &exact_loss, &fault};
   Reference *reference = reference_create(program, SEED);
   for (int step = 0; step < STEPS; step++) {
-    compiled_call(compiled, train_step, ROWS, (void *[]){x, y, &loss});
-    reference_call(reference, train_step, ROWS, arguments);
+    compiled_call(compiled, train_step, with_rows(ROWS), (void *[]){x, y, &loss});
+    reference_call(reference, train_step, with_rows(ROWS), arguments);
     ck_assert_msg(fabs(loss - exact_loss.real) <= 1e-4 * exact_loss.real, "step %d: the loss is %.9g, not %.9g", step,
                   loss, exact_loss.real);
     first_loss = step == 0 ? loss : first_loss;

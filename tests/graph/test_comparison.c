@@ -81,10 +81,10 @@ START_TEST(layers_of_16_bit_rounding_leave_a_few_outliers) {
   for (int i = 0; i < 2; i++)
     layer = build_cast(g, einsum(g, "ik,kj->ij", layer, input), TYPE_F16);
   add_output(g, build_cast(g, layer, TYPE_F32));
-  void **arguments = sample_arguments(test_arena(), &(Sampler){(uint64_t)_i}, g, 0, -1, 1);
+  void **arguments = sample_arguments(test_arena(), &(Sampler){(uint64_t)_i}, g, with_rows(0), -1, 1);
   Scalar *values[] = {load_scalars(test_arena(), TYPE_F32, arguments[0], COUNT),
                       NEW_ARRAY(test_arena(), Scalar, COUNT)};
-  interpret(g, 0, values, NULL, 1000);
+  interpret(g, with_rows(0), values, NULL, 1000);
   float *y = arguments[1];
   for (int i = 0; i < COUNT; i++)
     y[i] = (float)values[1][i].real;
@@ -132,7 +132,7 @@ START_TEST(sampled_indices_obey_every_rule_on_them) {
   IndexRule both = {.limit = 50, .has_ignored = true, .ignored = IGNORED, .count = {COUNT + 1, 2}};
   PUSH(g->arena, labels->index_rules, both);
   PUSH(g->arena, labels->index_rules, (IndexRule){.limit = 3, .start = {0, 1}, .count = {COUNT + 1, 1}});
-  const int32_t(*rows)[2] = sample_arguments(g->arena, &(Sampler){1}, g, COUNT, 0, 1)[0];
+  const int32_t(*rows)[2] = sample_arguments(g->arena, &(Sampler){1}, g, with_rows(COUNT), 0, 1)[0];
   int ignored = 0, large = 0;
   for (int i = 0; i < COUNT; i++) {
     ck_assert(rows[i][0] == IGNORED || (rows[i][0] >= 0 && rows[i][0] < 50));

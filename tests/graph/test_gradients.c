@@ -8,13 +8,13 @@
 
 #include <math.h>
 
-static Scalar **random_arguments(Sampler *sampler, const Graph *graph, int64_t rows) {
-  void **dense = sample_arguments(graph->arena, sampler, graph, rows, -2, 2);
+static Scalar **random_arguments(Sampler *sampler, const Graph *graph, Sizes sizes) {
+  void **dense = sample_arguments(graph->arena, sampler, graph, sizes, -2, 2);
   Scalar **arguments = NEW_ARRAY(graph->arena, Scalar *, graph->inputs.count + graph->outputs.count);
   FOR_EACH (in, graph->inputs)
-    arguments[in->index] = load_scalars(graph->arena, in->type, dense[in->index], element_count_at(&in->shape, rows));
+    arguments[in->index] = load_scalars(graph->arena, in->type, dense[in->index], element_count_at(&in->shape, sizes));
   FOR_EACH (out, graph->outputs)
-    arguments[out->index] = NEW_ARRAY(graph->arena, Scalar, element_count_at(&out->shape, rows));
+    arguments[out->index] = NEW_ARRAY(graph->arena, Scalar, element_count_at(&out->shape, sizes));
   return arguments;
 }
 
@@ -22,21 +22,21 @@ static Scalar **random_arguments(Sampler *sampler, const Graph *graph, int64_t r
 typedef struct {
   Reference *reference;
   const Graph *graph;
-  int64_t rows;
+  Sizes sizes;
   Scalar **arguments;
 } Call;
 
 static double score_after_moving(const Call *call, const Argument *input, const double *direction, double step) {
   Scalar *x = call->arguments[input->index];
-  for (int64_t i = 0; i < element_count_at(&input->shape, call->rows); i++)
+  for (int64_t i = 0; i < element_count_at(&input->shape, call->sizes); i++)
     x[i].real += step * direction[i];
-  reference_call(call->reference, call->graph, call->rows, call->arguments);
+  reference_call(call->reference, call->graph, call->sizes, call->arguments);
   return call->arguments[call->graph->outputs.items[0]->index]->real;
 }
 
 static void expect_slope(const Call *call, Sampler *sampler, const Argument *input, const Argument *gradient) {
   const double step = 1e-6;
-  int64_t count = element_count_at(&input->shape, call->rows);
+  int64_t count = element_count_at(&input->shape, call->sizes);
   double *direction = NEW_ARRAY(test_arena(), double, count);
   for (int64_t i = 0; i < count; i++)
     direction[i] = sample_between(sampler, -1, 1);
@@ -59,8 +59,8 @@ static void expect_finite_differences_agree(const Program *program, const Exampl
   Sampler sampler = {1};
   Call call = {.reference = reference_create(program, 0), .graph = graph};
   for (int round = 0; round < 4; round++) {
-    call.rows = sample_rows(&sampler, graph, round);
-    call.arguments = random_arguments(&sampler, graph, call.rows);
+    call.sizes = sample_sizes(&sampler, graph, round);
+    call.arguments = random_arguments(&sampler, graph, call.sizes);
     for (int i = 0; i < example->inputs.count; i++)
       expect_slope(&call, &sampler, example->inputs.items[i]->as.argument, graph->outputs.items[1 + i]);
   }

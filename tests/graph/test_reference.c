@@ -180,7 +180,7 @@ START_TEST(variables_change_together_when_a_call_ends) {
   build_assign(g, b, build_variable(g, a));
   Reference *reference = reference_create(program, INT64_MAX - 1);
   reference_variable(reference, b)->integer = 5;
-  reference_call(reference, g, 0, NULL);
+  reference_call(reference, g, with_rows(0), NULL);
   ck_assert_int_eq(reference_variable(reference, a)->integer, 5);
   ck_assert_int_eq(reference_variable(reference, b)->integer, INT64_MAX - 1);
   reference_destroy(reference);

@@ -10,11 +10,11 @@ START_TEST(shapes_count_and_print_at_the_full_batch) {
   ck_assert_mem_eq(strides, ((int64_t[]){256, 8, 8, 1}), 4 * sizeof(int64_t));
   ck_assert_int_eq(element_count(shape), 768);
   ck_assert_int_eq(element_count(SCALAR), 1);
-  ck_assert_int_eq(size_at(shape->dims[1], 5), 20);
+  ck_assert_int_eq(size_at(shape->dims[1], with_rows(5)), 20);
   ck_assert_uint_eq(wide_dims(shape), bit(0) | bit(1) | bit(3));
   ck_assert_str_eq(shape_text(g->arena, shape), "[3, rows*4, 1, rows]");
   Shape rest = shape_without(shape, bit(1) | bit(3));
-  ck_assert(same_shape(&rest, SHAPE(g, 3, 1)) && has_batch(shape) && !has_batch(&rest));
+  ck_assert(same_shape(&rest, SHAPE(g, 3, 1)) && has_dynamic_dim(shape) && !has_dynamic_dim(&rest));
   ck_assert(!same_shape(SHAPE(g, 8), SHAPE(g, ROWS)));
 }
 

@@ -120,7 +120,7 @@ void set_variable(const char *name, Values values) {
 }
 
 static Values values_for(const Argument *input, int64_t rows) {
-  int64_t count = element_count_at(&input->shape, rows);
+  int64_t count = element_count_at(&input->shape, with_rows(rows));
   Values values = samples(input->name, input->type, count, 0);
   FOR_EACH (named, given)
     if (strcmp(named.name, input->name) == 0)
@@ -143,10 +143,11 @@ const char *call(const char *name, int64_t rows) {
   FOR_EACH (out, function->outputs)
     arguments[out->index] = NEW_ARRAY(test_arena(), Scalar, element_count(&out->shape));
   arguments[count] = &fault;
-  reference_call(instance, function, rows, arguments);
+  reference_call(instance, function, with_rows(rows), arguments);
   FOR_EACH (out, function->outputs)
     PUSH(test_arena(), outputs,
-         (Named){out->name, load_values(arguments[out->index], out->type, element_count_at(&out->shape, rows))});
+         (Named){out->name,
+                 load_values(arguments[out->index], out->type, element_count_at(&out->shape, with_rows(rows)))});
   return fault.integer ? function->fault_messages.items[fault.integer - 1] : NULL;
 }
 

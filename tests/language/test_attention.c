@@ -129,7 +129,7 @@ START_TEST(a_saturated_softmax_passes_no_gradient_to_the_query) {
     key[i] = 3e4F * cosf((float)(i * i * i));
   }
   Compiled *compiled = compiled_create(program, (Build){.cpu = _i ? GPU : AVX2});
-  compiled_call(compiled, program->functions.items[0], 0, (void *[]){query, key, slope});
+  compiled_call(compiled, program->functions.items[0], with_rows(0), (void *[]){query, key, slope});
   for (int i = 0; i < COUNT; i++)
     ck_assert_float_eq(slope[i], 0);
   compiled_destroy(compiled);

@@ -81,7 +81,7 @@ START_TEST(compiled_code_follows_pytorch) {
   for (int step = 0; step < STEPS; step++) {
     train(step);
     void *const *arguments = packed_arguments();
-    ck_assert_int_eq(compiled_call(compiled, function_named("train"), rows_at(step), arguments), 0);
+    ck_assert_int_eq(compiled_call(compiled, function_named("train"), with_rows(rows_at(step)), arguments), 0);
     expect_loss(&curves[_i], step, *(float *)arguments[2], 1e-5);
   }
   compiled_destroy(compiled);

@@ -113,7 +113,7 @@ static const char *text_of_result(void) {
   const Argument *y = function_named("run")->outputs.items[0];
   Shape shape = y->shape;
   for (int d = 0; d < shape.rank; d++)
-    shape.dims[d] = fixed_dim(size_at(shape.dims[d], ROWS));
+    shape.dims[d] = fixed_dim(size_at(shape.dims[d], with_rows(ROWS)));
   return arena_format(test_arena(), "%s %s", type_name(y->type), shape_text(test_arena(), &shape));
 }
 
@@ -140,7 +140,7 @@ START_TEST(compiles_to_the_same) {
   Program *program = record_with_derivatives(&operations[_i]);
   Compiled *compiled = compiled_create(program, (Build){.cpu = "native"});
   call("run", ROWS);
-  expect_call_matches_reference(compiled, function_named("run"), ROWS, packed_arguments());
+  expect_call_matches_reference(compiled, function_named("run"), with_rows(ROWS), packed_arguments());
   compiled_destroy(compiled);
 }
 END_TEST

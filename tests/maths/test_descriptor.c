@@ -17,9 +17,10 @@ static void build_program(const char *last_function) {
 
   Graph *graph = program_add_function(program, "score");
   graph->max_rows = 4;
-  Shape result = {2, {{8, 2}, {5, 0}}};
-  Argument *x = graph_add_input(graph, "x", TYPE_F32, &(Shape){2, {{8, 2}, {3, 0}}});
-  Argument *labels = graph_add_input(graph, "labels", TYPE_I32, &(Shape){1, {{4, 1}}});
+  Dim pairs = scale_dim(rows_dim(graph), 2);
+  Shape result = {2, {pairs, {5, 0}}};
+  Argument *x = graph_add_input(graph, "x", TYPE_F32, &(Shape){2, {pairs, {3, 0}}});
+  Argument *labels = graph_add_input(graph, "labels", TYPE_I32, &(Shape){1, {rows_dim(graph)}});
   PUSH(graph->arena, labels->index_rules, (IndexRule){.limit = 5, .has_ignored = true, .ignored = -100, .count = {4}});
   PUSH(graph->arena, graph->fault_messages, "an index is out of range");
   Node *y = build_product(graph, build_input(graph, x), build_variable(graph, weight), &result,

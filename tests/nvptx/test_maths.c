@@ -24,7 +24,7 @@ static void compute(const Program *program, const char *cpu, Numbers *numbers, i
     arguments[2 + op] = numbers->results[side][op];
   Compiled *compiled = compiled_create(program, (Build){.cpu = cpu});
   ck_assert_ptr_nonnull(compiled);
-  compiled_call(compiled, program->functions.items[0], 0, arguments);
+  compiled_call(compiled, program->functions.items[0], with_rows(0), arguments);
   compiled_destroy(compiled);
 }
 

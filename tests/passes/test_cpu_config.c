@@ -85,7 +85,7 @@ START_TEST(a_long_sum_into_one_tile_keeps_its_accuracy) {
   const Program *program = end_model();
   Compiled *compiled = compiled_create(program, (Build){.cpu = AVX2});
   float sums[WIDTH], exact[WIDTH];
-  compiled_call(compiled, program->functions.items[0], 1, (void *[]){sums, exact});
+  compiled_call(compiled, program->functions.items[0], with_rows(1), (void *[]){sums, exact});
   for (int i = 0; i < WIDTH; i++)
     ck_assert_float_eq_tol(sums[i] / exact[i], 1, 2e-6F);
   compiled_destroy(compiled);
@@ -109,7 +109,8 @@ START_TEST(the_number_of_threads_changes_no_bit) {
   for (int i = 0; i < COUNT_OF(input); i++)
     input[i] = (float)(i % 1000);
   for (int call = 0; compiled && call < CALLS; call++) {
-    compiled_call(compiled, program->functions.items[0], 1, (void *[]){input, outputs[call] + 1, outputs[call]});
+    compiled_call(compiled, program->functions.items[0], with_rows(1),
+                  (void *[]){input, outputs[call] + 1, outputs[call]});
     ck_assert_mem_eq(outputs[call], outputs[0], sizeof(outputs[0]));
     ck_assert_float_eq_tol(outputs[call][1], TERMS / 2.0F, 100);
   }

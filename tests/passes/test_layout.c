@@ -50,7 +50,7 @@ START_TEST(the_loops_of_a_dense_map_collapse_into_one) {
   begin_model();
   nn_output("y", nn_exp(SAMPLE("x", nn_batch(9), 5, 3)));
   const Kernel *kernel = writer_of(scheduled(end_model(), true), "y");
-  ck_assert_int_eq(kernel->axes[kernel->plan.vector_axis].per_row, 15);
+  ck_assert_int_eq(per_row(kernel->axes[kernel->plan.vector_axis]).size, 15);
 }
 
 START_TEST(every_shape_of_transposition_is_right) {

@@ -22,7 +22,7 @@ START_TEST(activations_and_their_gradients_are_stored_only_in_16_bits) {
   const Routine *routine = scheduled(program, true);
   int count = 0;
   FOR_EACH (buffer, routine->scratch)
-    if (has_batch(&buffer->shape) && buffer->shape.dims[1].size > 1) {
+    if (has_dynamic_dim(&buffer->shape) && buffer->shape.dims[1].size > 1) {
       ck_assert_msg(buffer->type == halves[_i].type, "%s is %s", buffer->name, type_name(buffer->type));
       count++;
     }
@@ -51,7 +51,7 @@ START_TEST(gradients_in_16_bits_are_stored_so) {
   const Routine *routine = scheduled(program, true);
   int count = 0;
   FOR_EACH (buffer, routine->scratch)
-    if (!has_batch(&buffer->shape) && element_count(&buffer->shape) > 1000) {
+    if (!has_dynamic_dim(&buffer->shape) && element_count(&buffer->shape) > 1000) {
       ck_assert_msg(buffer->type == halves[_i].type, "%s is %s", buffer->name, type_name(buffer->type));
       count++;
     }

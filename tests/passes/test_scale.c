@@ -52,7 +52,7 @@ static void *take_through_the_passes(void *chain) {
   nn_output("y", chains[*(int *)chain](w));
   const Program *program = end_model();
   Reference *reference = reference_create(program, 0);
-  reference_call(reference, program->functions.items[0], 0, (Scalar *[]){NULL, NULL});
+  reference_call(reference, program->functions.items[0], with_rows(0), (Scalar *[]){NULL, NULL});
   reference_destroy(reference);
   return (void *)scheduled(program, true);
 }

@@ -42,7 +42,8 @@ START_TEST(online_sums_hold_for_hidden_rising_and_huge_logits) {
   float loss = 0;
   const Program *program = cross_entropy_of(CLASSES, true);
   Compiled *compiled = compiled_create(program, (Build){.cpu = _i ? GPU : AVX2});
-  expect_call_matches_reference(compiled, program->functions.items[0], 3, (void *[]){logits, labels, &loss, slope});
+  expect_call_matches_reference(compiled, program->functions.items[0], with_rows(3),
+                                (void *[]){logits, labels, &loss, slope});
   ck_assert(isfinite(loss));
   compiled_destroy(compiled);
 }

@@ -66,8 +66,8 @@ void compiled_set(Compiled *compiled, const Variable *variable, const void *data
   compiled->runner->set(compiled->instance, variable, data);
 }
 
-int compiled_call(Compiled *compiled, const Graph *function, int64_t rows, void *const *arguments) {
-  return compiled->runner->call(compiled->instance, function, rows, arguments);
+int compiled_call(Compiled *compiled, const Graph *function, Sizes sizes, void *const *arguments) {
+  return compiled->runner->call(compiled->instance, function, sizes, arguments);
 }
 
 static void **get_variables(Arena *arena, const Compiled *compiled) {
@@ -84,15 +84,15 @@ static void expect_observation_matches(Arena *arena, const Compiled *compiled, c
   print_subject();
   FOR_EACH (mismatch, comparison.mismatches)
     fprintf(stderr, "%s\n", mismatch);
-  ck_abort_msg("%s, %s with %" PRId64 " rows: %s", build_text(compiled->build), seen->function->name, seen->rows,
+  ck_abort_msg("%s, %s with %" PRId64 " rows: %s", build_text(compiled->build), seen->function->name, seen->sizes.rows,
                comparison.mismatches.items[0]);
 }
 
-void expect_call_matches_reference(Compiled *compiled, const Graph *function, int64_t rows, void *const *arguments) {
+void expect_call_matches_reference(Compiled *compiled, const Graph *function, Sizes sizes, void *const *arguments) {
   Arena *arena = arena_create();
-  Observation seen = {.function = function, .rows = rows, .arguments = arguments};
+  Observation seen = {.function = function, .sizes = sizes, .arguments = arguments};
   seen.before = get_variables(arena, compiled);
-  seen.faulted = compiled_call(compiled, function, rows, arguments) != 0;
+  seen.faulted = compiled_call(compiled, function, sizes, arguments) != 0;
   seen.after = get_variables(arena, compiled);
   expect_observation_matches(arena, compiled, &seen);
   arena_destroy(arena);
@@ -166,8 +166,9 @@ void expect_build_matches_reference(const Program *program, Build build) {
     for (int f = 0; f < count_public_functions(program); f++) {
       const Graph *function = program->functions.items[f];
       Arena *arena = arena_create();
-      int64_t rows = sample_rows(&sampler, function, call);
-      expect_call_matches_reference(compiled, function, rows, sample_arguments(arena, &sampler, function, rows, -2, 2));
+      Sizes sizes = sample_sizes(&sampler, function, call);
+      expect_call_matches_reference(compiled, function, sizes,
+                                    sample_arguments(arena, &sampler, function, sizes, -2, 2));
       arena_destroy(arena);
     }
   compiled_destroy(compiled);

@@ -43,10 +43,10 @@ void compiled_get(const Compiled *compiled, const Variable *variable, void *data
 void compiled_set(Compiled *compiled, const Variable *variable, const void *data);
 
 // `arguments` has the inputs, then room for the outputs. Gives the fault, or 0.
-int compiled_call(Compiled *compiled, const Graph *function, int64_t rows, void *const *arguments);
+int compiled_call(Compiled *compiled, const Graph *function, Sizes sizes, void *const *arguments);
 
 // Makes that call, and checks its outputs and every variable.
-void expect_call_matches_reference(Compiled *compiled, const Graph *function, int64_t rows, void *const *arguments);
+void expect_call_matches_reference(Compiled *compiled, const Graph *function, Sizes sizes, void *const *arguments);
 
 // Writes the shared library that the calls above would load.
 void write_artifact(const Program *program, Build build, const char *path);

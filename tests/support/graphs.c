@@ -19,7 +19,7 @@ const Shape *make_shape(const Graph *graph, int rank, const int64_t *sizes) {
   Shape *shape = NEW(graph->arena, Shape);
   shape->rank = rank;
   for (int d = 0; d < rank; d++)
-    shape->dims[d] = sizes[d] < 0 ? (Dim){-sizes[d] * graph->max_rows, -sizes[d]} : fixed_dim(sizes[d]);
+    shape->dims[d] = sizes[d] < 0 ? scale_dim(rows_dim(graph), -sizes[d]) : fixed_dim(sizes[d]);
   return shape;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
   void (*destroy)(Instance *instance);
   void (*get)(Instance *instance, const Variable *variable, void *data);
   void (*set)(Instance *instance, const Variable *variable, const void *data);
-  int (*call)(Instance *instance, const Graph *function, int64_t rows, void *const *arguments); // gives the fault
+  int (*call)(Instance *instance, const Graph *function, Sizes sizes, void *const *arguments); // gives the fault
 } Runner;
 
 extern const Runner x86_runner, runtime_runner;

@@ -35,19 +35,21 @@ static void destroy(Instance *instance) { nncc_close(instance->model); }
 
 static void get(Instance *instance, const Variable *variable, void *data) {
   if (variable->is_internal) // the runtime leaves it 0 in a single call
-    memset(data, 0, dense_bytes(variable->type, &variable->shape, 0));
+    memset(data, 0, dense_bytes(variable->type, &variable->shape, with_rows(0)));
   else
-    expect_success(nncc_get(instance->model, variable->name, data, dense_bytes(variable->type, &variable->shape, 0)));
+    expect_success(
+        nncc_get(instance->model, variable->name, data, dense_bytes(variable->type, &variable->shape, with_rows(0))));
 }
 
 static void set(Instance *instance, const Variable *variable, const void *data) {
   if (!variable->is_internal)
-    expect_success(nncc_set(instance->model, variable->name, data, dense_bytes(variable->type, &variable->shape, 0)));
+    expect_success(
+        nncc_set(instance->model, variable->name, data, dense_bytes(variable->type, &variable->shape, with_rows(0))));
 }
 
-static int call(Instance *instance, const Graph *function, int64_t rows, void *const *arguments) {
+static int call(Instance *instance, const Graph *function, Sizes sizes, void *const *arguments) {
   int inputs = function->inputs.count;
-  nncc_status status = nncc_call(instance->model, function->name, rows, (const void *const *)arguments, inputs,
+  nncc_status status = nncc_call(instance->model, function->name, sizes.rows, (const void *const *)arguments, inputs,
                                  arguments + inputs, count_public_outputs(function));
   for (int k = 1; status == NNCC_ERROR_FAULT && k <= function->fault_messages.count; k++)
     if (strstr(nncc_error(), function->fault_messages.items[k - 1]))

@@ -60,13 +60,13 @@ static void fenced_destroy(Fenced memory) {
 
 typedef enum { TO_DENSE, FROM_DENSE } Direction;
 
-static void copy_strided(Direction direction, Type type, const Shape *shape, int64_t rows, char *dense, char *strided,
+static void copy_strided(Direction direction, Type type, const Shape *shape, Sizes sizes, char *dense, char *strided,
                          const int64_t *strides) {
-  int64_t sizes[MAX_RANK] = {0}, bytes = type_bytes(type);
+  int64_t now[MAX_RANK] = {0}, bytes = type_bytes(type);
   for (int d = 0; d < shape->rank; d++)
-    sizes[d] = size_at(shape->dims[d], rows);
-  int64_t *offsets = list_offsets(shape->rank, sizes, strides);
-  for (int64_t i = 0, count = element_count_at(shape, rows); i < count; i++) {
+    now[d] = size_at(shape->dims[d], sizes);
+  int64_t *offsets = list_offsets(shape->rank, now, strides);
+  for (int64_t i = 0, count = element_count_at(shape, sizes); i < count; i++) {
     char *there = strided + offsets[i] * bytes, *here = dense + i * bytes;
     memcpy(direction == TO_DENSE ? here : there, direction == TO_DENSE ? there : here, (size_t)bytes);
   }
@@ -79,14 +79,14 @@ static const nncc_abi_placement *placement_of(const Instance *instance, const Va
 
 static void copy_variable(Direction direction, const Instance *instance, const Variable *variable, void *dense) {
   const nncc_abi_placement *place = placement_of(instance, variable);
-  copy_strided(direction, variable->type, &variable->shape, 0, dense, instance->state.data + place->offset,
+  copy_strided(direction, variable->type, &variable->shape, with_rows(0), dense, instance->state.data + place->offset,
                place->strides);
 }
 
-static void copy_argument(Direction direction, const Argument *argument, int64_t rows, void *dense, void *full) {
+static void copy_argument(Direction direction, const Argument *argument, Sizes sizes, void *dense, void *full) {
   int64_t strides[MAX_RANK];
   row_major_strides(&argument->shape, strides);
-  copy_strided(direction, argument->type, &argument->shape, rows, dense, full, strides);
+  copy_strided(direction, argument->type, &argument->shape, sizes, dense, full, strides);
 }
 
 static void get(Instance *instance, const Variable *variable, void *data) {
@@ -118,11 +118,11 @@ static void run_parts(const nncc_abi_frame *frame, nncc_abi_task *task) {
   }
 }
 
-static void enter(Instance *instance, nncc_abi_entry *entry, int64_t rows, void *const *arguments) {
+static void enter(Instance *instance, nncc_abi_entry *entry, Sizes sizes, void *const *arguments) {
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
   int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
   Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
-  Call call = {{instance->state.data, instance->scratch.data, arguments, rows, run_parts, workspace.data},
+  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data},
                parts,
                (size_t)instance->variant->workspace_bytes};
   poison(instance->scratch.data, instance->scratch.bytes);
@@ -145,12 +145,12 @@ static Fenced argument_create(const Instance *instance, const Argument *argument
   return fenced_create(bytes, 1, instance->calls % 3 != 0);
 }
 
-static int call_function(Instance *instance, const Graph *function, int64_t rows, void *const *arguments) {
+static int call_function(Instance *instance, const Graph *function, Sizes sizes, void *const *arguments) {
   int count = function->inputs.count + function->outputs.count;
   Fenced *buffers = NEW_ARRAY(test_arena(), Fenced, count);
   FOR_EACH (input, function->inputs) {
     Fenced buffer = buffers[input->index] = argument_create(instance, input);
-    copy_argument(FROM_DENSE, input, rows, arguments[input->index], buffer.data);
+    copy_argument(FROM_DENSE, input, sizes, arguments[input->index], buffer.data);
     ck_assert_int_eq(mprotect(buffer.pages, buffer.page_bytes, PROT_READ), 0);
   }
   FOR_EACH (output, function->outputs)
@@ -162,12 +162,12 @@ static int call_function(Instance *instance, const Graph *function, int64_t rows
   pointers[count] = function->fault ? &fault : NULL;
 
   if (instance->has_stale_copies && instance->variant->refresh)
-    enter(instance, instance->variant->refresh, 0, NULL);
+    enter(instance, instance->variant->refresh, with_rows(0), NULL);
   instance->has_stale_copies = false;
-  enter(instance, entry_of(instance, function), rows, pointers);
+  enter(instance, entry_of(instance, function), sizes, pointers);
 
   FOR_EACH (output, function->outputs)
-    copy_argument(TO_DENSE, output, rows, arguments[output->index], pointers[output->index]);
+    copy_argument(TO_DENSE, output, sizes, arguments[output->index], pointers[output->index]);
   for (int i = 0; i < count; i++)
     fenced_destroy(buffers[i]);
   return fault;
@@ -211,7 +211,7 @@ static Instance *create(const Program *program, const char *artifact, Build buil
   instance->scratch = fenced_create((size_t)instance->variant->scratch_bytes, NNCC_ABI_ALIGNMENT, true);
   memset(instance->state.data, 0, instance->state.bytes);
   set(instance, program->seed, &build.seed);
-  enter(instance, instance->variant->initialize, 0, NULL);
+  enter(instance, instance->variant->initialize, with_rows(0), NULL);
   poison_padding(instance);
   return instance;
 }

@@ -82,7 +82,7 @@ static Node *attend_composed(const AttentionCall *call) {
   return matrix_product(dropout(call->stream, weights, call->dropout_p), call->value);
 }
 
-static bool has_fusible_rows(const Node *x) { return !is_batch(width_of(x)) && width_of(x).size <= MAX_FUSED_WIDTH; }
+static bool has_fusible_rows(const Node *x) { return !is_dynamic(width_of(x)) && width_of(x).size <= MAX_FUSED_WIDTH; }
 
 static Shape stack_of(const AttentionCall *call) {
   Shape of_scores = common_stack(call->query, call->key), of_values = common_stack(call->query, call->value);

@@ -53,7 +53,7 @@ nn_tensor nn_interpolate_(nn_site_ site, nn_tensor input, nn_interpolate_options
   if (has_numbers(&options.size) == (options.scale_factor != (double)NN_ABSENT_))
     REJECT("give either .size or .scale_factor");
   Shape shape = x->shape, image = shape_without(&shape, bits_below(FIRST_RESIZED));
-  if (image.rank < 1 || image.rank > MAX_RESIZED || has_batch(&image))
+  if (image.rank < 1 || image.rank > MAX_RESIZED || has_dynamic_dim(&image))
     REJECT("expected a batch, channels and 1 to %d fixed dimensions, but got %s", MAX_RESIZED, text_of(x));
   for (int d = FIRST_RESIZED; d < shape.rank; d++)
     shape.dims[d] = fixed_dim(resized(x, d, &options));

@@ -6,7 +6,7 @@
 #include <math.h>
 
 Dim feature_dim(Node *x) {
-  if (is_batch(last_dim(checked_features(x))))
+  if (is_dynamic(last_dim(checked_features(x))))
     REJECT("the last dimension of %s holds the features, so it cannot be the batch", text_of(x));
   return last_dim(x);
 }

@@ -93,7 +93,7 @@ typedef struct {
 } BatchNorm;
 
 static BatchNorm batch_norm_of(const char *name, Node *x, const nn_batch_norm_options_ *options) {
-  if (checked_float(x)->shape.rank < 2 || is_batch(x->shape.dims[1]))
+  if (checked_float(x)->shape.rank < 2 || is_dynamic(x->shape.dims[1]))
     REJECT("expected [batch, channels, ...] with a fixed number of channels, but got %s", text_of(x));
   check_between(options->momentum, 0, 1, ".momentum");
   BatchNorm norm = {.x = x, .dims = all_dims(x) & ~bit(1), .eps = options->eps, .momentum = options->momentum};
@@ -126,7 +126,7 @@ static void track_batch(const BatchNorm *norm, Moments moments, Node *zoom) {
   }
   int64_t fewest = 1;
   FOR_EACH_BIT (d, norm->dims)
-    fewest *= size_at(norm->x->shape.dims[d], 1);
+    fewest *= least_size(norm->x->shape.dims[d]);
   Node *count = count_along(&norm->x->shape, norm->dims), *freedom = subtract(count, real(1));
   Node *counts = fewest > 1 ? NULL : combine(OP_LT, real(0), freedom);
   Node *unbiased = multiply(variance, divide(count, combine(OP_MAX, freedom, real(1))));

@@ -3,7 +3,7 @@
 int first_axis_dim(Node *x, int axis_count) {
   int rank = checked_features(x)->shape.rank;
   Shape image = shape_without(&x->shape, rank == axis_count + 2 ? bit(0) : 0);
-  if (image.rank != axis_count + 1 || has_batch(&image))
+  if (image.rank != axis_count + 1 || has_dynamic_dim(&image))
     REJECT("expected [batch, channels, %s], of which only the batch may vary or be left out, but got %s",
            axis_count == 1 ? "length" : "height, width", text_of(x));
   return rank - axis_count;

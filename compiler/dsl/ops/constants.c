@@ -1,8 +1,6 @@
 // Sizes, and tensors that the model spells out.
 #include "dsl/call.h"
 
-static nn_dim public_dim(Dim dim) { return (nn_dim){dim.size, dim.per_row, recorder.function.serial}; }
-
 nn_dim nn_batch_(nn_site_ site, int64_t max) {
   begin_call(site);
   Graph *graph = current_graph();
@@ -11,14 +9,14 @@ nn_dim nn_batch_(nn_site_ site, int64_t max) {
     REJECT("%s has one row count, whose maximum was already given as %" PRId64 ", not %" PRId64, graph->name,
            graph->max_rows, max);
   graph->max_rows = max;
-  return public_dim((Dim){max, 1});
+  return public_dim(rows_dim(graph));
 }
 
 nn_dim nn_dim_mul_(nn_site_ site, nn_operand_ size, int64_t factor) {
   begin_call(site);
   Dim dim = dim_of(size);
   checked_size(dim.size * checked_size(factor, "the factor"), "the product");
-  return public_dim((Dim){dim.size * factor, dim.per_row * factor});
+  return public_dim(scale_dim(dim, factor));
 }
 
 static Dim size_of(nn_site_ site, nn_tensor x, int64_t dim) {
@@ -30,7 +28,7 @@ nn_dim nn_dim_of_(nn_site_ site, nn_tensor x, int64_t dim) { return public_dim(s
 
 int64_t nn_size_(nn_site_ site, nn_tensor x, int64_t dim) {
   Dim size = size_of(site, x, dim);
-  if (is_batch(size))
+  if (is_dynamic(size))
     REJECT("dimension %" PRId64 " of %s is known only when the function is called; use nn_dim_of", dim,
            text_of(node_of(x)));
   return size.size;
@@ -81,7 +79,7 @@ nn_tensor nn_constant_(nn_site_ site, nn_data_ data, nn_type public_type, const 
   int64_t bytes = element_count(&shape) * type_bytes(type);
   if (!data.elements)
     REJECT("the data is NULL");
-  if (has_batch(&shape))
+  if (has_dynamic_dim(&shape))
     REJECT("the shape %s must be fixed; use nn_expand to repeat it for each row", text_of_shape(&shape));
   check_element_type(data.element, type);
   if (data.bytes < (size_t)bytes)

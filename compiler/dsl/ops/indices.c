@@ -81,7 +81,7 @@ static bool is_proven(const Node *index, Dim limit) {
   const Node *origin = before_rearranging(index);
   if (origin->op == OP_POSITION && origin->shape.rank == 1 && same_dim(origin->shape.dims[0], limit))
     return true;
-  return lies_within(range_of(index, PROOF_DEPTH), (Range){0, size_at(limit, 1) - 1});
+  return lies_within(range_of(index, PROOF_DEPTH), (Range){0, least_size(limit) - 1});
 }
 
 // False unless the index is a box of an integer input.
@@ -115,6 +115,6 @@ Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
   if (is_float(index->type) || index->type == TYPE_BOOL)
     REJECT("indices must be integers, but are %s %s; use nn_cast", type_name(index->type), text_of(index));
   // A rule cannot follow the row count, so it is not enough for a batch dimension.
-  bool safe = is_proven(index, limit) || (add_input_rule(index, limit.size, ignored) && !is_batch(limit));
+  bool safe = is_proven(index, limit) || (add_input_rule(index, limit.size, ignored) && !is_dynamic(limit));
   return cast(safe ? index : check_in_graph(index, limit, ignored), TYPE_I32);
 }

@@ -2,30 +2,6 @@
 #include "dsl/compose.h"
 #include "dsl/ops/indices.h"
 
-// A shape has `factor` * rows ^ `batches` elements.
-typedef struct {
-  int64_t factor;
-  int batches;
-} Extent;
-
-static Extent extent_of(const Shape *shape) {
-  Extent extent = {1, 0};
-  for (int d = 0; d < shape->rank; d++) {
-    extent.factor *= size_at(shape->dims[d], 1);
-    extent.batches += is_batch(shape->dims[d]);
-  }
-  return extent;
-}
-
-// The size that brings `rest` up to `whole`, or has size 0 if there is none.
-static Dim missing_dim(Extent whole, Extent rest) {
-  int batches = whole.batches - rest.batches;
-  if (whole.factor % rest.factor != 0 || batches < 0 || batches > 1)
-    return fixed_dim(0);
-  int64_t size = whole.factor / rest.factor;
-  return batches ? (Dim){size * current_graph()->max_rows, size} : fixed_dim(size);
-}
-
 static const char *text_of_request(const Shape *shape, Bits left_open) {
   Shape request = *shape;
   FOR_EACH_BIT (d, left_open)
@@ -35,10 +11,11 @@ static const char *text_of_request(const Shape *shape, Bits left_open) {
 
 static Node *checked_reshape(Node *x, const Shape *request, Bits left_open) {
   Shape shape = *request;
-  Dim missing = missing_dim(extent_of(&x->shape), extent_of(request));
+  Dim missing =
+      missing_factor(count_in_dims(&x->shape, all_dims(x)), count_in_dims(request, bits_below(request->rank)));
   if (left_open ? missing.size == 0 : !same_dim(missing, fixed_dim(1)))
     REJECT("cannot reshape %s to %s: the numbers of elements %s", text_of(x), text_of_request(request, left_open),
-           has_batch(&x->shape) || has_batch(request) ? "must agree at every row count" : "differ");
+           has_dynamic_dim(&x->shape) || has_dynamic_dim(request) ? "must agree at every row count" : "differ");
   FOR_EACH_BIT (d, left_open)
     shape.dims[d] = missing;
   if (!regroup(&x->shape, &shape, &(Regrouping){0}))
@@ -136,31 +113,17 @@ nn_tensor nn_transpose_(nn_site_ site, nn_tensor input, int64_t dim0, int64_t di
   return end_call(build_permute(current_graph(), x, source_dim));
 }
 
-// rows * per_row + fixed
-typedef struct {
-  int64_t per_row, fixed;
-} Offset;
-
-static Offset offset_of(Dim dim) { return is_batch(dim) ? (Offset){dim.per_row, 0} : (Offset){0, dim.size}; }
-
-static bool fits_at(int64_t rows, Offset start, Dim length, Dim whole) {
-  int64_t first = rows * start.per_row + start.fixed;
-  return first >= 0 && first <= size_at(whole, rows) - size_at(length, rows);
-}
-
-// The part must fit at the full batch. If it does not fit a call's shorter one, that call reports a fault.
-static Node *narrow(Node *x, int dim, Offset start, Dim length) {
+// The part must fit in the largest call. If it does not fit in a smaller one, that call reports a fault.
+static Node *narrow(Node *x, int dim, Dim start, Dim length) {
   Graph *graph = current_graph();
   Dim whole = x->shape.dims[dim];
-  if (same_dim(length, whole) && !start.per_row)
+  if (same_dim(length, whole) && !is_dynamic(start))
     return x;
-  if (!is_batch(whole) && !is_batch(length) && !start.per_row)
-    return build_slice(graph, x, dim, start.fixed, length.size);
-  Node *first = number(TYPE_I32, (double)start.fixed);
-  if (start.per_row)
-    first = add(first, build_size(graph, (Dim){.per_row = start.per_row}));
-  Node *index = add(build_position(graph, &(Shape){1, {length}}), first);
-  return take(x, dim, fits_at(1, start, length, whole) ? index : guard_index(index, whole, NULL));
+  if (!is_dynamic(whole) && !is_dynamic(length) && !is_dynamic(start))
+    return build_slice(graph, x, dim, start.size, length.size);
+  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
+  bool fits = least_size(start) >= 0 && never_exceeds(add_dims(start, length), whole);
+  return take(x, dim, fits ? index : guard_index(index, whole, NULL));
 }
 
 nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_operand_ *bounds) {
@@ -169,10 +132,9 @@ nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_ope
   int dim = dimension_of(along, x);
   Dim whole = x->shape.dims[dim], length = dim_of(bounds[1]);
   Dim given = bounds[0].kind == NN_IS_DIM_ ? dim_of(bounds[0]) : fixed_dim(integer_of(bounds[0], "the start"));
-  Offset start = offset_of(given);
-  if (given.size < 0)
-    start = (Offset){whole.per_row, offset_of(whole).fixed + given.size};
-  if (!fits_at(current_graph()->max_rows, start, length, whole))
+
+  Dim start = given.size < 0 ? add_dims(whole, given) : given;
+  if (start.size < 0 || start.size > whole.size - length.size)
     REJECT("cannot take %s elements from %s on in dimension %d of %s", text_of_dim(length), text_of_dim(given), dim,
            text_of(x));
   return end_call(narrow(x, dim, start, length));
@@ -192,7 +154,7 @@ nn_tensor nn_gather_(nn_site_ site, const nn_operand_ *operands, int64_t along) 
   FOR_EACH_BIT (d, all_dims(x) & ~bit(dim)) {
     if (index->shape.dims[d].size > x->shape.dims[d].size)
       REJECT("the index %s is larger than the input %s in dimension %d", text_of(index), text_of(table), d);
-    x = narrow(x, d, (Offset){0}, index->shape.dims[d]);
+    x = narrow(x, d, fixed_dim(0), index->shape.dims[d]);
     index_dim[d] = (int8_t)d;
   }
   index = guard_index(index, x->shape.dims[dim], NULL);
@@ -221,11 +183,10 @@ static Shape joined_shape(int dim, int count, Node *const *pieces) {
     if (piece->rank != shape.rank || !same_shape(&piece_rest, &rest))
       REJECT("cannot join %s and %s along dimension %d; the other sizes must match", text_of(pieces[0]),
              text_of(pieces[i]), dim);
-    if (is_batch(piece->dims[dim]) != is_batch(shape.dims[dim]))
+    if (is_dynamic(piece->dims[dim]) != is_dynamic(shape.dims[dim]))
       REJECT("cannot join %s and %s along dimension %d; a size is either fixed or a multiple of the row count",
              text_of(pieces[0]), text_of(pieces[i]), dim);
-    shape.dims[dim].size += piece->dims[dim].size;
-    shape.dims[dim].per_row += piece->dims[dim].per_row;
+    shape.dims[dim] = add_dims(shape.dims[dim], piece->dims[dim]);
   }
   check_element_count(&shape);
   return shape;
@@ -254,6 +215,6 @@ nn_tensor nn_cat_(nn_site_ site, int64_t along, const nn_tensor *tensors) {
   promote_operands(operands.items, operands.count, TYPE_BOOL, pieces);
   int dim = dimension_of(along, pieces[0]);
   Shape shape = joined_shape(dim, operands.count, pieces);
-  return end_call(is_batch(shape.dims[dim]) ? join_batches(&shape, dim, operands.count, pieces)
-                                            : build_concat(current_graph(), dim, operands.count, pieces));
+  return end_call(is_dynamic(shape.dims[dim]) ? join_batches(&shape, dim, operands.count, pieces)
+                                              : build_concat(current_graph(), dim, operands.count, pieces));
 }

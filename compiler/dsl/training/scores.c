@@ -62,7 +62,7 @@ void add_scores(void) {
   Exports exports = {0};
   NodeList numbers = {0};
   FOR_EACH (node, graph->nodes)
-    if (node->op == OP_OUTPUT && element_count(&node->shape) == 1 && !has_batch(&node->shape)) {
+    if (node->op == OP_OUTPUT && element_count(&node->shape) == 1 && !has_rows(&node->shape)) {
       PUSH(recorder.arena, numbers, node);
       note_export(&exports, node->operands[0], node->as.argument);
     }

@@ -30,13 +30,13 @@ Classifier *create_classifier(Arena *arena, bool for_gradient) {
 
 const Traits *traits_of(const Classifier *c, const Node *x) { return c->traits.items[x->id]; }
 static bool has_rule(const Traits *t, Combining rule) { return t->class == TOTAL && t->total.rule == rule; }
-static bool is_single(const Node *x) { return element_count(&x->shape) == 1 && !has_batch(&x->shape); }
+static bool is_single(const Node *x) { return element_count(&x->shape) == 1 && !has_rows(&x->shape); }
 
 // A function without a row count does not say which dimension is the batch, so there only single numbers lack one.
 static int count_batch_dims(const Node *x) {
   int count = 0;
   for (int d = 0; d < x->shape.rank; d++)
-    count += is_batch(x->shape.dims[d]);
+    count += follows_rows(x->shape.dims[d]);
   return current_graph()->max_rows ? count : !is_single(x);
 }
 
@@ -215,10 +215,10 @@ static Traits classify_batchwide(Classifier *c, Node *x) {
 }
 
 static bool mixes_rows(const Node *x) {
-  bool scans_rows = x->op == OP_SCAN && is_batch(x->shape.dims[0]);
-  bool picks_rows = (x->op == OP_GATHER && is_batch(x->operands[0]->shape.dims[picked_dim(x)])) ||
-                    (x->op == OP_SCATTER_ADD && is_batch(x->shape.dims[picked_dim(x)]));
-  bool attends_to_rows = is_attention(x->op) && is_batch(length_of(x->operands[KEY]));
+  bool scans_rows = x->op == OP_SCAN && follows_rows(x->shape.dims[0]);
+  bool picks_rows = (x->op == OP_GATHER && follows_rows(x->operands[0]->shape.dims[picked_dim(x)])) ||
+                    (x->op == OP_SCATTER_ADD && follows_rows(x->shape.dims[picked_dim(x)]));
+  bool attends_to_rows = is_attention(x->op) && follows_rows(length_of(x->operands[KEY]));
   return scans_rows || picks_rows || attends_to_rows || count_batch_dims(x) > 1;
 }
 
@@ -302,7 +302,7 @@ static Traits classify_leaf(Node *x) {
     traits.is_rows = true;
     return traits;
   }
-  if (current_graph()->max_rows ? has_batch(&x->shape) : x->op == OP_INPUT && !is_single(x))
+  if (current_graph()->max_rows ? has_rows(&x->shape) : x->op == OP_INPUT && !is_single(x))
     return (Traits){.class = ROWWISE};
   return (Traits){.class = x->op == OP_CONSTANT || x->op == OP_POSITION ? CONSTANT : FIXED};
 }
@@ -325,7 +325,7 @@ static Traits classify_inner(Classifier *c, Node *x) {
     is_fixed &= is_invariant(operand);
     has_rowwise_operand |= !is_invariant(operand) && count_batch_dims(x->operands[i]) > 0;
   }
-  if (is_fixed && !has_batch(&x->shape))
+  if (is_fixed && !has_rows(&x->shape))
     return (Traits){.class = is_constant ? CONSTANT : FIXED};
   if (count_batch_dims(x) > 0)
     return classify_rowwise(c, x);

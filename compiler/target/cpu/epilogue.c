@@ -42,7 +42,7 @@ static LLVMValueRef spill_results(Emitter *e, const SpilledTile *spill, const Ti
     for (int column = 0; column < results->columns; column++)
       LLVMBuildStore(ir->builder, results->vectors[row][column], spilled_sum(e, spill, ir_i64(ir, row), column));
   LLVMValueRef rows = ir_i64(ir, results->rows);
-  if (!is_batch(e->kernel->axes[axis]))
+  if (!is_dynamic(e->kernel->axes[axis]))
     return rows;
   return index_min(ir, rows,
                    LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), results->corner.index[axis], ""));

@@ -26,7 +26,7 @@ static int count_copies(const Emitter *e, Bits axes) {
   int axis = innermost_axis(kernel, axes, kernel->plan.vector_axis);
   int64_t iterations = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT);
-  if (has_bit(kernel->inner, axis) && !is_batch(kernel->axes[axis]) && iterations <= MAX_UNROLLED_ITERATIONS &&
+  if (has_bit(kernel->inner, axis) && !is_dynamic(kernel->axes[axis]) && iterations <= MAX_UNROLLED_ITERATIONS &&
       (double)iterations * cycles <= MAX_UNROLLED_CYCLES)
     return (int)iterations;
   bool is_long = count_points(kernel, loop_axes(kernel)) >= (int64_t)LONG_LOOP_VECTORS * e->lanes;

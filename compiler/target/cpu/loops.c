@@ -114,7 +114,7 @@ static bool open_remainder(StripLoop *strips, int64_t boundary, int64_t size) {
 bool next_strip(StripLoop *strips) {
   enum { MAIN_LOOP, REMAINDER, FINISHED };
   int64_t size = axis_size(strips->e->kernel, strips->axis), boundary = size - size % strips->step;
-  bool exact = strips->exact && strips->axis != NONE && is_batch(strips->e->kernel->axes[strips->axis]);
+  bool exact = strips->exact && strips->axis != NONE && is_dynamic(strips->e->kernel->axes[strips->axis]);
   if (strips->progress != MAIN_LOOP)
     end_loop(strips->e->ir, &strips->loop);
   while (strips->progress != FINISHED) {

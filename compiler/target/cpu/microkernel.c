@@ -113,7 +113,7 @@ static int terms_per_iteration(const Kernel *kernel, int axis) {
   int ways = config_of(kernel)->tile.ways;
   if (paired_axes(kernel->plan))
     return 2 * ways;
-  bool is_short = axis_size(kernel, axis) <= MAX_UNROLLED_TERMS && (axis == NONE || !is_batch(kernel->axes[axis]));
+  bool is_short = axis_size(kernel, axis) <= MAX_UNROLLED_TERMS && (axis == NONE || !is_dynamic(kernel->axes[axis]));
   return is_short ? MAX_UNROLLED_TERMS : ways;
 }
 

@@ -56,7 +56,7 @@ static Bits vectorisable_axes(const Kernel *kernel) {
 static Bits preferences_of(const Kernel *kernel, Plan plan) {
   if (kernel->form != FORM_PRODUCT)
     return 0;
-  bool has_batch_in_lanes = plan.vector_axis != NONE && is_batch(kernel->axes[plan.vector_axis]);
+  bool has_batch_in_lanes = plan.vector_axis != NONE && is_dynamic(kernel->axes[plan.vector_axis]);
   return (takes_dot_products(plan) ? bit(PREFERENCE_DOT_PRODUCTS) : 0) |
          (transposed_axes(plan) ? bit(PREFERENCE_TRANSPOSED_TILES) : 0) |
          (has_batch_in_lanes ? bit(PREFERENCE_BATCH_IN_LANES) : 0);

@@ -83,9 +83,9 @@ static Box describe_box(const Argument *argument, const IndexRule *rule) {
   Box box = {.bytes = type_bytes(argument->type)};
   for (int d = 0; d < argument->shape.rank; d++) {
     Dim dim = argument->shape.dims[d];
-    if (is_batch(dim)) {
-      add_extent(&box, (Extent){0, dim.size / dim.per_row, dim.size / dim.per_row, true});
-      add_extent(&box, (Extent){0, dim.per_row, dim.per_row, false});
+    if (is_dynamic(dim)) {
+      add_extent(&box, (Extent){0, dim.size / fixed_factor(dim), dim.size / fixed_factor(dim), true});
+      add_extent(&box, (Extent){0, fixed_factor(dim), fixed_factor(dim), false});
     } else {
       add_extent(&box, (Extent){rule ? rule->start[d] : 0, rule ? rule->count[d] : dim.size, dim.size, false});
     }
@@ -226,7 +226,7 @@ void copy_out(const Launch *launch, const RunStep *step, Copiers *copiers) {
   FOR_EACH (output, launch->routine->graph->outputs) {
     LLVMValueRef port = port_field(launch, output, ABI_OFFSET(launch->ir, port, address));
     Branch is_wanted = begin_if(ir, LLVMBuildIsNotNull(ir->builder, port, ""));
-    if (!has_batch(&output->shape)) {
+    if (!has_dynamic_dim(&output->shape)) {
       LLVMValueRef step_bytes = port_field(launch, output, ABI_OFFSET(launch->ir, port, step_bytes));
       port = index_add(ir, port, LLVMBuildMul(ir->builder, wide_times(ir, step->number, 1), step_bytes, ""));
     }

@@ -121,7 +121,7 @@ static const nncc_abi_matrix *plan_matrix(Arena *arena, const Addresses *address
 static const nncc_abi_extent *plan_extent(Arena *arena, const Kernel *kernel, Side side) {
   nncc_abi_extent extent = {.size = count_points(kernel, side.axes)};
   if (side.axes)
-    extent.per_row = extent.size / axis_size(kernel, side.outermost) * kernel->axes[side.outermost].per_row;
+    extent.per_row = extent.size / axis_size(kernel, side.outermost) * per_row(kernel->axes[side.outermost]).size;
   return arena_copy(arena, &extent, sizeof(extent));
 }
 

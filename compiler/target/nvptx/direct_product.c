@@ -8,7 +8,7 @@ typedef struct {
 
 static bool may_overhang(const Emitter *e, Strip strip) {
   return strip.interleaved &&
-         (is_batch(e->kernel->axes[strip.axis]) || !divides_axis(e->kernel, strip.axis, strip.count));
+         (is_dynamic(e->kernel->axes[strip.axis]) || !divides_axis(e->kernel, strip.axis, strip.count));
 }
 
 // An element past the end repeats the last one, and is dropped.

@@ -10,7 +10,7 @@ LLVMValueRef place(Emitter *e, Point *point, const Numbering *numbering, LLVMVal
     bool is_last = i == numbering->count - 1;
     point->index[digit.axis] = index_times(ir, is_last ? number : index_modulo(ir, number, digit.radix), digit.step);
     number = index_over(ir, number, digit.radix);
-    if (is_batch(dim))
+    if (is_dynamic(dim))
       inside = both(ir, inside, index_less(ir, point->index[digit.axis], size_now(e, dim)));
   }
   return inside;

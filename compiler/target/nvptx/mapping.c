@@ -59,7 +59,7 @@ Numbering number_axes(const Kernel *kernel, Bits axes) {
 
 bool divides_axis(const Kernel *kernel, int axis, int length) {
   Dim dim = axis == NONE ? fixed_dim(1) : kernel->axes[axis];
-  return (is_batch(dim) ? dim.per_row : dim.size) % length == 0;
+  return fixed_factor(dim) % length == 0;
 }
 
 bool moves_as_vector(const Kernel *kernel, const Access *access, Strip strip) {

@@ -131,7 +131,7 @@ bool divides_axis(const Kernel *kernel, int axis, int length);
 static inline bool skips_taps(const Kernel *kernel, const DerivedAxis *derived) {
   Dim taps = kernel->axes[derived->summed];
   return derived->divisor > 1 && derived->summed_scale == -1 && derived->offset >= 0 && taps.size > 1 &&
-         !is_batch(taps);
+         !is_dynamic(taps);
 }
 
 // From one of a thread's elements to its next.

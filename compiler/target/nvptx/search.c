@@ -121,7 +121,7 @@ static bool can_have_strip(const Kernel *kernel, const Mapping *mapping, int whi
   if (strip.interleaved)
     return kernel->form == FORM_PRODUCT && which != STRIP_TERMS && strip.count <= kernel->axes[strip.axis].size;
   Dim dim = kernel->axes[strip.axis];
-  if (which == STRIP_TERMS && kernel->form == FORM_LOOP && !is_batch(dim) && dim.size >= MIN_RAGGED_ROW)
+  if (which == STRIP_TERMS && kernel->form == FORM_LOOP && !is_dynamic(dim) && dim.size >= MIN_RAGGED_ROW)
     return true;
   bool has_vector = which != STRIP_TERMS && is_vector(mapping->strips[STRIP_TERMS]);
   return divides_axis(kernel, strip.axis, strip.count) && (kernel->form == FORM_PRODUCT || !has_vector);
@@ -194,7 +194,7 @@ static void map_scatter(Search *search, Mapping *mapping) {
 
   Bits columns = item_axes(kernel) & ~value_axes(kernel, kernel->stores.items[0].index);
   FOR_EACH_BIT (axis, columns)
-    columns &= is_batch(kernel->axes[axis]) ? ~bit(axis) : ~0U;
+    columns &= is_dynamic(kernel->axes[axis]) ? ~bit(axis) : ~0U;
   mapping->group = (ThreadGroup){WARP, 1};
   mapping->strips[STRIP_COLUMNS] = (Strip){nearest_axis(kernel, columns), WARP, false};
   mapping->items = number_strips(search->items, mapping);

@@ -105,7 +105,7 @@ CopyList plan_copies(const Worker *w, const SharedPanel operands[2], const Tile 
 // The range of terms ends with the call's rows only if they are the last digit.
 static bool skips_rows(const Kernel *kernel, const Numbering *terms) {
   for (int i = 0; i < terms->count - 1; i++)
-    if (is_batch(kernel->axes[terms->digits[i].axis]))
+    if (is_dynamic(kernel->axes[terms->digits[i].axis]))
       return true;
   return false;
 }

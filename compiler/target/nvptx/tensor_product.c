@@ -189,7 +189,7 @@ static void run_rounds(const Pipeline *p) {
 // A short batch can leave a part of split-K without terms. Any other block without terms has no results either.
 static bool may_have_empty_parts(const Worker *w) {
   const Numbering *terms = &w->mapping->terms;
-  return w->mapping->splits > 1 && is_batch(w->e->kernel->axes[terms->digits[terms->count - 1].axis]);
+  return w->mapping->splits > 1 && is_dynamic(w->e->kernel->axes[terms->digits[terms->count - 1].axis]);
 }
 
 void emit_tensor_product(const Worker *w) {

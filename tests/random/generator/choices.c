@@ -64,7 +64,7 @@ Shape any_shape(Generator *g) {
     shape = (Shape){.rank = ONE_OF(g, int, 0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4)};
     for (int d = 0; d < shape.rank; d++)
       shape.dims[d] = any_dim(g);
-    if (g->graph->max_rows && shape.rank && !has_batch(&shape) && !one_in(g, 4)) {
+    if (g->graph->max_rows && shape.rank && !has_dynamic_dim(&shape) && !one_in(g, 4)) {
       int place = one_in(g, 3) ? below(g, shape.rank) : 0;
       shape.dims[place] = batch_dim(g);
     }
@@ -94,7 +94,7 @@ Shape any_batch_of_examples(Generator *g) {
 
 int any_fixed_place(Generator *g, const Node *x) {
   int dim = x->shape.rank ? below(g, x->shape.rank) : NONE;
-  return dim == NONE || is_batch(x->shape.dims[dim]) ? NONE : dim;
+  return dim == NONE || is_dynamic(x->shape.dims[dim]) ? NONE : dim;
 }
 
 bool fits(const Generator *g, const Shape *shape) {
@@ -117,10 +117,9 @@ static Shape merged(Generator *g, Shape shape) {
     return shape;
   int d = below(g, shape.rank - 1);
   Dim inner = shape.dims[d + 1];
-  if (is_batch(inner))
+  if (is_dynamic(inner))
     return shape;
   shape.dims[d].size *= inner.size;
-  shape.dims[d].per_row *= inner.size;
   return shape_without(&shape, bit(d + 1));
 }
 
@@ -128,11 +127,10 @@ static Shape split(Generator *g, Shape shape) {
   if (shape.rank == 0 || shape.rank == RANK_LIMIT)
     return shape;
   int d = below(g, shape.rank);
-  int64_t whole = is_batch(shape.dims[d]) ? shape.dims[d].per_row : shape.dims[d].size, inner = 1 + below(g, whole);
+  int64_t whole = fixed_factor(shape.dims[d]), inner = 1 + below(g, whole);
   while (whole % inner)
     inner--;
   shape.dims[d].size /= inner;
-  shape.dims[d].per_row /= inner;
   return with_dim(&shape, d + 1, fixed_dim(inner));
 }
 

@@ -66,9 +66,9 @@ static Node *new_leaf(Generator *g, Type type, const Shape *shape) {
     return tamed(g, build_cast(g->graph, new_count(g, shape), type));
   if (kind == 2)
     return build_cast(g->graph, new_noise(g, shape), type);
-  if (kind == 3 && !has_batch(shape) && element_count(shape) < 1000)
+  if (kind == 3 && !has_dynamic_dim(shape) && element_count(shape) < 1000)
     return new_table(g, type, shape);
-  Node *leaf = kind < 13 && !has_batch(shape) ? variable_like(g, type, shape) : add_input(g->graph, type, shape);
+  Node *leaf = kind < 13 && !has_dynamic_dim(shape) ? variable_like(g, type, shape) : add_input(g->graph, type, shape);
   if (one_in(g, 2))
     PUSH(g->graph->arena, g->values, leaf);
   return tamed(g, leaf);
@@ -144,6 +144,7 @@ static double estimate_magnitude(const Generator *g, const Node *node) {
     return is_float(node->type) ? fabs(node->as.constant.real) : fabs((double)node->as.constant.integer);
   case OP_POSITION: return elements;
   case OP_ROWS: return (double)g->graph->max_rows;
+  case OP_SIZE: return (double)node->as.size.size;
   case OP_TABLE:
   case OP_VARIABLE:
   case OP_NORMAL: return 2;

@@ -94,7 +94,7 @@ Node *product_step(Generator *g, Node *x) { return any_product(g, x, 0); }
 Node *convolution_step(Generator *g, Node *x) {
   Bits windowed = 0;
   for (int d = x->shape.rank - 1, wanted = ONE_OF(g, int, 1, 2, 2, MAX_WINDOWS); d >= 0 && wanted; d--)
-    if (!is_batch(x->shape.dims[d]) && !one_in(g, 4)) {
+    if (!is_dynamic(x->shape.dims[d]) && !one_in(g, 4)) {
       windowed |= bit(d);
       wanted--;
     }

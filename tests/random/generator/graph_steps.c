@@ -174,7 +174,7 @@ static Node *concat_step(Generator *g, Node *x) {
 
 // An input that is known to be in range, or any value, which is then clamped.
 static Node *any_index(Generator *g, const Shape *shape, Dim picked) {
-  if (is_batch(picked) || one_in(g, 2))
+  if (is_dynamic(picked) || one_in(g, 2))
     return value_like(g, TYPE_I32, shape);
   Bits repeated = (Bits)below(g, bit(shape->rank));
   Shape stored = shape_without(shape, repeated);
@@ -243,7 +243,7 @@ static Node *score_operand(Generator *g, Type type, Shape scores, double neutral
 static Node *attention_step(Generator *g, Node *x) {
   enum { WIDEST = 256 };
   int last = x->shape.rank - 1;
-  if (last < 1 || is_batch(width_of(x)) || width_of(x).size > WIDEST)
+  if (last < 1 || is_dynamic(width_of(x)) || width_of(x).size > WIDEST)
     return NULL;
   Shape keys = one_in(g, 2) ? x->shape : resized(x->shape, last - 1, any_dim(g));
   Shape values = one_in(g, 2) ? keys : resized(keys, last, fixed_dim(min_of(any_fixed_dim(g).size, WIDEST)));

@@ -14,8 +14,7 @@ const nn_operand_ *sizes_of(const Shape *shape) {
   nn_operand_ *sizes = NEW_ARRAY(recorder.arena, nn_operand_, shape->rank + 1);
   for (int d = 0; d < shape->rank; d++) {
     Dim dim = shape->dims[d];
-    sizes[d] = is_batch(dim) ? nn_of_dim_(nn_dim_mul(nn_batch(current_graph()->max_rows), dim.per_row))
-                             : nn_of_integer_(dim.size);
+    sizes[d] = is_dynamic(dim) ? nn_of_dim_(public_dim(dim)) : nn_of_integer_(dim.size);
   }
   return sizes;
 }
@@ -34,7 +33,7 @@ nn_tensor new_indices(Model *m, const Shape *shape, int64_t limit) {
 }
 
 static nn_tensor new_constant(Model *m, const Shape *shape) {
-  if (has_batch(shape) || element_count(shape) > 100 || one_in(m->g, 2))
+  if (has_dynamic_dim(shape) || element_count(shape) > 100 || one_in(m->g, 2))
     return one_in(m->g, 2) ? WITH_SHAPE(nn_ones, shape) : WITH_SHAPE(nn_full, shape, -0.75);
   float *data = NEW_ARRAY(recorder.arena, float, element_count(shape));
   for (int64_t i = 0; i < element_count(shape); i++)
@@ -52,7 +51,7 @@ static nn_tensor new_leaf(Model *m, const Shape *shape) {
     return nn_div(new_input(m, NN_U8, shape), 255);
   if (kind == 3)
     return nn_cast(new_input(m, ONE_OF(m->g, nn_type, NN_F16, NN_BF16), shape), NN_F32);
-  if (kind < 10 && !has_batch(shape))
+  if (kind < 10 && !has_dynamic_dim(shape))
     return nn_param(new_name(m), WITH_SHAPE(nn_randn, shape, "start"));
   return new_input(m, NN_F32, shape);
 }
@@ -115,7 +114,7 @@ static nn_tensor embedded_tokens(Model *m, const Shape *shape) {
 
 // So that the loss depends on a parameter of the scope, whatever came before.
 static nn_tensor with_parameter(Model *m, nn_tensor x) {
-  if (rank_of(x) && !is_batch(last_dim_of(x)) && one_in(m->g, 2))
+  if (rank_of(x) && !is_dynamic(last_dim_of(x)) && one_in(m->g, 2))
     return nn_linear(new_name(m), x, m->g->palette[0]);
   return nn_mul(x, nn_param(new_name(m), nn_ones()));
 }

@@ -3,7 +3,7 @@
 
 // Whether `x` ends in features, and would still fit with so many.
 static bool can_have_features(Model *m, nn_tensor x, int64_t count) {
-  if (!rank_of(x) || is_batch(last_dim_of(x)))
+  if (!rank_of(x) || is_dynamic(last_dim_of(x)))
     return false;
   Shape result = *shape_at(x);
   result.dims[result.rank - 1] = fixed_dim(count);
@@ -27,7 +27,7 @@ static nn_tensor linear_step(Model *m, nn_tensor x) {
 // Whether `x` is a batch of channels, each a line or an image.
 static bool has_channels(nn_tensor x) {
   Shape example = shape_without(shape_at(x), bit(0));
-  return (example.rank == 2 || example.rank == 3) && !has_batch(&example);
+  return (example.rank == 2 || example.rank == 3) && !has_dynamic_dim(&example);
 }
 
 static int64_t any_divisor(Generator *g, int64_t whole) {
@@ -135,10 +135,10 @@ static nn_tensor interpolation_step(Model *m, nn_tensor x) {
 // Norms
 
 static nn_tensor feature_norm_step(Model *m, nn_tensor x) {
-  if (!rank_of(x) || is_batch(last_dim_of(x)))
+  if (!rank_of(x) || is_dynamic(last_dim_of(x)))
     return x;
   nn_numbers_ sizes = {0};
-  int count = rank_of(x) > 1 && !is_batch(shape_at(x)->dims[rank_of(x) - 2]) && one_in(m->g, 4) ? 2 : 1;
+  int count = rank_of(x) > 1 && !is_dynamic(shape_at(x)->dims[rank_of(x) - 2]) && one_in(m->g, 4) ? 2 : 1;
   for (int i = 0; i < count; i++)
     append(&sizes, i, nn_size(x, i - count));
   const char *name = new_name(m);
@@ -149,7 +149,7 @@ static nn_tensor feature_norm_step(Model *m, nn_tensor x) {
 }
 
 static nn_tensor batch_norm_step(Model *m, nn_tensor x) {
-  if (rank_of(x) < 2 || is_batch(shape_at(x)->dims[1]) || element_count(shape_at(x)) == nn_size(x, 1))
+  if (rank_of(x) < 2 || is_dynamic(shape_at(x)->dims[1]) || element_count(shape_at(x)) == nn_size(x, 1))
     return x;
   const char *name = new_name(m);
   bool is_affine = !one_in(m->g, 4), tracks = !one_in(m->g, 6);
@@ -173,7 +173,7 @@ static nn_tensor attend(Model *m, nn_tensor q, nn_tensor k, nn_tensor v) {
 
 // With heads, which one product makes, as in a transformer; or else over the last two dimensions as they are.
 static nn_tensor attention_step(Model *m, nn_tensor x) {
-  if (rank_of(x) < 2 || is_batch(last_dim_of(x)))
+  if (rank_of(x) < 2 || is_dynamic(last_dim_of(x)))
     return x;
   int64_t width = nn_size(x, -1), heads = any_divisor(m->g, width), length = shape_at(x)->dims[rank_of(x) - 2].size;
   if (element_count(shape_at(x)) / width * heads * length > m->g->element_limit)

@@ -132,7 +132,7 @@ static nn_tensor reshape_step(Model *m, nn_tensor x) {
   Shape shape = any_regrouping(m->g, *shape_at(x));
   if (rank_of(x) > 2 && one_in(m->g, 2)) {
     Shape example = shape_without(shape_at(x), bit(0));
-    return has_batch(&example) ? x : nn_flatten(x, .start_dim = 1);
+    return has_dynamic_dim(&example) ? x : nn_flatten(x, .start_dim = 1);
   }
   return one_in(m->g, 4) ? nn_squeeze(x) : WITH_SHAPE(nn_reshape, &shape, x);
 }
@@ -200,7 +200,7 @@ static nn_tensor matmul_step(Model *m, nn_tensor x) {
 // A running mean, which is read both before and after it is assigned.
 static nn_tensor state_step(Model *m, nn_tensor x) {
   Shape shape = shape_without(shape_at(x), bit(0));
-  if (!rank_of(x) || has_batch(&shape))
+  if (!rank_of(x) || has_dynamic_dim(&shape))
     return x;
   const char *name = new_name(m);
   nn_tensor old = nn_state(name, WITH_SHAPE(nn_zeros, &shape));

@@ -17,7 +17,7 @@ static nn_tensor classification_loss(Model *m, nn_tensor x, nn_reduction reducti
 }
 
 static nn_tensor any_losses(Model *m, nn_tensor x, nn_reduction reduction) {
-  if (rank_of(x) > 1 && !is_batch(shape_at(x)->dims[1]) && one_in(m->g, 3))
+  if (rank_of(x) > 1 && !is_dynamic(shape_at(x)->dims[1]) && one_in(m->g, 3))
     return classification_loss(m, x, reduction);
   nn_tensor target = new_input(m, NN_F32, shape_at(x));
   switch (below(m->g, 5)) {

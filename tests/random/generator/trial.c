@@ -40,7 +40,7 @@ Trial draw_trial(TargetKind target, int64_t seed) {
 // Parameters move a little, since a norm's ones and a bias's zeros would hide a wrong index.
 static void copy_variables(Arena *arena, Sampler *sampler, const Program *program, Reference *from, Compiled *to) {
   FOR_EACH (variable, program->variables) {
-    void *data = allocate_dense(arena, variable->type, &variable->shape, 0);
+    void *data = allocate_dense(arena, variable->type, &variable->shape, with_rows(0));
     for (int64_t i = 0, count = element_count(&variable->shape); i < count; i++) {
       Scalar value = reference_variable(from, variable)[i];
       if (variable->role == ROLE_PARAMETER)
@@ -72,8 +72,9 @@ static void expect_calls_match(Sampler *sampler, Trial trial, Compiled *compiled
     for (int f = 0; f < count_public_functions(trial.program); f++) {
       const Graph *function = trial.program->functions.items[f];
       Arena *arena = arena_create();
-      int64_t rows = sample_rows(sampler, function, call);
-      expect_call_matches_reference(compiled, function, rows, sample_arguments(arena, sampler, function, rows, -2, 2));
+      Sizes sizes = sample_sizes(sampler, function, call);
+      expect_call_matches_reference(compiled, function, sizes,
+                                    sample_arguments(arena, sampler, function, sizes, -2, 2));
       arena_destroy(arena);
     }
 }
