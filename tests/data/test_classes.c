@@ -17,7 +17,7 @@ START_TEST(classes_are_numbered_in_sorted_order) {
       {"dog\ncat\ndog\n", "", "1 0 1 =cat =dog"},
       {"y\ndog\ncat\n", "y", "1 0 =cat =dog"},
       {"file;y\nx;A-\nz;A\n", "y", "1 0 =A =A-"},
-      {"a,y\n1,th\xe9\n2,caf\xe9\n", "y", "1 0 =café =thé"},
+      {"a,y\n1,th\xe9\n2,caf\xe9\n", "y,encoding=latin1", "1 0 =café =thé"},
       {"y\nthe\u0301\nthé\ncat;\n", "y", "1 1 0 =cat; =thé"},
       {"y\n2\n10\nNone\nK\nk\n", "classes=yes,y", "1 0 3 2 4 =10 =2 =K =None =k"},
   };
@@ -34,6 +34,7 @@ START_TEST(a_slip_is_no_class) {
       {"y\n1\ncat\n", "y", "\"cat\" is not a number"},
       {"y\ncat\nNA\n", "y", "\"NA\" is a missing value; correct it, or add classes=yes"},
       {"y,a\ncat,1\n,2\n", "y,classes=yes", "the cell is empty"},
+      {"y\nth\xe9\n", "y", "as in encoding=windows-1252"},
       {"y\n$5\n$7\n", "y", "\"$5\" starts like a number"},
       {"y\nred fox\nRed  Fox\n", "y", "differs from \"red fox\" only in letter case"},
       {"y\ncat\ncat.\n", "y", "differs from \"cat\""},

@@ -25,6 +25,7 @@ START_TEST(mutated_files_are_read_or_refused) {
                        LITERAL("b\0"
                                "12"))),
       LITERAL("\1b,a\n\"a\" \"b\"\n\"1\" cat dog\n\"2\" Dog 1\n"),
+      LITERAL("\0headerrows=2,encoding=latin1\n,a,a\n,1,2\nx,3,4\ny,1,2\nz,4,6\n"),
       LITERAL("\0\n# a b\n1.0e+00 2\n3 4\n# end\n"),
       LITERAL("\x16header=no,separator=space\n0 1\n2 3\n4 5\n"),
       LITERAL("\x08\n\xff\xfey\0\n\0"

@@ -43,7 +43,6 @@ START_TEST(every_way_of_saving_reads_alike) {
       "\n\na,b\n\n1.5,-2\n,\n \n1000.25,1\n\n\n",
       "a,b,\n1.5,-2,\n1000.25,1,,\n",
       " a\u00a0, \"b\" \n\u00a01.5 ,\t-2\n1000.25, 1 \n",
-      "a,b\n1.5\xa0,-2\n1000.25,1\n", // Windows-1252
       ",a,b\n0,1.5,-2\n1,1000.25,1\n",
       ",,\n,a,b\n,1.5,-2\n,1000.25,1\n",
       "# a,b\n1.500000000000000000e+00,-2.000000000000000000e+00\n1.000250000000000000e+03,1.0\n",
@@ -51,6 +50,7 @@ START_TEST(every_way_of_saving_reads_alike) {
       "\"a\" \"b\"\n\"1\" 1.5 -2\n\"2\" 1000.25 1\n",
       "\"a\",\"b\"\n\"x\",1.5,-2\n\"y\",1000.25,1\n",
       "a\tb\n1\t1.5\t-2\n2\t1000.25\t1\n",
+      "\"a\" \"b\" \n\"1\" 1.5 -2 \n\"2\" 1000.25 1 \n",
       "a b\n0 1.5 -2\n1 1000.25 1\n",
       "a\tb\nx\t1.5\t-2\ny\t1000.25\t1\n",
       "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000.25,1\n",
@@ -64,7 +64,8 @@ END_TEST
 
 START_TEST(unicode_in_any_form_reads_across_blocks) {
   enum { LINES = 9000 };
-  static const char *const encodings[] = {"UTF-8", "UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32"};
+  static const char *const encodings[] = {"UTF-8", "UTF-16", "UTF-32", "UTF-16LE", "UTF-16BE"};
+  enum { SELF_EVIDENT = 3 };
   char *text = NEW_ARRAY(test_arena(), char, 32 * LINES), *end = stpcpy(text, "note\tGröße\r\n");
   for (int k = 0; k < LINES; k++)
     end += sprintf(end, "\"\U0001F600\r\n\"\t%d\r\n", k);
@@ -75,7 +76,9 @@ START_TEST(unicode_in_any_form_reads_across_blocks) {
     ck_assert_int_eq(iconv(converter, &in, &left, &out, &room), 0);
     iconv_close(converter);
     write_gzip("t", (Bytes){start, (size_t)(out - start)});
-    DataInput input = {.source = "t:GRÖßE", .tensor = TENSOR(NNCC_I32, ROWS)};
+    DataInput input = {.source = k < SELF_EVIDENT ? "t:GRÖßE"
+                                                  : arena_format(test_arena(), "t:GRÖßE,encoding=%s", encodings[k]),
+                       .tensor = TENSOR(NNCC_I32, ROWS)};
     DataMessage error;
     ck_assert_msg(data_read(&input, 1, &error), "%s", error.text);
     ck_assert_int_eq(input.rows, LINES);
@@ -87,7 +90,27 @@ START_TEST(unicode_in_any_form_reads_across_blocks) {
     data_free(&input, 1);
   }
   write_bytes("t", ARRAY(uint16_t, '1', '\n', '0', '\n', '2', '\n', '1', '\n'));
-  ck_assert_str_eq(read_text("t", TENSOR(NNCC_I32, ROWS)), "1 0 2 1");
+  expect_contains(read_text("t", TENSOR(NNCC_I32, ROWS)), "add encoding=utf-16le");
+  ck_assert_str_eq(read_text("t:encoding=utf-16le", TENSOR(NNCC_I32, ROWS)), "1 0 2 1");
+}
+END_TEST
+
+START_TEST(a_code_page_is_asked_for_where_it_matters) {
+#define LATIN "Ort;H\xf6he\nK\xf6ln;53\n"
+  static const Case read[] = {{LATIN, "2", 1, "53"},
+                              {LATIN, "Höhe,encoding=windows-1252", 1, "53"},
+                              {"\xe2\xe5\xf1\n7\n", "вес,encoding=cp1251", 1, "7"},
+                              {"\ufeffHöhe\n7\n", "Höhe,encoding=latin1", 1, "7"},
+                              {"a,b\n1.5\xa0,-2\n1000.25,1\n", "encoding=windows-1252", 2, CLEAN}};
+  static const Case refused[] = {{LATIN, "Höhe", 1, "as in encoding=windows-1252"},
+                                 {"a\n2\n1.5\xa0\n", "", 1, "as in encoding=windows-1252"},
+                                 {"\xa0"
+                                  "1.5\n2\n",
+                                  "", 1, "as in encoding=windows-1252"},
+                                 {LATIN, "2,encoding=runes", 1, "there is no encoding \"runes\""},
+                                 {LATIN, "2,encoding=latin1,encoding=latin2", 1, "contradicts"}};
+  expect_values(read, COUNT_OF(read));
+  expect_messages(refused, COUNT_OF(refused));
 }
 END_TEST
 
@@ -199,8 +222,10 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
                                  {YEARS, "2..3,header=no", 2, "2023 2024 5 6"},
                                  {"M,1990,2020\nM,1985,2011\n", "2..3", 2, "1990 2020 1985 2011"},
                                  {"a1.png,3\na2.png,5\n", "2", 1, "3 5"},
-                                 {"0\n1\n2\n3\n", "", 1, "0 1 2 3"},
-                                 {"0,1\n1,0\n0,1\n", "", 2, "0 1 1 0 0 1"},
+                                 {"0\n1\n2\n3\n", "header=no", 1, "0 1 2 3"},
+                                 {"0\n5\n7\n9\n", "header=yes", 1, "5 7 9"},
+                                 {"1,0\n0,1\n", "", 2, "1 0 0 1"},
+                                 {"1,2\n1.5,2.5\n", "", 2, "1 2 1.5 2.5"},
                                  {"1,2,3\n4,5,6\n", "", 3, "1 2 3 4 5 6"},
                                  {"# n,a\nx,1\ny,2\n", "2", 1, "1 2"},
                                  {"\"a\",\"b\"\n\"x\",5,\n\"y\",6,7\n", "a", 1, "5 6"},
@@ -215,8 +240,13 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
       {"cat,-.5%\ndog,1\n", "2", 1, "t, line 1, column 2: \"-.5%\" starts like a number"},
       {YEARS, "2..3", 2, "t, line 1: the numbers look like years, unlike those below; add header=yes"},
       {"country,2023\nFrance,5\n", "2", 1, "look like years"},
-      {"0\n2.5\n1.5\n", "", 1, "the numbers are whole, unlike those below"},
-      {"1,2,3\n0.5,1.0,2.5\n", "", 3, "the numbers are whole, unlike those below"},
+      {"0\n5\n7\n9\n", "", 1, "t, line 1: the cells count up from 0, as pandas names columns; add header=yes"},
+      {"0\n1\n0\n1\n", "", 1, "the cells count up from 0"},
+      {"0,1\n1,0\n0,1\n", "", 2, "the cells count up from 0"},
+      {"400.5,401,401.5\n0.3,0.1,0.7\n", "", 3, "the numbers go in even steps"},
+      {"0,1,0\n0.5,1.5,1\n0.1,0.2,0\n0.7,0.3,1\n", "", 3, "the numbers are whole, unlike those below"},
+      {"0,0\n0,1\n0.5,1.5\n0.1,0.2\n0.7,0.3\n", "", 2, "t, line 1: the numbers are whole"},
+      {"1,2,3\n0.5,1.0,2.5\n", "", 3, "the numbers go in even steps"},
       {"0,1\n5,6\n", "", 2, "the cells count up from 0"},
       {"town,10,20\nParis,5,6\nRome,7,8\n", "2", 1, "the numbers may be names"},
       {",0\n4,5\n", "2", 1, "the numbers may be names"},
@@ -228,14 +258,66 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
 }
 END_TEST
 
+START_TEST(the_row_count_shows_that_a_first_row_is_data) {
+  write_file("y", "0\n1\n0\n");
+  static const char *const cases[][2] = {{"a\n5\n6\n8\n", NULL},
+                                         {"a\n5\n6\n", "y, line 1: the cells count up from 0"},
+                                         {"0\n5\n6\n", "x, line 1: the cells count up from 0"}};
+  for (int k = 0; k < COUNT_OF(cases); k++) {
+    write_file("x", cases[k][0]);
+    DataInput inputs[] = {{.source = "x", .tensor = TENSOR(NNCC_F32, ROWS)},
+                          {.source = "y", .tensor = TENSOR(NNCC_I32, ROWS)}};
+    DataMessage error;
+    ck_assert(data_read(inputs, 2, &error) == !cases[k][1]);
+    if (cases[k][1])
+      expect_contains(error.text, cases[k][1]);
+    else
+      ck_assert(memcmp(inputs[1].array.elements, (int32_t[]){0, 1, 0}, 3 * sizeof(int32_t)) == 0);
+    data_free(inputs, 2);
+  }
+  ck_assert_str_eq(read_text("y", TENSOR(NNCC_I32, 3)), "0 1 0");
+  expect_contains(read_text("y", TENSOR(NNCC_I32, 2)), "add header=yes");
+}
+END_TEST
+
+START_TEST(a_second_header_row_is_asked_about) {
+#define LEVELS "a,a\n1,2\n5,6\n"
+#define SECOND "; add headerrows=2 to the selector if the line belongs to the header"
+  static const Case settled[] = {{LEVELS, "headerrows=2", 2, "5 6"},
+                                 {LEVELS, "headerrows=1", 2, "1 2 5 6"},
+                                 {",a,b\n,1,2\n0,5,6\n", "b,headerrows=2", 1, "6"},
+                                 {"Title\n\na,b\nkg,m\n\n5,6\n", "headerrows=2", 2, "5 6"},
+                                 {"0,0\n0,1\n5,6\n", "headerrows=2", 2, "5 6"},
+                                 {"id,a,id\n1,5,1\n2,6,2\n", "a", 1, "5 6"},
+                                 {"a,b,c\n1,2,3\n9,4,7\n", "", 3, "1 2 3 9 4 7"},
+                                 {"a,b\n0,1\n5,6\n", "", 2, "0 1 5 6"}};
+  static const Case refused[] = {
+      {LEVELS, "", 2, "t, line 2: columns share a name, so the row may tell them apart" SECOND},
+      {LEVELS, "header=yes", 2, SECOND},
+      {"a,,b\n1,2,1\n5,6,7\n", "", 3, SECOND},
+      {",a,b\n,1,2\n0,5,6\n", "", 2, SECOND},
+      {"kind,a,b\nrun,1,2\n0,5,6\n", "a,b", 2, SECOND},
+      {"a,b\n2023,2024\n5,6\n", "a,b", 2, SECOND},
+      {"a,b\n0,1\n0.5,1.5\n0.1,0.2\n0.7,0.3\n", "", 2, SECOND},
+      {LEVELS, "headerrows=4", 2, "too many"},
+      {LEVELS, "headerrows=0", 2, "is not an option"},
+      {LEVELS, "header=no,headerrows=2", 2, "contradicts"}};
+  expect_values(settled, COUNT_OF(settled));
+  expect_messages(refused, COUNT_OF(refused));
+}
+END_TEST
+
 START_TEST(row_names_that_may_be_data_are_asked_about) {
 #define EMPTY_LAST "a\tb\n1\t5\t\n2\t7\t\n"
   static const Case settled[] = {{EMPTY_LAST, "a,rownames=yes", 1, "5 7"},
                                  {EMPTY_LAST, "a,rownames=no", 1, "1 2"},
                                  {"a,b\n1,5,\n2,7,\n", "a", 1, "1 2"},
-                                 {"a,b\n9,5,6\n2,7,8\n", "rownames=yes", 2, "5 6 7 8"}};
+                                 {"a,b\n9,5,6\n2,7,8\n", "rownames=yes", 2, "5 6 7 8"},
+                                 {"y\n9 5\n2 7\n", "rownames=yes", 1, "5 7"}};
   static const Case refused[] = {{EMPTY_LAST, "a", 1, "t, line 2: the rows have one cell more than the header"},
-                                 {"\"a\";\"b\"\n\"9\";5;\n\"2\";7;\n", "a", 1, "add rownames=yes"}};
+                                 {"\"a\";\"b\"\n\"9\";5;\n\"2\";7;\n", "a", 1, "add rownames=yes"},
+                                 {"y\n9 5\n2 7\n", "1", 1, "add rownames=yes"},
+                                 {"a,b\nx,5,6\ny,7,8\n", "", 2, "add rownames=yes"}};
   expect_values(settled, COUNT_OF(settled));
   expect_messages(refused, COUNT_OF(refused));
 }
@@ -255,14 +337,20 @@ START_TEST(a_class_called_average_is_no_total) {
 END_TEST
 
 START_TEST(totals_are_refused_in_any_language) {
-  static const Case data[] = {{"1\n2\n3\n", "", 1, "1 2 3"},
-                              {"1\n1\n-1\n1\n-1\n1\n", "", 1, "1 1 -1 1 -1 1"},
-                              {"n,a\naverage,1\ngood,5\naverage,2\n", "a", 1, "1 5 2"},
-                              {"n,a\ncat,1\ndog,2\ncat,3\n", "a", 1, "1 2 3"},
-                              {"n,a,b\nx,1,5\ny,2,7\nz,3,1\n", "a", 1, "1 2 3"},
-                              {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
+  static const Case data[] = {
+      {"1\n2\n3\n", "", 1, "1 2 3"},
+      {"1\n1\n-1\n1\n-1\n1\n", "", 1, "1 1 -1 1 -1 1"},
+      {"n,a\naverage,1\ngood,5\naverage,2\n", "a", 1, "1 5 2"},
+      {"n,a\ncat,1\ndog,2\ncat,3\n", "a", 1, "1 2 3"},
+      {"n,a,b\nx,1,5\ny,2,7\nz,3,1\n", "a", 1, "1 2 3"},
+      {"n,a\nw,1\nx,2\ny,3\nz,4\n", "a", 1, "1 2 3 4"},
+      {"n,a\nv,1\nw,1\nx,2\ny,0\nz,2\n", "a", 1, "1 1 2 0 2"},
+      {"1.000000000000000056e-01\n1.000000000000000056e-01\n1.000000000000000056e-01\n1.000000000000000056e-01\n", "",
+       1, "0.1 0.1 0.1 0.1"},
+      {"2\n0\n1\n2\n0\n1\n", "", 1, "2 0 1 2 0 1"},
+      {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
 #define TOTAL "row looks like a total of the others; remove it, or add totals=no"
-  static const Case refused[] = {{"n,a\nx,2\ny,4\nGesamt,6\n", "a", 1, "t, line 4, column 1 (\"n\"): the last " TOTAL},
+  static const Case refused[] = {{"n,a\nx,2\ny,4\nGesamt,6\n", "a", 1, "t, line 4, column 1 (\"n\"): the " TOTAL},
                                  {"n,a\nx,2\ny,4\n,6\n", "a", 1, TOTAL},
                                  {"n,a\nx,2\ny,4\nAll,3.1\n", "a", 1, TOTAL},
                                  {"n,a\nx,2\ny,4\nmean,3\nstd,1\n", "a", 1, "t, line 4, column 1 (\"n\"): the " TOTAL},
@@ -270,7 +358,15 @@ START_TEST(totals_are_refused_in_any_language) {
                                  {"n,a\nGrand Total,6\nx,2\ny,4\n", "a", 1, TOTAL},
                                  {"n;a\nx;600,5\ny;399,5\nSumme;1.000\n", "a", 1, TOTAL},
                                  {"n,a\nx,33.3\ny,33.3\nz,33.3\n合計,100\n", "a", 1, TOTAL},
-                                 {"0.71\n-0.42\n0.13\n0.42\n", "", 1, TOTAL},
+                                 {"0.7134\n-0.4211\n0.1302\n0.4225\n", "", 1, TOTAL},
+                                 {"n,a\nx,3\ny,4\nSumme,7\nz,1\n", "a", 1, "t, line 4, column 1 (\"n\"): the " TOTAL},
+                                 {"n,a\nSumme,7\nx,3\ny,4\n", "a", 1, "t, line 2, column 1 (\"n\"): the " TOTAL},
+                                 {"n,a\nx,3\nSumme,7\ny,4\n", "a", 1, "t, line 3, column 1 (\"n\"): the " TOTAL},
+                                 {"g,n,a\np,x,3\np,y,4\np,Summe,7\nq,x,1\n", "a", 1, TOTAL},
+                                 {"n,a\nx,3.17\ny,4.52\nz,9.4\nMoyenne,5.697\n", "a", 1, TOTAL},
+                                 {",a\n0,2\n1,4\nMittel,3\n", "", 1, TOTAL},
+                                 {",a\n0,2\n1,4\n2,5\n3,11\n", "", 1, TOTAL},
+                                 {"9,7\n5,2\n3,4\n1,1\n", "", 2, TOTAL},
                                  {"5,2\n3,4\n1,1\n9,7\n", "", 2, TOTAL}};
   expect_values(data, COUNT_OF(data));
   expect_messages(refused, COUNT_OF(refused));
@@ -357,6 +453,9 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, a_column_of_text_is_told_from_a_title);
   tcase_add_test(tests, whole_numbers_are_judged_by_their_digits);
   tcase_add_test(tests, one_pass_feeds_several_inputs);
+  tcase_add_test(tests, a_code_page_is_asked_for_where_it_matters);
+  tcase_add_test(tests, the_row_count_shows_that_a_first_row_is_data);
+  tcase_add_test(tests, a_second_header_row_is_asked_about);
   tcase_add_test(tests, row_names_that_may_be_data_are_asked_about);
   tcase_add_test(tests, a_class_called_average_is_no_total);
   tcase_add_test(tests, totals_are_refused_in_any_language);

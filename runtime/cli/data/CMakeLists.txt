@@ -1,5 +1,5 @@
 find_package(ZLIB REQUIRED)
-pkg_check_modules(DATA_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libzip icu-i18n icu-uc)
+pkg_check_modules(DATA_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libzip icu-uc)
 
 function(add_objects name)
   add_library(${name} OBJECT ${ARGN})

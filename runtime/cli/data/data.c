@@ -56,6 +56,17 @@ static bool read_first(DataInput *inputs, int count, DataMessage *error) {
   return is_read;
 }
 
+// A first row that may be a header is data if the input then has just as many rows as it must have.
+static bool settle_doubt(const DataInput *input, const DataInput *inputs, int count, DataMessage *error) {
+  if (!*input->origin->doubt.text || input->rows == 0)
+    return true;
+  for (const DataInput *other = inputs; other < inputs + count; other++)
+    if (!*other->origin->doubt.text && other->rows == input->rows)
+      return true;
+  *error = input->origin->doubt;
+  return false;
+}
+
 bool data_read(DataInput *inputs, int count, DataMessage *error) {
   for (DataInput *input = inputs; input < inputs + count; input++)
     *input = (DataInput){input->source, input->tensor, input->known_classes,
@@ -65,6 +76,9 @@ bool data_read(DataInput *inputs, int count, DataMessage *error) {
       return false;
   for (int k = 0; k < count; k++)
     if (!inputs[k].array.elements && !read_first(inputs + k, count - k, error))
+      return false;
+  for (int k = 0; k < count; k++)
+    if (!settle_doubt(&inputs[k], inputs, count, error))
       return false;
   return true;
 }

@@ -87,7 +87,7 @@ static bool interpret_marks(Numeral *numeral, bool has_exponent, Cell *cell) {
 }
 
 // Wholeness is judged by the digits, which a double may have lost.
-static Number evaluate(Numeral *numeral, bool is_negative) {
+static Number evaluate(Numeral *numeral, bool is_negative, int *place) {
   static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                   1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
   int first = 0, end = numeral->count, exponent = numeral->exponent;
@@ -95,6 +95,7 @@ static Number evaluate(Numeral *numeral, bool is_negative) {
     exponent++;
   if (end == 0)
     return real_number(is_negative ? -0.0 : 0.0);
+  *place = exponent;
   while (numeral->digits[first] == '0')
     first++;
   uint64_t whole = 0;
@@ -149,13 +150,14 @@ Cell parse_cell(const char *text) {
   if (!scan_digits(&rest, &numeral) || (*rest && !scan_exponent(rest, &numeral.exponent)) ||
       (numeral.mark_count > 0 && !interpret_marks(&numeral, *rest, &cell)))
     return parse_word(text);
-  cell.number = evaluate(&numeral, is_negative);
+  cell.number = evaluate(&numeral, is_negative, &cell.place);
   return cell;
 }
 
 bool starts_like_number(const char *text) {
   take_minus(&text);
-  if (take(&text, "$") || take(&text, "€") || take(&text, "£") || take(&text, "(") || take(&text, "'"))
+  if (take(&text, "$") || take(&text, "€") || take(&text, "£") || take(&text, "(") || take(&text, "'") ||
+      take(&text, "\ufffd")) // any of those, in another encoding
     text += space_bytes(text);
   return is_digit(text[*text == '.' || *text == ',']);
 }

@@ -9,6 +9,7 @@ typedef enum { CELL_EMPTY, CELL_TEXT, CELL_MISSING, CELL_NUMBER } CellKind; // m
 typedef struct {
   CellKind kind;
   Number number;
+  int place;        // of its last digit that is not 0: -2 for 1.250, and 2 for 300
   char mark;        // the decimal mark that it has, or that its thousands imply; or 0
   bool is_doubtful; // as 1,234 is. `number` takes the mark as decimal
   bool has_spaces;  // between its thousands

@@ -1,4 +1,4 @@
-// A first row that is no sure header may still be one, with numbers for names or above nothing but text.
+// A row that is no sure header may still be one: with numbers for names, above nothing but text, or as a second level.
 #ifndef NNCC_RUNTIME_CLI_DATA_TABLE_DOUBT_H
 #define NNCC_RUNTIME_CLI_DATA_TABLE_DOUBT_H
 
@@ -7,7 +7,10 @@
 // As ,0,1 is: the index has no name, and the columns have their numbers.
 bool is_headed_by_pandas(const Sample *sample, const Row *row);
 
-// Why the row might not be data, or NULL.
-const char *doubt_about(const Sample *sample, const Row *first);
+// Why the first row of a table with no header might not be data, or NULL.
+const char *doubt_about_first(const Sample *sample, const Row *first);
+
+// The same for the row below a header. `is_out_of_memory` is set if there is no answer.
+const char *doubt_about_second(const Sample *sample, const Row *header, bool *is_out_of_memory);
 
 #endif

@@ -85,11 +85,11 @@ static bool has_text_above_numbers(const Survey *survey, const Row *row) {
   return false;
 }
 
-// A header that is somewhat too short is still one, so that the rows are reported as ragged. So is a single name over
-// two columns, which may be one column with decimal commas.
+// A header that is somewhat too short is still one, so that the rows are reported as ragged. So is a single name right
+// above two columns, which may be one column with row names or decimal commas.
 static bool is_short(const Survey *survey, const Row *row) {
-  bool may_head_decimals = survey->width == 2 && row->count == 1 && survey->sample.records->separator == ',';
-  return row->width < survey->width && 2 * row->filled <= survey->width && !may_head_decimals &&
+  bool may_head_two = survey->width == 2 && row->count == 1 && row + 1 == survey->body && row[1].line == row->next_line;
+  return row->width < survey->width && 2 * row->filled <= survey->width && !may_head_two &&
          !omits_row_names(survey, row);
 }
 
@@ -171,7 +171,9 @@ static bool lay_out(const Survey *survey, const Row *header, const Row *first, L
   for (const Row *row = first; row < survey->end && !header; row++)
     if (row->count == first->count && row->width > layout->width)
       layout->width = row->width;
-  rewind_records(records, header ? header->next_line : first->line);
+  rewind_records(records, !header                        ? first->line
+                          : first == survey->sample.rows ? header->next_line
+                                                         : first[-1].next_line);
   return name_columns(survey, header ? header : &(Row){0}, first, layout) ||
          OUT_OF_MEMORY(records->text.stream->error, records->text.stream->path);
 }
@@ -181,30 +183,47 @@ static bool is_headed_by_comment(const Survey *survey, const Row *first) {
   const Sample *sample = &survey->sample;
   if (first != sample->rows || sample->comment.width == 0 || sample->comment.width != first->width)
     return false;
-  return count_mentions(survey, &sample->comment) || !doubt_about(sample, first) ||
+  return count_mentions(survey, &sample->comment) || !doubt_about_first(sample, first) ||
          (first->numbers && !has_text_above_numbers(survey, first));
+}
+
+static bool lay_out_below(const Survey *survey, const Row *header, Layout *layout) {
+  const Stream *stream = survey->sample.records->text.stream;
+  int rows = survey->options->header_rows;
+  if (rows > survey->end - header)
+    return FAIL(stream->error, "%s: headerrows=%d is too many", stream->path, rows);
+  bool is_out_of_memory = false;
+  const char *doubt = rows ? NULL : doubt_about_second(&survey->sample, header, &is_out_of_memory);
+  if (is_out_of_memory)
+    return OUT_OF_MEMORY(stream->error, stream->path);
+  if (doubt)
+    set_message(&layout->doubt,
+                "%s, line %" PRId64 ": %s; add headerrows=2 to the selector if the line belongs to the header, or "
+                "headerrows=1 if it is data",
+                stream->path, header[1].line, doubt);
+  return lay_out(survey, header, header + (rows ? rows : 1), layout);
 }
 
 static bool judge(Survey *survey, Layout *layout) {
   find_body(survey);
+  const TableOptions *options = survey->options;
   const Row *header = find_header(survey), *first = skip_titles(survey);
-  if (survey->options->header == 'n')
+  if (options->header == 'n')
     return lay_out(survey, NULL, first, layout);
   if (header)
-    return lay_out(survey, header, header + 1, layout);
+    return lay_out_below(survey, header, layout);
   bool is_from_pandas = is_headed_by_pandas(&survey->sample, first);
-  if (!is_from_pandas && is_headed_by_comment(survey, first))
+  if (!is_from_pandas && options->header_rows < 2 && is_headed_by_comment(survey, first))
     return lay_out(survey, &survey->sample.comment, first, layout);
-  if (is_from_pandas || survey->options->header == 'y')
-    return lay_out(survey, first, first + 1, layout);
-  const char *doubt = doubt_about(&survey->sample, first);
-  if (!doubt)
-    return lay_out(survey, NULL, first, layout);
-  const Stream *stream = survey->sample.records->text.stream;
-  return FAIL(stream->error,
-              "%s, line %" PRId64 ": %s; add header=yes to the selector if the line names the columns, header=no if it "
-              "is data, or skip=%" PRId64 " if it is a title",
-              stream->path, first->line, doubt, first->next_line - 1);
+  if (is_from_pandas || options->header == 'y')
+    return lay_out_below(survey, first, layout);
+  const char *doubt = doubt_about_first(&survey->sample, first);
+  if (doubt)
+    set_message(&layout->doubt,
+                "%s, line %" PRId64 ": %s; add header=yes to the selector if the line names the columns, header=no if "
+                "it is data, or skip=%" PRId64 " if it is a title",
+                survey->sample.records->text.stream->path, first->line, doubt, first->next_line - 1);
+  return lay_out(survey, NULL, first, layout);
 }
 
 bool find_layout(Records *records, const TableOptions *options, DataInput *const *inputs, int input_count,

@@ -3,7 +3,9 @@
 #include "data/buffer.h"
 #include "data/origin.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define DIGITS "0123456789"
 enum { MAX_NUMBER_DIGITS = 9 };
@@ -69,13 +71,14 @@ static bool parse_item(Span span, Item *item) {
 }
 
 static int *option_named(Span span, TableOptions *options) {
-  return starts_with(span, "separator=")  ? &options->separator
-         : starts_with(span, "decimal=")  ? &options->decimal
-         : starts_with(span, "header=")   ? &options->header
-         : starts_with(span, "rownames=") ? &options->row_names
-         : starts_with(span, "totals=")   ? &options->totals
-         : starts_with(span, "skip=")     ? &options->skip
-                                          : NULL;
+  return starts_with(span, "separator=")    ? &options->separator
+         : starts_with(span, "decimal=")    ? &options->decimal
+         : starts_with(span, "header=")     ? &options->header
+         : starts_with(span, "headerrows=") ? &options->header_rows
+         : starts_with(span, "rownames=")   ? &options->row_names
+         : starts_with(span, "totals=")     ? &options->totals
+         : starts_with(span, "skip=")       ? &options->skip
+                                            : NULL;
 }
 
 // Or -1.
@@ -90,7 +93,16 @@ static int option_value(Span span) {
   for (size_t k = 0; k < sizeof choices / sizeof *choices; k++)
     if (is_exactly(span, choices[k].text))
       return choices[k].value;
+  if (starts_with(span, "headerrows=")) {
+    int rows = number_in(span.start + strlen("headerrows="), span.end);
+    return rows > 0 ? rows : -1;
+  }
   return starts_with(span, "skip=") ? number_in(span.start + strlen("skip="), span.end) : -1;
+}
+
+static bool refuse_contradiction(const DataInput *input, Span span, DataMessage *error) {
+  return FAIL(error, "%s: %.*s contradicts another option for this file", input->source, (int)(span.end - span.start),
+              span.start);
 }
 
 static bool set_option(const DataInput *input, Span span, int *option, DataMessage *error) {
@@ -98,11 +110,21 @@ static bool set_option(const DataInput *input, Span span, int *option, DataMessa
   if (value < 0)
     return FAIL(error,
                 "%s: %.*s is not an option; there are separator=comma|semicolon|tab|pipe|space, decimal=point|comma, "
-                "header=yes|no, rownames=yes|no, totals=no, classes=yes and skip=LINES",
+                "header=yes|no, headerrows=ROWS, rownames=yes|no, totals=no, classes=yes, encoding=NAME and skip=LINES",
                 input->source, length, span.start);
   if (*option && *option != value)
-    return FAIL(error, "%s: %.*s contradicts another option for this file", input->source, length, span.start);
+    return refuse_contradiction(input, span, error);
   *option = value;
+  return true;
+}
+
+static bool set_encoding(const DataInput *input, Span span, TableOptions *options, DataMessage *error) {
+  const char *start = span.start + strlen("encoding=");
+  char name[sizeof options->encoding];
+  snprintf(name, sizeof name, "%.*s", (int)(span.end - start), start);
+  if (*options->encoding && strcasecmp(options->encoding, name) != 0)
+    return refuse_contradiction(input, span, error);
+  memcpy(options->encoding, name, sizeof name);
   return true;
 }
 
@@ -126,7 +148,14 @@ bool parse_selector(DataInput *input, Selector *selector, TableOptions *options,
       input->origin->are_all_classes = true;
       continue;
     }
+    if (starts_with(span, "encoding=")) {
+      if (!set_encoding(input, span, options, error))
+        return false;
+      continue;
+    }
     int *option = option_named(span, options);
+    if (option == &options->header_rows && !options->header)
+      options->header = 'y';
     if (option && !set_option(input, span, option, error))
       return false;
     if (option)
@@ -138,7 +167,8 @@ bool parse_selector(DataInput *input, Selector *selector, TableOptions *options,
     if (!parse_item(span, item) || !note_names(item, &options->names))
       return OUT_OF_MEMORY(error, input->source);
   }
-  return true;
+  return !options->header_rows || options->header == 'y' ||
+         FAIL(error, "%s: headerrows= contradicts header=no", input->source);
 }
 
 void free_selector(Selector *selector) {

@@ -24,12 +24,13 @@ typedef struct {
   size_t count, capacity;
 } Selector;
 
-// Each is 0 unless it was given.
+// Each is 0 or empty unless it was given.
 typedef struct {
   int separator, decimal;
   int header, row_names; // 'y' or 'n'
   int totals;            // 'n'
-  int skip;
+  int skip, header_rows;
+  char encoding[64];
   Names names; // all that the selectors have, but for numbers
 } TableOptions;
 

@@ -179,6 +179,8 @@ static bool check_width(const Table *table) {
                  layout->line, layout->width);
   if (is_short)
     return FAIL_FURTHER(table->error, "complete the row, or remove it");
+  if (layout->has_header && table->rows == 0 && cells == layout->width + 1)
+    extend_message(table->error, "if the rows start with a name that has no heading, add rownames=yes; or, ");
   if (layout->width == 1 && records->separator == ',')
     extend_message(table->error, "if the commas are decimal, add separator=semicolon to the selector");
   else
@@ -240,7 +242,7 @@ static bool feed_inputs(Table *table) {
     return false;
   for (int column = 0; column < table->layout.width; column++)
     table->cells[column] = parse_cell(cell_at(&table->records, column));
-  if (!table->options.totals && !tally_row(&table->totals, &table->records, table->cells))
+  if (!table->options.totals && !tally_row(&table->totals, table->cells, table->mark))
     return false;
   for (int k = 0; k < table->input_count; k++)
     if (!read_row(table, table->inputs[k], &table->capacities[k]))
@@ -261,7 +263,7 @@ static bool read_rows(Table *table) {
       return false;
     line_after_row = records->next_line;
   }
-  return got == GOT_END && check_last_row(&table->totals, table->cells) && settle_without_evidence(table) &&
+  return got == GOT_END && check_totals(&table->totals) && settle_without_evidence(table) &&
          (table->rows > 0 || FAIL(table->error, "%s has no rows of data", table->inputs[0]->path));
 }
 
@@ -270,24 +272,39 @@ static bool fill_inputs(Table *table, Stream *stream) {
     if (!parse_selector(table->inputs[k], &table->selectors[k], &table->options, table->error))
       return false;
   table->mark = (char)table->options.decimal;
-  if (!open_text(&table->records.text, stream) ||
+  if (!open_text(&table->records.text, stream, *table->options.encoding ? table->options.encoding : "UTF-8") ||
       !find_layout(&table->records, &table->options, table->inputs, table->input_count, &table->layout))
     return false;
   for (int k = 0; k < table->input_count; k++)
     if (!choose_columns(&table->layout, &table->selectors[k], table->inputs[k], table->error))
       return false;
   table->cells = calloc((size_t)table->layout.width, sizeof *table->cells);
-  if (!table->cells || !start_totals(&table->totals, &table->layout, stream))
+  if (!table->cells || !start_totals(&table->totals, &table->layout, &table->records))
     return OUT_OF_MEMORY(table->error, stream->path);
   if (!read_rows(table))
     return false;
   for (int k = 0; k < table->input_count; k++) {
     DataOrigin *origin = table->inputs[k]->origin;
+    origin->doubt = table->layout.doubt;
     origin->shape = (Shape){2, {table->rows, (int64_t)origin->column_count}};
     if (!fit_shape(table->inputs[k], &origin->shape, table->error))
-      return false;
+      return *origin->doubt.text ? FAIL_FURTHER(table->error, ". %s", origin->doubt.text) : false;
   }
   return true;
+}
+
+// What went wrong may only follow from a header that was read as data, or from the wrong encoding.
+static void name_root_cause(const Table *table) {
+  const Layout *layout = &table->layout;
+  bool is_doubt_first = layout->has_header ? table->cells && table->rows == 0 : table->rows <= 1;
+  if (*layout->doubt.text && is_doubt_first && !table->records.text.has_failed) {
+    DataMessage symptom = *table->error;
+    *table->error = layout->doubt;
+    extend_message(table->error, ". As data: %s", symptom.text);
+  }
+  if (strstr(table->error->text, "\ufffd"))
+    extend_message(table->error, ". \ufffd stands for bytes that cannot be decoded: add the file's encoding to the "
+                                 "selector, as in encoding=windows-1252");
 }
 
 bool read_table(Stream *stream, DataInput *const *inputs, int count) {
@@ -299,6 +316,8 @@ bool read_table(Stream *stream, DataInput *const *inputs, int count) {
                  .options.names.ignored = IGNORED_IN_NAMES};
   bool is_read =
       table.selectors && table.capacities ? fill_inputs(&table, stream) : OUT_OF_MEMORY(stream->error, stream->path);
+  if (!is_read)
+    name_root_cause(&table);
   for (int k = 0; k < count && table.selectors; k++)
     free_selector(&table.selectors[k]);
   free(table.selectors);

@@ -4,14 +4,12 @@
 
 #include <string.h>
 #include <unicode/ucnv.h>
-#include <unicode/ucsdet.h>
 
 #define BYTE_ORDER_MARK "\ufeff"
 enum {
   RAW_BYTES = 1 << 16,
   PIVOT_UNITS = 1024,
-  MAX_GROWTH = 3,   // from one byte of a code page to UTF-8
-  NO_EVIDENCE = 10, // the confidence that ICU has in UTF-16 for any bytes at all
+  MAX_GROWTH = 4, // from one byte of a code page to UTF-8
 };
 
 size_t space_bytes(const char *text) {
@@ -22,27 +20,6 @@ size_t space_bytes(const char *text) {
     if (strncmp(text, wide[k], strlen(wide[k])) == 0)
       return strlen(wide[k]);
   return 0;
-}
-
-// Of ICU's matches only Unicode's are taken. A table has too few words to tell code pages apart, so two files of one
-// writer would spell a class differently. UTF-16 comes first, for its lines of one digit are good UTF-32 too.
-static const char *choose_encoding(const UCharsetMatch **matches, int32_t count, UErrorCode *status) {
-  static const char *const forms[] = {"UTF-16", "UTF-32", "UTF-8"};
-  for (size_t form = 0; form < sizeof forms / sizeof *forms; form++)
-    for (int32_t k = 0; k < count && ucsdet_getConfidence(matches[k], status) > NO_EVIDENCE; k++)
-      if (strncmp(ucsdet_getName(matches[k], status), forms[form], strlen(forms[form])) == 0)
-        return ucsdet_getName(matches[k], status);
-  return "windows-1252";
-}
-
-static UConverter *open_decoder(const char *bytes, size_t count, UErrorCode *status) {
-  UCharsetDetector *detector = ucsdet_open(status);
-  ucsdet_setText(detector, bytes, (int32_t)count, status);
-  int32_t match_count = 0;
-  const UCharsetMatch **matches = ucsdet_detectAll(detector, &match_count, status);
-  UConverter *decoder = ucnv_open(choose_encoding(matches, match_count, status), status);
-  ucsdet_close(detector);
-  return decoder;
 }
 
 static bool is_converted(const Text *text, UErrorCode status) {
@@ -62,7 +39,9 @@ static bool append_block(Text *text, const char *raw, size_t count) {
                  &pivot_end, pivot + PIVOT_UNITS, false, count < RAW_BYTES, &status);
   text->end = (size_t)(end - text->bytes);
   if (memchr(start, 0, (size_t)(end - start)))
-    return FAIL(stream->error, "%s is not .npy, IDX or safetensors, and not a table either: it has zero bytes in it",
+    return FAIL(stream->error,
+                "%s is not .npy, IDX or safetensors, and not a table either: it has zero bytes in it; "
+                "if it is UTF-16 with no byte-order mark, add encoding=utf-16le to the selector",
                 stream->path);
   return is_converted(text, status);
 }
@@ -79,14 +58,20 @@ bool refill_text(Text *text) {
   return text->next < text->end;
 }
 
-bool open_text(Text *text, Stream *stream) {
+// Nothing is guessed: a table has too few words to tell code pages apart, so two files of one writer could spell a
+// class differently.
+bool open_text(Text *text, Stream *stream, const char *encoding) {
   *text = (Text){.stream = stream, .is_kept = true};
   char raw[RAW_BYTES];
   size_t count;
   if (!read_some(stream, raw, sizeof raw, &count))
     return false;
   UErrorCode status = U_ZERO_ERROR;
-  text->from = open_decoder(raw, count, &status);
+  const char *marked = ucnv_detectUnicodeSignature(raw, (int32_t)count, NULL, &status);
+  text->from = ucnv_open(marked ? marked : encoding, &status);
+  if (status == U_FILE_ACCESS_ERROR)
+    return FAIL(stream->error, "%s: there is no encoding %s; give a name such as windows-1252", stream->path,
+                quoted(encoding).text);
   text->to = ucnv_open("UTF-8", &status);
   return is_converted(text, status) && append_block(text, raw, count);
 }

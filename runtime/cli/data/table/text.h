@@ -1,4 +1,4 @@
-// A stream's text as UTF-8, whether it was saved so, as UTF-16 or UTF-32, or in Windows' Western code page.
+// A stream's text as UTF-8, whatever it was saved as.
 #ifndef NNCC_RUNTIME_CLI_DATA_TABLE_TEXT_H
 #define NNCC_RUNTIME_CLI_DATA_TABLE_TEXT_H
 
@@ -15,8 +15,8 @@ typedef struct {
   struct UConverter *from, *to;
 } Text;
 
-// Either way, close_text must follow.
-bool open_text(Text *text, Stream *stream);
+// `encoding` is any name that ICU knows; a byte-order mark overrules it. Either way, close_text must follow.
+bool open_text(Text *text, Stream *stream, const char *encoding);
 void close_text(Text *text);
 
 // Only while the text is kept. Leaves out a byte-order mark.

@@ -5,25 +5,35 @@
 #include "cell.h"
 #include "layout.h"
 
+enum { LABELLED_ROWS = 100 };
+
+// A row that is kept until the table ends.
+typedef struct {
+  int64_t line;   // 0 if there is none
+  uint64_t label; // a hash of its cells that are not numbers; 0 if it has none, or if another row has them too
+  Cell *cells;
+} Suspect;
+
+enum { FIRST_ROW, LARGEST_ROW, LAST_ROW, SUBTOTAL_ROW, NAMED_ROW, SUSPECTS };
+
 typedef struct {
   const Layout *layout;
-  const Stream *stream;
+  const Records *records;
   struct Tally *tallies; // for each column
-  Names labels;          // the first cells of the first rows
   int64_t rows;
-
-  // The last row so far.
-  int64_t line;
-  bool is_labelled; // its first cell is empty, or is text that the first rows do not have
-
-  int64_t summary_row, summary_line; // of the last row with a label such as Mean that no other has; or 0
+  uint64_t labels[LABELLED_ROWS]; // the first that differ
+  int label_count;
+  Suspect suspects[SUSPECTS];
+  double largest_size; // of LARGEST_ROW
+  Names words;         // the labels such as Mean that were seen
 } Totals;
 
 // Gives false if memory runs out. Either way, free_totals must follow.
-bool start_totals(Totals *totals, const Layout *layout, const Stream *stream);
+bool start_totals(Totals *totals, const Layout *layout, const Records *records);
 void free_totals(Totals *totals);
 
-bool tally_row(Totals *totals, const Records *records, const Cell *cells);
-bool check_last_row(const Totals *totals, const Cell *cells);
+// Takes the record in hand. `mark` is the table's decimal mark, or 0 while that is open.
+bool tally_row(Totals *totals, const Cell *cells, char mark);
+bool check_totals(const Totals *totals);
 
 #endif
