@@ -77,6 +77,29 @@ static Node *reverse_pow(const Reversal *r, int operand) {
   return mul(graph, r->upstream, zero_where(graph, flat, mul(graph, r->node, build_unary(graph, OP_LOG, base))));
 }
 
+// The slopes of atan2(y, x) are x / (x^2 + y^2) and -y / (x^2 + y^2), and both are 0 at the origin.
+static Node *reverse_atan2(Reversal *r, int operand) {
+  Graph *graph = r->graph;
+  Node *y = r->node->operands[0], *x = r->node->operands[1];
+  if (!r->shared) {
+    Node *y_squared = mul(graph, y, y), *squares = build_binary(graph, OP_ADD, y_squared, mul(graph, x, x));
+    Node *at_origin = with_number(graph, OP_EQ, squares, 0);
+    squares = build_ternary(graph, OP_SELECT, at_origin, build_number_like(graph, squares, INFINITY), squares);
+    r->shared = number_with(graph, OP_DIV, 1, squares);
+  }
+  return mul(graph, r->upstream, mul(graph, operand == 0 ? x : neg(graph, y), r->shared));
+}
+
+// fmod(a, b) = a - n b. This n is the one that the result has, which a rounded a / b may not give.
+static Node *reverse_fmod(const Reversal *r, int operand) {
+  if (operand == 0)
+    return r->upstream;
+  Graph *graph = r->graph;
+  Node *multiple = build_binary(graph, OP_SUB, r->node, r->node->operands[0]);
+  return mul(graph, r->upstream,
+             build_unary(graph, OP_ROUND, build_binary(graph, OP_DIV, multiple, r->node->operands[1])));
+}
+
 // A tie gives half to each operand. Beside a NaN neither loses, and each gets all.
 static Node *reverse_min_or_max(Reversal *r, int operand) {
   Graph *graph = r->graph;
@@ -181,6 +204,9 @@ Node *reverse_rule(Reversal *r, int operand) {
   switch (result->op) {
   case OP_NEG: return neg(graph, upstream);
   case OP_ABS: return mul(graph, upstream, sign(graph, x));
+  case OP_FLOOR:
+  case OP_ROUND: return build_number_like(graph, x, 0);
+  case OP_EXPM1: return mul(graph, upstream, build_unary(graph, OP_EXP, x)); // result + 1 would lose the left tail
   case OP_LOG: return divide(graph, upstream, x);
   case OP_LOG1P: return divide(graph, upstream, with_number(graph, OP_ADD, x, 1));
   case OP_SIN: return mul(graph, upstream, build_unary(graph, OP_COS, x));
@@ -202,6 +228,8 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_MUL: return mul(graph, upstream, in[1 - operand]);
   case OP_DIV: return reverse_div(r, operand);
   case OP_POW: return reverse_pow(r, operand);
+  case OP_ATAN2: return reverse_atan2(r, operand);
+  case OP_FMOD: return reverse_fmod(r, operand);
   case OP_MIN:
   case OP_MAX: return reverse_min_or_max(r, operand);
   case OP_SELECT: return operand == 1 ? zero_unless(graph, in[0], upstream) : zero_where(graph, in[0], upstream);
@@ -234,6 +262,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_INPUT:
   case OP_VARIABLE:
   case OP_DETACH:
+  case OP_QUOTIENT:
   case OP_EQ:
   case OP_NE:
   case OP_LT:

@@ -120,6 +120,26 @@ static LLVMValueRef rescale(Ir *ir, LLVMValueRef x, LLVMValueRef factor) {
                    bit_or(ir, choose(ir, compare_to(ir, size, LLVMRealOLT, FLT_MIN), as_denormal, as_normal), sign));
 }
 
+// Vectors have no integer division, but an f64 quotient of 32-bit numbers never rounds across a whole number.
+static LLVMValueRef divide_integers(Ir *ir, Type type, LLVMValueRef a, LLVMValueRef b) {
+  if (type == TYPE_I64 || LLVMIsConstant(b)) // LLVM turns a constant divisor into a multiplication
+    return binary(ir, is_signed(type) ? LLVMSDiv : LLVMUDiv, a, b);
+  LLVMOpcode widen = is_signed(type) ? LLVMSIToFP : LLVMUIToFP;
+  LLVMValueRef dividend = convert(ir, widen, a, ir->f64),
+               real_quotient = divide(ir, dividend, convert(ir, widen, b, ir->f64));
+  return cast(ir, convert(ir, LLVMFPToSI, real_quotient, ir->i32), TYPE_I32, type);
+}
+
+// A processor may trap on a divisor of 0 or -1, and an unused lane may hold either. They give a * b instead.
+static LLVMValueRef quotient(Ir *ir, Type type, LLVMValueRef a, LLVMValueRef b) {
+  b = LLVMIsConstant(b) ? b : LLVMBuildFreeze(ir->builder, b, "");
+  LLVMValueRef may_trap = compare_integers(ir, LLVMIntEQ, b, integer(b, 0));
+  if (is_signed(type))
+    may_trap = bit_or(ir, may_trap, compare_integers(ir, LLVMIntEQ, b, integer(b, -1)));
+  LLVMValueRef ordinary = divide_integers(ir, type, a, choose(ir, may_trap, integer(b, 1), b));
+  return choose(ir, may_trap, multiply(ir, a, b), ordinary);
+}
+
 static LLVMValueRef compare(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
   static const struct {
     LLVMRealPredicate on_reals;
@@ -142,6 +162,9 @@ LLVMValueRef emit_binary(Ir *ir, Op op, Type type, LLVMValueRef a, LLVMValueRef 
   case OP_MUL: return multiply(ir, a, b);
   case OP_DIV: return divide(ir, a, b);
   case OP_POW: return emit_pow(ir, a, b);
+  case OP_ATAN2: return emit_atan2(ir, a, b);
+  case OP_FMOD: return emit_fmod(ir, a, b);
+  case OP_QUOTIENT: return quotient(ir, type, a, b);
   case OP_RESCALE: return rescale(ir, a, b);
   case OP_MIN: return minimum(ir, type, a, b);
   case OP_MAX: return maximum(ir, type, a, b);
@@ -160,7 +183,10 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_ABS: return absolute(ir, type, x);
   case OP_RELU: return maximum(ir, type, x, LLVMConstNull(ir_type(ir, type)));
   case OP_SQRT: return square_root(ir, x);
+  case OP_FLOOR: return intrinsic(ir, "llvm.floor", 1, &x);
+  case OP_ROUND: return intrinsic(ir, "llvm.roundeven", 1, &x);
   case OP_EXP: return emit_exp(ir, x);
+  case OP_EXPM1: return emit_expm1(ir, x);
   case OP_LOG: return emit_log(ir, x);
   case OP_LOG1P: return emit_log1p(ir, x);
   case OP_SIN: return emit_sin(ir, x);

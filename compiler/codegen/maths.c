@@ -55,17 +55,33 @@ static LLVMValueRef scale(Ir *ir, LLVMValueRef x, Rounded n) {
   return multiply(ir, multiply(ir, x, power_of_two(ir, half)), power_of_two(ir, subtract(ir, n.bits, half)));
 }
 
+// x - n log(2), with log(2) in two parts.
+static LLVMValueRef less_doublings(Ir *ir, LLVMValueRef x, Rounded n) {
+  LLVMValueRef r = multiply_add(ir, n.value, real(x, -(float)M_LN2), x);
+  return multiply_add(ir, n.value, real(x, (float)M_LN2 - M_LN2), r);
+}
+
 // exp(x) = 2^n exp(r), where x = n log(2) + r.
 static LLVMValueRef exp_of_moderate(Ir *ir, LLVMValueRef x) {
   Rounded n = round_product(ir, x, real(x, M_LOG2E), 2 * F32_BIAS);
-  LLVMValueRef r = multiply_add(ir, n.value, real(x, -(float)M_LN2), x);
-  r = multiply_add(ir, n.value, real(x, (float)M_LN2 - M_LN2), r);
-  return scale(ir, POLYNOMIAL(ir, r, exp_terms), n);
+  return scale(ir, POLYNOMIAL(ir, less_doublings(ir, x, n), exp_terms), n);
 }
 
 LLVMValueRef emit_exp(Ir *ir, LLVMValueRef x) {
   const double underflows = -105, overflows = 89;
   return exp_of_moderate(ir, at_most(ir, at_least(ir, x, underflows), overflows));
+}
+
+// expm1(x) = 2 (h p + h - 1/2), where p = expm1(r) and h = 2^(n - 1), as 2^n may not be a float. Near zero h is 1/2, so
+// nothing cancels.
+LLVMValueRef emit_expm1(Ir *ir, LLVMValueRef x) {
+  const double saturates = -20, overflows = 89, is_its_own = 0x1p-25;
+  LLVMValueRef a = at_most(ir, at_least(ir, x, saturates), overflows);
+  Rounded n = round_product(ir, a, real(x, M_LOG2E), F32_BIAS - 1);
+  LLVMValueRef r = less_doublings(ir, a, n), h = power_of_two(ir, n.bits);
+  LLVMValueRef p = multiply_add(ir, multiply(ir, r, r), POLYNOMIAL(ir, r, expm1_terms), r);
+  LLVMValueRef half = multiply_add(ir, h, p, subtract(ir, h, real(x, 0.5)));
+  return choose(ir, compare_to(ir, magnitude(ir, x), LLVMRealOLT, is_its_own), a, add(ir, half, half));
 }
 
 // What to add to the bits of a positive x to bring it into [sqrt(1/2), sqrt(2)): -k << 23, to divide by 2^k.
@@ -210,4 +226,39 @@ LLVMValueRef emit_pow(Ir *ir, LLVMValueRef x, LLVMValueRef y) {
 
   LLVMValueRef negative = bit_and(ir, compare_to(ir, x, LLVMRealOLT, 0), compare_to(ir, x, LLVMRealOGT, -INFINITY));
   return nan_where(ir, bit_and(ir, negative, LLVMBuildNot(ir->builder, whole, "")), result);
+}
+
+// An infinity becomes a number so large that it acts as one beside any f32, and that gives 1 when divided by itself.
+static LLVMValueRef finite_magnitude(Ir *ir, LLVMValueRef x) {
+  return at_most(ir, convert(ir, LLVMFPExt, magnitude(ir, x), ir->f64), 0x1p400);
+}
+
+// In f64. Reflections bring the point into the first octant, and above pi / 8 it is turned back by pi / 4.
+LLVMValueRef emit_atan2(Ir *ir, LLVMValueRef y, LLVMValueRef x) {
+  LLVMValueRef up = finite_magnitude(ir, y), across = finite_magnitude(ir, x);
+  LLVMValueRef is_steep = compare_reals(ir, LLVMRealOGT, up, across), low = choose(ir, is_steep, across, up);
+  LLVMValueRef high = at_least(ir, choose(ir, is_steep, up, across), 0x1p-400); // so that 0 / 0 is 0
+  LLVMValueRef turns = compare_reals(ir, LLVMRealOGT, low, multiply(ir, high, real(high, M_SQRT2 - 1)));
+  LLVMValueRef rise = choose(ir, turns, subtract(ir, low, high), low);
+  LLVMValueRef t = divide(ir, rise, choose(ir, turns, add(ir, low, high), high)), squared = multiply(ir, t, t);
+  LLVMValueRef angle = multiply_add(ir, multiply(ir, t, squared), POLYNOMIAL(ir, squared, atan_f64_terms), t);
+  angle = choose(ir, turns, add(ir, angle, real(t, M_PI_4)), angle);
+  angle = choose(ir, is_steep, subtract(ir, real(t, M_PI_2), angle), angle);
+  LLVMValueRef is_left = compare_integers(ir, LLVMIntSLT, to_bits(ir, x), ir_i32(ir, 0));
+  angle = choose(ir, is_left, subtract(ir, real(t, M_PI), angle), angle);
+  return flip_sign(ir, convert(ir, LLVMFPTrunc, angle, ir->f32), sign_bit(ir, y));
+}
+
+// Long division in f64, with digits of 43 bits: six cover the quotient of any two f32. Each remainder has few more bits
+// than an f32, so every step is exact.
+LLVMValueRef emit_fmod(Ir *ir, LLVMValueRef x, LLVMValueRef y) {
+  enum { DIGITS = 6, DIGIT_BITS = 43 };
+  LLVMValueRef rest = convert(ir, LLVMFPExt, magnitude(ir, x), ir->f64), divisor = finite_magnitude(ir, y);
+  LLVMValueRef inverse = divide(ir, real(divisor, 1), divisor);
+  for (int place = (DIGITS - 1) * DIGIT_BITS; place >= 0; place -= DIGIT_BITS) {
+    Rounded digit = round_product(ir, rest, multiply(ir, inverse, real(rest, ldexp(1, -place))), 0);
+    rest = multiply_add(ir, digit.value, multiply(ir, divisor, real(rest, -ldexp(1, place))), rest);
+  }
+  rest = choose(ir, compare_to(ir, rest, LLVMRealOLT, 0), add(ir, rest, divisor), rest);
+  return flip_sign(ir, convert(ir, LLVMFPTrunc, rest, ir->f32), sign_bit(ir, x));
 }

@@ -6,6 +6,10 @@
 static const double exp_terms[] = {0x1p+0,        0x1p+0,        0x1.fffffcp-2, 0x1.555492p-3,
                                    0x1.5558b6p-5, 0x1.1239a2p-7, 0x1.6a4748p-10};
 
+// exp(r) - 1 = r + r^2 P(r) on [-0.347, 0.347]; error in the result 4.3e-10
+static const double expm1_terms[] = {0x1p-1,        0x1.555554p-3,  0x1.5554f8p-5,
+                                     0x1.1112d4p-7, 0x1.6d3a5ep-10, 0x1.9e7c84p-13};
+
 // log(1 + f) = f + f^2 P(f) on [-0.293, 0.415]; error in the result 3.0e-08
 static const double log_terms[] = {-0x1.fffffap-2, 0x1.5556f4p-2, -0x1.0004aep-2, 0x1.98d25cp-3,
                                    -0x1.5359f6p-3, 0x1.318874p-3, -0x1.251c5p-3,  0x1.65e588p-4};
@@ -31,6 +35,10 @@ static const double sin_f64_terms[] = {0x1.921fb54388045p+1,  -0x1.4abbce18282f5
 // log2((1 + s) / (1 - s)) = s P(s^2) on [0, 0.172]; error in the result 4.3e-12
 static const double log2_f64_terms[] = {0x1.71547652beef4p+1, 0x1.ec709d1173a33p-1, 0x1.277780fe53872p-1,
                                         0x1.a58cff1066548p-2, 0x1.5cf2c5953459cp-2};
+
+// atan(t) = t + t^3 P(t^2) on [0, 0.415]; error in the result 2.3e-11
+static const double atan_f64_terms[] = {-0x1.555554c46e046p-2, 0x1.9999177492e1p-3,   -0x1.247eb6f18530bp-3,
+                                        0x1.c46063e8dfdb4p-4,  -0x1.5b1b1d36a096ap-4, 0x1.844751eda9194p-5};
 
 // 2^r = P(r) on [-0.5, 0.5]; error in the result 4.0e-11
 static const double exp2_f64_terms[] = {0x1.ffffffffabbd6p-1,  0x1.62e42ff116294p-1, 0x1.ebfbe0a4be3bcp-3,

@@ -173,14 +173,14 @@ int count_numbers(const nn_numbers_ *numbers, const char *option) {
 static const struct {
   const char *calls, *advice;
 } usual_mistakes[] = {
-    {"nn_conv1d nn_conv2d nn_conv_transpose1d nn_conv_transpose2d ",
+    {"nn_conv1d nn_conv2d nn_conv3d nn_conv_transpose1d nn_conv_transpose2d nn_conv_transpose3d ",
      "it takes the output's channels and the kernel, but not the input's channels, and then options as in .stride = 2"},
     {"nn_linear nn_lora_linear ", "give only the output's width, as the input has its own"},
-    {"nn_layer_norm nn_rms_norm nn_batch_norm ", "a norm takes its width from the input"},
+    {"nn_layer_norm nn_rms_norm nn_group_norm nn_batch_norm ", "a norm takes its width from the input"},
     {"nn_gru_cell nn_lstm_cell ", "a cell takes its widths from x and h"},
     {"nn_sum nn_mean nn_amax nn_amin nn_var nn_std ", "write .keepdim = true, or .dims = NN_DIMS(0, 1) for several"},
     {"nn_squeeze ", "write .dims = NN_DIMS(0, 1) for several"},
-    {"nn_max_pool1d nn_max_pool2d nn_avg_pool1d nn_avg_pool2d ",
+    {"nn_max_pool1d nn_max_pool2d nn_max_pool3d nn_avg_pool1d nn_avg_pool2d nn_avg_pool3d ",
      "only the stride may go without, so write .padding = 1, or NN_DIMS(2, 1) for a pair"},
     {"nn_interpolate ", "write .size = NN_DIMS(32, 48), or .scale_factor = 2"},
 };

@@ -18,7 +18,8 @@ Node *build_input(Graph *graph, Argument *argument);
 Node *build_variable(Graph *graph, Variable *variable);
 
 // Operands have one shape and, but for a condition, one type. Comparisons give booleans. MIN, MAX and comparisons
-// take any type; NEG, ABS, RELU, ADD, SUB and MUL any but booleans, and wrap around on integers; the rest, floats.
+// take any type; NEG, ABS, RELU, ADD, SUB and MUL any but booleans, and wrap around on integers; QUOTIENT, integers;
+// the rest, floats.
 Node *build_unary(Graph *graph, Op op, Node *x);
 Node *build_binary(Graph *graph, Op op, Node *a, Node *b);
 Node *build_ternary(Graph *graph, Op op, Node *a, Node *b, Node *c);

@@ -10,6 +10,8 @@ static bool accepts_type(Op op, Type type) {
     return true;
   if (op == OP_NEG || op == OP_ABS || op == OP_RELU || op == OP_ADD || op == OP_SUB || op == OP_MUL)
     return type != TYPE_BOOL;
+  if (op == OP_QUOTIENT)
+    return type != TYPE_BOOL && !is_float(type);
   return is_float(type);
 }
 

@@ -53,6 +53,8 @@ static Scalar real_binary(Op op, double a, double b) {
   case OP_RESCALE: return real(a * b);
   case OP_DIV: return real(a / b);
   case OP_POW: return real(pow(a, b));
+  case OP_ATAN2: return real(atan2(a, b));
+  case OP_FMOD: return real(fmod(a, b));
   case OP_MIN: return real(a < b || isnan(a) ? a : b);
   case OP_MAX: return real(a > b || isnan(a) ? a : b);
   case OP_EQ: return integer(a == b);
@@ -68,6 +70,7 @@ static Scalar integer_binary(Op op, Type type, int64_t a, int64_t b) {
   case OP_ADD: return wrapped(type, (uint64_t)a + (uint64_t)b);
   case OP_SUB: return wrapped(type, (uint64_t)a - (uint64_t)b);
   case OP_MUL: return wrapped(type, (uint64_t)a * (uint64_t)b);
+  case OP_QUOTIENT: return b == -1 ? wrapped(type, -(uint64_t)a) : integer(b ? a / b : 0);
   case OP_MIN: return integer(min_of(a, b));
   case OP_MAX: return integer(max_of(a, b));
   case OP_EQ: return integer(a == b);
@@ -130,7 +133,10 @@ Scalar reference_elementwise(const Node *node, const Scalar *operands) {
   case OP_ABS: return absolute(type, x);
   case OP_RELU: return apply_binary(OP_MAX, type, x, integer(0)); // the bits of 0.0 too
   case OP_SQRT: return real(sqrt(x.real));
+  case OP_FLOOR: return real(floor(x.real));
+  case OP_ROUND: return real(nearbyint(x.real));
   case OP_EXP: return real(exp(x.real));
+  case OP_EXPM1: return real(expm1(x.real));
   case OP_LOG: return real(log(x.real));
   case OP_LOG1P: return real(log1p(x.real));
   case OP_SIN: return real(sin(x.real));

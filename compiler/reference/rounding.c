@@ -33,7 +33,9 @@ static double to_f32(double value) { return fabs(value) < FLT_MIN ? copysign(0, 
 
 static bool is_sum(Op op) { return op == OP_REDUCE_SUM || op == OP_PRODUCT || op == OP_SCATTER_ADD || op == OP_SCAN; }
 
-static bool is_approximated(Op op) { return op_kind(op) == KIND_ELEMENTWISE && op_cost(op) > op_cost(OP_SQRT); }
+static bool is_approximated(Op op) {
+  return op_kind(op) == KIND_ELEMENTWISE && op_cost(op) > op_cost(OP_SQRT) && op != OP_FMOD;
+}
 
 // About how many terms make the longest of the sums.
 static double count_terms(const Node *node, const Tensor *operands, const Tensor *result) {

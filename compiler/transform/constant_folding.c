@@ -15,7 +15,10 @@ static double fold_real(Op op, double a, double b, double c) {
   case OP_ABS: return fabs(a);
   case OP_RELU: return a < 0 ? 0 : a;
   case OP_SQRT: return sqrt(a);
+  case OP_FLOOR: return floor(a);
+  case OP_ROUND: return nearbyint(a);
   case OP_EXP: return exp(a);
+  case OP_EXPM1: return expm1(a);
   case OP_LOG: return log(a);
   case OP_LOG1P: return log1p(a);
   case OP_SIN: return sin(a);
@@ -28,6 +31,8 @@ static double fold_real(Op op, double a, double b, double c) {
   case OP_RESCALE: return a * b;
   case OP_DIV: return a / b;
   case OP_POW: return pow(a, b);
+  case OP_ATAN2: return atan2(a, b);
+  case OP_FMOD: return fmod(a, b);
   case OP_MIN: return isnan(a) || a < b ? a : b;
   case OP_MAX: return isnan(a) || a > b ? a : b;
   default: assert(op == OP_FMA); return fma(a, b, c);
@@ -43,6 +48,7 @@ static int64_t fold_integer(Op op, int64_t a, int64_t b) {
   case OP_ADD: return (int64_t)(x + y);
   case OP_SUB: return (int64_t)(x - y);
   case OP_MUL: return (int64_t)(x * y);
+  case OP_QUOTIENT: return b == -1 ? (int64_t)-x : b ? a / b : 0;
   case OP_MIN: return min_of(a, b);
   default: assert(op == OP_MAX); return max_of(a, b);
   }

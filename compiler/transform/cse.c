@@ -2,11 +2,20 @@
 
 #include <string.h>
 
-enum { HEADER_WORDS = 2, DIM_WORDS = 2, ATTRIBUTE_WORDS = sizeof(Attributes) / sizeof(uint64_t) };
-_Static_assert(sizeof(Attributes) % sizeof(uint64_t) == 0, "a key is a list of words");
+enum { HEADER_WORDS = 2, DIM_WORDS = 2 };
+
+// Layers that are alike make the same small tables, so those are known by their contents. Others, by their address.
+enum { MAX_COMPARED_BYTES = 4096 };
+_Static_assert(sizeof(Attributes) <= MAX_COMPARED_BYTES, "a key has room for either");
+
+static int64_t count_compared_bytes(const Node *node) {
+  int64_t bytes = node->op == OP_TABLE ? element_count(&node->shape) * type_bytes(node->type) : 0;
+  return bytes <= MAX_COMPARED_BYTES ? bytes : 0;
+}
 
 static void reserve_key(NodeTable *table, const Node *node) {
-  int words = HEADER_WORDS + DIM_WORDS * node->shape.rank + node->operand_count + ATTRIBUTE_WORDS;
+  int words =
+      HEADER_WORDS + DIM_WORDS * node->shape.rank + node->operand_count + MAX_COMPARED_BYTES / (int)sizeof(uint64_t);
   if (words > table->key_capacity) {
     table->key_capacity = 2 * words;
     table->key = NEW_ARRAY(table->arena, uint64_t, table->key_capacity);
@@ -25,8 +34,10 @@ static int write_key(uint64_t *key, const Node *node) {
   }
   for (int i = 0; i < node->operand_count; i++)
     key[length++] = (uint64_t)node->operands[i]->id;
-  memcpy(key + length, &node->as, sizeof(node->as));
-  int kept = ATTRIBUTE_WORDS;
+  int64_t compared = count_compared_bytes(node), bytes = compared ? compared : (int64_t)sizeof(node->as);
+  int kept = (int)divide_up(bytes, sizeof(uint64_t));
+  key[length + kept - 1] = 0;
+  memcpy(key + length, compared ? node->as.table : &node->as, (size_t)bytes);
   while (kept > 0 && key[length + kept - 1] == 0)
     kept--;
   return length + kept;

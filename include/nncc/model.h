@@ -86,8 +86,8 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_add(a, b) NN_CALL_(nn_add, NN_LIST_(a, b))
 #define nn_sub(a, b) NN_CALL_(nn_sub, NN_LIST_(a, b))
 #define nn_mul(a, b) NN_CALL_(nn_mul, NN_LIST_(a, b))
-#define nn_div(a, b) NN_CALL_(nn_div, NN_LIST_(a, b))
 #define nn_pow(a, b) NN_CALL_(nn_pow, NN_LIST_(a, b))
+#define nn_atan2(y, x) NN_CALL_(nn_atan2, NN_LIST_(y, x))
 #define nn_minimum(a, b) NN_CALL_(nn_minimum, NN_LIST_(a, b))
 #define nn_maximum(a, b) NN_CALL_(nn_maximum, NN_LIST_(a, b))
 #define nn_eq(a, b) NN_CALL_(nn_eq, NN_LIST_(a, b))
@@ -99,12 +99,25 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_clamp(x, low, high) NN_CALL_(nn_clamp, NN_LIST_(x, low, high))
 #define nn_where(condition, a, b) NN_CALL_(nn_where, NN_LIST_(condition, a, b))
 
+// .rounding_mode may be "floor" or "trunc", which keep integers. A remainder has the sign of b, and fmod that of a.
+#define nn_div(a, b, ...)                                                                                              \
+  NN_CALL_WITH_(nn_div, (NN_LIST_(a, b)), div, (.rounding_mode = NULL), NN_ALL_NAMED_(__VA_ARGS__))
+#define nn_floor_divide(a, b) NN_CALL_(nn_floor_divide, NN_LIST_(a, b))
+#define nn_remainder(a, b) NN_CALL_(nn_remainder, NN_LIST_(a, b))
+#define nn_fmod(a, b) NN_CALL_(nn_fmod, NN_LIST_(a, b))
+
+#define nn_floor(x) NN_CALL_(nn_floor, x)
+#define nn_ceil(x) NN_CALL_(nn_ceil, x)
+#define nn_trunc(x) NN_CALL_(nn_trunc, x)
+#define nn_round(x) NN_CALL_(nn_round, x) // a tie goes to the even number
+
 #define nn_neg(x) NN_CALL_(nn_neg, x)
 #define nn_abs(x) NN_CALL_(nn_abs, x)
 #define nn_square(x) NN_CALL_(nn_square, x)
 #define nn_sqrt(x) NN_CALL_(nn_sqrt, x)
 #define nn_rsqrt(x) NN_CALL_(nn_rsqrt, x)
 #define nn_exp(x) NN_CALL_(nn_exp, x)
+#define nn_expm1(x) NN_CALL_(nn_expm1, x)
 #define nn_log(x) NN_CALL_(nn_log, x)
 #define nn_log1p(x) NN_CALL_(nn_log1p, x)
 #define nn_sin(x) NN_CALL_(nn_sin, x)
@@ -168,7 +181,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   NN_CALL_WITH_(nn_lora_linear, (name, x, out), lora, (.rank = 8, .alpha = NN_ABSENT_, .bias = true),                  \
                 NN_ALL_NAMED_(__VA_ARGS__))
 
-// In two dimensions the kernel, .stride, .padding, .output_padding and .dilation are each a number or
+// The kernel, .stride, .padding, .output_padding and .dilation are each a number, or one for each dimension, as in
 // NN_DIMS(height, width).
 #define nn_conv1d(name, x, channels, kernel, ...)                                                                      \
   NN_CALL_WITH_(nn_conv1d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),                       \
@@ -176,13 +189,20 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_conv2d(name, x, channels, kernel, ...)                                                                      \
   NN_CALL_WITH_(nn_conv2d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),                       \
                 NN_ALL_NAMED_(__VA_ARGS__))
+#define nn_conv3d(name, x, channels, kernel, ...)                                                                      \
+  NN_CALL_WITH_(nn_conv3d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),                       \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_conv_transpose1d(name, x, channels, kernel, ...)                                                            \
   NN_CALL_WITH_(nn_conv_transpose1d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),             \
                 NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_conv_transpose2d(name, x, channels, kernel, ...)                                                            \
   NN_CALL_WITH_(nn_conv_transpose2d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),             \
                 NN_ALL_NAMED_(__VA_ARGS__))
-#define NN_CONV_DEFAULTS_ .stride = 1, .padding = 0, .output_padding = 0, .dilation = 1, .groups = 1, .bias = true
+#define nn_conv_transpose3d(name, x, channels, kernel, ...)                                                            \
+  NN_CALL_WITH_(nn_conv_transpose3d, (name, x, channels), conv, (.nn_kernel_ = kernel, NN_CONV_DEFAULTS_),             \
+                NN_ALL_NAMED_(__VA_ARGS__))
+#define NN_CONV_DEFAULTS_ NN_WINDOW_DEFAULTS_, .bias = true
+#define NN_WINDOW_DEFAULTS_ .stride = 1, .padding = 0, .output_padding = 0, .dilation = 1, .groups = 1
 
 // A pool's .stride defaults to its kernel.
 #define nn_max_pool1d(x, kernel, ...)                                                                                  \
@@ -191,11 +211,17 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_max_pool2d(x, kernel, ...)                                                                                  \
   NN_CALL_WITH_(nn_max_pool2d, (x), max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_),                           \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_max_pool3d(x, kernel, ...)                                                                                  \
+  NN_CALL_WITH_(nn_max_pool3d, (x), max_pool, (.nn_kernel_ = kernel, NN_MAX_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_avg_pool1d(x, kernel, ...)                                                                                  \
   NN_CALL_WITH_(nn_avg_pool1d, (x), avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_),                           \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_avg_pool2d(x, kernel, ...)                                                                                  \
   NN_CALL_WITH_(nn_avg_pool2d, (x), avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_),                           \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_avg_pool3d(x, kernel, ...)                                                                                  \
+  NN_CALL_WITH_(nn_avg_pool3d, (x), avg_pool, (.nn_kernel_ = kernel, NN_AVG_POOL_DEFAULTS_),                           \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
 #define NN_MAX_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .dilation = 1, .ceil_mode = false
 #define NN_AVG_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .ceil_mode = false, .count_include_pad = true
@@ -217,6 +243,10 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   NN_CALL_WITH_(nn_rms_norm, (name, x), rms_norm, (NN_NORM_DEFAULTS_, .eps = 0x1p-23), NN_ALL_NAMED_(__VA_ARGS__))
 #define NN_NORM_DEFAULTS_ .normalized_shape = NN_ABSENT_, .elementwise_affine = true
 
+// Normalises each group of an example's channels.
+#define nn_group_norm(name, x, groups, ...)                                                                            \
+  NN_CALL_WITH_(nn_group_norm, (name, x, groups), group_norm, (.eps = 1e-5, .affine = true), NN_ALL_NAMED_(__VA_ARGS__))
+
 // .training must be given. The layer also owns running_mean, running_var and num_batches_tracked.
 #define nn_batch_norm(name, x, ...)                                                                                    \
   NN_CALL_WITH_(nn_batch_norm, (name, x), batch_norm, (NN_BATCH_NORM_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
@@ -224,17 +254,74 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   .training = NN_ABSENT_, .eps = 1e-5, .momentum = 0.1, .affine = true, .track_running_stats = true
 
 // .attn_mask is true where a key may be seen, or is added to the scores. .scale defaults to 1 / sqrt(q's width).
-// A .dropout_p draws from .stream.
+// A .dropout_p draws from .stream. With .enable_gqa, groups of query heads share a head of keys and values.
 #define nn_scaled_dot_product_attention(q, k, v, ...)                                                                  \
   NN_CALL_WITH_(nn_scaled_dot_product_attention, (NN_LIST_(q, k, v)), attention, (NN_ATTENTION_DEFAULTS_),             \
                 NN_IN_ORDER_(__VA_ARGS__))
 #define NN_ATTENTION_DEFAULTS_ .attn_mask = NN_NO_TENSOR_, .dropout_p = 0, .is_causal = false, .scale = NN_ABSENT_
+
+// Turns each pair of x's features by its position times its frequency. The positions broadcast to x's shape without the
+// features. Of the first .rotary_dim features, pair i is (i, i + half), or if .interleaved (2i, 2i + 1). Its frequency
+// is .base ^ (-i / half), with a base of 10000 by default, or else .inv_freq[i].
+#define nn_rotary_embedding(x, positions, ...)                                                                         \
+  NN_CALL_WITH_(nn_rotary_embedding, (NN_LIST_(x, positions)), rotary, (NN_ROTARY_DEFAULTS_),                          \
+                NN_ALL_NAMED_(__VA_ARGS__))
+#define NN_ROTARY_DEFAULTS_                                                                                            \
+  .base = NN_ABSENT_, .interleaved = false, .rotary_dim = NN_ABSENT_, .inv_freq = NN_NO_TENSOR_
 
 // One step, as wide as h. A cell owns weight_ih, weight_hh, bias_ih and bias_hh. nn_lstm_cell gives an nn_lstm_state.
 #define nn_gru_cell(name, x, h, ...)                                                                                   \
   NN_CALL_WITH_(nn_gru_cell, (name, NN_LIST_(x, h)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_lstm_cell(name, x, h, c, ...)                                                                               \
   NN_CALL_WITH_(nn_lstm_cell, (name, NN_LIST_(x, h, c)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
+
+// The same layers with tensors for weights, as in torch.nn.functional. They own no variables. An optional weight or
+// bias may follow without its name.
+
+#define nn_functional_linear(x, weight, ...)                                                                           \
+  NN_CALL_WITH_(nn_functional_linear, (NN_LIST_(x, weight)), functional_linear, (.bias = NN_NO_TENSOR_),               \
+                NN_IN_ORDER_(__VA_ARGS__))
+#define nn_functional_embedding(ids, weight, ...)                                                                      \
+  NN_CALL_WITH_(nn_functional_embedding, (NN_LIST_(ids, weight)), functional_embedding, (.padding_idx = NN_ABSENT_),   \
+                NN_ONE_UNNAMED_(__VA_ARGS__))
+
+#define nn_functional_conv1d(x, weight, ...)                                                                           \
+  NN_CALL_WITH_(nn_functional_conv1d, (NN_LIST_(x, weight)), functional_conv,                                          \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_functional_conv2d(x, weight, ...)                                                                           \
+  NN_CALL_WITH_(nn_functional_conv2d, (NN_LIST_(x, weight)), functional_conv,                                          \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_functional_conv3d(x, weight, ...)                                                                           \
+  NN_CALL_WITH_(nn_functional_conv3d, (NN_LIST_(x, weight)), functional_conv,                                          \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_functional_conv_transpose1d(x, weight, ...)                                                                 \
+  NN_CALL_WITH_(nn_functional_conv_transpose1d, (NN_LIST_(x, weight)), functional_conv,                                \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_functional_conv_transpose2d(x, weight, ...)                                                                 \
+  NN_CALL_WITH_(nn_functional_conv_transpose2d, (NN_LIST_(x, weight)), functional_conv,                                \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_functional_conv_transpose3d(x, weight, ...)                                                                 \
+  NN_CALL_WITH_(nn_functional_conv_transpose3d, (NN_LIST_(x, weight)), functional_conv,                                \
+                (.bias = NN_NO_TENSOR_, NN_WINDOW_DEFAULTS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+
+// .normalized_shape defaults to the shape of the weight or the bias, or else to the last dimension.
+#define nn_functional_layer_norm(x, ...)                                                                               \
+  NN_CALL_WITH_(nn_functional_layer_norm, (x), functional_layer_norm,                                                  \
+                (NN_NO_AFFINE_, .eps = 1e-5, .normalized_shape = NN_ABSENT_), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_functional_rms_norm(x, ...)                                                                                 \
+  NN_CALL_WITH_(nn_functional_rms_norm, (x), functional_rms_norm,                                                      \
+                (.weight = NN_NO_TENSOR_, .eps = 0x1p-23, .normalized_shape = NN_ABSENT_), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_functional_group_norm(x, groups, ...)                                                                       \
+  NN_CALL_WITH_(nn_functional_group_norm, (x, groups), functional_group_norm, (NN_NO_AFFINE_, .eps = 1e-5),            \
+                NN_IN_ORDER_(__VA_ARGS__))
+
+// In training the running statistics are optional. They must then come from nn_state or nn_read, and are updated.
+#define nn_functional_batch_norm(x, ...)                                                                               \
+  NN_CALL_WITH_(nn_functional_batch_norm, (x), functional_batch_norm,                                                  \
+                (.running_mean = NN_NO_TENSOR_, .running_var = NN_NO_TENSOR_, NN_NO_AFFINE_, .training = false,        \
+                 .momentum = 0.1, .eps = 1e-5),                                                                        \
+                NN_IN_ORDER_(__VA_ARGS__))
+#define NN_NO_AFFINE_ .weight = NN_NO_TENSOR_, .bias = NN_NO_TENSOR_
 
 // Losses, with .reduction = NN_MEAN, NN_SUM or NN_NONE. A target may be a number.
 

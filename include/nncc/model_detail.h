@@ -187,6 +187,7 @@ typedef struct {
   bool maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale; int64_t accumulate;
 
 NN_DECLARE_OPTIONS_(dropout, bool training;);
+NN_DECLARE_OPTIONS_(div, const char *rounding_mode;);
 NN_DECLARE_OPTIONS_(softplus, double beta, threshold;);
 NN_DECLARE_OPTIONS_(gelu, const char *approximate;);
 NN_DECLARE_OPTIONS_(reduce, int64_t dim; bool keepdim; nn_numbers_ dims;);
@@ -205,8 +206,19 @@ NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
 NN_DECLARE_OPTIONS_(layer_norm, double eps; bool elementwise_affine, bias; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(rms_norm, double eps; bool elementwise_affine; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(batch_norm, double eps, momentum; bool affine, track_running_stats; int64_t training;);
+NN_DECLARE_OPTIONS_(group_norm, double eps; bool affine;);
+NN_DECLARE_OPTIONS_(functional_linear, nn_tensor bias;);
+NN_DECLARE_OPTIONS_(functional_embedding, int64_t padding_idx;);
+NN_DECLARE_OPTIONS_(functional_conv, nn_tensor bias; nn_numbers_ stride, padding, output_padding, dilation;
+                    int64_t groups;);
+NN_DECLARE_OPTIONS_(functional_layer_norm, nn_tensor weight, bias; double eps; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(functional_rms_norm, nn_tensor weight; double eps; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(functional_group_norm, nn_tensor weight, bias; double eps;);
+NN_DECLARE_OPTIONS_(functional_batch_norm, nn_tensor running_mean, running_var, weight, bias; bool training;
+                    double momentum, eps;);
 NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask; double dropout_p; bool is_causal; double scale;
-                    const char *stream;);
+                    bool enable_gqa; const char *stream;);
+NN_DECLARE_OPTIONS_(rotary, double base; bool interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
 NN_DECLARE_OPTIONS_(cell, bool bias;);
 NN_DECLARE_OPTIONS_(loss, nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
@@ -255,10 +267,13 @@ nn_tensor nn_rand_(nn_site_, const char *, const nn_operand_ *);
 nn_tensor nn_categorical_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_dropout_(nn_site_, const char *, nn_tensor, double, nn_dropout_options_);
 
-nn_of_list_ nn_add_, nn_sub_, nn_mul_, nn_div_, nn_pow_, nn_minimum_, nn_maximum_, nn_clamp_, nn_where_;
+nn_of_list_ nn_add_, nn_sub_, nn_mul_, nn_pow_, nn_minimum_, nn_maximum_, nn_clamp_, nn_where_;
 nn_of_list_ nn_eq_, nn_ne_, nn_lt_, nn_le_, nn_gt_, nn_ge_;
 nn_of_one_ nn_neg_, nn_abs_, nn_square_, nn_sqrt_, nn_rsqrt_, nn_exp_, nn_log_, nn_log1p_, nn_sin_, nn_cos_;
 nn_of_one_ nn_isfinite_, nn_tanh_, nn_sigmoid_, nn_relu_, nn_silu_;
+nn_of_list_ nn_atan2_, nn_floor_divide_, nn_remainder_, nn_fmod_;
+nn_of_one_ nn_expm1_, nn_floor_, nn_ceil_, nn_trunc_, nn_round_;
+nn_tensor nn_div_(nn_site_, const nn_operand_ *, nn_div_options_);
 nn_tensor nn_cast_(nn_site_, nn_tensor, nn_type);
 nn_tensor nn_leaky_relu_(nn_site_, nn_tensor, double);
 nn_tensor nn_softplus_(nn_site_, nn_tensor, nn_softplus_options_);
@@ -292,20 +307,34 @@ nn_tensor nn_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_linear_optio
 nn_tensor nn_lora_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_lora_options_);
 
 typedef nn_tensor nn_convolution_(nn_site_, const char *, nn_tensor, int64_t, nn_conv_options_);
-nn_convolution_ nn_conv1d_, nn_conv2d_, nn_conv_transpose1d_, nn_conv_transpose2d_;
+nn_convolution_ nn_conv1d_, nn_conv2d_, nn_conv3d_, nn_conv_transpose1d_, nn_conv_transpose2d_, nn_conv_transpose3d_;
 nn_tensor nn_max_pool1d_(nn_site_, nn_tensor, nn_max_pool_options_);
 nn_tensor nn_max_pool2d_(nn_site_, nn_tensor, nn_max_pool_options_);
+nn_tensor nn_max_pool3d_(nn_site_, nn_tensor, nn_max_pool_options_);
 nn_tensor nn_avg_pool1d_(nn_site_, nn_tensor, nn_avg_pool_options_);
 nn_tensor nn_avg_pool2d_(nn_site_, nn_tensor, nn_avg_pool_options_);
+nn_tensor nn_avg_pool3d_(nn_site_, nn_tensor, nn_avg_pool_options_);
 nn_tensor nn_interpolate_(nn_site_, nn_tensor, nn_interpolate_options_);
 
 nn_tensor nn_embedding_(nn_site_, const char *, nn_tensor, int64_t, int64_t, nn_embedding_options_);
 nn_tensor nn_layer_norm_(nn_site_, const char *, nn_tensor, nn_layer_norm_options_);
 nn_tensor nn_rms_norm_(nn_site_, const char *, nn_tensor, nn_rms_norm_options_);
+nn_tensor nn_group_norm_(nn_site_, const char *, nn_tensor, int64_t, nn_group_norm_options_);
 nn_tensor nn_batch_norm_(nn_site_, const char *, nn_tensor, nn_batch_norm_options_);
 nn_tensor nn_scaled_dot_product_attention_(nn_site_, const nn_operand_ *, nn_attention_options_);
+nn_tensor nn_rotary_embedding_(nn_site_, const nn_operand_ *, nn_rotary_options_);
 nn_tensor nn_gru_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
 nn_lstm_state nn_lstm_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
+
+typedef nn_tensor nn_functional_convolution_(nn_site_, const nn_operand_ *, nn_functional_conv_options_);
+nn_functional_convolution_ nn_functional_conv1d_, nn_functional_conv2d_, nn_functional_conv3d_,
+    nn_functional_conv_transpose1d_, nn_functional_conv_transpose2d_, nn_functional_conv_transpose3d_;
+nn_tensor nn_functional_linear_(nn_site_, const nn_operand_ *, nn_functional_linear_options_);
+nn_tensor nn_functional_embedding_(nn_site_, const nn_operand_ *, nn_functional_embedding_options_);
+nn_tensor nn_functional_layer_norm_(nn_site_, nn_tensor, nn_functional_layer_norm_options_);
+nn_tensor nn_functional_rms_norm_(nn_site_, nn_tensor, nn_functional_rms_norm_options_);
+nn_tensor nn_functional_group_norm_(nn_site_, nn_tensor, int64_t, nn_functional_group_norm_options_);
+nn_tensor nn_functional_batch_norm_(nn_site_, nn_tensor, nn_functional_batch_norm_options_);
 
 nn_tensor nn_mse_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);
 nn_tensor nn_l1_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);

@@ -24,9 +24,10 @@ START_TEST(values_and_gradients_match) {
 
 static const Type types[] = {TYPE_F32, TYPE_I32, TYPE_I64, TYPE_U8, TYPE_BOOL, TYPE_F16, TYPE_BF16};
 
-static const Op elementwise[] = {OP_NEG, OP_ABS,  OP_RELU, OP_SQRT,    OP_EXP, OP_LOG, OP_LOG1P, OP_SIN,
-                                 OP_COS, OP_TANH, OP_ERF,  OP_SIGMOID, OP_ADD, OP_SUB, OP_MUL,   OP_DIV,
-                                 OP_POW, OP_MIN,  OP_MAX,  OP_EQ,      OP_NE,  OP_LT,  OP_LE,    OP_FMA};
+static const Op elementwise[] = {OP_NEG,   OP_ABS,   OP_RELU,  OP_SQRT,    OP_EXP,  OP_LOG,     OP_LOG1P, OP_SIN,
+                                 OP_COS,   OP_TANH,  OP_ERF,   OP_SIGMOID, OP_ADD,  OP_SUB,     OP_MUL,   OP_DIV,
+                                 OP_POW,   OP_MIN,   OP_MAX,   OP_EQ,      OP_NE,   OP_LT,      OP_LE,    OP_FMA,
+                                 OP_FLOOR, OP_ROUND, OP_EXPM1, OP_ATAN2,   OP_FMOD, OP_QUOTIENT};
 
 // NULL if the primitive does not take that type.
 static Node *try_elementwise(Graph *g, Op op, Node *a, Node *b) {

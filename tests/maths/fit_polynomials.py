@@ -39,6 +39,15 @@ class Fit:
 FITS = [
     Fit("exp", "exp(r) = P(r)", 7, (-LN2 / 2 * SLACK, LN2 / 2 * SLACK), math.exp),
     Fit(
+        "expm1",
+        "exp(r) - 1 = r + r^2 P(r)",
+        6,
+        (-LN2 / 2 * SLACK, LN2 / 2 * SLACK),
+        math.expm1,
+        known=lambda r: r,
+        factor=lambda r: r * r,
+    ),
+    Fit(
         "log",
         "log(1 + f) = f + f^2 P(f)",
         8,
@@ -91,6 +100,17 @@ FITS = [
         (0, (3 - 8**0.5) * SLACK),
         lambda s: 2 * math.atanh(s) / LN2,
         factor=lambda s: s,
+        power=2,
+        single=False,
+    ),
+    Fit(
+        "atan_f64",
+        "atan(t) = t + t^3 P(t^2)",
+        6,
+        (0, (2**0.5 - 1) * SLACK),
+        math.atan,
+        known=lambda t: t,
+        factor=lambda t: t**3,
         power=2,
         single=False,
     ),

@@ -1,5 +1,5 @@
 // The bounds of docs/numerics.md, against libm in double. With NNCC_EVERY_FLOAT set to names such as "exp,log", those
-// functions are tried on all 2^32 inputs (pow, on as many pairs), and their worst errors are printed.
+// functions are tried on all 2^32 inputs (or as many pairs), and their worst errors are printed.
 #include "kernels.h"
 
 #include <float.h>
@@ -12,11 +12,16 @@ typedef struct {
   Op op;
   double (*exact)(double);
   double bound; // in ulp
+  double (*exact_of_two)(double, double);
 } Claim;
 
+#define OF_ONE(name, function, ulp) {.op = OP_##name, .exact = (function), .bound = (ulp)}
+#define OF_TWO(name, function, ulp) {.op = OP_##name, .exact_of_two = (function), .bound = (ulp)}
+
 static const Claim claims[] = {
-    {OP_SQRT, sqrt, 0.5}, {OP_EXP, exp, 1.3}, {OP_LOG, log, 1.6}, {OP_LOG1P, log1p, 1.9}, {OP_TANH, tanh, 2},
-    {OP_ERF, erf, 1.3},   {OP_SIN, sin, 0.6}, {OP_COS, cos, 0.6}, {OP_POW, NULL, 0.6},
+    OF_ONE(SQRT, sqrt, 0.5),   OF_ONE(EXP, exp, 1.3), OF_ONE(EXPM1, expm1, 1.9), OF_ONE(LOG, log, 1.6),
+    OF_ONE(LOG1P, log1p, 1.9), OF_ONE(TANH, tanh, 2), OF_ONE(ERF, erf, 1.3),     OF_ONE(SIN, sin, 0.6),
+    OF_ONE(COS, cos, 0.6),     OF_TWO(POW, pow, 0.6), OF_TWO(ATAN2, atan2, 0.6), OF_TWO(FMOD, fmod, 0),
 };
 
 // Each is also tried with the other sign, and with its neighbours.
@@ -76,7 +81,8 @@ static void measure_block(Trial *trial) {
   run_primitive(&trial->compiled, results, (const void *[MAX_OPERANDS]){trial->x, trial->y}, BLOCK);
   for (int i = 0; i < BLOCK; i++) {
     double x = flushed(trial->x[i]), y = flushed(trial->y[i]);
-    double error = error_in_ulp(results[i], trial->claim->exact ? trial->claim->exact(x) : pow(x, y));
+    double error =
+        error_in_ulp(results[i], trial->claim->exact ? trial->claim->exact(x) : trial->claim->exact_of_two(x, y));
     if (error > trial->worst) {
       trial->worst = error;
       trial->worst_x = trial->x[i];
@@ -116,7 +122,7 @@ START_TEST(the_error_is_within_its_bound) {
   for (uint32_t block = 0; block < (every ? ALL_BLOCKS : SAMPLE_BLOCKS); block++) {
     for (int i = 0; i < BLOCK; i++) {
       trial->x[i] = every ? float_of(block * BLOCK + (uint32_t)i) : sample(i);
-      trial->y[i] = trial->claim->exact ? 0 : exponent_for(trial->x[i]);
+      trial->y[i] = trial->claim->exact ? 0 : trial->claim->op == OP_POW ? exponent_for(trial->x[i]) : sample(i);
     }
     measure_block(trial);
   }
@@ -143,9 +149,20 @@ static const struct {
   Op op;
   float x, y, result;
 } exact_values[] = {
-    {OP_EXP, 0, 0, 1},       {OP_LOG, 1, 0, 0},       {OP_LOG1P, 1e-20F, 0, 1e-20F}, {OP_TANH, 1e-20F, 0, 1e-20F},
-    {OP_TANH, -9.5F, 0, -1}, {OP_ERF, 4, 0, 1},       {OP_SIN, 1e-20F, 0, 1e-20F},   {OP_COS, 0, 0, 1},
-    {OP_POW, -3, 3, -27},    {OP_POW, 0.9F, 1, 0.9F}, {OP_POW, 49, -0.5F, 1 / 7.0F},
+    {OP_EXP, 0, 0, 1},
+    {OP_LOG, 1, 0, 0},
+    {OP_LOG1P, 1e-20F, 0, 1e-20F},
+    {OP_TANH, 1e-20F, 0, 1e-20F},
+    {OP_TANH, -9.5F, 0, -1},
+    {OP_ERF, 4, 0, 1},
+    {OP_SIN, 1e-20F, 0, 1e-20F},
+    {OP_COS, 0, 0, 1},
+    {OP_POW, -3, 3, -27},
+    {OP_EXPM1, 1e-20F, 0, 1e-20F},
+    {OP_EXPM1, -30, 0, -1},
+    {OP_ATAN2, 0, -1, M_PI},
+    {OP_POW, 0.9F, 1, 0.9F},
+    {OP_POW, 49, -0.5F, 1 / 7.0F},
 };
 
 START_TEST(familiar_values_are_exact) {

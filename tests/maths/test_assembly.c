@@ -36,7 +36,8 @@ static void expect_vector_code(Primitive primitive, const char *level) {
 START_TEST(no_primitive_falls_apart_into_scalars) {
   PrimitiveList primitives = every_primitive();
   FOR_EACH (primitive, primitives)
-    expect_vector_code(primitive, levels[_i]);
+    if (primitive.op != OP_QUOTIENT || primitive.result != TYPE_I64) // which no vector instruction can compute
+      expect_vector_code(primitive, levels[_i]);
 }
 END_TEST
 

@@ -69,6 +69,9 @@ static double on_reals(Op op, float a, float b, float c) {
   case OP_NEG: return -a;
   case OP_ABS: return fabsf(a);
   case OP_RELU: return a < 0 ? 0 : a;
+  case OP_FLOOR: return floorf(a);
+  case OP_ROUND: return nearbyintf(a);
+  case OP_FMOD: return fmodf(a, b);
   case OP_ADD: return a + b;
   case OP_SUB: return a - b;
   case OP_MUL: return a * b;
@@ -89,6 +92,7 @@ static int64_t on_integers(Op op, int64_t a, int64_t b) {
   case OP_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
   case OP_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
   case OP_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
+  case OP_QUOTIENT: return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
   case OP_MIN: return min_of(a, b);
   case OP_MAX: return max_of(a, b);
   default: ck_abort_msg("no rule for %s", op_name(op));
@@ -146,7 +150,7 @@ static void expect_like_c(Primitive primitive) {
 }
 
 // The others are in test_accuracy.c and test_random.c.
-static bool is_exact(Op op) { return op_cost(op) <= op_cost(OP_DIV); }
+static bool is_exact(Op op) { return op_cost(op) <= op_cost(OP_DIV) || op == OP_FMOD || op == OP_QUOTIENT; }
 
 START_TEST(vectors_give_what_c_gives) {
   PrimitiveList primitives = every_primitive();

@@ -8,7 +8,8 @@
 
 enum { COUNT = 20000 };
 
-static const Op ops[] = {OP_SQRT, OP_EXP, OP_LOG, OP_LOG1P, OP_SIN, OP_COS, OP_TANH, OP_ERF, OP_DIV, OP_POW};
+static const Op ops[] = {OP_SQRT, OP_EXP, OP_LOG,   OP_LOG1P, OP_SIN,   OP_COS,   OP_TANH, OP_ERF,
+                         OP_DIV,  OP_POW, OP_FLOOR, OP_ROUND, OP_EXPM1, OP_ATAN2, OP_FMOD};
 
 typedef struct {
   float x[COUNT], y[COUNT], results[2][COUNT_OF(ops)][COUNT];

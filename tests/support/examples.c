@@ -22,6 +22,17 @@ static Node *quotient(Graph *graph, Op op) {
   return build_binary(graph, op, a, positive(graph, matrix(graph)));
 }
 
+static Node *modulo(Graph *graph, Op op) {
+  Node *a = with_number(graph, OP_MUL, matrix(graph), 4);
+  return build_binary(graph, op, a, positive(graph, matrix(graph)));
+}
+
+static Node *integer_quotient(Graph *graph, Op op) {
+  Node *x = matrix(graph), *a = build_cast(graph, with_number(graph, OP_MUL, x, 8), TYPE_I32);
+  Node *b = build_cast(graph, with_number(graph, OP_MUL, matrix(graph), 2), TYPE_I32);
+  return build_binary(graph, OP_MUL, x, build_cast(graph, build_binary(graph, op, a, b), TYPE_F32));
+}
+
 static Node *quotient_by_broadcast(Graph *graph, Op op) {
   Node *a = matrix(graph), *b = positive(graph, INPUT(graph, ROWS, 1));
   return with_number(graph, op, build_binary(graph, op, a, build_broadcast(graph, b, &a->shape)), 3);
@@ -183,6 +194,9 @@ static const struct {
     {unary, OP_ABS},
     {unary, OP_RELU},
     {unary, OP_EXP},
+    {unary, OP_EXPM1},
+    {unary, OP_FLOOR},
+    {unary, OP_ROUND},
     {unary, OP_SIN},
     {unary, OP_COS},
     {unary, OP_TANH},
@@ -199,6 +213,9 @@ static const struct {
     {binary, OP_MIN},
     {binary, OP_MAX},
     {quotient, OP_DIV},
+    {quotient, OP_ATAN2},
+    {modulo, OP_FMOD},
+    {integer_quotient, OP_QUOTIENT},
     {quotient_by_broadcast, OP_DIV},
     {power, OP_POW},
     {whole_power, OP_POW},

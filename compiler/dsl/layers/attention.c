@@ -136,6 +136,86 @@ static Node *attend_fused(const AttentionCall *call) {
   return output;
 }
 
+static Node *attend(const AttentionCall *call) {
+  if (call->mask)
+    check_mask(call->mask, scores_shape(call));
+  return suits_primitive(call) ? attend_fused(call) : attend_composed(call);
+}
+
+// Grouped-query attention. The query's heads are split into groups, along which keys and values broadcast:
+//
+//   query [..., 8, length, width] -> [..., 2, 4, length, width]
+//   key   [..., 2, length, width] -> [..., 2, 1, length, width]
+
+static int heads_dim(const Node *x) { return x->shape.rank - 3; }
+
+static int64_t count_heads(const Node *x, const char *what) {
+  if (heads_dim(x) < 0 || is_dynamic(x->shape.dims[heads_dim(x)]))
+    REJECT("with .enable_gqa the %s must be [..., heads, length, width], with a fixed number of heads, but is %s", what,
+           text_of(x));
+  return x->shape.dims[heads_dim(x)].size;
+}
+
+static Shape grouped_shape(const Node *x, int64_t groups, int64_t members) {
+  return split_dim(&x->shape, heads_dim(x), groups, members);
+}
+
+static Shape with_heads(const Node *x, int64_t heads) {
+  Shape shape = x->shape;
+  shape.dims[heads_dim(x)] = fixed_dim(heads);
+  check_element_count(&shape);
+  return shape;
+}
+
+// Only if keys and values differ in their number of heads is either repeated.
+static Node *one_for_each_group(Node *x, int64_t groups) {
+  int64_t heads = x->shape.dims[heads_dim(x)].size;
+  if (heads > 1 && heads < groups) {
+    Shape merged = with_heads(x, groups), repeated = grouped_shape(x, heads, groups / heads);
+    x = reshape(build_spread(current_graph(), x, &repeated, bit(heads_dim(x) + 1)), &merged);
+  }
+  Shape shape = grouped_shape(x, heads > 1 ? groups : 1, 1);
+  return reshape(x, &shape);
+}
+
+static Node *in_groups(Node *x, int64_t groups) {
+  int64_t heads = x->shape.dims[heads_dim(x)].size;
+  Shape shape = heads > 1 ? grouped_shape(x, groups, heads / groups) : grouped_shape(x, 1, 1);
+  return reshape(x, &shape);
+}
+
+// The scores' shape is that of the same call with a head of keys for each query's.
+static void check_grouped_shapes(AttentionCall call, int64_t heads) {
+  Node key = {.shape = call.key->shape}, value = {.shape = call.value->shape};
+  key.shape.dims[heads_dim(&key)] = value.shape.dims[heads_dim(&value)] = fixed_dim(heads);
+  call.key = &key, call.value = &value;
+  stack_of(&call);
+  if (call.mask)
+    check_mask(call.mask, scores_shape(&call));
+}
+
+static Node *attend_in_groups(AttentionCall call) {
+  int64_t heads = count_heads(call.query, "query"), of_keys = count_heads(call.key, "key");
+  int64_t of_values = count_heads(call.value, "value"), groups = of_keys;
+  if (heads % of_keys != 0 || heads % of_values != 0)
+    REJECT("the heads of the key %s and of the value %s must each divide the %" PRId64 " of the query",
+           text_of(call.key), text_of(call.value), heads);
+  if ((of_keys == heads || of_keys == 1) && (of_values == heads || of_values == 1))
+    return attend(&call);
+  check_grouped_shapes(call, heads);
+  while (groups % of_values != 0)
+    groups += of_keys;
+  call.query = in_groups(call.query, groups);
+  call.key = one_for_each_group(call.key, groups);
+  call.value = one_for_each_group(call.value, groups);
+  if (call.mask && heads_dim(call.mask) >= 0)
+    call.mask = in_groups(call.mask, groups);
+  Node *output = attend(&call);
+  Shape merged = shape_without(&output->shape, bit(heads_dim(output)));
+  merged.dims[merged.rank - 3] = fixed_dim(heads);
+  return reshape(output, &merged);
+}
+
 nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *operands, nn_attention_options_ options) {
   begin_call(site);
   Node *query = sequence_of(operands[0], "query"), *key = sequence_of(operands[1], "key");
@@ -158,7 +238,5 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
                         .scale = checked_scale(options.scale, query),
                         .dropout_p = options.dropout_p,
                         .stream = options.stream};
-  if (given_mask)
-    check_mask(given_mask, scores_shape(&call));
-  return end_call(as_activation(suits_primitive(&call) ? attend_fused(&call) : attend_composed(&call)));
+  return end_call(as_activation(options.enable_gqa ? attend_in_groups(call) : attend(&call)));
 }

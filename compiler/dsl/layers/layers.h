@@ -10,6 +10,16 @@ static inline Dim last_dim(const Node *x) { return x->shape.dims[x->shape.rank -
 // The last dimension of a float tensor, which must be fixed.
 Dim feature_dim(Node *x);
 
+// The shape with two fixed dimensions in the place of one.
+Shape split_dim(const Shape *shape, int dim, int64_t outer, int64_t inner);
+
+// Room for numbers that are worked out while recording, and the f32 vector that holds them.
+float *new_reals(int64_t count);
+Node *real_vector(const float *values, int64_t count);
+
+// A float tensor of this shape that the user gives a layer, or NULL if the option is absent.
+Node *given_weight(nn_tensor option, const Shape *shape, const char *what);
+
 // It starts uniform within 1 / sqrt(fan_in), as in PyTorch's layers.
 Slot *random_parameter(const char *layer, const char *member, const Shape *shape, int64_t fan_in);
 

@@ -132,10 +132,18 @@ nn_tensor nn_max_pool2d_(nn_site_ site, nn_tensor x, nn_max_pool_options_ option
   return max_pool(site, x, 2, &options);
 }
 
+nn_tensor nn_max_pool3d_(nn_site_ site, nn_tensor x, nn_max_pool_options_ options) {
+  return max_pool(site, x, 3, &options);
+}
+
 nn_tensor nn_avg_pool1d_(nn_site_ site, nn_tensor x, nn_avg_pool_options_ options) {
   return average_pool(site, x, 1, &options);
 }
 
 nn_tensor nn_avg_pool2d_(nn_site_ site, nn_tensor x, nn_avg_pool_options_ options) {
   return average_pool(site, x, 2, &options);
+}
+
+nn_tensor nn_avg_pool3d_(nn_site_ site, nn_tensor x, nn_avg_pool_options_ options) {
+  return average_pool(site, x, 3, &options);
 }

@@ -1,18 +1,21 @@
 #include "dsl/layers/windows.h"
 
+static const char *const axis_names[MAX_AXES] = {"length", "height, width", "depth, height, width"};
+
 int first_axis_dim(Node *x, int axis_count) {
   int rank = checked_features(x)->shape.rank;
   Shape image = shape_without(&x->shape, rank == axis_count + 2 ? bit(0) : 0);
   if (image.rank != axis_count + 1 || has_dynamic_dim(&image))
     REJECT("expected [batch, channels, %s], of which only the batch may vary or be left out, but got %s",
-           axis_count == 1 ? "length" : "height, width", text_of(x));
+           axis_names[axis_count - 1], text_of(x));
   return rank - axis_count;
 }
 
 int64_t axis_option(const nn_numbers_ *numbers, int axis, int axis_count, int64_t least, const char *option) {
   int count = count_numbers(numbers, option);
-  if (count > axis_count)
-    REJECT("%s has %d numbers; it takes one%s", option, count, axis_count == 1 ? "" : ", or a height and a width");
+  static const char *const lists[MAX_AXES] = {"", ", or a height and a width", ", or a depth, a height and a width"};
+  if (count != 1 && count != axis_count)
+    REJECT("%s has %d numbers; it takes one%s", option, count, lists[axis_count - 1]);
   int64_t value = numbers->values[axis % count];
   check_between((double)value, (double)least, 1e6, option);
   return value;

@@ -1,10 +1,10 @@
-// A window that slides over the last one or two dimensions of a tensor: what convolutions and pools share.
+// A window that slides over the last one to three dimensions of a tensor: what convolutions and pools share.
 #ifndef NNCC_DSL_LAYERS_WINDOWS_H
 #define NNCC_DSL_LAYERS_WINDOWS_H
 
 #include "dsl/ops/products.h"
 
-enum { MAX_AXES = 2 };
+enum { MAX_AXES = MAX_WINDOWS };
 
 // The window's way along one dimension.
 typedef struct {

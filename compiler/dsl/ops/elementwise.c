@@ -26,7 +26,7 @@ static nn_tensor exchanged(nn_site_ site, const nn_operand_ *operands, Op op) {
 nn_tensor nn_add_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_ADD, TYPE_BOOL); }
 nn_tensor nn_sub_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_SUB, TYPE_BOOL); }
 nn_tensor nn_mul_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_MUL, TYPE_BOOL); }
-nn_tensor nn_div_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_DIV, TYPE_F32); }
+nn_tensor nn_atan2_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_ATAN2, TYPE_F32); }
 nn_tensor nn_minimum_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_MIN, TYPE_BOOL); }
 nn_tensor nn_maximum_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_MAX, TYPE_BOOL); }
 nn_tensor nn_eq_(nn_site_ site, const nn_operand_ *x) { return binary(site, x, OP_EQ, TYPE_BOOL); }
@@ -115,6 +115,7 @@ nn_tensor nn_square_(nn_site_ site, nn_tensor x) { return end_call(square(begin_
 nn_tensor nn_sqrt_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_SQRT, begin_with_float(site, x))); }
 nn_tensor nn_rsqrt_(nn_site_ site, nn_tensor x) { return end_call(constant_power(begin_with_float(site, x), -0.5)); }
 nn_tensor nn_exp_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_EXP, begin_with_float(site, x))); }
+nn_tensor nn_expm1_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_EXPM1, begin_with_float(site, x))); }
 nn_tensor nn_log_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_LOG, begin_with_float(site, x))); }
 nn_tensor nn_log1p_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_LOG1P, begin_with_float(site, x))); }
 nn_tensor nn_sin_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_SIN, begin_with_float(site, x))); }

@@ -68,8 +68,8 @@ nn_tensor nn_matmul_(nn_site_ site, const nn_operand_ *operands) {
   return end_call(as_activation(matrix_product(a, b)));
 }
 
-Node *project(Node *x, Slot *matrix) {
-  Node *weight = as_factor(read_slot(matrix));
+static Node *times_transpose(Node *x, Node *matrix) {
+  Node *weight = as_factor(matrix);
   Labelled tensors[3] = {[RIGHT] = {weight->shape, {COLUMN, INNER}}};
   for (int d = 0; d < x->shape.rank - 1; d++) {
     append(&tensors[LEFT], d, x->shape.dims[d]);
@@ -79,6 +79,8 @@ Node *project(Node *x, Slot *matrix) {
   append(&tensors[RESULT], COLUMN, weight->shape.dims[0]);
   return contract(as_factor(x), weight, tensors, (Product){0});
 }
+
+Node *project(Node *x, Slot *matrix) { return times_transpose(x, read_slot(matrix)); }
 
 static Node *linear(const char *name, Node *x, int64_t width, bool has_bias, bool freeze) {
   Dim in = feature_dim(x), out = fixed_dim(checked_size(width, "the output width"));
@@ -98,6 +100,21 @@ nn_tensor nn_linear_(nn_site_ site, const char *name, nn_tensor x, int64_t out, 
     REJECT("got two widths, %" PRId64 " and %" PRId64 "; give only the output's, as the input has its own", out,
            options.nn_width_);
   return end_layer(linear(name, node_of(x), out, options.nn_width_ != false && options.bias, false));
+}
+
+nn_tensor nn_functional_linear_(nn_site_ site, const nn_operand_ *operands, nn_functional_linear_options_ options) {
+  begin_call(site);
+  Node *x = checked_features(node_of_tensor_operand(operands[0]));
+  Node *weight = checked_features(node_of_tensor_operand(operands[1]));
+  if (weight->shape.rank > 2 || !same_dim(last_dim(weight), last_dim(x)))
+    REJECT("for the input %s the weight must be [out, %s], but is %s", text_of(x), text_of_dim(last_dim(x)),
+           text_of(weight));
+  Node *y = weight->shape.rank == 2 ? times_transpose(x, weight) : matrix_product(x, weight);
+  Node *any_bias = optional_node_of(options.bias);
+  Shape out = shape_without(&weight->shape, bit(weight->shape.rank - 1));
+  bool broadcasts = any_bias && broadcasts_to(&any_bias->shape, &y->shape);
+  Node *bias = given_weight(options.bias, broadcasts ? &any_bias->shape : &out, "the bias");
+  return end_call(as_activation(bias ? add(y, bias) : y));
 }
 
 nn_tensor nn_lora_linear_(nn_site_ site, const char *name, nn_tensor input, int64_t out, nn_lora_options_ options) {

@@ -57,15 +57,15 @@ static bool scales_gradient(const Facts *facts, const Node *x, int operand) {
     return operand <= VALUE && facts[x->id].learns;
   if (x->op == OP_WITH_SLOPE)
     return operand == 2 && facts[x->operands[1]->id].learns;
-  if (x->op == OP_DIV || x->op == OP_POW)
+  if (x->op == OP_DIV || x->op == OP_POW || x->op == OP_FMOD)
     return operand == 0 && facts[x->operands[1]->id].learns;
-  return (x->op == OP_PRODUCT || x->op == OP_MUL) && facts[x->operands[1 - operand]->id].learns;
+  return (x->op == OP_PRODUCT || x->op == OP_MUL || x->op == OP_ATAN2) && facts[x->operands[1 - operand]->id].learns;
 }
 
 // The slope is finite just where the result is, so exp(w + mask) is checked and the mask is not.
 static bool slope_follows_result(const Node *x) {
   return x->op == OP_EXP || x->op == OP_TANH || x->op == OP_SIGMOID || x->op == OP_ERF || x->op == OP_SIN ||
-         x->op == OP_COS || x->op == OP_ATTENTION;
+         x->op == OP_COS || x->op == OP_EXPM1 || x->op == OP_ATAN2 || x->op == OP_ATTENTION;
 }
 
 // The operand that may be infinite, but whose NaN makes the slope so; or NULL.
