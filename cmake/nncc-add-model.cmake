@@ -1,12 +1,14 @@
 # nncc_add_model(TARGET MODEL.c [MORE.c...] [STATIC|SHARED] [NAME prefix] [TARGET x86|nvptx] [MCPU cpu...]
-#                [PRECISION f32|tf32|f16|bf16] [DEFINES name[=value]...] [INCLUDE_DIRECTORIES folder...] [FLAGS flag...])
+#                [PRECISION f32|tf32|f16|bf16] [FROZEN f32|bf16|f16|i8]
+#                [DEFINES name[=value]...] [INCLUDE_DIRECTORIES folder...] [FLAGS flag...])
 #
 # Compiles a model to a library. Whatever links to it gets the runtime too, and can include "TARGET.h".
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
 
 function(nncc_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;SHARED" "NAME;TARGET;PRECISION" "MCPU;DEFINES;INCLUDE_DIRECTORIES;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;SHARED" "NAME;TARGET;PRECISION;FROZEN"
+                        "MCPU;DEFINES;INCLUDE_DIRECTORIES;FLAGS")
   if(NOT TARGET nncc::nncc)
     message(FATAL_ERROR "nncc_add_model(${target}): this nncc is the runtime alone, built with NNCC_BUILD_COMPILER=OFF")
   elseif(NOT arg_UNPARSED_ARGUMENTS)
@@ -31,7 +33,7 @@ function(nncc_add_model target)
     string(MAKE_C_IDENTIFIER ${target} arg_NAME)
   endif()
   set(flags "")
-  foreach(keyword NAME TARGET MCPU PRECISION)
+  foreach(keyword NAME TARGET MCPU PRECISION FROZEN)
     if(DEFINED arg_${keyword})
       string(TOLOWER ${keyword} flag)
       list(JOIN arg_${keyword} "," value)

@@ -138,8 +138,8 @@ LLVMValueRef emit_load(Emitter *e, const Point *point, const Access *access, LLV
   if (access->buffer->space == SPACE_POSITION)
     return emit_position(e, point, access);
   LLVMValueRef value = load_as_stored(e, point, access, picked);
-  if (is_half(access->buffer->type))
-    return half_from_bits(e->ir, access->buffer->type, value);
+  if (is_narrow(access->buffer->type))
+    return narrow_from_bits(e->ir, access->buffer->type, value);
   if (access->buffer->type != TYPE_BOOL)
     return value;
   return LLVMBuildICmp(e->ir->builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
@@ -152,8 +152,8 @@ void emit_store(Emitter *e, const Point *point, const Access *access, LLVMValueR
     pointer = add_picked(e, access, pointer, clamp_index(e, access, picked));
   if (access->buffer->type == TYPE_BOOL)
     value = LLVMBuildZExt(ir->builder, value, ir_vector(ir->i8, ir_lanes(value)), "");
-  if (is_half(access->buffer->type))
-    value = half_to_bits(ir, access->buffer->type, value);
+  if (is_narrow(access->buffer->type))
+    value = narrow_to_bits(ir, access->buffer->type, value);
   int64_t stride = lane_stride(point, access);
   assert(stride != 0 || ir_lanes(value) == 1);
   value = ir_splat(ir, value, stride ? point->lanes : 1);

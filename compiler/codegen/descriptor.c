@@ -22,8 +22,15 @@ int abi_type(Type type) {
   case TYPE_BOOL: return NNCC_ABI_BOOL;
   case TYPE_F16: return NNCC_ABI_F16;
   case TYPE_BF16: return NNCC_ABI_BF16;
+  case TYPE_I8: break;
   }
   __builtin_unreachable();
+}
+
+static int abi_storage(Type storage) {
+  if (!is_narrow(storage))
+    return NNCC_ABI_AS_TYPED;
+  return storage == TYPE_I8 ? NNCC_ABI_AS_I8 : storage == TYPE_F16 ? NNCC_ABI_AS_F16 : NNCC_ABI_AS_BF16;
 }
 
 static int abi_role(const Variable *variable) {
@@ -49,7 +56,7 @@ static LLVMValueRef describe_tensor(Ir *ir, const char *name, Type type, const S
 static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {
   return RECORD(ir, variable, FIELD(tensor, describe_tensor(ir, variable->name, variable->type, &variable->shape)),
                 INTEGER(role, abi_role(variable)), INTEGER(is_optional, variable->is_optional),
-                INTEGER(is_fixed, variable->is_fixed),
+                INTEGER(is_fixed, variable->is_fixed), INTEGER(storage, abi_storage(variable->storage)),
                 FIELD(follows, variable->follows ? abi_text(ir, variable->follows->name) : NULL));
 }
 
@@ -118,9 +125,11 @@ static LLVMValueRef describe_function(Ir *ir, const Program *program, const Grap
                 FIELD(scores, abi_pointers(ir, scores)));
 }
 
-static LLVMValueRef describe_placement(Ir *ir, const Buffer *buffer, bool is_copied) {
+static LLVMValueRef describe_placement(Ir *ir, const Schedule *schedule, const Variable *variable, bool is_copied) {
+  const Buffer *buffer = schedule->variables[variable->index];
   return RECORD(ir, placement, INTEGER(offset, buffer->offset), FIELD(strides, for_each_dim(ir, buffer->strides)),
-                INTEGER(is_copied, is_copied));
+                INTEGER(is_copied, is_copied),
+                FIELD(scales, variable->scales ? describe_placement(ir, schedule, variable->scales, false) : NULL));
 }
 
 static LLVMValueRef describe_variant(Ir *ir, const Target *target, const Program *program, const Variant *variant) {
@@ -131,15 +140,14 @@ static LLVMValueRef describe_variant(Ir *ir, const Target *target, const Program
     if (variable->copy_of)
       is_copied[variable->copy_of->index] = true;
   for (int i = 0, count = count_public_variables(program); i < count; i++)
-    PUSH(ir->arena, placements, describe_placement(ir, schedule->variables[i], is_copied[i]));
+    PUSH(ir->arena, placements, describe_placement(ir, schedule, program->variables.items[i], is_copied[i]));
   FieldList fields = {0};
   PUSH(ir->arena, fields, FIELD(cpu, abi_text(ir, schedule->processor->name)));
   PUSH(ir->arena, fields, INTEGER(state_bytes, schedule->state_bytes));
   PUSH(ir->arena, fields, INTEGER(scratch_bytes, variant->scratch_bytes));
   PUSH(ir->arena, fields, FIELD(placements, abi_pointers(ir, placements)));
   if (program->evaluating)
-    PUSH(ir->arena, fields,
-         FIELD(evaluating, describe_placement(ir, schedule->variables[program->evaluating->index], false)));
+    PUSH(ir->arena, fields, FIELD(evaluating, describe_placement(ir, schedule, program->evaluating, false)));
   target->describe(ir, variant, &fields);
   PUSH(ir->arena, fields, (Field){0});
   return abi_record(ir, "variant", fields.items);

@@ -64,8 +64,8 @@ static LLVMValueRef integer_to_real(Ir *ir, LLVMValueRef x, Type type) {
 static LLVMValueRef cast(Ir *ir, LLVMValueRef x, Type from, Type to) {
   if (from == to || arithmetic_type(from) == to)
     return x;
-  if (is_half(to))
-    return round_to_half(ir, to, cast(ir, x, from, TYPE_F32));
+  if (is_narrow(to))
+    return round_to_narrow(ir, to, cast(ir, x, from, TYPE_F32));
   if (to == TYPE_BOOL)
     return emit_binary(ir, OP_NE, from, x, LLVMConstNull(ir_type(ir, from)));
   if (is_float(to))

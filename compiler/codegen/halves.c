@@ -3,6 +3,7 @@
 #include "codegen/halves.h"
 
 #include "codegen/arithmetic.h"
+#include "common/quantize.h"
 
 enum { HALF_BITS = 16, BF16_NAN = 0x7fc0 };
 
@@ -28,4 +29,24 @@ LLVMValueRef round_to_half(Ir *ir, Type type, LLVMValueRef x) {
   bits = add(ir, add(ir, bits, ir_i32(ir, INT16_MAX)), is_odd);
   bits = choose(ir, is_nan(ir, x), ir_i32(ir, BF16_NAN << HALF_BITS), bits);
   return from_bits(ir, bit_and(ir, bits, ir_i32(ir, -(1 << HALF_BITS))));
+}
+
+LLVMValueRef round_to_narrow(Ir *ir, Type type, LLVMValueRef x) {
+  if (is_half(type))
+    return round_to_half(ir, type, x);
+  x = at_most(ir, at_least(ir, choose(ir, is_nan(ir, x), real(x, 0), x), -MAX_QUANTIZED), MAX_QUANTIZED);
+  LLVMValueRef whole = real(x, 0x1.8p23); // the sum has no fraction bits
+  return subtract(ir, add(ir, x, whole), whole);
+}
+
+LLVMValueRef narrow_from_bits(Ir *ir, Type type, LLVMValueRef bits) {
+  if (is_half(type))
+    return half_from_bits(ir, type, bits);
+  return convert(ir, LLVMSIToFP, convert(ir, LLVMSExt, bits, ir->i32), ir->f32);
+}
+
+LLVMValueRef narrow_to_bits(Ir *ir, Type type, LLVMValueRef x) {
+  if (is_half(type))
+    return half_to_bits(ir, type, x);
+  return convert(ir, LLVMTrunc, convert(ir, LLVMFPToSI, x, ir->i32), ir->i8);
 }

@@ -35,6 +35,7 @@ LLVMTypeRef ir_type(const Ir *ir, Type type) {
   switch (type) {
   case TYPE_F32:
   case TYPE_F16:
+  case TYPE_I8:
   case TYPE_BF16: return ir->f32;
   case TYPE_I32: return ir->i32;
   case TYPE_I64: return ir->i64;
@@ -45,7 +46,7 @@ LLVMTypeRef ir_type(const Ir *ir, Type type) {
 }
 
 LLVMTypeRef ir_memory_type(const Ir *ir, Type type) {
-  return type == TYPE_BOOL ? ir->i8 : is_half(type) ? ir->i16 : ir_type(ir, type);
+  return type == TYPE_BOOL || type == TYPE_I8 ? ir->i8 : is_half(type) ? ir->i16 : ir_type(ir, type);
 }
 
 int ir_lanes(LLVMValueRef value) {

@@ -64,6 +64,7 @@ static const char *c_type(Type type) {
   case TYPE_BOOL: return "bool";
   case TYPE_F16:
   case TYPE_BF16: return "uint16_t";
+  case TYPE_I8: break;
   }
   __builtin_unreachable();
 }

@@ -35,6 +35,7 @@ typedef enum {
   FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
+  FLAG(FROZEN,    "frozen",         REQUIRED,   " TYPE",      "store the frozen weights of products and embeddings as f32 (default), bf16, f16 or i8") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (x86) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
@@ -129,6 +130,9 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_TARGET: options->compile.target = parse_target(arena, value); break;
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: parse_precision(options, value); break;
+  case FLAG_FROZEN:
+    options->frozen = (Type[]){TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I8}[choose(flag, value, "f32, bf16, f16, i8")];
+    break;
   case FLAG_GEMM:
     options->compile.gemm = (Gemm)min_of(choose(flag, value, "auto, native, openblas, cublas"), GEMM_LIBRARY);
     options->gemm_name = value;

@@ -14,6 +14,7 @@ typedef struct {
   CompileOptions compile; // its `shared` and `report` are left to whoever compiles
   Type precision;         // of the functions that set none
   bool allows_tf32;       // in the same functions
+  Type frozen;            // how frozen weights are stored
   const char *gemm_name;  // the value of -gemm, or NULL
   bool report, check_numerics, tune;
   const char *knob;         // as given, or NULL

@@ -1,7 +1,7 @@
 // The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
 //
 //   recorded   the graph that the model and autodiff built
-//   graph      simplify, keep_rounded_copies, restructure                    transform/
+//   graph      narrow_weights, simplify, keep_rounded_copies, restructure    transform/
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
 //   schedule   plan_memory
@@ -11,6 +11,7 @@
 #include "codegen/descriptor.h"
 #include "driver/counts.h"
 #include "schedule/graphviz.h"
+#include "transform/frozen_weights.h"
 #include "transform/transform.h"
 
 #include <string.h>
@@ -32,7 +33,7 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   verify_program(recorded, "recording");
   if (options->stage == STAGE_RECORDED)
     return recorded;
-  Program *program = keep_rounded_copies(simplify(recorded));
+  Program *program = keep_rounded_copies(simplify(narrow_weights(recorded)));
   if (options->optimize)
     restructure(program, create_chooser(program->arena, options, ""));
   verify_program(program, "simplification");

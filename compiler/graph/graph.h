@@ -44,8 +44,15 @@ struct Variable {
   int index;         // in the program's list
   bool is_internal;  // applications never see it; these end the list
   Variable *copy_of; // if this is an internal 16-bit copy
+  Type storage;      // of a weight that -frozen stores in fewer bits; TYPE_F32 for any other variable
+  Bits channels;     // its output channels' dimensions
+  Variable *scales;  // in 8 bits, once narrow_weights has run: the internal variable with each channel's scale
   Source source;
 };
+
+static inline Type stored_type(const Variable *variable) {
+  return is_narrow(variable->storage) ? variable->storage : variable->type;
+}
 
 typedef struct {
   const char *name;

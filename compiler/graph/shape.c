@@ -1,5 +1,7 @@
 #include "graph/shape.h"
 
+#include "common/quantize.h"
+
 #include <string.h>
 
 static const struct {
@@ -12,7 +14,8 @@ static const struct {
              [TYPE_U8] = {"u8", 1, 0, UINT8_MAX},
              [TYPE_BOOL] = {"bool", 1, 0, 1},
              [TYPE_F16] = {"f16", 2, 0, 0},
-             [TYPE_BF16] = {"bf16", 2, 0, 0}};
+             [TYPE_BF16] = {"bf16", 2, 0, 0},
+             [TYPE_I8] = {"i8", 1, 0, 0}};
 
 int type_bytes(Type type) { return types[type].bytes; }
 const char *type_name(Type type) { return types[type].name; }
@@ -24,6 +27,7 @@ typedef union {
   int32_t i32;
   int64_t i64;
   uint8_t u8;
+  int8_t i8;
   uint16_t half;
 } Element;
 
@@ -38,6 +42,7 @@ Scalar load_scalar(Type type, const void *data, int64_t index) {
   case TYPE_BOOL: return (Scalar){.integer = element.u8 != 0};
   case TYPE_F16:
   case TYPE_BF16: return (Scalar){.real = widen_half(half_format(type), element.half)};
+  case TYPE_I8: return (Scalar){.real = element.i8};
   }
   __builtin_unreachable();
 }
@@ -52,6 +57,7 @@ void store_scalar(Type type, void *data, int64_t index, Scalar value) {
   case TYPE_BOOL: element.u8 = value.integer != 0; break;
   case TYPE_F16:
   case TYPE_BF16: element.half = narrow_to_half(half_format(type), (float)value.real); break;
+  case TYPE_I8: element.i8 = round_to_i8((float)value.real); break;
   }
   memcpy((char *)data + index * type_bytes(type), &element, (size_t)type_bytes(type));
 }

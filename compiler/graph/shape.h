@@ -8,7 +8,7 @@
 enum { MAX_RANK = 8, NONE = -1 };
 #define MAX_ELEMENTS INT64_C(0x7fffffff) // so that a position is an i32
 
-typedef enum { TYPE_F32, TYPE_I32, TYPE_I64, TYPE_U8, TYPE_BOOL, TYPE_F16, TYPE_BF16 } Type;
+typedef enum { TYPE_F32, TYPE_I32, TYPE_I64, TYPE_U8, TYPE_BOOL, TYPE_F16, TYPE_BF16, TYPE_I8 } Type;
 
 // One element: `real` for a floating type, else `integer`.
 typedef union {
@@ -18,10 +18,12 @@ typedef union {
 
 static inline bool is_half(Type type) { return type == TYPE_F16 || type == TYPE_BF16; }
 static inline HalfFormat half_format(Type type) { return type == TYPE_F16 ? HALF_F16 : HALF_BF16; }
-static inline bool is_float(Type type) { return type == TYPE_F32 || is_half(type); }
 
-// The 16-bit types only store values. Such a value may stand wherever an f32 does, and only a cast rounds.
-static inline Type arithmetic_type(Type type) { return is_half(type) ? TYPE_F32 : type; }
+// The narrow types only store values. Such a value may stand wherever an f32 does, and only a cast rounds. TYPE_I8
+// holds the whole numbers of a quantized weight, from -127 to 127; no model has a tensor of it.
+static inline bool is_narrow(Type type) { return is_half(type) || type == TYPE_I8; }
+static inline bool is_float(Type type) { return type == TYPE_F32 || is_narrow(type); }
+static inline Type arithmetic_type(Type type) { return is_narrow(type) ? TYPE_F32 : type; }
 
 int type_bytes(Type type);
 const char *type_name(Type type);

@@ -171,7 +171,7 @@ static const char *check_boundary(const Node *node) {
   if (node->op == OP_VARIABLE || node->op == OP_ASSIGN || node->op == OP_TABLE)
     REQUIRE(!has_dynamic_dim(&node->shape));
   REQUIRE(node->operand_count == 0 || is_like(node->operands[0], node->type, &node->shape));
-  REQUIRE(node->operand_count == 0 || !is_half(node->type) || node->operands[0]->type == node->type);
+  REQUIRE(node->operand_count == 0 || !is_narrow(node->type) || node->operands[0]->type == node->type);
   return NULL;
 }
 
@@ -181,7 +181,7 @@ const char *check_node(const Node *node) {
   for (int d = 0; d < node->shape.rank; d++)
     REQUIRE(node->shape.dims[d].size >= 1);
   OpKind kind = op_kind(node->op);
-  REQUIRE(!is_half(node->type) || never_rounds(node->op) || node->op == OP_CAST || kind == KIND_LEAF ||
+  REQUIRE(!is_narrow(node->type) || never_rounds(node->op) || node->op == OP_CAST || kind == KIND_LEAF ||
           kind == KIND_EFFECT);
   switch (kind) {
   case KIND_LEAF:

@@ -17,6 +17,7 @@ static Scalar wrapped(Type type, uint64_t bits) {
   case TYPE_BOOL: return integer(bits != 0);
   case TYPE_F32:
   case TYPE_F16:
+  case TYPE_I8:
   case TYPE_BF16: break;
   }
   abort();
@@ -36,6 +37,7 @@ static Scalar cast(Scalar x, Type from, Type to) {
   switch (to) {
   case TYPE_F32: return x;
   case TYPE_F16:
+  case TYPE_I8:
   case TYPE_BF16: return as_stored(to, x);
   case TYPE_I32: return truncated(x.real, INT32_MIN, INT32_MAX);
   case TYPE_I64: return truncated(x.real, INT64_MIN, INT64_MAX);

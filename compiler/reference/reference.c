@@ -73,6 +73,8 @@ static void take_effect(const Call *call, const Node *effect) {
                                           : call->arguments[effect->as.argument->index];
   if (place)
     copy_elements(place, value->elements, value->count);
+  if (effect->op == OP_ASSIGN)
+    round_to_storage(effect->as.variable, place);
 }
 
 // For each node, how many times it is read on the way to an effect.

@@ -40,6 +40,9 @@ void evaluate_attention(const Node *node, const Tensor *operands, Tensor *result
 // Gives a node's exact result an error such as f32 code could make. Each trial, counted from 1, makes other errors.
 void imitate_rounding(const Node *node, const Tensor *operands, Tensor *result, int trial);
 
+// Leaves the variable's elements as the state would hold them.
+void round_to_storage(const Variable *variable, Scalar *elements);
+
 // Runs a graph on those arguments and variables, which are listed by index. Trial 0 is exact.
 void interpret(const Graph *graph, Sizes sizes, Scalar *const *arguments, Scalar *const *variables, int trial);
 

@@ -176,8 +176,9 @@ Schedule *fuse(const Program *program, const Processor *processor, bool optimize
   schedule->processor = processor;
   schedule->variables = NEW_ARRAY(program->arena, Buffer *, program->variables.count);
   FOR_EACH (variable, program->variables) {
-    Buffer *buffer = add_buffer(schedule, SPACE_STATE, variable->type, &variable->shape, variable->name);
+    Buffer *buffer = add_buffer(schedule, SPACE_STATE, stored_type(variable), &variable->shape, variable->name);
     buffer->variable = variable->index;
+    buffer->is_frozen_weight = is_narrow(variable->storage);
     schedule->variables[variable->index] = buffer;
   }
   FOR_EACH (graph, program->functions)

@@ -122,7 +122,7 @@ bool is_product_operand(const Kernel *kernel, const Access *access) {
 
 Type factor_type(const Kernel *kernel) {
   Type left = kernel->anchor->operands[LEFT]->access->buffer->type;
-  return left == kernel->anchor->operands[RIGHT]->access->buffer->type ? left : TYPE_F32;
+  return is_half(left) && left == kernel->anchor->operands[RIGHT]->access->buffer->type ? left : TYPE_F32;
 }
 
 int contiguous_dim(const Access *access, int axis) {

@@ -23,6 +23,10 @@ static const double SETUP_WEIGHT = 1e-4; // of the initializer and the refresher
 static const double MIN_GAIN = 1e-6;     // less may be rounding error
 static const double WRITER_TIE_BREAK = 0.01; // in transpositions: on a tie, a buffer gets the layout of its writer
 
+// A frozen weight is never copied. A product that wanted another layout would read it an element at a time, for each
+// of its tiles, so this factor on a transposition's cost makes it take any other plan.
+static const double STRIDED_WEIGHT_FACTOR = 1000;
+
 // A preference of -tune multiplies or divides a cost by these.
 static const double PLAN_BIAS = 1.4, TRANSPOSITION_BIAS = 3;
 
@@ -91,7 +95,7 @@ static double transposition_cost(const Search *search, BufferState *state, int f
   double *cost = &state->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
     *cost = search->processor->scheduler->transpose_cost(search->processor, state->buffer, from_dim, to_dim) *
-            search->biases[PREFERENCE_TRANSPOSITIONS];
+            search->biases[PREFERENCE_TRANSPOSITIONS] * (state->buffer->is_frozen_weight ? STRIDED_WEIGHT_FACTOR : 1);
   return *cost;
 }
 

@@ -67,7 +67,7 @@ static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load
   int wanted = wanted_minor_dim(kernel, load->access);
   if (causes_cache_conflicts(in->schedule->processor->chooser, kernel, load->access))
     wanted = wanted == NONE ? original->minor_dim : wanted;
-  else if (wanted == NONE || wanted == original->minor_dim)
+  else if (wanted == NONE || wanted == original->minor_dim || original->is_frozen_weight)
     return;
   if (!in->copies[original->id].by_minor_dim[wanted])
     add_transposition(in, load->node, original, add_layout_copy(in, original, wanted));
@@ -78,7 +78,7 @@ static void redirect_write(Insertion *in, const Kernel *kernel, const Store *sto
   Buffer *original = store->access->buffer;
   int wanted = wanted_minor_dim(kernel, store->access);
   in->copies[original->id] = (LayoutCopies){0};
-  if (wanted == NONE || wanted == original->minor_dim || original->written_in_parts)
+  if (wanted == NONE || wanted == original->minor_dim || original->written_in_parts || original->is_frozen_weight)
     return;
   store->access->buffer = add_layout_copy(in, original, wanted);
   add_transposition(in, store->value->node, store->access->buffer, original);

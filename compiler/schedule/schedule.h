@@ -30,6 +30,7 @@ typedef struct {
   const void *table;  // the data, in SPACE_TABLE
   const char *reason; // why a value in scratch is stored
   bool written_in_parts;
+  bool is_frozen_weight; // -frozen stores it once, so it never gets a layout copy
 
   // Set by choose_layouts.
   int minor_dim;      // the one with stride 1, or NONE if there is a single element

@@ -21,7 +21,8 @@ static Variable *rounded_copy_of(Program *program, Variable *original, Type type
 
 static void read_copies(Program *program, const Graph *graph) {
   FOR_EACH (node, graph->nodes)
-    if (node->op == OP_CAST && is_half(node->type) && node->operands[0]->op == OP_VARIABLE) {
+    if (node->op == OP_CAST && is_half(node->type) && node->operands[0]->op == OP_VARIABLE &&
+        !is_narrow(node->operands[0]->as.variable->storage)) {
       node->as.variable = rounded_copy_of(program, node->operands[0]->as.variable, node->type);
       node->op = OP_VARIABLE;
       node->operand_count = 0;

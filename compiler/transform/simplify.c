@@ -304,8 +304,8 @@ static bool fits_type(const Node *x, Type type) {
 static Type narrowest_type(const Node *node) {
   Type type = TYPE_F32;
   for (int i = 0; i < node->operand_count; i++)
-    type = is_half(node->operands[i]->type) ? node->operands[i]->type : type;
-  for (int i = 0; is_half(type) && i < node->operand_count; i++)
+    type = is_narrow(node->operands[i]->type) ? node->operands[i]->type : type;
+  for (int i = 0; is_narrow(type) && i < node->operand_count; i++)
     type = is_float(node->operands[i]->type) && !fits_type(node->operands[i], type) ? TYPE_F32 : type;
   return type;
 }

@@ -22,6 +22,7 @@
 
 enum { NNCC_ABI_F32, NNCC_ABI_I32, NNCC_ABI_I64, NNCC_ABI_U8, NNCC_ABI_BOOL, NNCC_ABI_F16, NNCC_ABI_BF16 };
 enum { NNCC_ABI_PARAMETER, NNCC_ABI_FROZEN, NNCC_ABI_STATE, NNCC_ABI_OPTIMIZER, NNCC_ABI_RANDOM };
+enum { NNCC_ABI_AS_TYPED, NNCC_ABI_AS_F16, NNCC_ABI_AS_BF16, NNCC_ABI_AS_I8 };
 enum { NNCC_ABI_X86, NNCC_ABI_NVPTX };
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
   int32_t role;
   int32_t is_optional; // a checkpoint may lack it
   int32_t is_fixed;    // a parameter that is frozen, or that the program's training passes over
+  int32_t storage;     // how the state holds it: as its type says, or, for a frozen weight of f32, in fewer bits
   const char *follows; // the variable of which it is an nn_ema copy, or NULL
 } nncc_abi_variable;
 
@@ -133,10 +135,13 @@ typedef struct {
 } nncc_abi_profiling_table;
 
 // Where a variable lies in the state.
-typedef struct {
+typedef struct nncc_abi_placement {
   int64_t offset;                     // in bytes
   int64_t strides[NNCC_ABI_MAX_RANK]; // in elements
   int32_t is_copied;                  // the state also holds it in 16 bits; see `refresh`
+  // For NNCC_ABI_AS_I8, or else NULL. A weight is an int8_t times the bfloat16 that lies here at the same indices. The
+  // strides are 0 along the dimensions of one channel, which shares its scale.
+  const struct nncc_abi_placement *scales;
 } nncc_abi_placement;
 
 // Where an argument lies for a GPU. It is dense, has the shape that it would in a call with `total_rows` rows, and is

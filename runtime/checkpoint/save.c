@@ -10,6 +10,7 @@
 #include "core/variables.h"
 #include "notes.h"
 #include "optimizers.h"
+#include "originals.h"
 #include "platform/replacement.h"
 
 #include <stdlib.h>
@@ -24,6 +25,8 @@ typedef struct {
   size_t count;
   void *header;
   size_t header_bytes;
+  Originals originals;          // in the file that is replaced
+  const StoredTensor *original; // to be written in place of the variable in hand, or NULL
 } Contents;
 
 static nncc_status lack_memory(const Contents *contents) {
@@ -88,9 +91,12 @@ static const nncc_tensor_info *variable_of(const Contents *contents, const Store
   return nncc_find_variable(contents->model, tensor->name);
 }
 
-static nncc_status fetch(const Contents *contents, const StoredTensor *tensor, const Piece *piece, void *data) {
+static nncc_status fetch(Contents *contents, const StoredTensor *tensor, const Piece *piece, void *data) {
   nncc_model *model = contents->model;
-  TRY(fetch_piece(model, look_up_variable(model, tensor->name), piece, data));
+  if (contents->original)
+    TRY(read_original(&contents->originals, contents->original, piece, data));
+  else
+    TRY(fetch_piece(model, look_up_variable(model, tensor->name), piece, data));
   nncc_tensor_info part = *variable_of(contents, tensor);
   part.bytes = piece->bytes;
   const char *found = model->checkpoint.allows_not_finite ? NULL : find_not_finite(&part, data);
@@ -119,6 +125,7 @@ static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer
   TRY(written(file, append_to_replacement(file, contents->header, contents->header_bytes)));
   for (const StoredTensor *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
     const nncc_tensor_info *variable = variable_of(contents, tensor);
+    TRY(find_original(&contents->originals, look_up_variable(contents->model, tensor->name), &contents->original));
     FOR_EACH_PIECE (piece, variable) {
       TRY(fetch(contents, tensor, &piece, buffer));
       TRY(written(file, append_to_replacement(file, buffer, piece.bytes)));
@@ -137,9 +144,13 @@ static nncc_status write_file(Contents *contents) {
   void *buffer = calloc(1, most_bytes);
   if (!buffer)
     return lack_memory(contents);
-  Replacement file;
-  nncc_status status = fill_file(contents, &file, buffer);
-  end_replacement(&file);
+  nncc_status status = open_originals(&contents->originals, contents->model, contents->destination);
+  if (status == NNCC_OK) {
+    Replacement file;
+    status = fill_file(contents, &file, buffer);
+    end_replacement(&file);
+  }
+  close_originals(&contents->originals);
   free(buffer);
   return status;
 }

@@ -8,7 +8,7 @@
 #include "common/arithmetic.h"
 #include "common/crc.h"
 #include "convert.h"
-#include "core/variables.h"
+#include "core/frozen.h"
 #include "loading.h"
 #include "platform/memory.h"
 
@@ -80,7 +80,10 @@ static nncc_status refuse_changed(const Source *source) {
 
 // The first pass
 
-static nncc_status check_variable(Reader *reader, const Key *key, const nncc_tensor_info *variable) {
+static nncc_status check_variable(Reader *reader, int v) {
+  nncc_model *model = reader->load->model;
+  const nncc_tensor_info *variable = model->info.variables[v];
+  const Key *key = reader->load->chosen[v];
   uint32_t checksum = begin_checksum(key->tensor);
   FOR_EACH_PIECE (piece, variable) {
     Reading *reading = reader->next++;
@@ -90,7 +93,9 @@ static nncc_status check_variable(Reader *reader, const Key *key, const nncc_ten
     } else if (!reader->buffer) {
       ALLOCATE(reader->load, reader->buffer, MOST_PIECE_BYTES);
     }
-    TRY(read_piece(key, variable->type, &piece, reading->values ? reading->values : reader->buffer, &checksum));
+    void *values = reading->values ? reading->values : reader->buffer;
+    TRY(read_piece(key, variable->type, &piece, values, &checksum));
+    TRY(check_storable(model, v, &piece, values, key->source->name));
     reading->checksum = checksum;
   }
   return verify_checksum(key->source->checksums, key->tensor->name, checksum, key->source->name);
@@ -108,7 +113,7 @@ static nncc_status check_values(Reader *reader) {
   ALLOCATE(load, reader->readings, pieces * sizeof *reader->readings);
   reader->next = reader->readings;
   FOR_EACH_CHOSEN (v, load)
-    TRY(check_variable(reader, load->chosen[v], variables[v]));
+    TRY(check_variable(reader, v));
   FOR_EACH_SOURCE (source, load)
     if (!source->memory && !has_stamp(source->handle, source->stamp))
       return refuse_changed(source);
@@ -117,7 +122,7 @@ static nncc_status check_values(Reader *reader) {
 
 // The second pass
 
-static nncc_status store_pieces(Reader *reader, int v) {
+static nncc_status reread_pieces(Reader *reader, int v, __typeof__(store_piece) *take) {
   nncc_model *model = reader->load->model;
   const nncc_tensor_info *variable = model->info.variables[v];
   const Key *key = reader->load->chosen[v];
@@ -129,7 +134,7 @@ static nncc_status store_pieces(Reader *reader, int v) {
       if (checksum != reading->checksum)
         return refuse_changed(key->source);
     }
-    TRY(store_piece(model, v, &piece, reading->values ? reading->values : reader->buffer));
+    TRY(take(model, v, &piece, reading->values ? reading->values : reader->buffer));
     reader->has_stored = true;
   }
   return NNCC_OK;
@@ -137,8 +142,13 @@ static nncc_status store_pieces(Reader *reader, int v) {
 
 static nncc_status store_values(Reader *reader) {
   reader->next = reader->readings;
-  FOR_EACH_CHOSEN (v, reader->load)
-    TRY(store_pieces(reader, v));
+  FOR_EACH_CHOSEN (v, reader->load) {
+    Reading *first = reader->next;
+    if (has_scales(reader->load->model, v))
+      TRY(reread_pieces(reader, v, measure_piece));
+    reader->next = first;
+    TRY(reread_pieces(reader, v, store_piece));
+  }
   return NNCC_OK;
 }
 

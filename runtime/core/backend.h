@@ -23,9 +23,11 @@ typedef struct {
   // Writes the 16-bit copies anew, if there are any, before any later step.
   nncc_status (*refresh)(nncc_model *model);
 
-  // The data is the piece's, and is dense.
-  nncc_status (*get)(nncc_model *model, int variable, const Piece *piece, void *data);
-  nncc_status (*set)(nncc_model *model, int variable, const Piece *piece, const void *data);
+  // The data is the piece's, and is dense. The tensor has the type in which the state holds it.
+  nncc_status (*get)(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                     const Piece *piece, void *data);
+  nncc_status (*set)(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                     const Piece *piece, const void *data);
 
   // Checks the indices too. `rows` is 0 if the function takes no row count.
   nncc_status (*step)(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,

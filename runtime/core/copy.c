@@ -1,6 +1,6 @@
 // nncc_copy. Every pair is checked first; then one piece at a time crosses through a buffer on the host.
 #include "common/arithmetic.h"
-#include "instance.h"
+#include "frozen.h"
 #include "listing.h"
 #include "platform/error.h"
 #include "platform/memory.h"
@@ -44,7 +44,20 @@ static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, 
   return NNCC_OK;
 }
 
+static nncc_status check_values(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
+  FOR_EACH_PIECE (piece, to->info.variables[variable]) {
+    TRY(fetch_piece(from, source, &piece, buffer));
+    TRY(check_storable(to, variable, &piece, buffer, NULL));
+  }
+  return NNCC_OK;
+}
+
 static nncc_status copy_variable(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
+  if (has_scales(to, variable))
+    FOR_EACH_PIECE (piece, to->info.variables[variable]) {
+      TRY(fetch_piece(from, source, &piece, buffer));
+      TRY(measure_piece(to, variable, &piece, buffer));
+    }
   FOR_EACH_PIECE (piece, to->info.variables[variable]) {
     TRY(fetch_piece(from, source, &piece, buffer));
     TRY(store_piece(to, variable, &piece, buffer));
@@ -62,7 +75,10 @@ static nncc_status copy_variables(nncc_model *to, nncc_model *from, const int *s
     return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a buffer of %zu bytes", most_bytes);
   nncc_status status = NNCC_OK;
   for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
-    if (sources[v] != NO_VARIABLE)
+    if (sources[v] != NO_VARIABLE && is_narrow_weight(to, v))
+      status = check_values(to, v, from, sources[v], buffer);
+  for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
+    if (sources[v] != NO_VARIABLE && (to != from || sources[v] != v)) // scales would be measured from themselves
       status = copy_variable(to, v, from, sources[v], buffer);
   free_memory(buffer);
   return status;

@@ -14,6 +14,9 @@ typedef struct {
   size_t offset, bytes; // among the variable's dense bytes
 } Piece;
 
+// The largest that starts at this offset and has at most so many bytes.
+Piece piece_at(const nncc_tensor_info *tensor, size_t offset, size_t most_bytes) PRIVATE_SYMBOL(piece_at);
+
 // The first is as large as any. A tensor with no elements has one piece, of no bytes.
 Piece first_piece(const nncc_tensor_info *tensor) PRIVATE_SYMBOL(first_piece);
 bool next_piece(const nncc_tensor_info *tensor, Piece *piece) PRIVATE_SYMBOL(next_piece); // false after the last

@@ -83,6 +83,12 @@ static void copy_line(nncc_type type, int64_t count, char *to, int64_t to_step, 
   else if (bytes == sizeof(float)) // transposed weights: worth a copy that is not a call
     for (int64_t i = 0; i < count; i++)
       memcpy(to + i * to_step, from + i * from_step, sizeof(float));
+  else if (bytes == sizeof(uint16_t))
+    for (int64_t i = 0; i < count; i++)
+      memcpy(to + i * to_step, from + i * from_step, sizeof(uint16_t));
+  else if (bytes == 1)
+    for (int64_t i = 0; i < count; i++)
+      to[i * to_step] = from[i * from_step];
   else
     for (int64_t i = 0; i < count; i++)
       memcpy(to + i * to_step, from + i * from_step, bytes);

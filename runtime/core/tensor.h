@@ -25,7 +25,7 @@ int64_t element_count(int rank, const int64_t *shape);
 
 // Steps through a shape in row-major order. After the last position it gives false.
 bool next_position(int rank, const int64_t *shape, int64_t *position);
-int64_t offset_of(int rank, const int64_t *position, const int64_t *strides);
+int64_t offset_of(int rank, const int64_t *position, const int64_t *strides) PRIVATE_SYMBOL(offset_of);
 
 // Copies a box of this shape that has the tensor's type and rank. Booleans arrive as 0 or 1.
 void copy_box(const nncc_tensor_info *tensor, const int64_t *shape, void *to, const int64_t *to_strides,

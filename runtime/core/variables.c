@@ -2,7 +2,7 @@
 // streams.
 #include "variables.h"
 
-#include "instance.h"
+#include "frozen.h"
 #include "listing.h"
 #include "platform/error.h"
 #include "tensor.h"
@@ -24,13 +24,18 @@ nncc_status check_all_loaded(const nncc_model *model) {
 
 nncc_status fetch_piece(nncc_model *model, int variable, const Piece *piece, void *data) {
   TRY(check_loaded(model, variable));
-  return model->backend->get(model, variable, piece, data);
+  if (is_narrow_weight(model, variable))
+    return fetch_narrow_piece(model, variable, piece, data);
+  return model->backend->get(model, model->info.variables[variable], model->variant->placements[variable], piece, data);
 }
 
 nncc_status store_piece(nncc_model *model, int variable, const Piece *piece, const void *data) {
   if (model->variant->placements[variable]->is_copied) // first, as a GPU that fails may have changed part of it
     model->has_stale_copies = true;
-  TRY(model->backend->set(model, variable, piece, data));
+  if (is_narrow_weight(model, variable))
+    TRY(store_narrow_piece(model, variable, piece, data));
+  else
+    TRY(model->backend->set(model, model->info.variables[variable], model->variant->placements[variable], piece, data));
   if (variable == model->program->seed_variable)
     memcpy(&model->seed, data, sizeof model->seed);
   if (model->is_unfinished && piece->offset + piece->bytes == model->info.variables[variable]->bytes)
@@ -39,7 +44,13 @@ nncc_status store_piece(nncc_model *model, int variable, const Piece *piece, con
 }
 
 nncc_status store_variable(nncc_model *model, int variable, const void *data) {
-  FOR_EACH_PIECE (piece, model->info.variables[variable])
+  const nncc_tensor_info *tensor = model->info.variables[variable];
+  FOR_EACH_PIECE (piece, tensor)
+    TRY(check_storable(model, variable, &piece, (const char *)data + piece.offset, NULL));
+  if (has_scales(model, variable))
+    FOR_EACH_PIECE (piece, tensor)
+      TRY(measure_piece(model, variable, &piece, (const char *)data + piece.offset));
+  FOR_EACH_PIECE (piece, tensor)
     TRY(store_piece(model, variable, &piece, (const char *)data + piece.offset));
   return NNCC_OK;
 }

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 // The data is dense, and has the variable's type. Storing updates what depends on it: 16-bit copies, and the shuffler's
-// seed. A variable's pieces are all stored, in their order.
+// seed. A variable's pieces are all stored, in their order. frozen.h has what must come first for a weight of -frozen.
 nncc_status fetch_piece(nncc_model *model, int variable, const Piece *piece, void *data) PRIVATE_SYMBOL(fetch_piece);
 nncc_status store_piece(nncc_model *model, int variable, const Piece *piece, const void *data)
     PRIVATE_SYMBOL(store_piece);

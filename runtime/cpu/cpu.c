@@ -94,23 +94,23 @@ static nncc_status initialize(nncc_model *model, bool is_new) {
   return refresh(model);
 }
 
-static char *piece_data(const nncc_model *model, int variable, const Piece *piece) {
-  const nncc_tensor_info *tensor = model->info.variables[variable];
-  int64_t first = offset_of(tensor->rank, piece->start.dims, model->variant->placements[variable]->strides);
-  return (char *)variable_data(model, variable) + first * type_bytes(tensor->type);
+static char *piece_data(const nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                        const Piece *piece) {
+  int64_t first = offset_of(tensor->rank, piece->start.dims, placement->strides);
+  return (char *)cpu_of(model)->threading.frame.state + placement->offset + first * type_bytes(tensor->type);
 }
 
-static nncc_status get(nncc_model *model, int variable, const Piece *piece, void *data) {
-  const nncc_tensor_info *tensor = model->info.variables[variable];
+static nncc_status get(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                       const Piece *piece, void *data) {
   copy_box(tensor, piece->shape.dims, data, dense_strides(tensor->rank, piece->shape.dims).dims,
-           piece_data(model, variable, piece), model->variant->placements[variable]->strides);
+           piece_data(model, tensor, placement, piece), placement->strides);
   return NNCC_OK;
 }
 
-static nncc_status set(nncc_model *model, int variable, const Piece *piece, const void *data) {
-  const nncc_tensor_info *tensor = model->info.variables[variable];
-  copy_box(tensor, piece->shape.dims, piece_data(model, variable, piece), model->variant->placements[variable]->strides,
-           data, dense_strides(tensor->rank, piece->shape.dims).dims);
+static nncc_status set(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                       const Piece *piece, const void *data) {
+  copy_box(tensor, piece->shape.dims, piece_data(model, tensor, placement, piece), placement->strides, data,
+           dense_strides(tensor->rank, piece->shape.dims).dims);
   return NNCC_OK;
 }
 

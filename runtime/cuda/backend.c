@@ -114,14 +114,16 @@ static nncc_status refresh(nncc_model *model) {
   return leave(gpu_of(model), queue_refresh(model));
 }
 
-static nncc_status get(nncc_model *model, int variable, const Piece *piece, void *data) {
+static nncc_status get(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                       const Piece *piece, void *data) {
   TRY(begin_work(gpu_of(model)));
-  return leave(gpu_of(model), download_piece(model, variable, piece, data));
+  return leave(gpu_of(model), download_piece(model, tensor, placement, piece, data));
 }
 
-static nncc_status set(nncc_model *model, int variable, const Piece *piece, const void *data) {
+static nncc_status set(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                       const Piece *piece, const void *data) {
   TRY(begin_work(gpu_of(model)));
-  return leave(gpu_of(model), upload_piece(model, variable, piece, data));
+  return leave(gpu_of(model), upload_piece(model, tensor, placement, piece, data));
 }
 
 static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,

@@ -65,8 +65,10 @@ nncc_status initialize_state(nncc_model *model);
 nncc_status queue_refresh(nncc_model *model);
 
 // transfer.c
-nncc_status download_piece(nncc_model *model, int variable, const Piece *piece, void *data);
-nncc_status upload_piece(nncc_model *model, int variable, const Piece *piece, const void *data);
+nncc_status download_piece(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                           const Piece *piece, void *data);
+nncc_status upload_piece(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                         const Piece *piece, const void *data);
 
 extern const Backend cuda_backend;
 extern const struct Runner cuda_runner; // in fit/, which only a build with ../fit/ needs

@@ -68,8 +68,8 @@ static nncc_status move_box(const Transfer *transfer, Box box) {
   return move_box(transfer, box);
 }
 
-static nncc_status move_piece(nncc_model *model, int variable, const Piece *piece, void *data, bool is_upload) {
-  const nncc_tensor_info *tensor = model->info.variables[variable];
+static nncc_status move_piece(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                              const Piece *piece, void *data, bool is_upload) {
   int number = ON_HOST;
   TRY(locate(gpu_of(model), data, &number));
   if (number != ON_HOST)
@@ -80,11 +80,11 @@ static nncc_status move_piece(nncc_model *model, int variable, const Piece *piec
     return NNCC_OK;
   Transfer transfer = {.queue = &gpu_of(model)->queue,
                        .tensor = tensor,
-                       .strides = model->variant->placements[variable]->strides,
+                       .strides = placement->strides,
                        .host_strides = dense_strides(tensor->rank, piece->shape.dims),
                        .is_upload = is_upload};
   int64_t first = offset_of(tensor->rank, piece->start.dims, transfer.strides);
-  Box box = {piece->shape, variable_address(model, variable) + first * type_bytes(tensor->type), data};
+  Box box = {piece->shape, gpu_of(model)->state + placement->offset + first * type_bytes(tensor->type), data};
   transfer.image = allocate_memory(1, MIN(image_bytes(&transfer, &box), (size_t)MOST_IMAGE_BYTES));
   if (!transfer.image)
     return FAIL(NNCC_ERROR_RESOURCE, "out of memory for a copy of variable %s", tensor->name);
@@ -93,10 +93,12 @@ static nncc_status move_piece(nncc_model *model, int variable, const Piece *piec
   return status;
 }
 
-nncc_status download_piece(nncc_model *model, int variable, const Piece *piece, void *data) {
-  return move_piece(model, variable, piece, data, false);
+nncc_status download_piece(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                           const Piece *piece, void *data) {
+  return move_piece(model, tensor, placement, piece, data, false);
 }
 
-nncc_status upload_piece(nncc_model *model, int variable, const Piece *piece, const void *data) {
-  return move_piece(model, variable, piece, (void *)data, true);
+nncc_status upload_piece(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
+                         const Piece *piece, const void *data) {
+  return move_piece(model, tensor, placement, piece, (void *)data, true);
 }

@@ -22,6 +22,7 @@ void close_input_file(FileHandle file); // accepts NO_FILE
 nncc_status read_input_file(FileHandle file, const char *path, uint64_t offset, void *data, size_t bytes);
 
 bool is_folder(const char *path);
+bool is_regular_file(const char *path);
 
 // Calls `visit` with the name of each entry, until it fails.
 nncc_status list_folder(const char *path, nncc_status (*visit)(const char *name, void *context), void *context);

@@ -55,6 +55,7 @@ static Scalar cast(Scalar x, Type from, Type to) {
   switch (to) {
   case TYPE_F32:
   case TYPE_F16:
+  case TYPE_I8:
   case TYPE_BF16: return x;
   case TYPE_I32: return (Scalar){.integer = saturated(x.real, INT32_MIN, INT32_MAX)};
   case TYPE_I64: return (Scalar){.integer = saturated(x.real, INT64_MIN, INT64_MAX)};

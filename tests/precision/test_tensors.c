@@ -105,10 +105,10 @@ END_TEST
 // In a region of either type.
 START_TEST(a_16_bit_input_trains_as_its_f32_values_do) {
   Half half = halves[_i / TARGETS % HALVES];
-  for (int is_narrow = 0; is_narrow < 2; is_narrow++) {
-    begin_function(is_narrow ? "narrow" : "wide");
+  for (int is_small = 0; is_small < 2; is_small++) {
+    begin_function(is_small ? "narrow" : "wide");
     nn_mixed_precision(halves[_i / TARGETS / HALVES].type, .init_scale = 1);
-    nn_tensor x = nn_input("x", is_narrow ? half.type : NN_F32, nn_batch(ROWS), WIDTH);
+    nn_tensor x = nn_input("x", is_small ? half.type : NN_F32, nn_batch(ROWS), WIDTH);
     nn_sgd("opt", nn_sum(nn_linear("fc", x, 3)), .lr = 1); // every sum of the gradient is exact
   }
   start(_i);

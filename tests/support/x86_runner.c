@@ -2,6 +2,7 @@
 // inputs are read-only; buffers touch pages that fault; and parallel work is cut into a varying number of parts.
 #include "support/runner.h"
 
+#include "common/quantize.h"
 #include "reference/compare.h"
 #include "reference/reference.h"
 #include "reference/tensor.h"
@@ -10,6 +11,7 @@
 #include <nncc/abi.h>
 
 #include <dlfcn.h>
+#include <math.h>
 #include <pmmintrin.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -77,10 +79,37 @@ static const nncc_abi_placement *placement_of(const Instance *instance, const Va
   return variable->is_internal ? instance->variant->evaluating : instance->variant->placements[variable->index];
 }
 
+static void copy_narrow_weight(Direction direction, const Instance *instance, const Variable *weight, float *dense) {
+  const nncc_abi_placement *place = placement_of(instance, weight), *scaled = place->scales;
+  int64_t sizes[MAX_RANK] = {0}, count = element_count(&weight->shape);
+  for (int d = 0; d < weight->shape.rank; d++)
+    sizes[d] = weight->shape.dims[d].size;
+  int64_t *at = list_offsets(weight->shape.rank, sizes, place->strides);
+  int64_t *channel = scaled ? list_offsets(weight->shape.rank, sizes, scaled->strides) : NULL;
+  char *stored = instance->state.data + place->offset, *scales = scaled ? instance->state.data + scaled->offset : NULL;
+  for (int64_t i = 0; scaled && direction == FROM_DENSE && i < count; i++)
+    store_scalar(TYPE_BF16, scales, channel[i], (Scalar){0});
+  for (int64_t i = 0; scaled && direction == FROM_DENSE && i < count; i++)
+    store_scalar(TYPE_BF16, scales, channel[i],
+                 (Scalar){fmax(channel_scale(fabsf(dense[i])), load_scalar(TYPE_BF16, scales, channel[i]).real)});
+  for (int64_t i = 0; i < count; i++) {
+    float scale = scaled ? (float)load_scalar(TYPE_BF16, scales, channel[i]).real : 1;
+    if (direction == TO_DENSE)
+      dense[i] = (float)load_scalar(weight->storage, stored, at[i]).real * scale;
+    else
+      store_scalar(weight->storage, stored, at[i], (Scalar){scale == 0 ? 0 : dense[i] / scale});
+  }
+  free(at);
+  free(channel);
+}
+
 static void copy_variable(Direction direction, const Instance *instance, const Variable *variable, void *dense) {
   const nncc_abi_placement *place = placement_of(instance, variable);
-  copy_strided(direction, variable->type, &variable->shape, with_rows(0), dense, instance->state.data + place->offset,
-               place->strides);
+  if (is_narrow(variable->storage))
+    copy_narrow_weight(direction, instance, variable, dense);
+  else
+    copy_strided(direction, variable->type, &variable->shape, with_rows(0), dense, instance->state.data + place->offset,
+                 place->strides);
 }
 
 static void copy_argument(Direction direction, const Argument *argument, Sizes sizes, void *dense, void *full) {

@@ -17,6 +17,7 @@ static Range range_of_type(Type type) {
   case TYPE_I64:
   case TYPE_F32:
   case TYPE_F16:
+  case TYPE_I8:
   case TYPE_BF16: return (Range){INT64_MIN, INT64_MAX};
   }
   __builtin_unreachable();

@@ -148,9 +148,9 @@ static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
   if (transposed_axis(b, access, axis) != NONE)
     return reuse >= REUSE_TO_TRANSPOSE &&
-           (is_half(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes >
-                                                 L2S_TO_TRANSPOSE * core_of(b->processor)->l2_bytes);
-  if (is_half(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
+           (is_narrow(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes >
+                                                   L2S_TO_TRANSPOSE * core_of(b->processor)->l2_bytes);
+  if (is_narrow(access->buffer->type) && reuse >= REUSE_TO_CONVERT)
     return true;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   int64_t pitch = count ? access->stride[order[count - 1]] * bytes : 0, span = pitch * count_block_terms(b);

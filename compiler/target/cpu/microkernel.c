@@ -48,7 +48,7 @@ typedef LLVMValueRef Loader(Emitter *e, const Point *point, const Access *access
 static LLVMValueRef load_one(Emitter *e, const Point *point, const Access *access) {
   Type type = access->buffer->type;
   LLVMValueRef stored = ir_splat(e->ir, load_as_stored(e, point, access, NULL), point->lanes);
-  return is_half(type) ? half_from_bits(e->ir, type, stored) : stored;
+  return is_narrow(type) ? narrow_from_bits(e->ir, type, stored) : stored;
 }
 
 // Loads each distinct element or vector once for each term, and keeps it in `loaded`.

@@ -81,16 +81,19 @@ static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan
 }
 
 // Only a large operand is transposed while it is packed. A small one gets a transposition kernel, whose result other
-// kernels can use too.
+// kernels can use too. A frozen weight never does.
 static bool can_transpose(const Processor *processor, const Kernel *kernel, int axis, int summed) {
   const Access *left = kernel->anchor->operands[LEFT]->access, *right = kernel->anchor->operands[RIGHT]->access;
-  if (axis == NONE || kernel->derived_count || (left->dim[axis] == NONE) == (right->dim[axis] == NONE))
+  if (axis == NONE || (left->dim[axis] == NONE) == (right->dim[axis] == NONE))
     return false;
   const Access *operand = left->dim[axis] == NONE ? right : left;
-  return contiguous_dim(operand, summed) != NONE &&
-         choose_whether(processor->chooser, UNTUNED,
-                        count_points(kernel, access_axes(operand)) * type_bytes(TYPE_F32) >
-                            core_of(processor)->l1_bytes);
+  if (contiguous_dim(operand, summed) == NONE)
+    return false;
+  if (operand->buffer->is_frozen_weight)
+    return !(access_axes(operand) & derived_axes(kernel));
+  return !kernel->derived_count && choose_whether(processor->chooser, UNTUNED,
+                                                  count_points(kernel, access_axes(operand)) * type_bytes(TYPE_F32) >
+                                                      core_of(processor)->l1_bytes);
 }
 
 void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {

@@ -20,7 +20,7 @@ enum {
   TILE_CYCLES = 12,                  // to enter and leave a tile's loops
   DOT_CYCLES = 3,                    // to reduce a vector to a scalar, where a vector's worth are reduced together
   SCATTERED_PAIR_CYCLES = 5,         // to load a bf16 pair whose halves are not adjacent
-  HALF_LOAD_FACTOR = 2,              // a 16-bit operand takes a conversion, or a second load and a shuffle
+  HALF_LOAD_FACTOR = 2,              // a narrow operand takes a conversion, or a second load and a shuffle
 };
 
 // -tune does not try a tile that seems this much slower than the best.
@@ -121,7 +121,7 @@ static double operand_cycles(const Processor *processor, const Kernel *kernel, P
   int axis = operand_axis_of(plan, side);
   if (has_bit(paired_axes(plan), axis))
     return contiguous_dim(access, axis) == NONE ? SCATTERED_PAIR_CYCLES : 1;
-  return is_half(access->buffer->type) ? HALF_LOAD_FACTOR * cycles : cycles;
+  return is_narrow(access->buffer->type) ? HALF_LOAD_FACTOR * cycles : cycles;
 }
 
 static CostInputs gather_cost_inputs(const Processor *processor, const Kernel *kernel, Plan plan) {

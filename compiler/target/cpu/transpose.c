@@ -7,7 +7,7 @@
 // Contiguous rows of 2 or NARROW elements are moved many at a time, by one wide load or store and a zip or unzip.
 enum { NARROW = 4 };
 
-static bool is_narrow(int64_t stride, int lanes_in_use, int lanes) {
+static bool is_short(int64_t stride, int lanes_in_use, int lanes) {
   return (stride == 2 || stride == NARROW) && lanes_in_use == lanes && lanes > stride;
 }
 
@@ -50,11 +50,11 @@ void transpose_square(Emitter *e, Square *square) {
   int64_t from_stride = square->from->stride[square->down_axis], to_stride = square->to->stride[square->across_axis];
   LLVMValueRef rows[MAX_LANES] = {0};
   bool may_read_whole_rows = is_internal(square->from->buffer) || square->across == from_stride;
-  if (is_plain && may_read_whole_rows && is_narrow(from_stride, square->down, axis_lanes(e, square->down_axis))) {
+  if (is_plain && may_read_whole_rows && is_short(from_stride, square->down, axis_lanes(e, square->down_axis))) {
     read_narrow_rows(e, square, (int)from_stride);
   } else {
     read_rows(e, square, rows);
-    if (is_plain && is_narrow(to_stride, square->across, axis_lanes(e, square->across_axis)) &&
+    if (is_plain && is_short(to_stride, square->across, axis_lanes(e, square->across_axis)) &&
         to_stride == max_of(square->down, square->to->room)) {
       write_narrow_rows(e, square, rows, (int)to_stride);
       return;

@@ -48,6 +48,11 @@ nncc_status read_input_file(FileHandle file, const char *path, uint64_t offset, 
   return NNCC_OK;
 }
 
+bool is_regular_file(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool is_folder(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);

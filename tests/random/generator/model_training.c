@@ -69,7 +69,7 @@ static void add_optimizer(Generator *g, const char *name, nn_tensor loss, const 
 
 void train(Model *m, nn_tensor loss, int scopes) {
   int first = 0;
-  if (scopes > 1 && one_in(m->g, 3))
+  if (scopes > 1 && one_in(m->g, 2))
     nn_freeze(nn_name("part%d.*", first++));
   for (int scope = first; scope < scopes; scope++)
     add_optimizer(m->g, nn_name("opt%d", scope), loss, scopes - first > 1 ? nn_name("part%d.*", scope) : NULL);

@@ -2,6 +2,7 @@
 
 #include "generator.h"
 #include "reference/reference.h"
+#include "transform/frozen_weights.h"
 
 #include <string.h>
 
@@ -16,6 +17,16 @@ static Build any_x86_build(Generator *g) {
 
 static Build any_gpu_build(Generator *g) {
   return (Build){.cpu = ONE_OF(g, const char *, GPU, "sm_86", "sm_75", "sm_90")};
+}
+
+// Parameters that a function assigns stay as they are, frozen or not.
+static Type freeze_weights(Generator *g, Program *program) {
+  Type storage = ONE_OF(g, Type, TYPE_F32, TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I8, TYPE_I8);
+  if (storage == TYPE_F32)
+    return storage;
+  FOR_EACH (variable, program->variables)
+    variable->frozen |= variable->role == ROLE_PARAMETER && variable->type == TYPE_F32 && !one_in(g, 8);
+  return choose_frozen_weights(program, storage) ? storage : TYPE_F32;
 }
 
 Trial draw_trial(TargetKind target, int64_t seed) {
@@ -33,6 +44,7 @@ Trial draw_trial(TargetKind target, int64_t seed) {
       target == TARGET_NVPTX && g->half == TYPE_F32 && strcmp(trial.build.cpu, "sm_75") != 0 && seed % 3 == 0;
   for (int f = 0; trial.allows_tf32 && f < trial.program->functions.count; f++)
     allow_tf32(trial.program->functions.items[f]);
+  trial.frozen = freeze_weights(g, trial.program);
   verify_program(trial.program, "generating");
   return trial;
 }
@@ -55,7 +67,7 @@ static void copy_variables(Arena *arena, Sampler *sampler, const Program *progra
 static Compiled *create_instance(Sampler *sampler, Trial trial) {
   enum { INITIALIZED_ONE_IN = 10 };
   Program *program = trial.program;
-  if (sample_below(sampler, INITIALIZED_ONE_IN) == 0)
+  if (sample_below(sampler, INITIALIZED_ONE_IN) == 0 || (is_narrow(trial.frozen) && trial.build.seed % 3 == 0))
     return compiled_create(program, trial.build);
   Reference *reference = reference_create(program, trial.build.seed);
   program->initializer = graph_create(program->arena, program->initializer->name);

@@ -11,6 +11,7 @@ typedef struct {
   Program *program;
   Build build;
   Type precision;
+  Type frozen; // what -frozen gives; f32 unless some weight is stored so
   bool allows_tf32;
   bool is_model; // written in the model language, rather than in primitives
   bool is_large;
