@@ -90,8 +90,10 @@ static nncc_model *create_copier(void) {
   Toy *toy = new_toy(show_copy);
   toy->variant.initialize = initialize;
   toy->variant.refresh = refresh;
-  add_variable(toy, TENSOR("a", NNCC_F32), NNCC_ABI_PARAMETER, (nncc_abi_placement){offsetof(State, a), {0}, true});
-  add_variable(toy, TENSOR("b", NNCC_F32), NNCC_ABI_PARAMETER, (nncc_abi_placement){offsetof(State, b), {0}, true});
+  add_variable(toy, TENSOR("a", NNCC_F32), NNCC_ABI_PARAMETER,
+               (nncc_abi_placement){offsetof(State, a), .is_copied = true});
+  add_variable(toy, TENSOR("b", NNCC_F32), NNCC_ABI_PARAMETER,
+               (nncc_abi_placement){offsetof(State, b), .is_copied = true});
   add_variable(toy, TENSOR("rate", NNCC_F32), NNCC_ABI_OPTIMIZER,
                (nncc_abi_placement){.offset = offsetof(State, rate)});
   add_output(toy, TENSOR("copy", NNCC_F32));
