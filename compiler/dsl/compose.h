@@ -40,6 +40,12 @@ static inline Node *reduce(Op op, Node *x, Bits dims) { return build_reduce(curr
 static inline Bits all_dims(const Node *x) { return bits_below(x->shape.rank); }
 static inline Node *sum_all(Node *x) { return reduce(OP_REDUCE_SUM, x, all_dims(x)); }
 
+static inline Node *before_views(Node *x) {
+  while (x->op == OP_ARRANGE || x->op == OP_RESHAPE)
+    x = x->operands[0];
+  return x;
+}
+
 // Broadcasts a reduction of `dims` back to the shape of `like`.
 static inline Node *spread(Node *x, const Node *like, Bits dims) {
   return build_spread(current_graph(), x, &like->shape, dims);

@@ -79,6 +79,18 @@ static bool only_rearranges(const Node *node) {
   return node->op == OP_ARRANGE || node->op == OP_RESHAPE || node->op == OP_DETACH || node->op == OP_COPY;
 }
 
+// The number of a fault is no value of the model's, so it keeps the cause of whatever was checked.
+static void pass_over_faults(const Graph *graph, bool *is_result) {
+  FOR_EACH (node, graph->nodes) {
+    if (node->op != OP_OUTPUT || node->as.argument != graph->fault)
+      continue;
+    const Node *fault = node->operands[0];
+    for (; fault->op == OP_SELECT; fault = fault->operands[2])
+      is_result[fault->id] = false;
+    is_result[fault->id] = false;
+  }
+}
+
 static bool *find_results(const Graph *graph) {
   bool *is_result = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
   for (int id = graph->nodes.count - 1; id >= 0; id--) {
@@ -88,6 +100,7 @@ static bool *find_results(const Graph *graph) {
       is_result[node->operands[i]->id] |= hands_over || !is_inside(node->source, node->operands[i]->source);
     is_result[id] = node->op == OP_INPUT || node->op == OP_VARIABLE || (is_result[id] && !only_rearranges(node));
   }
+  pass_over_faults(graph, is_result);
   return is_result;
 }
 
@@ -179,6 +192,9 @@ static Taint check_floats(const Checker *c, Node *node, Node *inherited) {
 // tests for NaN.
 static Taint taint_of(const Checker *c, Node *node) {
   Taint taint = inherit(c, node);
+  if (taint.cause && node->op == OP_OUTPUT && node->as.argument == c->graph->fault)
+    taint.cause =
+        choose(c->graph, with_number(c->graph, OP_NE, node->operands[0], 0), taint.cause, code(c->graph, NO_CAUSE));
   if (node->type == TYPE_BOOL && c->is_result[node->id])
     return (Taint){0};
   if (!c->is_result[node->id] || (node->op == OP_CONSTANT && is_float(node->type) && !isnan(node->as.constant.real)))

@@ -357,7 +357,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 //   .clip_norm  a bound on the norm of all the gradients together
 //   .lr_scale   a scalar tensor that multiplies the learning rate
 //   .no_decay   a glob of the parameters that weight decay leaves alone
-//   .accumulate update once in so many calls, weighting each by its rows
+//   .accumulate update once in so many calls, as one call on all their rows would
 
 #define nn_sgd(name, loss, ...)                                                                                        \
   NN_OPTIMIZER_(nn_sgd, name, loss, sgd, (.momentum = 0, .dampening = 0, .nesterov = false), __VA_ARGS__)

@@ -11,7 +11,7 @@ enum { FIRST_EMPTY_ROW = 4, EMPTY_ROWS = 4 };
 
 typedef struct {
   nn_dim rows;
-  nn_tensor y, mask, labels, p, error, logits, penalty;
+  nn_tensor x, weight, y, mask, labels, p, error, logits, penalty;
 } Batch;
 
 // Declares the inputs, and the layers SCOPE.p and SCOPE.logits.

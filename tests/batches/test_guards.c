@@ -1,4 +1,5 @@
 // Steps that must change nothing: those on bad data, and those of an evaluation.
+#include "dsl/call.h"
 #include "support/application.h"
 
 enum { ROWS = 4, WIDTH = 2 };
@@ -88,6 +89,63 @@ START_TEST(a_bad_number_in_a_slope_changes_nothing) {
   ck_assert_int_eq(nncc_call(instance, "train", 0, (const void *[]){(float[]){2, INFINITY}}, 1, NULL, 0),
                    kind < CURVES - 3 ? NNCC_ERROR_FAULT : NNCC_OK);
   EXPECT_SAME(((const float *)get_variable("w"))[1], 1);
+}
+END_TEST
+
+enum { POLES = 8 };
+
+static void over_input(nn_backward b) { b.grad_inputs[0] = nn_div(b.grad_output, b.inputs[0]); }
+
+// Each is finite at 0, and its slope is not.
+static nn_tensor pole(int kind, nn_tensor y) {
+  switch (kind) {
+  case 0: return nn_sqrt(y);
+  case 1: return nn_pow(y, 0.25);
+  case 2: return nn_where(nn_gt(y, 0), nn_log(y), 0);
+  case 3: return nn_mul(nn_log(nn_add(y, 2e-38)), 100);
+  case 4: return nn_tanh(nn_div(1, y));
+  case 5: return nn_where(nn_gt(y, 0), nn_log1p(nn_sub(y, 1)), 0);
+  case 6: return nn_div(1, nn_add(1, nn_exp(nn_mul(nn_sub(2, y), 100))));
+  default: return nn_custom_gradient(y, over_input, NULL, y);
+  }
+}
+
+START_TEST(an_infinite_gradient_of_a_finite_loss_changes_nothing) {
+  begin_function("train");
+  nn_tensor y = nn_mul(nn_param("w", nn_ones(2)), nn_input("x", NN_F32, nn_batch(1), 2));
+  nn_adam("opt", nn_sum(pole(_i / TARGETS, y)), .accumulate = _i / TARGETS % 2 + 1);
+  start(_i);
+  CALL("train", 1, ((float[]){2, 3}));
+  Snapshot before = take_snapshot();
+  ck_assert_int_eq(nncc_call(instance, "train", 1, (const void *[]){(float[]){2, 0}}, 1, NULL, 0), NNCC_ERROR_FAULT);
+  expect_contains(nncc_error(), "a gradient, perhaps that of nn_");
+  ck_assert_str_eq(changed_since(before), "");
+}
+END_TEST
+
+START_TEST(a_pole_that_reaches_no_parameter_is_no_fault) {
+  begin_function("train");
+  nn_tensor y = nn_mul(nn_param("w", nn_ones(2)), nn_input("x", NN_F32, 2));
+  nn_sgd("opt", nn_sum(nn_sqrt(nn_relu(y))), .lr = 0.5);
+  start(_i);
+  CALL("train", 0, ((float[]){4, -1}));
+  const float *w = get_variable("w");
+  ck_assert(w[0] == 0.5F && w[1] == 1);
+}
+END_TEST
+
+// To check its gradients would keep a model's updates from fusing with them.
+START_TEST(the_usual_guards_against_poles_need_no_check) {
+  begin_function("train");
+  nn_dim rows = nn_batch(ROWS);
+  nn_tensor input = nn_input("x", NN_F32, rows, WIDTH);
+  nn_tensor h = nn_batch_norm("bn", nn_layer_norm("ln", nn_linear("fc", input, 3)), .training = true);
+  h = nn_softmax(nn_softplus(nn_silu(nn_gelu(h))), 1);
+  h = nn_div(h, nn_sqrt(nn_add(nn_sum(nn_square(h), .dim = 1, .keepdim = true), 1e-12)));
+  h = nn_add(nn_log(nn_add(nn_sigmoid(h), 1e-8)), nn_div(nn_pow(h, 6), nn_maximum(nn_std(h), 1e-6)));
+  nn_sgd("opt", nn_cross_entropy(nn_log_softmax(h, 1), nn_input("y", NN_I32, rows), .label_smoothing = 0.1));
+  FOR_EACH (message, current_graph()->fault_messages)
+    ck_assert_msg(!strstr(message, "a gradient"), "%s", message);
 }
 END_TEST
 
@@ -197,6 +255,9 @@ void add_guards_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_bad_number_in_a_batch_changes_nothing, 0, 2 * SCALED * TARGETS);
   tcase_add_loop_test(tests, a_run_ends_at_a_bad_batch_and_can_go_on_after_it, 0, TARGETS);
   tcase_add_loop_test(tests, a_bad_number_in_a_slope_changes_nothing, 0, CURVES * TARGETS);
+  tcase_add_loop_test(tests, an_infinite_gradient_of_a_finite_loss_changes_nothing, 0, POLES * TARGETS);
+  tcase_add_loop_test(tests, a_pole_that_reaches_no_parameter_is_no_fault, 0, TARGETS);
+  tcase_add_test(tests, the_usual_guards_against_poles_need_no_check);
   tcase_add_loop_test(tests, masks_may_hold_infinities_and_targets_may_be_missing, 0, TARGETS);
   tcase_add_loop_test(tests, a_computed_index_out_of_range_changes_nothing, 0, 2 * TARGETS);
   tcase_add_loop_test(tests, an_optimizer_before_the_fault_keeps_its_update, 0, TARGETS);

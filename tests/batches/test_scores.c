@@ -112,9 +112,17 @@ START_TEST(rows_that_affect_one_another_give_an_estimate) {
   nn_output("pairs", nn_mean(nn_matmul(b.logits, nn_transpose(b.logits, 0, 1))));
   nn_output("shares", nn_sum(nn_abs(nn_div(b.y, nn_sum(nn_abs(b.y))))));
   nn_output("normalised", nn_mean(nn_abs(nn_batch_norm("bn", b.logits, .training = true))));
+  nn_output("ranked", nn_mean(nn_mul(nn_squeeze(b.y, 1), nn_arange(b.rows))));
+  nn_output("first_third", nn_mean(nn_narrow(nn_flatten(b.logits), 0, 0, b.rows)));
+  nn_output("neighbours", nn_mean(nn_amax(nn_reshape(nn_cat(0, b.y, b.p), b.rows, 2), .dim = 1)));
+  nn_output("sized", nn_mean(nn_tanh(nn_grad(nn_mean(b.p), b.x))));
+  nn_tensor centred = nn_sub(b.logits, nn_mean(b.logits, .dim = 0));
+  nn_output("outer", nn_amax(nn_sum(nn_mul(nn_unsqueeze(centred, 1), nn_unsqueeze(centred, 2)), .dim = 0)));
+  nn_output("noisy", nn_mean(nn_dropout("drop", b.logits, 0.5, .training = true)));
   start(_i);
-  for (int o = 0; o < 3; o++)
-    ck_assert_msg(nncc_find_function(instance, "score")->outputs[o]->estimated, "output %d", o);
+  const nncc_function_info *info = nncc_find_function(instance, "score");
+  for (int o = 0; o < info->output_count; o++)
+    ck_assert_msg(info->outputs[o]->estimated == (o < info->output_count - 1), "output %s", info->outputs[o]->name);
   nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
   options.batch_size = 5;
   const nncc_progress *result = NULL;

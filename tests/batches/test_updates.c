@@ -35,6 +35,77 @@ START_TEST(accumulated_calls_make_the_update_of_one_batch) {
 }
 END_TEST
 
+static nn_tensor own_loss(int kind, Batch b, const char *scope) {
+  if (kind == 0)
+    return nn_mse_loss(nn_batch_norm(nn_name("%s.bn", scope), b.logits, .training = true), b.y);
+  if (kind == 1)
+    return nn_cross_entropy(nn_matmul(b.logits, nn_transpose(b.logits, 0, 1)), nn_arange(b.rows));
+  return nn_mean(nn_expand(nn_mean(nn_tanh(nn_grad(nn_mse_loss(b.p, b.y), b.x))), b.rows));
+}
+
+// As in PyTorch: the gradient is the mean of the calls' own.
+START_TEST(rows_affect_one_another_within_a_call) {
+  begin_function("part");
+  nn_sgd("parts", own_loss(_i, declare_batch("a"), "a"), .lr = 0.5, .accumulate = 2);
+  begin_function("slope");
+  Batch b = declare_batch("b");
+  nn_tensor loss = own_loss(_i, b, "b");
+  nn_output("slope", nn_grad(loss, nn_read(_i < 2 ? "b.logits" : "b.p")));
+  start(X86);
+  int count = _i < 2 ? WIDTH * CLASSES : WIDTH;
+  float slopes[2][WIDTH * CLASSES];
+  for (int call = 0; call < 2; call++) {
+    train("part", 4 * (int64_t)call, 4);
+    expect_ok(
+        nncc_call(instance, "slope", 4, inputs_from(4 * (int64_t)call), INPUT_COUNT, (void *[]){slopes[call]}, 1));
+  }
+  const float *after = get_variable(_i < 2 ? "a.logits" : "a.p"), *before = get_variable(_i < 2 ? "b.logits" : "b.p");
+  for (int i = 0; i < count; i++)
+    ck_assert_float_eq_tol(after[i], before[i] - (slopes[0][i] + slopes[1][i]) / 4, 1e-5);
+}
+END_TEST
+
+// The variance of 10001, 10002, 10004 and 10005 is 10 / 3, so that of w times them has the slope 20 / 3 at w = 1.
+START_TEST(an_accumulated_variance_keeps_its_digits) {
+  begin_function("train");
+  nn_tensor offsets = nn_mul(nn_input("x", NN_F32, nn_batch(3)), nn_param("w", nn_ones()));
+  nn_sgd("opt", nn_var(nn_add(offsets, 10000)), .lr = 1, .accumulate = 2);
+  start(_i);
+  CALL("train", 1, ((float[]){1}));
+  CALL("train", 3, ((float[]){2, 4, 5}));
+  ck_assert_float_eq_tol(get_real("w"), 1 - 20.0F / 3, 1e-5);
+}
+END_TEST
+
+START_TEST(an_infinite_slope_of_the_combined_loss_makes_no_update) {
+  begin_function("train");
+  nn_tensor y = nn_mul(nn_input("x", NN_F32, nn_batch(1)), nn_param("w", nn_ones()));
+  nn_sgd("opt", nn_sqrt(nn_sum(y)), .lr = 1, .accumulate = 2);
+  start(_i);
+  CALL("train", 1, ((float[]){1}));
+  ck_assert_int_eq(nncc_call(instance, "train", 1, (const void *[]){(float[]){-1}}, 1, NULL, 0), NNCC_ERROR_FAULT);
+  EXPECT_SAME(get_real("w"), 1);
+  CALL("train", 1, ((float[]){0}));
+  CALL("train", 1, ((float[]){4}));
+  EXPECT_SAME(get_real("w"), 0);
+}
+END_TEST
+
+START_TEST(a_loss_that_cannot_be_combined_is_refused) {
+  static const char *const losses[][2] = {{"nn_sum(nn_var(h, .dim = 0))", "would need 80 backward passes"},
+                                          {"nn_mean(nn_square(nn_sub(nn_grad(nn_mean(h), x), 1)))",
+                                           "in the nn_sub at m.c:5, each row depends on the size"}};
+  write_file("m.c", arena_format(test_arena(),
+                                 "#include <nncc/model.h>\nNN_FUNCTION(f) {\nnn_dim rows = nn_batch(4);\n"
+                                 "nn_tensor x = nn_input(\"x\", NN_F32, rows, 2), h = nn_linear(\"fc\", x, 40);\n"
+                                 "nn_sgd(\"opt\", %s, .accumulate = 2);\n}\n",
+                                 losses[_i][0]));
+  const char *error = RUN(NNCC, "m.c").err;
+  expect_contains(error, losses[_i][1]);
+  expect_contains(error, "nn_mean(nn_expand(loss, rows))");
+}
+END_TEST
+
 START_TEST(labels_weigh_calls_that_have_no_row_count) {
   begin_function("train");
   nn_tensor logits = nn_expand(nn_param("b", nn_zeros(2)), 4, 2);
@@ -135,6 +206,10 @@ static int count_accumulating(void) {
 
 void add_updates_tests(TCase *tests) {
   tcase_add_loop_test(tests, accumulated_calls_make_the_update_of_one_batch, 0, count_accumulating());
+  tcase_add_loop_test(tests, rows_affect_one_another_within_a_call, 0, 3);
+  tcase_add_loop_test(tests, an_accumulated_variance_keeps_its_digits, 0, TARGETS);
+  tcase_add_loop_test(tests, an_infinite_slope_of_the_combined_loss_makes_no_update, 0, TARGETS);
+  tcase_add_loop_test(tests, a_loss_that_cannot_be_combined_is_refused, 0, 2);
   tcase_add_loop_test(tests, labels_weigh_calls_that_have_no_row_count, 0, TARGETS);
   tcase_add_loop_test(tests, a_batch_without_labels_makes_no_update, 0, 4 * TARGETS);
   tcase_add_loop_test(tests, the_other_tasks_of_a_batch_without_labels_train, 0, TARGETS);

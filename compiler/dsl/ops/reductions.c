@@ -83,7 +83,8 @@ static Node *dispersion_along(Node *x, Bits dims, double correction, bool root) 
   Node *slope = centre(zoomed, moments, dims, reciprocal(multiply(deviation, freedom)), NULL);
   Node *differential = reduce(OP_REDUCE_SUM, times_slope(x, slope), dims);
   Node *value = with_differential(divide(deviation, zoom), differential);
-  textbook = apply(OP_SQRT, textbook);
+  Node *is_constant = is_zero(textbook), *positive = apply(OP_SQRT, choose(is_constant, real(1), textbook));
+  textbook = choose(is_constant, real(0), positive);
   return with_textbook(choose(flat, real(0), value), textbook);
 }
 

@@ -5,10 +5,10 @@
 #include "dsl/training/objective.h"
 #include "dsl/variables.h"
 
-// How one call changes a total of the loss, and so its gradient: after = keep * before + share * the call's own.
+// How one call changes a part of the loss, and so its gradient: after = keep * before + share * the call's own.
 typedef struct {
   Node *keep, *share;
-  Node *slope; // of the loss by this total, over all the calls so far; NULL if that is 1
+  Node *slope; // of the loss by this part, over all the calls so far; NULL if that is 1
 } Blend;
 
 // One call's part in it. All are scalars.
@@ -18,8 +18,12 @@ typedef struct {
   Node *is_sound;   // all the gradients since the last update were finite; NULL without a loss scaler
   Node *has_weight; // some label has counted since the last update; NULL if that is certain
   Node *is_carried; // the gradients go on to the next call
+  Node *is_finite;  // the loss of all the calls so far, and its slopes; NULL if that follows from the totals
   Blend *blends;    // one for each part of the objective
 } Accumulation;
+
+// Rejects a loss whose calls cannot be combined.
+Objective find_accumulated_objective(const char *optimizer, Node *loss);
 
 // Counts the call. `is_in_range` is the scaler's verdict on its gradients, or NULL.
 Accumulation begin_accumulation(const char *optimizer, int64_t calls, const Objective *objective, Node *is_counted,

@@ -25,8 +25,12 @@ static bool is_in_formula(const Traits *traits) { return traits->class == DERIVE
 static Node *add_total(Extraction *e, Node *x) {
   const Traits *traits = traits_of(e->classifier, x);
   Total mean = {.rule = COMBINE_MEAN, .value = x, .is_fixed = is_invariant(traits)};
-  PUSH(recorder.arena, e->formula.totals, traits->class == TOTAL ? traits->total : mean);
+  Total total = traits->class == TOTAL ? traits->total : mean;
+  total.learns = traits->learns;
+  PUSH(recorder.arena, e->formula.totals, total);
   e->formula.is_estimate |= traits->is_coupled || traits->class == OPAQUE;
+  if (traits->sized_at && !traits->is_coupled && traits->learns)
+    e->formula.sized_at = traits->sized_at;
   const char *name = arena_format(recorder.arena, "total%d", e->formula.totals.count);
   Graph *graph = e->formula.graph;
   return build_cast(graph, build_input(graph, graph_add_input(graph, name, TYPE_F32, &x->shape)), x->type);

@@ -11,11 +11,12 @@
 #include "dsl/training/totals.h"
 
 typedef struct {
-  LIST(Total) totals;
-  Graph *graph;     // has an f32 input for each total
-  Node *result;     // in that graph
-  bool is_plain;    // the number is its one total
-  bool is_estimate; // the rows of a batch affect one another, so no formula is exact
+  TotalList totals;
+  Graph *graph;         // has an f32 input for each total
+  Node *result;         // in that graph
+  bool is_plain;        // the number is its one total
+  bool is_estimate;     // the rows of a batch affect one another, so no formula is exact
+  const Node *sized_at; // as in Traits, of a total whose rows do not affect one another
 } Formula;
 
 // `number` has one element. Where no better is known, it is a mean that is weighted by rows.

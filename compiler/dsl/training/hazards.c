@@ -2,9 +2,14 @@
 // label is ignored, if the row holds NaN. Checking the gradients would keep updates from fusing with them, so the data
 // is checked instead, where it first becomes a factor of a gradient. Infinities that never get there, as in a mask, are
 // left alone.
+//
+// Finite data can do the same at a pole, as in sqrt(w * x) for x = 0. Whether that reaches a parameter depends on what
+// selects come before it, so there the gradients are checked after all.
 #include "dsl/training/hazards.h"
 
+#include "autodiff/custom.h"
 #include "dsl/compose.h"
+#include "dsl/training/poles.h"
 #include "dsl/variables.h"
 #include "graph/attention.h"
 
@@ -12,6 +17,7 @@ typedef struct {
   bool learns;       // it passes a gradient on to a parameter
   bool has_gradient; // from the loss
   bool shows;        // if any element is not finite, nor is the loss
+  bool is_hidden;    // an infinity in it may come to a finite value, as in 1 / (1 + exp(x))
   bool is_unchecked; // it is computed from a float input, with no check on the way
   bool is_hazard;
 } Facts;
@@ -33,19 +39,26 @@ static bool is_strict(const Node *x, int operand) {
 // What went into a variable is no part of what reads it.
 static int count_operands(const Node *x) { return note_of(x)->read_of ? 0 : x->operand_count; }
 
-static void trace_gradients(Facts *facts, const Node *loss) {
+static bool hides_infinity(const Node *x, int operand) {
+  return (x->op == OP_DIV && operand == 1) || x->op == OP_SELECT || x->op == OP_MIN || x->op == OP_MAX ||
+         x->op == OP_POW || x->op == OP_EXP || x->op == OP_TANH || x->op == OP_SIGMOID || x->op == OP_ERF ||
+         x->op == OP_REDUCE_MIN || x->op == OP_REDUCE_MAX;
+}
+
+static void trace_gradients(Facts *facts, int last) {
   Node *const *nodes = current_graph()->nodes.items;
-  for (int id = 0; id <= loss->id; id++) {
+  for (int id = 0; id <= last; id++) {
     facts[id].learns = may_learn(nodes[id]);
     for (int i = 0; i < nodes[id]->operand_count; i++)
       facts[id].learns |= facts[nodes[id]->operands[i]->id].learns && may_pass_gradient(nodes[id], i);
   }
-  facts[loss->id].has_gradient = facts[loss->id].shows = true;
-  for (int id = loss->id; id >= 0; id--)
+  for (int id = last; id >= 0; id--)
     for (int i = 0; i < count_operands(nodes[id]); i++) {
       Facts *operand = &facts[nodes[id]->operands[i]->id];
       operand->has_gradient |= facts[id].has_gradient && may_pass_gradient(nodes[id], i);
       operand->shows |= facts[id].shows && is_strict(nodes[id], i);
+      bool stays_hidden = facts[id].is_hidden && op_kind(nodes[id]->op) != KIND_STRUCTURED;
+      operand->is_hidden |= facts[id].has_gradient && (stays_hidden || hides_infinity(nodes[id], i));
     }
 }
 
@@ -93,8 +106,8 @@ static Node *origin_of(Node *x) {
   return x;
 }
 
-static void trace_data(Facts *facts, const Node *loss, bool only_inputs, NodeList *hazards) {
-  for (int id = 0; id <= loss->id; id++) {
+static void trace_data(Facts *facts, int last, bool only_inputs, NodeList *hazards) {
+  for (int id = 0; id <= last; id++) {
     Node *x = current_graph()->nodes.items[id];
     bool is_unchecked = x->op == OP_INPUT;
     for (int i = 0; i < count_operands(x); i++) {
@@ -112,14 +125,36 @@ static void trace_data(Facts *facts, const Node *loss, bool only_inputs, NodeLis
   }
 }
 
+static bool has_pole(const Facts *facts, const Range *ranges, const Node *x) {
+  const CustomGradient *custom = custom_gradient_of(x);
+  for (int id = x->id; custom && id < custom->end; id++)
+    if (may_have_pole(current_graph()->nodes.items[id], ranges))
+      return true;
+  if (x->op == OP_EXP || x->op == OP_EXPM1)
+    return facts[x->id].is_hidden && !facts[x->id].shows && may_overflow(x, ranges);
+  bool shows_at_pole = x->op == OP_DIV && facts[x->id].shows && !facts[x->operands[1]->id].learns;
+  return !shows_at_pole && may_have_pole(x, ranges);
+}
+
+static const Node *find_pole(Arena *arena, const Facts *facts, int last) {
+  const Range *ranges = find_ranges(arena);
+  for (int id = 0; id <= last; id++)
+    if (facts[id].has_gradient && facts[id].learns && has_pole(facts, ranges, current_graph()->nodes.items[id]))
+      return current_graph()->nodes.items[id];
+  return NULL;
+}
+
 // An input that is checked clears all that is computed from it, so inputs go first.
-NodeList find_hazards(const Node *loss) {
+Hazards find_hazards(int count, Node *const *parts) {
   Arena *arena = arena_create();
-  Facts *facts = NEW_ARRAY(arena, Facts, loss->id + 1);
-  NodeList hazards = {0};
-  trace_gradients(facts, loss);
-  trace_data(facts, loss, true, &hazards);
-  trace_data(facts, loss, false, &hazards);
+  int last = current_graph()->nodes.count - 1;
+  Facts *facts = NEW_ARRAY(arena, Facts, last + 1);
+  for (int i = 0; i < count; i++)
+    facts[parts[i]->id].has_gradient = facts[parts[i]->id].shows = true;
+  trace_gradients(facts, last);
+  Hazards hazards = {.pole = find_pole(arena, facts, last)};
+  trace_data(facts, last, true, &hazards.data);
+  trace_data(facts, last, false, &hazards.data);
   arena_destroy(arena);
   return hazards;
 }

@@ -85,10 +85,10 @@ static UpdateList find_gradients(Node *part, ScaledStep *scaled, const char *glo
 }
 
 static UpdateList *find_gradients_of_parts(const Objective *objective, ScaledStep *scaled, const char *glob) {
-  UpdateList *parts = NEW_ARRAY(recorder.arena, UpdateList, objective->part_count);
+  UpdateList *parts = NEW_ARRAY(recorder.arena, UpdateList, objective->parts.count);
   int reached = 0;
-  for (int part = 0; part < objective->part_count; part++) {
-    parts[part] = find_gradients(objective->parts[part], scaled, glob);
+  for (int part = 0; part < objective->parts.count; part++) {
+    parts[part] = find_gradients(objective->parts.items[part].value, scaled, glob);
     reached += parts[part].count;
   }
   if (!reached)
@@ -133,8 +133,8 @@ Slot *moment_of(const Step *step, const Update *update, Moment moment) {
 // Whichever call is due makes the update, so all must carry the same gradients, and combine them alike.
 static void check_accumulations_agree(const char *name, const Objective *objective, const UpdateList *parts) {
   uint64_t hash = HASH_START;
-  for (int part = 0; part < objective->part_count; part++) {
-    Combining rule = objective->formula.totals.items[part].rule;
+  for (int part = 0; part < objective->parts.count; part++) {
+    Combining rule = objective->totals.items[objective->parts.items[part].total].rule;
     rule = rule == COMBINE_RATIO ? COMBINE_MEAN : rule;
     hash = hash_bytes(hash, &rule, sizeof rule);
     FOR_EACH (update, parts[part])
@@ -171,27 +171,40 @@ static void require(Node *condition, Node *is_due, const char *what) {
                arena_format(recorder.arena, "%s NaN or infinity, so there was no update", what));
 }
 
-static void require_finite_data(const Node *loss) {
-  NodeList hazards = find_hazards(loss);
-  FOR_EACH (data, hazards) {
+static void require_finite_data(const Hazards *hazards) {
+  FOR_EACH (data, hazards->data) {
     const char *what = data->op == OP_INPUT
                            ? arena_format(recorder.arena, "the input \"%s\" holds", data->as.argument->name)
                            : arena_format(recorder.arena, "the data from %s holds", text_of_source(data->source));
-    require(is_zero(sum_all(multiply(to_float(data), real(0)))), NULL, what);
+    require(is_all_finite(data), NULL, what);
   }
+}
+
+static void require_finite_gradients(const Node *pole, const UpdateList *parts, int count) {
+  Node *is_sound = NULL;
+  for (int part = 0; part < count; part++)
+    FOR_EACH (update, parts[part])
+      is_sound = all_of(is_sound, is_all_finite(update.gradient));
+  require(is_sound, NULL,
+          arena_format(recorder.arena, "a gradient, perhaps that of %s at %s, holds", pole->source.call,
+                       text_of_source(pole->source)));
 }
 
 // A loss scaler looks at every gradient, and skips quietly. Without one, it is the loss that is judged, which is known
 // before the backward pass: so each update can still fuse with its gradient. Gives whether an update is due.
 static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, const Settings *settings) {
   bool accumulates = settings->accumulate > 1;
-  Objective objective = find_objective(loss, accumulates);
+  Objective objective = accumulates ? find_accumulated_objective(step->name, loss) : find_objective(loss);
   ScaledStep *scaled = begin_scaling(step->name, steps, settings->accumulate, loss);
+  Hazards hazards = {0};
   if (!scaled && (accumulates || isinf(settings->clip_norm)))
-    require_finite_data(loss);
+    hazards = accumulates ? find_hazards(objective.totals.count, objective.values) : find_hazards(1, &loss);
+  require_finite_data(&hazards);
   if (!scaled)
     require(objective.is_finite, NULL, "the loss is");
   UpdateList *parts = find_gradients_of_parts(&objective, scaled, settings->params);
+  if (hazards.pole)
+    require_finite_gradients(hazards.pole, parts, objective.parts.count);
 
   Node *is_counted = all_of(is_faultless(), is_learning()), *is_due = objective.has_weight;
   Node *is_in_range = scaled ? both(judge_gradients(scaled, is_counted), objective.is_finite) : NULL;
@@ -201,9 +214,11 @@ static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, 
     check_accumulations_agree(step->name, &objective, parts);
     Accumulation accumulation =
         begin_accumulation(step->name, settings->accumulate, &objective, is_counted, is_in_range);
-    accumulate_gradients(step, &accumulation, parts, objective.part_count);
-    is_in_range = accumulation.is_sound;
+    accumulate_gradients(step, &accumulation, parts, objective.parts.count);
+    is_in_range = scaled ? all_of(accumulation.is_sound, accumulation.is_finite) : NULL;
     is_due = all_of(accumulation.is_due, accumulation.has_weight);
+    if (!scaled && accumulation.is_finite)
+      require(accumulation.is_finite, is_due, "the loss of all the calls together, or its gradient, is");
   } else {
     step->updates = parts[0];
   }

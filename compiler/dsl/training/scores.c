@@ -67,7 +67,7 @@ void add_scores(void) {
       note_export(&exports, node->operands[0], node->as.argument);
     }
   Arena *arena = arena_create();
-  Classifier *classifier = create_classifier(arena, false);
+  Classifier *classifier = create_classifier(arena, FOR_SCORE);
   FOR_EACH (output, numbers)
     add_score(classifier, &exports, output);
   arena_destroy(arena);

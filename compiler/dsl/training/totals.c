@@ -3,6 +3,7 @@
 
 #include "autodiff/custom.h"
 #include "dsl/compose.h"
+#include "dsl/training/linearization.h"
 #include "dsl/variables.h"
 #include "graph/attention.h"
 
@@ -16,15 +17,15 @@ enum {
 
 struct Classifier {
   Arena *arena;
-  bool for_gradient;
+  Purpose purpose;
   LIST(Traits *) traits; // by node id; NULL for one that is yet to be classified
-  int classified;        // all nodes below this id have been
+  Node *rows;            // stands for every read of the row count
   NodeList weights;
 };
 
-Classifier *create_classifier(Arena *arena, bool for_gradient) {
+Classifier *create_classifier(Arena *arena, Purpose purpose) {
   Classifier *c = NEW(arena, Classifier);
-  *c = (Classifier){.arena = arena, .for_gradient = for_gradient};
+  *c = (Classifier){.arena = arena, .purpose = purpose};
   return c;
 }
 
@@ -44,12 +45,6 @@ static bool keeps_values(const Node *x) {
   if (x->op == OP_CAST)
     return x->type == TYPE_F32 || (!is_float(x->operands[0]->type) && x->type == TYPE_I64);
   return x->op == OP_ARRANGE || x->op == OP_RESHAPE || (x->op == OP_DETACH && !note_of(x)->read_of);
-}
-
-static Node *before_views(Node *x) {
-  while (x->op == OP_ARRANGE || x->op == OP_RESHAPE)
-    x = x->operands[0];
-  return x;
 }
 
 static bool is_same_value(const Node *a, const Node *b, int depth) {
@@ -74,28 +69,32 @@ static int64_t terms_in_a_row(const Node *sum) {
   return element_count(&sum->operands[0]->shape) / element_count(&sum->shape) / max_of(current_graph()->max_rows, 1);
 }
 
-// x - mean(x) gives that mean, if it is along these dimensions.
-static Node *centre_of(Node *difference, Bits dims) {
-  difference = before_views(difference);
+// x - mean(x) gives that mean, if it is along the dimensions of the sum.
+static Node *centre_of(const Classifier *c, Node *difference, const Node *sum) {
+  difference = is_single(sum) ? before_views(difference) : difference;
   Node *mean = difference->op == OP_SUB ? before_views(difference->operands[1]) : NULL;
-  if (!mean || !note_of(mean)->is_mean)
+  if (!mean || !note_of(mean)->is_mean || !has_rule(traits_of(c, mean), COMBINE_MEAN))
     return NULL;
-  const Node *sum = mean->operands[0];
-  return sum->as.reduced == dims && before_views(sum->operands[0]) == before_views(difference->operands[0]) ? mean
-                                                                                                            : NULL;
+  Node *sample = mean->operands[0]->operands[0];
+  bool is_alike = mean->operands[0]->as.reduced == sum->as.reduced &&
+                  same_shape(&sample->shape, &sum->operands[0]->shape) &&
+                  same_shape(&sample->shape, &difference->shape);
+  return is_alike && before_views(sample) == before_views(difference->operands[0]) ? mean : NULL;
 }
 
 // A sum of squares about the batch's own mean lacks the spread between the batches' means.
 static Traits classify_sum(const Classifier *c, Node *x) {
   Traits traits = total_of(COMBINE_SUM, x);
-  const Node *terms = x->op == OP_REDUCE_SUM ? before_views(x->operands[0]) : x;
+  const Node *terms = x->op != OP_REDUCE_SUM ? x : is_single(x) ? before_views(x->operands[0]) : x->operands[0];
   Node *means[2] = {0};
   for (int i = 0; terms->op == OP_MUL && i < 2; i++)
-    means[i] = centre_of(terms->operands[i], x->as.reduced);
+    means[i] = centre_of(c, terms->operands[i], x);
   if (!means[0] || !means[1])
     return traits;
   traits.total = (Total){COMBINE_CO_MOMENT, x, .means = {means[0], means[1]}, .terms = terms_in_a_row(x)};
-  traits.class = c->for_gradient ? OPAQUE : TOTAL;
+  for (int i = 0; i < 2; i++)
+    traits.total.means_learn[i] = traits_of(c, means[i])->learns;
+  traits.class = c->purpose == FOR_UPDATE ? OPAQUE : TOTAL;
   return traits;
 }
 
@@ -107,7 +106,7 @@ static Traits classify_reduction(const Classifier *c, Node *x) {
       return (Traits){.class = OPAQUE, .is_extensive = adds};
   if (x->op == OP_REDUCE_MAX || x->op == OP_REDUCE_MIN)
     return total_of(x->op == OP_REDUCE_MAX ? COMBINE_MAX : COMBINE_MIN, x);
-  return adds ? classify_sum(c, x) : (Traits){.class = OPAQUE};
+  return adds ? classify_sum(c, x) : (Traits){.class = OPAQUE, .is_coupled = true};
 }
 
 // Two losses on the same labels have one weight, so they can share a gradient.
@@ -170,16 +169,18 @@ static Node *numerator_of(const Classifier *c, const Node *x) {
   return numerator;
 }
 
-static bool is_small(const Node *x) { return element_count(&x->shape) <= MOST_ELEMENTS; }
+static bool is_small(const Classifier *c, const Node *x) {
+  return !has_dynamic_dim(&x->shape) && (c->purpose == FOR_ACCUMULATION || element_count(&x->shape) <= MOST_ELEMENTS);
+}
 
-// A total has one gradient, so there it is one number. A formula may still stack several.
+// Where totals are scalars, a formula may still stack several.
 static bool fits_formula(const Classifier *c, const Node *x) {
-  return c->for_gradient && traits_of(c, x)->class != DERIVED ? is_single(x) : is_small(x);
+  return c->purpose == FOR_UPDATE && traits_of(c, x)->class != DERIVED ? is_single(x) : is_small(c, x);
 }
 
 // An opaque term of a sum is averaged, and leaves the other terms exact.
 static Traits classify_function(const Classifier *c, const Node *x) {
-  Traits traits = {.class = is_small(x) && !is_random(x->op) ? DERIVED : OPAQUE};
+  Traits traits = {.class = is_small(c, x) && !is_random(x->op) ? DERIVED : OPAQUE};
   int extensive = 0, opaque = 0;
   for (int i = 0; i < x->operand_count; i++) {
     const Traits *operand = traits_of(c, x->operands[i]);
@@ -199,8 +200,6 @@ static Traits classify_function(const Classifier *c, const Node *x) {
 // Neither the node nor its operands have a batch dimension, and it depends on the batch.
 static Traits classify_batchwide(Classifier *c, Node *x) {
   Traits traits;
-  if (custom_gradient_of(x) && c->for_gradient)
-    return (Traits){.class = OPAQUE};
   if (x->op == OP_DIV && classify_quotient(c, x, &traits))
     return traits;
   const Traits *heir = find_heir(c, x);
@@ -222,29 +221,97 @@ static bool mixes_rows(const Node *x) {
   return scans_rows || picks_rows || attends_to_rows || count_batch_dims(x) > 1;
 }
 
-// Rows that are scaled by a sum over the batch add up to no sum of rows. An index that the row count shifts is no such
-// scale.
+// Degrees
+
+// Gives the traits the degree that follows from these operands. False if there is none.
+static bool inherit_degree(const Classifier *c, const Node *x, Op op, NodeList operands, Traits *traits) {
+  const Degree *some = NULL;
+  FOR_EACH (operand, operands)
+    some = traits_of(c, operand)->degree.base ? &traits_of(c, operand)->degree : some;
+  if (!some)
+    return true;
+  Degree *degrees = NEW_ARRAY(c->arena, Degree, operands.count);
+  for (int i = 0; i < operands.count; i++)
+    degrees[i] = traits_of(c, operands.items[i])->degree;
+  if (find_degree(op, x->type, operands.count, operands.items, degrees, &traits->degree))
+    return true;
+  traits->class = OPAQUE;
+  traits->sized_at = some->is_size ? x : NULL;
+  traits->is_coupled |= !some->is_size;
+  return false;
+}
+
+static NodeList operands_of(const Node *x) { return (NodeList){.items = x->operands, .count = x->operand_count}; }
+
+// Of a value without a batch dimension: a power of the row count, or of a sum that does not learn.
+static Degree degree_of_factor(Classifier *c, Node *x, const Traits *traits) {
+  if (traits->is_rows)
+    return (Degree){c->rows, 1, .is_positive = true, .is_size = true};
+  if (!current_graph()->max_rows || traits->class == OPAQUE || is_invariant(traits))
+    return (Degree){0};
+  if (x->op == OP_REDUCE_SUM && count_batch_dims(x->operands[0]) > 0) {
+    bool counts = x->operands[0]->op == OP_CAST && x->operands[0]->operands[0]->type == TYPE_BOOL;
+    bool is_base = has_rule(traits, COMBINE_SUM) && is_single(x) && !traits->learns && !traits->same_as;
+    return is_base ? (Degree){canonical_weight(c, x), 1, .is_positive = counts, .is_size = counts} : (Degree){0};
+  }
+  FOR_EACH (operand, operands_of(x))
+    if (!is_invariant(traits_of(c, operand)) && (count_batch_dims(operand) > 0 || !traits_of(c, operand)->degree.base))
+      return (Degree){0};
+  Traits factor = {0};
+  inherit_degree(c, x, x->op, operands_of(x), &factor);
+  factor.degree.is_size |= factor.degree.power < 0;
+  return factor.degree;
+}
+
+// Rows
+
+static void inherit_flaws(Traits *traits, const Traits *operand) {
+  traits->is_coupled |= operand->is_coupled || (operand->class == OPAQUE && !operand->sized_at);
+  traits->sized_at = operand->sized_at ? operand->sized_at : traits->sized_at;
+}
+
+// Rows that are scaled by a sum over the batch add up to no sum of rows, unless the degree is known. An index that the
+// row count shifts is no such scale.
 static Traits classify_rowwise(const Classifier *c, const Node *x) {
   Traits traits = {.class = ROWWISE, .is_coupled = mixes_rows(x)};
-  for (int i = 0; i < x->operand_count; i++) {
-    const Traits *operand = traits_of(c, x->operands[i]);
-    bool is_batchwide = count_batch_dims(x->operands[i]) == 0 && !is_invariant(operand);
-    traits.is_coupled |= is_batchwide;
-    bool is_offset = operand->is_rows && !is_float(x->type);
-    if (is_batchwide ? operand->is_extensive && !is_offset : operand->class == OPAQUE)
+  bool is_index = false;
+  FOR_EACH (node, operands_of(x)) {
+    const Traits *operand = traits_of(c, node);
+    bool is_batchwide = count_batch_dims(node) == 0 && !is_invariant(operand);
+    is_index |= operand->is_rows && !is_float(x->type);
+    traits.is_coupled |= is_batchwide && !operand->degree.base;
+    traits.is_coupled |= !inherit_blocks(c->arena, x, &traits.cuts, node, operand->cuts);
+    if (is_batchwide ? operand->is_extensive && !operand->degree.base : operand->class == OPAQUE)
       traits.class = OPAQUE;
   }
+  traits.is_coupled |= is_index;
+  if (!is_index && traits.class == ROWWISE)
+    inherit_degree(c, x, x->op, operands_of(x), &traits);
   return traits;
 }
 
 // The gathers that join batches move rows, and mix none.
 static Traits classify_join(const Classifier *c, Node *x) {
   Traits traits = {.class = ROWWISE, .same_as = x};
-  FOR_EACH (piece, note_of(x)->pieces) {
-    traits.is_coupled |= traits_of(c, piece)->is_coupled;
+  NodeList pieces = note_of(x)->pieces;
+  inherit_degree(c, x, OP_CONCAT, pieces, &traits);
+  FOR_EACH (piece, pieces) {
+    inherit_flaws(&traits, traits_of(c, piece));
+    join_blocks(c->arena, &traits.cuts, piece, traits_of(c, piece)->cuts);
     traits.class = traits_of(c, piece)->class == OPAQUE ? OPAQUE : traits.class;
   }
   return traits;
+}
+
+// Nor do those that part them again.
+static bool classify_blocks(const Classifier *c, Node *x, Traits *traits) {
+  Cuts cuts = {0};
+  if (x->op != OP_GATHER || !takes_blocks(c->arena, x, traits_of(c, x->operands[0])->cuts, &cuts))
+    return false;
+  *traits = *traits_of(c, x->operands[0]);
+  traits->same_as = x;
+  traits->cuts = cuts;
+  return true;
 }
 
 // Hoisting: sum(x * (mask / sum(mask))) is sum(x * mask) / sum(mask).
@@ -259,7 +326,8 @@ typedef LIST(Factor) FactorList;
 // x without the factors that are one number for the whole batch.
 static Node *without_factors(const Classifier *c, Node *x, FactorList *factors, int depth) {
   bool multiplies = x->op == OP_MUL || x->op == OP_DIV;
-  if (depth == 0 || !(multiplies || x->op == OP_NEG || x->op == OP_ARRANGE || x->op == OP_RESHAPE))
+  bool detaches = x->op == OP_DETACH && !note_of(x)->read_of && !custom_gradient_of(x);
+  if (depth == 0 || !(multiplies || detaches || x->op == OP_NEG || x->op == OP_ARRANGE || x->op == OP_RESHAPE))
     return x;
   for (int i = x->op == OP_DIV; multiplies && i < 2; i++) {
     Node *scalar = before_views(x->operands[i]);
@@ -272,6 +340,8 @@ static Node *without_factors(const Classifier *c, Node *x, FactorList *factors, 
   Node *operands[] = {without_factors(c, x->operands[0], factors, depth - 1), x->operands[x->operand_count - 1]};
   if (x->op == OP_MUL)
     operands[1] = without_factors(c, x->operands[1], factors, depth - 1);
+  for (int f = before; detaches && f < factors->count; f++)
+    factors->items[f].scalar = detach(factors->items[f].scalar);
   return factors->count > before ? graph_add_like(current_graph(), x, operands) : x;
 }
 
@@ -284,78 +354,140 @@ static Node *hoist_factors(const Classifier *c, const Node *sum) {
   return result;
 }
 
-// The pass
-
-static void classify(Classifier *c, Node *x);
-
-static void classify_from(Classifier *c, int first, int end) {
-  while (c->traits.count < end)
-    PUSH(c->arena, c->traits, NULL);
-  for (int id = first; id < end; id++)
-    if (!c->traits.items[id])
-      classify(c, current_graph()->nodes.items[id]);
+// The sum of terms that differ in degree is the sum of their sums.
+static Node *distribute(const Classifier *c, const Node *sum) {
+  Node *terms = sum->operands[0];
+  if (sum->op != OP_REDUCE_SUM || (terms->op != OP_ADD && terms->op != OP_SUB) || !traits_of(c, terms)->sized_at)
+    return NULL;
+  Node *first = graph_add_like(current_graph(), sum, &terms->operands[0]);
+  return combine(terms->op, first, graph_add_like(current_graph(), sum, &terms->operands[1]));
 }
 
-static Traits classify_leaf(Node *x) {
+// The pass
+
+static void set_traits(Classifier *c, const Node *x, Traits traits) {
+  while (c->traits.count <= x->id)
+    PUSH(c->arena, c->traits, NULL);
+  c->traits.items[x->id] = arena_copy(c->arena, &traits, sizeof traits);
+}
+
+// A row's position tells how many others come before it.
+static Traits classify_leaf(Classifier *c, Node *x) {
   if (x->op == OP_ROWS) {
     Traits traits = total_of(COMBINE_SUM, x);
     traits.is_rows = true;
+    c->rows = c->rows ? c->rows : x;
     return traits;
   }
   if (current_graph()->max_rows ? has_rows(&x->shape) : x->op == OP_INPUT && !is_single(x))
-    return (Traits){.class = ROWWISE};
+    return (Traits){.class = ROWWISE, .is_coupled = x->op == OP_POSITION};
   return (Traits){.class = x->op == OP_CONSTANT || x->op == OP_POSITION ? CONSTANT : FIXED};
 }
 
-static Traits traits_like(const Classifier *c, Node *equal) {
+static Traits traits_like(Classifier *c, Node *equal) {
+  classify_up_to(c, equal);
   Traits traits = *traits_of(c, equal);
   traits.same_as = traits.same_as ? traits.same_as : equal;
   return traits;
 }
 
-static Traits classify_inner(Classifier *c, Node *x) {
+// Rows of some degree give a total once the factor is divided out.
+static Traits classify_scaled(Classifier *c, Node *x, Traits total, bool learns) {
+  Degree degree = total.degree;
+  Node *base = to_float(degree.base);
+  Node *factor = degree.power == -1 ? base : combine(OP_POW, base, real(-degree.power));
+  total.total.value = multiply(x, factor);
+  total.degree = (Degree){0};
+  total.learns = learns;
+  FOR_EACH (operand, operands_of(x))
+    inherit_flaws(&total, traits_of(c, operand));
+  set_traits(c, total.total.value, total);
+  return traits_like(c, divide(total.total.value, factor));
+}
+
+static Traits classify_total(Classifier *c, Node *x, bool learns) {
+  Traits traits = classify_reduction(c, x);
+  if (traits.total.rule == COMBINE_CO_MOMENT)
+    return traits;
+  Node *simpler = x->op == OP_REDUCE_SUM && x->type == TYPE_F32 && is_single(x) ? hoist_factors(c, x) : NULL;
+  simpler = simpler ? simpler : distribute(c, x);
+  if (simpler)
+    return traits_like(c, simpler);
+  if (traits.class == TOTAL && inherit_degree(c, x, x->op, operands_of(x), &traits) && traits.degree.base)
+    return classify_scaled(c, x, traits, learns);
+  return traits;
+}
+
+// Of a value without a batch dimension. One that cannot be linearized is still summed if it is a sum.
+static Traits classify_custom(Classifier *c, Node *x) {
+  bool combines = c->purpose == FOR_ACCUMULATION && current_graph()->max_rows;
+  bool has_few = is_small(c, x) && element_count(&x->shape) <= MOST_BACKWARD_PASSES;
+  Node *linear = combines && has_few ? linearize(x) : NULL;
+  if (linear)
+    return traits_like(c, linear);
+  return combines && has_rule(traits_of(c, x->operands[0]), COMBINE_SUM) ? total_of(COMBINE_SUM, x)
+                                                                         : (Traits){.class = OPAQUE};
+}
+
+static Traits classify_inner(Classifier *c, Node *x, bool learns) {
   if (note_of(x)->textbook)
     return traits_like(c, note_of(x)->textbook);
   if (note_of(x)->pieces.count)
     return classify_join(c, x);
+  if (is_random(x->op) && has_rows(&x->shape)) // its position only picks the draw
+    return (Traits){.class = ROWWISE, .same_as = x};
   bool is_constant = true, is_fixed = true, has_rowwise_operand = false;
-  for (int i = 0; i < x->operand_count; i++) {
-    const Traits *operand = traits_of(c, x->operands[i]);
+  FOR_EACH (node, operands_of(x)) {
+    const Traits *operand = traits_of(c, node);
     is_constant &= operand->class == CONSTANT;
     is_fixed &= is_invariant(operand);
-    has_rowwise_operand |= !is_invariant(operand) && count_batch_dims(x->operands[i]) > 0;
+    has_rowwise_operand |= !is_invariant(operand) && count_batch_dims(node) > 0;
   }
+  if (custom_gradient_of(x) && c->purpose != FOR_SCORE && count_batch_dims(x) == 0 && !is_fixed)
+    return classify_custom(c, x);
   if (is_fixed && !has_rows(&x->shape))
-    return (Traits){.class = is_constant ? CONSTANT : FIXED};
+    return (Traits){.class = is_constant && !custom_gradient_of(x) ? CONSTANT : FIXED};
+  Traits traits;
   if (count_batch_dims(x) > 0)
-    return classify_rowwise(c, x);
-  if (!has_rowwise_operand)
-    return classify_batchwide(c, x);
-  int first = current_graph()->nodes.count;
-  Node *hoisted = x->op == OP_REDUCE_SUM && x->type == TYPE_F32 && is_single(x) ? hoist_factors(c, x) : NULL;
-  if (!hoisted || classify_reduction(c, x).total.rule == COMBINE_CO_MOMENT)
-    return classify_reduction(c, x);
-  classify_from(c, first, current_graph()->nodes.count);
-  return traits_like(c, hoisted);
+    return classify_blocks(c, x, &traits) ? traits : classify_rowwise(c, x);
+  return has_rowwise_operand ? classify_total(c, x, learns) : classify_batchwide(c, x);
 }
 
 // What went into a variable is no part of what reads it.
+static NodeList sources_of(const Node *x) { return note_of(x)->read_of ? (NodeList){0} : operands_of(x); }
+
 static void classify(Classifier *c, Node *x) {
-  bool is_leaf = x->operand_count == 0 || note_of(x)->read_of;
-  Traits traits = is_leaf ? classify_leaf(x) : classify_inner(c, x);
-  traits.learns = may_learn(x);
-  for (int i = 0; !is_leaf && i < x->operand_count; i++) {
-    const Traits *operand = traits_of(c, x->operands[i]);
-    traits.learns |= operand->learns && may_pass_gradient(x, i);
-    traits.is_coupled |= !traits.same_as && (operand->is_coupled || operand->class == OPAQUE);
-  }
-  if (has_rule(&traits, COMBINE_CO_MOMENT))
-    traits.is_coupled =
-        traits_of(c, traits.total.means[0])->is_coupled || traits_of(c, traits.total.means[1])->is_coupled;
-  c->traits.items[x->id] = arena_copy(c->arena, &traits, sizeof traits);
+  NodeList sources = sources_of(x);
+  bool learns = may_learn(x);
+  for (int i = 0; i < sources.count; i++)
+    learns |= traits_of(c, sources.items[i])->learns && may_pass_gradient(x, i);
+  Traits traits = sources.count ? classify_inner(c, x, learns) : classify_leaf(c, x);
+  traits.learns = learns;
+  if (traits.total.rule == COMBINE_CO_MOMENT && !traits.same_as)
+    sources = (NodeList){.items = traits.total.means, .count = 2};
+  for (int i = 0; !traits.same_as && i < sources.count; i++)
+    inherit_flaws(&traits, traits_of(c, sources.items[i]));
+  if (count_batch_dims(x) == 0)
+    traits.degree = degree_of_factor(c, x, &traits);
+  set_traits(c, x, traits);
 }
 
-void classify_up_to(Classifier *c, const Node *x) {
-  classify_from(c, c->classified, x->id + 1);
-  c->classified = (int)max_of(c->classified, x->id + 1);
+static bool is_classified(const Classifier *c, const Node *x) { return x->id < c->traits.count && traits_of(c, x); }
+
+// Depth first, on a stack of its own, since a model's loop can make a chain of any length.
+void classify_up_to(Classifier *c, Node *x) {
+  NodeList stack = {0};
+  PUSH(c->arena, stack, x);
+  while (stack.count > 0) {
+    int height = stack.count;
+    Node *top = stack.items[height - 1];
+    FOR_EACH (source, sources_of(top))
+      if (!is_classified(c, source) && !is_classified(c, top))
+        PUSH(c->arena, stack, source);
+    if (stack.count > height)
+      continue;
+    if (!is_classified(c, top))
+      classify(c, top);
+    stack.count--;
+  }
 }
