@@ -1,208 +1,311 @@
-// Tokens and brackets are enough to find the calls in a function's body. No declaration needs to be understood.
+// Where several operands make calls and nothing sequences them, each is hoisted into a temporary:
+//
+//   before:  t[g()] = f(a(), 1, b())
+//   after:   ({ auto p = g(); auto q = ({ auto r = a(); auto s = b(); f(r, 1, s); }); t[p] = q; })
+//
+// What is hoisted is a call, an argument, an index or the like, never an lvalue. Initializer lists stay as they are:
+// gcc and clang both go by the order of the members.
 #include "driver/argument_order.h"
 
-#include <ctype.h>
-#include <stdbool.h>
+#include "driver/c_tokens.h"
+
 #include <string.h>
 
-enum { NO_TOKEN = -1, WORD = 'a', LITERAL = '0' };
+// The tokens from `first` up to `end`.
+typedef struct {
+  int first, end;
+  enum { EXPRESSION, CALL, STATEMENTS, COMPOUND_LITERAL, SELECTION } form;
+} Span;
+
+typedef LIST(Span) Spans;
 
 typedef struct {
-  const char *space, *text, *end; // the space before it includes line markers and pragmas
-  char kind;                      // WORD, LITERAL, or else its first character; '.' also stands for ->
-  int partner;                    // of a bracket
-  int calls_before;
-  int arguments; // if a call that needs an order starts here, its opening parenthesis; otherwise 0
-} Token;
-
-typedef LIST(Token) Tokens;
-
-// Reading
-
-static const char *skip_space(const char *at) {
-  while (isspace((unsigned char)*at) || *at == '#')
-    at += *at == '#' ? strcspn(at, "\n") : 1;
-  return at;
-}
-
-static bool is_in_word(char c) {
-  return isalnum((unsigned char)c) || (unsigned char)c > 127 || (c && strchr("_$\\", c));
-}
-
-static Token read_token(const char *space) {
-  const char *at = skip_space(space);
-  Token token = {.space = space, .text = at, .end = at + (*at != '\0'), .kind = *at};
-  if (*at == '"' || *at == '\'') {
-    while (*token.end && *token.end != *at)
-      token.end += token.end[0] == '\\' && token.end[1] ? 2 : 1;
-    token.end += *token.end != '\0';
-    token.kind = LITERAL;
-  } else if (is_in_word(*at)) {
-    token.kind = isdigit((unsigned char)*at) ? LITERAL : WORD;
-    while (is_in_word(*token.end) || (token.kind == LITERAL && *token.end == '.'))
-      token.end++;
-  } else if (at[0] == '-' && (at[1] == '>' || at[1] == '-')) {
-    token.kind = *token.end++ == '>' ? '.' : '-';
-  }
-  return token;
-}
-
-static bool opens(const Token *token) { return token->kind == '(' || token->kind == '[' || token->kind == '{'; }
-static bool closes(const Token *token) { return token->kind == ')' || token->kind == ']' || token->kind == '}'; }
-
-// The list starts with an empty token and ends with another, so every real one has neighbours.
-static Tokens read_tokens(Arena *arena, const char *text) {
-  Tokens tokens = {0};
-  LIST(int) open = {0};
-  PUSH(arena, tokens, (Token){.space = text, .text = text, .end = text});
-  do {
-    int t = tokens.count;
-    PUSH(arena, tokens, read_token(tokens.items[t - 1].end));
-    tokens.items[t].partner = t;
-    if (opens(&tokens.items[t])) {
-      PUSH(arena, open, t);
-    } else if (closes(&tokens.items[t]) && open.count > 0) {
-      tokens.items[t].partner = open.items[--open.count];
-      tokens.items[tokens.items[t].partner].partner = t;
-    }
-  } while (tokens.items[tokens.count - 1].kind);
-  return tokens;
-}
+  Arena *arena;
+  const Token *tokens;
+  const int *calls_before; // by token
+  FILE *out;
+} Writer;
 
 // Finding calls
 
-static bool spells(const Token *token, const char *word) {
-  return strlen(word) == (size_t)(token->end - token->text) && strncmp(token->text, word, strlen(word)) == 0;
+static bool starts_type(const Token *token) { return token->kind == TYPE_NAME || token->kind == QUALIFIER; }
+
+// Whether an expression ends with this token.
+static bool ends_operand(const Token *tokens, int t) {
+  if (tokens[t].kind != ')')
+    return tokens[t].kind == NAME || tokens[t].kind == ']';
+  const Token *opening = &tokens[tokens[t].partner];
+  return !starts_type(opening + 1) && !strchr("Tcut", opening[-1].kind);
 }
 
-// Any word but those that an expression may follow. Two underscores or _G, as in _Generic, mark the compiler's own.
-static bool is_name(const Token *token) {
-  static const char *const keywords[] = {"asm", "case",   "do",     "else",   "for",    "goto",
-                                         "if",  "return", "sizeof", "switch", "typeof", "while"};
-  if (token->kind != WORD ||
-      (token->text[0] == '_' && (token->text[1] == '_' || isupper((unsigned char)token->text[1]))))
-    return false;
-  for (int k = 0; k < COUNT_OF(keywords); k++)
-    if (spells(token, keywords[k]))
-      return false;
-  return true;
-}
-
-// Whether these parentheses hold an expression and not a type, as in (*f), (layer)->f and (first ? f : g).
-static bool holds_expression(const Token *tokens, int opening) {
-  const Token *after = &tokens[tokens[opening].partner + 1];
-  bool holds = tokens[opening + 1].kind == '*' || after->kind == '.' || after->kind == '[';
-  for (int t = opening + 1; t < tokens[opening].partner; t = (opens(&tokens[t]) ? tokens[t].partner : t) + 1)
-    holds |= tokens[t].kind == '?' || tokens[t].kind == '.';
-  return holds;
-}
-
-// Where the postfix expression that ends with this token starts, or NO_TOKEN. After a type's name it is a declarator.
-static int find_start(const Token *tokens, int last) {
-  const Token *token = &tokens[last];
-  if (is_name(token) && token[-1].kind == '.')
-    return find_start(tokens, last - 2);
-  if (is_name(token))
-    return is_name(token - 1) ? NO_TOKEN : last;
-  if (token->kind != ')' && token->kind != ']')
-    return NO_TOKEN;
-  const Token *opening = &tokens[token->partner], *before = opening - 1;
-  int start = find_start(tokens, token->partner - 1);
-  if (token->kind == ']' || (start != NO_TOKEN && opening[1].kind != '*'))
-    return start;
-  bool may_be_arguments = before->kind == ']' || (before->kind == ')' && opening[1].kind != '*');
-  bool stands_alone = start == NO_TOKEN && !may_be_arguments && before->kind != '*' &&
-                      (before->kind != WORD || spells(before, "return") || spells(before, "else"));
-  return stands_alone && holds_expression(tokens, token->partner) ? token->partner : NO_TOKEN;
-}
-
-// Not in T (*f)(void), which declares a parameter.
 static bool opens_call(const Token *tokens, int t) {
-  const Token *token = &tokens[t];
-  bool declares = token[1].kind == '*' && tokens[token->partner + 1].kind == '(';
-  return token->kind == '(' && !declares && find_start(tokens, t - 1) != NO_TOKEN;
+  return tokens[t].kind == '(' && ends_operand(tokens, t - 1) && !starts_type(&tokens[t + 1]);
 }
 
-// The comma or parenthesis that ends the argument.
-static int end_of_argument(const Token *tokens, int first, int closing) {
-  int t = first;
-  while (t < closing && tokens[t].kind != ',')
-    t = opens(&tokens[t]) ? tokens[t].partner + 1 : t + 1;
+// The place after a token, and after any operand of it that is not evaluated.
+static int skip_unevaluated(const Token *tokens, int t) {
+  if (tokens[t].kind == ATTRIBUTE || spells(&tokens[t], "typeof") || strncmp(tokens[t].text, "__typeof", 8) == 0)
+    return tokens[t + 1].kind == '(' ? skip(tokens, t + 1) : t + 1;
+  if (tokens[t].kind != UNEVALUATED)
+    return t + 1;
+  t++;
+  while (strchr("*&+-!~uko", tokens[t].kind))
+    t++;
+  t = skip(tokens, t);
+  while (strchr("([.", tokens[t].kind))
+    t = tokens[t].kind == '.' ? t + 2 : skip(tokens, t);
   return t;
 }
 
-#define FOR_EACH_ARGUMENT(first, end, tokens, opening)                                                                 \
-  for (int first = (opening) + 1, end;                                                                                 \
-       end = end_of_argument(tokens, first, (tokens)[opening].partner), first < (tokens)[opening].partner;             \
-       first = end + 1)
-
-static bool has_call(const Token *tokens, int first, int end) {
-  return tokens[end].calls_before > tokens[first].calls_before;
+// A builtin such as __builtin_inf() may have to stay a constant, and declares nothing.
+static const int *count_calls(Arena *arena, Tokens tokens) {
+  int *before = NEW_ARRAY(arena, int, tokens.count + 1);
+  for (int t = 1; t < tokens.count - 1; t = skip_unevaluated(tokens.items, t))
+    before[t + 1] = opens_call(tokens.items, t) && strncmp(tokens.items[t - 1].text, "__builtin_", 10) != 0;
+  for (int t = 1; t <= tokens.count; t++)
+    before[t] += before[t - 1];
+  return before;
 }
 
-static void mark_call(Token *tokens, int opening) {
-  int start = find_start(tokens, opening - 1), calling = 0;
-  FOR_EACH_ARGUMENT (first, end, tokens, opening)
-    calling += has_call(tokens, first, end);
-  if (start != NO_TOKEN && calling > 1)
-    tokens[start].arguments = opening;
+static bool has_call(const Writer *w, int first, int end) { return w->calls_before[end] > w->calls_before[first]; }
+
+static void add_operand(const Writer *w, Spans *operands, Span operand) {
+  if (has_call(w, operand.first, operand.end))
+    PUSH(w->arena, *operands, operand);
+}
+
+static void find_operands(const Writer *w, int first, int end, Spans *operands);
+
+// Of the parentheses that open here, which are not those of a call. Gives the place after them.
+static int find_in_parentheses(const Writer *w, int t, Spans *operands) {
+  const Token *tokens = w->tokens;
+  int closing = tokens[t].partner;
+  if (tokens[t - 1].kind == SELECTOR) {
+    add_operand(w, operands, (Span){t - 1, closing + 1, SELECTION});
+  } else if (tokens[t + 1].kind == '{') {
+    add_operand(w, operands, (Span){t, closing + 1, STATEMENTS});
+  } else if (tokens[closing + 1].kind == '{') {
+    add_operand(w, operands, (Span){t, skip(tokens, closing + 1), COMPOUND_LITERAL});
+    return skip(tokens, closing + 1);
+  } else if (find_kind(tokens, t + 1, closing, ",?l=") < closing) {
+    add_operand(w, operands, (Span){t + 1, closing, EXPRESSION});
+  } else if (!starts_type(&tokens[t + 1])) {
+    find_operands(w, t + 1, closing, operands);
+  }
+  return closing + 1;
+}
+
+// In an expression whose own operators sequence nothing.
+static void find_operands(const Writer *w, int first, int end, Spans *operands) {
+  const Token *tokens = w->tokens;
+  int start = first, earlier = operands->count; // of the postfix expression in hand, and the operands before it
+  for (int t = first; t < end;) {
+    bool is_call = t > first && opens_call(tokens, t);
+    if (!is_call && strchr("a(g", tokens[t].kind) && tokens[t - 1].kind != '.' && tokens[t - 1].kind != SELECTOR) {
+      start = t;
+      earlier = operands->count;
+    }
+    if (is_call) {
+      operands->count = earlier;
+      add_operand(w, operands, (Span){start, skip(tokens, t), CALL});
+    } else if (tokens[t].kind == '[') {
+      add_operand(w, operands, (Span){t + 1, tokens[t].partner, EXPRESSION});
+    }
+    t = is_call || tokens[t].kind == '[' ? skip(tokens, t)
+        : tokens[t].kind == '('          ? find_in_parentheses(w, t, operands)
+                                         : skip_unevaluated(tokens, t);
+  }
+}
+
+// Expressions
+
+static void copy(const Writer *w, int first, int end) {
+  if (first < end)
+    fwrite(w->tokens[first].space, 1, (size_t)(w->tokens[end - 1].end - w->tokens[first].space), w->out);
+}
+
+static void write_operand(const Writer *w, Span operand);
+static void write_statements(const Writer *w, int first, int end, bool is_in_function);
+
+static void write_in_order(const Writer *w, int first, int end, Spans operands) {
+  bool hoists = operands.count > 1;
+  fputs(hoists ? " (__extension__({" : "", w->out);
+  for (int i = 0; hoists && i < operands.count; i++) {
+    // The comma lets a bit-field through.
+    fprintf(w->out, " __auto_type nn_operand_%d_%d_ = ((void)0, ", operands.items[i].first, operands.items[i].end);
+    write_operand(w, operands.items[i]);
+    fputs(");", w->out);
+  }
+  FOR_EACH (operand, operands) {
+    copy(w, first, operand.first);
+    if (hoists)
+      fprintf(w->out, " nn_operand_%d_%d_ ", operand.first, operand.end);
+    else
+      write_operand(w, operand);
+    first = operand.end;
+  }
+  copy(w, first, end);
+  fputs(hoists ? "; }))" : "", w->out);
+}
+
+// Writes each of the parts that these kinds of token separate.
+static void write_parts(const Writer *w, int first, int end, const char *kinds,
+                        void (*write_part)(const Writer *, int, int)) {
+  while (first < end) {
+    int separator = find_kind(w->tokens, first, end, kinds);
+    (has_call(w, first, separator) ? write_part : copy)(w, first, separator);
+    copy(w, separator, separator + (separator < end));
+    first = separator + 1;
+  }
+}
+
+// An expression without a comma. An assignment binds more loosely than the operators that sequence.
+static void write_assignment(const Writer *w, int first, int end) {
+  int split = find_kind(w->tokens, first, end, "=?:");
+  bool assigns = split < end && w->tokens[split].kind == '=';
+  if (!assigns && find_kind(w->tokens, first, end, "?:l") < end) {
+    write_parts(w, first, end, "?:l", write_assignment);
+    return;
+  }
+  Spans operands = {0};
+  find_operands(w, first, split, &operands);
+  if (assigns)
+    add_operand(w, &operands, (Span){split + 1, end, EXPRESSION});
+  write_in_order(w, first, end, operands);
+}
+
+static void write_expression(const Writer *w, int first, int end) { write_parts(w, first, end, ",", write_assignment); }
+
+// With its designator, if it has one.
+static void write_initializer(const Writer *w, int first, int end) {
+  bool is_designated =
+      w->tokens[first].kind == '[' || (w->tokens[first].kind == '.' && w->tokens[first + 1].kind == NAME);
+  int value = is_designated ? find_kind(w->tokens, first, end, "=") : end;
+  value = value < end ? value + 1 : first;
+  bool is_list = w->tokens[value].kind == '{';
+  copy(w, first, value + is_list);
+  write_parts(w, value + is_list, end - is_list, ",", is_list ? write_initializer : write_assignment);
+  copy(w, end - is_list, end);
+}
+
+static void write_call(const Writer *w, int first, int end) {
+  int opening = w->tokens[end - 1].partner;
+  Spans operands = {0};
+  find_operands(w, first, opening, &operands);
+  for (int t = opening + 1, comma; t < end; t = comma + 1) {
+    comma = find_kind(w->tokens, t, end - 1, ",");
+    add_operand(w, &operands, (Span){t, comma, EXPRESSION});
+  }
+  write_in_order(w, first, end, operands);
+}
+
+static void write_operand(const Writer *w, Span operand) {
+  int first = operand.first, end = operand.end;
+  if (operand.form == EXPRESSION) {
+    write_expression(w, first, end);
+  } else if (operand.form == CALL) {
+    write_call(w, first, end);
+  } else if (operand.form == COMPOUND_LITERAL) {
+    copy(w, first, skip(w->tokens, first));
+    write_initializer(w, skip(w->tokens, first), end);
+  } else {
+    copy(w, first, first + 2);
+    if (operand.form == SELECTION)
+      write_expression(w, first + 2, end - 1);
+    else
+      write_statements(w, first + 2, end - 2, true);
+    copy(w, end - (operand.form == SELECTION ? 1 : 2), end);
+  }
+}
+
+// Statements
+
+// Only a declarator can come between a type and another declarator, so the sizes of float m[f()][g()] wait in pointers.
+static void write_declarator(const Writer *w, int first, int end) {
+  const Token *tokens = w->tokens;
+  int bracket = find_kind(tokens, first, end, "["), start = bracket < end ? tokens[bracket - 1].partner : first;
+  for (int t = start - 1; t >= first && strchr("*q", tokens[t].kind); t--)
+    start = tokens[t].kind == '*' ? t : start;
+  Spans sizes = {0};
+  for (int t = bracket; t < end && tokens[t].kind == '['; t = skip(tokens, t))
+    add_operand(w, &sizes, (Span){t + 1, tokens[t].partner, EXPRESSION});
+  if (sizes.count < 2 || spells(&tokens[first], "typedef")) {
+    sizes.count = sizes.count == 1;
+    write_in_order(w, first, end, sizes);
+    return;
+  }
+  copy(w, first, start);
+  FOR_EACH (size, sizes) {
+    fprintf(w->out, " *nn_size_%d_ = (void *)(long)(", size.first);
+    write_operand(w, size);
+    fputs("),", w->out);
+  }
+  FOR_EACH (size, sizes) {
+    copy(w, start, size.first);
+    fprintf(w->out, "(long)nn_size_%d_", size.first);
+    start = size.end;
+  }
+  copy(w, start, end);
+}
+
+static void write_definition(const Writer *w, int first, int end) {
+  int equals = find_kind(w->tokens, first, end, "="), value = equals + (equals < end);
+  write_declarator(w, first, equals);
+  copy(w, equals, value);
+  if (value < end)
+    write_initializer(w, value, end);
 }
 
 // The initial value of a static variable stays as it is: it must be a constant, for which gcc takes calls such as sqrt.
-static void find_calls(Token *tokens) {
-  int depth = 0, calls = 0;
-  bool is_constant = false;
-  for (int t = 1; tokens[t].kind; t++) {
-    Token *token = &tokens[t];
-    token->calls_before = calls;
-    depth += (token->kind == '{') - (token->kind == '}');
-    is_constant = token->kind != ';' && (is_constant || (depth > 0 ? spells(token, "static") : token->kind == '='));
-    if (depth == 0 || is_constant)
-      continue;
-    calls += opens_call(tokens, t);
-    if (token->kind == ')')
-      mark_call(tokens, token->partner);
+// Gives the place after the declaration, or before the body if it is of a function.
+static int write_declaration(const Writer *w, int first, int end, bool is_in_function) {
+  const Token *tokens = w->tokens;
+  bool is_constant = !is_in_function, has_value = false;
+  int t = first;
+  for (; t < end && tokens[t].kind != ';'; t = skip(tokens, t)) {
+    is_constant |= spells(&tokens[t], "static");
+    has_value |= tokens[t].kind == '=';
+    if (tokens[t].kind == '{' && !has_value && tokens[t - 1].kind == ')' &&
+        tokens[tokens[t - 1].partner - 1].kind != ATTRIBUTE)
+      break;
   }
+  write_parts(w, first, t, ",", is_constant || tokens[t].kind == '{' ? copy : write_definition);
+  return t;
 }
 
-// Writing
-
-static void write_tokens(FILE *out, const Token *tokens, int first, int end);
-
-static void write_call(FILE *out, const Token *tokens, int start) {
-  int opening = tokens[start].arguments;
-  fputs(" (__extension__({", out);
-  FOR_EACH_ARGUMENT (first, end, tokens, opening)
-    if (has_call(tokens, first, end)) {
-      fprintf(out, " __auto_type nn_argument_%d_ = ((void)0, ", first); // the comma lets a bit-field through
-      write_tokens(out, tokens, first, end);
-      fputs(");", out);
-    }
-  write_tokens(out, tokens, start, opening + 1);
-  FOR_EACH_ARGUMENT (first, end, tokens, opening) {
-    if (has_call(tokens, first, end))
-      fprintf(out, "nn_argument_%d_", first);
-    write_tokens(out, tokens, has_call(tokens, first, end) ? end : first, end + 1);
+// Gives the place after the statement, or after its label or keyword.
+static int write_statement(const Writer *w, int t, int end, bool is_in_function) {
+  const Token *tokens = w->tokens;
+  if (tokens[t].kind == '{' || tokens[t].kind == CONTROL) {
+    int opening = t + (tokens[t].kind == CONTROL), closing = tokens[opening].partner;
+    copy(w, t, opening + 1);
+    write_statements(w, opening + 1, closing, true);
+    copy(w, closing, closing + 1);
+    return closing + 1;
   }
-  fputs("; }))", out);
+  if (tokens[t].kind == ';' || tokens[t].kind == ':' || tokens[t].kind == KEYWORD || tokens[t + 1].kind == ':') {
+    int after = spells(&tokens[t], "case") ? find_kind(tokens, t, end, ":") : t + 1;
+    copy(w, t, after);
+    return after;
+  }
+  bool has_two_names = tokens[t].kind == NAME && tokens[t + 1].kind == NAME;
+  if (!is_in_function || starts_type(&tokens[t]) || tokens[t].kind == ATTRIBUTE || has_two_names)
+    return write_declaration(w, t, end, is_in_function);
+  int semicolon = find_kind(tokens, t, end, ";");
+  write_expression(w, t, semicolon);
+  return semicolon;
 }
 
-static void write_tokens(FILE *out, const Token *tokens, int first, int end) {
-  for (int t = first; t < end; t++) {
-    int opening = tokens[t].arguments;
-    if (opening && tokens[opening].partner < end) {
-      write_call(out, tokens, t);
-      t = tokens[opening].partner;
-    } else {
-      fwrite(tokens[t].space, 1, (size_t)(tokens[t].end - tokens[t].space), out);
-    }
-  }
+static void write_statements(const Writer *w, int first, int end, bool is_in_function) {
+  while (first < end)
+    first = write_statement(w, first, end, is_in_function);
 }
 
 void order_arguments(Arena *arena, const char *text, FILE *out) {
   Tokens tokens = read_tokens(arena, text);
-  find_calls(tokens.items);
-  // A compound literal among the arguments must outlive their new block, for the call may return a pointer to it.
+  Writer writer = {arena, tokens.items, count_calls(arena, tokens), out};
+  // A compound literal among the operands must outlive their new block, for a call may return a pointer to it.
   fputs("#pragma GCC optimize \"stack-reuse=none\"\n", out);
-  write_tokens(out, tokens.items, 0, tokens.count);
+  write_statements(&writer, 1, tokens.count - 1, false);
+  copy(&writer, tokens.count - 1, tokens.count);
 }

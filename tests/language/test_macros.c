@@ -181,6 +181,47 @@ START_TEST(ordering_calls_keeps_their_meaning) {
 }
 END_TEST
 
+static const char counting[] =
+    "typedef int T;\n"
+    "typedef struct { T x, a[4]; T (*f)(T, T); } S, *P;\n"
+    "typedef T Fn(T, T), (*layer)(T, T);\n"
+    "static int join(int a, int b) { return 10 * a + b; }\n"
+    "static S s = {1, {0}, join};\n"
+    "static int last;\n"
+    "static int n(int i) { if (i != ++last) printf(\"call %d came in place %d; \", i, last); return i % 3; }\n"
+    "static P p(int i) { n(i); return &s; }\n"
+    "static S v(int i) { n(i); return s; }\n"
+    "static void u(int i) { n(i); }\n"
+    "static Fn *g(int i) { n(i); return join; }\n"
+    "static int hide(Fn *layer) { return (layer)(n(1), n(2)) + layer(n(3), n(4)); }\n";
+
+// Each call gives its place in the order, and 0 if it must not run.
+static const struct {
+  const char *code;
+  int calls;
+} orders[] = {
+    {"x = -n(1) + n(2); t[n(3)] = n(4); p(5)->x += n(6); (p(7)->a)[n(8)] = n(9) * n(10) - n(11);", 11},
+    {"hide(join); (join)(n(5), n(6)); x = (T)(u(7), n(8)); x = (layer)(u(9), g(10)) == g(11);", 11},
+    {"_Generic(x, int: join)(n(1), n(2)); x = -_Generic(n(0), T: join(n(3), n(4)), default: n(0)) + n(5);", 5},
+    {"x = (x ? n(1) : n(1)) - (n(2) && n(3)) * ~n(4); t[n(5)] = 0 && n(0); x = n(6) + sizeof *p(0) + n(7);", 7},
+    {"float m[n(1)][n(2)], *const k[n(3) + 1][n(4)]; u(sizeof m == 8 && sizeof k == sizeof(P) ? 5 : 0);", 5},
+    {"g(1)(n(2), n(3)); (*g(4))(n(5), n(6)); x = v(7).a[n(8)] - (S){n(9)}.x + ({ u(10); n(11); });", 11},
+    {"switch (-n(1) + n(2)) { case 1: default: t[n(3)] = n(4); } l: if (-n(5) + n(6) < 9) t[n(7)] = n(8);", 8},
+    {"for (T i = -n(1) + n(2), z[] = {[0] = -n(3) + n(4)}; i < -n(5) + n(6) - 9;) {}", 6},
+    {"x = isgreater((float)n(1), (float)n(2)); __typeof__(n(0)) y = -n(3) + n(4); *(n(5) + t) = n(6);", 6},
+};
+
+START_TEST(operands_go_from_left_to_right) {
+  if (!is_installed(compilers[_i]))
+    return;
+  const char *model = arena_format(test_arena(), "%sNN_FUNCTION(f) {\nint t[3] = {0}, x = 0;\n", counting);
+  for (int k = 0; k < COUNT_OF(orders); k++)
+    model = arena_format(test_arena(), "%slast = 0; { %s } u(%d);\n", model, orders[k].code, orders[k].calls + 1);
+  model = arena_format(test_arena(), "%sprintf(\"done\");\nnn_output(\"y\", nn_zeros());\n}", model);
+  ck_assert_str_eq(compile_with(compilers[_i], model, "-emit=graph").err, "done");
+}
+END_TEST
+
 static const struct {
   const char *declarations, *arguments, *error;
 } constants[] = {
@@ -244,6 +285,7 @@ void add_macros_tests(TCase *tests) {
   tcase_add_loop_test(tests, calls_in_one_expression_go_from_left_to_right, 0, COUNT_OF(compilers));
   tcase_add_test(tests, the_graph_does_not_depend_on_the_compiler);
   tcase_add_loop_test(tests, ordering_calls_keeps_their_meaning, 0, COUNT_OF(compilers));
+  tcase_add_loop_test(tests, operands_go_from_left_to_right, 0, COUNT_OF(compilers));
   tcase_add_loop_test(tests, a_constant_is_held_to_its_data, 0, COUNT_OF(constants) * COUNT_OF(compilers));
   tcase_add_test(tests, options_in_pytorchs_places_need_no_names);
   tcase_add_test(tests, a_view_that_no_gradient_can_reach_gets_zeros);
