@@ -25,7 +25,9 @@ void begin_call(nn_site_ site) {
   spend(0);
 }
 
-nn_tensor tensor_of(Node *node) { return (nn_tensor){node, recorder.function.serial}; }
+nn_tensor tensor_of(Node *node) {
+  return (nn_tensor){.nn_mark_ = NN_TENSOR_MARK_, .nn_node_ = node, .nn_function_ = recorder.function.serial};
+}
 
 nn_tensor end_call_as_is(Node *result) {
   if (result->id >= recorder.function.first_node || !is_float(result->type))
@@ -52,18 +54,21 @@ Node *node_of(nn_tensor x) {
 }
 
 Node *node_as_is(nn_tensor x) {
-  if (x.nn_function_ == recorder.function.serial) {
+  bool is_tensor = x.nn_mark_ == NN_TENSOR_MARK_;
+  if (!is_tensor && isnormal(x.nn_number_) && x.nn_number_ != (double)NN_ABSENT_)
+    REJECT("expected a tensor, but got the number %g", x.nn_number_);
+  if (is_tensor && x.nn_function_ == recorder.function.serial) {
     if (note_of(x.nn_node_)->is_hypothetical)
       REJECT("this tensor depends on the grad_output of a custom gradient, and is valid only in its callback");
     return x.nn_node_;
   }
-  if (x.nn_function_ > 0 && x.nn_function_ < recorder.function.serial)
+  if (is_tensor && x.nn_function_ > 0 && x.nn_function_ < recorder.function.serial)
     REJECT("this tensor was made in another function than %s; functions share only variables, by name",
            current_graph()->name);
   REJECT("this tensor was never given a value");
 }
 
-Node *optional_node_of(nn_tensor option) { return option.nn_function_ == NN_ABSENT_ ? NULL : node_of(option); }
+Node *optional_node_of(nn_tensor option) { return option.nn_number_ == (double)NN_ABSENT_ ? NULL : node_of(option); }
 
 Node *node_of_tensor_operand(nn_operand_ x) {
   if (x.kind != NN_IS_TENSOR_)

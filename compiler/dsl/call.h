@@ -10,7 +10,9 @@
 #include <inttypes.h>
 #include <nncc/model.h>
 
-typedef struct Slot Slot; // variables.h
+typedef struct Slot Slot;                   // variables.h
+typedef struct DeclaredGroup DeclaredGroup; // training/groups.h
+typedef struct ScaledStep ScaledStep;       // training/scaler.h
 
 typedef struct {
   Source source;
@@ -32,6 +34,20 @@ typedef struct {
   int known_variables; // at the time of the call
   bool awaits_update;  // in the current function, no optimizer has come before it
 } Average;
+
+typedef struct {
+  const char *glob;
+  bool only_trainable;
+  Source source;
+  int known_variables; // at the time of the call
+} ParameterList;
+
+// An nn_grads has been made for this optimizer.
+typedef struct {
+  const char *optimizer; // "" once it has taken its step
+  ScaledStep *scaled;    // or NULL
+  Source source;
+} AwaitedStep;
 
 typedef struct {
   Argument *argument;
@@ -90,6 +106,7 @@ typedef struct {
   PlacedArguments inputs, outputs;
   LIST(Draw) draws;
   LIST(StatisticUpdate) statistics;
+  LIST(AwaitedStep) awaited;
   LIST(NodeNote) notes; // by node id
   Node *fault;
   bool trains; // it has an optimizer, or assigns a parameter
@@ -107,6 +124,8 @@ typedef struct {
   LIST(GlobUse) globs;
   LIST(const char *) optional_globs;
   LIST(Average) averages;
+  LIST(DeclaredGroup *) groups;
+  LIST(ParameterList) parameter_lists;
   LIST(Graph *) formulas; // of scores
   Map frozen_from_start;
   Type precision; // of the functions that set none

@@ -2,6 +2,7 @@
 
 #include "dsl/compose.h"
 #include "dsl/initial.h"
+#include "dsl/settings.h"
 #include "dsl/text.h"
 #include "dsl/training/optimizers.h"
 #include "dsl/variables.h"
@@ -31,7 +32,7 @@ nn_tensor nn_state_(nn_site_ site, const char *name, nn_tensor initial) {
   return define(site, name, initial, ROLE_STATE);
 }
 
-static _Noreturn void reject_unknown(const char *name) {
+_Noreturn void reject_unknown_variable(const char *name) {
   const char *nearest = NULL;
   int least = 2 + (int)strlen(name) / 4;
   FOR_EACH (slot, recorder.slots) {
@@ -54,7 +55,7 @@ static Slot *named_slot(const char *name) {
   Type type;
   Shape shape;
   if (!is_optimizers_name(name, &type, &shape))
-    reject_unknown(name);
+    reject_unknown_variable(name);
   slot = add_slot(name, type, &shape, ROLE_OPTIMIZER);
   slot->presumed = true;
   return slot;
@@ -81,6 +82,9 @@ void nn_assign_(nn_site_ site, const char *name, nn_operand_ x) {
   Slot *slot = named_slot(name);
   Node *value = x.kind == NN_IS_TENSOR_ ? node_as_is(x.tensor) : filled_with(x, slot);
   check_agrees(slot->variable, value->type, &value->shape);
+  const SettingRange *range = slot->variable->role == ROLE_OPTIMIZER ? range_of_setting(name) : NULL;
+  if (range)
+    require_in_range(value, range, NULL, name);
   assign_slot(slot, value);
   recorder.function.trains |= slot->variable->role == ROLE_PARAMETER;
 }
@@ -100,7 +104,7 @@ void recorder_freeze_from_start(const char *variable) {
 NameList recorder_frozen_too_late(void) {
   NameList names = {0};
   FOR_EACH (slot, recorder.slots)
-    if (slot->trained && slot->variable->frozen)
+    if ((slot->trained || slot->is_listed_as_trainable) && slot->variable->frozen)
       PUSH(recorder.arena, names, slot->variable->name);
   return names;
 }
@@ -140,7 +144,7 @@ void check_variables(void) {
   FOR_EACH (slot, recorder.slots) {
     recorder.call = slot->variable->source;
     if (slot->presumed)
-      reject_unknown(slot->variable->name);
+      reject_unknown_variable(slot->variable->name);
   }
   FOR_EACH (glob, recorder.globs) {
     recorder.call = glob.source;

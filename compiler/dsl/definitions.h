@@ -5,4 +5,7 @@
 // The checks that need every variable.
 void check_variables(void);
 
+// Names the nearest, if one is near.
+_Noreturn void reject_unknown_variable(const char *name);
+
 #endif

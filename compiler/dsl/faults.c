@@ -13,6 +13,11 @@ void report_fault(Node *is_wrong, const char *message) {
   function->fault = function->fault ? choose(is_faultless(), code, function->fault) : code;
 }
 
+void require_finite(Node *holds, Node *is_due, const char *what) {
+  report_fault(all_of(both(is_learning(), is_zero(holds)), is_due),
+               arena_format(recorder.arena, "%s NaN or infinity, so there was no update", what));
+}
+
 Node *all_of(Node *a, Node *b) { return a && b ? both(a, b) : a ? a : b; }
 
 Node *is_faultless(void) { return recorder.function.fault ? is_zero(recorder.function.fault) : NULL; }

@@ -6,9 +6,11 @@
 #include "dsl/initial.h"
 #include "dsl/loading.h"
 #include "dsl/ops/random.h"
+#include "dsl/parameters.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
 #include "dsl/training/average.h"
+#include "dsl/training/backward.h"
 #include "dsl/training/scores.h"
 #include "dsl/variables.h"
 
@@ -78,6 +80,7 @@ void recorder_end_function(void) {
   recorder.spent += graph->nodes.count;
   put_in_source_order(&recorder.function.inputs, &graph->inputs);
   put_in_source_order(&recorder.function.outputs, &graph->outputs);
+  finish_gradients();
   finish_averages();
   finish_assignments();
   add_scores();
@@ -164,6 +167,9 @@ Program *recorder_finish(void) {
     fatal("the model has no function; define one with NN_FUNCTION(name) { ... }");
   check_variables();
   check_averages();
+  check_groups();
+  check_parameter_lists();
+  check_given_gradients();
   mark_variables_for_loading();
   build_initializer();
   remove_idle_streams();

@@ -7,13 +7,15 @@
 // What the recorder knows of a variable.
 struct Slot {
   Variable *variable;
-  bool presumed;         // read ahead of the optimizer that is to own it
-  bool trained;          // by some optimizer
-  bool drawn_from;       // of a stream's counter: by some function
-  Optimizer *optimizer;  // of a learning rate
-  double rate;           // and the value that it starts with
-  uint64_t accumulation; // and a hash of what its calls accumulate, or 0
-  Scaler *scaler;        // of an optimizer's loss scale
+  bool presumed;               // read ahead of the optimizer that is to own it
+  bool trained;                // by some optimizer
+  bool is_listed_as_trainable; // by nn_named_parameters
+  bool drawn_from;             // of a stream's counter or dropout rate: by some function
+  double start;                // of a setting: the number that the model gave
+  Optimizer *optimizer;        // of a count of steps
+  uint64_t accumulation;       // and a hash of what its calls accumulate, or 0
+  Source idle_gradient;        // an nn_set_grad that no optimizer followed, if it has a file
+  Scaler *scaler;              // of an optimizer's loss scale
 
   Graph *initial; // its last node is the first value, and its reads mean first values; NULL for zeros
   Slot *copy_of;  // overrides `initial`
@@ -22,11 +24,13 @@ struct Slot {
   Node *assigned; // NULL if it has not been
   Node *current;  // the read since the last assignment, or NULL
   NodeList reads;
-  Node *settled;    // the last value that update_if gave, unless another assignment came before it
-  Node *updated_if; // an optimizer has trained it, or what it follows
-  bool is_tracked;  // a running statistic or an average
-  int64_t round;    // of an optimizer's count: its step so far; of a parameter: the step that last trained it
-  Node *count;      // of an optimizer's count: its value after that step
+  Node *settled;        // the last value that update_if gave, unless another assignment came before it
+  Node *updated_if;     // an optimizer has trained it, or what it follows
+  bool is_tracked;      // a running statistic or an average
+  int64_t round;        // of an optimizer's count: its step so far; of a parameter: the step that last trained it
+  Node *given_gradient; // by nn_set_grad, for the next optimizer; or NULL
+  Source given_at;
+  Node *count; // of an optimizer's count: its value after that step
 };
 
 #define RESERVED_PREFIX "nncc."

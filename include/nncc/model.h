@@ -10,10 +10,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// An immutable value. It belongs to the function that made it.
-typedef struct {
-  void *nn_node_;
-  int64_t nn_function_;
+// An immutable value. It belongs to the function that made it. As a union that starts with a number, it lets an option
+// such as .weight_decay take either.
+typedef union {
+  double nn_number_;
+  struct {
+    double nn_mark_;
+    void *nn_node_;
+    int64_t nn_function_;
+  };
 } nn_tensor;
 
 // A size that may depend on the row count of a call.
@@ -25,6 +30,13 @@ typedef struct {
 typedef struct {
   nn_tensor h, c;
 } nn_lstm_state;
+
+// What nn_named_parameters gives.
+typedef struct {
+  int count;
+  const char *const *names;
+  const nn_tensor *values;
+} nn_parameters;
 
 // What the callback of nn_custom_gradient is given. It sets grad_inputs[i] for each input that has a gradient.
 typedef struct {
@@ -68,6 +80,10 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_ignore_keys(glob) NN_CALL_(nn_ignore_keys, glob) // keys of a loaded file that may name no variable
 #define nn_name(...) NN_CALL_(nn_name, __VA_ARGS__)         // formats a name, as printf does
 
+// The parameters so far that match, in the order of their definitions. With .trainable, only those that are not frozen.
+#define nn_named_parameters(glob, ...)                                                                                 \
+  NN_CALL_WITH_(nn_named_parameters, (glob), parameters, (.trainable = false), NN_ALL_NAMED_(__VA_ARGS__))
+
 // Constants and random numbers. They are f32, but for nn_arange, nn_categorical and nn_constant.
 
 #define nn_zeros(...) NN_CALL_(nn_zeros, NN_LIST_(__VA_ARGS__))
@@ -79,7 +95,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_rand(stream, ...) NN_CALL_(nn_rand, stream, NN_LIST_(__VA_ARGS__))
 #define nn_categorical(stream, logits) NN_CALL_(nn_categorical, stream, logits) // i32, from the last dimension
 #define nn_dropout(stream, x, p, ...)                                                                                  \
-  NN_CALL_WITH_(nn_dropout, (stream, x, p), dropout, (.training = true), NN_IN_ORDER_(__VA_ARGS__))
+  NN_CALL_WITH_(nn_dropout, (stream, x, NN_OPERAND_(p)), dropout, (.training = true), NN_IN_ORDER_(__VA_ARGS__))
 
 // Elementwise. Where there are several operands they broadcast, and a C number or an nn_dim may stand for one.
 
@@ -346,6 +362,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_grad(scalar, x) NN_CALL_(nn_grad, NN_LIST_(scalar, x))
 #define nn_detach(x) NN_CALL_(nn_detach, x)
 
+// An array with a gradient for each of an nn_parameters, from one backward pass. If they are meant for an optimizer,
+// name it as .optimizer, so that the pass has its loss scale.
+#define nn_grads(scalar, parameters, ...)                                                                              \
+  NN_CALL_WITH_(nn_grads, (scalar, parameters), grads, (.optimizer = NULL), NN_ALL_NAMED_(__VA_ARGS__))
+
+// The next optimizer that trains the parameter takes this in place of the gradient of its loss.
+#define nn_set_grad(name, gradient) NN_CALL_(nn_set_grad, name, gradient)
+
 // The value, with the gradient that `void backward(nn_backward)` builds for the inputs, which come last. The callback
 // runs once, before this call returns, so the context may be a local variable; or NULL.
 #define nn_custom_gradient(value, backward, context, ...)                                                              \
@@ -355,9 +379,11 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 // moments. Each takes .lr (by default 1e-3, and 1e-2 for RMSprop), .weight_decay, .maximize, and:
 //   .params     a glob; by default, every parameter that a gradient reaches
 //   .clip_norm  a bound on the norm of all the gradients together
-//   .lr_scale   a scalar tensor that multiplies the learning rate
+//   .lr_scale   a number or a scalar tensor that multiplies the learning rate
 //   .no_decay   a glob of the parameters that weight decay leaves alone
 //   .accumulate update once in so many calls, as one call on all their rows would
+// .lr, .weight_decay, .momentum, .beta1, .beta2 and .alpha are each a scalar tensor, or a number that becomes a
+// variable such as "opt.beta1".
 
 #define nn_sgd(name, loss, ...)                                                                                        \
   NN_OPTIMIZER_(nn_sgd, name, loss, sgd, (.momentum = 0, .dampening = 0, .nesterov = false), __VA_ARGS__)
@@ -369,6 +395,11 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_rmsprop(name, loss, ...)                                                                                    \
   NN_OPTIMIZER_(nn_rmsprop, name, loss, rmsprop, (.alpha = 0.99, .eps = 1e-8, .momentum = 0, .centered = false),       \
                 __VA_ARGS__)
+
+// Gives the parameters that match options of their own: any of the optimizer's but .params, .clip_norm, .no_decay and
+// .accumulate. It goes before the optimizer. The variables of group "head" are "opt.groups.head.lr" and so on.
+#define nn_param_group(optimizer, name, glob, ...)                                                                     \
+  NN_CALL_WITH_(nn_param_group, (optimizer, name, glob), group, (NN_GROUP_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
 
 // Schedules: factors for .lr_scale, from a count of steps such as nn_read("opt.step").
 

@@ -128,7 +128,10 @@ __attribute__((always_inline)) static inline nn_data_ nn_data_at_(const void *el
 
 #define NN_ABSENT_ INT64_MIN
 #define NN_NO_DIMS_ .dim = NN_ABSENT_, .dims = NN_ABSENT_
-#define NN_NO_TENSOR_ ((nn_tensor){NULL, NN_ABSENT_})
+
+// A number initializes the first member of an nn_tensor alone. A real tensor has this mark there.
+#define NN_TENSOR_MARK_ (-0x1p62)
+#define NN_NO_TENSOR_ ((nn_tensor){.nn_mark_ = NN_ABSENT_, .nn_function_ = NN_ABSENT_})
 
 // A plain number initializes the first value alone. After NN_DIMS, `listed` is set and NN_ABSENT_ ends the values.
 typedef struct {
@@ -178,8 +181,13 @@ typedef struct {
 #define NN_NAMED8_(x, ...) NN_STEER_, x, __VA_OPT__(NN_STEER_, __VA_ARGS__)
 
 #define NN_OPTIMIZER_(call, name, loss, kind, defaults, ...)                                                           \
-  NN_CALL_WITH_(call, (name, loss), kind, (.lr = NN_ABSENT_, .clip_norm = __builtin_inf(), .lr_scale = NN_NO_TENSOR_,  \
-                                           .accumulate = 1, NN_UNWRAP_ defaults), NN_IN_ORDER_(__VA_ARGS__))
+  NN_CALL_WITH_(call, (name, loss), kind, (.lr = NN_ABSENT_, .lr_scale = NN_ABSENT_, .weight_decay = NN_ABSENT_,       \
+                                           .clip_norm = __builtin_inf(), .accumulate = 1, NN_UNWRAP_ defaults),        \
+                NN_IN_ORDER_(__VA_ARGS__))
+#define NN_GROUP_DEFAULTS_                                                                                             \
+  .lr = {NN_ABSENT_}, .lr_scale = {NN_ABSENT_}, .weight_decay = {NN_ABSENT_}, .momentum = {NN_ABSENT_},                \
+  .beta1 = {NN_ABSENT_}, .beta2 = {NN_ABSENT_}, .alpha = {NN_ABSENT_}, .eps = NN_ABSENT_, .dampening = NN_ABSENT_,     \
+  .nesterov = NN_ABSENT_, .amsgrad = NN_ABSENT_, .centered = NN_ABSENT_, .maximize = NN_ABSENT_
 
 #define NN_DECLARE_OPTIONS_(kind, ...)                                                                                 \
   typedef struct { char nn_first_; __VA_ARGS__ int64_t nn_excess_; nn_numbers_ nn_unnamed_; } nn_##kind##_options_
@@ -216,7 +224,7 @@ NN_DECLARE_OPTIONS_(functional_rms_norm, nn_tensor weight; double eps; nn_number
 NN_DECLARE_OPTIONS_(functional_group_norm, nn_tensor weight, bias; double eps;);
 NN_DECLARE_OPTIONS_(functional_batch_norm, nn_tensor running_mean, running_var, weight, bias; bool training;
                     double momentum, eps;);
-NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask; double dropout_p; bool is_causal; double scale;
+NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask, dropout_p; bool is_causal; double scale;
                     bool enable_gqa; const char *stream;);
 NN_DECLARE_OPTIONS_(rotary, double base; bool interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
 NN_DECLARE_OPTIONS_(cell, bool bias;);
@@ -225,9 +233,16 @@ NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
 NN_DECLARE_OPTIONS_(bce, nn_tensor weight; nn_reduction reduction; nn_tensor pos_weight;);
 NN_DECLARE_OPTIONS_(cross_entropy, nn_tensor weight; int64_t ignore_index; nn_reduction reduction;
                     double label_smoothing;);
-NN_DECLARE_OPTIONS_(sgd, double lr, momentum, dampening, weight_decay; bool nesterov; NN_TRAINING_OPTIONS_);
-NN_DECLARE_OPTIONS_(adam, double lr, beta1, beta2, eps, weight_decay; bool amsgrad; NN_TRAINING_OPTIONS_);
-NN_DECLARE_OPTIONS_(rmsprop, double lr, alpha, eps, weight_decay, momentum; bool centered; NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(parameters, bool trainable;);
+NN_DECLARE_OPTIONS_(grads, const char *optimizer;);
+NN_DECLARE_OPTIONS_(sgd, nn_tensor lr, momentum; double dampening; nn_tensor weight_decay; bool nesterov;
+                    NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(adam, nn_tensor lr, beta1, beta2; double eps; nn_tensor weight_decay; bool amsgrad;
+                    NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(rmsprop, nn_tensor lr, alpha; double eps; nn_tensor weight_decay, momentum; bool centered;
+                    NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(group, nn_tensor lr, lr_scale, weight_decay, momentum, beta1, beta2, alpha; double eps, dampening;
+                    int64_t nesterov, amsgrad, centered, maximize;);
 NN_DECLARE_OPTIONS_(cosine_decay, double end_factor;);
 NN_DECLARE_OPTIONS_(precision, double init_scale, growth_factor, backoff_factor; int64_t growth_interval, dynamic;
                     double min_scale, max_scale; nn_type grad_dtype; bool count_underflows;);
@@ -252,6 +267,7 @@ void nn_assign_(nn_site_, const char *, nn_operand_);
 void nn_freeze_(nn_site_, const char *);
 void nn_optional_(nn_site_, const char *);
 void nn_ignore_keys_(nn_site_, const char *);
+nn_parameters nn_named_parameters_(nn_site_, const char *, nn_parameters_options_);
 void nn_ema_(nn_site_, const char *, const char *, double);
 const char *nn_name_(nn_site_, const char *, ...) __attribute__((format(printf, 2, 3)));
 
@@ -265,7 +281,7 @@ nn_tensor nn_constant_(nn_site_, nn_data_, nn_type, const nn_operand_ *);
 nn_tensor nn_randn_(nn_site_, const char *, const nn_operand_ *);
 nn_tensor nn_rand_(nn_site_, const char *, const nn_operand_ *);
 nn_tensor nn_categorical_(nn_site_, const char *, nn_tensor);
-nn_tensor nn_dropout_(nn_site_, const char *, nn_tensor, double, nn_dropout_options_);
+nn_tensor nn_dropout_(nn_site_, const char *, nn_tensor, nn_operand_, nn_dropout_options_);
 
 nn_of_list_ nn_add_, nn_sub_, nn_mul_, nn_pow_, nn_minimum_, nn_maximum_, nn_clamp_, nn_where_;
 nn_of_list_ nn_eq_, nn_ne_, nn_lt_, nn_le_, nn_gt_, nn_ge_;
@@ -344,12 +360,15 @@ nn_tensor nn_cross_entropy_(nn_site_, const nn_operand_ *, nn_cross_entropy_opti
 
 nn_of_list_ nn_grad_;
 nn_of_one_ nn_detach_;
+nn_tensor *nn_grads_(nn_site_, nn_tensor, nn_parameters, nn_grads_options_);
+void nn_set_grad_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_custom_gradient_(nn_site_, nn_tensor, void (*)(nn_backward), const void *, const nn_tensor *);
 
 void nn_sgd_(nn_site_, const char *, nn_tensor, nn_sgd_options_);
 void nn_adam_(nn_site_, const char *, nn_tensor, nn_adam_options_);
 void nn_adamw_(nn_site_, const char *, nn_tensor, nn_adam_options_);
 void nn_rmsprop_(nn_site_, const char *, nn_tensor, nn_rmsprop_options_);
+void nn_param_group_(nn_site_, const char *, const char *, const char *, nn_group_options_);
 nn_tensor nn_warmup_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_cosine_decay_(nn_site_, nn_tensor, int64_t, nn_cosine_decay_options_);
 

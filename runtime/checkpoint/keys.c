@@ -1,5 +1,6 @@
 // Lists what a file offers, as the file names it: each tensor, of which kind it is, and which belong together.
 #include "common/globs.h"
+#include "common/settings.h"
 #include "core/variables.h"
 #include "loading.h"
 #include "optimizers.h"
@@ -15,7 +16,8 @@ static void classify(const nncc_model *model, Key *key) {
   const nncc_tensor_info *variable = index == NO_VARIABLE ? NULL : model->info.variables[index];
   if (variable && is_weight(variable))
     return;
-  if (variable ? variable->role == NNCC_ROLE_RANDOM : glob_matches("nncc.seed,nncc.draws.*", key->stored_name))
+  if (variable ? variable->role == NNCC_ROLE_RANDOM
+               : glob_matches("nncc.seed,nncc.draws.*," DROPOUT_PREFIX "*", key->stored_name))
     key->kind = KEY_STREAM;
   else if (variable)
     key->kind = KEY_OPTIMIZER;

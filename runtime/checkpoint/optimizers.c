@@ -1,6 +1,7 @@
 #include "optimizers.h"
 
 #include "common/globs.h"
+#include "common/settings.h"
 
 #include <string.h>
 
@@ -78,6 +79,14 @@ static size_t find_owner(const Source *source, const char *moment) {
   return 0;
 }
 
+// The same for OPTIMIZER.groups.GROUP.SETTING.
+static size_t find_groups_owner(const Source *source, const char *name) {
+  for (const char *end = strstr(name, GROUPS_INFIX); end; end = strstr(end + 1, GROUPS_INFIX))
+    if (is_optimizer(source, name, end))
+      return end - name;
+  return 0;
+}
+
 void claim_for_optimizer(Key *key) {
   const char *name = key->stored_name, *dot = strrchr(name, '.');
   bool is_moment = glob_matches(PER_PARAMETER, name);
@@ -85,6 +94,8 @@ void claim_for_optimizer(Key *key) {
     key->optimizer_length = find_owner(key->source, name);
   else if (dot && key->tensor->rank == 0 && is_optimizer(key->source, name, dot))
     key->optimizer_length = dot - name;
+  else if (key->tensor->rank == 0 && range_of_setting(name))
+    key->optimizer_length = find_groups_owner(key->source, name);
   if (key->optimizer_length > 0)
     key->kind = is_moment ? KEY_MOMENT : KEY_OPTIMIZER;
 }

@@ -85,6 +85,7 @@ static nncc_status check_variable(Reader *reader, int v) {
   const nncc_tensor_info *variable = model->info.variables[v];
   const Key *key = reader->load->chosen[v];
   uint32_t checksum = begin_checksum(key->tensor);
+  void *values = NULL;
   FOR_EACH_PIECE (piece, variable) {
     Reading *reading = reader->next++;
     if (reader->kept_bytes + piece.bytes <= MOST_KEPT_BYTES) {
@@ -93,12 +94,13 @@ static nncc_status check_variable(Reader *reader, int v) {
     } else if (!reader->buffer) {
       ALLOCATE(reader->load, reader->buffer, MOST_PIECE_BYTES);
     }
-    void *values = reading->values ? reading->values : reader->buffer;
+    values = reading->values ? reading->values : reader->buffer;
     TRY(read_piece(key, variable->type, &piece, values, &checksum));
     TRY(check_storable(model, v, &piece, values, key->source->name));
     reading->checksum = checksum;
   }
-  return verify_checksum(key->source->checksums, key->tensor->name, checksum, key->source->name);
+  TRY(verify_checksum(key->source->checksums, key->tensor->name, checksum, key->source->name));
+  return check_setting(variable, values, NNCC_ERROR_FORMAT, key->source->name);
 }
 
 static nncc_status check_values(Reader *reader) {

@@ -1,5 +1,6 @@
 #include "instance.h"
 
+#include "common/roles.h"
 #include "tensors.h"
 
 #include <errno.h>
@@ -60,6 +61,9 @@ static bool read_setting(const nncc_model *model, const Binding *setting, Number
   if (!parse_number(variable->type, setting->value, number))
     return REFUSE("--set %s takes a %s number that fits %s, not '%s'", variable->name,
                   is_float(variable->type) ? "finite" : "whole", data_type_name(variable->type), setting->value);
+  const SettingRange *range = range_of(variable);
+  if (range && !lies_in(range, number->real))
+    return REFUSE("--set %s must be %s, not %s", variable->name, range->text, setting->value);
   return true;
 }
 

@@ -69,7 +69,7 @@ static bool set_aside(nncc_model *model, char *state) {
       continue;
     if (nncc_get(model, variable->name, state, variable->bytes) != NNCC_OK)
       return false;
-    if (variable->role == NNCC_ROLE_RANDOM)
+    if (variable->role == NNCC_ROLE_RANDOM && variable->type == NNCC_I64)
       nncc_set(model, variable->name, &(int64_t){0}, sizeof(int64_t));
     state += variable->bytes;
   }

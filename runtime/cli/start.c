@@ -1,6 +1,7 @@
 #include "start.h"
 
 #include "common/crc.h"
+#include "common/roles.h"
 #include "tensors.h"
 
 #include <inttypes.h>
@@ -38,11 +39,11 @@ bool load_start(nncc_model *model, const Options *options) {
 
 // --resume
 
-// Of each variable: its value if it is a learning rate or a loss scale, and otherwise 0.
+// Of each variable: its value if it is a setting, such as a learning rate, or a loss scale, and otherwise 0.
 static bool read_tunings(nncc_model *model, float *values) {
   const nncc_model_info *info = nncc_info(model);
   for (int v = 0; v < info->variable_count; v++)
-    if ((is_optimizer_field(info->variables[v], ".lr") || is_optimizer_field(info->variables[v], ".loss_scale")) &&
+    if ((range_of(info->variables[v]) || is_optimizer_field(info->variables[v], ".loss_scale")) &&
         !succeeds(nncc_get(model, info->variables[v]->name, &values[v], sizeof *values)))
       return false;
   return true;

@@ -2,6 +2,8 @@
 #ifndef NNCC_RUNTIME_COMMON_ROLES_H
 #define NNCC_RUNTIME_COMMON_ROLES_H
 
+#include "settings.h"
+
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
@@ -12,6 +14,12 @@ static inline bool is_parameter(const nncc_tensor_info *variable) {
 // What PyTorch keeps in a module's state_dict.
 static inline bool is_weight(const nncc_tensor_info *variable) {
   return is_parameter(variable) || variable->role == NNCC_ROLE_STATE;
+}
+
+// NULL unless the variable is a setting.
+static inline const SettingRange *range_of(const nncc_tensor_info *variable) {
+  bool is_single = variable->type == NNCC_F32 && variable->rank == 0;
+  return is_single && !is_weight(variable) ? range_of_setting(variable->name) : NULL;
 }
 
 #endif

@@ -73,6 +73,16 @@ static nncc_status find_matching(const nncc_model *model, const char *name, cons
   return NNCC_ERROR_ARGUMENT;
 }
 
+nncc_status check_setting(const nncc_tensor_info *variable, const void *data, nncc_status failure, const char *origin) {
+  const SettingRange *range = range_of(variable);
+  float value = 0;
+  if (range)
+    memcpy(&value, data, sizeof value);
+  if (range && !lies_in(range, value))
+    return FAIL(failure, "%s: %s must be %s, but is %.9g", origin, variable->name, range->text, value);
+  return NNCC_OK;
+}
+
 nncc_status nncc_get(nncc_model *model, const char *name, void *data, size_t bytes) {
   REQUIRE(model);
   REQUIRE(name);
@@ -88,6 +98,7 @@ nncc_status nncc_set(nncc_model *model, const char *name, const void *data, size
   REQUIRE(name);
   int index = 0;
   TRY(find_matching(model, name, data, bytes, &index));
+  TRY(check_setting(model->info.variables[index], data, NNCC_ERROR_ARGUMENT, "nncc_set"));
   return store_variable(model, index, data);
 }
 

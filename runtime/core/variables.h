@@ -22,4 +22,8 @@ nncc_status check_all_loaded(const nncc_model *model);
 // The variable of which this one is an nn_ema copy, or NO_VARIABLE. Copies never form a cycle.
 int ema_source_of(const nncc_model *model, int variable) PRIVATE_SYMBOL(ema_source_of);
 
+// Fails if the variable is a setting, and this value of it is out of range.
+nncc_status check_setting(const nncc_tensor_info *variable, const void *data, nncc_status failure, const char *origin)
+    PRIVATE_SYMBOL(check_setting);
+
 #endif

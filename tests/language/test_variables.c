@@ -115,7 +115,7 @@ enum { FIRST_PRODUCT = 2 * 3 * 5 * 7, SECOND_PRODUCT = 2 * 3 * 7 * 2 };
 
 static void expect_only_the_second_layer_trained(const Program *program) {
   ck_assert_str_eq(variable_names(),
-                   "a.fc.weight b.fc.weight nncc.seed opt.b.fc.weight.momentum_buffer opt.lr opt.step");
+                   "a.fc.weight b.fc.weight nncc.seed opt.b.fc.weight.momentum_buffer opt.lr opt.momentum opt.step");
   ck_assert(variable_named("a.fc.weight")->frozen);
   ck_assert_int_eq(count_product_flops(program->functions.items[0]),
                    FIRST_PRODUCT + 2 * SECOND_PRODUCT); // the loss, and one gradient
@@ -153,7 +153,7 @@ START_TEST(lora_trains_its_adapters_alone) {
   nn_rmsprop("o", nn_sum(nn_lora_linear("fc", nn_input("x", NN_F32, 3), 2)));
   finish();
   ck_assert_str_eq(variable_names(),
-                   "fc.bias fc.lora_A.weight fc.lora_B.weight fc.weight nncc.seed "
+                   "fc.bias fc.lora_A.weight fc.lora_B.weight fc.weight nncc.seed o.alpha "
                    "o.fc.lora_A.weight.square_avg o.fc.lora_B.weight.square_avg o.lr o.step unreached");
 }
 END_TEST

@@ -19,7 +19,8 @@ typedef struct {
   Node *query, *key, *value; // [..., length, width]
   Node *mask;                // or NULL
   bool is_causal;
-  double scale, dropout_p;
+  double scale;
+  Setting dropout_p;
   const char *stream;
 } AttentionCall;
 
@@ -126,9 +127,9 @@ static Node *attend_fused(const AttentionCall *call) {
   in[KEY] = over_stack(call->key, stack);
   in[VALUE] = over_stack(call->value, stack);
   in[MASK] = with_rank(call->mask ? call->mask : number(TYPE_BOOL, 1), stack.rank + 2);
-  if (call->dropout_p > 0)
+  if (call->dropout_p.value)
     check_element_count(&scores); // each draw has a position
-  in[FACTORS] = with_rank(call->dropout_p > 0 ? dropout_factors(call->stream, &scores, call->dropout_p) : real(1),
+  in[FACTORS] = with_rank(call->dropout_p.value ? dropout_factors(call->stream, &scores, call->dropout_p) : real(1),
                           stack.rank + 2);
   Attention attention = {.scale = call->scale, .precision = in[QUERY]->type, .is_causal = call->is_causal};
   Node *output = build_attention(current_graph(), OP_ATTENTION, in, attention, PART_OUTPUT);
@@ -226,8 +227,8 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
     REJECT("the key %s and the value %s must have one length", text_of(key), text_of(value));
   if (given_mask && options.is_causal)
     REJECT("give .attn_mask or .is_causal, but not both");
-  check_between(options.dropout_p, 0, 1, ".dropout_p");
-  if (options.dropout_p > 0 && !options.stream)
+  check_dropout_rate(options.dropout_p, ".dropout_p");
+  if (options.dropout_p.nn_number_ != 0 && !options.stream)
     REJECT(".dropout_p needs the name of a .stream to draw from");
 
   AttentionCall call = {.query = query,
@@ -236,7 +237,7 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_ site, const nn_operand_ *ope
                         .mask = given_mask,
                         .is_causal = options.is_causal,
                         .scale = checked_scale(options.scale, query),
-                        .dropout_p = options.dropout_p,
+                        .dropout_p = dropout_rate(options.stream, options.dropout_p, ".dropout_p"),
                         .stream = options.stream};
   return end_call(as_activation(options.enable_gqa ? attend_in_groups(call) : attend(&call)));
 }

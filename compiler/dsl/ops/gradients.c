@@ -61,6 +61,11 @@ static void check_unrelated(Node *scalar, const Node *x) {
   }
 }
 
+Node *zero_gradient(Node *scalar, Node *x) {
+  check_unrelated(scalar, x);
+  return build_number_like(current_graph(), x, 0);
+}
+
 nn_tensor nn_grad_(nn_site_ site, const nn_operand_ *operands) {
   begin_call(site);
   Node *scalar = differentiable_scalar(node_of_tensor_operand(operands[0]), "the value to differentiate");
@@ -69,7 +74,5 @@ nn_tensor nn_grad_(nn_site_ site, const nn_operand_ *operands) {
   if (!is_float(x->type))
     REJECT("there is no gradient with respect to %s %s", type_name(x->type), text_of(x));
   add_gradients(scalar, NULL, 1, &x, &gradient);
-  if (!gradient)
-    check_unrelated(scalar, x);
-  return end_call_as_is(cast(gradient ? gradient : build_number_like(current_graph(), x, 0), x->type));
+  return end_call_as_is(cast(gradient ? gradient : zero_gradient(scalar, x), x->type));
 }

@@ -3,6 +3,7 @@
 #include "dsl/compose.h"
 #include "dsl/variables.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -44,25 +45,51 @@ nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) 
   return draw_of_shape(site, OP_UNIFORM, stream, sizes);
 }
 
+// Dropout
+
+void check_dropout_rate(nn_tensor p, const char *what) {
+  if (is_number(p))
+    check_number(p.nn_number_, &probability_range, what);
+  else
+    as_scalar(node_as_is(p), what);
+}
+
+Setting dropout_rate(const char *stream, nn_tensor p, const char *what) {
+  check_dropout_rate(p, what);
+  if (p.nn_number_ == 0)
+    return (Setting){0};
+  if (!is_number(p))
+    return setting_of_tensor(p, &probability_range, NULL, what);
+  check_text(stream, "stream's name");
+  Slot *slot = declare_setting(arena_format(recorder.arena, DROPOUT_PREFIX "%s", stream), ROLE_RANDOM, p.nn_number_);
+  slot->drawn_from = true;
+  return read_setting(slot);
+}
+
 // The 24 bits of a plain draw would miss a smaller probability by over a thousandth of it.
 #define RARE 0x1p-14
 
-// A fine draw is fine only near 0, so that end stands for the rare outcome.
-Node *dropout_factors(const char *stream, const Shape *shape, double p) {
-  Node *uniform = draw_from_stream(fmin(p, 1 - p) < RARE ? OP_FINE_UNIFORM : OP_UNIFORM, stream, shape);
-  Node *is_kept = 1 - p < RARE ? combine(OP_LT, uniform, real(1 - p)) : combine(OP_LE, real(p), uniform);
-  return scale(to_float(is_kept), p < 1 ? 1 / (1 - p) : 0);
+// Any rate may be set, so the draw is a fine one. That is fine only near 0, so that end stands for the rare outcome.
+Node *dropout_factors(const char *stream, const Shape *shape, Setting p) {
+  Node *uniform = draw_from_stream(OP_FINE_UNIFORM, stream, shape), *kept = complement_of(p), *zero = real(0);
+  Node *is_keeping_rare = combine(OP_LT, kept, real(RARE)), *bound = choose(is_keeping_rare, kept, p.value);
+  Node *gain = reciprocal(combine(OP_MAX, kept, real(FLT_MIN)));
+  gain = exact_at_start(p, p.start < 1 ? 1 / (1 - p.start) : 0, gain);
+  Node *below = choose(is_keeping_rare, gain, zero), *above = choose(is_keeping_rare, zero, gain);
+  return choose(combine(OP_LT, uniform, bound), below, above);
 }
 
-Node *dropout(const char *stream, Node *x, double p) {
-  return p == 0 ? x : multiply(x, dropout_factors(stream, &x->shape, p));
+Node *dropout(const char *stream, Node *x, Setting p) {
+  return p.value ? multiply(x, dropout_factors(stream, &x->shape, p)) : x;
 }
 
-nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, double p, nn_dropout_options_ options) {
+nn_tensor nn_dropout_(nn_site_ site, const char *stream, nn_tensor x, nn_operand_ rate, nn_dropout_options_ options) {
   begin_call(site);
   check_text(stream, "stream's name");
-  check_between(p, 0, 1, "the probability");
-  return end_call(dropout(stream, checked_float(node_of(x)), options.training ? p : 0));
+  nn_tensor p = option_of(rate, "the probability");
+  check_dropout_rate(p, "the probability");
+  Node *input = checked_float(node_of(x));
+  return end_call(options.training ? dropout(stream, input, dropout_rate(stream, p, "the probability")) : input);
 }
 
 // The largest logit after Gumbel noise is added. The noise is finite, so it never lifts a logit of -infinity.

@@ -1,15 +1,14 @@
-// What all optimizers share: finding the gradients, deciding whether to update, and counting steps.
+// What all optimizers share: accumulating and clipping the gradients, deciding whether to update, and counting steps.
 #include "dsl/training/optimizers.h"
 
 #include "dsl/compose.h"
 #include "dsl/faults.h"
-#include "dsl/initial.h"
 #include "dsl/layers/statistics.h"
 #include "dsl/ops/gradients.h"
 #include "dsl/text.h"
 #include "dsl/training/accumulation.h"
+#include "dsl/training/backward.h"
 #include "dsl/training/hazards.h"
-#include "dsl/training/scaler.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,83 +38,31 @@ bool is_optimizers_name(const char *name, Type *type, Shape *shape) {
   const Variable *parameter = parameter_of_moment(name);
   *type = ends_with(name, ".step") ? TYPE_I64 : TYPE_F32;
   *shape = parameter ? parameter->shape : (Shape){0};
-  return parameter || ends_with(name, ".step") || ends_with(name, ".lr") || is_scalers_name(name, type) ||
+  return parameter || ends_with(name, ".step") || range_of_setting(name) || is_scalers_name(name, type) ||
          is_accumulations_name(name, type);
 }
 
-static bool is_chosen(const Variable *variable, const char *glob) {
-  return variable->role == ROLE_PARAMETER && (!glob || glob_matches(glob, variable->name));
+GroupOptions common_options(nn_tensor lr, nn_tensor lr_scale, nn_tensor weight_decay, bool maximize) {
+  GroupOptions options = {NN_GROUP_DEFAULTS_};
+  options.lr = lr;
+  options.lr_scale = lr_scale;
+  options.weight_decay = weight_decay;
+  options.maximize = maximize;
+  return options;
 }
 
-static _Noreturn void reject_idle_optimizer(const char *glob) {
-  int chosen = 0, frozen = 0;
-  FOR_EACH (slot, recorder.slots)
-    if (is_chosen(slot->variable, glob)) {
-      chosen++;
-      frozen += slot->variable->frozen;
-    }
-  if (glob && !chosen)
-    REJECT("the glob \"%s\" matches no parameter", glob);
-  REJECT("the loss reaches no parameter%s%s", glob ? arena_format(recorder.arena, " that \"%s\" matches", glob) : "",
-         frozen ? " that is not frozen" : "");
-}
-
-// A parameter's gradient is the sum over all its reads, those before an assignment too.
-static UpdateList find_gradients(Node *part, ScaledStep *scaled, const char *glob) {
-  NodeList reads = {0};
-  FOR_EACH (slot, recorder.slots)
-    if (is_chosen(slot->variable, glob) && !slot->variable->frozen)
-      FOR_EACH (read, slot->reads)
-        PUSH(recorder.arena, reads, read);
-  Node **gradients = NEW_ARRAY(recorder.arena, Node *, reads.count), *scale = scaled ? scaled->scale : NULL;
-  spend(reads.count / 8);
-  add_gradients(scale ? multiply(part, scale) : part, scale, reads.count, reads.items, gradients);
-  UpdateList updates = {0};
-  for (int i = 0; i < reads.count; i++) {
-    Slot *parameter = note_of(reads.items[i])->read_of;
-    Update *last = updates.count ? &updates.items[updates.count - 1] : NULL;
-    if (gradients[i] && last && last->parameter == parameter)
-      last->gradient = add(last->gradient, gradients[i]);
-    else if (gradients[i])
-      PUSH(recorder.arena, updates, (Update){.parameter = parameter, .gradient = gradients[i]});
+// Calls that share a name are one optimizer. Gives its count of steps.
+static Slot *declare_optimizer(const char *name) {
+  Slot *steps = declare_variable(member_name(name, "step"), TYPE_I64, &(Shape){0}, ROLE_OPTIMIZER, &(bool){false});
+  if (!steps->optimizer) {
+    steps->optimizer = NEW(recorder.arena, Optimizer);
+    *steps->optimizer = (Optimizer){arena_format(recorder.arena, "%s", name), recorder.call.call};
+    PUSH(recorder.arena, recorder.program->optimizers, steps->optimizer);
   }
-  for (int i = 0; scaled && i < updates.count; i++)
-    updates.items[i].gradient = unscale(scaled, updates.items[i].gradient);
-  return updates;
-}
-
-static UpdateList *find_gradients_of_parts(const Objective *objective, ScaledStep *scaled, const char *glob) {
-  UpdateList *parts = NEW_ARRAY(recorder.arena, UpdateList, objective->parts.count);
-  int reached = 0;
-  for (int part = 0; part < objective->parts.count; part++) {
-    parts[part] = find_gradients(objective->parts.items[part].value, scaled, glob);
-    reached += parts[part].count;
-  }
-  if (!reached)
-    reject_idle_optimizer(glob);
-  return parts;
-}
-
-// Calls that share a name are one optimizer.
-static Node *learning_rate(const char *name, double given, double by_default) {
-  bool is_new, is_given = given != (double)NN_ABSENT_;
-  if (is_given)
-    check_not_negative(given, ".lr");
-  Slot *slot = declare_variable(member_name(name, "lr"), TYPE_F32, &(Shape){0}, ROLE_OPTIMIZER, &is_new);
-  if (is_new) {
-    slot->optimizer = NEW(recorder.arena, Optimizer);
-    *slot->optimizer = (Optimizer){arena_format(recorder.arena, "%s", name), recorder.call.call};
-    PUSH(recorder.arena, recorder.program->optimizers, slot->optimizer);
-    slot->rate = is_given ? given : by_default;
-    slot->initial = extract_initial_value(slot->variable->name, real(slot->rate));
-  }
-  if (strcmp(slot->optimizer->algorithm, recorder.call.call) != 0)
-    REJECT("the optimizer \"%s\" is already an %s, at %s; give this one another name", name, slot->optimizer->algorithm,
-           text_of_source(slot->variable->source));
-  if (is_given && given != slot->rate)
-    REJECT("the optimizer \"%s\" has one learning rate, which starts as %g at %s, not %g; give this one another name",
-           name, slot->rate, text_of_source(slot->variable->source), given);
-  return read_slot(slot);
+  if (strcmp(steps->optimizer->algorithm, recorder.call.call) != 0)
+    REJECT("the optimizer \"%s\" is already an %s, at %s; give this one another name", name,
+           steps->optimizer->algorithm, text_of_source(steps->variable->source));
+  return steps;
 }
 
 static const char *name_of_moment(const Step *step, const Variable *parameter, Moment moment) {
@@ -140,15 +87,16 @@ static void check_accumulations_agree(const char *name, const Objective *objecti
     FOR_EACH (update, parts[part])
       hash = hash_bytes(hash, &update.parameter->variable->index, sizeof(int));
   }
-  Slot *rate = find_slot(member_name(name, "lr"));
-  if (rate->accumulation && rate->accumulation != hash)
+  Slot *steps = find_slot(member_name(name, "step"));
+  if (steps->accumulation && steps->accumulation != hash)
     REJECT("the optimizer \"%s\" already accumulates the gradients of other parameters, or of another kind of loss; "
            "calls that share its name must agree in both, so give this one another name",
            name);
-  rate->accumulation = hash;
+  steps->accumulation = hash;
 }
 
-static void accumulate_gradients(Step *step, const Accumulation *accumulation, const UpdateList *parts, int count) {
+static UpdateList accumulate_gradients(const Step *step, const Accumulation *accumulation, const UpdateList *parts,
+                                       int count) {
   int variables = recorder.program->variables.count;
   Node **gradients = NEW_ARRAY(recorder.arena, Node *, variables);
   for (int part = 0; part < count; part++)
@@ -159,24 +107,21 @@ static void accumulate_gradients(Step *step, const Accumulation *accumulation, c
       Node *term = add_gradient(accumulation, part, carried, update.gradient), **sum = &gradients[parameter->index];
       *sum = *sum ? add(*sum, term) : term;
     }
+  UpdateList updates = {0};
   FOR_EACH (slot, recorder.slots)
     if (slot->variable->index < variables && gradients[slot->variable->index])
-      PUSH(recorder.arena, step->updates, (Update){.parameter = slot, .gradient = gradients[slot->variable->index]});
+      PUSH(recorder.arena, updates, (Update){.parameter = slot, .gradient = gradients[slot->variable->index]});
+  return updates;
 }
 
 // Deciding whether to update
-
-static void require(Node *condition, Node *is_due, const char *what) {
-  report_fault(all_of(both(is_learning(), is_zero(condition)), is_due),
-               arena_format(recorder.arena, "%s NaN or infinity, so there was no update", what));
-}
 
 static void require_finite_data(const Hazards *hazards) {
   FOR_EACH (data, hazards->data) {
     const char *what = data->op == OP_INPUT
                            ? arena_format(recorder.arena, "the input \"%s\" holds", data->as.argument->name)
                            : arena_format(recorder.arena, "the data from %s holds", text_of_source(data->source));
-    require(is_all_finite(data), NULL, what);
+    require_finite(is_all_finite(data), NULL, what);
   }
 }
 
@@ -185,24 +130,27 @@ static void require_finite_gradients(const Node *pole, const UpdateList *parts, 
   for (int part = 0; part < count; part++)
     FOR_EACH (update, parts[part])
       is_sound = all_of(is_sound, is_all_finite(update.gradient));
-  require(is_sound, NULL,
-          arena_format(recorder.arena, "a gradient, perhaps that of %s at %s, holds", pole->source.call,
-                       text_of_source(pole->source)));
+  require_finite(is_sound, NULL,
+                 arena_format(recorder.arena, "a gradient, perhaps that of %s at %s, holds", pole->source.call,
+                              text_of_source(pole->source)));
 }
 
 // A loss scaler looks at every gradient, and skips quietly. Without one, it is the loss that is judged, which is known
 // before the backward pass: so each update can still fuse with its gradient. Gives whether an update is due.
-static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, const Settings *settings) {
-  bool accumulates = settings->accumulate > 1;
+static Node *find_true_gradients(const Step *step, Node *loss, const Variable *steps, const StepOptions *options,
+                                 UpdateList *updates) {
+  bool accumulates = options->accumulate > 1;
   Objective objective = accumulates ? find_accumulated_objective(step->name, loss) : find_objective(loss);
-  ScaledStep *scaled = begin_scaling(step->name, steps, settings->accumulate, loss);
+  ScaledStep *scaled = take_scaling(step->name, loss);
+  if (scaled)
+    attach_scaler(scaled, steps, options->accumulate);
   Hazards hazards = {0};
-  if (!scaled && (accumulates || isinf(settings->clip_norm)))
+  if (!scaled && (accumulates || isinf(options->clip_norm)))
     hazards = accumulates ? find_hazards(objective.totals.count, objective.values) : find_hazards(1, &loss);
   require_finite_data(&hazards);
   if (!scaled)
-    require(objective.is_finite, NULL, "the loss is");
-  UpdateList *parts = find_gradients_of_parts(&objective, scaled, settings->params);
+    require_finite(objective.is_finite, NULL, "the loss is");
+  UpdateList *parts = find_gradients(step->name, &objective, accumulates, scaled, options->params);
   if (hazards.pole)
     require_finite_gradients(hazards.pole, parts, objective.parts.count);
 
@@ -213,14 +161,14 @@ static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, 
   if (accumulates) {
     check_accumulations_agree(step->name, &objective, parts);
     Accumulation accumulation =
-        begin_accumulation(step->name, settings->accumulate, &objective, is_counted, is_in_range);
-    accumulate_gradients(step, &accumulation, parts, objective.parts.count);
+        begin_accumulation(step->name, options->accumulate, &objective, is_counted, is_in_range);
+    *updates = accumulate_gradients(step, &accumulation, parts, objective.parts.count);
     is_in_range = scaled ? all_of(accumulation.is_sound, accumulation.is_finite) : NULL;
     is_due = all_of(accumulation.is_due, accumulation.has_weight);
     if (!scaled && accumulation.is_finite)
-      require(accumulation.is_finite, is_due, "the loss of all the calls together, or its gradient, is");
+      require_finite(accumulation.is_finite, is_due, "the loss of all the calls together, or its gradient, is");
   } else {
-    step->updates = parts[0];
+    *updates = parts[0];
   }
   if (scaled)
     advance_scaler(scaled, is_in_range, all_of(is_counted, is_due));
@@ -228,9 +176,9 @@ static Node *find_true_gradients(Step *step, Node *loss, const Variable *steps, 
 }
 
 // The 2-norm of all the gradients together.
-static Node *gradient_norm(const Step *step) {
+static Node *gradient_norm(const UpdateList *updates) {
   Node *total = NULL;
-  FOR_EACH (update, step->updates) {
+  FOR_EACH (update, *updates) {
     Node *part = sum_all(square(update.gradient));
     total = total ? add(total, part) : part;
   }
@@ -244,58 +192,59 @@ static Node *clipping_factor(Node *norm, double max_norm) {
 }
 
 // Clipping has the norm at hand, and would spread one bad element over all the parameters.
-static void prepare_updates(Step *step, const Settings *settings, Node *is_due) {
-  Node *norm = isinf(settings->clip_norm) ? NULL : gradient_norm(step);
+static void prepare_updates(Step *step, const UpdateList *updates, const StepOptions *options, Node *is_due) {
+  Node *norm = isinf(options->clip_norm) ? NULL : gradient_norm(updates);
   if (norm)
-    require(is_finite(norm), is_due, "the norm of the gradients is");
+    require_finite(is_finite(norm), is_due, "the norm of the gradients is");
   step->is_good = all_of(all_of(is_faultless(), is_learning()), is_due);
-  Node *factor = norm ? clipping_factor(norm, settings->clip_norm) : NULL;
-  for (int i = 0; i < step->updates.count; i++) {
-    Update *update = &step->updates.items[i];
+  Node *factor = norm ? clipping_factor(norm, options->clip_norm) : NULL;
+  FOR_EACH (update, *updates) {
+    Slot *parameter = update.parameter;
+    Group *group = group_of(&step->groups, parameter->variable);
     if (factor)
-      update->gradient = multiply(update->gradient, factor);
-    if (settings->maximize)
-      update->gradient = apply(OP_NEG, update->gradient);
-    bool exempt = settings->no_decay && glob_matches(settings->no_decay, update->parameter->variable->name);
-    update->decay = exempt ? 0 : settings->weight_decay;
-    Slot *parameter = update->parameter;
+      update.gradient = multiply(update.gradient, factor);
+    if (group->maximize)
+      update.gradient = apply(OP_NEG, update.gradient);
+    bool exempt = options->no_decay && glob_matches(options->no_decay, parameter->variable->name);
+    update.decay = exempt ? NULL : group->weight_decay.value;
+    PUSH(recorder.arena, group->updates, update);
     parameter->trained = true;
     parameter->updated_if = parameter->updated_if ? either(parameter->updated_if, step->is_good) : step->is_good;
   }
 }
 
-// Calls in one function that train different parameters are one step, as PyTorch's parameter groups are.
-static void count_step(Step *step, Slot *steps) {
+// Calls in one function that train different parameters are one step.
+static void count_step(Step *step, const UpdateList *updates, Slot *steps) {
   bool is_new_step = !steps->count;
-  FOR_EACH (update, step->updates)
+  FOR_EACH (update, *updates)
     is_new_step |= update.parameter->round == steps->round;
   if (is_new_step) {
     steps->count = add(read_slot(steps), number(TYPE_I64, 1));
     steps->round = ++recorder.rounds;
   }
-  FOR_EACH (update, step->updates)
+  FOR_EACH (update, *updates)
     update.parameter->round = steps->round;
   step->count = to_float(steps->count);
   commit(step, steps, steps->count);
 }
 
-Step begin_step(nn_site_ site, const char *name, nn_tensor loss, Settings settings, double default_rate) {
+Step begin_step(nn_site_ site, const char *name, nn_tensor loss, StepOptions options, const GroupOptions *own,
+                double default_rate) {
   begin_call(site);
-  check_not_negative(settings.weight_decay, ".weight_decay");
-  check_between(settings.clip_norm, 0, INFINITY, ".clip_norm");
-  if (settings.accumulate < 1)
-    REJECT(".accumulate must be at least 1, but is %" PRId64, settings.accumulate);
-  if (settings.params)
-    note_glob(settings.params, false);
-  if (settings.no_decay)
-    note_glob(settings.no_decay, false);
+  check_between(options.clip_norm, 0, INFINITY, ".clip_norm");
+  if (options.accumulate < 1)
+    REJECT(".accumulate must be at least 1, but is %" PRId64, options.accumulate);
+  if (options.params)
+    note_glob(options.params, false);
+  if (options.no_decay)
+    note_glob(options.no_decay, false);
   recorder.function.trains = true;
-  Step step = {.name = name, .rate = learning_rate(name, settings.lr, default_rate)};
-  Slot *steps = declare_variable(member_name(name, "step"), TYPE_I64, &(Shape){0}, ROLE_OPTIMIZER, &(bool){false});
-  if (optional_node_of(settings.lr_scale))
-    step.rate = multiply(step.rate, as_scalar(node_of(settings.lr_scale), ".lr_scale"));
+  Slot *steps = declare_optimizer(name);
+  Step step = {.name = name, .groups = read_groups(name, own, default_rate, options.params)};
   Node *objective = differentiable_scalar(node_of(loss), "the loss");
-  prepare_updates(&step, &settings, find_true_gradients(&step, objective, steps->variable, &settings));
-  count_step(&step, steps);
+  UpdateList updates;
+  Node *is_due = find_true_gradients(&step, objective, steps->variable, &options, &updates);
+  prepare_updates(&step, &updates, &options, is_due);
+  count_step(&step, &updates, steps);
   return step;
 }

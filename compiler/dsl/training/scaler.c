@@ -1,9 +1,11 @@
 #include "dsl/training/scaler.h"
 
 #include "dsl/compose.h"
+#include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
+#include "dsl/training/objective.h"
 
 #include <math.h>
 #include <string.h>
@@ -57,34 +59,45 @@ static Scaler *declare_scaler(const char *optimizer, const Scaling *scaling) {
   return scale->scaler;
 }
 
-ScaledStep *begin_scaling(const char *optimizer, const Variable *steps, int64_t calls, const Node *loss) {
+ScaledStep *begin_scaling(const char *optimizer, const Node *loss, ScaledStep *begun) {
   const Region *region = last_region_behind(loss);
-  if (!region)
-    return NULL;
+  Scaler *scaler = region ? declare_scaler(optimizer, &region->scaling) : NULL;
+  if (begun || !region)
+    return begun;
   ScaledStep *step = NEW(recorder.arena, ScaledStep);
-  Scaler *scaler = declare_scaler(optimizer, &region->scaling);
-  scaler->steps = steps;
-  scaler->calls = max_of(scaler->calls, calls);
   *step = (ScaledStep){.region = *region, .scaler = scaler};
   step->scale = read_slot(slot_of(step, SCALER_SCALE));
   step->unscaling = reciprocal(step->scale);
   return step;
 }
 
+void attach_scaler(const ScaledStep *step, const Variable *steps, int64_t calls) {
+  step->scaler->steps = steps;
+  step->scaler->calls = max_of(step->scaler->calls, calls);
+}
+
+void note_roundings(ScaledStep *step, int first_node) {
+  const NodeList *nodes = &current_graph()->nodes;
+  for (int id = first_node; id < nodes->count; id++)
+    if (nodes->items[id]->op == OP_CAST && is_half(nodes->items[id]->type))
+      PUSH(recorder.arena, step->roundings, nodes->items[id]);
+}
+
 Node *unscale(ScaledStep *step, Node *gradient) {
+  int first_node = current_graph()->nodes.count;
   gradient = to_float(cast(gradient, step->region.gradient_type));
+  note_roundings(step, first_node);
   Node *peak = reduce(OP_REDUCE_MAX, apply(OP_ABS, gradient), all_dims(gradient));
   step->peak = step->peak ? combine(OP_MAX, step->peak, peak) : peak;
   return multiply(gradient, step->unscaling);
 }
 
-// Every rounding to 16 bits since the loss was scaled is that of a gradient.
+void watch_gradient(ScaledStep *step, Node *gradient) {
+  step->are_finite = all_of(step->are_finite, is_all_finite(gradient));
+}
+
 static Node *add_underflows(const ScaledStep *step, Node *count) {
-  const NodeList *nodes = &current_graph()->nodes;
-  for (int id = step->unscaling->id, end = nodes->count; id < end; id++) {
-    Node *rounded = nodes->items[id];
-    if (rounded->op != OP_CAST || !is_half(rounded->type))
-      continue;
+  FOR_EACH (rounded, step->roundings) {
     Node *was_something = combine(OP_NE, rounded->operands[0], real(0));
     Node *vanished = both(was_something, is_zero(rounded));
     count = add(count, cast(sum_all(cast(vanished, TYPE_I32)), TYPE_I64));
@@ -97,7 +110,7 @@ Node *judge_gradients(const ScaledStep *step, Node *is_counted) {
     Slot *underflows = slot_of(step, SCALER_UNDERFLOWS);
     update_if(is_counted, underflows, add_underflows(step, read_slot(underflows)));
   }
-  return is_finite(multiply(step->peak, step->unscaling));
+  return all_of(step->peak ? is_finite(multiply(step->peak, step->unscaling)) : NULL, step->are_finite);
 }
 
 static Node *next_scale(const ScaledStep *step, Node *is_in_range, Node *grows) {

@@ -4,19 +4,30 @@
 
 #include "dsl/variables.h"
 
-typedef struct {
+struct ScaledStep {
   Region region;
-  const Scaler *scaler;
-  Node *scale;     // multiply the loss by this
-  Node *unscaling; // the scale's reciprocal
-  Node *peak;      // the largest magnitude among the scaled gradients so far, or NaN
-} ScaledStep;
+  Scaler *scaler;
+  Node *scale;        // multiply the loss by this
+  Node *unscaling;    // the scale's reciprocal
+  Node *peak;         // the largest magnitude among the scaled gradients so far, or NaN; NULL before the first
+  Node *are_finite;   // the gradients that the model gave; NULL if it gave none
+  NodeList roundings; // of gradients, to 16 bits
+};
 
-// NULL if the loss depends on no 16-bit region. The optimizer counts its updates in `steps`, and each takes `calls`.
-ScaledStep *begin_scaling(const char *optimizer, const Variable *steps, int64_t calls, const Node *loss);
+// Goes on with a step that has `begun`, unless that is NULL. Otherwise NULL if the loss depends on no 16-bit region.
+ScaledStep *begin_scaling(const char *optimizer, const Node *loss, ScaledStep *begun);
+
+// The optimizer counts its updates in `steps`, and each takes `calls`.
+void attach_scaler(const ScaledStep *step, const Variable *steps, int64_t calls);
+
+// The nodes from this one on are a backward pass.
+void note_roundings(ScaledStep *step, int first_node);
 
 // Give it each parameter's gradient.
 Node *unscale(ScaledStep *step, Node *gradient);
+
+// For a gradient that has no scale.
+void watch_gradient(ScaledStep *step, Node *gradient);
 
 // Whether all the gradients are finite. Counts their underflows too, where `is_counted` holds.
 Node *judge_gradients(const ScaledStep *step, Node *is_counted);

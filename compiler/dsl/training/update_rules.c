@@ -5,15 +5,19 @@
 #include <float.h>
 #include <math.h>
 
-// moment = keep * moment + x
-static Node *decay_and_add(const Step *step, Slot *moment, double keep, Node *x) {
-  Node *value = add(scale(read_slot(moment), keep), x);
+// moment = keep * moment + (1 - keep) * x
+static Node *moving_average(const Step *step, Slot *moment, Setting keep, Node *x) {
+  Node *term = multiply(x, complement_of(keep)), *value = add(multiply(read_slot(moment), keep.value), term);
   commit(step, moment, value);
   return value;
 }
 
-static Node *moving_average(const Step *step, Slot *moment, double keep, Node *x) {
-  return decay_and_add(step, moment, keep, scale(x, 1 - keep));
+// buffer = momentum * buffer + push. As in PyTorch, a momentum that has been set to 0 leaves the buffer alone.
+static Node *with_momentum(const Step *step, const Update *update, Setting momentum, Node *push) {
+  Slot *buffer = moment_of(step, update, MOMENTUM_BUFFER);
+  Node *before = read_slot(buffer), *value = add(multiply(before, momentum.value), push);
+  commit(step, buffer, choose(is_zero(momentum.value), before, value));
+  return value;
 }
 
 // Squares of gradients. Those that underflow matter only beside a small eps. Then an element whose squares are all
@@ -24,10 +28,13 @@ typedef struct {
   Node *in, *out;
 } Zoom;
 
-// An average loses up to FLT_MIN / (1 - keep) to flushing.
-static bool hides_underflow(double eps, double keep) { return sqrt(FLT_MIN / (1 - keep)) < eps * FLT_EPSILON; }
+// An average loses up to FLT_MIN / (1 - keep) to flushing. A keep that is set to more than was allowed for here costs
+// at most 130 ulps of eps.
+static bool hides_underflow(double eps, Setting keep) {
+  return sqrt(FLT_MIN / (1 - fmax(keep.start, 0.999))) < eps * FLT_EPSILON;
+}
 
-static Zoom zoom_for(Node *gradient, Slot *largest_square, double eps, double keep) {
+static Zoom zoom_for(Node *gradient, Slot *largest_square, double eps, Setting keep) {
   if (hides_underflow(eps, keep))
     return (Zoom){0};
   Node *square_now = square(gradient), *size = add(read_slot(largest_square), square_now);
@@ -49,9 +56,9 @@ static Node *commit_square(const Step *step, Zoom zoom, Slot *moment, Node *valu
 }
 
 // The weight goes in before the second factor, as the square alone may overflow.
-static Node *moving_square(const Step *step, Zoom zoom, Slot *moment, double keep, Node *gradient) {
-  Node *x = zoom_in(zoom, gradient), *term = multiply(scale(x, 1 - keep), x);
-  return commit_square(step, zoom, moment, add(scale(read_square(zoom, moment), keep), term));
+static Node *moving_square(const Step *step, Zoom zoom, Slot *moment, Setting keep, Node *gradient) {
+  Node *x = zoom_in(zoom, gradient), *term = multiply(multiply(x, complement_of(keep)), x);
+  return commit_square(step, zoom, moment, add(multiply(read_square(zoom, moment), keep.value), term));
 }
 
 static Node *root_of(Zoom zoom, Node *power) {
@@ -68,100 +75,118 @@ static Node *corrected_eps(double eps, Node *correction) {
 // The rules
 
 static Node *gradient_with_decay(const Update *update) {
-  return update->decay ? add(update->gradient, scale(read_slot(update->parameter), update->decay)) : update->gradient;
+  return update->decay ? add(update->gradient, multiply(read_slot(update->parameter), update->decay))
+                       : update->gradient;
 }
 
 static void descend(const Step *step, Slot *parameter, Node *from, Node *rate, Node *direction) {
   commit(step, parameter, add(from, multiply(apply(OP_NEG, rate), direction)));
 }
 
-static void check_decay_rate(double value, const char *option) {
-  if (!(value >= 0 && value < 1))
-    REJECT("%s must be at least 0 and below 1, but is %g", option, value);
+// The first gradient enters whole.
+static Node *admitted_share(const Step *step, const Group *group) {
+  Node *is_first = combine(OP_EQ, step->count, real(1)), *is_whole = either(is_first, is_zero(group->momentum.value));
+  Node *whole = real(1);
+  return choose(is_whole, whole, real(1 - group->dampening));
+}
+
+static void sgd(const Step *step, const Group *group) {
+  Node *admitted = group->momentum.value && group->dampening ? admitted_share(step, group) : NULL;
+  FOR_EACH (update, group->updates) {
+    Node *direction = gradient_with_decay(&update);
+    if (group->momentum.value) {
+      Node *push = admitted ? multiply(direction, admitted) : direction;
+      Node *velocity = with_momentum(step, &update, group->momentum, push);
+      direction = group->nesterov ? add(direction, multiply(velocity, group->momentum.value)) : velocity;
+    }
+    descend(step, update.parameter, read_slot(update.parameter), group->rate, direction);
+  }
 }
 
 void nn_sgd_(nn_site_ site, const char *name, nn_tensor loss, nn_sgd_options_ options) {
-  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
-  check_not_negative(options.momentum, ".momentum");
-  check_between(options.dampening, 0, 1, ".dampening");
-  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
-    REJECT(".nesterov needs a .momentum above 0, and no .dampening");
-  Node *admitted = NULL; // the first gradient enters whole
-  if (options.dampening) {
-    Node *is_first = combine(OP_EQ, step.count, real(1)), *whole = real(1);
-    admitted = choose(is_first, whole, real(1 - options.dampening));
-  }
-  FOR_EACH (update, step.updates) {
-    Node *direction = gradient_with_decay(&update);
-    if (options.momentum) {
-      Node *push = admitted ? multiply(direction, admitted) : direction;
-      Node *velocity = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, push);
-      direction = options.nesterov ? add(direction, scale(velocity, options.momentum)) : velocity;
-    }
-    descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
-  }
+  GroupOptions own = GROUP_OPTIONS_OF(options);
+  own.momentum = options.momentum;
+  own.dampening = options.dampening;
+  own.nesterov = options.nesterov;
+  Step step = begin_step(site, name, loss, STEP_OPTIONS_OF(options), &own, 1e-3);
+  FOR_EACH (group, step.groups)
+    sgd(&step, group);
 }
 
-// 1 - beta^count. Subtracting would cancel most digits in the first steps; 1 - e^-a = 2t / (1 + t) for t = tanh(a / 2).
-static Node *bias_correction(double beta, Node *count) {
-  if (beta == 0)
-    return real(1);
-  Node *t = apply(OP_TANH, scale(count, -log(beta) / 2)), *twice = scale(t, 2);
+// 1 - beta^count, with the beta of this step, as in PyTorch. Subtracting would cancel most digits in the first steps;
+// 1 - e^-a = 2t / (1 + t) for t = tanh(a / 2).
+static Node *bias_correction(Setting beta, Node *count) {
+  Node *half_log = scale(apply(OP_LOG, combine(OP_MAX, beta.value, real(FLT_MIN))), -0.5);
+  half_log = exact_at_start(beta, -log(fmax(beta.start, FLT_MIN)) / 2, half_log);
+  Node *t = apply(OP_TANH, multiply(count, half_log)), *twice = scale(t, 2);
   return divide(twice, add(t, real(1)));
 }
 
 // The corrections move from m / c1 / (sqrt(v / c2) + eps) into the rate and eps.
-static void adam(const Step *step, const nn_adam_options_ *options, bool decoupled_decay) {
-  check_decay_rate(options->beta1, ".beta1");
-  check_decay_rate(options->beta2, ".beta2");
-  check_not_negative(options->eps, ".eps");
-  Node *first = bias_correction(options->beta1, step->count);
-  Node *second = apply(OP_SQRT, bias_correction(options->beta2, step->count));
-  Node *rate = multiply(step->rate, divide(second, first)), *eps = corrected_eps(options->eps, second);
-  FOR_EACH (update, step->updates) {
+static void adam(const Step *step, const Group *group, bool decoupled_decay) {
+  Node *first = bias_correction(group->beta1, step->count);
+  Node *second = apply(OP_SQRT, bias_correction(group->beta2, step->count));
+  Node *rate = multiply(group->rate, divide(second, first)), *eps = corrected_eps(group->eps, second);
+  FOR_EACH (update, group->updates) {
     Node *gradient = decoupled_decay ? update.gradient : gradient_with_decay(&update);
-    Node *mean = moving_average(step, moment_of(step, &update, EXP_AVG), options->beta1, gradient);
+    Node *mean = moving_average(step, moment_of(step, &update, EXP_AVG), group->beta1, gradient);
     Slot *squares = moment_of(step, &update, EXP_AVG_SQ);
-    Slot *peak = options->amsgrad ? moment_of(step, &update, MAX_EXP_AVG_SQ) : NULL;
-    Zoom zoom = zoom_for(gradient, peak ? peak : squares, options->eps, options->beta2);
-    Node *power = moving_square(step, zoom, squares, options->beta2, gradient);
+    Slot *peak = group->amsgrad ? moment_of(step, &update, MAX_EXP_AVG_SQ) : NULL;
+    Zoom zoom = zoom_for(gradient, peak ? peak : squares, group->eps, group->beta2);
+    Node *power = moving_square(step, zoom, squares, group->beta2, gradient);
     if (peak)
       power = commit_square(step, zoom, peak, combine(OP_MAX, read_square(zoom, peak), power));
     Node *from = read_slot(update.parameter);
     if (decoupled_decay && update.decay)
-      from = multiply(from, add(scale(step->rate, -update.decay), real(1)));
+      from = multiply(from, add(multiply(group->rate, apply(OP_NEG, update.decay)), real(1)));
     descend(step, update.parameter, from, rate, divide(mean, add(root_of(zoom, power), eps)));
   }
 }
 
+static void step_adam(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_ options, bool decoupled_decay) {
+  GroupOptions own = GROUP_OPTIONS_OF(options);
+  own.beta1 = options.beta1;
+  own.beta2 = options.beta2;
+  own.eps = options.eps;
+  own.amsgrad = options.amsgrad;
+  Step step = begin_step(site, name, loss, STEP_OPTIONS_OF(options), &own, 1e-3);
+  FOR_EACH (group, step.groups)
+    adam(&step, group, decoupled_decay);
+}
+
 void nn_adam_(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_ options) {
-  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
-  adam(&step, &options, false);
+  step_adam(site, name, loss, options, false);
 }
 
 void nn_adamw_(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_ options) {
-  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-3);
-  adam(&step, &options, true);
+  step_adam(site, name, loss, options, true);
 }
 
-void nn_rmsprop_(nn_site_ site, const char *name, nn_tensor loss, nn_rmsprop_options_ options) {
-  Step step = begin_step(site, name, loss, SETTINGS_OF(options), 1e-2);
-  check_decay_rate(options.alpha, ".alpha");
-  check_not_negative(options.eps, ".eps");
-  check_not_negative(options.momentum, ".momentum");
-  Node *eps = corrected_eps(options.eps, real(1));
-  FOR_EACH (update, step.updates) {
+static void rmsprop(const Step *step, const Group *group) {
+  Node *eps = corrected_eps(group->eps, real(1));
+  FOR_EACH (update, group->updates) {
     Node *gradient = gradient_with_decay(&update);
-    Slot *squares = moment_of(&step, &update, SQUARE_AVG);
-    Zoom zoom = zoom_for(gradient, squares, options.eps, options.alpha);
-    Node *power = moving_square(&step, zoom, squares, options.alpha, gradient);
-    if (options.centered) { // rounding can take the variance of a steady gradient below 0
-      Node *mean = moving_average(&step, moment_of(&step, &update, GRAD_AVG), options.alpha, gradient);
+    Slot *squares = moment_of(step, &update, SQUARE_AVG);
+    Zoom zoom = zoom_for(gradient, squares, group->eps, group->alpha);
+    Node *power = moving_square(step, zoom, squares, group->alpha, gradient);
+    if (group->centered) { // rounding can take the variance of a steady gradient below 0
+      Node *mean = moving_average(step, moment_of(step, &update, GRAD_AVG), group->alpha, gradient);
       power = apply(OP_RELU, subtract(power, square(zoom_in(zoom, mean))));
     }
     Node *direction = divide(gradient, add(root_of(zoom, power), eps));
-    if (options.momentum)
-      direction = decay_and_add(&step, moment_of(&step, &update, MOMENTUM_BUFFER), options.momentum, direction);
-    descend(&step, update.parameter, read_slot(update.parameter), step.rate, direction);
+    if (group->momentum.value)
+      direction = with_momentum(step, &update, group->momentum, direction);
+    descend(step, update.parameter, read_slot(update.parameter), group->rate, direction);
   }
+}
+
+void nn_rmsprop_(nn_site_ site, const char *name, nn_tensor loss, nn_rmsprop_options_ options) {
+  GroupOptions own = GROUP_OPTIONS_OF(options);
+  own.alpha = options.alpha;
+  own.eps = options.eps;
+  own.momentum = options.momentum;
+  own.centered = options.centered;
+  Step step = begin_step(site, name, loss, STEP_OPTIONS_OF(options), &own, 1e-2);
+  FOR_EACH (group, step.groups)
+    rmsprop(&step, group);
 }

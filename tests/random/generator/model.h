@@ -28,6 +28,13 @@ ModelStep activation_step, loss_of;
 // Optimizers for the loss, which depends on parameters in each of so many scopes.
 void train(Model *m, nn_tensor loss, int scopes);
 
+// For an option: the number, or now and then a tensor that grows towards it from call to call.
+nn_tensor any_setting(Generator *g, double value);
+
+// These go before an optimizer with that name and those .params.
+void add_groups(Generator *g, const char *optimizer, const char *params, bool has_betas);
+void give_gradients(Generator *g, const char *optimizer, const char *params, nn_tensor loss);
+
 static inline const Shape *shape_at(nn_tensor x) { return &node_as_is(x)->shape; }
 static inline int rank_of(nn_tensor x) { return shape_at(x)->rank; }
 static inline Dim last_dim_of(nn_tensor x) { return shape_at(x)->dims[rank_of(x) - 1]; }

@@ -1,6 +1,8 @@
 // The layers of the language, with random options.
 #include "model.h"
 
+#include "dsl/settings.h"
+
 // Whether `x` ends in features, and would still fit with so many.
 static bool can_have_features(Model *m, nn_tensor x, int64_t count) {
   if (!rank_of(x) || is_dynamic(last_dim_of(x)))
@@ -156,7 +158,12 @@ static nn_tensor batch_norm_step(Model *m, nn_tensor x) {
   return nn_batch_norm(name, x, .training = m->training, .affine = is_affine, .track_running_stats = tracks);
 }
 
-static nn_tensor dropout_step(Model *m, nn_tensor x) { return nn_dropout("dropout", x, 0.3, .training = m->training); }
+static nn_tensor dropout_step(Model *m, nn_tensor x) {
+  nn_tensor p = any_setting(m->g, 0.3);
+  if (!is_number(p))
+    return nn_dropout("dropout", x, p, .training = m->training);
+  return nn_dropout("dropout", x, 0.3, .training = m->training);
+}
 
 // Sequences
 
@@ -166,7 +173,9 @@ static nn_tensor attend(Model *m, nn_tensor q, nn_tensor k, nn_tensor v) {
   nn_tensor mask = masking < 2 ? new_input(m, NN_F32, &scores) : NN_NO_TENSOR_;
   if (masking == 0)
     mask = nn_ge(mask, nn_mean(mask, .dim = 1, .keepdim = true));
-  double dropped = one_in(m->g, 5) && m->training ? 0.2 : 0;
+  nn_tensor dropped = one_in(m->g, 5) ? any_setting(m->g, 0.2) : (nn_tensor){0};
+  if (!m->training)
+    dropped = (nn_tensor){0};
   return nn_scaled_dot_product_attention(q, k, v, .attn_mask = mask, .is_causal = masking > 2, .dropout_p = dropped,
                                          .stream = "dropout");
 }

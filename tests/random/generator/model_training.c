@@ -47,20 +47,29 @@ static nn_tensor any_schedule(Generator *g, const char *name) {
 
 // The rates are high, since an error in an update shows only above the rounding of its parameter.
 static void add_optimizer(Generator *g, const char *name, nn_tensor loss, const char *params) {
-  double decay = one_in(g, 3) ? 0.1 : 0, clip = one_in(g, 4) ? 0.5 : INFINITY, momentum = one_in(g, 2) ? 0.8 : 0;
+  double clip = one_in(g, 4) ? 0.5 : INFINITY, momentum = one_in(g, 2) ? 0.8 : 0;
+  nn_tensor decay = one_in(g, 3) ? any_setting(g, 0.1) : NN_NO_TENSOR_;
   bool maximize = one_in(g, 8), is_variant = one_in(g, 4);
   const char *exempt = one_in(g, 4) ? "part0.*" : NULL;
   int calls = one_in(g, 6) ? 2 : 1;
   nn_tensor schedule = any_schedule(g, name);
+  int algorithm = below(g, 8);
+  nn_tensor keep = algorithm < 4 ? any_setting(g, 0.8) : NN_NO_TENSOR_;
+  if (one_in(g, 4))
+    add_groups(g, name, params, algorithm < 2);
+  if (calls == 1 && one_in(g, 6))
+    give_gradients(g, name, params, loss);
 #define OPTIONS                                                                                                        \
   .params = params, .weight_decay = decay, .no_decay = exempt, .clip_norm = clip, .maximize = maximize,                \
   .lr_scale = schedule, .accumulate = calls
-  switch (below(g, 8)) {
-  case 0: nn_adam(name, loss, .lr = 0.05, .amsgrad = is_variant, OPTIONS); break;
-  case 1: nn_adamw(name, loss, .lr = 0.05, .amsgrad = is_variant, OPTIONS); break;
-  case 2: nn_rmsprop(name, loss, .lr = 0.01, .momentum = momentum, .centered = is_variant, OPTIONS); break;
+  switch (algorithm) {
+  case 0: nn_adam(name, loss, .lr = 0.05, .beta1 = keep, .amsgrad = is_variant, OPTIONS); break;
+  case 1: nn_adamw(name, loss, .lr = 0.05, .beta2 = keep, .amsgrad = is_variant, OPTIONS); break;
+  case 2:
+    nn_rmsprop(name, loss, .lr = 0.01, .alpha = keep, .momentum = momentum, .centered = is_variant, OPTIONS);
+    break;
   case 3:
-    nn_sgd(name, loss, .lr = 0.2, .momentum = 0.8, .dampening = is_variant ? 0 : 0.5, .nesterov = is_variant, OPTIONS);
+    nn_sgd(name, loss, .lr = 0.2, .momentum = keep, .dampening = is_variant ? 0 : 0.5, .nesterov = is_variant, OPTIONS);
     break;
   default: nn_sgd(name, loss, .lr = 0.5, OPTIONS); break;
   }
