@@ -25,8 +25,8 @@ enum {
 FITS(BYTES_PER_INSTANCE, sizeof(nncc_model) + sizeof(Cpu) + POINTER + sizeof(Fit) + RUNS * sizeof(Run) +
                              (size_t)ARRAYS * PADDING + PADDED_TO_A_LINE);
 FITS(BYTES_PER_VARIABLE, sizeof(nncc_tensor_info) + POINTER + sizeof(int) + PADDING);
-FITS(BYTES_PER_FUNCTION,
-     sizeof(nncc_function_info) + POINTER + sizeof(Plan) + sizeof(ThreadTuner) + (size_t)4 * PADDING);
+FITS(BYTES_PER_FUNCTION, sizeof(nncc_function_info) + POINTER + sizeof(Plan) + sizeof(ThreadTuner) +
+                             NNCC_ABI_MAX_DYNAMIC * (sizeof(nncc_size_info) + POINTER) + (size_t)6 * PADDING);
 FITS(BYTES_PER_ARGUMENT, sizeof(nncc_tensor_info) + PADDING + POINTER + sizeof(Argument) + POINTER +
                              RUNS * (sizeof(Score) + POINTER + 2 * sizeof(double) + sizeof(int64_t)));
 FITS(BYTES_PER_RULE, sizeof(IndexRule));

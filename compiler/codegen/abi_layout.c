@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-typedef enum { MEMBER_I32, MEMBER_I64, MEMBER_F32, MEMBER_DIMS, MEMBER_POINTER } MemberKind;
+typedef enum { MEMBER_I32, MEMBER_I64, MEMBER_F32, MEMBER_DIMS, MEMBER_SIZES, MEMBER_POINTER } MemberKind;
 
 typedef struct {
   const char *record, *name;
@@ -20,6 +20,7 @@ typedef struct {
     uint64_t *: MEMBER_I64, \
     float *: MEMBER_F32, \
     int64_t (*)[NNCC_ABI_MAX_RANK]: MEMBER_DIMS, \
+    int64_t (*)[NNCC_ABI_MAX_DYNAMIC]: MEMBER_SIZES, \
     default: MEMBER_POINTER)
 // clang-format on
 
@@ -42,6 +43,7 @@ static LLVMTypeRef member_type(const Ir *ir, MemberKind kind) {
   case MEMBER_I64: return ir->i64;
   case MEMBER_F32: return ir->f32;
   case MEMBER_DIMS: return LLVMArrayType2(ir->i64, NNCC_ABI_MAX_RANK);
+  case MEMBER_SIZES: return LLVMArrayType2(ir->i64, NNCC_ABI_MAX_DYNAMIC);
   case MEMBER_POINTER: return ir->pointer;
   }
   __builtin_unreachable();

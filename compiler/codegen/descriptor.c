@@ -4,6 +4,7 @@
 #include <string.h>
 
 _Static_assert(MAX_RANK == NNCC_ABI_MAX_RANK, "a shape must fit its description");
+_Static_assert(MAX_DYNAMIC == NNCC_ABI_MAX_DYNAMIC, "so must a call's sizes");
 
 // An array that lies inside its record.
 static LLVMValueRef for_each_dim(Ir *ir, const int64_t numbers[MAX_RANK]) {
@@ -43,14 +44,42 @@ static int abi_role(const Variable *variable) {
   __builtin_unreachable();
 }
 
+static LLVMValueRef describe_formula(Ir *ir, Dim dim) {
+  static const int ops[] = {[SIZE_ROWS] = NNCC_ABI_ROWS,
+                            [SIZE_DYNAMIC] = NNCC_ABI_DYNAMIC,
+                            [SIZE_SUM] = NNCC_ABI_PLUS,
+                            [SIZE_PRODUCT] = NNCC_ABI_TIMES,
+                            [SIZE_QUOTIENT] = NNCC_ABI_OVER};
+  const SizeFormula *formula = dim.formula;
+  if (!formula)
+    return RECORD(ir, formula, INTEGER(op, NNCC_ABI_NUMBER), INTEGER(value, dim.size));
+  bool is_scaled = fixed_factor(dim) != 1;
+  if (formula->name && !is_scaled)
+    return RECORD(ir, formula, INTEGER(op, ops[formula->op]), INTEGER(value, formula->index));
+  LLVMValueRef left = describe_formula(ir, is_scaled ? dim_of_formula(formula) : formula->left);
+  LLVMValueRef right = describe_formula(ir, is_scaled ? fixed_dim(fixed_factor(dim)) : formula->right);
+  return RECORD(ir, formula, INTEGER(op, is_scaled ? NNCC_ABI_TIMES : ops[formula->op]), FIELD(left, left),
+                FIELD(right, right));
+}
+
+static LLVMValueRef formula_if_dynamic(Ir *ir, Dim dim) { return is_dynamic(dim) ? describe_formula(ir, dim) : NULL; }
+
 static LLVMValueRef describe_tensor(Ir *ir, const char *name, Type type, const Shape *shape) {
   int64_t sizes[MAX_RANK] = {0}, in_a_row[MAX_RANK] = {0};
+  ValueList formulas = {0}, texts = {0};
+  bool has_formula = false;
   for (int d = 0; d < shape->rank; d++) {
     sizes[d] = shape->dims[d].size;
     in_a_row[d] = per_row(shape->dims[d]).size;
+    bool is_plain = !is_dynamic(shape->dims[d]) || shape->dims[d].formula->op == SIZE_ROWS;
+    has_formula |= !is_plain;
+    PUSH(ir->arena, formulas, is_plain ? LLVMConstNull(ir->pointer) : describe_formula(ir, shape->dims[d]));
+    PUSH(ir->arena, texts, is_plain ? LLVMConstNull(ir->pointer) : abi_text(ir, dim_text(ir->arena, shape->dims[d])));
   }
   return RECORD(ir, tensor, FIELD(name, abi_text(ir, name)), INTEGER(type, abi_type(type)), INTEGER(rank, shape->rank),
-                FIELD(shape, for_each_dim(ir, sizes)), FIELD(per_row, for_each_dim(ir, in_a_row)));
+                FIELD(shape, for_each_dim(ir, sizes)), FIELD(per_row, for_each_dim(ir, in_a_row)),
+                FIELD(formulas, has_formula ? abi_pointers(ir, formulas) : NULL),
+                FIELD(formula_texts, has_formula ? abi_pointers(ir, texts) : NULL));
 }
 
 static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {
@@ -67,8 +96,9 @@ static LLVMValueRef describe_optimizer(Ir *ir, const Optimizer *optimizer) {
 
 static LLVMValueRef describe_rule(Ir *ir, const Argument *input, const IndexRule *rule) {
   return RECORD(ir, index_rule, INTEGER(input, input->index), INTEGER(has_ignored, rule->has_ignored),
-                INTEGER(limit, rule->limit), INTEGER(ignored, rule->ignored),
-                FIELD(start, for_each_dim(ir, rule->start)), FIELD(count, for_each_dim(ir, rule->count)));
+                INTEGER(limit, rule->limit), FIELD(limit_formula, formula_if_dynamic(ir, limit_of(rule))),
+                INTEGER(ignored, rule->ignored), FIELD(start, for_each_dim(ir, rule->start)),
+                FIELD(count, for_each_dim(ir, rule->count)));
 }
 
 static LLVMValueRef describe_scaler(Ir *ir, const Scaler *scaler) {
@@ -87,7 +117,8 @@ static LLVMValueRef describe_tally(Ir *ir, const Graph *graph, const Tally *tall
       [COMBINE_MEAN] = NNCC_ABI_MEAN, [COMBINE_SUM] = NNCC_ABI_SUM,     [COMBINE_MAX] = NNCC_ABI_MAX,
       [COMBINE_MIN] = NNCC_ABI_MIN,   [COMBINE_RATIO] = NNCC_ABI_RATIO, [COMBINE_CO_MOMENT] = NNCC_ABI_CO_MOMENT};
   return RECORD(ir, tally, INTEGER(rule, rules[tally->rule]),
-                INTEGER(output, tally->output->index - graph->inputs.count), INTEGER(terms, tally->terms));
+                INTEGER(output, tally->output->index - graph->inputs.count), INTEGER(terms, tally->terms.size),
+                FIELD(terms_formula, formula_if_dynamic(ir, tally->terms)));
 }
 
 static LLVMValueRef describe_score(Ir *ir, const Program *program, const Graph *graph, const Score *score) {
@@ -101,7 +132,11 @@ static LLVMValueRef describe_score(Ir *ir, const Program *program, const Graph *
 }
 
 static LLVMValueRef describe_function(Ir *ir, const Program *program, const Graph *graph) {
-  ValueList arguments = {0}, rules = {0}, faults = {0}, scalers = {0}, scores = {0};
+  ValueList arguments = {0}, rules = {0}, faults = {0}, scalers = {0}, scores = {0}, sizes = {0};
+  FOR_EACH (size, graph->sizes->dynamic)
+    PUSH(ir->arena, sizes,
+         RECORD(ir, size, FIELD(name, abi_text(ir, size->name)), INTEGER(least, size->least),
+                INTEGER(most, size->most)));
   FOR_EACH (input, graph->inputs) {
     PUSH(ir->arena, arguments, describe_tensor(ir, input->name, input->type, &input->shape));
     FOR_EACH (rule, input->index_rules)
@@ -122,7 +157,8 @@ static LLVMValueRef describe_function(Ir *ir, const Program *program, const Grap
                 FIELD(rules, abi_pointers(ir, rules)), FIELD(faults, abi_pointers(ir, faults)),
                 INTEGER(scaler_count, scalers.count), FIELD(scalers, abi_pointers(ir, scalers)),
                 INTEGER(internal_output_count, graph->internal_outputs), INTEGER(score_count, scores.count),
-                FIELD(scores, abi_pointers(ir, scores)));
+                FIELD(scores, abi_pointers(ir, scores)), INTEGER(dynamic_count, sizes.count),
+                FIELD(dynamic, abi_pointers(ir, sizes)));
 }
 
 static LLVMValueRef describe_placement(Ir *ir, const Schedule *schedule, const Variable *variable, bool is_copied) {
@@ -198,28 +234,30 @@ static void return_if_null(Ir *ir, LLVMValueRef function, LLVMValueRef model) {
   LLVMPositionBuilderAtEnd(ir->builder, call);
 }
 
-static LLVMValueRef gather_parameters(Ir *ir, LLVMValueRef function, int first, int count) {
-  LLVMValueRef array = ir_local(ir, LLVMArrayType2(ir->pointer, (uint64_t)count));
+static LLVMValueRef gather_parameters(Ir *ir, LLVMValueRef function, LLVMTypeRef type, int first, int count) {
+  LLVMValueRef array = ir_local(ir, LLVMArrayType2(type, (uint64_t)count));
   for (int i = 0; i < count; i++)
     LLVMBuildStore(ir->builder, LLVMGetParam(function, (unsigned)(first + i)),
-                   ir_offset_bytes(ir, array, i * (int64_t)LLVMPointerSize(ir->layout)));
+                   ir_offset_bytes(ir, array, i * (int64_t)LLVMABISizeOfType(ir->layout, type)));
   return array;
 }
 
-// nncc_status (nncc_model *model, [int64_t rows], inputs..., outputs...)
+// nncc_status (nncc_model *model, [int64_t rows], int64_t sizes..., inputs..., outputs...)
 static LLVMValueRef emit_wrapper(Ir *ir, const Graph *graph, LLVMValueRef description, int index) {
   bool takes_rows = graph->max_rows > 0;
-  int first_buffer = takes_rows ? 2 : 1, buffer_count = graph->inputs.count + count_public_outputs(graph);
+  int size_count = graph->sizes->dynamic.count, first_buffer = 1 + takes_rows + size_count,
+      buffer_count = graph->inputs.count + count_public_outputs(graph);
   LLVMTypeRef *types = NEW_ARRAY(ir->arena, LLVMTypeRef, first_buffer + buffer_count);
   for (int i = 0; i < first_buffer + buffer_count; i++)
-    types[i] = takes_rows && i == 1 ? ir->i64 : ir->pointer;
+    types[i] = i > 0 && i < first_buffer ? ir->i64 : ir->pointer;
   LLVMValueRef function = ir_begin_function(ir, "", ir->i32, first_buffer + buffer_count, types);
 
   LLVMValueRef model = LLVMGetParam(function, 0), rows = takes_rows ? LLVMGetParam(function, 1) : ir_i64(ir, 0);
   return_if_null(ir, function, model);
-  LLVMValueRef buffers = gather_parameters(ir, function, first_buffer, buffer_count);
-  LLVMValueRef arguments[] = {model, description, ir_i32(ir, index), rows, buffers};
-  LLVMTypeRef parameters[] = {ir->pointer, ir->pointer, ir->i32, ir->i64, ir->pointer};
+  LLVMValueRef buffers = gather_parameters(ir, function, ir->pointer, first_buffer, buffer_count);
+  LLVMValueRef sizes = gather_parameters(ir, function, ir->i64, 1 + takes_rows, size_count);
+  LLVMValueRef arguments[] = {model, description, ir_i32(ir, index), rows, buffers, sizes};
+  LLVMTypeRef parameters[] = {ir->pointer, ir->pointer, ir->i32, ir->i64, ir->pointer, ir->pointer};
   LLVMTypeRef call_type = LLVMFunctionType(ir->i32, parameters, COUNT_OF(parameters), false);
   LLVMValueRef call = ir_load_field(ir, ir->pointer, model, ABI_OFFSET(ir, model_head, call));
   LLVMBuildRet(ir->builder, LLVMBuildCall2(ir->builder, call_type, call, arguments, COUNT_OF(arguments), ""));

@@ -109,6 +109,13 @@ static ParameterList list_parameters(const Graph *function) {
   PUSH(arena, parameters, (Parameter){"nncc_model *", "model", NULL});
   if (function->max_rows)
     PUSH(arena, parameters, (Parameter){"int64_t ", "rows", arena_format(arena, "1 to %" PRId64, function->max_rows)});
+  FOR_EACH (size, function->sizes->dynamic) {
+    const char *name = might_be_macro(size->name) ? arena_format(arena, "%s_arg", size->name) : size->name;
+    while (has_parameter(&parameters, name))
+      name = arena_format(arena, "%s_", name);
+    PUSH(arena, parameters,
+         (Parameter){"int64_t ", name, arena_format(arena, "%" PRId64 " to %" PRId64, size->least, size->most)});
+  }
   FOR_EACH (input, function->inputs)
     add_parameter(arena, &parameters, input, false);
   for (int o = 0; o < count_public_outputs(function); o++)

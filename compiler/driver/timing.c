@@ -185,9 +185,10 @@ static void take_turn(const Timing *timing, Runner *runner) {
   double end = seconds_now() + TURN_SECONDS;
   for (int call = 0; call < MIN_CALLS || seconds_now() < end; call++) {
     double start = seconds_now();
-    check(nncc_call(runner->model, function->name, function->max_rows, (const void *const *)timing->arguments,
-                    function->inputs.count, timing->arguments + function->inputs.count,
-                    count_public_outputs(function)));
+    check(nncc_call_with_sizes(runner->model, function->name, function->max_rows, largest_sizes(function).dynamic,
+                               function->sizes->dynamic.count, (const void *const *)timing->arguments,
+                               function->inputs.count, timing->arguments + function->inputs.count,
+                               count_public_outputs(function)));
     if (runner->sequence)
       read_events(timing, runner);
     else if (!timing->by_product)

@@ -74,6 +74,8 @@ static bool judge(Arena *arena, const Verifier *verifier, int step, const Observ
   fprintf(verifier->out, "%4d  %-*s %6s", step, verifier->name_width, step ? seen->function->name : "(create)", rows);
   print_difference(arena, verifier->out, comparison.outputs, OUTPUT_COLUMN_WIDTH);
   print_difference(arena, verifier->out, comparison.variables, 0);
+  FOR_EACH (size, seen->function->sizes->dynamic)
+    fprintf(verifier->out, "  %s %" PRId64, size->name, seen->sizes.dynamic[size->index]);
   fputc('\n', verifier->out);
   FOR_EACH (mismatch, comparison.mismatches)
     fprintf(verifier->out, "mismatch: %s\n", mismatch);
@@ -99,8 +101,9 @@ static bool check_call(Arena *arena, Verifier *verifier, const Graph *function, 
   seen.arguments = sample_call(arena, &verifier->sampler, function, step, seen.sizes);
   seen.before = get_variables(arena, verifier);
   nncc_status status =
-      nncc_call(verifier->model, function->name, seen.sizes.rows, (const void *const *)seen.arguments,
-                function->inputs.count, seen.arguments + function->inputs.count, count_public_outputs(function));
+      nncc_call_with_sizes(verifier->model, function->name, seen.sizes.rows, seen.sizes.dynamic,
+                           function->sizes->dynamic.count, (const void *const *)seen.arguments, function->inputs.count,
+                           seen.arguments + function->inputs.count, count_public_outputs(function));
   seen.faulted = status == NNCC_ERROR_FAULT;
   seen.after = get_variables(arena, verifier);
   if (!seen.before || !seen.after || (status != NNCC_OK && !seen.faulted))

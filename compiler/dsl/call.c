@@ -109,6 +109,15 @@ int64_t checked_size(int64_t size, const char *what) {
   return size;
 }
 
+Dim checked_dim(Dim dim, const char *what) {
+  checked_size(dim.size, what);
+  if (!keep_positive(dim))
+    REJECT("%s, %s, would be below 1 in the smallest call; declare the smaller size with nn_batch or nn_dynamic, and "
+           "get the larger one with nn_dim_add",
+           what, text_of_dim(dim));
+  return dim;
+}
+
 Dim dim_of(nn_operand_ size) {
   if (size.kind != NN_IS_DIM_)
     return fixed_dim(checked_size(integer_of(size, "a size"), "a size"));
@@ -118,7 +127,8 @@ Dim dim_of(nn_operand_ size) {
   if (!dim.nn_formula_)
     return fixed_dim(dim.nn_size_);
   if (dim.nn_function_ != recorder.function.serial)
-    REJECT("this nn_dim is the row count of another function than %s; call nn_batch in each", current_graph()->name);
+    REJECT("this nn_dim is the row count or a size of another function than %s; call nn_batch or nn_dynamic in each",
+           current_graph()->name);
   return (Dim){dim.nn_size_, current_graph()->sizes->formulas.items[dim.nn_formula_ - 1]};
 }
 

@@ -104,6 +104,7 @@ typedef struct {
   bool has_default_region; // and has not set a precision of its own
   int callback_depth;      // of custom gradients
   PlacedArguments inputs, outputs;
+  nn_place_ size_places[MAX_DYNAMIC];
   LIST(Draw) draws;
   LIST(StatisticUpdate) statistics;
   LIST(AwaitedStep) awaited;
@@ -169,6 +170,8 @@ NodeNote *note_of(const Node *node); // valid until the next call of this
 Type type_of(nn_type type);
 int64_t integer_of(nn_operand_ x, const char *what);
 int64_t checked_size(int64_t size, const char *what);
+// Calls in which it would be below 1 are refused from now on.
+Dim checked_dim(Dim dim, const char *what);
 Dim dim_of(nn_operand_ size);
 nn_dim public_dim(Dim dim);
 void check_rank(int rank);

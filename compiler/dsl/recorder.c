@@ -15,6 +15,7 @@
 #include "dsl/variables.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +74,22 @@ static void put_in_source_order(PlacedArguments *placed, ArgumentList *arguments
     arguments->items[i] = placed->items[i].argument;
 }
 
+static void put_sizes_in_source_order(SizeTable *table) {
+  const nn_place_ *places = recorder.function.size_places;
+  SizeFormula *sorted[MAX_DYNAMIC] = {0};
+  for (int i = 0; i < table->dynamic.count; i++) {
+    int earlier = 0;
+    for (int other = 0; other < table->dynamic.count; other++) {
+      int order = compare_places(places[other], places[i]);
+      earlier += order ? order < 0 : other < i;
+    }
+    sorted[earlier] = table->dynamic.items[i];
+    sorted[earlier]->index = earlier;
+  }
+  for (int i = 0; i < table->dynamic.count; i++)
+    table->dynamic.items[i] = sorted[i];
+}
+
 void recorder_end_function(void) {
   Graph *graph = current_graph();
   recorder.call = graph->source = recorder.function.source;
@@ -81,6 +98,7 @@ void recorder_end_function(void) {
   put_in_source_order(&recorder.function.inputs, &graph->inputs);
   put_in_source_order(&recorder.function.outputs, &graph->outputs);
   finish_gradients();
+  put_sizes_in_source_order(graph->sizes);
   finish_averages();
   finish_assignments();
   add_scores();
@@ -115,17 +133,39 @@ void recorder_run_functions(void) {
   }
 }
 
-static void check_argument_name(const char *name, const ArgumentList *siblings, const char *kind) {
+static void check_parameter_name(const char *name) {
   check_identifier(name);
   if (strcmp(name, "model") == 0 || strcmp(name, "rows") == 0)
     REJECT("the name \"%s\" is taken by a parameter of the generated function", name);
   if (is_taken_in_headers(name))
     REJECT("the name \"%s\" is reserved in C or C++, so the generated header cannot use it", name);
+}
+
+static void check_argument_name(const char *name, const ArgumentList *siblings, const char *kind) {
+  check_parameter_name(name);
   FOR_EACH (other, *siblings)
     if (strcmp(other->name, name) == 0)
       REJECT("%s already has an %s \"%s\", at %s", current_graph()->name, kind, name, text_of_source(other->source));
   if (siblings->count == MAX_ARGUMENTS)
     REJECT("a function can have at most %d %ss", MAX_ARGUMENTS, kind);
+}
+
+nn_dim nn_dynamic_(nn_site_ site, nn_place_ place, const char *name, int64_t max) {
+  begin_call(site);
+  Graph *graph = current_graph();
+  check_parameter_name(name);
+  checked_size(max, "the largest size");
+  FOR_EACH (size, graph->sizes->dynamic) {
+    if (strcmp(size->name, name) != 0)
+      continue;
+    if (size->most != max)
+      REJECT("the maximum of \"%s\" was already given as %" PRId64 ", not %" PRId64, name, size->most, max);
+    return public_dim(dim_of_formula(size));
+  }
+  if (graph->sizes->dynamic.count == MAX_DYNAMIC)
+    REJECT("a function can have %d such sizes; get others from them with nn_dim_add and nn_dim_mul", MAX_DYNAMIC);
+  recorder.function.size_places[graph->sizes->dynamic.count] = place;
+  return public_dim(add_dynamic_size(graph->sizes, name, max));
 }
 
 nn_tensor nn_input_(nn_site_ site, nn_place_ place, const char *name, nn_type public_type, const nn_operand_ *sizes) {

@@ -75,6 +75,13 @@ int count_public_functions(const Program *program) {
   return count;
 }
 
+int most_dynamic_sizes(const Program *program) {
+  int64_t count = 0;
+  FOR_EACH (graph, program->functions)
+    count = max_of(count, graph->sizes->dynamic.count);
+  return (int)count;
+}
+
 void graph_number_arguments(Graph *graph) {
   int index = 0;
   FOR_EACH (input, graph->inputs)

@@ -80,10 +80,13 @@ typedef struct {
 // Every element in this box of an input must lie in [0, limit), or the runtime refuses the call.
 typedef struct {
   int64_t limit;
-  bool has_ignored; // one more value is allowed
+  const SizeFormula *limit_formula; // NULL, or as in a Dim; it never follows the rows
+  bool has_ignored;                 // one more value is allowed
   int64_t ignored;
   int64_t start[MAX_RANK], count[MAX_RANK]; // a dynamic dimension is always whole
 } IndexRule;
+
+static inline Dim limit_of(const IndexRule *rule) { return (Dim){rule->limit, rule->limit_formula}; }
 
 typedef struct {
   const char *name;
@@ -100,7 +103,7 @@ typedef enum { COMBINE_MEAN, COMBINE_SUM, COMBINE_MAX, COMBINE_MIN, COMBINE_RATI
 typedef struct {
   Combining rule;
   const Argument *output;
-  int64_t terms;
+  Dim terms;
 } Tally;
 
 // An output that is a single number, over many batches.
@@ -227,6 +230,7 @@ Sizes largest_sizes(const Graph *graph);
 // What applications see is the start of each list.
 int count_public_variables(const Program *program);
 int count_public_functions(const Program *program);
+int most_dynamic_sizes(const Program *program); // of any function
 static inline int count_public_outputs(const Graph *graph) { return graph->outputs.count - graph->internal_outputs; }
 
 // These keep every argument's index right.

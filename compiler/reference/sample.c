@@ -46,6 +46,7 @@ static IndexRule rule_for(const Argument *input, Sizes sizes, int64_t element) {
   FOR_EACH (rule, input->index_rules) {
     if (!covers(&rule, &input->shape, sizes, element))
       continue;
+    rule.limit = size_at(limit_of(&rule), sizes);
     if (!all.limit)
       all = rule;
     all.limit = min_of(all.limit, rule.limit);

@@ -9,6 +9,7 @@
 #define NNCC_ABI_MAGIC UINT64_C(0x676f727063636e6e) // "nnccprog"
 #define NNCC_ABI_VERSION 3
 #define NNCC_ABI_MAX_RANK 8
+#define NNCC_ABI_MAX_DYNAMIC 3 // sizes of a function, beside its rows
 
 // A shared artifact exports a `const struct nncc_program *const` under this name, for nncc_open. Objects and
 // archives do not, so that any number of them link into one application.
@@ -25,11 +26,31 @@ enum { NNCC_ABI_PARAMETER, NNCC_ABI_FROZEN, NNCC_ABI_STATE, NNCC_ABI_OPTIMIZER, 
 enum { NNCC_ABI_AS_TYPED, NNCC_ABI_AS_F16, NNCC_ABI_AS_BF16, NNCC_ABI_AS_I8 };
 enum { NNCC_ABI_X86, NNCC_ABI_NVPTX };
 
+enum { NNCC_ABI_NUMBER, NNCC_ABI_ROWS, NNCC_ABI_DYNAMIC, NNCC_ABI_PLUS, NNCC_ABI_TIMES, NNCC_ABI_OVER };
+
+// A size in terms of those that a call gives.
+typedef struct nncc_abi_formula nncc_abi_formula;
+struct nncc_abi_formula {
+  int32_t op;
+  int64_t value;                        // the number, or the index of the dynamic size
+  const nncc_abi_formula *left, *right; // of an operation, or else NULL; a quotient is rounded down
+};
+
+// One nn_dynamic.
+typedef struct {
+  const char *name;
+  int64_t least, most;
+} nncc_abi_size;
+
 typedef struct {
   const char *name;
   int32_t type, rank;
-  int64_t shape[NNCC_ABI_MAX_RANK];   // at the full batch
-  int64_t per_row[NNCC_ABI_MAX_RANK]; // if not 0, the size in a call is rows * per_row
+  int64_t shape[NNCC_ABI_MAX_RANK];   // in the largest call
+  int64_t per_row[NNCC_ABI_MAX_RANK]; // if not 0, the size is the rows times this, at the largest dynamic sizes
+  // Both are NULL if those two say it all. Otherwise they have an entry for each dimension, which is NULL where they
+  // do.
+  const nncc_abi_formula *const *formulas;
+  const char *const *formula_texts;
 } nncc_abi_tensor;
 
 typedef struct {
@@ -51,7 +72,8 @@ typedef struct {
 typedef struct {
   int32_t input, has_ignored;
   int64_t limit, ignored;
-  int64_t start[NNCC_ABI_MAX_RANK], count[NNCC_ABI_MAX_RANK]; // a batch dimension is always whole
+  int64_t start[NNCC_ABI_MAX_RANK], count[NNCC_ABI_MAX_RANK]; // a dimension that varies is always whole
+  const nncc_abi_formula *limit_formula; // NULL, or the limit in a call, of which `limit` is the most
 } nncc_abi_index_rule;
 
 // An optimizer's loss scaler. A step that it skips adds one to `skipped_steps`.
@@ -76,7 +98,8 @@ enum {
 
 typedef struct {
   int32_t rule, output;
-  int64_t terms; // that a row adds to each element of a co-moment, or to the weight of a ratio
+  int64_t terms;                         // that a row adds to each element of a co-moment, or to the weight of a ratio
+  const nncc_abi_formula *terms_formula; // NULL, or that number in a call
 } nncc_abi_tally;
 
 // An output that is a single number, over many batches.
@@ -101,6 +124,8 @@ typedef struct {
   const nncc_abi_scaler *const *scalers;      // those that it steps; functions may share one
   int32_t internal_output_count, score_count; // only scores use those outputs
   const nncc_abi_score *const *scores;
+  int32_t dynamic_count;
+  const nncc_abi_size *const *dynamic;
 } nncc_abi_function;
 
 typedef struct nncc_abi_frame nncc_abi_frame;
@@ -110,13 +135,15 @@ typedef void nncc_abi_task(const nncc_abi_frame *frame, int64_t part, int64_t pa
 // One call. The code expects denormals flushed, rounding to nearest and exceptions masked, on every thread.
 struct nncc_abi_frame {
   void *state, *scratch;
-  // Each is dense, has its shape at the full batch, and overlaps no output. Rows past `rows` may hold anything, and
-  // may be written in an output. The runtime stages an argument for which the caller's buffer is not all this.
+  // Each is dense, has its shape in the largest call, and overlaps no output. What lies past this call's sizes may hold
+  // anything, and may be written in an output. The runtime stages an argument for which the caller's buffer is not all
+  // this.
   void *const *arguments;
   int64_t rows;
   // Calls task(frame, part, parts) for each part below a number of its choice, and waits for them all.
   void (*parallel)(const nncc_abi_frame *frame, nncc_abi_task *task);
   void *workspace; // the variant's workspace_bytes for each part, one after another
+  int64_t dynamic[NNCC_ABI_MAX_DYNAMIC];
 };
 
 // One kernel of CPU code, for a profile. The words are for people, and may change.
@@ -168,6 +195,8 @@ typedef struct {
   int64_t header_row;
   int32_t header_rows, header_step; // the rows are 0 if the step is not taken
   int32_t tickets, ready_blocks, ended_blocks, unused;
+  // The host sets these: the function's dynamic sizes, which are the same in all the steps.
+  int64_t dynamic[NNCC_ABI_MAX_DYNAMIC], padding;
   // An nncc_abi_port follows for each input, and then for each output.
 } nncc_abi_run;
 
@@ -279,7 +308,7 @@ struct nncc_program {
 struct nncc_model;
 typedef struct {
   int32_t (*call)(struct nncc_model *model, const struct nncc_program *program, int32_t function, int64_t rows,
-                  void *const *arguments);
+                  void *const *arguments, const int64_t *dynamic);
 } nncc_abi_model_head;
 
 // The runtime has these two for nncc-bench and nncc -tune. Each gives an nncc_status. The first makes the calls of a

@@ -21,7 +21,7 @@ typedef union {
   };
 } nn_tensor;
 
-// A size that may depend on the row count of a call.
+// A size that may depend on those that a call gives.
 typedef struct {
   int64_t nn_size_, nn_formula_, nn_function_;
 } nn_dim;
@@ -64,9 +64,11 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 // Sizes
 
 #define nn_batch(max) NN_CALL_(nn_batch, max) // an nn_dim that each call gives, from 1 to max
-#define nn_dim_mul(size, factor) NN_CALL_(nn_dim_mul, NN_OPERAND_(size), factor)
+#define nn_dynamic(name, max) NN_CALL_(nn_dynamic, NN_PLACE_, name, max) // a further one, such as a length
+#define nn_dim_mul(a, b) NN_CALL_(nn_dim_mul, NN_OPERAND_(a), NN_OPERAND_(b))
+#define nn_dim_add(a, b) NN_CALL_(nn_dim_add, NN_OPERAND_(a), NN_OPERAND_(b)) // a number may be negative
 #define nn_dim_of(x, dim) NN_CALL_(nn_dim_of, x, dim)
-#define nn_size(x, dim) NN_CALL_(nn_size, x, dim) // an int64_t; an error on the batch
+#define nn_size(x, dim) NN_CALL_(nn_size, x, dim) // an int64_t; an error if it varies
 
 // Variables. Repeating a name shares the variable. In a glob, * crosses dots, commas separate and ! excludes.
 

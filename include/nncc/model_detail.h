@@ -256,7 +256,9 @@ nn_tensor nn_input_(nn_site_, nn_place_, const char *, nn_type, const nn_operand
 void nn_output_(nn_site_, nn_place_, const char *, nn_tensor);
 
 nn_dim nn_batch_(nn_site_, int64_t);
-nn_dim nn_dim_mul_(nn_site_, nn_operand_, int64_t);
+nn_dim nn_dynamic_(nn_site_, nn_place_, const char *, int64_t);
+nn_dim nn_dim_mul_(nn_site_, nn_operand_, nn_operand_);
+nn_dim nn_dim_add_(nn_site_, nn_operand_, nn_operand_);
 nn_dim nn_dim_of_(nn_site_, nn_tensor, int64_t);
 int64_t nn_size_(nn_site_, nn_tensor, int64_t);
 

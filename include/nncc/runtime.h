@@ -164,22 +164,34 @@ typedef struct nncc_tensor_info {
   nncc_type type;
   nncc_role role;
   int rank;
-  const int64_t *shape;   // at max_rows
+  const int64_t *shape;   // in the largest call
   const int64_t *per_row; // for each dimension: if not 0, its size in a call is rows * per_row
-  size_t bytes;           // at max_rows
+  size_t bytes;           // in the largest call
   int64_t index_limit;    // for an input that holds labels or indices, [0, index_limit) is valid throughout; else 0
   int optional;           // a variable that a load may lack
   const char *follows;    // the variable of which this is an nn_ema copy, or NULL
   int estimated;          // an output in which rows affect one another, so that its `means` depends on the batch size
+  // NULL, unless some dimension follows an nn_dynamic or is no multiple of the rows. Then such dimensions have a text
+  // here, such as "rows*length", and the others NULL. `per_row` is then that of the largest call.
+  const char *const *formulas;
 } nncc_tensor_info;
+
+// One nn_dynamic of a function.
+typedef struct nncc_size_info {
+  size_t size;
+  const char *name;
+  int64_t least, most;
+} nncc_size_info;
 
 typedef struct nncc_function_info {
   size_t size;
   const char *name;
   int64_t max_rows; // 0 if it takes no row count
-  int64_t flops;    // in its matrix products and convolutions, at max_rows
+  int64_t flops;    // in its matrix products and convolutions, in the largest call
   int input_count, output_count;
   const nncc_tensor_info *const *inputs, *const *outputs;
+  int size_count;
+  const nncc_size_info *const *sizes;
 } nncc_function_info;
 
 typedef struct nncc_model_info {
@@ -198,12 +210,26 @@ const nncc_model_info *nncc_info(const nncc_model *model);
 const nncc_tensor_info *nncc_find_variable(const nncc_model *model, const char *name);
 const nncc_function_info *nncc_find_function(const nncc_model *model, const char *name);
 
+// The shape of an argument, counting the inputs and then the outputs, at these sizes. `rows` may be those of a run.
+nncc_status nncc_argument_shape(const nncc_model *model, const char *function, int argument, int64_t rows,
+                                const int64_t *sizes, int size_count, int64_t *shape);
+
+// Works out those of *rows and `sizes` that are -1 from the inputs' shapes, each of which is NULL or has its input's
+// rank. One that no shape shows stays -1. This does not check the shapes: compare them with nncc_argument_shape.
+nncc_status nncc_infer_sizes(const nncc_model *model, const char *function, const int64_t *const *shapes,
+                             int input_count, int64_t *rows, int64_t *sizes, int size_count);
+
 // One step
 
 // Does what the generated PREFIX_function does, with the arguments in its order. A NULL output is skipped.
 // `rows` is ignored if the function takes no row count.
 nncc_status nncc_call(nncc_model *model, const char *function, int64_t rows, const void *const *inputs, int input_count,
                       void *const *outputs, int output_count);
+
+// The same for any function, with a value for each of its nn_dynamic sizes.
+nncc_status nncc_call_with_sizes(nncc_model *model, const char *function, int64_t rows, const int64_t *sizes,
+                                 int size_count, const void *const *inputs, int input_count, void *const *outputs,
+                                 int output_count);
 
 // GPUs. The arguments of a step, and the arrays of a run, may each be in the host's memory or in the GPU's.
 
@@ -258,10 +284,12 @@ typedef struct nncc_run_options {
   // If not 0, the run goes on from nncc_fit_position, and `epochs` and the progress include what is done already.
   // The function, the rows, the batch size and `shuffle` must be as they were.
   int64_t resume;
-  int64_t train; // for nncc_evaluate: if not 0, the function's updates take effect, as they do in nncc_fit
+  int64_t train;        // for nncc_evaluate: if not 0, the function's updates take effect, as they do in nncc_fit
+  const int64_t *sizes; // a value for each of the function's nn_dynamic sizes, which holds for the whole run
+  int64_t size_count;
 } nncc_run_options;
 
-#define NNCC_RUN_OPTIONS_INIT {sizeof(nncc_run_options), 1, 0, 0, NULL, 0, NULL, 0, 0}
+#define NNCC_RUN_OPTIONS_INIT {sizeof(nncc_run_options), 1, 0, 0, NULL, 0, NULL, 0, 0, NULL, 0}
 
 // Calls a function on one batch after another from arrays of `rows` rows; an epoch's last batch may be short. Each
 // array is shaped as the input would be in a call with that many rows, so an input with no rows goes whole to every
@@ -307,6 +335,9 @@ nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows,
 nncc_status nncc_call_many(nncc_model *const *models, int count, const char *function, int64_t rows,
                            const void *const *inputs, int input_count, void *const *outputs, int output_count,
                            nncc_status *statuses);
+nncc_status nncc_call_many_with_sizes(nncc_model *const *models, int count, const char *function, int64_t rows,
+                                      const int64_t *sizes, int size_count, const void *const *inputs, int input_count,
+                                      void *const *outputs, int output_count, nncc_status *statuses);
 
 // The callback is called on the caller's thread, for one instance after another, while all of them stand still. It may
 // use any of them, and stops only the one that `progress` is about.

@@ -1,10 +1,10 @@
-// All that differs between kinds of processor. Names, counts, row counts and NULL inputs have been checked already.
+// All that differs between kinds of processor. Names, counts, sizes and NULL inputs have been checked already.
 #ifndef NNCC_RUNTIME_CORE_BACKEND_H
 #define NNCC_RUNTIME_CORE_BACKEND_H
 
+#include "core/sizes.h"
 #include "group.h"
 #include "pieces.h"
-#include "plan.h"
 
 typedef struct {
   int32_t target; // as in nncc_abi_variant
@@ -29,11 +29,11 @@ typedef struct {
   nncc_status (*set)(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
                      const Piece *piece, const void *data);
 
-  // Checks the indices too. `rows` is 0 if the function takes no row count.
-  nncc_status (*step)(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+  // Checks the indices too.
+  nncc_status (*step)(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                       void *const *outputs);
   // The same for each active member, on the member's buffers.
-  void (*step_many)(Group *group, int function, int64_t rows);
+  void (*step_many)(Group *group, int function, const CallSizes *sizes);
 } Backend;
 
 #endif

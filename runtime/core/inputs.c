@@ -17,8 +17,12 @@ nncc_status check_count(const Plan *plan, const char *kind, const void *pointers
   return NNCC_OK;
 }
 
-static bool all_i32_allowed(const nncc_abi_index_rule *rule, const char *data, int64_t count) {
-  int32_t highest = rule->limit > INT32_MAX ? INT32_MAX : (int32_t)(rule->limit - 1);
+static int64_t limit_at(const nncc_abi_index_rule *rule, const CallSizes *sizes) {
+  return rule->limit_formula ? evaluate_formula(rule->limit_formula, sizes) : rule->limit;
+}
+
+static bool all_i32_allowed(const nncc_abi_index_rule *rule, int64_t limit, const char *data, int64_t count) {
+  int32_t highest = limit > INT32_MAX ? INT32_MAX : (int32_t)(limit - 1);
   bool ignores = rule->has_ignored && rule->ignored >= INT32_MIN && rule->ignored <= INT32_MAX;
   int32_t ignored = ignores ? (int32_t)rule->ignored : 0; // 0 is allowed anyway
   int32_t refused = 0;
@@ -30,66 +34,76 @@ static bool all_i32_allowed(const nncc_abi_index_rule *rule, const char *data, i
   return !refused;
 }
 
-void describe_rule(const nncc_abi_index_rule *rule) {
-  extend_error("must be from 0 to %" PRId64, rule->limit - 1);
+void describe_rule(const nncc_abi_index_rule *rule, const CallSizes *sizes) {
+  if (rule->limit_formula && !sizes)
+    extend_error("must be from 0 to below the call's size");
+  else
+    extend_error("must be from 0 to %" PRId64, limit_at(rule, sizes) - 1);
   if (rule->has_ignored)
     extend_error(", or %" PRId64, rule->ignored);
 }
 
-static nncc_status refuse_element(const Plan *plan, const IndexRule *rule, const Dims *position, int64_t value) {
+static nncc_status refuse_element(const Plan *plan, const IndexRule *rule, const CallSizes *sizes, const Dims *position,
+                                  int64_t value) {
   const nncc_tensor_info *tensor = rule->input->tensor;
   set_error("%s: input %s", plan->function->name, tensor->name);
   for (int d = 0; d < tensor->rank; d++)
     extend_error("[%" PRId64 "]", position->dims[d]);
   extend_error(" is %" PRId64 ", and ", value);
-  describe_rule(rule->abi);
+  describe_rule(rule->abi, sizes);
   return NNCC_ERROR_ARGUMENT;
 }
 
 // Not inlined, so that the fast path does not pay for its stack frame.
 __attribute__((noinline)) static nncc_status walk_box(const Plan *plan, const IndexRule *rule, const char *data,
-                                                      int64_t rows, int64_t room) {
+                                                      const CallSizes *sizes, const CallSizes *room) {
   const nncc_tensor_info *tensor = rule->input->tensor;
   const nncc_abi_index_rule *abi = rule->abi;
-  Dims box = shape_with_rows(tensor, rows), whole = shape_with_rows(tensor, room);
+  Dims box = shape_at(rule->input->abi, sizes), whole = shape_at(rule->input->abi, room);
   Dims strides = dense_strides(tensor->rank, whole.dims), start = {0};
   for (int d = 0; d < tensor->rank; d++)
-    if (!tensor->per_row[d]) {
+    if (!tensor->per_row[d] && !has_formula(rule->input->abi, d)) {
       start.dims[d] = abi->start[d];
       box.dims[d] = abi->count[d];
     }
   size_t bytes = type_bytes(tensor->type);
   data += offset_of(tensor->rank, start.dims, strides.dims) * bytes;
   Dims position = {0};
+  int64_t limit = limit_at(abi, sizes);
   for (int64_t left = element_count(tensor->rank, box.dims); left > 0; left--) {
     int64_t value = read_integer(tensor->type, data + offset_of(tensor->rank, position.dims, strides.dims) * bytes);
-    if ((value < 0 || value >= abi->limit) && !(abi->has_ignored && value == abi->ignored)) {
+    if ((value < 0 || value >= limit) && !(abi->has_ignored && value == abi->ignored)) {
       for (int d = 0; d < tensor->rank; d++)
         position.dims[d] += start.dims[d];
-      return refuse_element(plan, rule, &position, value);
+      return refuse_element(plan, rule, sizes, &position, value);
     }
     next_position(tensor->rank, box.dims, position.dims);
   }
   return NNCC_OK;
 }
 
-// The inputs have room for `room` rows, of which the first `rows` count.
-static inline nncc_status check_rows(const Plan *plan, const void *const *inputs, int64_t rows, int64_t room) {
+// The inputs are shaped for the sizes `room`, and the corner at `sizes` counts.
+static inline nncc_status check_corner(const Plan *plan, const void *const *inputs, const CallSizes *sizes,
+                                       const CallSizes *room) {
   for (int r = 0; r < plan->function->rule_count; r++) {
     const IndexRule *rule = &plan->rules[r];
+    const Argument *input = rule->input;
     const char *data = inputs[rule->abi->input];
-    int64_t count = rule->fixed_count + rows * rule->count_per_row;
-    bool is_dense = count > 0 && (rows == room || rule->input->slabs == 1);
-    if (data && (!is_dense || rule->input->tensor->type != NNCC_I32 || !all_i32_allowed(rule->abi, data, count)))
-      TRY(walk_box(plan, rule, data, rows, room));
+    bool is_dense = sizes == room || (!input->abi->formulas &&
+                                      (sizes->rows == room->rows || (input->batch_dims <= 1 && input->slabs <= 1)));
+    if (data && (!rule->is_whole || !is_dense || input->tensor->type != NNCC_I32 ||
+                 !all_i32_allowed(rule->abi, limit_at(rule->abi, sizes), data,
+                                  (int64_t)(bytes_at(input, sizes) / sizeof(int32_t)))))
+      TRY(walk_box(plan, rule, data, sizes, room));
   }
   return NNCC_OK;
 }
 
-nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows) {
-  return check_rows(plan, inputs, rows, rows);
+nncc_status check_indices(const Plan *plan, const void *const *inputs, const CallSizes *sizes) {
+  return check_corner(plan, inputs, sizes, sizes);
 }
 
-nncc_status check_batch(const Plan *plan, void *const *buffers, int64_t rows) {
-  return check_rows(plan, (const void *const *)buffers, rows, plan->function->max_rows);
+nncc_status check_batch(const Plan *plan, void *const *buffers, const CallSizes *sizes) {
+  CallSizes room = largest_call(plan->function);
+  return check_corner(plan, (const void *const *)buffers, sizes, &room);
 }

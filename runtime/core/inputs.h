@@ -2,7 +2,7 @@
 #ifndef NNCC_RUNTIME_CORE_INPUTS_H
 #define NNCC_RUNTIME_CORE_INPUTS_H
 
-#include "plan.h"
+#include "core/sizes.h"
 #include "platform/error.h"
 
 // That the caller has as many inputs or outputs as the function; `kind` says which, in the singular.
@@ -16,13 +16,13 @@ static inline nncc_status check_present(const Plan *plan, const void *const *inp
   return NNCC_OK;
 }
 
-// That no index is out of range, in the inputs that are not NULL. `rows` may be more than a batch.
-nncc_status check_indices(const Plan *plan, const void *const *inputs, int64_t rows);
+// That no index is out of range, in the inputs that are not NULL.
+nncc_status check_indices(const Plan *plan, const void *const *inputs, const CallSizes *sizes);
 
-// The same for so many rows in buffers that have their shape at the full batch.
-nncc_status check_batch(const Plan *plan, void *const *buffers, int64_t rows);
+// The same in buffers that have their shape in the largest call.
+nncc_status check_batch(const Plan *plan, void *const *buffers, const CallSizes *sizes);
 
-// Adds what the rule allows to the error message.
-void describe_rule(const nncc_abi_index_rule *rule);
+// Adds what the rule allows to the error message. `sizes` is NULL if they are not known.
+void describe_rule(const nncc_abi_index_rule *rule, const CallSizes *sizes);
 
 #endif

@@ -34,6 +34,7 @@ static nncc_tensor_info *list_tensor(Heap *heap, const nncc_abi_tensor *tensor, 
         .rank = tensor->rank,
         .shape = tensor->shape,
         .per_row = tensor->per_row,
+        .formulas = tensor->formula_texts,
         .bytes = element_count(tensor->rank, tensor->shape) * type_bytes((nncc_type)tensor->type),
         .index_limit = index_limit,
     };
@@ -57,12 +58,24 @@ static bool is_estimate(const nncc_abi_function *function, int output) {
   return false;
 }
 
+static const nncc_size_info *const *list_sizes(Heap *heap, const nncc_abi_function *function) {
+  nncc_size_info *sizes = NEW_ARRAY(heap, nncc_size_info, function->dynamic_count);
+  const nncc_size_info **list = NEW_ARRAY(heap, const nncc_size_info *, function->dynamic_count);
+  for (int s = 0; sizes && list && s < function->dynamic_count; s++) {
+    const nncc_abi_size *size = function->dynamic[s];
+    sizes[s] = (nncc_size_info){sizeof *sizes, size->name, size->least, size->most};
+    list[s] = &sizes[s];
+  }
+  return sizes ? list : NULL;
+}
+
 // Internal outputs, like internal functions, are listed too, past the counts that applications see.
 static const nncc_function_info *list_function(Heap *heap, const nncc_abi_function *function) {
   int count = function->input_count + function->output_count + function->internal_output_count;
   nncc_function_info *info = NEW_ARRAY(heap, nncc_function_info, 1);
   const nncc_tensor_info **arguments = NEW_ARRAY(heap, const nncc_tensor_info *, count);
-  if (!info || !arguments)
+  const nncc_size_info *const *sizes = list_sizes(heap, function);
+  if (!info || !arguments || !sizes)
     return NULL;
   for (int a = 0; a < count; a++) {
     nncc_role role = a < function->input_count ? NNCC_ROLE_INPUT : NNCC_ROLE_OUTPUT;
@@ -81,6 +94,8 @@ static const nncc_function_info *list_function(Heap *heap, const nncc_abi_functi
       .output_count = function->output_count,
       .inputs = arguments,
       .outputs = arguments + function->input_count,
+      .size_count = function->dynamic_count,
+      .sizes = sizes,
   };
   return info;
 }

@@ -1,31 +1,28 @@
 // Finds how each argument follows the rows, and which index rules cover a whole input.
 #include "plan.h"
 
+#include "core/sizes.h"
 #include "tensor.h"
 
-static Argument plan_argument(const nncc_tensor_info *tensor, int64_t max_rows) {
-  Argument argument = {.tensor = tensor, .bytes = tensor->bytes, .is_boolean = tensor->type == NNCC_BOOL};
+static Argument plan_argument(const nncc_tensor_info *tensor, const nncc_abi_tensor *abi, int64_t max_rows) {
+  Argument argument = {.tensor = tensor, .abi = abi, .bytes = tensor->bytes, .is_boolean = tensor->type == NNCC_BOOL};
   for (int d = 0; d < tensor->rank; d++)
     if (tensor->per_row[d]) {
       argument.batch_dims++;
+      argument.row_dim = d;
       argument.slabs = element_count(d, tensor->shape);
+    } else if (has_formula(abi, d) && formula_follows_rows(abi->formulas[d])) {
+      argument.batch_dims += 2;
     }
   if (argument.batch_dims == 1 && argument.bytes > 0)
     argument.row_bytes = argument.bytes / (argument.slabs * max_rows);
   return argument;
 }
 
-static IndexRule plan_rule(const nncc_abi_index_rule *abi, const Argument *input, int64_t max_rows) {
-  IndexRule rule = {.abi = abi, .input = input};
-  const nncc_tensor_info *tensor = input->tensor;
-  for (int d = 0; d < tensor->rank; d++)
-    if (!tensor->per_row[d] && abi->count[d] != tensor->shape[d])
-      return rule;
-  int64_t count = element_count(tensor->rank, tensor->shape);
-  if (input->batch_dims == 0)
-    rule.fixed_count = count;
-  else if (input->batch_dims == 1)
-    rule.count_per_row = count / max_rows;
+static IndexRule plan_rule(const nncc_abi_index_rule *abi, const Argument *input) {
+  IndexRule rule = {.abi = abi, .input = input, .is_whole = true};
+  for (int d = 0; d < input->tensor->rank; d++)
+    rule.is_whole &= input->tensor->per_row[d] || abi->count[d] == input->tensor->shape[d];
   return rule;
 }
 
@@ -47,11 +44,12 @@ static bool plan_function(Plan *plan, Heap *heap, const nncc_abi_function *funct
   if (!plan->arguments || !plan->rules)
     return false;
   for (int i = 0; i < info->input_count; i++)
-    plan->arguments[i] = plan_argument(info->inputs[i], info->max_rows);
+    plan->arguments[i] = plan_argument(info->inputs[i], function->arguments[i], info->max_rows);
   for (int o = 0; o < plan->argument_count - info->input_count; o++)
-    plan->arguments[info->input_count + o] = plan_argument(info->outputs[o], info->max_rows);
+    plan->arguments[info->input_count + o] =
+        plan_argument(info->outputs[o], function->arguments[info->input_count + o], info->max_rows);
   for (int r = 0; r < function->rule_count; r++)
-    plan->rules[r] = plan_rule(function->rules[r], &plan->arguments[function->rules[r]->input], info->max_rows);
+    plan->rules[r] = plan_rule(function->rules[r], &plan->arguments[function->rules[r]->input]);
   mark_scored(plan);
   return true;
 }
@@ -64,11 +62,4 @@ Plan *plan_functions(Heap *heap, const nncc_program *program, const nncc_model_i
       return NULL;
   }
   return plans;
-}
-
-size_t bytes_with_rows(const Argument *argument, int64_t rows) {
-  if (argument->batch_dims <= 1)
-    return argument->batch_dims ? argument->slabs * argument->row_bytes * rows : argument->bytes;
-  const nncc_tensor_info *tensor = argument->tensor;
-  return element_count(tensor->rank, shape_with_rows(tensor, rows).dims) * type_bytes(tensor->type);
 }

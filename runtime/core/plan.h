@@ -10,11 +10,13 @@
 
 typedef struct {
   const nncc_tensor_info *tensor;
-  size_t bytes;  // at the full batch
+  const nncc_abi_tensor *abi;
+  size_t bytes;  // in the largest call
   char *staging; // on a CPU, room for that many; other functions use it too, so nothing there outlasts a step
   bool is_boolean;
-  int batch_dims; // how many dimensions follow the rows
-  // With one batch dimension, the tensor is [slabs][rows][row_bytes].
+  int batch_dims; // how many dimensions follow the rows; one that is no multiple of them counts twice
+  // With one batch dimension, the tensor is [slabs][rows][row_bytes] at the largest dynamic sizes.
+  int row_dim;
   int64_t slabs;
   size_t row_bytes;
   bool is_scored; // an output that a score reads
@@ -23,8 +25,7 @@ typedef struct {
 typedef struct {
   const nncc_abi_index_rule *abi;
   const Argument *input;
-  // If the rule covers the whole input, that has fixed_count + rows * count_per_row elements. Otherwise both are 0.
-  int64_t fixed_count, count_per_row;
+  bool is_whole; // it covers all of the input
 } IndexRule;
 
 typedef struct {
@@ -45,8 +46,5 @@ static inline void *callers_output(const Plan *plan, void *const *outputs, int a
   int output = argument - plan->function->input_count;
   return outputs && output < plan->function->output_count ? outputs[output] : NULL;
 }
-
-// `rows` may be more than a batch.
-size_t bytes_with_rows(const Argument *argument, int64_t rows);
 
 #endif

@@ -49,6 +49,8 @@ nncc_status check_program(const nncc_program *program, const char *origin) {
     TRY(check_tensor(program->variables[v]->tensor, origin));
   for (int f = 0; f < program->function_count; f++) {
     const nncc_abi_function *function = program->functions[f];
+    if (function->dynamic_count < 0 || function->dynamic_count > NNCC_ABI_MAX_DYNAMIC)
+      return FAIL(NNCC_ERROR_FORMAT, "%s is damaged: %s has %d sizes", origin, function->name, function->dynamic_count);
     for (int a = 0; a < function->input_count + function->output_count; a++)
       TRY(check_tensor(function->arguments[a], origin));
     for (int s = 0; s < function->scaler_count; s++)

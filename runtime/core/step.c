@@ -14,14 +14,20 @@ nncc_status report_fault(const Plan *plan, int32_t fault) {
   return FAIL(NNCC_ERROR_FAULT, "%s: %s", plan->function->name, plan->function->faults[fault - 1]);
 }
 
-// Makes it 0 if the function takes no row count.
-static inline nncc_status check_row_count(const nncc_abi_function *function, int64_t *rows) {
-  if (function->max_rows == 0)
-    *rows = 0;
-  else if (*rows < 1 || *rows > function->max_rows)
-    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from 1 to %" PRId64, function->name, *rows,
-                function->max_rows);
-  return NNCC_OK;
+// What the caller says of a call's sizes.
+typedef struct {
+  int64_t rows;
+  const int64_t *dynamic;
+  int count;
+} GivenSizes;
+
+static inline nncc_status read_sizes(const nncc_abi_function *function, GivenSizes given, CallSizes *sizes) {
+  if (function->max_rows && (given.rows < 1 || given.rows > function->max_rows))
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from 1 to %" PRId64, function->name,
+                given.rows, function->max_rows);
+  *sizes = (CallSizes){.rows = function->max_rows ? given.rows : 0};
+  return function->dynamic_count || given.count ? read_dynamic_sizes(function, given.dynamic, given.count, sizes)
+                                                : NNCC_OK;
 }
 
 static inline nncc_status prepare_step(nncc_model *model, const Plan *plan, const void *const *inputs) {
@@ -29,15 +35,16 @@ static inline nncc_status prepare_step(nncc_model *model, const Plan *plan, cons
   return ensure_fresh_copies(model);
 }
 
-static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+static nncc_status step(nncc_model *model, const Plan *plan, GivenSizes given, const void *const *inputs,
                         void *const *outputs) {
-  TRY(check_row_count(plan->function, &rows));
+  CallSizes sizes;
+  TRY(read_sizes(plan->function, given, &sizes));
   TRY(prepare_step(model, plan, inputs));
-  return model->backend->step(model, plan, rows, inputs, outputs);
+  return model->backend->step(model, plan, &sizes, inputs, outputs);
 }
 
 int32_t call_from_artifact(nncc_model *model, const nncc_program *program, int32_t function, int64_t rows,
-                           void *const *arguments) {
+                           void *const *arguments, const int64_t *dynamic) {
   // Not the programs' addresses: an executable that links a shared artifact holds a copy of that one struct.
   if (program->variants != model->program->variants)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s_%s: the model is an instance of another program, %s%s", program->name,
@@ -45,11 +52,13 @@ int32_t call_from_artifact(nncc_model *model, const nncc_program *program, int32
                 strcmp(program->name, model->info.name) == 0 ? " from another file" : "");
   const Plan *plan = &model->plans[function];
   void *const *outputs = arguments ? arguments + plan->function->input_count : NULL;
-  return step(model, plan, rows, (const void *const *)arguments, outputs);
+  return step(model, plan, (GivenSizes){rows, dynamic, plan->function->dynamic_count}, (const void *const *)arguments,
+              outputs);
 }
 
-nncc_status nncc_call(nncc_model *model, const char *function, int64_t rows, const void *const *inputs, int input_count,
-                      void *const *outputs, int output_count) {
+nncc_status nncc_call_with_sizes(nncc_model *model, const char *function, int64_t rows, const int64_t *sizes,
+                                 int size_count, const void *const *inputs, int input_count, void *const *outputs,
+                                 int output_count) {
   REQUIRE(model);
   REQUIRE(function);
   int index = 0;
@@ -57,23 +66,43 @@ nncc_status nncc_call(nncc_model *model, const char *function, int64_t rows, con
   const Plan *plan = &model->plans[index];
   TRY(check_count(plan, "input", inputs, input_count, plan->function->input_count));
   TRY(check_count(plan, "output", outputs, output_count, plan->function->output_count));
-  return step(model, plan, rows, inputs, outputs);
+  return step(model, plan, (GivenSizes){rows, sizes, size_count}, inputs, outputs);
 }
 
-nncc_status nncc_call_many(nncc_model *const *models, int count, const char *function, int64_t rows,
-                           const void *const *inputs, int input_count, void *const *outputs, int output_count,
-                           nncc_status *statuses) {
+nncc_status nncc_call(nncc_model *model, const char *function, int64_t rows, const void *const *inputs, int input_count,
+                      void *const *outputs, int output_count) {
+  REQUIRE(model);
+  REQUIRE(function);
+  return nncc_call_with_sizes(model, function, rows, NULL, 0, inputs, input_count, outputs, output_count);
+}
+
+static nncc_status step_many(const char *caller, nncc_model *const *models, int count, const char *function,
+                             GivenSizes given, GroupBuffers buffers, nncc_status *statuses) {
   Group group;
-  nncc_status status =
-      open_group(&group, __func__, models, count, function, (GroupBuffers){inputs, input_count, outputs, output_count});
+  CallSizes sizes;
+  nncc_status status = open_group(&group, caller, models, count, function, buffers);
   if (status == NNCC_OK)
-    status = check_row_count(models[0]->plans[group.function].function, &rows);
+    status = read_sizes(models[0]->plans[group.function].function, given, &sizes);
   if (status != NNCC_OK)
     return refuse_group(status, count, statuses);
   for (int place = 0; place < count; place++) {
     nncc_model *model = models[place];
     settle(&group, place, prepare_step(model, &model->plans[group.function], model->member.inputs));
   }
-  models[0]->backend->step_many(&group, group.function, rows);
+  models[0]->backend->step_many(&group, group.function, &sizes);
   return close_group(&group, statuses);
+}
+
+nncc_status nncc_call_many(nncc_model *const *models, int count, const char *function, int64_t rows,
+                           const void *const *inputs, int input_count, void *const *outputs, int output_count,
+                           nncc_status *statuses) {
+  return step_many(__func__, models, count, function, (GivenSizes){.rows = rows},
+                   (GroupBuffers){inputs, input_count, outputs, output_count}, statuses);
+}
+
+nncc_status nncc_call_many_with_sizes(nncc_model *const *models, int count, const char *function, int64_t rows,
+                                      const int64_t *sizes, int size_count, const void *const *inputs, int input_count,
+                                      void *const *outputs, int output_count, nncc_status *statuses) {
+  return step_many(__func__, models, count, function, (GivenSizes){rows, sizes, size_count},
+                   (GroupBuffers){inputs, input_count, outputs, output_count}, statuses);
 }

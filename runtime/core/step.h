@@ -6,7 +6,7 @@
 
 // What generated functions call: nncc_abi_model_head.call.
 int32_t call_from_artifact(nncc_model *model, const nncc_program *program, int32_t function, int64_t rows,
-                           void *const *arguments);
+                           void *const *arguments, const int64_t *dynamic);
 
 // `fault` is as the generated code reports it, and not 0.
 nncc_status report_fault(const Plan *plan, int32_t fault);

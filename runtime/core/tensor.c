@@ -32,13 +32,6 @@ int64_t read_integer(nncc_type type, const void *element) {
   return 0;
 }
 
-Dims shape_with_rows(const nncc_tensor_info *tensor, int64_t rows) {
-  Dims shape = {0};
-  for (int d = 0; d < tensor->rank; d++)
-    shape.dims[d] = tensor->per_row[d] ? rows * tensor->per_row[d] : tensor->shape[d];
-  return shape;
-}
-
 Dims dense_strides(int rank, const int64_t *shape) {
   Dims strides = {0};
   int64_t stride = 1;

@@ -19,7 +19,6 @@ const char *type_name(nncc_type type) PRIVATE_SYMBOL(type_name);
 
 int64_t read_integer(nncc_type type, const void *element);
 
-Dims shape_with_rows(const nncc_tensor_info *tensor, int64_t rows);
 Dims dense_strides(int rank, const int64_t *shape);
 int64_t element_count(int rank, const int64_t *shape);
 

@@ -11,10 +11,11 @@
 
 typedef enum { TO_STAGING, FROM_STAGING } Direction;
 
-// For a short batch that is not simply the start of the full one.
-__attribute__((noinline)) static void copy_corner(const nncc_tensor_info *tensor, int64_t rows, void *to,
+// For a smaller call that is not simply the start of the largest.
+__attribute__((noinline)) static void copy_corner(const Argument *argument, const CallSizes *sizes, void *to,
                                                   const void *from, Direction direction) {
-  Dims shape = shape_with_rows(tensor, rows);
+  const nncc_tensor_info *tensor = argument->tensor;
+  Dims shape = shape_at(argument->abi, sizes);
   Dims callers = dense_strides(tensor->rank, shape.dims), staged = dense_strides(tensor->rank, tensor->shape);
   if (direction == TO_STAGING)
     copy_box(tensor, shape.dims, to, staged.dims, from, callers.dims);
@@ -22,15 +23,20 @@ __attribute__((noinline)) static void copy_corner(const nncc_tensor_info *tensor
     copy_box(tensor, shape.dims, to, callers.dims, from, staged.dims);
 }
 
-static void copy_argument(const Argument *argument, int64_t rows, void *to, const void *from, Direction direction) {
-  if (argument->batch_dims > 1 || argument->slabs > 1) {
-    copy_corner(argument->tensor, rows, to, from, direction);
+static void copy_argument(const Argument *argument, const CallSizes *sizes, void *to, const void *from,
+                          Direction direction) {
+  if (argument->batch_dims > 1 || argument->slabs > 1 || argument->abi->formulas) {
+    copy_corner(argument, sizes, to, from, direction);
     return;
   }
-  size_t bytes = argument->batch_dims ? rows * argument->row_bytes : argument->bytes;
+  size_t bytes = argument->batch_dims ? sizes->rows * argument->row_bytes : argument->bytes;
   memcpy(to, from, bytes);
   if (argument->is_boolean)
     normalize_booleans(to, bytes);
+}
+
+static bool is_smaller(const Argument *argument, const CallSizes *sizes, bool has_fewer_rows) {
+  return argument->abi->formulas ? bytes_at(argument, sizes) < argument->bytes : has_fewer_rows && argument->batch_dims;
 }
 
 static bool overlaps_earlier(const Plan *plan, void *const *buffers, int a, const void *data) {
@@ -40,52 +46,52 @@ static bool overlaps_earlier(const Plan *plan, void *const *buffers, int a, cons
   return false;
 }
 
-nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+nncc_status call_on_cpu(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs) {
   const nncc_abi_function *function = plan->function;
-  TRY(check_indices(plan, inputs, rows));
+  TRY(check_indices(plan, inputs, sizes));
 
-  bool is_short = rows < function->max_rows;
+  bool is_short = sizes->rows < function->max_rows;
   int first_output = function->input_count;
   void **buffers = cpu_of(model)->buffers;
   for (int a = 0; a < first_output; a++) {
     const Argument *input = &plan->arguments[a];
     buffers[a] = (void *)inputs[a];
-    if ((is_short && input->batch_dims) || input->is_boolean) {
+    if (is_smaller(input, sizes, is_short) || input->is_boolean) {
       buffers[a] = input->staging;
-      copy_argument(input, rows, input->staging, inputs[a], TO_STAGING);
+      copy_argument(input, sizes, input->staging, inputs[a], TO_STAGING);
     }
   }
   for (int a = first_output; a < plan->argument_count; a++) {
     void *data = callers_output(plan, outputs, a);
-    bool staged = !data || (is_short && plan->arguments[a].batch_dims) || overlaps_earlier(plan, buffers, a, data);
+    bool staged = !data || is_smaller(&plan->arguments[a], sizes, is_short) || overlaps_earlier(plan, buffers, a, data);
     buffers[a] = staged ? plan->arguments[a].staging : data;
   }
 
   FloatMode callers_mode = enter_step_mode();
-  int32_t fault = execute(cpu_of(model), plan, rows);
+  int32_t fault = execute(cpu_of(model), plan, sizes);
   set_float_mode(callers_mode);
 
   for (int a = first_output; a < plan->argument_count; a++) {
     void *data = callers_output(plan, outputs, a);
     if (data && data != buffers[a])
-      copy_argument(&plan->arguments[a], rows, data, buffers[a], FROM_STAGING);
+      copy_argument(&plan->arguments[a], sizes, data, buffers[a], FROM_STAGING);
   }
   return fault ? report_fault(plan, fault) : NNCC_OK;
 }
 
 typedef struct {
   int function;
-  int64_t rows;
+  const CallSizes *sizes;
 } GroupCall;
 
 static void call_member(Group *group, int place, const void *context) {
   const GroupCall *call = context;
   nncc_model *model = group->models[place];
   settle(group, place,
-         call_on_cpu(model, &model->plans[call->function], call->rows, model->member.inputs, model->member.outputs));
+         call_on_cpu(model, &model->plans[call->function], call->sizes, model->member.inputs, model->member.outputs));
 }
 
-void call_many_on_cpu(Group *group, int function, int64_t rows) {
-  spread_members(group, call_member, &(GroupCall){function, rows});
+void call_many_on_cpu(Group *group, int function, const CallSizes *sizes) {
+  spread_members(group, call_member, &(GroupCall){function, sizes});
 }

@@ -21,16 +21,28 @@ static inline char *variable_data(const nncc_model *model, int variable) {
   return (char *)cpu_of(model)->threading.frame.state + model->variant->placements[variable]->offset;
 }
 
+// Roughly, so that the times of calls at different sizes can be compared.
+static inline double amount_of_work(const CallSizes *sizes) {
+  double work = sizes->rows ? (double)sizes->rows : 1;
+  for (int s = 0; s < NNCC_ABI_MAX_DYNAMIC; s++)
+    work *= sizes->dynamic[s] ? (double)sizes->dynamic[s] : 1;
+  return work;
+}
+
 // Runs the generated code, and gives its fault or 0. The buffers are as nncc_abi_frame asks, and the float mode is
 // the step's.
-static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
+static inline int32_t execute(Cpu *cpu, const Plan *plan, const CallSizes *sizes) {
   cpu->buffers[plan->argument_count] = &cpu->fault;
-  if (cpu->threading.frame.rows != rows) // a store would evict the cache line from the workers' cores
-    cpu->threading.frame.rows = rows;
+  nncc_abi_frame *frame = &cpu->threading.frame;
+  if (frame->rows != sizes->rows) // a store would evict the cache line from the workers' cores
+    frame->rows = sizes->rows;
+  for (int s = 0; s < plan->function->dynamic_count; s++)
+    if (frame->dynamic[s] != sizes->dynamic[s])
+      frame->dynamic[s] = sizes->dynamic[s];
   if (cpu->openblas.library)
     enter_openblas(&cpu->openblas);
   if (plan->tuner && !plan->tuner->is_serial && !cpu->threading.alone)
-    run_tuned(&cpu->threading, plan->entry, plan->tuner);
+    run_tuned(&cpu->threading, plan->entry, plan->tuner, amount_of_work(sizes));
   else
     run_entry(&cpu->threading, plan->entry);
   if (cpu->openblas.library)
@@ -41,9 +53,9 @@ static inline int32_t execute(Cpu *cpu, const Plan *plan, int64_t rows) {
 }
 
 // The back end's `step`.
-nncc_status call_on_cpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+nncc_status call_on_cpu(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs);
-void call_many_on_cpu(Group *group, int function, int64_t rows); // and its `step_many`
+void call_many_on_cpu(Group *group, int function, const CallSizes *sizes); // and its `step_many`
 
 extern const Backend cpu_backend;
 extern const struct Runner cpu_runner; // in fit.c, which only a build with fit/ needs

@@ -29,7 +29,48 @@ static void stage_rows(const Job *job, const Argument *input, const char *array,
   }
 }
 
+// With dynamic sizes, a row is a box in both the caller's array and the staging buffer. So is all of an argument that
+// has no rows.
+typedef struct {
+  Dims shape, array_strides, staged_strides;
+  int64_t array_pitch, staged_pitch; // the bytes from one row to the next
+} RowBox;
+
+static RowBox row_box(const Job *job, const Argument *argument) {
+  const nncc_tensor_info *tensor = argument->tensor;
+  RowBox box = {.shape = shape_at(argument->abi, &job->sizes)};
+  box.array_strides = dense_strides(tensor->rank, box.shape.dims);
+  box.staged_strides = dense_strides(tensor->rank, tensor->shape);
+  if (argument->batch_dims) {
+    int64_t bytes = (box.shape.dims[argument->row_dim] /= job->rows) * (int64_t)type_bytes(tensor->type);
+    box.array_pitch = bytes * box.array_strides.dims[argument->row_dim];
+    box.staged_pitch = bytes * box.staged_strides.dims[argument->row_dim];
+  }
+  return box;
+}
+
+__attribute__((noinline)) static const void *stage_boxes(const Job *job, const Argument *input, const char *array,
+                                                         const Batch *batch) {
+  RowBox box = row_box(job, input);
+  for (int64_t i = 0; i < (input->batch_dims ? batch->count : 1); i++) {
+    int64_t row = batch->order ? batch->order[batch->first + i] : batch->first + i;
+    copy_box(input->tensor, box.shape.dims, input->staging + i * box.staged_pitch, box.staged_strides.dims,
+             array + row * box.array_pitch, box.array_strides.dims);
+  }
+  return input->staging;
+}
+
+__attribute__((noinline)) static void collect_boxes(const Job *job, const Argument *output, char *array,
+                                                    const Batch *batch) {
+  RowBox box = row_box(job, output);
+  for (int64_t i = 0; i < batch->count; i++)
+    copy_box(output->tensor, box.shape.dims, array + (batch->first + i) * box.array_pitch, box.array_strides.dims,
+             output->staging + i * box.staged_pitch, box.staged_strides.dims);
+}
+
 static const void *input_buffer(const Job *job, const Argument *input, const char *array, const Batch *batch) {
+  if (input->abi->formulas)
+    return stage_boxes(job, input, array, batch);
   // Spare rows may hold anything, so even a short batch is read in place if the array goes on for long enough.
   bool in_place = !batch->order && batch->first + job->plan->function->max_rows <= job->rows;
   if (!input->is_boolean && (input->batch_dims == 0 || (in_place && input->slabs == 1)))
@@ -47,6 +88,10 @@ static void collect_outputs(const Job *job, const Batch *batch) {
   const nncc_abi_function *function = job->plan->function;
   for (int o = 0; o < function->output_count; o++) {
     const Argument *output = &job->plan->arguments[function->input_count + o];
+    if (job->outputs[o] && output->abi->formulas) {
+      collect_boxes(job, output, job->outputs[o], batch);
+      continue;
+    }
     for (int64_t slab = 0; job->outputs[o] && slab < output->slabs; slab++)
       memcpy((char *)job->outputs[o] + (slab * job->rows + batch->first) * output->row_bytes,
              output->staging + slab * function->max_rows * output->row_bytes, batch->count * output->row_bytes);
@@ -78,12 +123,14 @@ static int32_t take_step(nncc_model *model, Run *run) {
     shuffle_epochs(&model->fit->shuffler, model->seed, job->rows, 1);
   for (int i = 0; i < plan->function->input_count; i++)
     cpu_of(model)->buffers[i] = (void *)input_buffer(job, &plan->arguments[i], job->inputs[i], &batch);
+  CallSizes sizes = job->sizes;
+  sizes.rows = batch.count;
   if (job->options.callback && plan->function->rule_count > 0 &&
-      check_batch(plan, cpu_of(model)->buffers, batch.count) != NNCC_OK) {
+      check_batch(plan, cpu_of(model)->buffers, &sizes) != NNCC_OK) {
     model->fit->shuffler.epochs -= batch.order && batch.first == 0; // it was never begun
     return NNCC_ABI_REFUSED;
   }
-  int32_t fault = execute(cpu_of(model), plan, batch.count);
+  int32_t fault = execute(cpu_of(model), plan, &sizes);
   if (job->outputs)
     collect_outputs(job, &batch);
   count_step(run, fault != 0);
@@ -114,7 +161,7 @@ static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {
   set_float_mode(callers_mode);
   set_evaluating(model, false);
   if (fault == NNCC_ABI_REFUSED) {
-    check_indices(plan, run->job.inputs, run->job.rows); // to name the element by its place in the caller's array
+    check_indices(plan, run->job.inputs, &run->job.sizes); // to name the element by its place in the caller's array
     return NNCC_ERROR_ARGUMENT;
   }
   return fault ? report_fault(plan, fault) : NNCC_OK;
@@ -122,7 +169,7 @@ static nncc_status take_steps(nncc_model *model, Run *run, int64_t count) {
 
 static nncc_status begin_run(nncc_model *model, Run *run) {
   (void)model;
-  return check_indices(run->job.plan, run->job.inputs, run->job.rows);
+  return check_indices(run->job.plan, run->job.inputs, &run->job.sizes);
 }
 
 static void begin_runs(Group *group, RunKind kind) {

@@ -21,11 +21,11 @@ void connect_frame(Threading *threading) {
   threading->frame.parallel = threading->lease.workers == 0 ? run_alone : run_together;
 }
 
-void run_tuned(Threading *threading, nncc_abi_entry *entry, ThreadTuner *tuner) {
+void run_tuned(Threading *threading, nncc_abi_entry *entry, ThreadTuner *tuner, double work) {
   threading->alone = tuner->alone;
   uint64_t start = read_ticks();
   entry(&threading->frame);
-  record_step_time(tuner, read_ticks() - start, threading->frame.rows);
+  record_step_time(tuner, read_ticks() - start, work);
   tuner->is_serial = !threading->has_run_parallel;
   disband_team(&threading->team);
   threading->alone = threading->has_run_parallel = false;

@@ -29,7 +29,7 @@ static inline void run_entry(Threading *threading, nncc_abi_entry *entry) {
 }
 
 // The same, on the threads or without them as the function's tuner says.
-void run_tuned(Threading *threading, nncc_abi_entry *entry, ThreadTuner *tuner);
+void run_tuned(Threading *threading, nncc_abi_entry *entry, ThreadTuner *tuner, double work);
 
 // Calls this for each active member, on as many threads as the first instance has.
 typedef void MemberTask(Group *group, int place, const void *context);

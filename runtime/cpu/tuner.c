@@ -17,8 +17,8 @@ static const double TRIAL_BUDGET = 0.01;
 // A near tie goes to one thread, which leaves the other cores free.
 static const double THREADED_PENALTY = 1.02;
 
-static double cost_per_row(Timing timing, bool alone) {
-  return (double)timing.ticks / (double)timing.rows * (alone ? 1 : THREADED_PENALTY);
+static double unit_cost(Timing timing, bool alone) {
+  return (double)timing.ticks / timing.work * (alone ? 1 : THREADED_PENALTY);
 }
 
 static int interval_of(const ThreadTuner *tuner) { return tuner->interval ? tuner->interval : FIRST_INTERVAL; }
@@ -28,14 +28,14 @@ static int interval_of(const ThreadTuner *tuner) { return tuner->interval ? tune
 static int next_interval(const ThreadTuner *tuner) {
   int interval = interval_of(tuner) < LONG_INTERVAL ? 2 * interval_of(tuner) : LONG_INTERVAL;
   double window_ticks = (double)tuner->baseline.ticks / (interval_of(tuner) - 1);
-  double wasted = (double)tuner->window.ticks - (double)tuner->window.rows * cost_per_row(tuner->baseline, true);
+  double wasted = (double)tuner->window.ticks - tuner->window.work * unit_cost(tuner->baseline, true);
   double affordable = TRIAL_WINDOWS * wasted / window_ticks / TRIAL_BUDGET;
   return tuner->alone && affordable > interval ? (int)(affordable < MOST_INTERVAL ? affordable : MOST_INTERVAL)
                                                : interval;
 }
 
 static void end_trial(ThreadTuner *tuner) {
-  if (cost_per_row(tuner->window, tuner->alone) < cost_per_row(tuner->baseline, !tuner->alone)) {
+  if (unit_cost(tuner->window, tuner->alone) < unit_cost(tuner->baseline, !tuner->alone)) {
     tuner->interval = SHORT_INTERVAL; // in case it won by chance
   } else {
     tuner->interval = next_interval(tuner);
@@ -45,15 +45,15 @@ static void end_trial(ThreadTuner *tuner) {
   tuner->baseline = (Timing){0};
 }
 
-void record_step_time(ThreadTuner *tuner, uint64_t ticks, int64_t rows) {
+void record_step_time(ThreadTuner *tuner, uint64_t ticks, double work) {
   tuner->window.ticks += ticks;
-  tuner->window.rows += rows > 0 ? rows : 1;
+  tuner->window.work += work;
   if (tuner->window.ticks < WINDOW_TICKS)
     return;
   int interval = interval_of(tuner), windows = ++tuner->windows;
   if (windows > 1 && windows <= interval) { // the first pays for page faults, or for the trial before it
     tuner->baseline.ticks += tuner->window.ticks;
-    tuner->baseline.rows += tuner->window.rows;
+    tuner->baseline.work += tuner->window.work;
   }
   if (windows == interval)
     tuner->alone = !tuner->alone;

@@ -8,7 +8,7 @@
 
 typedef struct {
   uint64_t ticks;
-  int64_t rows;
+  double work; // in any unit, such as rows
 } Timing;
 
 // A zeroed tuner starts on all threads.
@@ -22,6 +22,6 @@ typedef struct ThreadTuner {
 } ThreadTuner;
 
 // Counts a step that ran as `alone` said, and may change `alone`.
-void record_step_time(ThreadTuner *tuner, uint64_t ticks, int64_t rows);
+void record_step_time(ThreadTuner *tuner, uint64_t ticks, double work);
 
 #endif

@@ -126,10 +126,10 @@ static nncc_status set(nncc_model *model, const nncc_tensor_info *tensor, const 
   return leave(gpu_of(model), upload_piece(model, tensor, placement, piece, data));
 }
 
-static nncc_status step(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+static nncc_status step(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs) {
   TRY(begin_work(gpu_of(model)));
-  return leave(gpu_of(model), call_on_gpu(model, plan, rows, inputs, outputs));
+  return leave(gpu_of(model), call_on_gpu(model, plan, sizes, inputs, outputs));
 }
 
 const Backend cuda_backend = {

@@ -66,13 +66,13 @@ bool has_indices_on_device(const Gpu *gpu, const Plan *plan) {
   return false;
 }
 
-static nncc_status fetch_indices(Gpu *gpu, const Plan *plan, int64_t rows, Heap *heap) {
+static nncc_status fetch_indices(Gpu *gpu, const Plan *plan, const CallSizes *sizes, Heap *heap) {
   for (int i = 0; i < plan->function->input_count; i++) {
     const Argument *input = &plan->arguments[i];
     gpu->on_host[i] = NULL;
     if (!gpu->on_device[i] || input->tensor->index_limit == 0)
       continue;
-    size_t bytes = bytes_with_rows(input, rows);
+    size_t bytes = bytes_at(input, sizes);
     void *copy = heap_allocate(heap, bytes);
     if (!copy)
       return FAIL(NNCC_ERROR_RESOURCE, "%s: out of memory for checking input %s", plan->function->name,
@@ -84,11 +84,11 @@ static nncc_status fetch_indices(Gpu *gpu, const Plan *plan, int64_t rows, Heap 
   return NNCC_OK;
 }
 
-nncc_status check_indices_on_device(Gpu *gpu, const Plan *plan, int64_t rows) {
+nncc_status check_indices_on_device(Gpu *gpu, const Plan *plan, const CallSizes *sizes) {
   Heap heap = {0};
-  nncc_status status = fetch_indices(gpu, plan, rows, &heap);
+  nncc_status status = fetch_indices(gpu, plan, sizes, &heap);
   if (status == NNCC_OK)
-    status = check_indices(plan, gpu->on_host, rows);
+    status = check_indices(plan, gpu->on_host, sizes);
   heap_free(&heap);
   return status;
 }

@@ -19,6 +19,6 @@ nncc_status locate_arguments(Gpu *gpu, const Plan *plan, const void *const *inpu
 bool has_indices_on_device(const Gpu *gpu, const Plan *plan);
 
 // Fetches those inputs, and checks them as the host's are checked. Overwrites gpu->on_host.
-nncc_status check_indices_on_device(Gpu *gpu, const Plan *plan, int64_t rows);
+nncc_status check_indices_on_device(Gpu *gpu, const Plan *plan, const CallSizes *sizes);
 
 #endif

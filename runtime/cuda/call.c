@@ -13,7 +13,8 @@ enum { LARGEST_PIECE = 16, MOST_MAPPED_PIECES = 4096 };
 
 static size_t count_pieces(const Argument *argument, size_t bytes) {
   size_t row = argument->batch_dims == 1 ? argument->row_bytes : bytes;
-  size_t sizes = (argument->batch_dims > 1 ? type_bytes(argument->tensor->type) : row) | LARGEST_PIECE;
+  size_t sizes =
+      (argument->batch_dims > 1 || argument->abi->formulas ? type_bytes(argument->tensor->type) : row) | LARGEST_PIECE;
   return bytes / (sizes & -sizes);
 }
 
@@ -22,12 +23,12 @@ typedef struct {
   bool checks, uploads, downloads;
 } Route;
 
-static Route choose_route(const nncc_model *model, const Plan *plan, int64_t rows) {
+static Route choose_route(const nncc_model *model, const Plan *plan, const CallSizes *sizes) {
   const Gpu *gpu = gpu_of(model);
   Route route = {.checks = has_indices_on_device(gpu, plan)};
   size_t input_pieces = 0, output_pieces = 0;
   for (int a = 0; a < plan->argument_count; a++) {
-    size_t bytes = gpu->on_host[a] ? bytes_with_rows(&plan->arguments[a], rows) : 0;
+    size_t bytes = gpu->on_host[a] ? bytes_at(&plan->arguments[a], sizes) : 0;
     bool is_input = a < plan->function->input_count;
     *(is_input ? &route.input_bytes : &route.output_bytes) += padded(bytes);
     *(is_input ? &input_pieces : &output_pieces) += count_pieces(&plan->arguments[a], bytes);
@@ -43,12 +44,13 @@ static CUdeviceptr address_of(const Gpu *gpu, const nncc_abi_run *run, const cha
   return is_copied ? gpu->run + (pinned - (const char *)run) : mapped_address(&gpu->queue, pinned);
 }
 
-static void connect_inputs(const Gpu *gpu, const Plan *plan, int64_t rows, const Route *route, nncc_abi_run *run) {
+static void connect_inputs(const Gpu *gpu, const Plan *plan, const CallSizes *sizes, const Route *route,
+                           nncc_abi_run *run) {
   char *at = (char *)run - route->input_bytes;
   for (int a = 0; a < plan->function->input_count; a++) {
     ports_of(run)[a] = (nncc_abi_port){.address = (uintptr_t)gpu->on_device[a]};
     if (gpu->on_host[a]) {
-      size_t bytes = bytes_with_rows(&plan->arguments[a], rows);
+      size_t bytes = bytes_at(&plan->arguments[a], sizes);
       memcpy(at, gpu->on_host[a], bytes);
       ports_of(run)[a].address = address_of(gpu, run, at, route->uploads);
       at += padded(bytes);
@@ -56,13 +58,14 @@ static void connect_inputs(const Gpu *gpu, const Plan *plan, int64_t rows, const
   }
 }
 
-static void connect_outputs(const Gpu *gpu, PendingCall *call, int64_t rows, const Route *route, nncc_abi_run *run) {
+static void connect_outputs(const Gpu *gpu, PendingCall *call, const CallSizes *sizes, const Route *route,
+                            nncc_abi_run *run) {
   const Plan *plan = call->plan;
   char *at = (char *)run + run_bytes(plan);
   for (int a = plan->function->input_count; a < plan->argument_count; a++) {
     ports_of(run)[a] = (nncc_abi_port){.address = (uintptr_t)gpu->on_device[a]};
     if (gpu->on_host[a]) {
-      size_t bytes = bytes_with_rows(&plan->arguments[a], rows);
+      size_t bytes = bytes_at(&plan->arguments[a], sizes);
       call->copies[call->copy_count++] = (OutputCopy){(void *)gpu->on_host[a], at, bytes};
       ports_of(run)[a].address = address_of(gpu, run, at, route->downloads);
       at += padded(bytes);
@@ -70,10 +73,10 @@ static void connect_outputs(const Gpu *gpu, PendingCall *call, int64_t rows, con
   }
 }
 
-static nncc_status queue_call(nncc_model *model, const Plan *plan, int64_t rows) {
+static nncc_status queue_call(nncc_model *model, const Plan *plan, const CallSizes *sizes) {
   Gpu *gpu = gpu_of(model);
   Queue *queue = &gpu->queue;
-  Route route = choose_route(model, plan, rows);
+  Route route = choose_route(model, plan, sizes);
   char *room = NULL;
   TRY(reserve_pinned(queue, pending_call_bytes(plan) + route.input_bytes + run_bytes(plan) + route.output_bytes,
                      &room));
@@ -81,10 +84,10 @@ static nncc_status queue_call(nncc_model *model, const Plan *plan, int64_t rows)
   char *inputs = room + pending_call_bytes(plan);
   nncc_abi_run *run = (nncc_abi_run *)(inputs + route.input_bytes);
   *call = (PendingCall){.plan = plan, .run = run};
-  *run = (nncc_abi_run){
-      .batch_rows = rows ? rows : 1, .total_rows = rows ? rows : 1, .end_step = 1, .check = route.checks};
-  connect_inputs(gpu, plan, rows, &route, run);
-  connect_outputs(gpu, call, rows, &route, run);
+  *run = run_with_sizes(sizes);
+  run->check = route.checks;
+  connect_inputs(gpu, plan, sizes, &route, run);
+  connect_outputs(gpu, call, sizes, &route, run);
 
   if (route.uploads)
     TRY(upload(queue, gpu->run - route.input_bytes, inputs, route.input_bytes + run_bytes(plan)));
@@ -96,18 +99,18 @@ static nncc_status queue_call(nncc_model *model, const Plan *plan, int64_t rows)
   return NNCC_OK;
 }
 
-nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+nncc_status call_on_gpu(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs) {
   Gpu *gpu = gpu_of(model);
   TRY(locate_arguments(gpu, plan, inputs, outputs));
-  TRY(check_indices(plan, gpu->on_host, rows));
-  TRY(queue_call(model, plan, rows));
+  TRY(check_indices(plan, gpu->on_host, sizes));
+  TRY(queue_call(model, plan, sizes));
   if (plan->is_internal) // failures of the application's own queued steps are for its nncc_wait to report
     return finish_work(&gpu->queue);
   if (gpu->is_async)
     return NNCC_OK;
   nncc_status status = wait_for_calls(&gpu->queue, false);
   if (status == NNCC_ERROR_ARGUMENT) // the inputs are as the device saw them, so the host can name the element
-    TRY(check_indices_on_device(gpu, plan, rows));
+    TRY(check_indices_on_device(gpu, plan, sizes));
   return status;
 }

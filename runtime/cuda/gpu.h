@@ -57,7 +57,16 @@ static inline CUdeviceptr variable_address(const nncc_model *model, int variable
 }
 
 // call.c
-nncc_status call_on_gpu(nncc_model *model, const Plan *plan, int64_t rows, const void *const *inputs,
+// A run of one step at these sizes, or the start of a longer one on arrays that have them.
+static inline nncc_abi_run run_with_sizes(const CallSizes *sizes) {
+  nncc_abi_run run = {.batch_rows = sizes->rows ? sizes->rows : 1, .end_step = 1};
+  run.total_rows = run.batch_rows;
+  for (int s = 0; s < NNCC_ABI_MAX_DYNAMIC; s++)
+    run.dynamic[s] = sizes->dynamic[s];
+  return run;
+}
+
+nncc_status call_on_gpu(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs);
 
 // state.c

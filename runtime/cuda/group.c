@@ -91,7 +91,7 @@ void plan_packing(Group *group, Packing *packing) {
       bool is_shared = shares_input(gpu, before, plan, a);
       gpu->offsets[a] = is_shared ? before->offsets[a] : *used;
       if (gpu->on_host[a] && !is_shared)
-        *used = add_bytes(*used, bytes_with_rows(&plan->arguments[a], packing->rows));
+        *used = add_bytes(*used, bytes_at(&plan->arguments[a], packing->sizes));
     }
     before = model->member.is_active ? gpu : before;
   }
@@ -108,7 +108,7 @@ nncc_status pack_inputs(const Group *group, const Packing *packing) {
       // The offsets differ if a member between the two has failed since they were planned.
       if (!gpu->on_host[a] || (shares_input(gpu, before, plan, a) && gpu->offsets[a] == before->offsets[a]))
         continue;
-      size_t bytes = bytes_with_rows(&plan->arguments[a], packing->rows);
+      size_t bytes = bytes_at(&plan->arguments[a], packing->sizes);
       if (mirror->pinned)
         memcpy(mirror->pinned + gpu->offsets[a], gpu->on_host[a], bytes);
       else

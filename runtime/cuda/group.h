@@ -25,7 +25,7 @@ void free_mirror(Mirror *mirror);
 // one before it is there once.
 typedef struct {
   int function;
-  int64_t rows;
+  const CallSizes *sizes;
   Mirror *mirror;
   size_t input_bytes, output_bytes;
   size_t outputs_at; // the inputs are at the start
@@ -50,6 +50,6 @@ static inline nncc_abi_run *run_in_slot(char *slot) { return (nncc_abi_run *)(sl
 nncc_status launch_blocks(const Group *group, int function, CUdeviceptr slots);
 
 // The back end's `step_many`.
-void call_many_on_gpu(Group *group, int function, int64_t rows);
+void call_many_on_gpu(Group *group, int function, const CallSizes *sizes);
 
 #endif

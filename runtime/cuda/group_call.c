@@ -10,7 +10,7 @@
 
 typedef struct {
   int function;
-  int64_t rows;
+  const CallSizes *sizes;
 } GroupCall;
 
 static const Plan *plan_at(const Group *group, int place, const GroupCall *call) {
@@ -22,11 +22,11 @@ static const Plan *plan_at(const Group *group, int place, const GroupCall *call)
 static void fill_slot(char *slot, const nncc_model *model, const Packing *packing) {
   const Gpu *gpu = gpu_of(model);
   const Plan *plan = &model->plans[packing->function];
-  int64_t rows = packing->rows ? packing->rows : 1;
+
   *(nncc_abi_instance *)slot = (nncc_abi_instance){.state = gpu->state, .scratch = gpu->scratch};
   nncc_abi_run *run = run_in_slot(slot);
-  *run =
-      (nncc_abi_run){.batch_rows = rows, .total_rows = rows, .end_step = 1, .check = has_indices_on_device(gpu, plan)};
+  *run = run_with_sizes(packing->sizes);
+  run->check = has_indices_on_device(gpu, plan);
   for (int a = 0; a < plan->argument_count; a++)
     ports_of(run)[a] = (nncc_abi_port){.address = packed_address(packing, model, a)};
 }
@@ -35,13 +35,13 @@ static nncc_status complete_step(const nncc_abi_run *run, const nncc_model *mode
   Gpu *gpu = gpu_of(model);
   const Plan *plan = &model->plans[packing->function];
   if (run->status == NNCC_ABI_REFUSED) {
-    TRY(check_indices_on_device(gpu, plan, packing->rows));
+    TRY(check_indices_on_device(gpu, plan, packing->sizes));
     return report_refusal(plan);
   }
   for (int a = plan->function->input_count; a < plan->argument_count; a++)
     if (gpu->on_host[a])
       memcpy((void *)gpu->on_host[a], packing->mirror->pinned + packed_offset(packing, model, a),
-             bytes_with_rows(&plan->arguments[a], packing->rows));
+             bytes_at(&plan->arguments[a], packing->sizes));
   return run->status ? report_fault(plan, run->status) : NNCC_OK;
 }
 
@@ -49,10 +49,11 @@ static nncc_status step_as_blocks(Group *group, const void *context) {
   const GroupCall *call = context;
   Gpu *leader = leader_of(group);
   Mirror *mirror = &leader->group_steps;
-  Packing packing = {.function = call->function, .rows = call->rows, .mirror = mirror};
+  Packing packing = {.function = call->function, .sizes = call->sizes, .mirror = mirror};
   plan_packing(group, &packing);
   FOR_EACH_ACTIVE (place, group)
-    settle(group, place, check_indices(plan_at(group, place, call), gpu_of(group->models[place])->on_host, call->rows));
+    settle(group, place,
+           check_indices(plan_at(group, place, call), gpu_of(group->models[place])->on_host, call->sizes));
   size_t stride = slot_bytes(plan_at(group, 0, call)), slots = packing.input_bytes;
   packing.outputs_at = slots + count_active(group) * stride;
   size_t end = packing.outputs_at + packing.output_bytes;
@@ -78,37 +79,37 @@ static nncc_status step_as_blocks(Group *group, const void *context) {
 
 // On their own streams
 
-static nncc_status queue_step(nncc_model *model, const Plan *plan, int64_t rows) {
+static nncc_status queue_step(nncc_model *model, const Plan *plan, const CallSizes *sizes) {
   Gpu *gpu = gpu_of(model);
   bool is_async = gpu->is_async;
   gpu->queued_results = gpu->queue.results;
   gpu->queue.results = (CallResults){0};
   gpu->is_async = true;
-  nncc_status status = call_on_gpu(model, plan, rows, model->member.inputs, model->member.outputs);
+  nncc_status status = call_on_gpu(model, plan, sizes, model->member.inputs, model->member.outputs);
   gpu->is_async = is_async;
   if (status != NNCC_OK)
     gpu->queue.results = gpu->queued_results;
   return status;
 }
 
-static nncc_status await_step(Gpu *gpu, const Plan *plan, int64_t rows) {
+static nncc_status await_step(Gpu *gpu, const Plan *plan, const CallSizes *sizes) {
   nncc_status status = wait_for_calls(&gpu->queue, false);
   gpu->queue.results = gpu->queued_results;
   if (status == NNCC_ERROR_ARGUMENT) // the inputs are as the device saw them, so the host can name the element
-    TRY(check_indices_on_device(gpu, plan, rows));
+    TRY(check_indices_on_device(gpu, plan, sizes));
   return status;
 }
 
 static nncc_status step_on_streams(Group *group, const void *context) {
   const GroupCall *call = context;
   FOR_EACH_ACTIVE (place, group)
-    settle(group, place, queue_step(group->models[place], plan_at(group, place, call), call->rows));
+    settle(group, place, queue_step(group->models[place], plan_at(group, place, call), call->sizes));
   FOR_EACH_ACTIVE (place, group)
-    settle(group, place, await_step(gpu_of(group->models[place]), plan_at(group, place, call), call->rows));
+    settle(group, place, await_step(gpu_of(group->models[place]), plan_at(group, place, call), call->sizes));
   return NNCC_OK;
 }
 
-void call_many_on_gpu(Group *group, int function, int64_t rows) {
+void call_many_on_gpu(Group *group, int function, const CallSizes *sizes) {
   work_together(group, runs_as_blocks(group, function) ? step_as_blocks : step_on_streams,
-                &(GroupCall){function, rows});
+                &(GroupCall){function, sizes});
 }

@@ -96,7 +96,7 @@ nncc_status report_refusal(const Plan *plan) {
   set_error("%s: an index on the GPU is out of range", plan->function->name);
   for (int r = 0; r < plan->function->rule_count; r++) {
     extend_error("%s input %s ", r == 0 ? ":" : ";", plan->rules[r].input->tensor->name);
-    describe_rule(plan->rules[r].abi);
+    describe_rule(plan->rules[r].abi, NULL);
   }
   return NNCC_ERROR_ARGUMENT;
 }

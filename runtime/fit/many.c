@@ -17,7 +17,7 @@ static void conclude_score(Group *group, RunKind kind, int index) {
     member->outputs = &run->scores.formula_output;
   }
   if (count_active(group) > 0)
-    group->models[0]->backend->step_many(group, formula, 0);
+    group->models[0]->backend->step_many(group, formula, &(CallSizes){0});
   FOR_EACH_ACTIVE (place, group) {
     Scores *scores = &run_of(group, place, kind)->scores;
     scores->means[scores->items[index].output] = scores->formula_result;

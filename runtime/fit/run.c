@@ -34,7 +34,7 @@ int64_t steps_from_row(const Job *job, int64_t row) { return (job->rows - row - 
 // Checking
 
 static size_t array_bytes(const Job *job, int argument) {
-  return bytes_with_rows(&job->plan->arguments[argument], job->rows);
+  return bytes_at(&job->plan->arguments[argument], &job->sizes);
 }
 
 static nncc_status check_array(const Job *job, int argument) {
@@ -42,8 +42,10 @@ static nncc_status check_array(const Job *job, int argument) {
   const char *function = job->plan->function->name, *name = planned->tensor->name;
   bool is_output = planned->tensor->role == NNCC_ROLE_OUTPUT;
   if (planned->batch_dims > 1)
-    return FAIL(NNCC_ERROR_ARGUMENT, "%s: %s has %d dimensions that follow the rows, so it cannot be cut into batches",
-                function, name, planned->batch_dims);
+    return FAIL(NNCC_ERROR_ARGUMENT,
+                "%s: %s cannot be cut into batches: just one of its dimensions must be a multiple of the rows, and no "
+                "other follow them",
+                function, name);
   if (planned->slabs * planned->row_bytes > (size_t)(PTRDIFF_MAX / job->rows))
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: %" PRId64 " rows of %s cannot fit in memory", function, job->rows, name);
   if (is_output && planned->batch_dims == 0)
@@ -182,6 +184,7 @@ nncc_status prepare_run(nncc_model *model, Run *run, const Job *job) {
   if (job->options.resume)
     return_to_position(model, run);
   run->progress.instance = job->instance;
+  count_terms(&run->scores, &job->sizes);
   start_monitors(run);
   return NNCC_OK;
 }
@@ -221,7 +224,9 @@ nncc_status read_run_options(Job *job, const nncc_run_options *options, RunKind 
     job->options.epochs = 1;
     job->options.shuffle = job->options.resume = 0;
   }
-  return NNCC_OK;
+  job->sizes = (CallSizes){.rows = job->rows};
+  int count = (int)MIN(MAX(job->options.size_count, -1), INT32_MAX);
+  return read_dynamic_sizes(job->plan->function, job->options.sizes, count, &job->sizes);
 }
 
 static nncc_status describe_job(Job *job, const nncc_model *model, const char *function, int64_t rows,

@@ -4,6 +4,7 @@
 
 #include "core/group.h"
 #include "core/plan.h"
+#include "core/sizes.h"
 #include "platform/linkage.h"
 #include "scaler.h"
 #include "scores.h"
@@ -12,6 +13,7 @@
 typedef struct {
   const Plan *plan;
   int64_t rows;
+  CallSizes sizes; // of the arrays: those rows, and the options' sizes
   const void *const *inputs;
   void *const *outputs;     // or NULL
   nncc_run_options options; // a batch_size of 0 has been replaced

@@ -68,8 +68,13 @@ void start_scores(Scores *scores, const Plan *plan) {
     for (int t = 0; t < abi->tally_count; t++, tally++) {
       int rule = abi->tallies[t]->rule;
       const nncc_tensor_info *tensor = output_of(plan, abi->tallies[t]->output);
-      *tally = (Tally){abi->tallies[t],       tensor->type,           &scores->values[abi->tallies[t]->output],
-                       rule == NNCC_ABI_MEAN, count_elements(tensor), totals};
+      *tally = (Tally){abi->tallies[t],
+                       tensor->type,
+                       &scores->values[abi->tallies[t]->output],
+                       rule == NNCC_ABI_MEAN,
+                       count_elements(tensor),
+                       totals,
+                       0};
       score->only_adds &= tally->type == NNCC_F32 && tally->count == 1 &&
                           (rule == NNCC_ABI_MEAN || rule == NNCC_ABI_SUM || rule == NNCC_ABI_RATIO);
       totals += tally->count;
@@ -77,6 +82,12 @@ void start_scores(Scores *scores, const Plan *plan) {
     score->total_count = totals - score->totals;
     clear_score(score);
   }
+}
+
+void count_terms(Scores *scores, const CallSizes *sizes) {
+  for (const Score *score = scores->items; score < scores->items + scores->count; score++)
+    for (Tally *tally = score->tallies; tally < score->tallies + score->tally_count; tally++)
+      tally->terms = tally->abi->terms_formula ? evaluate_formula(tally->abi->terms_formula, sizes) : tally->abi->terms;
 }
 
 void copy_scores(Scores *to, const Scores *from, const Plan *plan) {
@@ -116,7 +127,7 @@ static bool is_only_empty(const Score *score) {
 
 // The spread between the mean so far and the batch's own, as in Chan's parallel variance.
 static double co_moment_between(const Tally *tally, int64_t e, double earlier, double rows) {
-  double product = (double)tally->abi->terms * earlier * rows / (earlier + rows);
+  double product = (double)tally->terms * earlier * rows / (earlier + rows);
   for (const Tally *mean = tally + 1; earlier > 0 && mean <= tally + 2; mean++)
     product *= read_tally(mean, e) - mean->totals[e] / earlier;
   return product;
@@ -189,7 +200,8 @@ bool begin_conclusion(Scores *scores, const Score *score, int64_t rows) {
 static nncc_status conclude_score(nncc_model *model, Scores *scores, const Score *score, int64_t rows) {
   if (!begin_conclusion(scores, score, rows))
     return NNCC_OK;
-  TRY(model->backend->step(model, &model->plans[score->abi->formula], 0, scores->operands, &scores->formula_output));
+  TRY(model->backend->step(model, &model->plans[score->abi->formula], &(CallSizes){0}, scores->operands,
+                           &scores->formula_output));
   scores->means[score->output] = scores->formula_result;
   return NNCC_OK;
 }

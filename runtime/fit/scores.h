@@ -3,6 +3,7 @@
 #define NNCC_RUNTIME_FIT_SCORES_H
 
 #include "core/plan.h"
+#include "core/sizes.h"
 
 #include <math.h>
 
@@ -14,6 +15,7 @@ typedef struct {
   bool is_by_rows;
   int64_t count;
   double *totals; // one for each element
+  int64_t terms;  // at the run's sizes
 } Tally;
 
 // One nncc_abi_score.
@@ -46,6 +48,7 @@ typedef struct {
 bool allocate_scores(Scores *scores, Heap *heap, const nncc_model *model);
 
 void start_scores(Scores *scores, const Plan *plan);
+void count_terms(Scores *scores, const CallSizes *sizes); // before a run's first step
 void copy_scores(Scores *to, const Scores *from, const Plan *plan);
 
 typedef struct {

@@ -127,7 +127,8 @@ typedef struct nncc_model {
 enum { SPY_STATUS = 77 };
 
 static int32_t record_call(Spy *spy, const struct nncc_program *net, int32_t index, int64_t rows,
-                           void *const *arguments) {
+                           void *const *arguments, const int64_t *dynamic) {
+  (void)dynamic;
   *spy = (Spy){.head = spy->head, .program = net, .function = index, .rows = rows};
   for (int i = 0; i < net->functions[index]->input_count + net->functions[index]->output_count; i++)
     spy->arguments[i] = arguments[i];

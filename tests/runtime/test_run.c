@@ -313,7 +313,7 @@ START_TEST(functions_that_cannot_be_batched_are_refused) {
   add_input(fixed, TENSOR("x", NNCC_U8, 2));
   fixed->function.max_rows = 0;
   nncc_model *models[] = {create_toy(square, 0, 1), create_toy(fixed, 0, 1), create_toy(bare, 0, 1)};
-  expect_fit_refused(models[0], 2, ids, NULL, "edges has 2 dimensions that follow the rows");
+  expect_fit_refused(models[0], 2, ids, NULL, "edges cannot be cut into batches");
   expect_fit_refused(models[1], 2, ids, NULL, "f takes no row count");
   expect_refused(nncc_fit(models[2], "f", INT64_C(1) << 32, NOTHING, OPTIONS(.epochs = 1, .shuffle = 1), NULL),
                  NNCC_ERROR_ARGUMENT, "cannot shuffle 4294967296 rows");

@@ -151,11 +151,11 @@ START_TEST(bad_calls_never_reach_the_code) {
   other->program.name = "other";
   const nncc_abi_model_head *head = (const nncc_abi_model_head *)model;
   void *arguments[] = {(void *)counting, NULL, NULL};
-  expect_refused(head->call(model, &other->program, 0, 1, arguments), NNCC_ERROR_ARGUMENT,
+  expect_refused(head->call(model, &other->program, 0, 1, arguments, NULL), NNCC_ERROR_ARGUMENT,
                  "other_f: the model is an instance of another program, toy");
   ck_assert_int_eq(seen.calls, 0);
   nncc_program relocated = toy->program;
-  expect_ok(head->call(model, &relocated, 0, 1, arguments));
+  expect_ok(head->call(model, &relocated, 0, 1, arguments, NULL));
   ck_assert_int_eq(seen.calls, 1);
   nncc_close(model);
 }

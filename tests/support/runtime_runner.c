@@ -49,8 +49,9 @@ static void set(Instance *instance, const Variable *variable, const void *data) 
 
 static int call(Instance *instance, const Graph *function, Sizes sizes, void *const *arguments) {
   int inputs = function->inputs.count;
-  nncc_status status = nncc_call(instance->model, function->name, sizes.rows, (const void *const *)arguments, inputs,
-                                 arguments + inputs, count_public_outputs(function));
+  nncc_status status =
+      nncc_call_with_sizes(instance->model, function->name, sizes.rows, sizes.dynamic, function->sizes->dynamic.count,
+                           (const void *const *)arguments, inputs, arguments + inputs, count_public_outputs(function));
   for (int k = 1; status == NNCC_ERROR_FAULT && k <= function->fault_messages.count; k++)
     if (strstr(nncc_error(), function->fault_messages.items[k - 1]))
       return k;

@@ -151,9 +151,10 @@ static void enter(Instance *instance, nncc_abi_entry *entry, Sizes sizes, void *
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
   int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
   Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
-  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data},
+  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data, {0}},
                parts,
                (size_t)instance->variant->workspace_bytes};
+  memcpy(call.frame.dynamic, sizes.dynamic, sizeof sizes.dynamic);
   poison(instance->scratch.data, instance->scratch.bytes);
   unsigned mode = _mm_getcsr();
   _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);

@@ -12,11 +12,25 @@ nn_dim nn_batch_(nn_site_ site, int64_t max) {
   return public_dim(rows_dim(graph));
 }
 
-nn_dim nn_dim_mul_(nn_site_ site, nn_operand_ size, int64_t factor) {
+nn_dim nn_dim_mul_(nn_site_ site, nn_operand_ a, nn_operand_ b) {
   begin_call(site);
-  Dim dim = dim_of(size);
-  checked_size(dim.size * checked_size(factor, "the factor"), "the product");
-  return public_dim(scale_dim(dim, factor));
+  Dim left = dim_of(a),
+      right = b.kind == NN_IS_DIM_ ? dim_of(b) : fixed_dim(checked_size(integer_of(b, "the factor"), "the factor"));
+  return public_dim(checked_dim(multiply_dims(left, right), "the product"));
+}
+
+static Dim term_of(nn_operand_ size) {
+  if (size.kind == NN_IS_DIM_)
+    return dim_of(size);
+  int64_t number = integer_of(size, "a term");
+  check_between((double)number, (double)-MAX_ELEMENTS, (double)MAX_ELEMENTS, "a term");
+  return fixed_dim(number);
+}
+
+nn_dim nn_dim_add_(nn_site_ site, nn_operand_ a, nn_operand_ b) {
+  begin_call(site);
+  Dim left = term_of(a);
+  return public_dim(checked_dim(add_dims(left, term_of(b)), "the sum"));
 }
 
 static Dim size_of(nn_site_ site, nn_tensor x, int64_t dim) {

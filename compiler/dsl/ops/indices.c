@@ -86,14 +86,22 @@ static bool is_proven(const Node *index, Dim limit) {
 }
 
 // False unless the index is a box of an integer input.
-static bool add_input_rule(const Node *index, int64_t limit, const int64_t *ignored) {
+static bool add_input_rule(const Node *index, Dim limit, const int64_t *ignored) {
   const Node *x = before_rearranging(index);
-  IndexRule rule = {.limit = limit, .has_ignored = ignored != NULL, .ignored = ignored ? *ignored : 0};
+  IndexRule rule = {.limit = limit.size,
+                    .limit_formula = follows_rows(limit) ? NULL : limit.formula,
+                    .has_ignored = ignored != NULL,
+                    .ignored = ignored ? *ignored : 0};
   for (int d = 0; d < x->shape.rank; d++)
     rule.count[d] = x->shape.dims[d].size;
-  for (; x->op == OP_SLICE || keeps_indices(x); x = x->operands[0])
-    if (x->op == OP_SLICE)
-      rule.start[x->as.slice.dim] += x->as.slice.start;
+  for (; x->op == OP_SLICE || keeps_indices(x); x = x->operands[0]) {
+    if (x->op != OP_SLICE)
+      continue;
+    int dim = x->as.slice.dim;
+    if (is_dynamic(x->shape.dims[dim]) || is_dynamic(x->operands[0]->shape.dims[dim]))
+      return false;
+    rule.start[dim] += x->as.slice.start;
+  }
   if (x->op != OP_INPUT || is_float(x->type) || x->type == TYPE_BOOL)
     return false;
   PUSH(recorder.arena, x->as.argument->index_rules, rule);
@@ -116,6 +124,6 @@ Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
   if (is_float(index->type) || index->type == TYPE_BOOL)
     REJECT("indices must be integers, but are %s %s; use nn_cast", type_name(index->type), text_of(index));
   // A rule cannot follow the row count, so it is not enough for a batch dimension.
-  bool safe = is_proven(index, limit) || (add_input_rule(index, limit.size, ignored) && !is_dynamic(limit));
+  bool safe = is_proven(index, limit) || (add_input_rule(index, limit, ignored) && !follows_rows(limit));
   return cast(safe ? index : check_in_graph(index, limit, ignored), TYPE_I32);
 }

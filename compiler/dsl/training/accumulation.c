@@ -154,10 +154,10 @@ static Node *add_weight(const Call *call, const Objective *objective, int t) {
   const Total *total = &objective->totals.items[t];
   Slot *row_weight = declare_member(call, ROW_WEIGHT, t);
   if (!row_weight->initial)
-    row_weight->initial = extract_initial_value(row_weight->variable->name, real((double)total->terms));
+    row_weight->initial = extract_initial_value(row_weight->variable->name, real((double)total->terms.size));
   Node *all_weight = add(multiply(read_slot(row_weight), call->earlier_rows), objective->weights[t]);
   Node *mean = divide(all_weight, add(call->earlier_rows, call->rows));
-  Node *next = choose(call->accumulation.is_carried, mean, real((double)total->terms));
+  Node *next = choose(call->accumulation.is_carried, mean, real((double)total->terms.size));
   update_if(call->accumulation.is_counted, row_weight, next);
   return all_weight;
 }

@@ -24,7 +24,7 @@ static const Argument *export(Exports *exports, Node *value) {
   return output;
 }
 
-static void add_tally(Score *score, Exports *exports, Combining rule, Node *value, int64_t terms) {
+static void add_tally(Score *score, Exports *exports, Combining rule, Node *value, Dim terms) {
   value = note_of(value)->accurate ? note_of(value)->accurate : value;
   PUSH(recorder.arena, score->tallies, (Tally){rule, export(exports, value), terms});
 }
@@ -32,9 +32,9 @@ static void add_tally(Score *score, Exports *exports, Combining rule, Node *valu
 static void add_tallies(Score *score, Exports *exports, const Total *total) {
   add_tally(score, exports, total->rule, total->value, total->terms);
   if (total->weight)
-    add_tally(score, exports, COMBINE_SUM, total->weight, 0);
+    add_tally(score, exports, COMBINE_SUM, total->weight, fixed_dim(0));
   for (int i = 0; total->means[0] && i < 2; i++)
-    add_tally(score, exports, COMBINE_MEAN, total->means[i], 0);
+    add_tally(score, exports, COMBINE_MEAN, total->means[i], fixed_dim(0));
 }
 
 static void add_score(Classifier *classifier, Exports *exports, const Node *output) {

@@ -37,7 +37,7 @@ static bool is_single(const Node *x) { return element_count(&x->shape) == 1 && !
 static int count_batch_dims(const Node *x) {
   int count = 0;
   for (int d = 0; d < x->shape.rank; d++)
-    count += follows_rows(x->shape.dims[d]);
+    count += per_row(x->shape.dims[d]).size ? 1 : 2 * follows_rows(x->shape.dims[d]); // as rows*rows has two
   return current_graph()->max_rows ? count : !is_single(x);
 }
 
@@ -63,10 +63,11 @@ static Traits total_of(Combining rule, Node *value) {
   return (Traits){.class = TOTAL, .total = {.rule = rule, .value = value}, .is_extensive = rule == COMBINE_SUM};
 }
 
-static int64_t terms_in_a_row(const Node *sum) {
+static Dim terms_in_a_row(const Node *sum) {
   if (sum->op != OP_REDUCE_SUM)
-    return 1;
-  return element_count(&sum->operands[0]->shape) / element_count(&sum->shape) / max_of(current_graph()->max_rows, 1);
+    return fixed_dim(1);
+  Dim terms = count_in_dims(&sum->operands[0]->shape, sum->as.reduced);
+  return per_row(terms).size ? per_row(terms) : fixed_dim(terms.size / max_of(current_graph()->max_rows, 1));
 }
 
 // x - mean(x) gives that mean, if it is along the dimensions of the sum.
@@ -122,12 +123,14 @@ static Node *canonical_weight(Classifier *c, Node *weight) {
 static bool classify_quotient(Classifier *c, Node *x, Traits *traits) {
   Node *weight = before_views(x->operands[1]);
   const Traits *above = traits_of(c, x->operands[0]), *below = traits_of(c, weight);
-  if (below->is_rows && has_rule(above, COMBINE_SUM)) {
+  // Calls whose gradients are accumulated may differ in their other sizes too, which a run's batches never do.
+  bool is_rows = below->is_rows && !(c->purpose == FOR_ACCUMULATION && below->has_size && is_single(x));
+  if (is_rows && has_rule(above, COMBINE_SUM)) {
     *traits = total_of(COMBINE_MEAN, x);
     return true;
   }
   bool is_sum = has_rule(below, COMBINE_SUM) || (below->class == OPAQUE && weight->op == OP_REDUCE_SUM);
-  if (!is_single(x) || !is_sum || below->is_rows || below->learns ||
+  if (!is_single(x) || !is_sum || is_rows || below->learns ||
       !(has_rule(above, COMBINE_SUM) || (above->class == OPAQUE && above->is_extensive)))
     return false;
   *traits = total_of(COMBINE_RATIO, x->operands[0]);
@@ -381,7 +384,8 @@ static Traits classify_leaf(Classifier *c, Node *x) {
   }
   if (current_graph()->max_rows ? has_rows(&x->shape) : x->op == OP_INPUT && !is_single(x))
     return (Traits){.class = ROWWISE, .is_coupled = x->op == OP_POSITION};
-  return (Traits){.class = x->op == OP_CONSTANT || x->op == OP_POSITION ? CONSTANT : FIXED};
+  bool is_constant = (x->op == OP_CONSTANT || x->op == OP_POSITION) && !has_dynamic_dim(&x->shape);
+  return (Traits){.class = is_constant ? CONSTANT : FIXED, .has_size = x->op == OP_SIZE};
 }
 
 static Traits traits_like(Classifier *c, Node *equal) {
@@ -446,7 +450,7 @@ static Traits classify_inner(Classifier *c, Node *x, bool learns) {
   if (custom_gradient_of(x) && c->purpose != FOR_SCORE && count_batch_dims(x) == 0 && !is_fixed)
     return classify_custom(c, x);
   if (is_fixed && !has_rows(&x->shape))
-    return (Traits){.class = is_constant && !custom_gradient_of(x) ? CONSTANT : FIXED};
+    return (Traits){.class = is_constant && !custom_gradient_of(x) && !has_dynamic_dim(&x->shape) ? CONSTANT : FIXED};
   Traits traits;
   if (count_batch_dims(x) > 0)
     return classify_blocks(c, x, &traits) ? traits : classify_rowwise(c, x);
@@ -463,6 +467,8 @@ static void classify(Classifier *c, Node *x) {
     learns |= traits_of(c, sources.items[i])->learns && may_pass_gradient(x, i);
   Traits traits = sources.count ? classify_inner(c, x, learns) : classify_leaf(c, x);
   traits.learns = learns;
+  FOR_EACH (source, sources)
+    traits.has_size |= traits_of(c, source)->has_size;
   if (traits.total.rule == COMBINE_CO_MOMENT && !traits.same_as)
     sources = (NodeList){.items = traits.total.means, .count = 2};
   for (int i = 0; !traits.same_as && i < sources.count; i++)

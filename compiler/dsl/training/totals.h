@@ -18,7 +18,7 @@ typedef struct {
   Node *pivot;    // for a mean that accumulation has shifted: by how much
   bool is_fixed;  // it does not depend on the batch
   bool learns, means_learn[2];
-  int64_t terms; // that a row adds to each element of the weight or the co-moment
+  Dim terms; // that a row adds to each element of the weight or the co-moment
 } Total;
 
 typedef LIST(Total) TotalList;
@@ -36,7 +36,8 @@ typedef struct {
   Class class;
   Total total;
   Node *same_as;     // an equal node that is easier to classify, or NULL
-  bool is_rows;      // a fixed multiple of the row count
+  bool is_rows;      // a multiple of the row count, the same for any batch
+  bool has_size;     // it depends on the value of an nn_dynamic
   bool is_extensive; // it grows or shrinks with the batch, as a sum does and a mean does not
   bool is_coupled;   // rows have affected one another
   bool learns;       // it passes a gradient on to a parameter

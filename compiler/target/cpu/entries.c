@@ -76,6 +76,9 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   FOR_EACH (literal, call->literals)
     PUSH(ir->arena, arguments, constant_argument(entry, caller, literal.constant));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, rows)));
+  for (int i = 0; i < call->dynamic_count; i++)
+    PUSH(ir->arena, arguments,
+         ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)i * sizeof(int64_t)));
   if (call->is_parallel) {
     PUSH(ir->arena, arguments, caller->part);
     PUSH(ir->arena, arguments, caller->parts);

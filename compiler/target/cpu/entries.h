@@ -5,13 +5,15 @@
 #include "codegen/abi_layout.h"
 #include "codegen/emitter.h"
 
-// void function(buffers..., the workspace if it has one, literals..., rows), and then (part, parts) if it is parallel.
+// void function(buffers..., the workspace if it has one, literals..., rows, dynamic sizes...), and then (part, parts)
+// if it is parallel.
 typedef struct {
   LLVMValueRef function;
   BufferList buffers;
   const int64_t *origins;
   LiteralList literals;
   bool has_workspace, is_parallel;
+  int dynamic_count;
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;

@@ -11,6 +11,7 @@ typedef struct {
   Ir *ir;
   const Processor *processor;
   int64_t workspace_bytes;
+  int dynamic_count;    // of the sizes that each kernel is given
   LLVMValueRef *tables; // by the buffer's id
   DistinctFunctions kernels;
 } Module;
@@ -61,7 +62,7 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   e.lanes = axis_lanes(&e, e.vector_axis);
   bool has_workspace = config_of(kernel)->workspace_bytes > 0;
   int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count,
-      count = rows + (runs_in_parallel(kernel) ? 3 : 1);
+      count = rows + module->dynamic_count + (runs_in_parallel(kernel) ? 3 : 1);
   LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
   for (int i = 0; i < count; i++)
     parameters[i] = i < pointers ? ir->pointer : ir->i64;
@@ -74,15 +75,18 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   for (int i = pointers; i < rows; i++)
     e.literals.items[i - pointers].value = LLVMGetParam(function, (unsigned)i);
   e.rows = LLVMGetParam(function, (unsigned)rows);
+  for (int i = 0; i < module->dynamic_count; i++)
+    e.dynamic[i] = LLVMGetParam(function, (unsigned)(rows + 1 + i));
   if (runs_in_parallel(kernel)) {
-    thread.part = LLVMGetNextParam(e.rows);
+    thread.part = LLVMGetParam(function, (unsigned)count - 2);
     thread.parts = LLVMGetNextParam(thread.part);
   }
   if (has_workspace && thread.part) {
     LLVMValueRef offset = index_times(ir, thread.part, module->workspace_bytes);
     thread.workspace = LLVMBuildGEP2(ir->builder, ir->i8, thread.workspace, &offset, 1, "");
   }
-  KernelCall call = {function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel)};
+  KernelCall call = {
+      function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count};
   Branch is_needed = begin_if(ir, emit_guard(&e));
   if (config_of(kernel)->fixed_parts)
     emit_fixed_parts(&e, step);
@@ -124,6 +128,7 @@ Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
   Module module = {.ir = ir,
                    .processor = schedule->processor,
                    .workspace_bytes = code->workspace_bytes,
+                   .dynamic_count = most_dynamic_sizes(schedule->program),
                    .tables = NEW_ARRAY(ir->arena, LLVMValueRef, schedule->buffers.count)};
   ir->intrinsics = cpu_of(schedule->processor)->intrinsics;
   for (int i = 0; i < count; i++)

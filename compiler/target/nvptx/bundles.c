@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-enum { ROWS, TAKEN, THREAD, BLOCK, FIRST_BUFFER }; // a function's parameters; the literals follow the buffers
+// A function's parameters. The literals follow the buffers.
+enum { ROWS, TAKEN, THREAD, BLOCK, FIRST_DYNAMIC, FIRST_BUFFER = FIRST_DYNAMIC + MAX_DYNAMIC };
 
 // The test stays beside the store, so that nothing before it waits for the header's load.
 static LLVMValueRef is_step_taken(Emitter *e) {
@@ -30,6 +31,8 @@ static Bundle emit_function(Module *module, const Routine *routine, const Addres
     PUSH(ir->arena, bundle.words, e.literals.items[i].constant);
   }
   e.rows = LLVMGetParam(bundle.function, ROWS);
+  for (int i = 0; i < MAX_DYNAMIC; i++)
+    e.dynamic[i] = LLVMGetParam(bundle.function, (unsigned)(FIRST_DYNAMIC + i));
   e.may_store_state = is_function(module->schedule, routine) ? is_step_taken : NULL;
   emit_gpu_kernel(&e, BLOCK_THREADS, LLVMGetParam(bundle.function, THREAD), LLVMGetParam(bundle.function, BLOCK));
   LLVMBuildRetVoid(ir->builder);
@@ -105,6 +108,7 @@ void emit_bundle(const Launch *launch, const Bundle *bundle, LLVMValueRef words,
   arguments[TAKEN] = rows.taken;
   arguments[THREAD] = thread_number(ir, BLOCK_THREADS);
   arguments[BLOCK] = block;
+  load_dynamic_sizes(launch, arguments + FIRST_DYNAMIC);
   for (int i = 0; i < width; i++) {
     LLVMValueRef word = words ? ir_load_field(ir, ir->i64, words, (size_t)i * sizeof(int64_t)) : bundle->words.items[i];
     if (i < bundle->buffers.count)

@@ -58,10 +58,10 @@ static LLVMValueRef global_pointer(Ir *ir, LLVMValueRef address) {
 
 // Boxes
 
-// `count` of a dimension's `size` elements, from `start`. The rows of a batch are a dimension of their own.
+// `count` of a dimension's `size` elements, from `start`. The part of a dimension that varies is an extent of its own.
 typedef struct {
   int64_t start, count, size;
-  bool is_rows;
+  const SizeFormula *formula; // or NULL
 } Extent;
 
 // Part of an argument, in pieces of `bytes`.
@@ -72,25 +72,25 @@ typedef struct {
 
 static void add_extent(Box *box, Extent inner) {
   Extent *outer = box->rank ? &box->extents[box->rank - 1] : NULL;
-  if (outer && !outer->is_rows && !inner.is_rows && inner.count == inner.size)
-    *outer = (Extent){outer->start * inner.size, outer->count * inner.size, outer->size * inner.size, false};
+  if (outer && !outer->formula && !inner.formula && inner.count == inner.size)
+    *outer = (Extent){outer->start * inner.size, outer->count * inner.size, outer->size * inner.size, NULL};
   else
     box->extents[box->rank++] = inner;
 }
 
-// All of the argument, unless there is a rule. The last extent is never the rows.
+// All of the argument, unless there is a rule. The last extent never varies.
 static Box describe_box(const Argument *argument, const IndexRule *rule) {
   Box box = {.bytes = type_bytes(argument->type)};
   for (int d = 0; d < argument->shape.rank; d++) {
     Dim dim = argument->shape.dims[d];
     if (is_dynamic(dim)) {
-      add_extent(&box, (Extent){0, dim.size / fixed_factor(dim), dim.size / fixed_factor(dim), true});
-      add_extent(&box, (Extent){0, fixed_factor(dim), fixed_factor(dim), false});
+      add_extent(&box, (Extent){0, dim.formula->most, dim.formula->most, dim.formula});
+      add_extent(&box, (Extent){0, fixed_factor(dim), fixed_factor(dim), NULL});
     } else {
-      add_extent(&box, (Extent){rule ? rule->start[d] : 0, rule ? rule->count[d] : dim.size, dim.size, false});
+      add_extent(&box, (Extent){rule ? rule->start[d] : 0, rule ? rule->count[d] : dim.size, dim.size, NULL});
     }
   }
-  add_extent(&box, (Extent){0, 1, 1, false});
+  add_extent(&box, (Extent){0, 1, 1, NULL});
   return box;
 }
 
@@ -129,6 +129,27 @@ static LLVMValueRef row_in_port(Ir *ir, const RunStep *step, LLVMValueRef row) {
   return ir_read_local(ir, result);
 }
 
+static LLVMValueRef size_in_step(const Launch *launch, const RunStep *step, Dim dim) {
+  LLVMValueRef dynamic[MAX_DYNAMIC];
+  load_dynamic_sizes(launch, dynamic);
+  return emit_size(launch->ir, dim, step->rows, dynamic);
+}
+
+// Appends an extent's index to a row-major offset in the port, which has all the rows of the run.
+static LLVMValueRef extend_offset(const Launch *launch, const RunStep *step, LLVMValueRef offset, Extent extent,
+                                  LLVMValueRef index) {
+  Ir *ir = launch->ir;
+  Dim dim = {extent.size, extent.formula}, in_a_row = per_row(dim);
+  LLVMValueRef size = size_in_step(launch, step, in_a_row.size ? in_a_row : dim);
+  if (in_a_row.size) {
+    LLVMValueRef row = row_in_port(ir, step, LLVMBuildUDiv(ir->builder, index, size, ""));
+    offset = index_add(ir, LLVMBuildNSWMul(ir->builder, offset, LOAD_RUN_FIELD(launch, ir->i64, total_rows), ""), row);
+    index = LLVMBuildURem(ir->builder, index, size, "");
+  }
+  return index_add(ir, LLVMBuildNSWMul(ir->builder, offset, wide_times(ir, size, 1), ""),
+                   wide_times(ir, index_plus(ir, index, extent.start), 1));
+}
+
 // A copier's loop over the pieces of a box that are in this step.
 typedef struct {
   Loop loop; // its index numbers the pieces
@@ -153,18 +174,14 @@ static Visit begin_visit(const Launch *launch, const RunStep *step, Copiers *cop
   for (int i = box->rank - 1; i >= 0; i--) {
     indices[i] = i ? index_modulo(ir, number, box->extents[i].count) : number;
     number = index_over(ir, number, box->extents[i].count);
-    if (box->extents[i].is_rows)
-      in_step = both(ir, in_step, index_less(ir, indices[i], step->rows));
+    if (box->extents[i].formula)
+      in_step = both(ir, in_step,
+                     index_less(ir, indices[i], size_in_step(launch, step, dim_of_formula(box->extents[i].formula))));
   }
   visit.in_step = begin_if(ir, in_step);
   LLVMValueRef offset = ir_i64(ir, 0);
-  for (int i = 0; i < box->rank; i++) {
-    Extent extent = box->extents[i];
-    LLVMValueRef size = extent.is_rows ? LOAD_RUN_FIELD(launch, ir->i64, total_rows) : ir_i64(ir, extent.size);
-    LLVMValueRef index = extent.is_rows ? row_in_port(ir, step, indices[i])
-                                        : wide_times(ir, index_plus(ir, indices[i], extent.start), 1);
-    offset = index_add(ir, LLVMBuildNSWMul(ir->builder, offset, size, ""), index);
-  }
+  for (int i = 0; i < box->rank; i++)
+    offset = extend_offset(launch, step, offset, box->extents[i], indices[i]);
   visit.in_port = global_pointer(ir, index_add(ir, port, wide_times(ir, offset, box->bytes)));
   return visit;
 }
@@ -247,7 +264,8 @@ static void check_rule(const Launch *launch, const RunStep *step, Copiers *copie
   if (input->type == TYPE_BOOL)
     value = LLVMBuildIsNotNull(ir->builder, value, "");
   value = LLVMBuildIntCast2(ir->builder, value, ir->i64, lowest_integer(input->type) < 0, "");
-  LLVMValueRef breaks = LLVMBuildICmp(ir->builder, LLVMIntUGE, value, ir_i64(ir, rule->limit), "");
+  LLVMValueRef breaks =
+      LLVMBuildICmp(ir->builder, LLVMIntUGE, value, wide_times(ir, size_in_step(launch, step, limit_of(rule)), 1), "");
   if (rule->has_ignored)
     breaks = both(ir, breaks, LLVMBuildICmp(ir->builder, LLVMIntNE, value, ir_i64(ir, rule->ignored), ""));
   LLVMValueRef refused = ir_i32(ir, NNCC_ABI_REFUSED);

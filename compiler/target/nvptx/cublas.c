@@ -85,6 +85,9 @@ bool suits_cublas(const Processor *processor, const Kernel *kernel) {
   if (kernel->form != FORM_PRODUCT || !is_matrix_memory(factor(kernel, LEFT)->buffer, factor_type(kernel)) ||
       !is_matrix_memory(factor(kernel, RIGHT)->buffer, factor_type(kernel)))
     return false;
+  FOR_EACH_BIT (axis, loop_axes(kernel)) // the host that makes the call knows only the rows
+    if (is_dynamic(kernel->axes[axis]) && kernel->axes[axis].formula->op != SIZE_ROWS)
+      return false;
   LeastProduct least = choose_whether(processor->chooser, UNTUNED, false) ? (LeastProduct){0} : LEAST_PRODUCT;
   Arena *arena = arena_create();
   Split sums = lay_out_sums(kernel);

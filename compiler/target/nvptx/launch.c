@@ -1,4 +1,5 @@
 #include "target/nvptx/launch.h"
+#include "codegen/abi_layout.h"
 
 static void place_argument(Addresses *addresses, const Argument *argument) {
   addresses->arguments[argument->index] = addresses->scratch_bytes;
@@ -33,6 +34,16 @@ Launch begin_launch(const Module *module, const Routine *routine, const Addresse
                   .run = LLVMGetParam(kernel, 2),
                   .argument = LLVMGetParam(kernel, 3),
                   .rows = LLVMGetParam(kernel, 4)};
+}
+
+void load_dynamic_sizes(const Launch *launch, LLVMValueRef dynamic[MAX_DYNAMIC]) {
+  Ir *ir = launch->ir;
+  for (int i = 0; i < MAX_DYNAMIC; i++) {
+    size_t field = ABI_OFFSET(ir, run, dynamic) + (size_t)i * sizeof(int64_t);
+    dynamic[i] = i < launch->routine->graph->sizes->dynamic.count
+                     ? ir_resize(ir, ir_load_field(ir, ir->i64, launch->run, field), ir->i32)
+                     : ir_i32(ir, 0);
+  }
 }
 
 static LLVMValueRef scratch_address(const Launch *launch, int64_t offset) {

@@ -52,6 +52,9 @@ typedef struct {
 Addresses place_arguments(Arena *arena, const Routine *routine);
 Launch begin_launch(const Module *module, const Routine *routine, const Addresses *addresses, const char *name,
                     int blocks_at_once);
+// Loads the run's dynamic sizes, as i32s. Those that the routine lacks are 0.
+void load_dynamic_sizes(const Launch *launch, LLVMValueRef dynamic[MAX_DYNAMIC]);
+
 LLVMValueRef argument_address(const Launch *launch, const Argument *argument);
 LLVMValueRef buffer_address(const Launch *launch, const Buffer *buffer);
 

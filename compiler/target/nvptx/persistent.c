@@ -172,6 +172,7 @@ static void emit_kernel(const Launch *launch, Kernel kernel, Unrolling unrolling
   kernel.decisions = &mapping;
   Emitter e = create_emitter(launch->ir, launch->module->schedule->processor, &kernel);
   e.rows = rows;
+  load_dynamic_sizes(launch, e.dynamic);
   for (int i = 0; i < e.buffers.count; i++)
     e.pointers[i] = ir_offset_bytes(launch->ir, buffer_address(launch, e.buffers.items[i]), e.origins[i]);
   emit_gpu_kernel(&e, launch->threads, thread, NULL);

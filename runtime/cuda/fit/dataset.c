@@ -28,7 +28,7 @@ static size_t lay_out(Dataset *dataset, const Gpu *gpu, const Job *job) {
   for (int a = 0; a < job->plan->argument_count; a++) {
     bool is_hosts = array_of(job, a) && !gpu->on_device[a];
     dataset->arrays[a] = is_hosts ? dataset->block + used : (uintptr_t)gpu->on_device[a];
-    if (is_hosts && __builtin_add_overflow(used, padded(bytes_with_rows(&job->plan->arguments[a], job->rows)), &used))
+    if (is_hosts && __builtin_add_overflow(used, padded(bytes_at(&job->plan->arguments[a], &job->sizes)), &used))
       return SIZE_MAX;
   }
   return used;
@@ -41,8 +41,8 @@ static nncc_status find_arrays(Gpu *gpu, const Job *job) {
 
 nncc_status check_arrays(Gpu *gpu, const Job *job) {
   TRY(find_arrays(gpu, job));
-  TRY(check_indices(job->plan, gpu->on_host, job->rows));
-  return check_indices_on_device(gpu, job->plan, job->rows);
+  TRY(check_indices(job->plan, gpu->on_host, &job->sizes));
+  return check_indices_on_device(gpu, job->plan, &job->sizes);
 }
 
 // For the arrays as they were last found. A block of the right size is kept.
@@ -68,16 +68,17 @@ typedef struct {
   const Argument *input;
   const char *from;
   CUdeviceptr to;
-  int64_t rows;
+  const CallSizes *sizes;
 } Transfer;
 
 static nncc_status upload_rows(Queue *queue, const Transfer *array, int64_t first, int64_t count) {
   const Argument *input = array->input;
-  if (count == array->rows || input->batch_dims == 0)
-    return upload(queue, array->to, array->from, bytes_with_rows(input, array->rows));
-  for (int64_t slab = 0; slab < input->slabs; slab++) {
-    size_t at = (slab * array->rows + first) * input->row_bytes;
-    TRY(upload(queue, array->to + at, array->from + at, count * input->row_bytes));
+  if (count == array->sizes->rows || input->batch_dims == 0)
+    return upload(queue, array->to, array->from, bytes_at(input, array->sizes));
+  Slabs layout = slabs_at(input, array->sizes);
+  for (int64_t slab = 0; slab < layout.slabs; slab++) {
+    size_t at = (slab * array->sizes->rows + first) * layout.row_bytes;
+    TRY(upload(queue, array->to + at, array->from + at, count * layout.row_bytes));
   }
   return NNCC_OK;
 }
@@ -85,12 +86,13 @@ static nncc_status upload_rows(Queue *queue, const Transfer *array, int64_t firs
 // Row i on the device becomes row order[i] of the host's. They go through the pinned memory, in pieces that fit.
 static nncc_status upload_gathered(Queue *queue, const Transfer *array, const uint32_t *order, int64_t first,
                                    int64_t count) {
-  size_t row_bytes = array->input->row_bytes;
+  Slabs layout = slabs_at(array->input, array->sizes);
+  size_t row_bytes = layout.row_bytes;
   int64_t most = MAX((int64_t)(queue->capacity / GATHERS_IN_FLIGHT / row_bytes), 1), end = first + count;
-  for (int64_t slab = 0; slab < array->input->slabs; slab++)
+  for (int64_t slab = 0; slab < layout.slabs; slab++)
     for (int64_t row = first; row < end; row += most) {
       int64_t rows = MIN(most, end - row);
-      size_t start = slab * array->rows * row_bytes;
+      size_t start = slab * array->sizes->rows * row_bytes;
       char *room = NULL;
       TRY(reserve_pinned(queue, padded(rows * row_bytes), &room));
       gather_rows(room, array->from + start, row_bytes, order + row, rows);
@@ -104,7 +106,7 @@ static nncc_status upload_inputs(nncc_model *model, const Run *run, const uint32
   Gpu *gpu = gpu_of(model);
   const Job *job = &run->job;
   for (int i = 0; i < job->plan->function->input_count; i++) {
-    Transfer array = {&job->plan->arguments[i], job->inputs[i], dataset_of(model, run)->arrays[i], job->rows};
+    Transfer array = {&job->plan->arguments[i], job->inputs[i], dataset_of(model, run)->arrays[i], &job->sizes};
     if (!gpu->on_device[i])
       TRY(order && array.input->batch_dims ? upload_gathered(&gpu->queue, &array, order, first, count)
                                            : upload_rows(&gpu->queue, &array, first, count));
@@ -157,10 +159,11 @@ static nncc_status download_output(Queue *queue, const Run *run, int a, CUdevice
   char *callers = (char *)array_of(job, a);
   int64_t rows = run->progress.rows - first;
   if (rows == job->rows)
-    return download(queue, callers, array, bytes_with_rows(output, rows));
-  for (int64_t slab = 0; slab < output->slabs; slab++) {
-    size_t at = (slab * job->rows + first) * output->row_bytes;
-    TRY(download(queue, callers + at, array + at, rows * output->row_bytes));
+    return download(queue, callers, array, bytes_at(output, &job->sizes));
+  Slabs layout = slabs_at(output, &job->sizes);
+  for (int64_t slab = 0; slab < layout.slabs; slab++) {
+    size_t at = (slab * job->rows + first) * layout.row_bytes;
+    TRY(download(queue, callers + at, array + at, rows * layout.row_bytes));
   }
   return NNCC_OK;
 }

@@ -134,6 +134,7 @@ static void fill_slot(const GroupRun *runs, const ChunkLayout *chunk, int place,
       .end_step = (int32_t)MIN(chunk->steps, steps_wanted(run)),
       .check = job->options.callback != NULL, // which may have changed the indices
   };
+  memcpy(abi->dynamic, job->sizes.dynamic, sizeof abi->dynamic);
   for (int a = 0; a < job->plan->argument_count; a++) {
     const Argument *argument = &job->plan->arguments[a];
     ports_of(abi)[a] = argument->is_scored ? (nncc_abi_port){cell, (int64_t)table_row_bytes(job->plan)}
@@ -148,11 +149,11 @@ static void fill_slot(const GroupRun *runs, const ChunkLayout *chunk, int place,
 
 // The rows of an output from `first` to the last that is done.
 static nncc_status collect_output(const GroupRun *runs, const nncc_model *model, const Run *run, int a, int64_t first) {
-  const Argument *output = &run->job.plan->arguments[a];
+  Slabs layout = slabs_at(&run->job.plan->arguments[a], &run->job.sizes);
   const Mirror *mirror = runs->data.mirror;
-  size_t start = packed_offset(&runs->data, model, a), bytes = (run->progress.rows - first) * output->row_bytes;
-  for (int64_t slab = 0; slab < output->slabs; slab++) {
-    size_t at = (slab * run->job.rows + first) * output->row_bytes;
+  size_t start = packed_offset(&runs->data, model, a), bytes = (run->progress.rows - first) * layout.row_bytes;
+  for (int64_t slab = 0; slab < layout.slabs; slab++) {
+    size_t at = (slab * run->job.rows + first) * layout.row_bytes;
     char *to = (char *)gpu_of(model)->on_host[a] + at;
     if (mirror->pinned)
       memcpy(to, mirror->pinned + start + at, bytes);
@@ -253,7 +254,7 @@ nncc_status take_group_steps(Group *group, const void *context) {
   }
   if (!runs.any_run)
     return NNCC_OK;
-  runs.data = (Packing){.function = group->function, .rows = runs.any_run->job.rows, .mirror = &leader->group_data};
+  runs.data = (Packing){.function = group->function, .sizes = &runs.any_run->job.sizes, .mirror = &leader->group_data};
   nncc_status status = take_chunks(&runs);
   if (!leader->group_data.pinned && (!leader->queue.is_busy || drain(&leader->queue))) // too large to keep
     free_mirror(&leader->group_data);

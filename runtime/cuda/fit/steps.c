@@ -9,6 +9,7 @@
 #include "dataset.h"
 #include "platform/float_mode.h"
 #include "segments.h"
+#include <string.h>
 
 typedef struct {
   int64_t steps;
@@ -46,6 +47,7 @@ static void describe_chunk(const nncc_model *model, const Run *run, bool is_gath
       .end_step = end_step,
       .check = job->options.callback != NULL, // which may have changed the indices
   };
+  memcpy(abi->dynamic, job->sizes.dynamic, sizeof abi->dynamic);
   nncc_abi_port *ports = ports_of(abi);
   CUdeviceptr cell = gpu_of(model)->run + run_bytes(job->plan);
   int64_t stride = (int64_t)table_row_bytes(job->plan);
