@@ -73,11 +73,43 @@ static Node *join_disjoint(Graph *graph, Arena *arena, SliceGradients *parts) {
   return build_concat(graph, row.dim, row.pieces.count, row.pieces.items);
 }
 
+static bool is_fixed(const Node *slice) {
+  int dim = slice->as.slice.dim;
+  return !is_dynamic(slice->shape.dims[dim]) && !is_dynamic(slice->operands[0]->shape.dims[dim]);
+}
+
+// Pieces cannot be joined along a dynamic dimension, so each element of the whole looks for its own.
+static Node *pad_with_zeros(Graph *graph, SliceGradient part) {
+  const Shape *whole = &part.slice->operands[0]->shape;
+  int dim = part.slice->as.slice.dim;
+  graph->source = part.slice->source;
+  Node *place = build_index_along(graph, whole, dim), *zero = build_number_like(graph, place, 0);
+  place = build_binary(graph, OP_SUB, place, build_number_like(graph, place, (double)part.slice->as.slice.start));
+  Node *size = build_broadcast(graph, build_size(graph, part.slice->shape.dims[dim]), whole);
+  Node *has_begun = build_binary(graph, OP_LE, zero, place);
+  Node *is_inside = build_binary(graph, OP_MIN, has_begun, build_binary(graph, OP_LT, place, size));
+  int8_t index_dim[MAX_RANK] = {0};
+  for (int d = 0; d < whole->rank; d++)
+    index_dim[d] = (int8_t)(d == dim ? NONE : d);
+  Node *own = part.slice->shape.dims[dim].size == 1 ? build_broadcast(graph, part.gradient, whole)
+                                                    : build_gather(graph, part.gradient, place, index_dim);
+  return build_ternary(graph, OP_SELECT, is_inside, own, build_number_like(graph, own, 0));
+}
+
+static Node *add_to(Graph *graph, Node *sum, Node *term) { return sum ? build_binary(graph, OP_ADD, sum, term) : term; }
+
 Node *join_slice_gradients(Graph *graph, Arena *arena, SliceGradients *parts) {
+  Node *sum = NULL;
+  int fixed = 0;
+  FOR_EACH (part, *parts)
+    if (is_fixed(part.slice))
+      parts->items[fixed++] = part;
+    else
+      sum = add_to(graph, sum, pad_with_zeros(graph, part));
+  parts->count = fixed;
   qsort(parts->items, (size_t)parts->count, sizeof(SliceGradient), compare_parts);
   add_equal_ranges(graph, parts);
-  Node *sum = join_disjoint(graph, arena, parts);
   while (parts->count > 0)
-    sum = build_binary(graph, OP_ADD, sum, join_disjoint(graph, arena, parts));
+    sum = add_to(graph, sum, join_disjoint(graph, arena, parts));
   return sum;
 }

@@ -152,14 +152,7 @@ Node *softmax(Node *x, Bits dims, bool allow_empty) {
   return with_differential(y, add(direct, times_slope(spread(shared, x, dims), y)));
 }
 
-Node *index_within(const Shape *shape, Bits dims) {
-  Node *index = NULL;
-  FOR_EACH_BIT (d, dims) {
-    Node *along = build_index_along(current_graph(), shape, d);
-    index = index ? add(multiply(index, build_size(current_graph(), shape->dims[d])), along) : along;
-  }
-  return index ? index : number(TYPE_I32, 0);
-}
+Node *index_within(const Shape *shape, Bits dims) { return build_index_within(current_graph(), shape, dims); }
 
 Node *first_maximum(Node *x, Bits dims) {
   Node *wins = combine(OP_EQ, x, spread(reduce(OP_REDUCE_MAX, x, dims), x, dims));
@@ -173,11 +166,11 @@ Node *first_maximum(Node *x, Bits dims) {
 
 Node *reshape(Node *x, const Shape *shape) {
   Regrouping runs = {0};
-  regroup(&x->shape, shape, &runs);
+  find_runs(&x->shape, shape, &runs);
   int8_t source_dim[MAX_RANK] = {0};
   for (int run = 0; run < runs.count; run++) {
     int from = __builtin_ctz(runs.from[run]), to = __builtin_ctz(runs.to[run]);
-    if (!same_dim(x->shape.dims[from], shape->dims[to]))
+    if (runs.from[run] != bit(from) || !same_dim(x->shape.dims[from], shape->dims[to]))
       return build_reshape(current_graph(), x, shape);
     source_dim[to] = (int8_t)from;
   }

@@ -78,7 +78,8 @@ Node *index_within(const Shape *shape, Bits dims);
 // That index for the first of the largest elements, where NaN is larger than any.
 Node *first_maximum(Node *x, Bits dims);
 
-// The two shapes must regroup. Where only dimensions of one come or go, this is a view that fusion sees through.
+// The two shapes must have as many elements in every call. Where only dimensions of one come or go, this is a view that
+// fusion sees through.
 Node *reshape(Node *x, const Shape *shape);
 
 // The elements of a float tensor that `index`, which lacks `dim`, picks along it; 0 for an index out of range.

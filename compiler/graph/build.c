@@ -38,6 +38,15 @@ Node *build_index_along(Graph *graph, const Shape *shape, int dim) {
   return build_spread(graph, line, shape, bits_below(shape->rank) & ~bit(dim));
 }
 
+Node *build_index_within(Graph *graph, const Shape *shape, Bits dims) {
+  Node *index = dims ? build_index_along(graph, shape, __builtin_ctz(dims)) : build_number(graph, TYPE_I32, shape, 0);
+  FOR_EACH_BIT (d, dims & (dims - 1)) {
+    index = build_binary(graph, OP_MUL, index, build_broadcast(graph, build_size(graph, shape->dims[d]), shape));
+    index = build_binary(graph, OP_ADD, index, build_index_along(graph, shape, d));
+  }
+  return index;
+}
+
 Node *build_rows(Graph *graph) { return graph_add(graph, OP_ROWS, TYPE_I32, &scalar, 0, NULL); }
 
 // The rows stay a node of their own, as they decide how results combine over batches.
@@ -139,10 +148,14 @@ Node *build_spread(Graph *graph, Node *x, const Shape *shape, Bits added) {
 }
 
 Node *build_slice(Graph *graph, Node *x, int dim, int64_t start, int64_t size) {
-  if (start == 0 && size == x->shape.dims[dim].size)
+  return build_narrow(graph, x, dim, start, fixed_dim(size));
+}
+
+Node *build_narrow(Graph *graph, Node *x, int dim, int64_t start, Dim size) {
+  if (start == 0 && same_dim(size, x->shape.dims[dim]))
     return x;
   Node *node = graph_add(graph, OP_SLICE, x->type, &x->shape, 1, &x);
-  node->shape.dims[dim] = fixed_dim(size);
+  node->shape.dims[dim] = size;
   node->as.slice.dim = dim;
   node->as.slice.start = start;
   return checked(node);

@@ -9,10 +9,11 @@
 Node *build_constant(Graph *graph, Type type, const Shape *shape, Scalar value);
 Node *build_number(Graph *graph, Type type, const Shape *shape, double value);
 Node *build_number_like(Graph *graph, const Node *like, double value);
-Node *build_position(Graph *graph, const Shape *shape);             // i32
-Node *build_index_along(Graph *graph, const Shape *shape, int dim); // i32: each element's index in that dimension
-Node *build_rows(Graph *graph);                                     // an i32 scalar
-Node *build_size(Graph *graph, Dim dim);                            // an i32 scalar: its size in this call
+Node *build_position(Graph *graph, const Shape *shape);                // i32
+Node *build_index_along(Graph *graph, const Shape *shape, int dim);    // i32: each element's index in that dimension
+Node *build_index_within(Graph *graph, const Shape *shape, Bits dims); // row-major, at the call's sizes
+Node *build_rows(Graph *graph);                                        // an i32 scalar
+Node *build_size(Graph *graph, Dim dim);                               // an i32 scalar: its size in this call
 Node *build_table(Graph *graph, Type type, const Shape *shape, const void *data); // copies the data
 Node *build_input(Graph *graph, Argument *argument);
 Node *build_variable(Graph *graph, Variable *variable);
@@ -34,10 +35,11 @@ Node *build_random(Graph *graph, Op op, Node *seed, Node *draws, const Shape *sh
 // The operand's dimensions that `source_dim` leaves out must have size 1.
 Node *build_arrange(Graph *graph, Node *x, const Shape *shape, const int8_t *source_dim);
 Node *build_permute(Graph *graph, Node *x, const int8_t *source_dim);
-Node *build_broadcast(Graph *graph, Node *x, const Shape *shape);               // by NumPy's rule
-Node *build_spread(Graph *graph, Node *x, const Shape *shape, Bits added);      // undoes a reduction of `added`
-Node *build_slice(Graph *graph, Node *x, int dim, int64_t start, int64_t size); // of a fixed dimension
-Node *build_reshape(Graph *graph, Node *x, const Shape *shape);                 // where regroup() allows it
+Node *build_broadcast(Graph *graph, Node *x, const Shape *shape);          // by NumPy's rule
+Node *build_spread(Graph *graph, Node *x, const Shape *shape, Bits added); // undoes a reduction of `added`
+Node *build_slice(Graph *graph, Node *x, int dim, int64_t start, int64_t size);
+Node *build_narrow(Graph *graph, Node *x, int dim, int64_t start, Dim size); // which must fit in every call
+Node *build_reshape(Graph *graph, Node *x, const Shape *shape);              // with as many elements in every call
 
 // Sums take f32, i32 and i64, and keep the type. NaN passes through a maximum or minimum.
 Node *build_reduce(Graph *graph, Op op, Node *x, Bits dims);

@@ -57,6 +57,8 @@ static void print_attributes(FILE *out, const Node *node) {
     fprintf(out, " stream %016" PRIx64 " draw %" PRId64, as->random.stream, as->random.draw);
   else if (node->op == OP_ARRANGE)
     print_dim_map(out, as->source_dim, node->shape.rank);
+  else if (node->op == OP_RESHAPE && as->keeps_gaps)
+    fputs(" with gaps", out);
   else if (node->op == OP_SLICE)
     fprintf(out, " dim %d from %" PRId64, as->slice.dim, as->slice.start);
   else if (node->op == OP_PRODUCT)

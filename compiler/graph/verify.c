@@ -1,5 +1,6 @@
 // The rules that every node and program obeys, before and after each pass.
 #include "graph/attention.h"
+#include "graph/views.h"
 
 static bool is_like(const Node *node, Type type, const Shape *shape) {
   return arithmetic_type(node->type) == arithmetic_type(type) && same_shape(&node->shape, shape);
@@ -37,11 +38,11 @@ static const char *check_view(const Node *node) {
   const Shape *from = &node->operands[0]->shape, *to = &node->shape;
   REQUIRE(node->type == node->operands[0]->type);
   if (node->op == OP_RESHAPE) {
-    REQUIRE(regroup(from, to, &(Regrouping){0}));
+    REQUIRE(find_reshape_runs(node, &(Regrouping){0}));
   } else if (node->op == OP_SLICE) {
     int dim = node->as.slice.dim;
     Shape kept = shape_without(from, bit(dim)), got = shape_without(to, bit(dim));
-    REQUIRE(same_shape(&kept, &got) && !is_dynamic(from->dims[dim]));
+    REQUIRE(same_shape(&kept, &got) && !follows_rows(from->dims[dim]) && !follows_rows(to->dims[dim]));
     REQUIRE(node->as.slice.start >= 0 && node->as.slice.start + to->dims[dim].size <= from->dims[dim].size);
   } else {
     Bits used = 0;
@@ -88,7 +89,7 @@ static const char *check_product(const Node *node) {
   }
   for (int label = 0; label < MAX_LABELS; label++) {
     REQUIRE(has_bit(windowed, label) == (__builtin_popcount(owners[label]) == 1));
-    REQUIRE(!has_bit(windowed, label) || !is_dynamic(sizes[label]));
+    REQUIRE(!has_bit(windowed, label) || !follows_rows(sizes[label]));
   }
   return NULL;
 }

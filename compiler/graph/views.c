@@ -6,10 +6,18 @@ Node *view_base(Node *node) {
   return node;
 }
 
+bool find_reshape_runs(const Node *reshape, Regrouping *runs) {
+  Shape sides[] = {reshape->operands[0]->shape, reshape->shape};
+  for (int side = 0; reshape->as.keeps_gaps && side < COUNT_OF(sides); side++)
+    for (int d = 0; d < sides[side].rank; d++)
+      sides[side].dims[d].formula = NULL;
+  return find_runs(&sides[0], &sides[1], runs);
+}
+
 bool merges_dims(const Node *node) {
   Regrouping runs = {0};
   if (node->op == OP_RESHAPE)
-    regroup(&node->operands[0]->shape, &node->shape, &runs);
+    find_reshape_runs(node, &runs);
   for (int run = 0; run < runs.count; run++)
     if (__builtin_popcount(runs.from[run]) > 1)
       return true;

@@ -2,6 +2,7 @@
 #include "reference/reference.h"
 #include "reference/tensor.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,7 +100,10 @@ void evaluate(const Node *node, const Tensor *operands, Tensor *result) {
   switch (node->op) {
   case OP_ARRANGE: evaluate_arrange(node, operands, result); break;
   case OP_SLICE: evaluate_slice(node, operands, result); break;
-  case OP_RESHAPE: memcpy(result->elements, operands->elements, (size_t)result->count * sizeof(Scalar)); break;
+  case OP_RESHAPE:
+    assert(!node->as.keeps_gaps); // only simplification makes those
+    memcpy(result->elements, operands->elements, (size_t)result->count * sizeof(Scalar));
+    break;
   case OP_REDUCE_SUM: evaluate_reduction(node, OP_ADD, operands, result); break;
   case OP_REDUCE_MAX: evaluate_reduction(node, OP_MAX, operands, result); break;
   case OP_REDUCE_MIN: evaluate_reduction(node, OP_MIN, operands, result); break;

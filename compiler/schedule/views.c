@@ -1,6 +1,9 @@
 #include "schedule/views.h"
 
+#include "graph/views.h"
 #include "schedule/kernel.h"
+
+#include <assert.h>
 
 // Adds the index into the view's dimension, times `scale`, to the index into the operand's.
 static void add_index(const Access *view, int view_dim, Access *operand, int operand_dim, int64_t scale) {
@@ -24,7 +27,8 @@ static Access follow_arrange(const Node *node, const Access *view) {
 static Access follow_reshape(const Node *node, const Access *view) {
   Access operand = still_access();
   Regrouping runs;
-  regroup(&node->operands[0]->shape, &node->shape, &runs);
+  find_reshape_runs(node, &runs);
+  assert(node->as.keeps_gaps || regroup(&node->operands[0]->shape, &node->shape, &(Regrouping){0}));
   for (int run = 0; run < runs.count; run++) {
     int last = last_bit(runs.from[run]);
     operand.collapsed |= runs.from[run] & ~bit(last);

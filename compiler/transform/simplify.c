@@ -47,8 +47,8 @@ static Node *arrange(Simplifier *s, Node *x, const Shape *shape, const int8_t *s
   return simplest(s, build_arrange(s->graph, x, shape, source_dim));
 }
 
-static Node *slice(Simplifier *s, Node *x, int dim, int64_t start, int64_t size) {
-  return simplest(s, build_slice(s->graph, x, dim, start, size));
+static Node *slice(Simplifier *s, Node *x, int dim, int64_t start, Dim size) {
+  return simplest(s, build_narrow(s->graph, x, dim, start, size));
 }
 
 // The rules. Each gives a simple node, or NULL if it does not apply.
@@ -187,12 +187,13 @@ static Node *simplify_arrange(Simplifier *s, const Node *node, const Node *x) {
 
 static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
   int dim = node->as.slice.dim;
-  int64_t start = node->as.slice.start, size = node->shape.dims[dim].size;
+  int64_t start = node->as.slice.start;
+  Dim size = node->shape.dims[dim];
   if (x->op == OP_SLICE && x->as.slice.dim == dim)
     return slice(s, x->operands[0], dim, x->as.slice.start + start, size);
   if (x->op == OP_SLICE && x->as.slice.dim > dim) // sort by dimension, so that slices of the same one merge
     return slice(s, slice(s, x->operands[0], dim, start, size), x->as.slice.dim, x->as.slice.start,
-                 x->shape.dims[x->as.slice.dim].size);
+                 x->shape.dims[x->as.slice.dim]);
   if (x->op == OP_ARRANGE) { // move it after the slice, where other rules can see a broadcast
     int from = x->as.source_dim[dim];
     Node *source = from == NONE ? x->operands[0] : slice(s, x->operands[0], from, start, size);
@@ -202,22 +203,24 @@ static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
     return NULL;
   Piece piece = piece_at(s->graph->arena, &s->pieces, x, start);
   start -= piece.start;
-  return start + size <= piece.node->shape.dims[dim].size ? slice(s, piece.node, dim, start, size) : NULL;
+  return start + size.size <= piece.node->shape.dims[dim].size ? slice(s, piece.node, dim, start, size) : NULL;
 }
 
 // A reshape that leaves whole each dimension along which the elements vary is an arrangement.
 static Node *simplify_reshape(Simplifier *s, const Node *node, Node *x) {
-  Regrouping runs;
-  if (x->op == OP_RESHAPE && regroup(&x->operands[0]->shape, &node->shape, &runs))
+  if (node->as.keeps_gaps)
+    return NULL;
+  if (x->op == OP_RESHAPE)
     return simplest(s, build_reshape(s->graph, x->operands[0], &node->shape));
-  regroup(&x->shape, &node->shape, &runs);
+  Regrouping runs;
+  find_runs(&x->shape, &node->shape, &runs);
   int8_t source_dim[MAX_RANK];
   memset(source_dim, NONE, sizeof(source_dim));
   for (int run = 0; run < runs.count; run++) {
     if (!(runs.from[run] & varying_dims(x)))
       continue;
     int from = __builtin_ctz(runs.from[run]), to = __builtin_ctz(runs.to[run]);
-    if (!same_dim(x->shape.dims[from], node->shape.dims[to]))
+    if (runs.from[run] != bit(from) || !same_dim(x->shape.dims[from], node->shape.dims[to]))
       return NULL;
     source_dim[to] = (int8_t)(x->op == OP_ARRANGE ? x->as.source_dim[from] : from);
   }
@@ -270,7 +273,7 @@ static Node *simplify_concat(Simplifier *s, const Node *node) {
     fine[i] = piece->operands[0];
   }
   Regrouping runs;
-  regroup(&fine[0]->shape, &first->shape, &runs);
+  find_runs(&fine[0]->shape, &first->shape, &runs);
   for (int run = 0; run < runs.count; run++)
     if (runs.to[run] == bit(node->as.concat_dim)) {
       Node *joined = simplest(s, build_concat(s->graph, __builtin_ctz(runs.from[run]), node->operand_count, fine));
@@ -324,7 +327,7 @@ static bool changes_nothing(const Node *node) {
   return value && value->op == OP_VARIABLE && value->as.variable == node->as.variable;
 }
 
-Graph *simplify_graph(const Graph *graph) {
+static Graph *apply_all_rules(const Graph *graph) {
   Simplifier s = {.graph = empty_graph_like(graph), .nodes.arena = arena_create()};
   Node **simple = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   const bool *is_inner = find_inner_concats(graph);
@@ -344,6 +347,13 @@ Graph *simplify_graph(const Graph *graph) {
   arena_destroy(s.nodes.arena);
   remove_dead_nodes(s.graph);
   return s.graph;
+}
+
+Graph *simplify_graph(const Graph *graph) {
+  Graph *simple = apply_all_rules(graph), *unmerged = unmerge_dims(simple);
+  simple = unmerged == simple ? simple : apply_all_rules(unmerged);
+  Graph *moved = move_reshapes(simple);
+  return moved == simple ? simple : apply_all_rules(moved);
 }
 
 Program *simplify(const Program *program) {

@@ -7,10 +7,14 @@
 
 // Returns a program with the same variables and results, in which constants are folded, no node is repeated or dead,
 // and arithmetic on broadcast values is done before the broadcast. No sigmoid, detach or with_slope is left,
-// and no cast from 16 bits to f32.
+// no cast from 16 bits to f32, and no reshape that moves elements.
 Program *simplify(const Program *program);
 
 Graph *simplify_graph(const Graph *graph);
+
+// Its passes for the reshapes that move elements. Each gives the graph itself if it has nothing to do.
+Graph *unmerge_dims(Graph *graph);
+Graph *move_reshapes(Graph *graph);
 
 // Changes a simplified program's functions so that they fuse better, and divide better among threads.
 void restructure(Program *program, Chooser *chooser);

@@ -96,13 +96,18 @@ void copy_box(const nncc_tensor_info *tensor, const int64_t *shape, void *to, co
   }
   if (element_count(tensor->rank, shape) == 0)
     return;
-  int last = tensor->rank - 1;
+  // A line also takes in the dimensions outside it that follow on without a gap, on both sides.
+  int last = tensor->rank - 1, outer = last;
+  int64_t length = shape[last];
+  while (outer > 0 && to_strides[outer - 1] == length * to_strides[last] &&
+         from_strides[outer - 1] == length * from_strides[last])
+    length *= shape[--outer];
   Dims position = {0};
   do {
-    copy_line(tensor->type, shape[last], (char *)to + offset_of(last, position.dims, to_strides) * bytes,
-              to_strides[last] * bytes, (const char *)from + offset_of(last, position.dims, from_strides) * bytes,
+    copy_line(tensor->type, length, (char *)to + offset_of(outer, position.dims, to_strides) * bytes,
+              to_strides[last] * bytes, (const char *)from + offset_of(outer, position.dims, from_strides) * bytes,
               from_strides[last] * bytes);
-  } while (next_position(last, shape, position.dims));
+  } while (next_position(outer, shape, position.dims));
 }
 
 void normalize_booleans(void *data, size_t count) {

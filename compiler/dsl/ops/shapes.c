@@ -1,4 +1,5 @@
-// Calls that move elements without changing them. A view cannot cut or join the batch, so there they gather.
+// Calls that move elements without changing them. A view cannot cut the batch, or join dynamic dimensions, so there
+// they gather.
 #include "dsl/compose.h"
 #include "dsl/ops/indices.h"
 
@@ -15,13 +16,9 @@ static Node *checked_reshape(Node *x, const Shape *request, Bits left_open) {
       missing_factor(count_in_dims(&x->shape, all_dims(x)), count_in_dims(request, bits_below(request->rank)));
   if (left_open ? missing.size == 0 : !same_dim(missing, fixed_dim(1)))
     REJECT("cannot reshape %s to %s: the numbers of elements %s", text_of(x), text_of_request(request, left_open),
-           has_dynamic_dim(&x->shape) || has_dynamic_dim(request) ? "must agree at every row count" : "differ");
+           has_dynamic_dim(&x->shape) || has_dynamic_dim(request) ? "must agree in every call" : "differ");
   FOR_EACH_BIT (d, left_open)
     shape.dims[d] = missing;
-  if (!regroup(&x->shape, &shape, &(Regrouping){0}))
-    REJECT("cannot reshape %s to %s: the batch must come first among the dimensions that are joined or split, or "
-           "an element's place would depend on the row count",
-           text_of(x), text_of_shape(&shape));
   return reshape(x, &shape);
 }
 
@@ -113,16 +110,16 @@ nn_tensor nn_transpose_(nn_site_ site, nn_tensor input, int64_t dim0, int64_t di
   return end_call(build_permute(current_graph(), x, source_dim));
 }
 
-// The part must fit in the largest call. If it does not fit in a smaller one, that call reports a fault.
+// A call in which the part does not fit reports a fault.
 static Node *narrow(Node *x, int dim, Dim start, Dim length) {
   Graph *graph = current_graph();
   Dim whole = x->shape.dims[dim];
   if (same_dim(length, whole) && !is_dynamic(start))
     return x;
-  if (!is_dynamic(whole) && !is_dynamic(length) && !is_dynamic(start))
-    return build_slice(graph, x, dim, start.size, length.size);
-  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
   bool fits = least_size(start) >= 0 && never_exceeds(add_dims(start, length), whole);
+  if (fits && !is_dynamic(start) && !follows_rows(whole) && !follows_rows(length))
+    return build_narrow(graph, x, dim, start.size, length);
+  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
   return take(x, dim, fits ? index : guard_index(index, whole, NULL));
 }
 
@@ -134,7 +131,9 @@ nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_ope
   Dim given = bounds[0].kind == NN_IS_DIM_ ? dim_of(bounds[0]) : fixed_dim(integer_of(bounds[0], "the start"));
 
   Dim start = given.size < 0 ? add_dims(whole, given) : given;
-  if (start.size < 0 || start.size > whole.size - length.size)
+  // A start and a length that vary apart need not both be at their largest in one call.
+  if (start.size < 0 ||
+      (follows_rows(start) || given.size < 0 ? start.size : least_size(start)) > whole.size - length.size)
     REJECT("cannot take %s elements from %s on in dimension %d of %s", text_of_dim(length), text_of_dim(given), dim,
            text_of(x));
   return end_call(narrow(x, dim, start, length));
@@ -183,8 +182,8 @@ static Shape joined_shape(int dim, int count, Node *const *pieces) {
     if (piece->rank != shape.rank || !same_shape(&piece_rest, &rest))
       REJECT("cannot join %s and %s along dimension %d; the other sizes must match", text_of(pieces[0]),
              text_of(pieces[i]), dim);
-    if (is_dynamic(piece->dims[dim]) != is_dynamic(shape.dims[dim]))
-      REJECT("cannot join %s and %s along dimension %d; a size is either fixed or a multiple of the row count",
+    if (follows_rows(piece->dims[dim]) != follows_rows(shape.dims[dim]))
+      REJECT("cannot join %s and %s along dimension %d; either all or none of the pieces must follow the row count",
              text_of(pieces[0]), text_of(pieces[i]), dim);
     shape.dims[dim] = add_dims(shape.dims[dim], piece->dims[dim]);
   }
@@ -193,7 +192,7 @@ static Shape joined_shape(int dim, int count, Node *const *pieces) {
 }
 
 // Each piece takes over from where the earlier ones end.
-static Node *join_batches(const Shape *shape, int dim, int count, Node *const *pieces) {
+static Node *join_dynamic(const Shape *shape, int dim, int count, Node *const *pieces) {
   Node *place = build_position(current_graph(), &(Shape){1, {shape->dims[dim]}});
   Node *joined = take(pieces[0], dim, place);
   for (int i = 1; i < count; i++) {
@@ -201,7 +200,7 @@ static Node *join_batches(const Shape *shape, int dim, int count, Node *const *p
     Node *reached = spread(combine(OP_LE, number(TYPE_I32, 0), place), joined, all_dims(joined) & ~bit(dim));
     joined = choose(reached, take(pieces[i], dim, place), joined);
   }
-  for (int i = 0; i < count; i++)
+  for (int i = 0; follows_rows(shape->dims[dim]) && i < count; i++)
     PUSH(recorder.arena, note_of(joined)->pieces, pieces[i]);
   return joined;
 }
@@ -215,6 +214,6 @@ nn_tensor nn_cat_(nn_site_ site, int64_t along, const nn_tensor *tensors) {
   promote_operands(operands.items, operands.count, TYPE_BOOL, pieces);
   int dim = dimension_of(along, pieces[0]);
   Shape shape = joined_shape(dim, operands.count, pieces);
-  return end_call(is_dynamic(shape.dims[dim]) ? join_batches(&shape, dim, operands.count, pieces)
+  return end_call(is_dynamic(shape.dims[dim]) ? join_dynamic(&shape, dim, operands.count, pieces)
                                               : build_concat(current_graph(), dim, operands.count, pieces));
 }
