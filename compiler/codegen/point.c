@@ -89,8 +89,7 @@ LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived) 
       index_add(ir, kept, index_times(ir, index_at(e, point, derived->summed), derived->summed_scale));
   LLVMValueRef index = index_over(ir, scaled, derived->divisor); // enormous if `scaled` is negative
   point->index[derived->axis] = index;
-  LLVMValueRef inside =
-      LLVMBuildICmp(ir->builder, LLVMIntULT, index, ir_index(ir, e->kernel->axes[derived->axis].size), "");
+  LLVMValueRef inside = LLVMBuildICmp(ir->builder, LLVMIntULT, index, size_now(e, e->kernel->axes[derived->axis]), "");
   return both(ir, inside, LLVMBuildIsNull(ir->builder, index_modulo(ir, scaled, derived->divisor), ""));
 }
 

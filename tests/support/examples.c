@@ -239,7 +239,19 @@ static const struct {
     {reduced_around, OP_REDUCE_MIN},
 };
 
+// As a sequence of any length is flattened, and shifted by one.
+static Node *merged_and_narrowed(Graph *graph) {
+  Dim length = add_dynamic_size(graph->sizes, "length", 9), shorter = add_dims(length, fixed_dim(-1));
+  keep_positive(shorter);
+  Node *x = add_input(graph, TYPE_F32, &(Shape){3, {length, rows_dim(graph), fixed_dim(3)}});
+  Shape flat = {2, {multiply_dims(shorter, rows_dim(graph)), fixed_dim(3)}};
+  x = build_unary(graph, OP_SIN, build_reshape(graph, build_narrow(graph, x, 0, 1, shorter), &flat));
+  return build_binary(graph, OP_DIV, x,
+                      build_broadcast(graph, build_cast(graph, build_size(graph, length), TYPE_F32), &flat));
+}
+
 static Node *(*const others[])(Graph *) = {
+    merged_and_narrowed,
     permuted,
     arranged,
     sliced,

@@ -135,7 +135,8 @@ static void find_spans(const Kernel *kernel, int rows, Bits ends[MAX_TILE_ROWS +
   for (int64_t corner = 0; corner < pixels; corner += step)
     for (int64_t tap = 0; min_of(step, pixels - corner) == rows && tap < axis_size(kernel, window->tap); tap++) {
       RowSpan span = rows_inside(kernel, corner, rows, tap);
-      ends[span.first] |= bit(span.end);
+      // An image of dynamic size may end anywhere before that.
+      ends[span.first] |= is_dynamic(kernel->axes[window->axis]) ? bits_below(span.end + 1) : bit(span.end);
     }
 }
 

@@ -1,4 +1,5 @@
 // The choices that both generators make: steps, sizes and shapes.
+#include "dynamic_sizes.h"
 #include "generator.h"
 
 #include <math.h>
@@ -56,7 +57,11 @@ Dim any_fixed_dim(Generator *g) { return fixed_dim(one_in(g, 8) ? 1 : g->palette
 
 static Dim batch_dim(Generator *g) { return SHAPE(g->graph, ROWS * (one_in(g, 8) ? 2 + below(g, 3) : 1))->dims[0]; }
 
-Dim any_dim(Generator *g) { return g->graph->max_rows && one_in(g, 6) ? batch_dim(g) : any_fixed_dim(g); }
+Dim any_dim(Generator *g) {
+  if (has_dynamic_sizes(g) && one_in(g, 3))
+    return any_dynamic_dim(g);
+  return g->graph->max_rows && one_in(g, 6) ? batch_dim(g) : any_fixed_dim(g);
+}
 
 Shape any_shape(Generator *g) {
   Shape shape;
@@ -64,7 +69,7 @@ Shape any_shape(Generator *g) {
     shape = (Shape){.rank = ONE_OF(g, int, 0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4)};
     for (int d = 0; d < shape.rank; d++)
       shape.dims[d] = any_dim(g);
-    if (g->graph->max_rows && shape.rank && !has_dynamic_dim(&shape) && !one_in(g, 4)) {
+    if (g->graph->max_rows && shape.rank && !has_rows(&shape) && !one_in(g, 4)) {
       int place = one_in(g, 3) ? below(g, shape.rank) : 0;
       shape.dims[place] = batch_dim(g);
     }
@@ -77,6 +82,8 @@ static Shape any_example(Generator *g) {
   Shape shape = {.rank = rank};
   for (int d = 0; d < rank; d++)
     shape.dims[d] = rank == 3 && d > 0 ? fixed_dim(2 + below(g, is_large(g) ? 33 : 9)) : any_fixed_dim(g);
+  for (int d = rank == 3; d < rank && has_dynamic_sizes(g); d++)
+    shape.dims[d] = one_in(g, 2) ? any_dynamic_dim(g) : shape.dims[d];
   return shape;
 }
 

@@ -1,5 +1,6 @@
 // A random function is a run of steps, then the outputs and assignments that keep their values alive.
 #include "graph.h"
+#include "dynamic_sizes.h"
 
 Node *narrowed(Generator *g, Node *x, int odds) {
   return is_half(g->half) && is_float(x->type) && !one_in(g, odds) ? build_cast(g->graph, x, g->half) : x;
@@ -124,6 +125,8 @@ static void add_outputs(Generator *g) {
 
 static void add_function(Generator *g) {
   g->graph = new_function(g->program, one_in(g, 10) ? 0 : any_row_limit(g));
+  for (int count = count_dynamic_sizes(g), i = 0; i < count; i++)
+    add_dynamic_size(g->graph->sizes, arena_format(g->graph->arena, "size%d", i), any_size_limit(g));
   g->values.count = g->magnitudes.count = 0;
   grow(g, is_large(g) ? 1 + below(g, 4) : ONE_OF(g, int, 2, 3, 4, 6, 9, 14));
   add_assignments(g);

@@ -1,4 +1,5 @@
 // Where the operands of a random graph come from.
+#include "dynamic_sizes.h"
 #include "graph.h"
 
 #include <math.h>
@@ -51,6 +52,8 @@ static Node *new_noise(Generator *g, const Shape *shape) {
 }
 
 static Node *new_count(Generator *g, const Shape *shape) {
+  if (has_dynamic_sizes(g) && one_in(g, 2))
+    return build_broadcast(g->graph, build_size(g->graph, any_dynamic_dim(g)), shape);
   if (g->graph->max_rows && one_in(g, 3))
     return build_broadcast(g->graph, build_rows(g->graph), shape);
   if (shape->rank && one_in(g, 2))
@@ -103,7 +106,7 @@ static Node *viewed_as(Generator *g, Node *x, const Shape *shape) {
   }
   if (!unplaced)
     return build_arrange(g->graph, x, shape, source_dim);
-  return regroup(&x->shape, shape, &(Regrouping){0}) ? build_reshape(g->graph, x, shape) : NULL;
+  return find_runs(&x->shape, shape, &(Regrouping){0}) ? build_reshape(g->graph, x, shape) : NULL;
 }
 
 Node *value_like(Generator *g, Type type, const Shape *shape) {

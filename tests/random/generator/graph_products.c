@@ -24,20 +24,22 @@ static int add_label(Plan *plan, Bits tensors, Dim dim) {
 }
 
 // The given dimension is the input (a convolution, or a filter's gradient) or the output (a transposed convolution).
-static void add_window(Generator *g, Plan *plan, int64_t given, bool given_is_input, bool result_has_taps) {
+static void add_window(Generator *g, Plan *plan, Dim given, bool given_is_input, bool result_has_taps) {
   Window window;
   window.stride = ONE_OF(g, int, 1, 1, 2, 2, 3);
   window.dilation = ONE_OF(g, int, 1, 1, 1, 2, 3);
   window.padding = ONE_OF(g, int, 0, 0, 1, 1, 2, 4);
   int64_t taps = ONE_OF(g, int, 1, 2, 3, 3, 4, 5), reach = (taps - 1) * window.dilation + 1 - 2 * window.padding;
-  int64_t other = given_is_input ? (given - reach) / window.stride + 1
-                                 : (given - 1) * window.stride + reach + below(g, window.stride);
-  int own = add_label(plan, bit(GIVEN), fixed_dim(given));
-  int opposite = add_label(plan, bit(result_has_taps ? OTHER : RESULT), fixed_dim(max_of(other, 1)));
+  Dim other = given_is_input ? floor_divide_dim(add_dims(given, fixed_dim(window.stride - reach)), window.stride)
+                             : add_dims(scale_dim(given, window.stride),
+                                        fixed_dim(reach - window.stride + below(g, window.stride)));
+  other = keep_positive(other) ? other : fixed_dim(1);
+  int own = add_label(plan, bit(GIVEN), given);
+  int opposite = add_label(plan, bit(result_has_taps ? OTHER : RESULT), other);
   window.tap = add_label(plan, bit(result_has_taps ? RESULT : OTHER), fixed_dim(taps));
   window.input = given_is_input ? own : opposite;
   window.output = given_is_input ? opposite : own;
-  plan->terms /= max_of(given, other);
+  plan->terms /= max_of(given.size, other.size);
   plan->product.windows[plan->product.window_count++] = window;
 }
 
@@ -77,7 +79,7 @@ static Node *any_product(Generator *g, Node *x, Bits windowed) {
   Plan plan = {.terms = 1};
   for (int d = 0; d < x->shape.rank; d++) {
     if (has_bit(windowed, d))
-      add_window(g, &plan, x->shape.dims[d].size, given_is_input, result_has_taps);
+      add_window(g, &plan, x->shape.dims[d], given_is_input, result_has_taps);
     else
       add_label(&plan, d == depth ? summed : ONE_OF(g, Bits, kept, kept, kept, summed, stacked), x->shape.dims[d]);
   }
@@ -94,7 +96,7 @@ Node *product_step(Generator *g, Node *x) { return any_product(g, x, 0); }
 Node *convolution_step(Generator *g, Node *x) {
   Bits windowed = 0;
   for (int d = x->shape.rank - 1, wanted = ONE_OF(g, int, 1, 2, 2, MAX_WINDOWS); d >= 0 && wanted; d--)
-    if (!is_dynamic(x->shape.dims[d]) && !one_in(g, 4)) {
+    if (!follows_rows(x->shape.dims[d]) && !one_in(g, 4)) {
       windowed |= bit(d);
       wanted--;
     }

@@ -1,5 +1,6 @@
 // The ways in which a random graph grows. Operands stay inside the domain of each function.
 #include "autodiff/autodiff.h"
+#include "dynamic_sizes.h"
 #include "graph.h"
 #include "graph/attention.h"
 
@@ -174,12 +175,12 @@ static Node *concat_step(Generator *g, Node *x) {
 
 // An input that is known to be in range, or any value, which is then clamped.
 static Node *any_index(Generator *g, const Shape *shape, Dim picked) {
-  if (is_dynamic(picked) || one_in(g, 2))
+  if (follows_rows(picked) || one_in(g, 2))
     return value_like(g, TYPE_I32, shape);
   Bits repeated = (Bits)below(g, bit(shape->rank));
   Shape stored = shape_without(shape, repeated);
   Node *index = add_input(g->graph, TYPE_I32, &stored);
-  IndexRule rule = {.limit = picked.size};
+  IndexRule rule = {.limit = picked.size, .limit_formula = picked.formula};
   for (int d = 0; d < stored.rank; d++)
     rule.count[d] = stored.dims[d].size;
   PUSH(g->graph->arena, index->as.argument->index_rules, rule);
@@ -302,15 +303,15 @@ Step *any_step(Generator *g) {
     Step *step;
     Odds odds;
   } steps[] = {
-      {cheap_unary_step, {5, 3}}, {costly_unary_step, {6, 1}}, {binary_step, {14, 6}},
-      {quotient_step, {3, 1}},    {ternary_step, {2, 1}},      {comparison_step, {1, 0}},
-      {select_step, {3, 1}},      {cast_step, {2, 1}},         {permute_step, {3, 3}},
-      {broadcast_step, {3, 1}},   {slice_step, {2, 1}},        {reshape_step, {2, 1}},
-      {view_chain_step, {5, 1}},  {reduce_step, {5, 5}},       {normalize_step, {4, 4}},
-      {argmax_step, {1, 1}},      {product_step, {9, 16}},     {convolution_step, {5, 10}},
-      {concat_step, {3, 1}},      {gather_step, {3, 1}},       {scatter_step, {2, 1}},
-      {scan_step, {2, 1}},        {gradient_step, {6, 8}},     {second_derivative_step, {1, 0}},
-      {attention_step, {4, 4}},
+      {cheap_unary_step, {5, 3}}, {costly_unary_step, {6, 1}},  {binary_step, {14, 6}},
+      {quotient_step, {3, 1}},    {ternary_step, {2, 1}},       {comparison_step, {1, 0}},
+      {select_step, {3, 1}},      {cast_step, {2, 1}},          {permute_step, {3, 3}},
+      {broadcast_step, {3, 1}},   {slice_step, {2, 1}},         {reshape_step, {2, 1}},
+      {view_chain_step, {5, 1}},  {reduce_step, {5, 5}},        {normalize_step, {4, 4}},
+      {argmax_step, {1, 1}},      {product_step, {9, 16}},      {convolution_step, {5, 10}},
+      {concat_step, {3, 1}},      {gather_step, {3, 1}},        {scatter_step, {2, 1}},
+      {scan_step, {2, 1}},        {gradient_step, {6, 8}},      {second_derivative_step, {1, 0}},
+      {attention_step, {4, 4}},   {dynamic_slice_step, {6, 3}}, {merged_dims_step, {5, 3}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));

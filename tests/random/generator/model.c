@@ -1,5 +1,6 @@
 // A random model is a run of layers and operations, a loss and its optimizers, and perhaps the same run for inference.
 #include "model.h"
+#include "dynamic_sizes.h"
 
 static NameList *calls_made;
 
@@ -122,9 +123,12 @@ static nn_tensor with_parameter(Model *m, nn_tensor x) {
 static nn_tensor forward(Model *m, int scopes) {
   Generator *g = m->g;
   set_precision(g);
+  declare_dynamic_sizes(g);
   Shape shape = any_batch_of_examples(g);
   m->scope = "part0";
-  nn_tensor x = shape.rank < 4 && one_in(g, 6) ? embedded_tokens(m, &shape) : new_input(m, NN_F32, &shape);
+  nn_tensor x = shape.rank < 4 && !is_dynamic(shape.dims[shape.rank - 1]) && one_in(g, 6)
+                    ? embedded_tokens(m, &shape)
+                    : new_input(m, NN_F32, &shape);
   PUSH(recorder.arena, m->values, x);
   for (int scope = 0; scope < scopes; scope++) {
     m->scope = nn_name("part%d", scope);

@@ -1,4 +1,5 @@
 // The calls of the language that own no parameters. Operands stay inside the domain of each function.
+#include "dynamic_sizes.h"
 #include "model.h"
 
 #include <math.h>
@@ -214,11 +215,11 @@ ModelStep *any_operation(Generator *g) {
     ModelStep *step;
     Odds odds;
   } steps[] = {
-      {activation_step, {6, 6}},      {function_step, {10, 2}}, {binary_step, {14, 8}}, {choice_step, {7, 1}},
-      {position_step, {2, 1}},        {reduction_step, {8, 6}}, {softmax_step, {4, 4}}, {scan_step, {2, 1}},
-      {reshape_step, {7, 4}},         {transpose_step, {5, 3}}, {expand_step, {2, 1}},  {join_step, {3, 2}},
-      {narrow_step, {2, 1}},          {index_step, {5, 1}},     {matmul_step, {5, 10}}, {state_step, {2, 1}},
-      {custom_gradient_step, {2, 0}},
+      {activation_step, {6, 6}},      {function_step, {10, 2}},      {binary_step, {14, 8}}, {choice_step, {7, 1}},
+      {position_step, {2, 1}},        {reduction_step, {8, 6}},      {softmax_step, {4, 4}}, {scan_step, {2, 1}},
+      {reshape_step, {7, 4}},         {transpose_step, {5, 3}},      {expand_step, {2, 1}},  {join_step, {3, 2}},
+      {narrow_step, {2, 1}},          {index_step, {5, 1}},          {matmul_step, {5, 10}}, {state_step, {2, 1}},
+      {custom_gradient_step, {2, 0}}, {dynamic_size_step, {16, 12}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));
