@@ -214,7 +214,8 @@ static Node *loss_so_far(const Call *call, const Formula *formula, Node *const *
     int means = count_means(&total);
     Node *value = values[0];
     if (means) {
-      Node *terms = scale(add(call->earlier_rows, call->rows), (double)total.terms);
+      Node *in_a_row = to_float(build_size(current_graph(), total.terms));
+      Node *terms = multiply(add(call->earlier_rows, call->rows), in_a_row);
       value = subtract(value, multiply(terms, multiply(values[1], values[means])));
     }
     PUSH(recorder.arena, operands, value);
