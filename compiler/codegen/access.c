@@ -3,6 +3,7 @@
 #include "codegen/elementwise.h"
 #include "codegen/emitter.h"
 #include "codegen/halves.h"
+#include "schedule/rebinding.h"
 
 #include <assert.h>
 
@@ -35,8 +36,9 @@ static int64_t constant_offset(const Point *point, const Access *access) {
 }
 
 LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer) {
+  const Buffer *actual = actual_buffer(e->kernel, buffer);
   int slot = 0;
-  while (e->buffers.items[slot] != buffer)
+  while (e->buffers.items[slot] != actual)
     slot++;
   return &e->pointers[slot];
 }

@@ -29,8 +29,8 @@ static void add_literal(Emitter *e, const Value *owner, int64_t number) {
 Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel) {
   Emitter e = {
       .ir = ir, .arena = arena_create(), .processor = processor, .kernel = kernel, .vector_axis = NONE, .lanes = 1};
-  collect_buffers(ir->arena, &kernel->reads, &e.buffers);
-  collect_buffers(ir->arena, &kernel->writes, &e.buffers);
+  collect_buffers(ir->arena, kernel_reads(kernel), &e.buffers);
+  collect_buffers(ir->arena, kernel_writes(kernel), &e.buffers);
   FOR_EACH (value, kernel->values)
     if (is_draw(value)) {
       add_literal(&e, value, (int64_t)value->node->as.random.stream);
@@ -39,7 +39,7 @@ Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel)
   e.origins = NEW_ARRAY(ir->arena, int64_t, e.buffers.count + MAX_ADDED_BUFFERS);
   for (int i = 0; i < e.buffers.count; i++) {
     const Buffer *buffer = e.buffers.items[i];
-    e.origins[i] = first_use(&kernel->writes, buffer, first_use(&kernel->reads, buffer, INT64_MAX));
+    e.origins[i] = first_use(kernel_writes(kernel), buffer, first_use(kernel_reads(kernel), buffer, INT64_MAX));
   }
   e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count + MAX_ADDED_BUFFERS);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);

@@ -36,6 +36,7 @@ typedef enum {
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
   FLAG(FROZEN,    "frozen",         REQUIRED,   " TYPE",      "store the frozen weights of products and embeddings as f32 (default), bf16, f16 or i8") \
+  FLAG(SCRATCH,   "scratch",        REQUIRED,   " BYTES",     "recompute activations so that no function takes more scratch; K, M or G may follow") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (x86) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
@@ -118,6 +119,18 @@ static double parse_seconds(const char *text) {
   return seconds;
 }
 
+static int64_t parse_bytes(const char *text) {
+  static const char units[] = "KMG";
+  size_t digits = strspn(text, "0123456789.");
+  char *end = NULL;
+  double bytes = strtod(text, &end);
+  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  bytes = unit ? ldexp(bytes, 10 * (int)(unit - units + 1)) : bytes;
+  if (!digits || end != text + digits || end[unit != NULL] || bytes >= 0x1p62 || (!unit && bytes != floor(bytes)))
+    fatal("-scratch takes a number of bytes, such as 65536, 64K, 700M or 1.5G, not '%s'", text);
+  return (int64_t)bytes;
+}
+
 // An absent value is empty.
 static void apply_flag(Arena *arena, Options *options, Flag flag, const char *value) {
   static const char stages[] = "recorded, graph, fusion, layout, schedule, dot, llvm, asm"; // in the order of Stage
@@ -133,6 +146,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_FROZEN:
     options->frozen = (Type[]){TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I8}[choose(flag, value, "f32, bf16, f16, i8")];
     break;
+  case FLAG_SCRATCH: options->compile.scratch = (ScratchBudget){.is_set = true, .bytes = parse_bytes(value)}; break;
   case FLAG_GEMM:
     options->compile.gemm = (Gemm)min_of(choose(flag, value, "auto, native, openblas, cublas"), GEMM_LIBRARY);
     options->gemm_name = value;

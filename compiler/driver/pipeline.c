@@ -4,16 +4,18 @@
 //   graph      narrow_weights, simplify, keep_rounded_copies, restructure    transform/
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
-//   schedule   plan_memory
+//   schedule   plan_memory, meet_scratch_budget
 //   llvm, asm  the target's emit, emit_descriptor, write_module              codegen/ and target/
 #include "driver/pipeline.h"
 
 #include "codegen/descriptor.h"
 #include "driver/counts.h"
 #include "schedule/graphviz.h"
+#include "schedule/scratch_budget.h"
 #include "transform/frozen_weights.h"
 #include "transform/transform.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 // `cpu` is the processor that the choices are for, or "" for all of them.
@@ -44,8 +46,7 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   return program;
 }
 
-static const Schedule *schedule_for(const Program *program, const Processor *processor, const CompileOptions *options) {
-  Schedule *schedule = fuse(program, processor, options->optimize);
+static const Schedule *complete_schedule(Schedule *schedule, const CompileOptions *options) {
   verify_schedule(schedule, "fusion");
   if (options->stage == STAGE_FUSION)
     return schedule;
@@ -53,9 +54,37 @@ static const Schedule *schedule_for(const Program *program, const Processor *pro
   verify_schedule(schedule, "layout");
   if (options->stage == STAGE_LAYOUT)
     return schedule;
-  plan_memory(schedule, options->optimize);
+  if (schedule->saves_memory)
+    meet_scratch_budget(schedule, options->scratch.bytes);
+  else
+    plan_memory(schedule, options->optimize);
   verify_schedule(schedule, "memory planning");
   return schedule;
+}
+
+static int64_t most_scratch(const Schedule *schedule) { return routine_with_most_scratch(schedule)->scratch_bytes; }
+
+// A schedule that meets the budget as it is stays so. Layout takes most of the time, so the likelier kind comes first.
+static const Schedule *schedule_for(const Program *program, const Processor *processor, const CompileOptions *options) {
+  ScratchBudget budget = options->scratch;
+  Schedule *plain = fuse(program, processor, options->optimize, false);
+  if (!budget.is_set)
+    return complete_schedule(plain, options);
+  bool is_likely_over = estimate_scratch(plain) > budget.bytes;
+  const Schedule *tried[2] = {NULL}; // by whether it saves memory
+  for (int attempt = 0; attempt < 2; attempt++) {
+    bool saves_memory = is_likely_over == (attempt == 0);
+    tried[saves_memory] =
+        complete_schedule(saves_memory ? fuse(program, processor, options->optimize, true) : plain, options);
+    if (most_scratch(tried[saves_memory]) <= budget.bytes)
+      return tried[saves_memory];
+  }
+  const Routine *least = routine_with_most_scratch(tried[most_scratch(tried[true]) < most_scratch(tried[false])]);
+  if (!budget.is_missed)
+    fatal("-scratch %" PRId64 " is too little for %s on %s; the least that recomputing reaches is %" PRId64 " bytes",
+          budget.bytes, least->graph->name, processor->name, least->scratch_bytes);
+  *budget.is_missed = true;
+  return tried[true];
 }
 
 // Processors

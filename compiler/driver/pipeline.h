@@ -17,11 +17,19 @@ typedef enum {
   STAGE_OBJECT,
 } Stage;
 
+// -scratch
+typedef struct {
+  bool is_set;
+  int64_t bytes;
+  bool *is_missed; // unless NULL, it is set in place of an error, and the code recomputes as far as it can
+} ScratchBudget;
+
 typedef struct {
   const char *prefix; // of the exported symbols
   const Target *target;
   const char *cpus; // as given to -mcpu, or NULL
   Gemm gemm;
+  ScratchBudget scratch;
   const Tuning *tuning; // or NULL
   Setting knob;         // of -knob; its rank is 0 without that
   bool optimize;        // fuse, and reuse buffers

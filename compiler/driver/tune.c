@@ -22,6 +22,7 @@ typedef struct {
   const char *artifact;
   uint64_t schedule; // its hash
   Libraries needed;
+  bool misses_budget;
 } Candidate;
 
 typedef struct {
@@ -32,10 +33,11 @@ typedef struct {
   int built;
 } Tuner;
 
-static Libraries compile_with(const Tuner *tuner, const Tuning *tuning, Stage stage, FILE *out) {
+static Libraries compile_with(const Tuner *tuner, const Tuning *tuning, Stage stage, FILE *out, bool *misses_budget) {
   CompileOptions options = tuner->job->options.compile;
   options.tuning = tuning;
   options.stage = stage;
+  options.scratch.is_missed = misses_budget;
   options.shared = options.every_cpu = true;
   return compile_program(tuner->program, &options, out);
 }
@@ -43,9 +45,10 @@ static Libraries compile_with(const Tuner *tuner, const Tuning *tuning, Stage st
 // Many settings change nothing, and this finds that out long before LLVM would.
 static Candidate propose(const Tuner *tuner, const Tuning *tuning) {
   Text text;
-  compile_with(tuner, tuning, STAGE_SCHEDULE, begin_text(&text));
+  Candidate candidate = {.tuning = tuning};
+  compile_with(tuner, tuning, STAGE_SCHEDULE, begin_text(&text), &candidate.misses_budget);
   char *schedule = end_text(&text);
-  Candidate candidate = {.tuning = tuning, .schedule = hash_bytes(HASH_START, schedule, strlen(schedule))};
+  candidate.schedule = hash_bytes(HASH_START, schedule, strlen(schedule));
   free(schedule);
   return candidate;
 }
@@ -53,16 +56,16 @@ static Candidate propose(const Tuner *tuner, const Tuning *tuning) {
 static void build(Tuner *tuner, Candidate *candidate) {
   const char *object = path_in(tuner->arena, tuner->job->scratch, "candidate.o");
   FILE *file = create_file(object);
-  candidate->needed = compile_with(tuner, candidate->tuning, STAGE_OBJECT, file);
+  candidate->needed = compile_with(tuner, candidate->tuning, STAGE_OBJECT, file, NULL);
   close_file(file, object);
   candidate->artifact = arena_format(tuner->arena, "%s/candidate%d.so", tuner->job->scratch, tuner->built++);
   link_shared_library(tuner->arena, object, candidate->needed, candidate->artifact);
 }
 
-// The result has no artifact if its schedule is the same as that of the best code so far.
+// The result has no artifact if its schedule is the same as that of the best code so far, or takes too much scratch.
 static Candidate build_if_new(Tuner *tuner, const Tuning *tuning) {
   Candidate candidate = propose(tuner, tuning);
-  if (candidate.schedule != tuner->best.schedule)
+  if (candidate.schedule != tuner->best.schedule && !candidate.misses_budget)
     build(tuner, &candidate);
   return candidate;
 }

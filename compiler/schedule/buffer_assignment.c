@@ -21,7 +21,7 @@ static void extend_lifetimes(const AccessList *accesses, HorizontalGroup group) 
   }
 }
 
-static void find_lifetimes(const Routine *routine) {
+void find_lifetimes(const Routine *routine) {
   FOR_EACH (buffer, routine->scratch)
     buffer->first_step = routine->steps.count;
   FOR_EACH_HORIZONTAL_GROUP (group, routine)
@@ -31,7 +31,7 @@ static void find_lifetimes(const Routine *routine) {
     }
 }
 
-static int64_t peak_live_bytes(Arena *arena, const Routine *routine) {
+int64_t peak_live_bytes(Arena *arena, const Routine *routine) {
   int64_t *change = NEW_ARRAY(arena, int64_t, routine->steps.count + 1);
   FOR_EACH (buffer, routine->scratch) {
     change[buffer->first_step] += footprint(buffer);
@@ -117,13 +117,18 @@ static int64_t place_by_lifetime(Arena *arena, const Routine *routine) {
   return place_by_linear_scan(routine, buffers + greedy, count - greedy, place_greedily(buffers, greedy));
 }
 
+void plan_scratch(Arena *arena, Routine *routine, bool optimize) {
+  find_lifetimes(routine);
+  routine->scratch_bound = peak_live_bytes(arena, routine);
+  routine->scratch_bytes = optimize ? place_by_lifetime(arena, routine)
+                                    : place_consecutively(routine->scratch.items, routine->scratch.count);
+}
+
 void plan_memory(Schedule *schedule, bool optimize) {
   schedule->state_bytes = place_consecutively(schedule->variables, schedule->program->variables.count) + OVERREAD_BYTES;
+  schedule->scratch_bytes = 0;
   FOR_EACH (routine, schedule->routines) { // one runs at a time, so they share the scratch
-    find_lifetimes(routine);
-    routine->scratch_bound = peak_live_bytes(schedule->arena, routine);
-    routine->scratch_bytes = optimize ? place_by_lifetime(schedule->arena, routine)
-                                      : place_consecutively(routine->scratch.items, routine->scratch.count);
+    plan_scratch(schedule->arena, routine, optimize);
     schedule->scratch_bytes = max_of(schedule->scratch_bytes, routine->scratch_bytes + OVERREAD_BYTES);
   }
   schedule->planned = true;

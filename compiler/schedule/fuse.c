@@ -5,15 +5,22 @@
 //
 // Each node starts as a group of its own. Merges are tried greedily, the most valuable kinds first (join_nodes has the
 // order), and groups.c says which are legal.
+#include "schedule/dataflow.h"
 #include "schedule/fuse_attention.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"
 
 enum { MIN_LARGE_ELEMENTS = 1 << 14 }; // from this size on, an extra pass over a tensor matters
 
+static bool is_held_back(const Grouping *grouping, const Node *node) {
+  return grouping->saves_memory && node->op == OP_ASSIGN && is_assigned_last(node->as.variable);
+}
+
 static bool join(Grouping *grouping, const Node *a, const Node *b) {
+  if (is_held_back(grouping, a) != is_held_back(grouping, b))
+    return false;
   Group *first = group_of(grouping, a), *second = group_of(grouping, b);
-  return first && second && merge_groups(grouping, first, second);
+  return first && second && !first->is_sealed && !second->is_sealed && merge_groups(grouping, first, second);
 }
 
 // A product takes the chain of elementwise nodes that follows it: its bias, activation or update. Later products
@@ -137,15 +144,24 @@ static void join_siblings(Grouping *grouping) {
 
 // Scalar work, such as counters and step sizes, has no loops, and so can all share a kernel.
 static void join_scalars(Grouping *grouping) {
-  const Node *latest = NULL;
+  const Node *latest[2] = {NULL}; // by whether it is held back
   FOR_EACH (node, grouping->graph->nodes) {
     const Group *group = group_of(grouping, node);
     if (!group || group->axis_count || group->anchor)
       continue;
-    if (latest)
-      join(grouping, latest, node);
-    latest = node;
+    const Node **earlier = &latest[is_held_back(grouping, node)];
+    if (*earlier)
+      join(grouping, *earlier, node);
+    *earlier = node;
   }
+}
+
+// The pieces of a concatenation are recomputed together. That is impossible if one piece's kernel also stores something
+// that another piece is computed from.
+static void seal_pieces(const Grouping *grouping) {
+  FOR_EACH (node, grouping->graph->nodes)
+    for (int i = 0; node->op == OP_CONCAT && i < node->operand_count; i++)
+      group_of(grouping, node->operands[i])->is_sealed = true;
 }
 
 static void join_nodes(Grouping *grouping) {
@@ -154,6 +170,10 @@ static void join_nodes(Grouping *grouping) {
   join_epilogues(grouping);
   join_sole_consumers(grouping);
   join_effects(grouping);
+  if (grouping->saves_memory) {
+    seal_pieces(grouping);
+    join_siblings(grouping); // or a loss may join the scalars after a gradient's norm, and keep its logits until then
+  }
   join_neighbours(grouping, find_phases(grouping));
   join_neighbours(grouping, NULL);
   join_siblings(grouping);
@@ -163,17 +183,19 @@ static void join_nodes(Grouping *grouping) {
 
 static void add_routine(Schedule *schedule, const Graph *graph, bool optimize) {
   Grouping *grouping = create_groups(schedule->program, graph, schedule->processor->chooser);
+  grouping->saves_memory = schedule->saves_memory;
   if (optimize)
     join_nodes(grouping);
   GroupList order = order_groups(grouping);
   PUSH(schedule->arena, schedule->routines, lower_groups(schedule, grouping, &order));
 }
 
-Schedule *fuse(const Program *program, const Processor *processor, bool optimize) {
+Schedule *fuse(const Program *program, const Processor *processor, bool optimize, bool saves_memory) {
   Schedule *schedule = NEW(program->arena, Schedule);
   schedule->arena = program->arena;
   schedule->program = program;
   schedule->processor = processor;
+  schedule->saves_memory = saves_memory;
   schedule->variables = NEW_ARRAY(program->arena, Buffer *, program->variables.count);
   FOR_EACH (variable, program->variables) {
     Buffer *buffer = add_buffer(schedule, SPACE_STATE, stored_type(variable), &variable->shape, variable->name);

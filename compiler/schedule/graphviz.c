@@ -2,6 +2,7 @@
 // twice, before and after, so that the picture has no cycles.
 #include "schedule/graphviz.h"
 
+#include "schedule/rebinding.h"
 #include "schedule/summary.h"
 
 #include <string.h>
@@ -86,7 +87,7 @@ static void draw_edge(const Drawing *d, const char *from, const char *to) {
 }
 
 static const char *origin_of(const Drawing *d, const Kernel *kernel, const Value *value) {
-  return is_drawn(kernel, value) ? value_id(d, value) : buffer_id(d, value->access->buffer);
+  return is_drawn(kernel, value) ? value_id(d, value) : buffer_id(d, actual_buffer(kernel, value->access->buffer));
 }
 
 // Buffers and edges stay outside the cluster, which would claim any node that is named in it.
@@ -103,17 +104,17 @@ static void draw_kernel(const Drawing *d, const Kernel *kernel) {
 
   FOR_EACH (value, kernel->values) {
     if (value->access)
-      draw_buffer(d, value->access->buffer, READ);
+      draw_buffer(d, actual_buffer(kernel, value->access->buffer), READ);
     if (value->access && is_drawn(kernel, value))
-      draw_edge(d, buffer_id(d, value->access->buffer), value_id(d, value));
+      draw_edge(d, buffer_id(d, actual_buffer(kernel, value->access->buffer)), value_id(d, value));
     for (int i = 0; i < value->operand_count; i++)
       draw_edge(d, origin_of(d, kernel, value->operands[i]), value_id(d, value));
   }
   FOR_EACH (store, kernel->stores) {
-    draw_buffer(d, store.access->buffer, WRITTEN);
-    draw_edge(d, value_id(d, store.value), buffer_id(d, store.access->buffer));
+    draw_buffer(d, actual_buffer(kernel, store.access->buffer), WRITTEN);
+    draw_edge(d, value_id(d, store.value), buffer_id(d, actual_buffer(kernel, store.access->buffer)));
     if (store.index)
-      draw_edge(d, origin_of(d, kernel, store.index), buffer_id(d, store.access->buffer));
+      draw_edge(d, origin_of(d, kernel, store.index), buffer_id(d, actual_buffer(kernel, store.access->buffer)));
   }
 }
 

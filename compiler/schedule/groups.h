@@ -11,9 +11,10 @@ typedef struct {
   NodeList members;
   int axis_count;
   Dim axes[MAX_RANK];
-  Bits row_axes; // 0 if there are no rows
-  Node *anchor;  // its product, or its one scan, scatter or concatenation
-  int cost;      // of its members, for one vector
+  Bits row_axes;  // 0 if there are no rows
+  Node *anchor;   // its product, or its one scan, scatter or concatenation
+  int cost;       // of its members, for one vector
+  bool is_sealed; // it takes no more members
 } Group;
 
 typedef struct {
@@ -35,7 +36,8 @@ typedef LIST(Group *) GroupList;
 typedef struct {
   const Graph *graph;
   Chooser *chooser;
-  Member *members; // by the node's id
+  bool saves_memory; // as the schedule does
+  Member *members;   // by the node's id
   Precedence precedence;
   Node **variable_nodes; // by the variable's index
 } Grouping;

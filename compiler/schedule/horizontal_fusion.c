@@ -33,8 +33,9 @@ int fuse_horizontally(const Schedule *schedule, Routine *routine) {
   Arena *arena = arena_create();
   Hazards *hazards = NEW_ARRAY(arena, Hazards, schedule->buffers.count);
   StepList *groups = NEW_ARRAY(arena, StepList, routine->steps.count + 1);
+  int group = 0;
   FOR_EACH (step, routine->steps) {
-    int group = earliest_group(step, hazards);
+    group = (int)max_of(earliest_group(step, hazards), schedule->saves_memory ? group : 0);
     note_accesses(step, group, hazards);
     step.fused_with_previous = groups[group].count > 0;
     PUSH(arena, groups[group], step);

@@ -1,5 +1,6 @@
 // A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
 #include "schedule/kernel.h"
+#include "schedule/rebinding.h"
 #include "schedule/summary.h"
 
 #include <inttypes.h>
@@ -9,6 +10,8 @@ static void print_heading(FILE *out, Arena *arena, Step step) {
   fprintf(out, "%s%s%s", kernel_form_text(kernel), loop_axes(kernel) ? " " : "", kernel_axes_text(arena, kernel));
   if (step.kind == STEP_CALL)
     fprintf(out, ", by %s", step.library->name);
+  if (is_repeat(step))
+    fputs(", repeated", out);
 }
 
 static void print_index(FILE *out, const Access *access, int dim) {
@@ -26,8 +29,8 @@ static void print_index(FILE *out, const Access *access, int dim) {
     fprintf(out, "%s%" PRId64, plus, access->start[dim]);
 }
 
-static void print_access(FILE *out, const Access *access) {
-  fprintf(out, "%s[", access->buffer->name);
+static void print_access(FILE *out, const Kernel *kernel, const Access *access) {
+  fprintf(out, "%s[", actual_buffer(kernel, access->buffer)->name);
   for (int d = 0; d < access->buffer->shape.rank; d++) {
     fputs(d ? ", " : "", out);
     print_index(out, access, d);
@@ -38,10 +41,10 @@ static void print_access(FILE *out, const Access *access) {
 static const char *const level_notes[] = {
     [LEVEL_TOTAL] = "  ; once", [LEVEL_ROW] = "  ; each row", [LEVEL_ELEMENT] = ""};
 
-static void print_value(FILE *out, const Value *value) {
+static void print_value(FILE *out, const Kernel *kernel, const Value *value) {
   fprintf(out, "    v%d = ", value->id);
   if (value->access)
-    print_access(out, value->access);
+    print_access(out, kernel, value->access);
   else if (value->kind == VALUE_CONSTANT)
     print_scalar(out, value->node->type, value->node->as.constant);
   else
@@ -66,10 +69,10 @@ static void print_step(FILE *out, const Schedule *schedule, Step step) {
     fprintf(out, ", about %.0f cycles", kernel->plan.cost);
   fputc('\n', out);
   FOR_EACH (value, kernel->values)
-    print_value(out, value);
+    print_value(out, kernel, value);
   FOR_EACH (store, kernel->stores) {
     fputs("    ", out);
-    print_access(out, store.access);
+    print_access(out, kernel, store.access);
     if (store.index)
       fprintf(out, " v%d", store.index->id);
     fprintf(out, " %s v%d%s\n", store.index ? "+=" : "=", store.value->id, level_notes[store.level]);
@@ -115,9 +118,21 @@ static void report_step(FILE *out, Arena *arena, Step step) {
     if (value->kind != VALUE_LOAD && is_first_operation(kernel, value, same_op))
       fprintf(out, "%s ", op_name(value->node->op));
   fputs("->", out);
-  FOR_EACH (access, kernel->writes)
+  FOR_EACH (access, *step_writes(step))
     fprintf(out, " %s", access->buffer->name);
   fputc('\n', out);
+}
+
+static void report_repeats(FILE *out, const Routine *routine) {
+  int repeats = 0;
+  double cycles[2] = {0}; // by whether they are repeated
+  FOR_EACH (step, routine->steps) {
+    repeats += is_repeat(step);
+    cycles[is_repeat(step)] += step.kernel ? step.kernel->plan.cost : 0;
+  }
+  if (repeats)
+    fprintf(out, "  %d kernels are repeated to save scratch, which adds about %.0f%% to the time\n", repeats,
+            cycles[0] > 0 ? 100 * cycles[1] / cycles[0] : 0);
 }
 
 void print_report(FILE *out, const Schedule *schedule) {
@@ -130,6 +145,7 @@ void print_report(FILE *out, const Schedule *schedule) {
       fprintf(out, " %c%3d ", routine->steps.items[k].fused_with_previous ? '&' : ' ', k);
       report_step(out, schedule->arena, routine->steps.items[k]);
     }
+    report_repeats(out, routine);
     fprintf(out, "  state %" PRId64 " bytes, scratch %" PRId64 " bytes (lower bound %" PRId64 ")\n\n",
             schedule->state_bytes, routine->scratch_bytes, routine->scratch_bound);
   }

@@ -135,6 +135,12 @@ typedef enum {
 
 typedef LIST(Access *) AccessList;
 
+// The accesses of a kernel, in its order, with the buffers that it really runs on (schedule/rebinding.h).
+typedef struct {
+  AccessList reads, writes;
+  bool is_repeat; // of an earlier step
+} Rebinding;
+
 typedef struct {
   Form form;
   int axis_count;
@@ -148,7 +154,8 @@ typedef struct {
   Value *anchor;            // the product or scan, or a part of attention
   Source source;            // of a scatter, which has no value of its own
   Plan plan;
-  const void *decisions; // the target's own, once the layouts are chosen
+  const void *decisions;      // the target's own, once the layouts are chosen
+  const Rebinding *rebinding; // or NULL
 } Kernel;
 
 typedef struct Emitter Emitter;
@@ -186,8 +193,15 @@ static inline Step call_step(Kernel *kernel, const Library *library) {
   return (Step){.kind = STEP_CALL, .kernel = kernel, .library = library};
 }
 
-static inline const AccessList *step_reads(Step step) { return &step.kernel->reads; }
-static inline const AccessList *step_writes(Step step) { return &step.kernel->writes; }
+static inline const AccessList *kernel_reads(const Kernel *kernel) {
+  return kernel->rebinding ? &kernel->rebinding->reads : &kernel->reads;
+}
+static inline const AccessList *kernel_writes(const Kernel *kernel) {
+  return kernel->rebinding ? &kernel->rebinding->writes : &kernel->writes;
+}
+
+static inline const AccessList *step_reads(Step step) { return kernel_reads(step.kernel); }
+static inline const AccessList *step_writes(Step step) { return kernel_writes(step.kernel); }
 
 // Binds `each` to what each of the steps computes. A `break` does not leave it.
 #define FOR_EACH_KERNEL(each, steps)                                                                                   \
@@ -213,6 +227,7 @@ typedef struct {
   BufferList buffers;
   Buffer **variables;       // by the variable's index
   LIST(Routine *) routines; // the functions, the initializer, and the refresher if there is one
+  bool saves_memory;        // for -scratch: fusion and ordering prepare for recomputation, at some cost in time
   bool laid_out, planned;
   int64_t state_bytes, scratch_bytes;
   const void *decisions; // the target's own
@@ -266,9 +281,14 @@ struct Processor {
 };
 
 // The passes, in order. Without `optimize`, each node is a kernel and each buffer has memory of its own.
-Schedule *fuse(const Program *program, const Processor *processor, bool optimize);
+Schedule *fuse(const Program *program, const Processor *processor, bool optimize, bool saves_memory);
 void choose_layouts(Schedule *schedule);
 void plan_memory(Schedule *schedule, bool optimize);
+
+// Parts of plan_memory, for one routine.
+void find_lifetimes(const Routine *routine);
+int64_t peak_live_bytes(Arena *arena, const Routine *routine);
+void plan_scratch(Arena *arena, Routine *routine, bool optimize);
 
 // Aborts, naming the last pass, if the schedule is malformed.
 void verify_schedule(const Schedule *schedule, const char *pass);

@@ -65,6 +65,8 @@ const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_fold
 }
 
 int64_t count_kernel_flops(const Kernel *kernel) {
+  if (kernel->rebinding && kernel->rebinding->is_repeat) // it is not the model's work, and -tune does not number it
+    return 0;
   int64_t flops = kernel->form == FORM_PRODUCT ? 2 * count_product_terms(kernel->anchor->node) : 0;
   FOR_EACH (value, kernel->values)
     flops += value->kind == VALUE_ATTENTION ? count_attention_flops(value->node) : 0;

@@ -1,6 +1,7 @@
 // The verifier of schedules: the rules that hold after each pass.
 #include "schedule/horizontal_fusion.h"
 #include "schedule/kernel.h"
+#include "schedule/rebinding.h"
 
 #include <search.h>
 
@@ -41,12 +42,16 @@ static const char *check_step(const Schedule *schedule, Step step, bool *written
   REQUIRE((step.kind == STEP_CALL) == (step.library != NULL));
   const char *problem = check_values(kernel);
   FOR_EACH (access, kernel->reads) {
-    REQUIRE(access->buffer->space != SPACE_SCRATCH || written[access->buffer->id]);
+    const Buffer *buffer = actual_buffer(kernel, access->buffer);
+    REQUIRE(buffer->bytes == access->buffer->bytes && (buffer->space != SPACE_SCRATCH || written[buffer->id]));
     problem = problem ? problem : check_access(schedule, kernel, access);
   }
   FOR_EACH (access, kernel->writes) {
-    REQUIRE(!written[access->buffer->id] || access->buffer->written_in_parts || access->buffer->space == SPACE_STATE);
-    written[access->buffer->id] = true;
+    const Buffer *buffer = actual_buffer(kernel, access->buffer);
+    REQUIRE(buffer->bytes == access->buffer->bytes && !(is_repeat(step) && buffer->space == SPACE_STATE));
+    REQUIRE(!written[buffer->id] || buffer->written_in_parts || buffer->space == SPACE_STATE ||
+            (is_repeat(step) && buffer->space == SPACE_ARGUMENT));
+    written[buffer->id] = true;
     problem = problem ? problem : check_access(schedule, kernel, access);
   }
   return problem;

@@ -41,6 +41,7 @@ static void note_trial(QuickRun *run, Trial trial) {
   reach(run, way_text(trial.is_model, trial.is_large ? "large" : "small"));
   reach(run, way_text(trial.is_model, trial.build.fuzz_seed ? "fuzzed" : "planned"));
   reach(run, way_text(trial.is_model, trial.build.unoptimized ? "unoptimized" : "optimized"));
+  reach(run, way_text(trial.is_model, trial.build.scratch_percent ? "budgeted" : "unbudgeted"));
 }
 
 static void choose_seeds(TargetKind target) {
@@ -80,8 +81,8 @@ START_TEST(the_trials_reach_every_call_of_the_language) {
 }
 
 START_TEST(the_trials_build_graphs_and_models_in_every_way) {
-  static const char *const ways[] = {"f32",         "bf16",        "f16",        "large",    "fuzzed",
-                                     "unoptimized", "frozen bf16", "frozen f16", "frozen i8"};
+  static const char *const ways[] = {"f32",         "bf16",        "f16",        "large",     "fuzzed",
+                                     "unoptimized", "frozen bf16", "frozen f16", "frozen i8", "budgeted"};
   for (int i = 0; i < COUNT_OF(ways); i++) {
     expect_reached(_i, way_text(false, ways[i]));
     expect_reached(_i, way_text(true, ways[i]));

@@ -38,8 +38,9 @@ static void report_crash(int signal) {
 }
 
 static const char *build_text(Build build) {
-  return arena_format(test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d%s", build.cpu,
-                      build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads,
+  return arena_format(test_arena(),
+                      "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d, scratch %d%%%s", build.cpu,
+                      build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads, build.scratch_percent,
                       build.gemm_library ? ", with the library of -gemm" : "");
 }
 
@@ -119,6 +120,11 @@ CompileOptions options_for(Build build, Stage stage) {
 void write_artifact(const Program *program, Build build, const char *path) {
   set_subject(program, build);
   CompileOptions options = options_for(build, STAGE_OBJECT);
+  bool is_missed = false;
+  if (build.scratch_percent) {
+    int64_t bytes = schedule_program(program, &options)->scratch_bytes - OVERREAD_BYTES;
+    options.scratch = (ScratchBudget){true, bytes * build.scratch_percent / 100, &is_missed};
+  }
   FILE *object = fopen("compiled.o", "wb");
   ck_assert_ptr_nonnull(object);
   compile_program(program, &options, object);

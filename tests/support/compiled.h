@@ -19,6 +19,7 @@ typedef struct {
   uint64_t fuzz_seed;   // unless 0, the seed of the target's tiles and mappings, which are then chosen at random
   int threads;          // unless 0, x86 code runs in the runtime, on so many threads
   bool gemm_library;    // -gemm openblas, or cublas
+  int scratch_percent;  // unless 0, -scratch with this share of what the program takes, or else as near as it gets
   const Tuning *tuning; // or NULL
 } Build;
 

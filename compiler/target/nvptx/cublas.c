@@ -8,6 +8,7 @@
 
 #include "codegen/descriptor.h"
 #include "schedule/matmul.h"
+#include "schedule/rebinding.h"
 #include "schedule/split_k.h"
 
 const Library cublas = {.name = "cuBLASLt", .flag_value = "cublas"};
@@ -108,9 +109,9 @@ Kernel *split_off_epilogue(Schedule *schedule, Routine *routine, Kernel *kernel)
 // The call
 
 // cuBLASLt's matrices are column-major: the index along `down` changes fastest, unless the matrix is transposed.
-static const nncc_abi_matrix *plan_matrix(Arena *arena, const Addresses *addresses, const Access *access, Side down,
-                                          Side across, Side batch) {
-  const Buffer *buffer = access->buffer;
+static const nncc_abi_matrix *plan_matrix(Arena *arena, const Addresses *addresses, const Kernel *kernel,
+                                          const Access *access, Side down, Side across, Side batch) {
+  const Buffer *buffer = actual_buffer(kernel, access->buffer);
   bool is_transposed = access->stride[down.innermost] != 1;
   nncc_abi_matrix matrix = {.type = abi_type(buffer->type),
                             .in_state = buffer->space == SPACE_STATE,
@@ -132,9 +133,9 @@ static const nncc_abi_extent *plan_extent(Arena *arena, const Kernel *kernel, Si
 const nncc_abi_gemm *plan_cublas_call(Arena *arena, const Addresses *addresses, const Kernel *kernel) {
   const Matmul *p = match(arena, kernel, kernel->stores.items[0].access, (LeastProduct){0});
   Side batch = find_batch(kernel, p);
-  nncc_abi_gemm gemm = {.a = plan_matrix(arena, addresses, p->b, p->n, p->k, batch),
-                        .b = plan_matrix(arena, addresses, p->a, p->k, p->m, batch),
-                        .c = plan_matrix(arena, addresses, p->c, p->n, p->m, batch),
+  nncc_abi_gemm gemm = {.a = plan_matrix(arena, addresses, kernel, p->b, p->n, p->k, batch),
+                        .b = plan_matrix(arena, addresses, kernel, p->a, p->k, p->m, batch),
+                        .c = plan_matrix(arena, addresses, kernel, p->c, p->n, p->m, batch),
                         .m = plan_extent(arena, kernel, p->n),
                         .n = plan_extent(arena, kernel, p->m),
                         .k = plan_extent(arena, kernel, p->k),

@@ -39,6 +39,7 @@ Trial draw_trial(TargetKind target, int64_t seed) {
   trial.build.unoptimized = one_in(g, trial.is_model ? 50 : 20);
   trial.build.fuzz_seed = one_in(g, trial.is_large ? 4 : 2) ? (uint64_t)seed + 1 : 0;
   trial.build.gemm_library = seed % 8 == 0;
+  trial.build.scratch_percent = seed % 5 < 2 ? 40 + (int)(seed % 59) : 0;
   trial.program = trial.is_model ? random_model(g, &trial.calls) : random_graph(g);
   trial.allows_tf32 =
       target == TARGET_NVPTX && g->half == TYPE_F32 && strcmp(trial.build.cpu, "sm_75") != 0 && seed % 3 == 0;
