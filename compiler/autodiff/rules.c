@@ -7,6 +7,7 @@
 #include "autodiff/attention.h"
 #include "graph/attention.h"
 #include "graph/build.h"
+#include "graph/scatter.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -162,6 +163,39 @@ static Node *reverse_product(const Reversal *r, int operand) {
   return build_product(r->graph, factors[LEFT], factors[RIGHT], product_shape(r->node, operand), &exchanged);
 }
 
+// Whether each value that a scatter copies is the last for its place: it copies their positions in the same way.
+static Node *is_last_copied(Graph *graph, const Node *scatter) {
+  const int8_t *index_dim = scatter->as.index_dim;
+  Node *index = build_unrepeated_index(graph, scatter), *position = build_position(graph, &index->shape);
+  Shape table = scatter->shape;
+  FOR_EACH_BIT (d, bits_below(table.rank) & ~bit(picked_dim(scatter)))
+    table.dims[d] = index->shape.dims[index_dim[d]];
+  Node *winners =
+      build_scatter(graph, OP_SCATTER_COPY, build_number(graph, TYPE_I32, &table, 0), index, position, index_dim);
+  Node *is_last = build_binary(graph, OP_EQ, build_gather(graph, winners, index, index_dim), position);
+  return build_broadcast(graph, is_last, &scatter->operands[SCATTER_VALUES]->shape);
+}
+
+// What is overwritten gets no gradient, be it in the table or among the values.
+static Node *reverse_scatter(const Reversal *r, int operand) {
+  Graph *graph = r->graph;
+  Node *const *in = r->node->operands, *condition = in[SCATTER_CONDITION];
+  bool copies = r->node->op == OP_SCATTER_COPY;
+  if (operand == SCATTER_TABLE && !copies)
+    return r->upstream;
+  if (operand == SCATTER_TABLE) {
+    Node *zeros = build_number_like(graph, in[SCATTER_VALUES], 0);
+    Node *cleared = graph_add_like(graph, r->node, (Node *[]){zeros, in[SCATTER_INDEX], r->upstream, condition});
+    cleared->type = TYPE_F32;
+    cleared->source = graph->source;
+    return cleared;
+  }
+  Node *gradient = build_gather(graph, r->upstream, in[SCATTER_INDEX], r->node->as.index_dim);
+  if (copies && colliding_dims(r->node))
+    gradient = zero_unless(graph, is_last_copied(graph, r->node), gradient);
+  return zero_unless(graph, build_broadcast(graph, condition, &gradient->shape), gradient);
+}
+
 // x[t + step] along the first dimension, with the row at the end repeated. A batch cannot be sliced, so this gathers.
 static Node *shifted(Graph *graph, Node *x, int step) {
   int8_t index_dim[MAX_RANK] = {NONE};
@@ -246,7 +280,8 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_PRODUCT: return reverse_product(r, operand);
   case OP_CONCAT: return reverse_concat(r, operand);
   case OP_GATHER: return build_scatter_add(graph, upstream, in[1], &x->shape, result->as.index_dim);
-  case OP_SCATTER_ADD: return build_gather(graph, upstream, in[1], result->as.index_dim);
+  case OP_SCATTER_ADD:
+  case OP_SCATTER_COPY: return reverse_scatter(r, operand);
   case OP_SCAN: return reverse_scan(r, operand);
   case OP_ATTENTION:
   case OP_ATTENTION_GRADIENT: return reverse_attention(r, operand);
@@ -270,6 +305,7 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_UNIFORM:
   case OP_FINE_UNIFORM:
   case OP_NORMAL:
+  case OP_SORT:
   case OP_OUTPUT:
   case OP_ASSIGN: break;
   }

@@ -176,6 +176,7 @@ void emit_store(Emitter *e, const Point *point, const Access *access, LLVMValueR
 void emit_scatter_step(Emitter *e, Point *point) {
   Store store = e->kernel->stores.items[0];
   LLVMValueRef index = emit_value(e, point, store.index), term = emit_value(e, point, store.value);
-  LLVMValueRef before = emit_load(e, point, store.access, index);
-  emit_store(e, point, store.access, index, emit_binary(e->ir, OP_ADD, store.value->node->type, before, term));
+  if (e->kernel->scatter->op == OP_SCATTER_ADD)
+    term = emit_binary(e->ir, OP_ADD, store.access->buffer->type, emit_load(e, point, store.access, index), term);
+  emit_store(e, point, store.access, index, term);
 }

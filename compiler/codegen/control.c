@@ -46,6 +46,26 @@ void end_loop(Ir *ir, const Loop *loop) {
   end_if(ir, loop->guard);
 }
 
+While begin_while(Ir *ir) {
+  While loop = {.start = add_block(ir, "while")};
+  loop.done = add_block(ir, "done");
+  LLVMBuildBr(ir->builder, loop.start);
+  LLVMPositionBuilderAtEnd(ir->builder, loop.start);
+  return loop;
+}
+
+void continue_if(Ir *ir, While loop, LLVMValueRef condition) {
+  LLVMBasicBlockRef then = add_block(ir, "then");
+  LLVMBuildCondBr(ir->builder, condition, then, loop.done);
+  LLVMPositionBuilderAtEnd(ir->builder, then);
+}
+
+void end_while(Ir *ir, While loop) {
+  LLVMMoveBasicBlockAfter(loop.done, LLVMGetInsertBlock(ir->builder));
+  LLVMBuildBr(ir->builder, loop.start);
+  LLVMPositionBuilderAtEnd(ir->builder, loop.done);
+}
+
 LLVMValueRef index_add(Ir *ir, LLVMValueRef a, LLVMValueRef b) {
   return LLVMIsNull(a) ? b : LLVMIsNull(b) ? a : LLVMBuildNSWAdd(ir->builder, a, b, "");
 }

@@ -23,6 +23,15 @@ typedef struct {
 Loop begin_loop(Ir *ir, LLVMValueRef begin, LLVMValueRef end, int64_t step);
 void end_loop(Ir *ir, const Loop *loop);
 
+// while (true), with a `break` at each continue_if whose condition is false
+typedef struct {
+  LLVMBasicBlockRef start, done;
+} While;
+
+While begin_while(Ir *ir);
+void continue_if(Ir *ir, While loop, LLVMValueRef condition);
+void end_while(Ir *ir, While loop);
+
 LLVMValueRef index_add(Ir *ir, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef index_plus(Ir *ir, LLVMValueRef index, int64_t amount);
 LLVMValueRef index_times(Ir *ir, LLVMValueRef index, int64_t factor);

@@ -16,11 +16,16 @@ static const Value *guard_of(Store store) {
   return is_single && old->kind == VALUE_LOAD && is_same_place(old->access, store.access) ? condition : NULL;
 }
 
-LLVMValueRef emit_guard(Emitter *e) {
-  const Value *guard = e->kernel->stores.count ? guard_of(e->kernel->stores.items[0]) : NULL;
-  FOR_EACH (store, e->kernel->stores)
-    if (!guard || guard_of(store) != guard)
+static const Value *common_guard(const Kernel *kernel) {
+  const Value *guard = kernel->stores.count ? guard_of(kernel->stores.items[0]) : NULL;
+  FOR_EACH (store, kernel->stores)
+    if (guard_of(store) != guard)
       return NULL;
+  return guard;
+}
+
+LLVMValueRef emit_guard(Emitter *e) {
+  const Value *guard = e->kernel->condition ? e->kernel->condition : common_guard(e->kernel);
   Point start = origin(e);
   LLVMValueRef holds = guard ? emit_value(e, &start, guard) : NULL;
   e->guard = guard;

@@ -136,6 +136,7 @@ LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value) {
   case VALUE_REDUCE:
   case VALUE_PRODUCT:
   case VALUE_SCAN:
+  case VALUE_SORT:
   case VALUE_ATTENTION: break;
   }
   internal_error("%s is needed before its loop has run", op_name(value->node->op));

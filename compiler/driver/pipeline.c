@@ -1,7 +1,8 @@
 // The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
 //
 //   recorded   the graph that the model and autodiff built
-//   graph      narrow_weights, simplify, keep_rounded_copies, restructure    transform/
+//   graph      narrow_weights, simplify, shrink_writes,                      transform/
+//              keep_rounded_copies, restructure
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
 //   schedule   plan_memory, meet_scratch_budget
@@ -35,9 +36,10 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   verify_program(recorded, "recording");
   if (options->stage == STAGE_RECORDED)
     return recorded;
-  Program *program = keep_rounded_copies(simplify(narrow_weights(recorded)));
+  Chooser *chooser = create_chooser(recorded->arena, options, "");
+  Program *program = keep_rounded_copies(shrink_writes(simplify(narrow_weights(recorded)), chooser));
   if (options->optimize)
-    restructure(program, create_chooser(program->arena, options, ""));
+    restructure(program, chooser);
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH)
     return program;

@@ -200,9 +200,24 @@ Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_d
   return checked(node);
 }
 
+Node *build_scatter(Graph *graph, Op op, Node *table, Node *index, Node *values, const int8_t *index_dim) {
+  Node *operands[] = {values, index, table, build_number(graph, TYPE_BOOL, &scalar, true)};
+  Type type = never_rounds(op) && values->type == table->type ? table->type : arithmetic_type(table->type);
+  Node *node = graph_add(graph, op, type, &table->shape, COUNT_OF(operands), operands);
+  memcpy(node->as.index_dim, index_dim, (size_t)table->shape.rank);
+  return checked(node);
+}
+
 Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *table, const int8_t *index_dim) {
-  Node *node = graph_add(graph, OP_SCATTER_ADD, arithmetic_type(values->type), table, 2, (Node *[]){values, index});
-  memcpy(node->as.index_dim, index_dim, (size_t)table->rank);
+  Node *zeros = build_number(graph, arithmetic_type(values->type), table, 0);
+  return build_scatter(graph, OP_SCATTER_ADD, zeros, index, values, index_dim);
+}
+
+Node *build_sort(Graph *graph, Node *x, int dim, Dim count, bool descending) {
+  Node *node = graph_add(graph, OP_SORT, TYPE_I32, &x->shape, 1, &x);
+  node->shape.dims[dim] = count;
+  node->as.sort.dim = dim;
+  node->as.sort.descending = descending;
   return checked(node);
 }
 

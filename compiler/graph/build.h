@@ -49,7 +49,13 @@ Node *build_concat(Graph *graph, int dim, int count, Node *const *pieces); // al
 
 // The index is i32, and has the shape of what is gathered or scattered.
 Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_dim);
-Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *table, const int8_t *index_dim);
+Node *build_scatter(Graph *graph, Op op, Node *table, Node *index, Node *values, const int8_t *index_dim);
+Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *table,
+                        const int8_t *index_dim); // into zeros
+
+// i32: the places along `dim` of the first `count` elements in order. The sort is stable, NaN is above any number, and
+// the two zeros are equal. `count` is that dimension or a fixed size; what a call lacks of it is 0.
+Node *build_sort(Graph *graph, Node *x, int dim, Dim count, bool descending);
 
 Node *build_scan(Graph *graph, Node *a, Node *b, bool reverse);
 

@@ -149,7 +149,7 @@ void remove_dead_nodes(Graph *graph) {
 }
 
 int picked_dim(const Node *node) {
-  assert(node->op == OP_GATHER || node->op == OP_SCATTER_ADD);
+  assert(node->op == OP_GATHER || is_scatter(node->op));
   int d = 0;
   while (node->as.index_dim[d] != NONE)
     d++;

@@ -23,9 +23,11 @@ static inline bool is_comparison(Op op) { return op == OP_EQ || op == OP_NE || o
 // Each element of its result is, but for its sign, an element of an operand or zero. So it may have a 16-bit type.
 static inline bool never_rounds(Op op) {
   return op == OP_NEG || op == OP_ABS || op == OP_RELU || op == OP_MIN || op == OP_MAX || op == OP_SELECT ||
-         op == OP_COPY || op == OP_DETACH || op == OP_CONCAT || op == OP_GATHER || op_kind(op) == KIND_VIEW;
+         op == OP_COPY || op == OP_DETACH || op == OP_CONCAT || op == OP_GATHER || op == OP_SCATTER_COPY ||
+         op_kind(op) == KIND_VIEW;
 }
 
+static inline bool is_scatter(Op op) { return op == OP_SCATTER_ADD || op == OP_SCATTER_COPY; }
 static inline bool is_attention(Op op) { return op == OP_ATTENTION || op == OP_ATTENTION_GRADIENT; }
 static inline bool is_random(Op op) { return op == OP_UNIFORM || op == OP_FINE_UNIFORM || op == OP_NORMAL; }
 
@@ -166,9 +168,14 @@ typedef union {
   bool keeps_gaps;
   Bits reduced;   // reductions: the operand's dimensions that the result lacks
   int concat_dim; // OP_CONCAT
-  // OP_GATHER, OP_SCATTER_ADD: for each dimension of the table, the dimension of the index tensor that runs along
-  // it; NONE for the one that the index's values pick. Values outside the table are clamped into it.
+  // OP_GATHER and the scatters: for each dimension of the table, the dimension of the index tensor that runs along it,
+  // or along the start of a fixed one; NONE for the one that the index's values pick. Values outside the table are
+  // clamped into it.
   int8_t index_dim[MAX_RANK];
+  struct {
+    int dim;
+    bool descending;
+  } sort;
   bool reverse; // OP_SCAN: from the last row to the first
 
   const CustomGradient *custom; // OP_DETACH, while the model is recorded; usually NULL

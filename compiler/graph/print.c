@@ -65,8 +65,10 @@ static void print_attributes(FILE *out, const Node *node) {
     print_product(out, node);
   else if (node->op == OP_CONCAT)
     fprintf(out, " dim %d", as->concat_dim);
-  else if (node->op == OP_GATHER || node->op == OP_SCATTER_ADD)
+  else if (node->op == OP_GATHER || is_scatter(node->op))
     print_dim_map(out, as->index_dim, (node->op == OP_GATHER ? node->operands[0] : node)->shape.rank);
+  else if (node->op == OP_SORT)
+    fprintf(out, " dim %d%s", as->sort.dim, as->sort.descending ? " descending" : "");
   else if (node->op == OP_SCAN && as->reverse)
     fputs(" reverse", out);
   else if (is_attention(node->op))

@@ -1,5 +1,6 @@
 // The rules that every node and program obeys, before and after each pass.
 #include "graph/attention.h"
+#include "graph/scatter.h"
 #include "graph/views.h"
 
 static bool is_like(const Node *node, Type type, const Shape *shape) {
@@ -110,14 +111,32 @@ static const char *check_concat(const Node *node) {
 static const char *check_indexed(const Node *node, const Node *table, const Node *values) {
   REQUIRE(is_like(node->operands[1], TYPE_I32, &values->shape) &&
           arithmetic_type(table->type) == arithmetic_type(values->type));
-  REQUIRE(node->op == OP_GATHER || is_float(node->type));
   Bits used = 0;
   for (int d = 0; d < table->shape.rank; d++) {
     int along = node->as.index_dim[d];
-    REQUIRE(along == NONE || (along < values->shape.rank && same_dim(table->shape.dims[d], values->shape.dims[along])));
+    REQUIRE(along == NONE ||
+            (along < values->shape.rank && never_exceeds(values->shape.dims[along], table->shape.dims[d])));
     used |= bit(along);
   }
   REQUIRE(__builtin_popcount(used) == table->shape.rank - 1);
+  return NULL;
+}
+
+static const char *check_scatter(const Node *node) {
+  REQUIRE(is_like(node->operands[SCATTER_TABLE], node->type, &node->shape));
+  REQUIRE(is_like(node->operands[SCATTER_CONDITION], TYPE_BOOL, &(Shape){0}));
+  REQUIRE(node->op == OP_SCATTER_COPY || node->type != TYPE_BOOL);
+  return check_indexed(node, node, node->operands[SCATTER_VALUES]);
+}
+
+static const char *check_sort(const Node *node) {
+  int dim = node->as.sort.dim;
+  Shape shape = node->operands[0]->shape;
+  REQUIRE(dim >= 0 && dim < shape.rank);
+  Dim count = node->shape.dims[dim];
+  REQUIRE(same_dim(count, shape.dims[dim]) || (!is_dynamic(count) && count.size <= shape.dims[dim].size));
+  shape.dims[dim] = count;
+  REQUIRE(is_like(node, TYPE_I32, &shape));
   return NULL;
 }
 
@@ -157,8 +176,10 @@ static const char *check_structured(const Node *node) {
     return check_concat(node);
   if (node->op == OP_GATHER)
     return check_indexed(node, node->operands[0], node);
-  if (node->op == OP_SCATTER_ADD)
-    return check_indexed(node, node, node->operands[0]);
+  if (is_scatter(node->op))
+    return check_scatter(node);
+  if (node->op == OP_SORT)
+    return check_sort(node);
   REQUIRE(is_float(node->type) && node->shape.rank >= 1);
   REQUIRE(is_like(node->operands[0], node->type, &node->shape) && is_like(node->operands[1], node->type, &node->shape));
   return NULL;

@@ -14,6 +14,14 @@ bool find_reshape_runs(const Node *reshape, Regrouping *runs) {
   return find_runs(&sides[0], &sides[1], runs);
 }
 
+Bits varying_dims(const Node *node) {
+  Bits dims = node->op == OP_CONSTANT ? 0 : wide_dims(&node->shape);
+  for (int d = 0; node->op == OP_ARRANGE && d < node->shape.rank; d++)
+    if (node->as.source_dim[d] == NONE)
+      dims &= ~bit(d);
+  return dims;
+}
+
 bool merges_dims(const Node *node) {
   Regrouping runs = {0};
   if (node->op == OP_RESHAPE)

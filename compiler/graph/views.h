@@ -10,6 +10,9 @@ Node *view_base(Node *node);
 // A reshape's runs. False if the node is malformed.
 bool find_reshape_runs(const Node *reshape, Regrouping *runs);
 
+// The dimensions along which the node's elements may differ.
+Bits varying_dims(const Node *node);
+
 // Whether the node is a reshape that takes several of its operand's dimensions as one. The index into each would
 // need a division, so the operand is stored with those dimensions collapsed together instead.
 bool merges_dims(const Node *node);

@@ -1,8 +1,10 @@
 // What each primitive makes of whole tensors. Most are one loop over a list of offsets.
+#include "graph/scatter.h"
 #include "reference/reference.h"
 #include "reference/tensor.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,11 +82,50 @@ static void evaluate_gather(const Node *node, const Tensor *table, const Tensor 
   free(picks);
 }
 
-static void evaluate_scatter_add(const Node *node, const Tensor *values, const Tensor *index, Tensor *table) {
-  int64_t *picks = list_picks(node, table, index);
-  for (int64_t i = 0; i < index->count; i++)
-    table->elements[picks[i]].real += values->elements[i].real;
+static void evaluate_scatter(const Node *node, const Tensor *operands, Tensor *table) {
+  const Tensor *values = &operands[SCATTER_VALUES];
+  memcpy(table->elements, operands[SCATTER_TABLE].elements, (size_t)table->count * sizeof(Scalar));
+  int64_t *picks = list_picks(node, table, &operands[SCATTER_INDEX]);
+  for (int64_t i = 0; operands[SCATTER_CONDITION].elements->integer && i < values->count; i++) {
+    Scalar *place = &table->elements[picks[i]], value = values->elements[i];
+    *place = node->op == OP_SCATTER_ADD ? apply_binary(OP_ADD, node->type, *place, value) : value;
+  }
   free(picks);
+}
+
+typedef struct {
+  const Node *sort;
+  Scalar value;
+  int64_t place;
+} Ranked;
+
+static int compare_values(Type type, Scalar a, Scalar b) {
+  if (!is_float(type))
+    return (a.integer > b.integer) - (a.integer < b.integer);
+  if (isnan(a.real) || isnan(b.real))
+    return (isnan(a.real) != 0) - (isnan(b.real) != 0);
+  return (a.real > b.real) - (a.real < b.real);
+}
+
+static int compare_ranked(const void *left, const void *right) {
+  const Ranked *a = left, *b = right;
+  int order = compare_values(a->sort->operands[0]->type, a->value, b->value);
+  return order ? (a->sort->as.sort.descending ? -order : order) : (a->place > b->place) - (a->place < b->place);
+}
+
+static void evaluate_sort(const Node *node, const Tensor *x, Tensor *result) {
+  int dim = node->as.sort.dim;
+  int64_t size = x->sizes[dim], count = result->sizes[dim], step = x->strides[dim];
+  Ranked *line = allocate_zeroed(size, sizeof(Ranked));
+  for (int64_t number = 0; number < x->count / size; number++) {
+    int64_t outer = number / step, inner = number % step;
+    for (int64_t i = 0; i < size; i++)
+      line[i] = (Ranked){node, x->elements[(outer * size + i) * step + inner], i};
+    qsort(line, (size_t)size, sizeof(Ranked), compare_ranked);
+    for (int64_t i = 0; i < min_of(count, size); i++)
+      result->elements[(outer * count + i) * step + inner].integer = line[i].place;
+  }
+  free(line);
 }
 
 static void evaluate_scan(bool reverse, const Scalar *a, const Scalar *b, Tensor *result) {
@@ -110,7 +151,9 @@ void evaluate(const Node *node, const Tensor *operands, Tensor *result) {
   case OP_PRODUCT: evaluate_product(&node->as.product, operands, result); break;
   case OP_CONCAT: evaluate_concat(node, operands, result); break;
   case OP_GATHER: evaluate_gather(node, &operands[0], &operands[1], result); break;
-  case OP_SCATTER_ADD: evaluate_scatter_add(node, &operands[0], &operands[1], result); break;
+  case OP_SCATTER_ADD:
+  case OP_SCATTER_COPY: evaluate_scatter(node, operands, result); break;
+  case OP_SORT: evaluate_sort(node, operands, result); break;
   case OP_SCAN: evaluate_scan(node->as.reverse, operands[0].elements, operands[1].elements, result); break;
   case OP_ATTENTION:
   case OP_ATTENTION_GRADIENT: evaluate_attention(node, operands, result, NULL); break;

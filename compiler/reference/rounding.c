@@ -1,6 +1,7 @@
 // Imitates f32 arithmetic: each result that f32 code would round gets a random error, a few times the usual one. How
 // far that moves a function's results shows how much they depend on rounding.
 #include "graph/random.h"
+#include "graph/scatter.h"
 #include "reference/tensor.h"
 
 #include <float.h>
@@ -49,7 +50,7 @@ static double count_terms(const Node *node, const Tensor *operands, const Tensor
 
 // What the sum would be if no terms cancelled.
 static Tensor sum_magnitudes(const Node *node, const Tensor *operands, const Tensor *result) {
-  Tensor terms[2], sum = *result;
+  Tensor terms[SCATTER_CONDITION + 1], sum = *result;
   for (int k = 0; k < node->operand_count; k++) {
     terms[k] = operands[k];
     terms[k].elements = allocate_zeroed(terms[k].count, sizeof(Scalar));

@@ -5,6 +5,7 @@
 //   refused:  for i, j: t[i, j] = exp(x[i, j])   and   y = t @ w, which reads each t[i, j] many times
 #include "schedule/groups.h"
 
+#include "graph/scatter.h"
 #include "schedule/fuse_attention.h"
 #include "schedule/kernel.h"
 #include "schedule/views.h"
@@ -19,7 +20,8 @@ enum {
 };
 
 const Shape *domain_of(const Node *node) {
-  return op_kind(node->op) == KIND_REDUCTION || node->op == OP_SCATTER_ADD ? &node->operands[0]->shape : &node->shape;
+  bool follows_operand = op_kind(node->op) == KIND_REDUCTION || is_scatter(node->op) || node->op == OP_SORT;
+  return follows_operand ? &node->operands[0]->shape : &node->shape;
 }
 
 void result_axes(const Grouping *grouping, const Node *node, int8_t axis[MAX_RANK]) {
@@ -40,6 +42,8 @@ Bits axis_set(const int8_t axis[MAX_RANK]) {
 bool reads_memory(Use use) {
   if (is_attention(use.user->op))
     return !is_for_each_score(use);
+  if (is_scatter(use.user->op))
+    return use.operand == SCATTER_TABLE;
   return use.user->op == OP_PRODUCT || use.user->op == OP_CONCAT || (use.user->op == OP_GATHER && use.operand == 0);
 }
 
@@ -67,12 +71,16 @@ static void read_axes(const Grouping *grouping, Use use, int8_t axis[MAX_RANK]) 
 
 // The first groups
 
-static bool *find_nodes_needed_in_memory(const Graph *graph) {
+// What reads a table that is to be overwritten cannot be left for a later kernel to compute.
+static bool *find_nodes_needed_in_memory(const Grouping *grouping) {
+  const Graph *graph = grouping->graph;
   bool *needed = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
   FOR_EACH (node, graph->nodes)
-    for (int i = 0; i < node->operand_count; i++)
-      if (merges_dims(node) || reads_memory((Use){node, i}))
-        needed[view_base(node->operands[i])->id] = true;
+    for (int i = 0; i < node->operand_count; i++) {
+      const Node *base = view_base(node->operands[i]);
+      needed[base->id] |= merges_dims(node) || reads_memory((Use){node, i});
+      needed[node->id] |= member_of(grouping, base)->is_overwritten;
+    }
   return needed;
 }
 
@@ -92,9 +100,15 @@ static void mark_inlined_nodes(Grouping *grouping, const bool *in_memory) {
   }
 }
 
+// Its scatters have written the variable already.
+static bool is_assigned_in_place(const Node *node) {
+  const Node *start = node->op == OP_ASSIGN ? chain_start(node->operands[0]) : NULL;
+  return start && start->op == OP_VARIABLE && start->as.variable == node->as.variable;
+}
+
 static bool needs_computing(const Grouping *grouping, const Node *node) {
   return node->op != OP_INPUT && node->op != OP_VARIABLE && node->op != OP_TABLE && op_kind(node->op) != KIND_VIEW &&
-         !member_of(grouping, node)->inlined;
+         !member_of(grouping, node)->inlined && !is_assigned_in_place(node);
 }
 
 static void create_group(Grouping *grouping, Node *node) {
@@ -133,10 +147,13 @@ static void add_precedences(Grouping *grouping, Node *node) {
   FOR_EACH (use, member_of(grouping, node)->uses)
     add_precedence(&grouping->precedence, vertex, &group_of(grouping, use.user)->vertex);
   const Node *old = node->op == OP_ASSIGN ? grouping->variable_nodes[node->as.variable->index] : NULL;
+  if (is_scatter(node->op))
+    old = node->operands[SCATTER_TABLE];
   if (!old)
     return;
   FOR_EACH (use, member_of(grouping, old)->uses)
-    add_precedence(&grouping->precedence, &group_of(grouping, use.user)->vertex, vertex);
+    if (use.user != node)
+      add_precedence(&grouping->precedence, &group_of(grouping, use.user)->vertex, vertex);
 }
 
 Grouping *create_groups(const Program *program, const Graph *graph, Chooser *chooser) {
@@ -147,7 +164,10 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
                          .members = NEW_ARRAY(arena, Member, graph->nodes.count),
                          .precedence = {.arena = arena},
                          .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};
-  const bool *in_memory = find_nodes_needed_in_memory(graph);
+  FOR_EACH (node, graph->nodes)
+    if (is_scatter(node->op))
+      member_of(grouping, node->operands[SCATTER_TABLE])->is_overwritten = true;
+  const bool *in_memory = find_nodes_needed_in_memory(grouping);
   mark_inlined_nodes(grouping, in_memory);
   inline_score_operands(grouping, in_memory);
   FOR_EACH (node, graph->nodes) {

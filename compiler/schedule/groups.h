@@ -12,7 +12,7 @@ typedef struct {
   int axis_count;
   Dim axes[MAX_RANK];
   Bits row_axes;  // 0 if there are no rows
-  Node *anchor;   // its product, or its one scan, scatter or concatenation
+  Node *anchor;   // its product, or its one scan, scatter, sort or concatenation
   int cost;       // of its members, for one vector
   bool is_sealed; // it takes no more members
 } Group;
@@ -27,6 +27,7 @@ typedef struct {
   bool inlined;          // reads no memory and is cheap, so is computed anew wherever it is used
   bool recomputed;       // rematerialized by each other group that uses it
   bool is_kept;          // in memory, for others to be recomputed from
+  bool is_overwritten;   // by a scatter, which its other readers must precede
   int8_t axis[MAX_RANK]; // the group's axis for each dimension of the node's domain, or NONE
   LIST(Use) uses;        // through any views
 } Member;
@@ -45,14 +46,14 @@ typedef struct {
 static inline Member *member_of(const Grouping *grouping, const Node *node) { return &grouping->members[node->id]; }
 static inline Group *group_of(const Grouping *grouping, const Node *node) { return member_of(grouping, node)->group; }
 
-// The shape that a node loops over: its operand's for a reduction or scatter, otherwise its own.
+// The shape that a node loops over: its operand's for a reduction, scatter or sort, otherwise its own.
 const Shape *domain_of(const Node *node);
 
 // The group's axis for each dimension of a member's result.
 void result_axes(const Grouping *grouping, const Node *node, int8_t axis[MAX_RANK]);
 Bits axis_set(const int8_t axis[MAX_RANK]);
 
-// Whether the user wants its operand in memory: a product's, a gather's table, a concatenation's pieces.
+// Whether the user wants its operand in memory: a product's, a table, a concatenation's pieces.
 bool reads_memory(Use use);
 
 // Whether each element of the user needs one element of the operand's base, found by renaming dimensions.

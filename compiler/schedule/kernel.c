@@ -3,6 +3,7 @@
 
 #include "schedule/attention.h"
 
+#include <math.h>
 #include <string.h>
 
 Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shape, const char *name) {
@@ -139,6 +140,22 @@ bool picks_along(const Kernel *kernel, const Access *access, int axis) {
     if (value->access == access)
       index = value->operands[0];
   return index && has_bit(value_axes(kernel, index), axis);
+}
+
+Bits exact_axes(const Kernel *kernel) {
+  if (kernel->form != FORM_SCATTER)
+    return 0;
+  const Access *table = kernel->stores.items[0].access;
+  Bits axes = 0;
+  FOR_EACH_BIT (axis, access_axes(table))
+    if (is_dynamic(kernel->axes[axis]) && !same_dim(kernel->axes[axis], table->buffer->shape.dims[table->dim[axis]]))
+      axes |= bit(axis);
+  return axes;
+}
+
+double count_sort_steps(int64_t size, int64_t count) {
+  double insertions = (double)count * (1 + log((double)size / (double)count));
+  return (double)size + insertions * log2((double)count + 1);
 }
 
 // Attention reads and writes whole rows of its matrices.

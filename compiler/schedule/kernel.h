@@ -69,6 +69,12 @@ int wanted_minor_dim(const Kernel *kernel, const Access *access);
 // Whether the index of this gather or scatter differs from lane to lane.
 bool picks_along(const Kernel *kernel, const Access *access, int axis);
 
+// The axes of a scatter that may be shorter in a call than its table. Nothing may be stored past their ends.
+Bits exact_axes(const Kernel *kernel);
+
+// About how many comparisons it takes to find the first `count` of `size` elements in order (codegen/sort.h).
+double count_sort_steps(int64_t size, int64_t count);
+
 // The lanes that an axis fills: a power of two.
 static inline int lanes_for(const Processor *processor, int64_t size) {
   int lanes = 1;

@@ -62,9 +62,20 @@ static bool causes_cache_conflicts(Chooser *chooser, const Kernel *kernel, const
          choose_whether(chooser, UNTUNED, bytes > MAX_UNCOPIED_IMAGE_BYTES);
 }
 
+// A few rows of a large table, or of a cache, are not worth a copy of it all.
+static bool reads_little_of_it(const Kernel *kernel, const Access *access) {
+  enum { FRACTION = 16 };
+  const Buffer *buffer = access->buffer;
+  Bits axes = access->picked.size ? loop_axes(kernel) : access_axes(access);
+  return (access->picked.size || (buffer->space == SPACE_STATE && buffer->written_in_parts)) &&
+         FRACTION * count_points(kernel, axes) <= element_count(&buffer->shape);
+}
+
 static void redirect_read(Insertion *in, const Kernel *kernel, const Value *load) {
   Buffer *original = load->access->buffer;
   int wanted = wanted_minor_dim(kernel, load->access);
+  if (reads_little_of_it(kernel, load->access))
+    return;
   if (causes_cache_conflicts(in->schedule->processor->chooser, kernel, load->access))
     wanted = wanted == NONE ? original->minor_dim : wanted;
   else if (wanted == NONE || wanted == original->minor_dim || original->is_frozen_weight)

@@ -3,6 +3,7 @@
 //
 //   before:  {t = transpose(x);   u = exp(t);   y = u + b}
 //   after:   for i, j:   v0 = x[j, i];   v1 = exp v0;   v2 = b[i, j];   v3 = add v1 v2;   y[i, j] = v3
+#include "graph/scatter.h"
 #include "schedule/attention.h"
 #include "schedule/groups.h"
 #include "schedule/views.h"
@@ -24,8 +25,12 @@ typedef struct {
 
 // Buffers
 
+static bool is_written_in_parts(const Lowering *l, const Node *node) {
+  return node->op == OP_CONCAT || member_of(l->grouping, node)->is_overwritten;
+}
+
 static const char *reason_to_store(const Lowering *l, const Node *node) {
-  if (node->op == OP_CONCAT || node->op == OP_SCATTER_ADD)
+  if (is_written_in_parts(l, node))
     return "written in parts";
   const char *reason = "read by another kernel";
   FOR_EACH (use, member_of(l->grouping, node)->uses) {
@@ -60,7 +65,7 @@ static Buffer *create_buffer(Lowering *l, const Node *node) {
     return buffer;
   }
   buffer->reason = reason_to_store(l, node);
-  buffer->written_in_parts = node->op == OP_CONCAT || node->op == OP_SCATTER_ADD;
+  buffer->written_in_parts = is_written_in_parts(l, node);
   PUSH(l->schedule->arena, l->routine->scratch, buffer);
   return buffer;
 }
@@ -271,23 +276,37 @@ static void begin_group_kernel(Lowering *l, Form form) {
     l->kernel->inner = bits_below(l->group->axis_count) & ~l->group->row_axes;
 }
 
+// The result takes over the table's buffer.
 static void lower_scatter(Lowering *l, const Node *node) {
-  Arena *arena = l->schedule->arena;
-  Node *zero = NEW(arena, Node);
-  *zero = (Node){.op = OP_CONSTANT, .type = node->type, .source = node->source};
-  begin_kernel(l, FORM_LOOP);
-  Access whole = span_shape(l->kernel, &node->shape);
-  whole.buffer = buffer_of(l, node);
-  add_store(arena, l->kernel,
-            (Store){share_value(l, (Value){.kind = VALUE_CONSTANT, .node = zero}), &whole, LEVEL_ELEMENT, NULL});
-
+  Node *const *in = node->operands, *condition = in[SCATTER_CONDITION];
   begin_group_kernel(l, FORM_SCATTER);
-  l->kernel->source = node->source;
+  l->kernel->scatter = node;
+  if (condition->op != OP_CONSTANT || !condition->as.constant.integer)
+    l->kernel->condition = read_operand(l, condition, still_access());
   Access domain = access_along(member_of(l->grouping, node)->axis), table = access_table(l, node, &node->shape);
-  table.buffer = whole.buffer;
+  table.buffer = l->buffers[node->id] = buffer_of(l, in[SCATTER_TABLE]);
+  table.buffer->written_in_parts = true;
   table.picked = node->shape.dims[picked_dim(node)];
-  Value *value = read_operand(l, node->operands[0], domain);
-  add_store(arena, l->kernel, (Store){value, &table, LEVEL_ELEMENT, read_operand(l, node->operands[1], domain)});
+  Value *value = read_operand(l, in[SCATTER_VALUES], domain);
+  add_store(l->schedule->arena, l->kernel,
+            (Store){value, &table, LEVEL_ELEMENT, read_operand(l, in[SCATTER_INDEX], domain)});
+}
+
+static void lower_sort(Lowering *l, const Node *node) {
+  int dim = node->as.sort.dim;
+  int8_t axis[MAX_RANK];
+  memcpy(axis, member_of(l->grouping, node)->axis, sizeof(axis));
+  begin_group_kernel(l, FORM_SORT);
+  l->kernel->inner = bit(axis[dim]);
+  Value *key = read_operand(l, node->operands[0], access_along(axis));
+  Value sort = {VALUE_SORT, node, .operand_count = 1, .operands = {key}, .level = LEVEL_ELEMENT};
+  l->kernel->anchor = add_value(l->schedule->arena, l->kernel, sort);
+  axis[dim] = PICKED_AXIS;
+  Access results = access_along(axis);
+  results.buffer = buffer_of(l, node);
+  results.picked = node->shape.dims[dim];
+  add_store(l->schedule->arena, l->kernel,
+            (Store){.value = l->kernel->anchor, .access = &results, .level = LEVEL_ELEMENT});
 }
 
 // For a tensor of attention whose dimensions after the stack's run along these axes.
@@ -362,8 +381,8 @@ static void lower_group(Lowering *l, const Group *group) {
   l->group = group;
   if (anchor && anchor->op == OP_CONCAT)
     return; // its pieces have written it
-  if (anchor && anchor->op == OP_SCATTER_ADD) {
-    lower_scatter(l, anchor);
+  if (anchor && (is_scatter(anchor->op) || anchor->op == OP_SORT)) {
+    (anchor->op == OP_SORT ? lower_sort : lower_scatter)(l, anchor);
     return;
   }
   if (anchor && is_attention(anchor->op)) {

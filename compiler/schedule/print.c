@@ -75,7 +75,10 @@ static void print_step(FILE *out, const Schedule *schedule, Step step) {
     print_access(out, kernel, store.access);
     if (store.index)
       fprintf(out, " v%d", store.index->id);
-    fprintf(out, " %s v%d%s\n", store.index ? "+=" : "=", store.value->id, level_notes[store.level]);
+    fprintf(out, " %s v%d", store.index && kernel->scatter->op == OP_SCATTER_ADD ? "+=" : "=", store.value->id);
+    if (kernel->condition)
+      fprintf(out, " if v%d", kernel->condition->id);
+    fprintf(out, "%s\n", level_notes[store.level]);
   }
 }
 

@@ -50,7 +50,7 @@ static inline bool is_internal(const Buffer *buffer) {
 // What it takes up among other buffers.
 static inline int64_t footprint(const Buffer *buffer) { return round_up(buffer->bytes, BUFFER_ALIGNMENT); }
 
-// A kernel's loops are its axes. PICKED_AXIS has no loop: it stands for the index of a gather or scatter.
+// A kernel's loops are its axes. PICKED_AXIS has no loop: it stands for the index of a gather, scatter or sort.
 enum { PICKED_AXIS = MAX_LABELS, MAX_AXES };
 
 // Which element of a buffer belongs to each point of a kernel's axes.
@@ -82,6 +82,7 @@ typedef enum {
   VALUE_REDUCE,  // from the level `from` to its own
   VALUE_PRODUCT, // the sum, over the inner axes, of the product of two loads
   VALUE_SCAN,
+  VALUE_SORT,
   VALUE_ATTENTION, // one part of attention or of its gradient
 } ValueKind;
 
@@ -102,7 +103,7 @@ typedef struct {
   Value *value;
   Access *access;
   Level level;
-  Value *index; // in a scatter, which adds the value at this index
+  Value *index; // in a scatter, which adds or copies the value at this index
 } Store;
 
 // An axis with no loop: (kept * kept_scale + summed * summed_scale + offset) / divisor. Terms are left out where that
@@ -129,6 +130,7 @@ typedef enum {
   FORM_PRODUCT,   // with any elementwise epilogue
   FORM_SCAN,      // along the inner axis
   FORM_SCATTER,   // in the order of its loops
+  FORM_SORT,      // along the inner axis; its store has the results along PICKED_AXIS
   FORM_ATTENTION, // or its gradient; attention.h has its axes
   FORM_TRANSPOSE, // a copy from one layout to another
 } Form;
@@ -151,8 +153,9 @@ typedef struct {
   LIST(Value *) values; // each after its operands
   LIST(Store) stores;
   AccessList reads, writes; // those of the values, and of the stores
-  Value *anchor;            // the product or scan, or a part of attention
-  Source source;            // of a scatter, which has no value of its own
+  Value *anchor;            // the product, scan or sort, or a part of attention
+  const Node *scatter;      // which has no value of its own,
+  const Value *condition;   // and does nothing unless this holds
   Plan plan;
   const void *decisions;      // the target's own, once the layouts are chosen
   const Rebinding *rebinding; // or NULL

@@ -92,8 +92,8 @@ static bool are_contiguous_across(const AccessList *accesses, int outer, int inn
 static bool can_collapse_axes(const Kernel *kernel, int outer, int inner) {
   Bits both = bit(outer) | bit(inner), summed = both & kernel->inner;
   int64_t size = kernel->axes[inner].size;
-  return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel)) == both && (!summed || summed == both) &&
-         outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
+  return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel) & ~exact_axes(kernel)) == both &&
+         (!summed || summed == both) && outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
          !has_bit(kernel->plan.summed, outer) && !is_dynamic(kernel->axes[inner]) &&
          are_contiguous_across(&kernel->reads, outer, inner, size) &&
          are_contiguous_across(&kernel->writes, outer, inner, size);

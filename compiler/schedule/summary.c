@@ -12,6 +12,7 @@ const char *kernel_form_text(const Kernel *kernel) {
   case FORM_PRODUCT: return kernel->derived_count ? "convolution" : "product";
   case FORM_SCAN: return "scan";
   case FORM_SCATTER: return "scatter";
+  case FORM_SORT: return "sort";
   case FORM_ATTENTION: return kernel->anchor->node->op == OP_ATTENTION ? "attention" : "attention gradient";
   case FORM_TRANSPOSE: return "transpose";
   }
@@ -51,8 +52,8 @@ const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_fold
   FOR_EACH (value, kernel->values)
     if (value->node->source.file && is_first_operation(kernel, value, same_line))
       PUSH(arena, sources, value->node->source);
-  if (!sources.count && kernel->source.file)
-    PUSH(arena, sources, kernel->source);
+  if (!sources.count && kernel->scatter && kernel->scatter->source.file)
+    PUSH(arena, sources, kernel->scatter->source);
   const char *text = "", *file = "";
   FOR_EACH (source, sources) {
     if (strcmp(file, source.file) == 0)

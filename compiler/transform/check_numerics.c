@@ -46,7 +46,7 @@ static bool keeps_mask(Op op, int operand) {
   if (op == OP_SUB || op == OP_DIV || op == OP_WITH_SLOPE)
     return operand == 0;
   return op_kind(op) == KIND_VIEW || op == OP_ADD || op == OP_MUL || op == OP_SELECT || op == OP_CONCAT ||
-         op == OP_GATHER || op == OP_CAST || op == OP_COPY || op == OP_DETACH || op == OP_ASSIGN;
+         op == OP_GATHER || is_scatter(op) || op == OP_CAST || op == OP_COPY || op == OP_DETACH || op == OP_ASSIGN;
 }
 
 static bool *find_masks(const Graph *graph, const bool *starts_as_mask) {

@@ -5,16 +5,9 @@
 //
 // Multiply-adds are formed here, and never by LLVM, so that a value has the same bits wherever it is computed.
 #include "graph/build.h"
+#include "graph/scatter.h"
 #include "graph/views.h"
 #include "transform/transform.h"
-
-static int *count_uses(const Graph *graph) {
-  int *uses = NEW_ARRAY(graph->arena, int, graph->nodes.count);
-  FOR_EACH (node, graph->nodes)
-    for (int i = 0; i < node->operand_count; i++)
-      uses[node->operands[i]->id]++;
-  return uses;
-}
 
 // The operand of an addition or subtraction that is a multiplication with no other use, or NONE.
 static int single_use_multiplication(const Node *node, const int *uses) {
@@ -57,7 +50,7 @@ static Graph *legalize_graph(const Graph *graph) {
                                                : build_multiply_add(legal, node->op, operands, multiplication);
   }
   remove_dead_nodes(legal);
-  return legal;
+  return has_scatter(legal) ? write_in_place(legal) : legal;
 }
 
 void legalize(Program *program) {

@@ -6,6 +6,7 @@
 //
 // The program also gets a refresher: a graph that recomputes all copies after the application has set variables.
 #include "graph/build.h"
+#include "graph/scatter.h"
 #include "transform/transform.h"
 
 static Variable *rounded_copy_of(Program *program, Variable *original, Type type) {
@@ -31,7 +32,11 @@ static void read_copies(Program *program, const Graph *graph) {
 
 static void assign_copy(Graph *graph, Variable *copy, Node *value) {
   graph->source = value->source;
-  build_assign(graph, copy, build_cast(graph, value, copy->type));
+  const Node *start = chain_start(value);
+  if (is_scatter(value->op) && start->op == OP_VARIABLE && start->as.variable == copy->copy_of)
+    build_assign(graph, copy, round_writes(graph, value, start, build_variable(graph, copy)));
+  else
+    build_assign(graph, copy, build_cast(graph, value, copy->type));
 }
 
 static void write_copies(const Program *program, Graph *graph, int first_copy) {

@@ -53,15 +53,6 @@ static Node *slice(Simplifier *s, Node *x, int dim, int64_t start, Dim size) {
 
 // The rules. Each gives a simple node, or NULL if it does not apply.
 
-// The dimensions along which the node's elements may differ.
-static Bits varying_dims(const Node *node) {
-  Bits dims = node->op == OP_CONSTANT ? 0 : wide_dims(&node->shape);
-  for (int d = 0; node->op == OP_ARRANGE && d < node->shape.rank; d++)
-    if (node->as.source_dim[d] == NONE)
-      dims &= ~bit(d);
-  return dims;
-}
-
 static Node *without_broadcast_dims(Simplifier *s, Node *node, Bits dropped) {
   Shape shape = shape_without(&node->shape, dropped);
   if (node->op == OP_CONSTANT)
@@ -292,6 +283,8 @@ static Node *apply_rules(Simplifier *s, Node *node) {
   case KIND_STRUCTURED:
     if (node->op == OP_SCAN && node->shape.dims[0].size == 1)
       return node->operands[1];
+    if (node->op == OP_SORT && node->operands[0]->shape.dims[node->as.sort.dim].size == 1)
+      return number(s, node, 0);
     if (node->op == OP_CONCAT)
       return simplify_concat(s, node);
     return node->op == OP_PRODUCT ? simplify_product(s, node) : NULL;

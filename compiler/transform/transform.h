@@ -24,14 +24,27 @@ Graph *stack_products(Graph *graph, bool at_any_size);
 Graph *propagate_reshapes(Graph *graph);
 Graph *split_reductions(const Graph *graph, bool at_any_size);
 
+// Makes what changes only a part of a variable, in a simplified program, a chain of scatters on that variable.
+Program *shrink_writes(Program *program, Chooser *chooser);
+
+// A part of it. `at_any_size` ignores the cost model.
+Graph *sparsify_updates(const Graph *graph, bool at_any_size);
+
+// The 16-bit rounding of a chain of scatters from `first` to `last`, as a chain on that of `first`.
+Node *round_writes(Graph *graph, Node *last, const Node *first, Node *rounded);
+
 // Makes a simplified program read its 16-bit roundings of variables from copies in the state, and keep those fresh.
 Program *keep_rounded_copies(Program *program);
 
 // Readies a simplified program for fusion. Forms fused multiply-adds, and inserts copies so that:
 // - a reshape that merges dimensions has no view as its operand;
 // - each piece of a concatenation is a copy with no other use;
-// - no assignment reads a variable itself.
+// - no assignment reads a variable itself;
+// - a scatter is the last node to read its table, which is a copy, a scatter, or a variable that its chain is assigned
+// to.
 void legalize(Program *program);
+
+Graph *write_in_place(const Graph *graph); // its part for scatters
 
 // The value of an elementwise node on constants, as the generated code would compute it.
 Scalar fold_constants(const Node *node);
@@ -41,6 +54,15 @@ static inline Graph *empty_graph_like(const Graph *graph) {
   Graph *empty = arena_copy(graph->arena, graph, sizeof(Graph));
   empty->nodes = (NodeList){0};
   return empty;
+}
+
+// By node id.
+static inline int *count_uses(const Graph *graph) {
+  int *uses = NEW_ARRAY(graph->arena, int, graph->nodes.count);
+  FOR_EACH (node, graph->nodes)
+    for (int i = 0; i < node->operand_count; i++)
+      uses[node->operands[i]->id]++;
+  return uses;
 }
 
 // The node's operands in the new graph. `rebuilt` has the new node for each old node's id.

@@ -38,6 +38,11 @@ typedef struct {
   const nn_tensor *values;
 } nn_parameters;
 
+// What nn_sort and nn_topk give: the elements in order, and the i32 place that each had.
+typedef struct {
+  nn_tensor values, indices;
+} nn_sorted;
+
 // What the callback of nn_custom_gradient is given. It sets grad_inputs[i] for each input that has a gradient.
 typedef struct {
   nn_tensor output, grad_output;
@@ -172,6 +177,13 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_linear_scan(a, b, ...)                                                                                      \
   NN_CALL_WITH_(nn_linear_scan, (NN_LIST_(a, b)), scan, (.reverse = false), NN_IN_ORDER_(__VA_ARGS__))
 
+// Sorting is stable, and NaN counts as the largest value. nn_sort and nn_topk give an nn_sorted.
+
+#define nn_sort(x, ...) NN_CALL_WITH_(nn_sort, (x), sort, (.dim = -1, .descending = false), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_argsort(x, ...)                                                                                             \
+  NN_CALL_WITH_(nn_argsort, (x), sort, (.dim = -1, .descending = false), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_topk(x, k, ...) NN_CALL_WITH_(nn_topk, (x, k), topk, (.dim = -1, .largest = true), NN_IN_ORDER_(__VA_ARGS__))
+
 // Shapes
 
 #define nn_reshape(x, ...) NN_CALL_(nn_reshape, x, NN_LIST_(__VA_ARGS__)) // one size may be -1
@@ -186,6 +198,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_gather(x, dim, index) NN_CALL_(nn_gather, NN_LIST_(x, index), dim)
 #define nn_index_select(x, dim, index) NN_CALL_(nn_index_select, NN_LIST_(x, index), dim)
 #define nn_cat(dim, ...) NN_CALL_(nn_cat, dim, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
+
+// Writes give x with a part changed. The source may be a number. Of repeated indices in a copy, the last wins.
+
+#define nn_index_copy(x, dim, index, source) NN_CALL_(nn_index_copy, NN_LIST_(x, index, source), dim)
+#define nn_index_add(x, dim, index, source, ...)                                                                       \
+  NN_CALL_WITH_(nn_index_add, (NN_LIST_(x, index, source), dim), index_add, (.alpha = 1), NN_ALL_NAMED_(__VA_ARGS__))
+#define nn_scatter(x, dim, index, source) NN_CALL_(nn_scatter, NN_LIST_(x, index, source), dim)
+#define nn_scatter_add(x, dim, index, source) NN_CALL_(nn_scatter_add, NN_LIST_(x, index, source), dim)
 
 // Products and layers. Layer "fc" owns the parameters "fc.weight" and "fc.bias".
 

@@ -202,6 +202,9 @@ NN_DECLARE_OPTIONS_(reduce, int64_t dim; bool keepdim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(argmax, int64_t dim; bool keepdim;);
 NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; bool keepdim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(scan, bool reverse;);
+NN_DECLARE_OPTIONS_(sort, int64_t dim; bool descending;);
+NN_DECLARE_OPTIONS_(topk, int64_t dim; bool largest;);
+NN_DECLARE_OPTIONS_(index_add, double alpha;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
 NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; bool bias;); // in that place only `false` cannot be a second width
@@ -319,6 +322,13 @@ nn_tensor nn_flatten_(nn_site_, nn_tensor, nn_flatten_options_);
 nn_tensor nn_gather_(nn_site_, const nn_operand_ *, int64_t);
 nn_tensor nn_index_select_(nn_site_, const nn_operand_ *, int64_t);
 nn_tensor nn_cat_(nn_site_, int64_t, const nn_tensor *);
+
+typedef nn_tensor nn_write_(nn_site_, const nn_operand_ *, int64_t);
+nn_write_ nn_index_copy_, nn_scatter_, nn_scatter_add_;
+nn_tensor nn_index_add_(nn_site_, const nn_operand_ *, int64_t, nn_index_add_options_);
+nn_sorted nn_sort_(nn_site_, nn_tensor, nn_sort_options_);
+nn_tensor nn_argsort_(nn_site_, nn_tensor, nn_sort_options_);
+nn_sorted nn_topk_(nn_site_, nn_tensor, int64_t, nn_topk_options_);
 
 nn_of_list_ nn_matmul_;
 nn_tensor nn_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_linear_options_);

@@ -83,6 +83,9 @@ START_TEST(other_structures_must_fit) {
   EXPECT_REFUSED(gather, n->as.index_dim[1] = 1);
   EXPECT_REFUSED(scatter, n->as.index_dim[1] = 0);
   EXPECT_REFUSED(scatter, (n->operands[0] = index, n->type = TYPE_I32));
+  EXPECT_REFUSED(scatter, n->operands[2] = x);
+  EXPECT_REFUSED(scatter, n->operands[3] = index);
+  EXPECT_REFUSED(build_sort(g, x, 1, fixed_dim(2), false), n->shape.dims[1].size = 6);
   EXPECT_REFUSED(scan, n->operands[0] = INPUT(g, 5));
   EXPECT_REFUSED(x, n->type = TYPE_U8);
 }

@@ -161,6 +161,16 @@ static Node *scattered(Graph *graph) {
   return build_scatter_add(graph, values, index, SHAPE(graph, WIDTH, 6), (int8_t[]){1, NONE});
 }
 
+static Node *written(Graph *graph, Op op) {
+  Node *table = INPUT(graph, ROWS, 7), *values = INPUT(graph, ROWS, 19);
+  return build_scatter(graph, op, table, add_input(graph, TYPE_I32, &values->shape), values, (int8_t[]){0, NONE});
+}
+
+static Node *largest_in_rows(Graph *graph) {
+  Node *x = INPUT(graph, ROWS, 7);
+  return build_gather(graph, x, build_sort(graph, x, 1, fixed_dim(3), true), (int8_t[]){0, NONE});
+}
+
 static Node *scan_of(Graph *graph, const Shape *shape, bool reverse) {
   Node *a = with_number(graph, OP_MUL, add_input(graph, TYPE_F32, shape), 0.5);
   return build_scan(graph, a, add_input(graph, TYPE_F32, shape), reverse);
@@ -237,6 +247,8 @@ static const struct {
     {reduced_wholly, OP_REDUCE_MAX},
     {reduced_over_rows, OP_REDUCE_MIN},
     {reduced_around, OP_REDUCE_MIN},
+    {written, OP_SCATTER_ADD},
+    {written, OP_SCATTER_COPY},
 };
 
 // As a sequence of any length is flattened, and shifted by one.
@@ -268,6 +280,7 @@ static Node *(*const others[])(Graph *) = {
     picked_in_rows,
     picked_rows,
     scattered,
+    largest_in_rows,
     scan_over_rows,
     scan_back_over_rows,
     scan_back_in_rows,

@@ -48,6 +48,8 @@ static Range range_of(const Node *x, int depth) {
     return (Range){x->as.constant.integer, x->as.constant.integer};
   if (x->op == OP_POSITION)
     return (Range){0, element_count(&x->shape) - 1};
+  if (x->op == OP_SORT)
+    return (Range){0, x->operands[0]->shape.dims[x->as.sort.dim].size - 1};
   if (x->op == OP_TABLE)
     return range_of_table(x);
   if (x->op == OP_CAST || only_chooses(x->op)) {
@@ -81,6 +83,8 @@ static const Node *before_rearranging(const Node *index) {
 static bool is_proven(const Node *index, Dim limit) {
   const Node *origin = before_rearranging(index);
   if (origin->op == OP_POSITION && origin->shape.rank == 1 && same_dim(origin->shape.dims[0], limit))
+    return true;
+  if (origin->op == OP_SORT && same_dim(origin->operands[0]->shape.dims[origin->as.sort.dim], limit))
     return true;
   return lies_within(range_of(index, PROOF_DEPTH), (Range){0, least_size(limit) - 1});
 }
@@ -120,10 +124,29 @@ static Node *check_in_graph(Node *index, Dim limit, const int64_t *ignored) {
   return valid;
 }
 
-Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
+static void check_integers(const Node *index) {
   if (is_float(index->type) || index->type == TYPE_BOOL)
     REJECT("indices must be integers, but are %s %s; use nn_cast", type_name(index->type), text_of(index));
+}
+
+Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
+  check_integers(index);
   // A rule cannot follow the row count, so it is not enough for a batch dimension.
   bool safe = is_proven(index, limit) || (add_input_rule(index, limit, ignored) && !follows_rows(limit));
   return cast(safe ? index : check_in_graph(index, limit, ignored), TYPE_I32);
+}
+
+Node *narrow_from(Node *x, int dim, Node *start, Dim length) {
+  Dim whole = x->shape.dims[dim];
+  check_integers(start);
+  if (element_count(&start->shape) != 1 || has_dynamic_dim(&start->shape))
+    REJECT("the start must be a single number, but has the shape %s", text_of(start));
+  if (length.size > whole.size)
+    REJECT("cannot take %s elements in dimension %d of %s", text_of_dim(length), dim, text_of(x));
+  Type type = start->type == TYPE_I64 ? TYPE_I64 : TYPE_I32;
+  start = cast(reshape(start, &(Shape){0}), type);
+  Node *from_end = add(start, cast(build_size(current_graph(), whole), type));
+  start = choose(combine(OP_LT, start, number(type, 0)), from_end, start);
+  Node *index = add(cast(build_position(current_graph(), &(Shape){1, {length}}), type), start);
+  return take(x, dim, guard_index(index, whole, NULL));
 }

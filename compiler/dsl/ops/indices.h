@@ -8,6 +8,9 @@
 // The index as i32. Each element lies in [0, limit), or equals *ignored if that is given.
 Node *guard_index(Node *index, Dim limit, const int64_t *ignored);
 
+// nn_narrow from a start that the step computes. A negative one counts from the end.
+Node *narrow_from(Node *x, int dim, Node *start, Dim length);
+
 // False if no element of this integer tensor can have the value.
 bool may_contain(const Node *x, int64_t value);
 

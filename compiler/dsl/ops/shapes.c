@@ -128,6 +128,8 @@ nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_ope
   Node *x = node_of(input);
   int dim = dimension_of(along, x);
   Dim whole = x->shape.dims[dim], length = dim_of(bounds[1]);
+  if (bounds[0].kind == NN_IS_TENSOR_)
+    return end_call(narrow_from(x, dim, node_of(bounds[0].tensor), length));
   Dim given = bounds[0].kind == NN_IS_DIM_ ? dim_of(bounds[0]) : fixed_dim(integer_of(bounds[0], "the start"));
 
   Dim start = given.size < 0 ? add_dims(whole, given) : given;

@@ -6,6 +6,7 @@
 #include "dsl/training/linearization.h"
 #include "dsl/variables.h"
 #include "graph/attention.h"
+#include "graph/scatter.h"
 
 #include <string.h>
 
@@ -101,8 +102,8 @@ static Traits classify_sum(const Classifier *c, Node *x) {
 
 // The result has no batch dimension, and an operand has.
 static Traits classify_reduction(const Classifier *c, Node *x) {
-  bool adds = x->op == OP_REDUCE_SUM || x->op == OP_PRODUCT || x->op == OP_SCATTER_ADD;
-  for (int i = 0; i < x->operand_count; i++)
+  bool adds = x->op == OP_REDUCE_SUM || x->op == OP_PRODUCT || only_sums_values(x);
+  for (int i = 0; i < (only_sums_values(x) ? SCATTER_TABLE : x->operand_count); i++)
     if (traits_of(c, x->operands[i])->class != ROWWISE || count_batch_dims(x->operands[i]) != 1)
       return (Traits){.class = OPAQUE, .is_extensive = adds};
   if (x->op == OP_REDUCE_MAX || x->op == OP_REDUCE_MIN)
@@ -219,9 +220,10 @@ static Traits classify_batchwide(Classifier *c, Node *x) {
 static bool mixes_rows(const Node *x) {
   bool scans_rows = x->op == OP_SCAN && follows_rows(x->shape.dims[0]);
   bool picks_rows = (x->op == OP_GATHER && follows_rows(x->operands[0]->shape.dims[picked_dim(x)])) ||
-                    (x->op == OP_SCATTER_ADD && follows_rows(x->shape.dims[picked_dim(x)]));
+                    (is_scatter(x->op) && follows_rows(x->shape.dims[picked_dim(x)]));
+  bool sorts_rows = x->op == OP_SORT && follows_rows(x->operands[0]->shape.dims[x->as.sort.dim]);
   bool attends_to_rows = is_attention(x->op) && follows_rows(length_of(x->operands[KEY]));
-  return scans_rows || picks_rows || attends_to_rows || count_batch_dims(x) > 1;
+  return scans_rows || picks_rows || sorts_rows || attends_to_rows || count_batch_dims(x) > 1;
 }
 
 // Degrees

@@ -5,6 +5,7 @@
 //   after:   ..., tiles of 6 by 4 with rows along m, k in blocks of 512, b packed, threads along n
 #include "target/cpu/config.h"
 
+#include "codegen/sort.h"
 #include "schedule/split_k.h"
 #include "target/cpu/blocking.h"
 #include "target/cpu/cpu.h"
@@ -116,6 +117,8 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
   }
   if (kernel->form == FORM_PRODUCT)
     configure_product(c, kernel, config);
+  if (kernel->form == FORM_SORT)
+    config->workspace_bytes = round_up(kept_dim(kernel).size * record_bytes(kernel), BUFFER_ALIGNMENT);
   if (kernel->form == FORM_ATTENTION) {
     AttentionBlocks blocks = choose_attention_blocks(c->processor, kernel);
     config->attention = arena_copy(c->schedule->arena, &blocks, sizeof(blocks));

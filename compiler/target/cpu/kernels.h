@@ -7,6 +7,7 @@
 void emit_loop_kernel(Emitter *e);
 void emit_scan_kernel(Emitter *e);
 void emit_scatter_kernel(Emitter *e);
+void emit_sort_kernel(Emitter *e);
 void emit_product_kernel(Emitter *e);
 void emit_attention_kernel(Emitter *e);
 void emit_transpose_kernel(Emitter *e);

@@ -1,7 +1,8 @@
-// Vectorised loops for maps, row reductions, scans and scatters. A row kernel is vectorised in one of two ways:
+// Vectorised loops for maps, row reductions, scans, scatters and sorts. A row kernel is vectorised in one of two ways:
 //
 //   along a row:   for m:             for n by lanes:  s += x[m, n:];   y[m] = sum of the lanes of s
 //   across rows:   for m by lanes:    for n:           s += x[m:, n];   y[m:] = s
+#include "codegen/sort.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/interleaving.h"
 #include "target/cpu/kernels.h"
@@ -170,4 +171,17 @@ static void emit_scattered_element(Emitter *e, Point *point, int count, void *co
 void emit_scatter_kernel(Emitter *e) {
   Point start = origin(e);
   emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_scattered_element});
+}
+
+static void emit_sorted_row(Emitter *e, Point *row, int count, void *context) {
+  (void)count;
+  (void)context;
+  LLVMValueRef first = ir_index(e->ir, 0), records = thread_of(e)->workspace;
+  emit_heap_selection(e, row, first, 1, records, size_now(e, kept_dim(e->kernel)));
+  store_places(e, row, first, 1, records);
+}
+
+void emit_sort_kernel(Emitter *e) {
+  Point start = origin(e);
+  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_sorted_row});
 }

@@ -7,6 +7,7 @@
 //   bf16 pairs      outer products, with k and k + 1 in one instruction
 #include "target/cpu/plans.h"
 
+#include "codegen/sort.h"
 #include "schedule/attention.h"
 #include "target/cpu/attention_blocks.h"
 #include "target/cpu/cost.h"
@@ -16,6 +17,7 @@ enum {
   MIN_PAIRED_LANES = 4, // the narrowest vector that add_bf16_pairs is given
   MAX_HANDICAP = 8,     // the largest factor by which the random tests scale a plan's cost
   CALL_CYCLES = 20,     // to enter and leave a kernel
+  SORT_STEP_CYCLES = 6, // between one that only compares and one that moves down a heap
   SHUFFLE_CYCLES = 4,   // to transpose a square, for each vector along its shorter side; each along the longer takes 1
   UNCACHED_TRANSPOSITION_FACTOR = 2, // for a buffer that does not fit in L1
 };
@@ -50,7 +52,7 @@ static Bits vectorisable_axes(const Kernel *kernel) {
   Bits axes = kernel->form == FORM_LOOP ? loop_axes(kernel) : outer_axes(kernel) & ~window_axes(kernel);
   if (kernel->form == FORM_SCATTER) // no two lanes may add to one element
     axes &= access_axes(kernel->stores.items[0].access) & ~value_axes(kernel, kernel->stores.items[0].index);
-  return axes;
+  return axes & ~exact_axes(kernel);
 }
 
 static Bits preferences_of(const Kernel *kernel, Plan plan) {
@@ -100,6 +102,12 @@ void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *are
   if (kernel->form == FORM_ATTENTION) {
     int axis = attention_axes(kernel).queries;
     PUSH(arena, *plans, (Plan){.vector_axis = axis, .operand_axis = axis, .cost = attention_cycles(processor, kernel)});
+    return;
+  }
+  if (kernel->form == FORM_SORT) {
+    double steps = count_sort_steps(sorted_dim(kernel).size, kept_dim(kernel).size);
+    double cost = CALL_CYCLES + SORT_STEP_CYCLES * steps * (double)count_points(kernel, outer_axes(kernel));
+    PUSH(arena, *plans, (Plan){.vector_axis = NONE, .operand_axis = NONE, .cost = cost});
     return;
   }
   Bits vector_axes = vectorisable_axes(kernel);

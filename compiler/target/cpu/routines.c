@@ -24,6 +24,7 @@ static void emit_loops(Emitter *e) {
   case FORM_PRODUCT: emit_product_kernel(e); break;
   case FORM_SCAN: emit_scan_kernel(e); break;
   case FORM_SCATTER: emit_scatter_kernel(e); break;
+  case FORM_SORT: emit_sort_kernel(e); break;
   case FORM_ATTENTION: emit_attention_kernel(e); break;
   case FORM_TRANSPOSE: emit_transpose_kernel(e); break;
   }

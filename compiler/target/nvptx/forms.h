@@ -99,6 +99,7 @@ void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMVal
 void emit_gpu_loop(const Worker *w);
 void emit_gpu_scan(const Worker *w);
 void emit_gpu_scatter(const Worker *w);
+void emit_gpu_sort(const Worker *w);
 void emit_gpu_attention(const Worker *w);
 void emit_direct_product(const Worker *w);
 void emit_tiled_product(const Worker *w);

@@ -16,6 +16,7 @@ static void emit_body(const Worker *w) {
   case FORM_PRODUCT: emit_product(w); break;
   case FORM_SCAN: emit_gpu_scan(w); break;
   case FORM_SCATTER: emit_gpu_scatter(w); break;
+  case FORM_SORT: emit_gpu_sort(w); break;
   case FORM_ATTENTION: emit_gpu_attention(w); break;
   case FORM_TRANSPOSE: internal_error("a GPU was given a transposition");
   }

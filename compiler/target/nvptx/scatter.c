@@ -1,4 +1,5 @@
-// Scatters. Each element of the table has one owner, which adds its terms in order, so that results repeat.
+// Scatters. Each element of the table has one owner, which adds or copies its terms in order, so that results repeat.
+#include "codegen/guard.h"
 #include "target/nvptx/forms.h"
 
 static LLVMValueRef is_owned(const Worker *w, Point *term) {
@@ -68,5 +69,7 @@ static void scatter_together(const Worker *w, Point *columns, LLVMValueRef is_re
 }
 
 void emit_gpu_scatter(const Worker *w) {
+  Branch is_needed = begin_if(w->e->ir, emit_guard(w->e));
   for_each_item(w, w->mapping->group.parts == WARP ? scatter_together : scatter_alone);
+  end_if(w->e->ir, is_needed);
 }

@@ -5,6 +5,7 @@
 #include "target/nvptx/attention_tiling.h"
 #include "target/nvptx/cost.h"
 #include "target/nvptx/cublas.h"
+#include "target/nvptx/sort.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -44,7 +45,7 @@ static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Ar
 
 static void list_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
   (void)processor;
-  if (kernel->form == FORM_ATTENTION) {
+  if (kernel->form == FORM_ATTENTION || kernel->form == FORM_SORT) {
     PUSH(arena, *plans, (Plan){.vector_axis = NONE, .operand_axis = NONE});
     return;
   }
@@ -214,6 +215,8 @@ static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Pla
   kernel->decisions = arena_copy(schedule->arena, &mapping, sizeof(mapping));
   kernel->plan.cost = mapping.cycles;
   PUSH(schedule->arena, routine->steps, kernel_step(kernel));
+  if (kernel->form == FORM_SORT)
+    add_sort_runs(schedule, routine, kernel);
   if (mapping.splits > 1)
     add_mapped(schedule, routine, split_sums(schedule, routine, kernel, plan_split(kernel, &mapping)), MANY_BLOCKS,
                site, true);

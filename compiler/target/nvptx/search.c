@@ -1,5 +1,6 @@
 // Mapping search: lists the ways to spread a kernel over threads that read their operands where they lie (thread
 // groups, strips, grids and split-K), adds the tilings of tiling.c, and chooses by the cost model.
+#include "target/nvptx/sort.h"
 #include "target/nvptx/tiling.h"
 
 #include <math.h>
@@ -202,6 +203,13 @@ static void map_scatter(Search *search, Mapping *mapping) {
   try_owners(search, mapping);
 }
 
+static void map_sort(Search *search, Mapping *mapping) {
+  const Kernel *kernel = search->counts.kernel;
+  int most = power_at_least(count_points(kernel, inner_axes(kernel)), search->block_threads);
+  for (mapping->group.parts = 1; mapping->group.parts <= most; mapping->group.parts *= 2)
+    try_grids(search, mapping, sort_work(&search->counts, mapping));
+}
+
 static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *kernel, Placement placement, int wanted) {
   Search search = {.counts = count_kernel_work(arena, gpu, kernel, placement),
                    .block_threads = placement == PERSISTENT_BLOCK ? PERSISTENT_THREADS : BLOCK_THREADS,
@@ -214,6 +222,8 @@ static Candidates search_mappings(Arena *arena, const Gpu *gpu, const Kernel *ke
     mapping.strips[strip] = (Strip){.axis = NONE, .count = 1};
   if (kernel->form == FORM_LOOP || kernel->form == FORM_PRODUCT)
     map_loops(&search, &mapping);
+  else if (kernel->form == FORM_SORT)
+    map_sort(&search, &mapping);
   else
     (kernel->form == FORM_SCAN ? map_scan : map_scatter)(&search, &mapping);
   if (kernel->form == FORM_PRODUCT && search.may_spread)

@@ -66,6 +66,9 @@ static Node *own_rework(Generator *g, Node *old) {
 }
 
 static Node *next_value(Generator *g, Node *old) {
+  Node *written = one_in(g, 3) ? partial_update(g, old) : NULL;
+  if (written)
+    return written;
   if (one_in(g, 3))
     return own_rework(g, old);
   Node *next = one_in(g, 2) ? own_transpose(g, old) : NULL;

@@ -26,7 +26,11 @@ Node *narrowed(Generator *g, Node *x, int odds);
 
 typedef Node *Step(Generator *g, Node *x);
 Step *any_step(Generator *g);
-Step product_step, convolution_step;
+Step product_step, convolution_step, overwrite_step, sort_step;
+Step partial_update; // of a variable
+
+// An input that is known to be in range, or any value, which is then clamped.
+Node *any_index(Generator *g, const Shape *shape, Dim picked);
 
 // The gradient of a random scalar function of `x`, or NULL.
 Node *gradient_from(Generator *g, Node *x, Node *wrt);

@@ -173,8 +173,7 @@ static Node *concat_step(Generator *g, Node *x) {
   return build_concat(g->graph, dim, count, pieces);
 }
 
-// An input that is known to be in range, or any value, which is then clamped.
-static Node *any_index(Generator *g, const Shape *shape, Dim picked) {
+Node *any_index(Generator *g, const Shape *shape, Dim picked) {
   if (follows_rows(picked) || one_in(g, 2))
     return value_like(g, TYPE_I32, shape);
   Bits repeated = (Bits)below(g, bit(shape->rank));
@@ -312,6 +311,7 @@ Step *any_step(Generator *g) {
       {concat_step, {3, 1}},      {gather_step, {3, 1}},        {scatter_step, {2, 1}},
       {scan_step, {2, 1}},        {gradient_step, {6, 8}},      {second_derivative_step, {1, 0}},
       {attention_step, {4, 4}},   {dynamic_slice_step, {6, 3}}, {merged_dims_step, {5, 3}},
+      {overwrite_step, {3, 1}},   {sort_step, {2, 1}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));

@@ -24,6 +24,7 @@ typedef nn_tensor ModelStep(Model *m, nn_tensor x);
 ModelStep *any_operation(Generator *g);
 ModelStep *any_layer(Generator *g);
 ModelStep activation_step, loss_of;
+ModelStep model_write_step, cache_step, model_sort_step;
 
 // Optimizers for the loss, which depends on parameters in each of so many scopes.
 void train(Model *m, nn_tensor loss, int scopes);

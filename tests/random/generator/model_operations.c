@@ -215,11 +215,12 @@ ModelStep *any_operation(Generator *g) {
     ModelStep *step;
     Odds odds;
   } steps[] = {
-      {activation_step, {6, 6}},      {function_step, {10, 2}},      {binary_step, {14, 8}}, {choice_step, {7, 1}},
-      {position_step, {2, 1}},        {reduction_step, {8, 6}},      {softmax_step, {4, 4}}, {scan_step, {2, 1}},
-      {reshape_step, {7, 4}},         {transpose_step, {5, 3}},      {expand_step, {2, 1}},  {join_step, {3, 2}},
-      {narrow_step, {2, 1}},          {index_step, {5, 1}},          {matmul_step, {5, 10}}, {state_step, {2, 1}},
-      {custom_gradient_step, {2, 0}}, {dynamic_size_step, {16, 12}},
+      {activation_step, {6, 6}},      {function_step, {10, 2}},      {binary_step, {14, 8}},     {choice_step, {7, 1}},
+      {position_step, {2, 1}},        {reduction_step, {8, 6}},      {softmax_step, {4, 4}},     {scan_step, {2, 1}},
+      {reshape_step, {7, 4}},         {transpose_step, {5, 3}},      {expand_step, {2, 1}},      {join_step, {3, 2}},
+      {narrow_step, {2, 1}},          {index_step, {5, 1}},          {matmul_step, {5, 10}},     {state_step, {2, 1}},
+      {custom_gradient_step, {2, 0}}, {dynamic_size_step, {16, 12}}, {model_write_step, {6, 1}}, {cache_step, {6, 1}},
+      {model_sort_step, {4, 1}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));
