@@ -1,4 +1,4 @@
-// The tokens of C that is preprocessed and valid, with what it takes to tell a call from a cast or a declarator.
+// The tokens of C that is preprocessed, with what it takes to tell a call from a cast or a declarator.
 #ifndef NNCC_DRIVER_C_TOKENS_H
 #define NNCC_DRIVER_C_TOKENS_H
 

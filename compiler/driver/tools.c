@@ -1,6 +1,7 @@
 #include "driver/tools.h"
 
 #include "driver/argument_order.h"
+#include "driver/c_errors.h"
 #include "driver/files.h"
 
 #include <errno.h>
@@ -85,14 +86,19 @@ static void add_search_flags(Arena *arena, Words *command, const Options *option
 // -O1 lets nn_constant learn the size of the object behind a pointer.
 #define MODEL_FLAGS "-fPIC -O1 "
 
-static void run_on_source(Arena *arena, const Options *options, const char *flags, const char *source,
-                          const char *output) {
+// Older compilers only warn of these, and the model then crashes, or fails to load, far from the mistake.
+#define STRICT_FLAGS                                                                                                   \
+  "-Werror=implicit-function-declaration -Werror=implicit-int -Werror=int-conversion "                                 \
+  "-Werror=incompatible-pointer-types -Werror=return-type "
+
+static Words command_for(Arena *arena, const Options *options, const char *flags, const char *source,
+                         const char *output) {
   Words command = find_tool(arena, "CC", "cc");
   add_words(arena, &command, flags);
   add_search_flags(arena, &command, options);
   PUSH(arena, command, plain_path(arena, source));
   add_output(arena, &command, output);
-  run(arena, command, arena_format(arena, "compile %s", source));
+  return command;
 }
 
 static const char *read_text(Arena *arena, const char *path) {
@@ -107,15 +113,48 @@ static const char *read_text(Arena *arena, const char *path) {
   return text;
 }
 
+// True if the tool succeeds. Its messages go through a file beside `prepared`.
+static bool attempt_quietly(Arena *arena, Words command, const char *purpose, const char *prepared,
+                            const char **messages) {
+  const char *path = arena_format(arena, "%s.txt", prepared);
+  FILE *file = create_file(path);
+  bool succeeds = attempt(stdout, file, arena, command, purpose);
+  close_file(file, path);
+  *messages = read_text(arena, path);
+  return succeeds;
+}
+
+// Ends the process, unless it finds nothing to say.
+static void explain_failure(Arena *arena, const Options *options, const char *source, const char *prepared,
+                            const char *purpose) {
+  const char *messages = NULL;
+  setenv("LC_ALL", "C", true);
+  if (!attempt_quietly(arena, command_for(arena, options, "-fPIC -E -w", source, prepared), purpose, prepared,
+                       &messages)) {
+    explain_macro_error(arena, messages, read_text(arena, path_in(arena, find_own_headers(arena), "nncc/model.h")));
+    return;
+  }
+  const char *text = read_text(arena, prepared);
+  FILE *file = create_file(prepared);
+  Spread spread = write_spread(arena, text, file);
+  close_file(file, prepared);
+  Words command = command_for(arena, options, STRICT_FLAGS "-S", prepared, arena_format(arena, "%s.s", prepared));
+  attempt_quietly(arena, command, purpose, prepared, &messages);
+  explain_c_error(arena, messages, &spread);
+}
+
 // The messages come from the source as it was written. What then runs has its arguments in order.
 static void prepare_source(const Options *options, const char *source, const char *prepared) {
   Arena *arena = arena_create();
-  // Older compilers only warn of these, and the model then crashes, or fails to load, far from the mistake.
-  run_on_source(arena, options,
-                "-S -fPIC -Werror=implicit-function-declaration -Werror=implicit-int -Werror=int-conversion "
-                "-Werror=incompatible-pointer-types -Werror=return-type",
-                source, prepared);
-  run_on_source(arena, options, MODEL_FLAGS "-E -w", source, prepared);
+  const char *purpose = arena_format(arena, "compile %s", source), *messages = NULL;
+  Words check = command_for(arena, options, STRICT_FLAGS "-S -fPIC", source, prepared);
+  bool is_valid = attempt_quietly(arena, check, purpose, prepared, &messages);
+  if (!is_valid && concerns_language(arena, messages))
+    explain_failure(arena, options, source, prepared, purpose);
+  fputs(messages, stderr);
+  if (!is_valid)
+    fatal("%s could not %s", check.items[0], purpose);
+  run(arena, command_for(arena, options, MODEL_FLAGS "-E -w", source, prepared), purpose);
   const char *text = read_text(arena, prepared);
   FILE *file = create_file(prepared);
   order_arguments(arena, text, file);

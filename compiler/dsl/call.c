@@ -70,7 +70,14 @@ Node *node_as_is(nn_tensor x) {
 
 Node *optional_node_of(nn_tensor option) { return option.nn_number_ == (double)NN_ABSENT_ ? NULL : node_of(option); }
 
+// The preprocessor takes nn_add(x, ) for a list of one.
+void check_operand(nn_operand_ x) {
+  if (x.kind == NN_IS_END_)
+    REJECT("an argument is missing");
+}
+
 Node *node_of_tensor_operand(nn_operand_ x) {
+  check_operand(x);
   if (x.kind != NN_IS_TENSOR_)
     REJECT("expected a tensor, but got %s", x.kind == NN_IS_DIM_ ? "an nn_dim" : "a number");
   return node_of(x.tensor);
@@ -96,6 +103,7 @@ Type type_of(nn_type type) {
 }
 
 int64_t integer_of(nn_operand_ x, const char *what) {
+  check_operand(x);
   if (x.kind == NN_IS_REAL_)
     REJECT("%s must be an integer, but is the floating-point number %g", what, x.real);
   if (x.kind != NN_IS_INTEGER_)

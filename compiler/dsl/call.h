@@ -164,6 +164,7 @@ nn_tensor end_call(Node *result);
 Node *node_of(nn_tensor x);
 Node *node_as_is(nn_tensor x);
 Node *optional_node_of(nn_tensor option); // NULL if the option was not given
+void check_operand(nn_operand_ x);
 Node *node_of_tensor_operand(nn_operand_ x);
 NodeNote *note_of(const Node *node); // valid until the next call of this
 

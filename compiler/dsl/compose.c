@@ -95,6 +95,8 @@ static Node *node_as(nn_operand_ x, Type type) {
 }
 
 void promote_operands(const nn_operand_ *operands, int count, Type least, Node **nodes) {
+  for (int i = 0; i < count; i++)
+    check_operand(operands[i]);
   Type type = wider_type(promoted_type(operands, count), least);
   for (int i = 0; i < count; i++)
     nodes[i] = node_as(operands[i], type);

@@ -109,7 +109,7 @@ NameList recorder_frozen_too_late(void) {
   return names;
 }
 
-const char *nn_name_(nn_site_ site, const char *format, ...) {
+const char *nn_name_(nn_site_ site, __attribute__((unused)) size_t checked, const char *format, ...) {
   begin_call(site);
   check_text(format, "format");
   char *text;

@@ -85,7 +85,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_ema(scope, of_scope, rate) NN_CALL_(nn_ema, scope, of_scope, rate)
 #define nn_optional(glob) NN_CALL_(nn_optional, glob)       // variables that a loaded file may lack
 #define nn_ignore_keys(glob) NN_CALL_(nn_ignore_keys, glob) // keys of a loaded file that may name no variable
-#define nn_name(...) NN_CALL_(nn_name, __VA_ARGS__)         // formats a name, as printf does
+
+// Formats a name, as printf does.
+#define nn_name(...) NN_CALL_(nn_name, NN_CHECK_SCALARS_(__VA_ARGS__), __VA_ARGS__)
 
 // The parameters so far that match, in the order of their definitions. With .trainable, only those that are not frozen.
 #define nn_named_parameters(glob, ...)                                                                                 \

@@ -18,6 +18,18 @@ typedef struct {
 #define NN_SITE_(name) ((nn_site_){__FILE__, __LINE__, name})
 #define NN_CALL_(name, ...) name##_(NN_SITE_(#name), __VA_ARGS__)
 
+// A struct among printf's arguments is no error to C, but one in an array of bool is.
+// clang-format off
+#define NN_CHECK_SCALARS_(...)                                                                                         \
+  (__extension__({                                                                                                     \
+    _Pragma("GCC diagnostic push")                                                                                     \
+    _Pragma("GCC diagnostic ignored \"-Waddress\"")                                                                    \
+    size_t nn_bytes_ = sizeof((bool[]){0, __VA_ARGS__});                                                               \
+    _Pragma("GCC diagnostic pop")                                                                                      \
+    nn_bytes_;                                                                                                         \
+  }))
+// clang-format on
+
 // Where a call stands in the source, whatever the order in which C runs it.
 typedef struct {
   const char *unit;
@@ -108,7 +120,8 @@ __attribute__((always_inline)) static inline nn_data_ nn_data_at_(const void *el
 // clang-format off
 #define NN_ELEMENT_OF_(data)                                                                                           \
   (__extension__({                                                                                                     \
-    __typeof__((void)0, (data)) nn_given_ = 0;                                                                         \
+    __typeof__((void)0, (data)) nn_given_ = {0};                                                                       \
+    (void)sizeof(nn_data_at_(nn_given_, (nn_element_){0})); /* the first error, if it is no pointer */                 \
     __auto_type nn_1_ = _Generic(nn_given_, void *: (nn_data_ *)0, const void *: (nn_data_ *)0, default: nn_given_);   \
     __typeof__((void)0, NN_INNER_(NN_INNER_(nn_1_))) nn_3_ = 0;                                                        \
     __typeof__((void)0, NN_INNER_(NN_INNER_(nn_3_))) nn_5_ = 0;                                                        \
@@ -274,7 +287,7 @@ void nn_optional_(nn_site_, const char *);
 void nn_ignore_keys_(nn_site_, const char *);
 nn_parameters nn_named_parameters_(nn_site_, const char *, nn_parameters_options_);
 void nn_ema_(nn_site_, const char *, const char *, double);
-const char *nn_name_(nn_site_, const char *, ...) __attribute__((format(printf, 2, 3)));
+const char *nn_name_(nn_site_, size_t, const char *, ...) __attribute__((format(printf, 3, 4)));
 
 typedef nn_tensor nn_of_one_(nn_site_, nn_tensor);
 typedef nn_tensor nn_of_list_(nn_site_, const nn_operand_ *);

@@ -27,13 +27,16 @@ START_TEST(models_compile_without_warnings) {
   for (size_t m = 0; m < models.gl_pathc; m++)
     expect_no_warning(compilers[_i], models.gl_pathv[m]);
   globfree(&models);
-  write_file("nested.c",
-             "#include <nncc/model.h>\n"
-             "NN_FUNCTION(f) {\n"
-             "  nn_tensor x = nn_zeros(), all[] = {nn_conv2d(\"c\", x, 1, NN_DIMS(1, 2), .stride = 2), nn_sum(x, 1)};\n"
-             "  nn_constant(((float[][1]){{1}}), NN_F32), nn_constant((void *)all, NN_U8), nn_gelu(x, \"tanh\");\n"
-             "  nn_adam(\"o\", nn_add(all[0], nn_conv2d(\"d\", x, 1, 3)), .lr_scale = nn_mean(x, .dim = 0), .lr = 0);\n"
-             "}\n");
+  write_file(
+      "nested.c",
+      "#include <nncc/model.h>\n"
+      "NN_FUNCTION(f) {\n"
+      "  nn_tensor x = nn_zeros(), all[] = {nn_conv2d(\"c\", x, 1, NN_DIMS(1, 2), .stride = 2), nn_sum(x, 1)};\n"
+      "  nn_constant(((float[][1]){{1}}), NN_F32), nn_constant((void *)all, NN_U8), nn_gelu(x, \"tanh\");\n"
+      "  char text[] = \"t\"; nn_param(nn_name(\"%s%g%p\", text, 0.5, (void *)&x), x), nn_name(\"n\");\n"
+      "  nn_param_group(\"o\", \"g\", \"*\", .lr = 1, .beta1 = x), nn_dropout(\"d\", x, x), nn_sgd(\"s\", x, 1, x);\n"
+      "  nn_adam(\"o\", nn_add(all[0], nn_conv2d(\"d\", x, 1, 3)), .lr_scale = nn_mean(x, .dim = 0), .lr = 0);\n"
+      "}\n");
   expect_no_warning(compilers[_i], "nested.c");
 }
 END_TEST
