@@ -1,6 +1,8 @@
 // An optimizer comes back only to its like, and a run goes on only with the optimizers that it had.
 #include "common.h"
 
+#include <math.h>
+
 static nncc_model *model_with(const char *optimizer) {
   const char *body =
       "nn_tensor loss = nn_mean(nn_mul(nn_param(\"w\", nn_ones()), nn_input(\"x\", NN_F32, nn_batch(2))))";
@@ -60,12 +62,52 @@ END_TEST
 // This fails when optimizers gain a variable that loading does not know for theirs.
 START_TEST(no_variable_of_an_optimizer_keeps_a_checkpoint_from_serving_prediction) {
   nncc_model *trained = train_and_save("nn_mixed_precision(NN_F16);"
+                                       "nn_param_group(\"a\", \"x.y\", \"w\", .lr = 0.1, .beta1 = 0.5);"
+                                       "loss = nn_dropout(\"d\", nn_dropout(\"d\", loss, 0.1), 0.2);"
+                                       "nn_adamw(\"a\", loss, .beta2 = 0.9);"
                                        "nn_adamw(\"a\", loss, .amsgrad = true, .accumulate = 3, .clip_norm = 1);"
                                        "nn_rmsprop(\"a.b\", loss, .centered = true, .momentum = 0.5);"
                                        "nn_sgd(\"c\", nn_mul(loss, nn_sum(nn_randn(\"noise\", 1))))");
   nncc_model *model = model_of("nn_param(\"w\", nn_zeros())");
   expect_ok(nncc_load(model, FILE_NAME, 0));
   ck_assert(have_same_variable(model, trained, "w"));
+}
+END_TEST
+
+#define SETTINGS                                                                                                       \
+  "nn_param_group(\"opt\", \"g\", \"w\", .lr = 0.5); nn_adamw(\"opt\", nn_dropout(\"d\", loss, 0.25), .beta1 = 0.5)"
+
+START_TEST(settings_come_back_with_a_run_but_not_with_its_weights) {
+  nncc_model *model = model_with(SETTINGS);
+  Bytes start = snapshot(model);
+  static const char *const names[] = {"opt.groups.g.lr", "opt.beta1", "nncc.dropout.d"};
+  for (int i = 0; i < COUNT_OF(names); i++)
+    expect_ok(nncc_set(model, names[i], &(float){0.75F}, sizeof(float)));
+  expect_ok(nncc_reseed(model, 5));
+  expect_ok(nncc_load_memory(model, start.data, start.count, NNCC_LOAD_WEIGHTS));
+  expect_values(model, "opt.groups.g.lr=0.75 opt.beta1=0.75 nncc.dropout.d=0.75");
+  expect_ok(nncc_load_memory(model, start.data, start.count, 0));
+  expect_values(model, "opt.groups.g.lr=0.5 opt.beta1=0.5 nncc.dropout.d=0.25");
+}
+END_TEST
+
+START_TEST(a_setting_out_of_range_is_refused_and_changes_nothing) {
+  nncc_model *model = model_with(SETTINGS);
+  Bytes start = snapshot(model);
+  static const struct {
+    const char *name;
+    float value;
+    const char *message;
+  } wrong[] = {{"opt.beta2", 1, "opt.beta2 must be at least 0 and below 1, but is 1"},
+               {"opt.weight_decay", -1, "must be finite and not negative"},
+               {"opt.groups.g.lr", NAN, "must be finite"},
+               {"nncc.dropout.d", 1.5F, "must be from 0 to 1"}};
+  for (int i = 0; i < COUNT_OF(wrong); i++)
+    expect_refused(nncc_set(model, wrong[i].name, &wrong[i].value, sizeof(float)), NNCC_ERROR_ARGUMENT,
+                   wrong[i].message);
+  write_weights(FILE_NAME, "w=3 opt.beta1=2", "");
+  expect_refused(nncc_load(model, FILE_NAME, 0), NNCC_ERROR_FORMAT, "opt.beta1 must be at least 0 and below 1");
+  ck_assert(are_same(snapshot(model), start));
 }
 END_TEST
 
@@ -121,6 +163,8 @@ void add_optimizers_tests(TCase *tests) {
   tcase_add_loop_test(tests, another_optimizer_starts_afresh_and_cannot_resume, 0, COUNT_OF(changes));
   tcase_add_test(tests, a_scaler_or_accumulation_makes_no_other_optimizer);
   tcase_add_test(tests, no_variable_of_an_optimizer_keeps_a_checkpoint_from_serving_prediction);
+  tcase_add_test(tests, settings_come_back_with_a_run_but_not_with_its_weights);
+  tcase_add_test(tests, a_setting_out_of_range_is_refused_and_changes_nothing);
   tcase_add_test(tests, weights_alone_leave_optimizers_streams_and_the_position);
   tcase_add_loop_test(tests, a_released_checkpoint_resumes_between_updates, 0, COUNT_OF(released));
   tcase_add_loop_test(tests, a_released_checkpoint_serves_prediction_and_tells_its_optimizer_by_the_moments, 0,

@@ -16,6 +16,41 @@ static nn_tensor convolutional(nn_dim rows) {
 
 static nn_tensor warm_up(void) { return nn_minimum(nn_div(nn_add(nn_read("opt.step"), 1), 5), 1); }
 
+// Between two numbers and back, in eight steps.
+static nn_tensor cycle(double start, double change) {
+  nn_tensor height = nn_div(nn_abs(nn_sub(nn_remainder(nn_read("opt.step"), 8), 4)), 4);
+  return nn_add(nn_mul(height, change), start);
+}
+
+static void decay_by_depth(void) {
+  nn_parameters all = nn_named_parameters("*");
+  for (int i = 0; i < all.count; i++)
+    nn_param_group("opt", all.names[i], all.names[i], .lr_scale = pow(0.5, all.count - 1 - i));
+}
+
+static void change_settings(void) {
+  static const char *const names[] = {"opt.beta1", "opt.beta2", "opt.weight_decay", "opt.groups.head.beta1"};
+  static const double values[] = {0.5, 0.875, 0.25, 0};
+  for (int i = 0; i < COUNT_OF(names); i++)
+    nn_assign(names[i], nn_where(nn_ge(nn_read("opt.step"), 4), values[i], nn_read(names[i])));
+}
+
+static void clip_each(nn_tensor loss) {
+  nn_parameters all = nn_named_parameters("*");
+  nn_tensor *gradients = nn_grads(loss, all, .optimizer = "opt");
+  for (int i = 0; i < all.count; i++) {
+    nn_tensor norm = nn_sqrt(nn_sum(nn_square(gradients[i])));
+    nn_set_grad(all.names[i], nn_mul(gradients[i], nn_minimum(nn_div(0.3, nn_add(norm, 1e-6)), 1)));
+  }
+}
+
+static nn_tensor gradient_penalty(void) {
+  nn_parameters weights = nn_named_parameters("*.weight");
+  nn_tensor *gradients =
+      nn_grads(nn_mul(nn_mean(nn_sin(weights.values[0])), nn_sum(nn_square(weights.values[1]))), weights);
+  return nn_div(nn_add(nn_sum(nn_square(gradients[0])), nn_sum(nn_square(gradients[1]))), 20);
+}
+
 #define CURVE(number, network, optimizer, ...)                                                                         \
   static void optimize_##number(nn_tensor loss) { optimizer; }
 #include "curves.def"

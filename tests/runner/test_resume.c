@@ -116,6 +116,23 @@ END_TEST
 
 #define RESUME(...) FIT("--epochs=2", "--save=next", __VA_ARGS__)
 
+START_TEST(an_overruled_setting_is_noted) {
+  prepare_classifier(NULL, X86);
+  compile_net("NN_FUNCTION(train_step) { nn_dim n = nn_batch(8);"
+              "nn_tensor x = nn_dropout(\"d\", nn_input(\"x\", NN_F32, n, 2), 0.25);"
+              "nn_tensor loss = nn_cross_entropy(nn_linear(\"fc\", x, 4), nn_input(\"y\", NN_I32, n));"
+              "nn_param_group(\"opt\", \"biases\", \"*.bias\", .weight_decay = 0);"
+              "nn_adamw(\"opt\", loss); nn_output(\"loss\", loss); }",
+              NULL, X86);
+  expect_error(FIT("--set=opt.beta2=1"), 2, "--set opt.beta2 must be at least 0 and below 1, not 1");
+  succeeded(FIT("--save=run", "--set=nncc.dropout.d=0.5", "--set=opt.groups.biases.weight_decay=2"));
+  const char *err = RESUME("--resume=run").err;
+  expect_contains(err, "the model's nncc.dropout.d with 0.5; --set nncc.dropout.d=0.25 restores");
+  expect_contains(err, "the model's opt.groups.biases.weight_decay with 2;");
+  ck_assert_int_eq(count_of(err, "overrules"), 2);
+}
+END_TEST
+
 START_TEST(an_overruled_learning_rate_or_a_foreign_loss_scale_is_noted) {
   prepare_classifier("-precision=f16", X86);
   succeeded(FIT("--save=f16", "--set=opt.lr=0.25", "--set=opt.loss_scale=512"));
@@ -138,5 +155,6 @@ void add_resume_tests(TCase *tests) {
   tcase_add_test(tests, another_run_is_not_resumed);
   tcase_add_test(tests, another_optimizer_or_other_values_are_not_resumed);
   tcase_add_test(tests, a_run_from_version_1_goes_on);
+  tcase_add_test(tests, an_overruled_setting_is_noted);
   tcase_add_test(tests, an_overruled_learning_rate_or_a_foreign_loss_scale_is_noted);
 }
