@@ -100,13 +100,16 @@ typedef struct {
   LIST(int) hidden_in; // the depth of the block in which the name is something else, or 0
 } Typedefs;
 
+static bool is_tag(const Token *token) {
+  return spells(token - 1, "struct") || spells(token - 1, "union") || spells(token - 1, "enum");
+}
+
 static void declare_types(Typedefs *types, Token *tokens, int first, int end) {
   bool wants_name = true;
   for (int t = first; t < end;) {
     Token *token = &tokens[t];
-    bool is_tag = spells(token - 1, "struct") || spells(token - 1, "union") || spells(token - 1, "enum");
     bool comes_last = token[1].kind == '(' ? token[2].kind != '*' : strchr(";,[)t", token[1].kind) != NULL;
-    if (wants_name && token->kind == NAME && !is_tag && comes_last) {
+    if (wants_name && token->kind == NAME && !is_tag(token) && comes_last) {
       if (map_number(types->arena, &types->places, token->text, length_of(token)) == types->hidden_in.count)
         PUSH(types->arena, types->hidden_in, 0);
       token->kind = TYPE_NAME;
@@ -121,13 +124,11 @@ static void declare_types(Typedefs *types, Token *tokens, int first, int end) {
 // After a type or a star, the name of a typedef is being declared as a variable, a parameter or a member.
 static void read_name(Typedefs *types, Token *token, int depth) {
   int place = map_find(&types->places, token->text, length_of(token));
-  if (spells(token - 1, "struct") || spells(token - 1, "union") || spells(token - 1, "enum"))
-    token->kind = TYPE_NAME;
-  else if (place == ABSENT || !types->hidden_in.items || types->hidden_in.items[place] || token[-1].kind == '.')
-    return;
-  else if (token[-1].kind == TYPE_NAME || token[-1].kind == '*')
-    types->hidden_in.items[place] = depth ? depth : 1;
-  else
+  int *hidden_in = place != ABSENT && types->hidden_in.items ? &types->hidden_in.items[place] : NULL;
+  bool is_visible = hidden_in && !*hidden_in && token[-1].kind != '.';
+  if (!is_tag(token) && is_visible && (token[-1].kind == TYPE_NAME || token[-1].kind == '*'))
+    *hidden_in = depth ? depth : 1;
+  else if (is_tag(token) || is_visible)
     token->kind = TYPE_NAME;
 }
 

@@ -92,11 +92,15 @@ START_TEST(an_infinite_slope_of_the_combined_loss_makes_no_update) {
 END_TEST
 
 START_TEST(a_loss_that_cannot_be_combined_is_refused) {
-  static const char *const losses[][2] = {{"nn_sum(nn_var(h, .dim = 0))", "would need 80 backward passes"},
-                                          {"nn_mean(nn_square(nn_sub(nn_grad(nn_mean(h), x), 1)))",
-                                           "in the nn_sub at m.c:5, each row depends on the size"}};
+  static const char *const losses[][2] = {
+      {"nn_sum(nn_var(h, .dim = 0))", "would need 80 backward passes"},
+      {"nn_sum(nn_custom_gradient(h, over_rows, &rows, h))", "in the nn_div at m.c:2, each row depends on the size"},
+      {"nn_mean(nn_square(nn_sub(nn_grad(nn_mean(h), x), 1)))",
+       "in the nn_sub at m.c:5, each row depends on the size"}};
   write_file("m.c", arena_format(test_arena(),
-                                 "#include <nncc/model.h>\nNN_FUNCTION(f) {\nnn_dim rows = nn_batch(4);\n"
+                                 "#include <nncc/model.h>\nstatic void over_rows(nn_backward b) {"
+                                 " b.grad_inputs[0] = nn_div(b.grad_output, *(const nn_dim *)b.context); }"
+                                 "NN_FUNCTION(f) {\nnn_dim rows = nn_batch(4);\n"
                                  "nn_tensor x = nn_input(\"x\", NN_F32, rows, 2), h = nn_linear(\"fc\", x, 40);\n"
                                  "nn_sgd(\"opt\", %s, .accumulate = 2);\n}\n",
                                  losses[_i][0]));
@@ -209,7 +213,7 @@ void add_updates_tests(TCase *tests) {
   tcase_add_loop_test(tests, rows_affect_one_another_within_a_call, 0, 3);
   tcase_add_loop_test(tests, an_accumulated_variance_keeps_its_digits, 0, TARGETS);
   tcase_add_loop_test(tests, an_infinite_slope_of_the_combined_loss_makes_no_update, 0, TARGETS);
-  tcase_add_loop_test(tests, a_loss_that_cannot_be_combined_is_refused, 0, 2);
+  tcase_add_loop_test(tests, a_loss_that_cannot_be_combined_is_refused, 0, 3);
   tcase_add_loop_test(tests, labels_weigh_calls_that_have_no_row_count, 0, TARGETS);
   tcase_add_loop_test(tests, a_batch_without_labels_makes_no_update, 0, 4 * TARGETS);
   tcase_add_loop_test(tests, the_other_tasks_of_a_batch_without_labels_train, 0, TARGETS);

@@ -76,7 +76,7 @@ bool takes_blocks(Arena *arena, const Node *gather, Cuts table, Cuts *taken) {
 // A reshape may move the blocks to a dimension of their own, where they need no cuts.
 bool inherit_blocks(Arena *arena, const Node *x, Cuts *own, const Node *operand, Cuts cuts) {
   BatchDim from = batch_dim_of(operand), to = batch_dim_of(x);
-  if (cuts.count == 0 || (x->op == OP_RESHAPE && from.before != to.before))
+  if (cuts.count == 0 || from.per_row == 0 || (x->op == OP_RESHAPE && from.before != to.before))
     return true;
   Cuts scaled = {0};
   FOR_EACH (cut, cuts) {

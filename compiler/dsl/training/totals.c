@@ -71,6 +71,13 @@ static Dim terms_in_a_row(const Node *sum) {
   return per_row(terms).size ? per_row(terms) : fixed_dim(terms.size / max_of(current_graph()->max_rows, 1));
 }
 
+static bool has_fixed_rows(const Node *x) {
+  for (int d = 0; d < x->shape.rank; d++)
+    if (is_dynamic(x->shape.dims[d]) && x->shape.dims[d].formula->op != SIZE_ROWS)
+      return false;
+  return true;
+}
+
 // x - mean(x) gives that mean, if it is along the dimensions of the sum.
 static Node *centre_of(const Classifier *c, Node *difference, const Node *sum) {
   difference = is_single(sum) ? before_views(difference) : difference;
@@ -91,7 +98,7 @@ static Traits classify_sum(const Classifier *c, Node *x) {
   Node *means[2] = {0};
   for (int i = 0; terms->op == OP_MUL && i < 2; i++)
     means[i] = centre_of(c, terms->operands[i], x);
-  if (!means[0] || !means[1])
+  if (!means[0] || !means[1] || !has_fixed_rows(x->operands[0]))
     return traits;
   traits.total = (Total){COMBINE_CO_MOMENT, x, .means = {means[0], means[1]}, .terms = terms_in_a_row(x)};
   for (int i = 0; i < 2; i++)
@@ -462,6 +469,20 @@ static Traits classify_inner(Classifier *c, Node *x, bool learns) {
 // What went into a variable is no part of what reads it.
 static NodeList sources_of(const Node *x) { return note_of(x)->read_of ? (NodeList){0} : operands_of(x); }
 
+// A custom gradient that scales rows by the row count makes them depend on it, though their values do not. The callback
+// may use the node itself, so that has its traits already.
+static void look_into_callback(Classifier *c, const Node *x) {
+  const CustomGradient *custom = custom_gradient_of(x);
+  for (int i = 0; i < custom->count; i++) {
+    if (!custom->gradients[i] || !has_rows(&custom->gradients[i]->shape))
+      continue;
+    classify_up_to(c, custom->gradients[i]);
+    const Traits *gradient = traits_of(c, custom->gradients[i]);
+    if (!gradient->is_coupled && (gradient->sized_at || gradient->degree.is_size))
+      c->traits.items[x->id]->sized_at = custom->gradients[i];
+  }
+}
+
 static void classify(Classifier *c, Node *x) {
   NodeList sources = sources_of(x);
   bool learns = may_learn(x);
@@ -478,6 +499,8 @@ static void classify(Classifier *c, Node *x) {
   if (count_batch_dims(x) == 0)
     traits.degree = degree_of_factor(c, x, &traits);
   set_traits(c, x, traits);
+  if (custom_gradient_of(x) && has_rows(&x->shape) && c->purpose == FOR_ACCUMULATION)
+    look_into_callback(c, x);
 }
 
 static bool is_classified(const Classifier *c, const Node *x) { return x->id < c->traits.count && traits_of(c, x); }
@@ -489,7 +512,8 @@ void classify_up_to(Classifier *c, Node *x) {
   while (stack.count > 0) {
     int height = stack.count;
     Node *top = stack.items[height - 1];
-    FOR_EACH (source, sources_of(top))
+    NodeList sources = sources_of(top);
+    FOR_EACH (source, sources)
       if (!is_classified(c, source) && !is_classified(c, top))
         PUSH(c->arena, stack, source);
     if (stack.count > height)
