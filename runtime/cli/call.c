@@ -161,7 +161,12 @@ static bool make_call(Call *call, const Options *options) {
   if (!options->loads.count && has_parameters(nncc_info(call->model)))
     note("there is no --load, so the parameters have their initial, untrained values");
   call->saver = create_saver(call->model, options, &call->inputs, loads_file_to_save(options));
-  if (!apply_settings(call->model, options) || !run_batches(call, options->save != NULL))
+  if (!apply_settings(call->model, options))
+    return false;
+  bool has_run = run_batches(call, options->save != NULL), is_intact = check_data_files();
+  if (!is_intact && options->save && check_state(call->model, "after the call, so nothing is saved"))
+    rescue(call->model, 0);
+  if (!has_run || !is_intact)
     return false;
   bool done =
       !options->save || (check_state(call->model, "after the call, so nothing is saved") && save(&call->saver, 0));

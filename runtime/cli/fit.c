@@ -1,5 +1,5 @@
 // nncc-run fit. All that can be checked is checked before the first step. After that only a state that has gone bad,
-// or a signal, ends the run early: a file that cannot be written does not.
+// data that has, or a signal, ends the run early: a file that cannot be written does not.
 #include "backup.h"
 #include "classes.h"
 #include "commands.h"
@@ -36,6 +36,9 @@ typedef struct {
   Saver saver;
   Meter meter;
   bool has_diverged, validation_failed;
+  bool has_lost_data;   // before any step saw it change
+  bool has_spoilt_data; // perhaps after
+  int64_t checked_step; // the last at which the data was known to be right
 } Training;
 
 // Before the run
@@ -140,7 +143,7 @@ static bool prepare(Training *training) {
     return REFUSE("--plot has nothing to draw: %s outputs no loss", training->function->name);
 
   return check_state(model, "before the first step") && prepare_data(training) && prepare_files(training) &&
-         apply_settings(model, options) && hash_state(model, &training->first_hash);
+         apply_settings(model, options) && hash_state(model, &training->first_hash) && check_data_files();
 }
 
 static void announce(const Training *training, int64_t epoch_steps) {
@@ -220,6 +223,10 @@ static int on_progress(const nncc_progress *progress, void *context) {
   Training *training = context;
   const Options *options = training->options;
   begin_log(&training->log);
+  training->has_spoilt_data = !check_data_files();
+  if (training->has_spoilt_data)
+    return true;
+  training->checked_step = progress->steps;
   training->has_diverged = !check_losses(training, progress);
   if (training->has_diverged)
     return true;
@@ -239,7 +246,11 @@ static int on_progress(const nncc_progress *progress, void *context) {
     flush_log(&training->log); // so that the log is never behind the checkpoint
   if (must_save && check_state_after(training, progress->steps))
     save(&training->saver, progress->steps);
-  return training->has_diverged || training->validation_failed || interruption();
+  if (training->has_diverged || training->validation_failed || interruption())
+    return true;
+  DataMessage error;
+  training->has_lost_data = !data_keep_files(&error) && !FAIL("%s", error.text);
+  return training->has_lost_data;
 }
 
 // After the run
@@ -293,8 +304,24 @@ static void note_if_unchanged(Training *training) {
     note("%s changed no variable, so nothing was learnt", training->function->name);
 }
 
+// The state may be the worse for its last steps, so it does not replace a checkpoint.
+static void rescue_from_spoilt_data(Training *training) {
+  const nncc_position *position = nncc_fit_position(training->model);
+  int64_t step = position ? position->progress->steps : 0;
+  note("the steps after step %" PRId64 " may have trained on wrong data", training->checked_step);
+  flush_log(&training->log);
+  if (training->saver.saved_step != NOT_GIVEN)
+    note("%s still holds step %" PRId64, training->saver.path, training->saver.saved_step);
+  if (check_state_after(training, step))
+    rescue(training->model, step);
+}
+
 static bool conclude(Training *training, nncc_status status, const nncc_progress *result) {
   wipe_status_line();
+  if (training->has_spoilt_data || (status != NNCC_OK && !check_data_files())) { // which may be why a step failed
+    rescue_from_spoilt_data(training);
+    return false;
+  }
   if (status == NNCC_ERROR_STALLED) // which comes without a callback, and may be only the symptom
     training->has_diverged = !check_losses(training, result);
   if (status == NNCC_ERROR_FAULT && *training->bad_number.text)
@@ -315,7 +342,7 @@ static bool conclude(Training *training, nncc_status status, const nncc_progress
     note("interrupted in epoch %" PRId64 ", after step %" PRId64, result->epoch, result->steps);
   bool saved = is_sound && save_at_end(training, result);
   bool drawn = training->history.epoch == 0 || draw(training);
-  return saved && drawn && !training->validation_failed;
+  return saved && drawn && !training->validation_failed && !training->has_lost_data;
 }
 
 static bool train(Training *training) {
@@ -331,6 +358,7 @@ static bool train(Training *training) {
   run.context = training;
   run.callback_steps = choose_callback_steps(
       training->model, training->function, (double)options->epochs * (double)epoch_steps, options->steps_between_saves);
+  training->checked_step = training->first_step;
   catch_interruptions();
   announce(training, epoch_steps);
   training->meter = start_meter(options->epochs, inputs->rows, epoch_steps, training->first_step);

@@ -145,6 +145,11 @@ bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *fu
   return true;
 }
 
+bool check_data_files(void) {
+  DataMessage error;
+  return data_check_files(&error) || FAIL("%s", error.text);
+}
+
 RowLayout layout_of_rows(const DataInput *file) {
   int64_t slabs = 1;
   for (int d = 0; file->rows && !file->tensor->per_row[d]; d++)

@@ -25,6 +25,9 @@ bool match_bindings(const Bindings *bindings, const char *kind, const nncc_funct
 bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *function, const Options *options);
 void free_inputs(Inputs *inputs);
 
+// Complains, and gives false, if a mapped file has changed since it was read.
+bool check_data_files(void);
+
 // Dimensions before the batch's make slabs of rows. An input that has no rows counts as one.
 typedef struct {
   int64_t slabs;

@@ -69,18 +69,25 @@ static bool *choose_rows(int64_t rows, int64_t wanted, bool at_random) {
   return chosen;
 }
 
-// Gives the chosen rows, and closes the gaps that they leave.
-static void *take_rows(DataInput *file, const bool *chosen, int64_t count) {
+// Moves the chosen rows to *taken, and closes the gaps that they leave.
+static bool take_rows(DataInput *file, const bool *chosen, int64_t count, void **taken) {
   RowLayout layout = layout_of_rows(file);
   size_t row_bytes = layout.row_bytes;
-  char *taken = allocate(layout.slabs * count, row_bytes), *from = file->array.elements;
-  char *next[] = {[false] = from, [true] = taken};
-  for (int64_t slab = 0; slab < layout.slabs; slab++)
+  char *all = file->array.elements, *from = all;
+  char *kept = data_is_read_only(all) ? data_allocate(layout.slabs * (file->rows - count) * row_bytes) : all;
+  *taken = data_allocate(layout.slabs * count * row_bytes);
+  bool is_split = (kept && *taken) || FAIL("out of memory for holding out rows of %s", file->source);
+  char *next[] = {[false] = kept, [true] = *taken};
+  for (int64_t slab = 0; is_split && slab < layout.slabs; slab++)
     for (int64_t row = 0; row < file->rows; row++, from += row_bytes) {
       memmove(next[chosen[row]], from, row_bytes);
       next[chosen[row]] += row_bytes;
     }
-  return taken;
+  is_split = is_split && check_data_files();
+  if (kept != all)
+    data_release(all);
+  file->array.elements = kept;
+  return is_split;
 }
 
 bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
@@ -94,11 +101,14 @@ bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
   validation->batch_size = validation->function_trains ? inputs->batch_size : 0;
 
   bool *chosen = choose_rows(inputs->rows, validation->rows, options->shuffle);
-  for (int i = 0; i < trainer->input_count; i++) {
-    void *taken = inputs->files[i].rows ? take_rows(&inputs->files[i], chosen, validation->rows) : NULL;
+  bool is_split = true;
+  for (int i = 0; is_split && i < trainer->input_count; i++) {
+    void *taken = NULL;
+    is_split = !inputs->files[i].rows || take_rows(&inputs->files[i], chosen, validation->rows, &taken);
+    inputs->arrays[i] = inputs->files[i].array.elements;
     int namesake = find_tensor(function->inputs, function->input_count, trainer->inputs[i]->name);
     if (namesake < 0) {
-      free(taken);
+      data_release(taken);
       continue;
     }
     validation->held_out[namesake] = taken;
@@ -106,7 +116,7 @@ bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
   }
   free(chosen);
   inputs->rows -= validation->rows;
-  return true;
+  return is_split;
 }
 
 // Scoring
@@ -127,7 +137,7 @@ const nncc_progress *validate(Validation *validation) {
 
 void free_validation(Validation *validation) {
   for (int i = 0; validation->function && i < validation->function->input_count; i++)
-    free(validation->held_out[i]);
+    data_release(validation->held_out[i]);
   free(validation->held_out);
   free(validation->arrays);
   nncc_close(validation->copy);

@@ -14,6 +14,9 @@ typedef struct {
   CUdeviceptr *arrays; // for each argument; 0 for an output that is not collected
   CUdeviceptr orders;
   int64_t order_count; // how many epochs' orders there is room for, here and in the shuffler
+  // If not 0, the arrays have room for only so many rows, and there are no orders.
+  int64_t window_rows;
+  int64_t first_row, rows; // of the epoch, that the arrays now stand for
 } Dataset;
 
 // Memory on the device, and as much pinned memory with the same layout. It is kept from call to call, and grows.

@@ -132,7 +132,12 @@ START_TEST(memory_that_does_not_fit_is_named) {
 
   nncc_model *model = create_tally(LOOPING_KERNEL);
   Rows rows = sample_rows(MANY);
-  expect_refused(nncc_fit(model, "f", MANY, ROW_INPUTS(rows), NULL, NULL), NNCC_ERROR_RESOURCE, "give it fewer rows");
+  nncc_sim_get_settings()->memory_bytes = nncc_sim_get_resources().allocated_bytes;
+  expect_refused(nncc_fit(model, "f", MANY, ROW_INPUTS(rows), NULL, NULL), NNCC_ERROR_RESOURCE, "which is one batch");
+  nncc_sim_get_settings()->memory_bytes = 1 << 20;
+  Rows mixed = {rows.x, on_device(rows.labels, MANY * sizeof *rows.labels), rows.bias};
+  expect_refused(nncc_fit(model, "f", MANY, ROW_INPUTS(mixed), NULL, NULL), NNCC_ERROR_RESOURCE,
+                 "go in pieces only if");
   ck_assert_int_eq(hash_of(model), 6);
   expect_ok(nncc_fit(model, "f", 10, ROW_INPUTS(rows), NULL, NULL));
 }

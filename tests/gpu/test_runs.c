@@ -78,6 +78,34 @@ START_TEST(fitting_reports_what_it_does_on_x86) {
 }
 END_TEST
 
+// Beside the instance, the card has room for a window of a few batches.
+static const char *record_long_runs(Form form, int fit, int64_t room) {
+  enum { MANY = 203 };
+  Observer observer = fits[fit].observer;
+  observer.model = create_tally(form);
+  nncc_sim_get_settings()->memory_bytes = nncc_sim_get_resources().allocated_bytes + room;
+  Rows rows = sample_rows(MANY);
+  nncc_run_options options = fits[fit].options;
+  options.size = sizeof options;
+  options.context = &observer;
+  const nncc_progress *result = NULL;
+  expect_ok(nncc_fit(observer.model, "f", MANY, ROW_INPUTS(rows), &options, &result));
+  note(&observer, result);
+  int32_t y[2 * MANY] = {0};
+  options.callback = options.callback_steps ? options.callback : NULL;
+  expect_ok(nncc_evaluate(observer.model, "f", MANY, ROW_INPUTS(rows), OUTPUTS(y, NULL, NULL), &options, &result));
+  note(&observer, result);
+  for (int i = 0; i < 2 * MANY; i++)
+    observer.record = arena_format(test_arena(), "%s%d ", observer.record, y[i]);
+  return observer.record;
+}
+
+START_TEST(data_that_does_not_fit_goes_in_pieces) {
+  const char *found = record_long_runs(_i % GPU_FORMS, _i / GPU_FORMS, 1200); // of the 2436 bytes of the inputs
+  ck_assert_str_eq(found, record_long_runs(ON_X86, _i / GPU_FORMS, 0));
+}
+END_TEST
+
 START_TEST(a_long_epoch_keeps_its_order_across_waits) {
   enum { MANY = 4500 };
   nncc_model *models[] = {create_tally(LOOPING_KERNEL), create_tally(ON_X86)};
@@ -197,6 +225,7 @@ END_TEST
 void add_runs_tests(TCase *tests) {
   add_gpu_fixture(tests);
   tcase_add_loop_test(tests, fitting_reports_what_it_does_on_x86, 0, COUNT_OF(fits) * GPU_FORMS);
+  tcase_add_loop_test(tests, data_that_does_not_fit_goes_in_pieces, 0, 5 * GPU_FORMS);
   tcase_add_test(tests, a_long_epoch_keeps_its_order_across_waits);
   tcase_add_loop_test(tests, evaluation_collects_the_rows_that_are_done_and_no_others, 0, GPU_FORMS);
   tcase_add_loop_test(tests, evaluation_collects_on_the_device, 0, GPU_FORMS);

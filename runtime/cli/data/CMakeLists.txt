@@ -23,7 +23,7 @@ function(add_data_library name formats)
   target_link_libraries(${name} PRIVATE nncc_platform ZLIB::ZLIB PkgConfig::JANSSON m ${ARGN})
 endfunction()
 
-set(common buffer.c data.c dense.c element.c idx.c message.c origin.c others.c shape.c stream.c)
+set(common buffer.c data.c dense.c element.c idx.c mapping.c message.c origin.c others.c shape.c stream.c)
 file(GLOB formats CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c table/*.c)
 list(REMOVE_ITEM formats ${common} idx_only.c)
 add_objects(nncc_data_common ${common})

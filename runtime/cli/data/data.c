@@ -86,7 +86,7 @@ bool data_read(DataInput *inputs, int count, DataMessage *error) {
 void data_free(DataInput *inputs, int count) {
   for (DataInput *input = inputs; input < inputs + count; input++) {
     free(input->path);
-    free(input->array.elements);
+    data_release(input->array.elements);
     for (size_t k = 0; k < input->classes.count; k++)
       free(input->classes.names[k]);
     free(input->classes.names);

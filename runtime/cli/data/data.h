@@ -59,6 +59,22 @@ typedef struct {
 bool data_read(DataInput *inputs, int count, DataMessage *error);
 void data_free(DataInput *inputs, int count);
 
+// A large array from a plain .npy or safetensors file is mapped, and need not fit in memory. If its elements need no
+// converting, they are the file's own, and are read-only. Only one thread may call these and the functions above.
+
+bool data_is_read_only(const void *elements);
+
+// False if such a file has changed, so that its elements may have been wrong since the last check.
+bool data_check_files(DataMessage *error);
+
+// Someone who opens such a file to write it may have to wait, for a limited time. This lets them go on, once it has
+// moved the elements to a temporary file. False if it cannot, and then the elements must not be read again.
+bool data_keep_files(DataMessage *error);
+
+// Room for an array: a large one is in a temporary file if that can be had. NULL if there is none.
+void *data_allocate(size_t bytes);
+void data_release(void *elements); // of any array
+
 // Where an element, by its flat index, came from: `iris.csv, line 12, column 5 ("species")` or `x.npy, index [11, 4]`.
 DataMessage data_place_of_element(const DataInput *input, int64_t element);
 

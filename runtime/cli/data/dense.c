@@ -1,7 +1,9 @@
 // Converts a block piece by piece, so that memory holds little but the result, and never more than the file bears out.
+// A large block that needs no converting is mapped instead.
 #include "dense.h"
 
 #include "buffer.h"
+#include "mapping.h"
 
 #include <string.h>
 
@@ -12,13 +14,18 @@ static bool is_truncated(Stream *stream, int64_t found, int64_t declared) {
               stream->path, found, declared);
 }
 
+static bool is_stored_as(Encoding from, nncc_type type) {
+  Encoding to = encoding_of(type);
+  return from.kind == to.kind && from.bytes == to.bytes && (!from.is_big_endian || from.bytes == 1) &&
+         from.kind != KIND_BOOL;
+}
+
 static bool convert_numbers(const unsigned char *piece, const Block *block, int64_t first, int64_t count,
                             DataInput *input, DataMessage *error) {
   DataArray *array = &input->array;
-  Encoding from = block->encoding, to = encoding_of(array->type);
-  if (from.kind == to.kind && from.bytes == to.bytes && (!from.is_big_endian || from.bytes == 1) &&
-      from.kind != KIND_BOOL) {
-    memcpy((char *)array->elements + first * to.bytes, piece, (size_t)(count * to.bytes));
+  Encoding from = block->encoding;
+  if (is_stored_as(from, array->type)) {
+    memcpy((char *)array->elements + first * from.bytes, piece, (size_t)(count * from.bytes));
     return true;
   }
   for (int64_t k = 0; k < count; k++) {
@@ -83,6 +90,15 @@ bool read_block(Stream *stream, const Block *block, DataInput *input) {
 
   DataArray *array = &input->array;
   size_t capacity = 0, element_bytes = data_type_bytes(array->type);
+  if (block->may_be_mapped && stream->size >= 0) {
+    bool is_usable = !block->convert && !block->is_fortran && is_stored_as(block->encoding, array->type) &&
+                     start % block->encoding.bytes == 0;
+    if (is_usable && (array->elements = map_stream(stream, (size_t)declared)))
+      return skip_to(stream, start + declared);
+    capacity = (size_t)count;
+    if (!(array->elements = data_allocate(capacity * element_bytes)))
+      return OUT_OF_MEMORY(stream->error, stream->path);
+  }
   for (int64_t first = 0; first < count; first += piece_elements) {
     unsigned char piece[PIECE_BYTES];
     int64_t taken = count - first < piece_elements ? count - first : piece_elements;

@@ -18,6 +18,7 @@ struct Block {
   int string_length; // 0 for numbers. Otherwise an element is so many characters, each in that encoding
   Shape shape;
   bool is_fortran;
+  bool may_be_mapped;
   Converter *convert; // NULL for numbers
 };
 

@@ -155,6 +155,6 @@ bool read_npy(Stream *stream, DataInput *input) {
   if (!read_exactly(stream, header, length, "header"))
     return false;
   header[length] = '\0';
-  Block block = {0};
+  Block block = {.may_be_mapped = true};
   return parse_header(&(Parser){stream, header}, &block) && read_block(stream, &block, input) && expect_end(stream);
 }

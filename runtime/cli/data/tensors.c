@@ -36,7 +36,8 @@ static bool read_tensor(Stream *stream, const Safetensors *file, DataInput *inpu
     return FAIL(stream->error, "%s: %s has the type %s, which cannot be read", stream->path, quoted(tensor->name).text,
                 quoted(tensor->type_name).text);
   Block block = {.encoding = {kinds[tensor->type], (int)stored_type_bytes(tensor->type), false},
-                 .shape.rank = tensor->rank};
+                 .shape.rank = tensor->rank,
+                 .may_be_mapped = true};
   memcpy(block.shape.sizes, tensor->shape, sizeof tensor->shape);
   return skip_to(stream, (int64_t)tensor->offset) && read_block(stream, &block, input);
 }

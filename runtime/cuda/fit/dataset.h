@@ -13,6 +13,9 @@ nncc_status check_arrays(Gpu *gpu, const Job *job);
 // Checks the indices, and makes room. Free the block even if this fails.
 nncc_status prepare_dataset(nncc_model *model, const Run *run);
 
+// Before a chunk of steps is chosen: a callback may have put other arrays in the place of the run's.
+nncc_status revisit_arrays(nncc_model *model, const Run *run);
+
 // Brings the inputs of the next steps up to date, once the shuffler has their order. If it `gathers`, their rows lie
 // in the order in which the steps take them, so the device must not follow the order again.
 nncc_status supply_steps(nncc_model *model, const Run *run, int64_t steps, bool *gathers);

@@ -25,10 +25,12 @@ static Chunk choose_chunk(const nncc_model *model, const Run *run, int64_t wante
   // Steps after a refused one still compute, on the inputs that it copied. A short batch would leave them too few rows.
   else if (job->options.callback && next_batch_rows(run) < MIN(job->options.batch_size, job->rows))
     chunk.steps = 1;
+  int64_t in_epoch = steps_from_row(job, next_row(run)), window_rows = dataset_of(model, run)->window_rows;
+  if (window_rows)
+    chunk.steps = MIN(chunk.steps, MIN(in_epoch, window_rows / job->options.batch_size));
   if (!job->options.shuffle)
     return chunk;
   // Whole epochs or part of one, so that the current order is always the first on the device.
-  int64_t in_epoch = steps_from_row(job, next_row(run));
   int64_t epochs = 1;
   if (next_row(run) == 0 && chunk.steps > in_epoch)
     epochs = MIN(chunk.steps / in_epoch, dataset_of(model, run)->order_count);
@@ -41,8 +43,8 @@ static void describe_chunk(const nncc_model *model, const Run *run, bool is_gath
   const Dataset *dataset = dataset_of(model, run);
   *abi = (nncc_abi_run){
       .batch_rows = job->options.batch_size,
-      .total_rows = job->rows,
-      .row = next_row(run),
+      .total_rows = dataset->rows,
+      .row = next_row(run) - dataset->first_row,
       .order = job->options.shuffle && !is_gathered ? dataset->orders + next_row(run) * sizeof(uint32_t) : 0,
       .end_step = end_step,
       .check = job->options.callback != NULL, // which may have changed the indices
@@ -78,8 +80,9 @@ static nncc_status take_chunk(nncc_model *model, Run *run, const Chunk *chunk) {
   bool is_gathered = false;
   shuffle_epochs(&model->fit->shuffler, model->seed, job->rows, chunk->orders);
   TRY(supply_steps(model, run, chunk->steps, &is_gathered));
-  TRY(upload(queue, dataset_of(model, run)->orders, model->fit->shuffler.order,
-             chunk->orders * job->rows * sizeof(uint32_t)));
+  if (!dataset_of(model, run)->window_rows)
+    TRY(upload(queue, dataset_of(model, run)->orders, model->fit->shuffler.order,
+               chunk->orders * job->rows * sizeof(uint32_t)));
 
   char *room = NULL;
   TRY(reserve_pinned(queue, padded(bytes) + segment_bytes(job->plan), &room));
@@ -104,6 +107,7 @@ static nncc_status take_chunk(nncc_model *model, Run *run, const Chunk *chunk) {
 
 static nncc_status take_chunks(nncc_model *model, Run *run, int64_t count) {
   while (count > 0 && !find_stall(run)) {
+    TRY(revisit_arrays(model, run));
     Chunk chunk = choose_chunk(model, run, count);
     TRY(take_chunk(model, run, &chunk));
     count -= chunk.steps;
