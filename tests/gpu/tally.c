@@ -22,6 +22,8 @@ static void step_on_x86(const nncc_abi_frame *frame) {
   *(float *)arguments[5] = (float)frame->rows;
 }
 
+_Static_assert(sizeof(nncc_abi_run) == 112, "the ports start at this offset below");
+
 // Each kernel has one thread. The numbers after %run are the offsets in an nncc_abi_run and its six ports.
 #define KERNEL(name, body)                                                                                             \
   ".visible .entry " name "(.param .u64 state, .param .u64 scratch, .param .u64 run) {\n"                              \
@@ -39,14 +41,14 @@ static void step_on_x86(const nncc_abi_frame *frame) {
 
 // Leaves 16 bytes for each row in the scratch: x[0], x[1], the label and the bias.
 #define GATHER                                                                                                         \
-  "  mov.u64 %r, 0; mov.u64 %slot, %scratch; ld.global.u64 %port, [%run+112]; ld.global.u32 %bias, [%port];\n"         \
+  "  mov.u64 %r, 0; mov.u64 %slot, %scratch; ld.global.u64 %port, [%run+144]; ld.global.u32 %bias, [%port];\n"         \
   "GATHER:\n"                                                                                                          \
   "  add.s64 %at, %row, %r; setp.eq.s64 %p, %order, 0; @%p bra FOUND;\n"                                               \
   "  mad.lo.s64 %at, %r, 4, %order; ld.global.u32 %a, [%at]; cvt.u64.u32 %at, %a;\n"                                   \
   "FOUND:\n"                                                                                                           \
-  "  ld.global.u64 %port, [%run+80]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %a, [%port];\n"                    \
+  "  ld.global.u64 %port, [%run+112]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %a, [%port];\n"                    \
   "  mad.lo.s64 %port, %total, 4, %port; ld.global.u32 %b, [%port];\n"                                                 \
-  "  ld.global.u64 %port, [%run+96]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %label, [%port];\n"                \
+  "  ld.global.u64 %port, [%run+128]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %label, [%port];\n"                \
   "  st.global.v4.u32 [%slot], {%a, %b, %label, %bias};\n"                                                             \
   "  ld.global.u32 %a, [%run+40]; setp.eq.s32 %p, %a, 0; @%p bra ALLOWED;\n"                                           \
   "  setp.lt.u32 %p, %label, 3; @%p bra ALLOWED;\n"                                                                    \
@@ -64,7 +66,7 @@ static void step_on_x86(const nncc_abi_frame *frame) {
   "MIX:\n"                                                                                                             \
   "  ld.global.v4.u32 {%a, %b, %label, %bias}, [%slot]; setp.lt.s32 %p, %a, 0; @%p mov.u32 %status, 1;\n"              \
   "  mad.lo.s32 %hash, %hash, 31, %a; mad.lo.s32 %hash, %b, 7, %hash; add.s32 %hash, %hash, %label;\n"                 \
-  "  ld.global.u64 %port, [%run+128]; setp.ne.s64 %p, %port, 0; add.s64 %at, %row, %r; add.s32 %b, %b, %bias;\n"       \
+  "  ld.global.u64 %port, [%run+160]; setp.ne.s64 %p, %port, 0; add.s64 %at, %row, %r; add.s32 %b, %b, %bias;\n"       \
   "  mad.lo.s64 %port, %at, 4, %port; @%p st.global.u32 [%port], %hash;\n"                                             \
   "  mad.lo.s64 %port, %total, 4, %port; @%p st.global.u32 [%port], %b;\n"                                             \
   "  add.s64 %slot, %slot, 16; add.s64 %r, %r, 1; setp.lt.s64 %p, %r, %rows; @%p bra MIX;\n"                           \
@@ -73,7 +75,7 @@ static void step_on_x86(const nncc_abi_frame *frame) {
   "  setp.ne.s64 %p, %order, 0; mad.lo.s64 %order, %rows, 4, %order; @%p st.global.u64 [%run+24], %order;\n"           \
   "  add.s32 %a, %step, 1; st.global.u32 [%run+32], %a; st.global.u32 [%run+44], %status;\n"
 
-#define METRICS WRITE_METRIC(144, "%hash") WRITE_METRIC(160, "%number")
+#define METRICS WRITE_METRIC(176, "%hash") WRITE_METRIC(192, "%number")
 
 // It adds, so that it shows if the state was not zeroed.
 #define START                                                                                                          \
