@@ -66,7 +66,8 @@ nncc_status nncc_reset(nncc_model *model, uint64_t seed);
 // Restarts the random streams and the shuffling from this seed. All other variables keep their values.
 nncc_status nncc_reseed(nncc_model *model, uint64_t seed);
 
-// Copies a variable, dense and row-major. `bytes` must be its exact size.
+// Copies a variable, dense and row-major. `bytes` must be its exact size. A setting such as opt.beta1 is refused if it
+// is out of range.
 nncc_status nncc_get(nncc_model *model, const char *name, void *data, size_t bytes);
 nncc_status nncc_set(nncc_model *model, const char *name, const void *data, size_t bytes);
 
@@ -153,7 +154,7 @@ typedef enum nncc_role {
   NNCC_ROLE_FROZEN = 1, // a parameter that no optimizer trains
   NNCC_ROLE_STATE = 2,
   NNCC_ROLE_OPTIMIZER = 3,
-  NNCC_ROLE_RANDOM = 4, // the seed, or a stream's count of draws
+  NNCC_ROLE_RANDOM = 4, // the seed, or a stream's count of draws or rate of dropout
   NNCC_ROLE_INPUT = 5,
   NNCC_ROLE_OUTPUT = 6
 } nncc_role;
