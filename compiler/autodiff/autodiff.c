@@ -9,8 +9,9 @@
 
 #include "autodiff/custom.h"
 #include "autodiff/rules.h"
-#include "autodiff/slices.h"
+#include "autodiff/sweep.h"
 #include "graph/build.h"
+#include "graph/loops.h"
 
 #include <assert.h>
 
@@ -33,9 +34,19 @@ static int earliest_id(const Graph *graph, int count, Node *const *nodes) {
   return (int)id;
 }
 
+// True if a carried value has turned active, through what an iteration hands to the next.
+static bool activate_carries(bool *active, const Node *end) {
+  bool changed = false;
+  for (int i = 1; i < end->operand_count; i++) {
+    const Node *next = end->operands[i];
+    changed |= active[next->id] && !active[next->operands[1]->id];
+    active[next->operands[1]->id] |= active[next->id];
+  }
+  return changed;
+}
+
 // Marks each node from which a gradient could flow to one of `wrt`.
-static bool *find_active(Arena *arena, const Graph *graph, int count, Node *const *wrt) {
-  bool *active = NEW_ARRAY(arena, bool, graph->nodes.count);
+static void find_active(bool *active, const Graph *graph, int count, Node *const *wrt) {
   for (int i = 0; i < count; i++)
     active[wrt[i]->id] = is_float(wrt[i]->type);
   for (int id = earliest_id(graph, count, wrt); id < graph->nodes.count; id++) {
@@ -43,8 +54,9 @@ static bool *find_active(Arena *arena, const Graph *graph, int count, Node *cons
     active[node->id] |= has_active_custom_input(active, node);
     for (int i = 0; i < node->operand_count; i++)
       active[node->id] |= is_active_operand(active, node, i);
+    if (node->op == OP_END_LOOP && activate_carries(active, node))
+      id = loop_of(node)->id;
   }
-  return active;
 }
 
 static void note_rounded_factors(const Node *node, Node **rounding_of) {
@@ -53,20 +65,27 @@ static void note_rounded_factors(const Node *node, Node **rounding_of) {
       rounding_of[node->operands[i]->operands[0]->id] = node->operands[i];
 }
 
-// The arrays go by node id.
-typedef struct {
-  Graph *graph;
-  Arena *arena;
-  Node *scale; // of the loss, or NULL
-  const bool *active;
-  Node **gradient_of, **rounding_of;
-  SliceGradients *slices_of; // not yet in gradient_of
-} Sweep;
+Sweep begin_sweep(Graph *graph, Arena *arena, Node *scale) {
+  int count = graph->nodes.count;
+  return (Sweep){.graph = graph,
+                 .arena = arena,
+                 .scale = scale,
+                 .active = NEW_ARRAY(arena, bool, count),
+                 .gradient_of = NEW_ARRAY(arena, Node *, count),
+                 .rounding_of = NEW_ARRAY(arena, Node *, count),
+                 .slices_of = NEW_ARRAY(arena, SliceGradients, count),
+                 .results_of = NEW_ARRAY(arena, NodeList, count)};
+}
 
-// Each contribution is added at once, so that it need not be kept until the last one arrives.
-static void contribute(const Sweep *sweep, const Node *to, Node *contribution) {
+void contribute(const Sweep *sweep, const Node *to, Node *contribution) {
   Node **sum = &sweep->gradient_of[to->id];
   *sum = *sum ? build_binary(sweep->graph, OP_ADD, *sum, contribution) : contribution;
+}
+
+Node *total_gradient(const Sweep *sweep, const Node *node) {
+  if (sweep->slices_of[node->id].count > 0)
+    contribute(sweep, node, join_slice_gradients(sweep->graph, sweep->arena, &sweep->slices_of[node->id]));
+  return sweep->gradient_of[node->id];
 }
 
 static void pass_by_rule(const Sweep *sweep, Node *node) {
@@ -77,7 +96,9 @@ static void pass_by_rule(const Sweep *sweep, Node *node) {
       continue;
     if (node->op == OP_SLICE)
       PUSH(sweep->arena, sweep->slices_of[node->operands[i]->id], (SliceGradient){node, upstream});
-    else
+    else if (is_loop_result(node))
+      PUSH(sweep->arena, sweep->results_of[node->operands[1]->id], node);
+    else if (node->op != OP_CARRY) // from inside a loop, a gradient goes back no further than the iteration's start
       contribute(sweep, node->operands[i], reverse_rule(&reversal, i));
   }
 }
@@ -96,10 +117,10 @@ static void pass_by_custom_gradient(const Sweep *sweep, const Node *node) {
       contribute(sweep, custom->inputs[i], with_scale(sweep->graph, OP_MUL, gradients[i], sweep->scale));
 }
 
-static void pass_back(const Sweep *sweep, Node *node) {
-  if (sweep->slices_of[node->id].count > 0)
-    contribute(sweep, node, join_slice_gradients(sweep->graph, sweep->arena, &sweep->slices_of[node->id]));
-  if (!sweep->gradient_of[node->id])
+void pass_back(const Sweep *sweep, Node *node) {
+  if (sweep->results_of[node->id].count > 0)
+    pass_through_loop(sweep, node);
+  if (!total_gradient(sweep, node))
     return;
   sweep->graph->source = node->source;
   note_rounded_factors(node, sweep->rounding_of);
@@ -114,13 +135,8 @@ static void sweep_back(Graph *graph, Node *result, Node *upstream, Node *scale, 
                        Node **gradients) {
   assert(is_float(result->type) && (upstream || element_count(&result->shape) == 1));
   Arena *arena = arena_create();
-  Sweep sweep = {.graph = graph,
-                 .arena = arena,
-                 .scale = scale,
-                 .active = find_active(arena, graph, count, wrt),
-                 .gradient_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
-                 .rounding_of = NEW_ARRAY(arena, Node *, graph->nodes.count),
-                 .slices_of = NEW_ARRAY(arena, SliceGradients, graph->nodes.count)};
+  Sweep sweep = begin_sweep(graph, arena, scale);
+  find_active(sweep.active, graph, count, wrt);
   Source caller = graph->source;
 
   if (sweep.active[result->id])

@@ -54,13 +54,19 @@ static void copy_custom_gradient(const Replay *replay, const Node *node) {
 static void replay_nodes(const Replay *replay, int from, int end) {
   for (int id = from; id < end; id++) {
     const Node *node = replay->graph->nodes.items[id];
+    if (replay->copies[id - replay->first])
+      continue;
     if (custom_gradient_of(node)) {
       copy_custom_gradient(replay, node);
       id = custom_gradient_of(node)->end - 1;
-    } else if (has_copied_operand(replay, node)) {
+    } else if (node->op == OP_LOOP || has_copied_operand(replay, node)) { // two bodies cannot share an index
       copy_node(replay, node);
     }
   }
+}
+
+void copy_dependents(Graph *graph, int first, int end, Node **copies) {
+  replay_nodes(&(Replay){graph, first, copies}, first, end);
 }
 
 Node **apply_custom_gradient(Graph *graph, Arena *arena, const CustomGradient *custom, Node *upstream) {

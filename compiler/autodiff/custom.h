@@ -18,6 +18,10 @@ static inline const CustomGradient *custom_gradient_of(const Node *node) {
   return node->op == OP_DETACH ? node->as.custom : NULL;
 }
 
+// Appends a copy of each node from `first` up to `end` that depends on one with a stand-in, custom gradients included.
+// `copies` goes by id from `first`. It holds the stand-ins, and gets the new nodes.
+void copy_dependents(Graph *graph, int first, int end, Node **copies);
+
 // The inputs' gradients for this upstream one, in an array from `arena`.
 Node **apply_custom_gradient(Graph *graph, Arena *arena, const CustomGradient *custom, Node *upstream);
 

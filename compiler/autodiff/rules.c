@@ -225,6 +225,14 @@ static Node *reverse_scan(Reversal *r, int operand) {
   return zero_where(graph, is_first_row(graph, r->node), gradient);
 }
 
+// From inside a loop, the gradient of a sequence has this iteration's element alone.
+static Node *reverse_element(const Reversal *r) {
+  const Shape *shape = &r->node->operands[0]->shape;
+  Node *index = build_broadcast(r->graph, r->node->operands[1], shape);
+  Node *is_current = build_binary(r->graph, OP_EQ, build_index_along(r->graph, shape, 0), index);
+  return zero_unless(r->graph, is_current, build_spread(r->graph, r->upstream, shape, bit(0)));
+}
+
 bool passes_gradient(const Node *node, int operand) {
   if (node->op == OP_DETACH || op_kind(node->op) == KIND_EFFECT || (node->op == OP_WITH_SLOPE && operand == 2) ||
       (node->op == OP_ATTENTION_GRADIENT && operand > UPSTREAM)) // the statistics only save work
@@ -285,8 +293,17 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_SCAN: return reverse_scan(r, operand);
   case OP_ATTENTION:
   case OP_ATTENTION_GRADIENT: return reverse_attention(r, operand);
+  case OP_ELEMENT: return reverse_element(r);
 
   case OP_SLICE: // slices.c takes all those of a tensor together
+
+  // loops.c takes a whole loop together.
+  case OP_LOOP:
+  case OP_CARRY:
+  case OP_NEXT:
+  case OP_END_LOOP:
+  case OP_FINAL:
+  case OP_STACK:
 
   // No gradient passes these.
   case OP_CONSTANT:

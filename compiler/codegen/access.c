@@ -43,9 +43,28 @@ LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer) {
   return &e->pointers[slot];
 }
 
+static LLVMValueRef *count_in(Emitter *e, const Buffer *counter) {
+  return &e->counts[pointer_to(e, counter) - e->pointers];
+}
+
+static void read_counters_of(Emitter *e, const AccessList *accesses) {
+  Ir *ir = e->ir;
+  FOR_EACH (access, *accesses)
+    if (access->counter && !*count_in(e, access->counter))
+      *count_in(e, access->counter) =
+          ir_resize(ir, LLVMBuildLoad2(ir->builder, ir->i32, *pointer_to(e, access->counter), ""), ir->index);
+}
+
+void read_counters(Emitter *e) {
+  read_counters_of(e, &e->kernel->reads);
+  read_counters_of(e, &e->kernel->writes);
+}
+
 LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access) {
-  LLVMValueRef *first_use = pointer_to(e, access->buffer);
-  LLVMValueRef pointer = advance(e, access, *first_use, varying_offset(e, point, access));
+  LLVMValueRef *first_use = pointer_to(e, access->buffer), pointer = *first_use;
+  if (access->counter)
+    pointer = advance(e, access, pointer, index_times(e->ir, *count_in(e, access->counter), access->stride[STEP_AXIS]));
+  pointer = advance(e, access, pointer, varying_offset(e, point, access));
   int64_t origin = e->origins[first_use - e->pointers] / type_bytes(access->buffer->type);
   return advance(e, access, pointer, ir_index(e->ir, constant_offset(point, access) - origin));
 }
@@ -78,7 +97,7 @@ static LLVMValueRef add_picked(Emitter *e, const Access *access, LLVMValueRef po
 bool is_aligned_along(const Kernel *kernel, const Access *access, int axis, int lanes) {
   bool aligned = access->stride[axis] == 1 && access->offset % lanes == 0;
   for (int other = 0; other < MAX_AXES; other++)
-    if (other != axis && (other == PICKED_AXIS || kernel->axes[other].size > 1))
+    if (other != axis && (other >= PICKED_AXIS || kernel->axes[other].size > 1))
       aligned &= access->stride[other] % lanes == 0;
   return aligned;
 }

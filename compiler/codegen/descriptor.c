@@ -44,7 +44,7 @@ static int abi_role(const Variable *variable) {
   __builtin_unreachable();
 }
 
-static LLVMValueRef describe_formula(Ir *ir, Dim dim) {
+LLVMValueRef describe_formula(Ir *ir, Dim dim) {
   static const int ops[] = {[SIZE_ROWS] = NNCC_ABI_ROWS,
                             [SIZE_DYNAMIC] = NNCC_ABI_DYNAMIC,
                             [SIZE_SUM] = NNCC_ABI_PLUS,

@@ -11,4 +11,6 @@ void emit_descriptor(Ir *ir, const Target *target, const Program *program, const
 
 int abi_type(Type type); // NNCC_ABI_F32 and so on
 
+LLVMValueRef describe_formula(Ir *ir, Dim dim); // an nncc_abi_formula
+
 #endif

@@ -38,6 +38,7 @@ struct Emitter {
   BufferList buffers;     // those in memory that the kernel touches
   int64_t *origins;       // for each, in bytes: the first offset used, so that kernels on different slices deduplicate
   LLVMValueRef *pointers; // to each origin; the target sets these, and the call's sizes
+  LLVMValueRef *counts;   // what each holds, if it is the index of a loop over steps
   LLVMValueRef rows, dynamic[MAX_DYNAMIC];
   LiteralList literals;
   int vector_axis, lanes;                      // of its results
@@ -93,6 +94,9 @@ void emit_scan_step(Emitter *e, Point *point, LLVMValueRef iteration, LLVMValueR
 LLVMValueRef table_address(Ir *ir, LLVMValueRef *tables, const Buffer *buffer, unsigned address_space);
 
 LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer);
+
+// Comes first in a kernel, once its pointers are set.
+void read_counters(Emitter *e);
 LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access);
 
 // The index of a gather or scatter, brought inside its table.

@@ -42,6 +42,7 @@ Emitter create_emitter(Ir *ir, const Processor *processor, const Kernel *kernel)
     e.origins[i] = first_use(kernel_writes(kernel), buffer, first_use(kernel_reads(kernel), buffer, INT64_MAX));
   }
   e.pointers = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count + MAX_ADDED_BUFFERS);
+  e.counts = NEW_ARRAY(e.arena, LLVMValueRef, e.buffers.count);
   e.accumulators = NEW_ARRAY(e.arena, Accumulator, kernel->values.count);
   return e;
 }

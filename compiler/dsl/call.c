@@ -26,7 +26,26 @@ void begin_call(nn_site_ site) {
 }
 
 nn_tensor tensor_of(Node *node) {
-  return (nn_tensor){.nn_mark_ = NN_TENSOR_MARK_, .nn_node_ = node, .nn_function_ = recorder.function.serial};
+  return (nn_tensor){.nn_mark_ = NN_TENSOR_MARK_,
+                     .nn_node_ = node,
+                     .nn_function_ = recorder.function.serial,
+                     .nn_body_ = recorder.function.body};
+}
+
+const LoopBody *body_of(nn_tensor x) {
+  return x.nn_function_ == recorder.function.serial && x.nn_body_ ? &recorder.function.bodies.items[x.nn_body_ - 1]
+                                                                  : NULL;
+}
+
+static void check_in_scope(const LoopBody *body) {
+  if (!body || body->is_open)
+    return;
+  if (!body->end)
+    REJECT("this tensor comes from an earlier iteration of the loop at %s; to carry a variable, list its address there",
+           text_of_source(body->source));
+  REJECT("this tensor was made inside the loop at %s; for its last value, list the variable's address there, and for "
+         "all its values, use nn_history",
+         text_of_source(body->source));
 }
 
 nn_tensor end_call_as_is(Node *result) {
@@ -58,6 +77,7 @@ Node *node_as_is(nn_tensor x) {
   if (!is_tensor && isnormal(x.nn_number_) && x.nn_number_ != (double)NN_ABSENT_)
     REJECT("expected a tensor, but got the number %g", x.nn_number_);
   if (is_tensor && x.nn_function_ == recorder.function.serial) {
+    check_in_scope(body_of(x));
     if (note_of(x.nn_node_)->is_hypothetical)
       REJECT("this tensor depends on the grad_output of a custom gradient, and is valid only in its callback");
     return x.nn_node_;
@@ -201,6 +221,8 @@ static const struct {
     {"nn_linear nn_lora_linear ", "give only the output's width, as the input has its own"},
     {"nn_layer_norm nn_rms_norm nn_group_norm nn_batch_norm ", "a norm takes its width from the input"},
     {"nn_gru_cell nn_lstm_cell ", "a cell takes its widths from x and h"},
+    {"nn_gru nn_lstm ",
+     "give only the state's width, as the input has its own, and then options as in .num_layers = 2"},
     {"nn_sum nn_mean nn_amax nn_amin nn_var nn_std ", "write .keepdim = true, or .dims = NN_DIMS(0, 1) for several"},
     {"nn_squeeze ", "write .dims = NN_DIMS(0, 1) for several"},
     {"nn_max_pool1d nn_max_pool2d nn_max_pool3d nn_avg_pool1d nn_avg_pool2d nn_avg_pool3d ",

@@ -60,7 +60,18 @@ typedef struct {
   Node *node;
   Slot *counter;
   bool in_initial_value;
+  Node *first;   // in a loop: the constant that is to hold the number of its first draw
+  int64_t count; // of the draws that it stands for
 } Draw;
+
+typedef struct LoopStatement LoopStatement; // ops/loop_calls.c
+
+// One run of the C code in an NN_LOOP.
+typedef struct {
+  Source source;
+  bool is_open;
+  Node *end; // once it has one; a rehearsal never does
+} LoopBody;
 
 typedef struct {
   Slot *read_of;         // if the node is a read of a variable
@@ -110,6 +121,11 @@ typedef struct {
   LIST(AwaitedStep) awaited;
   LIST(NodeNote) notes; // by node id
   Node *fault;
+  Node *loop; // the innermost that is open, or NULL
+  bool has_loops;
+  LoopStatement *statement;
+  LIST(LoopBody) bodies;
+  int body;    // the current one's place in that list, from 1; or 0
   bool trains; // it has an optimizer, or assigns a parameter
 } FunctionRecord;
 
@@ -153,6 +169,7 @@ void begin_call(nn_site_ site);
 void spend(int64_t nodes);
 
 nn_tensor tensor_of(Node *node);
+const LoopBody *body_of(nn_tensor x); // that made it in this function, or NULL
 
 // A tensor that differs from every earlier one, so that nn_grad tells a view that changes nothing from its operand.
 nn_tensor end_call_as_is(Node *result);

@@ -17,6 +17,8 @@ static void check_known_at_creation(const Extraction *e, const Node *node) {
            node->as.argument->name);
   if (node->op == OP_ROWS || node->op == OP_SIZE || has_dynamic_dim(&node->shape))
     REJECT("the initial value of \"%s\" cannot depend on the row count", e->variable);
+  if (node->op == OP_LOOP)
+    REJECT("the initial value of \"%s\" cannot depend on the loop at %s", e->variable, text_of_source(node->source));
 }
 
 // Draws are numbered in the order of operands, which C's order of evaluation does not touch.

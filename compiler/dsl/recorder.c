@@ -5,6 +5,7 @@
 #include "dsl/faults.h"
 #include "dsl/initial.h"
 #include "dsl/loading.h"
+#include "dsl/loops.h"
 #include "dsl/ops/random.h"
 #include "dsl/parameters.h"
 #include "dsl/precision.h"
@@ -104,6 +105,7 @@ void recorder_end_function(void) {
   add_scores();
   finish_faults();
   finish_draws();
+  finish_loops();
   if (recorder.allows_tf32 && !recorder.function.regions.count)
     allow_tf32(graph);
   graph_number_arguments(graph);
@@ -170,6 +172,7 @@ nn_dim nn_dynamic_(nn_site_ site, nn_place_ place, const char *name, int64_t max
 
 nn_tensor nn_input_(nn_site_ site, nn_place_ place, const char *name, nn_type public_type, const nn_operand_ *sizes) {
   begin_call(site);
+  check_outside_loops("an input cannot be declared", "declare the whole sequence before it, and use nn_select");
   check_argument_name(name, &current_graph()->inputs, "input");
   Type type = type_of(public_type);
   Shape shape = shape_of(sizes, NULL);
@@ -180,6 +183,7 @@ nn_tensor nn_input_(nn_site_ site, nn_place_ place, const char *name, nn_type pu
 
 void nn_output_(nn_site_ site, nn_place_ place, const char *name, nn_tensor x) {
   begin_call(site);
+  check_outside_loops("an output cannot be given", "give the nn_history of the value after it");
   check_argument_name(name, &current_graph()->outputs, "output");
   Node *value = node_as_is(x);
   Argument *output = graph_add_output(current_graph(), name, value->type, &value->shape);

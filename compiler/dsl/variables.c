@@ -4,6 +4,7 @@
 #include "autodiff/rules.h"
 #include "dsl/compose.h"
 #include "dsl/faults.h"
+#include "dsl/loops.h"
 #include "dsl/text.h"
 
 #include <assert.h>
@@ -95,6 +96,9 @@ Node *read_slot(Slot *slot) {
 }
 
 void assign_slot(Slot *slot, Node *value) {
+  if (recorder.function.loop)
+    check_outside_loops(arena_format(recorder.arena, "\"%s\" cannot change", slot->variable->name),
+                        "carry the value, and assign it after the loop");
   slot->assigned = value;
   slot->current = NULL;
 }
@@ -107,7 +111,9 @@ void update_if(Node *condition, Slot *slot, Node *value) {
 
 bool may_learn(const Node *node) {
   const Slot *slot = note_of(node)->read_of;
-  return slot ? slot->variable->role == ROLE_PARAMETER && !slot->variable->frozen : custom_gradient_of(node) != NULL;
+  if (slot)
+    return slot->variable->role == ROLE_PARAMETER && !slot->variable->frozen;
+  return custom_gradient_of(node) || (node->op == OP_CARRY && is_float(node->type)); // by way of a later node
 }
 
 bool may_pass_gradient(const Node *node, int operand) {

@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "graph/attention.h"
+#include "graph/loops.h"
 
 #include <assert.h>
 
@@ -131,23 +132,6 @@ Node *graph_add_like(Graph *graph, const Node *original, Node *const *operands) 
   return node;
 }
 
-void remove_dead_nodes(Graph *graph) {
-  bool *live = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
-  for (int id = graph->nodes.count - 1; id >= 0; id--) {
-    const Node *node = graph->nodes.items[id];
-    live[id] |= op_kind(node->op) == KIND_EFFECT;
-    for (int i = 0; live[id] && i < node->operand_count; i++)
-      live[node->operands[i]->id] = true;
-  }
-  int kept = 0;
-  FOR_EACH (node, graph->nodes)
-    if (live[node->id]) {
-      node->id = kept;
-      graph->nodes.items[kept++] = node;
-    }
-  graph->nodes.count = kept;
-}
-
 int picked_dim(const Node *node) {
   assert(node->op == OP_GATHER || is_scatter(node->op));
   int d = 0;
@@ -184,11 +168,14 @@ int64_t count_product_terms(const Node *node) {
 }
 
 int64_t count_product_flops(const Graph *graph) {
+  Arena *arena = arena_create();
+  Nesting nest = find_loops(arena, graph);
   int64_t flops = 0;
   FOR_EACH (node, graph->nodes)
     if (node->op == OP_PRODUCT)
-      flops += 2 * count_product_terms(node);
+      flops += 2 * count_product_terms(node) * count_iterations(nest.loop[node->id]);
     else if (is_attention(node->op))
-      flops += count_attention_flops(node);
+      flops += count_attention_flops(node) * count_iterations(nest.loop[node->id]);
+  arena_destroy(arena);
   return flops;
 }

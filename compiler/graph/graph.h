@@ -12,7 +12,7 @@ typedef enum {
 #include "graph/ops.def"
 } Op;
 
-typedef enum { KIND_LEAF, KIND_ELEMENTWISE, KIND_VIEW, KIND_REDUCTION, KIND_STRUCTURED, KIND_EFFECT } OpKind;
+typedef enum { KIND_LEAF, KIND_ELEMENTWISE, KIND_VIEW, KIND_REDUCTION, KIND_STRUCTURED, KIND_LOOP, KIND_EFFECT } OpKind;
 
 const char *op_name(Op op);
 int op_operand_count(Op op);
@@ -24,7 +24,7 @@ static inline bool is_comparison(Op op) { return op == OP_EQ || op == OP_NE || o
 static inline bool never_rounds(Op op) {
   return op == OP_NEG || op == OP_ABS || op == OP_RELU || op == OP_MIN || op == OP_MAX || op == OP_SELECT ||
          op == OP_COPY || op == OP_DETACH || op == OP_CONCAT || op == OP_GATHER || op == OP_SCATTER_COPY ||
-         op_kind(op) == KIND_VIEW;
+         op == OP_ELEMENT || op == OP_STACK || op_kind(op) == KIND_VIEW;
 }
 
 static inline bool is_scatter(Op op) { return op == OP_SCATTER_ADD || op == OP_SCATTER_COPY; }
@@ -177,6 +177,11 @@ typedef union {
     bool descending;
   } sort;
   bool reverse; // OP_SCAN: from the last row to the first
+  struct {
+    Dim count;
+    bool reverse;
+  } loop;
+  int carry_number; // tells apart the carries of a loop that start alike
 
   const CustomGradient *custom; // OP_DETACH, while the model is recorded; usually NULL
 } Attributes;

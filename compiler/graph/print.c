@@ -1,5 +1,5 @@
 // A program as text, one node to a line.
-#include "graph/graph.h"
+#include "graph/loops.h"
 
 #include <inttypes.h>
 
@@ -43,7 +43,7 @@ static void print_attention(FILE *out, const Node *node) {
           type_name(attention->precision), attention->is_causal ? " causal" : "");
 }
 
-static void print_attributes(FILE *out, const Node *node) {
+static void print_attributes(FILE *out, Arena *arena, const Node *node) {
   const Attributes *as = &node->as;
   if (node->op == OP_CONSTANT)
     fputc(' ', out), print_scalar(out, node->type, as->constant);
@@ -71,6 +71,8 @@ static void print_attributes(FILE *out, const Node *node) {
     fprintf(out, " dim %d%s", as->sort.dim, as->sort.descending ? " descending" : "");
   else if (node->op == OP_SCAN && as->reverse)
     fputs(" reverse", out);
+  else if (node->op == OP_LOOP)
+    fprintf(out, " over %s%s", dim_text(arena, as->loop.count), as->loop.reverse ? " reverse" : "");
   else if (is_attention(node->op))
     print_attention(out, node);
   else if (op_kind(node->op) == KIND_REDUCTION)
@@ -85,12 +87,15 @@ static void print_graph(FILE *out, const Graph *graph) {
   FOR_EACH (size, graph->sizes->dynamic)
     fprintf(out, ", %s <= %" PRId64, size->name, size->most);
   fputc('\n', out);
+  Nesting nest = find_loops(graph->arena, graph);
   FOR_EACH (node, graph->nodes) {
+    for (const Node *loop = nest.loop[node->id]; loop; loop = outer_loop(loop))
+      fputs("  ", out);
     fprintf(out, "  %%%d: %s%s = %s", node->id, type_name(node->type), shape_text(graph->arena, &node->shape),
             op_name(node->op));
     for (int i = 0; i < node->operand_count; i++)
       fprintf(out, " %%%d", node->operands[i]->id);
-    print_attributes(out, node);
+    print_attributes(out, graph->arena, node);
     if (node->source.file)
       fprintf(out, "  ; %s:%d", node->source.file, node->source.line);
     fputc('\n', out);

@@ -1,5 +1,6 @@
 // The rules that every node and program obeys, before and after each pass.
 #include "graph/attention.h"
+#include "graph/loops.h"
 #include "graph/scatter.h"
 #include "graph/views.h"
 
@@ -204,7 +205,7 @@ const char *check_node(const Node *node) {
     REQUIRE(node->shape.dims[d].size >= 1);
   OpKind kind = op_kind(node->op);
   REQUIRE(!is_narrow(node->type) || never_rounds(node->op) || node->op == OP_CAST || kind == KIND_LEAF ||
-          kind == KIND_EFFECT);
+          kind == KIND_LOOP || kind == KIND_EFFECT);
   switch (kind) {
   case KIND_LEAF:
   case KIND_EFFECT: return check_boundary(node);
@@ -212,6 +213,7 @@ const char *check_node(const Node *node) {
   case KIND_VIEW: return check_view(node);
   case KIND_REDUCTION: return check_reduction(node);
   case KIND_STRUCTURED: return check_structured(node);
+  case KIND_LOOP: return check_loop_node(node);
   }
   __builtin_unreachable();
 }
@@ -231,14 +233,20 @@ static const char *check_place(const Graph *graph, const Node *node, int id, boo
   return check_node(node);
 }
 
+static void verify_node(const Graph *graph, int id, const char *pass, const char *problem) {
+  if (problem)
+    internal_error("after %s: %s, %%%d = %s: %s", pass, graph->name, id, op_name(graph->nodes.items[id]->op), problem);
+}
+
 static void verify_graph(const Program *program, const Graph *graph, const char *pass) {
-  bool *assigned = NEW_ARRAY(program->arena, bool, program->variables.count);
-  for (int id = 0; id < graph->nodes.count; id++) {
-    const Node *node = graph->nodes.items[id];
-    const char *problem = check_place(graph, node, id, assigned);
-    if (problem)
-      internal_error("after %s: %s, %%%d = %s: %s", pass, graph->name, id, op_name(node->op), problem);
-  }
+  Arena *arena = arena_create();
+  bool *assigned = NEW_ARRAY(arena, bool, program->variables.count);
+  for (int id = 0; id < graph->nodes.count; id++)
+    verify_node(graph, id, pass, check_place(graph, graph->nodes.items[id], id, assigned));
+  Nesting nest = find_loops(arena, graph);
+  FOR_EACH (node, graph->nodes)
+    verify_node(graph, node->id, pass, check_nesting(&nest, node));
+  arena_destroy(arena);
 }
 
 void verify_program(const Program *program, const char *pass) {

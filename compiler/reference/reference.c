@@ -1,6 +1,8 @@
-// Runs a graph's nodes in the order of its list, and frees each tensor after its last reader.
+// Runs a graph's nodes in the order of its list, and frees each tensor after its last reader. A loop runs at its
+// end, and what it reads stays until the function returns.
 #include "reference/reference.h"
 
+#include "graph/loops.h"
 #include "reference/tensor.h"
 
 #include <stdlib.h>
@@ -16,6 +18,9 @@ typedef struct {
   Scalar *const *arguments, *const *variables;
   int trial;
   Tensor *values; // for each node
+  const Graph *graph;
+  Nesting nest;
+  int *readers; // for each node: those still to come
 } Call;
 
 static void copy_elements(Scalar *to, const Scalar *from, int64_t count) {
@@ -67,6 +72,11 @@ static Tensor compute(const Call *call, const Node *node) {
   return result;
 }
 
+static void set_value(const Call *call, const Node *node, Tensor value) {
+  free(call->values[node->id].elements);
+  call->values[node->id] = value;
+}
+
 static void take_effect(const Call *call, const Node *effect) {
   const Tensor *value = &call->values[effect->operands[0]->id];
   Scalar *place = effect->op == OP_ASSIGN ? call->variables[effect->as.variable->index]
@@ -78,8 +88,8 @@ static void take_effect(const Call *call, const Node *effect) {
 }
 
 // For each node, how many times it is read on the way to an effect.
-static int *count_readers(const Graph *graph) {
-  int *readers = allocate_zeroed(graph->nodes.count, sizeof(int));
+static int *count_readers(Arena *arena, const Graph *graph) {
+  int *readers = NEW_ARRAY(arena, int, graph->nodes.count);
   for (int id = graph->nodes.count - 1; id >= 0; id--) {
     const Node *node = graph->nodes.items[id];
     if (readers[id] || op_kind(node->op) == KIND_EFFECT)
@@ -89,27 +99,100 @@ static int *count_readers(const Graph *graph) {
   return readers;
 }
 
-static void release_operands(const Call *call, const Node *node, int *readers) {
+static void release_operands(const Call *call, const Node *node) {
   for (int i = 0; i < node->operand_count; i++)
-    if (--readers[node->operands[i]->id] == 0)
-      free(call->values[node->operands[i]->id].elements);
+    if (--call->readers[node->operands[i]->id] == 0)
+      set_value(call, node->operands[i], (Tensor){0});
 }
 
+// Loops
+
+static Tensor copy_of(const Call *call, const Node *node, const Scalar *elements) {
+  Tensor copy = tensor_create(&node->shape, call->sizes);
+  copy_elements(copy.elements, elements, copy.count);
+  return copy;
+}
+
+static int64_t index_of(const Call *call, const Node *loop) { return call->values[loop->id].elements->integer; }
+
+static Tensor take_element(const Call *call, const Node *element) {
+  const Tensor *sequence = &call->values[element->operands[0]->id];
+  return copy_of(call, element, sequence->elements + index_of(call, loop_of(element)) * sequence->strides[0]);
+}
+
+static void add_to_stack(const Call *call, const Node *stack) {
+  const Tensor *value = &call->values[stack->operands[0]->id];
+  Scalar *elements = call->values[stack->id].elements;
+  copy_elements(elements + index_of(call, loop_of(stack)) * value->count, value->elements, value->count);
+}
+
+static void run_loop(const Call *call, const Node *end);
+
+static void run_node(const Call *call, const Node *node) {
+  if (node->op == OP_END_LOOP)
+    run_loop(call, node);
+  else if (node->op == OP_ELEMENT)
+    set_value(call, node, take_element(call, node));
+  else if (node->op == OP_NEXT || node->op == OP_FINAL)
+    set_value(call, node, copy_of(call, node, call->values[node->operands[0]->id].elements));
+  else if (op_kind(node->op) != KIND_LOOP)
+    set_value(call, node, compute(call, node));
+}
+
+// Each carry gets its initial value, or else its next one.
+static void set_carries(const Call *call, const Node *end, bool is_start) {
+  for (int i = 1; i < end->operand_count; i++) {
+    const Node *next = end->operands[i], *carry = next->operands[1];
+    set_value(call, carry, copy_of(call, carry, call->values[(is_start ? carry->operands[0] : next)->id].elements));
+  }
+}
+
+static void run_loop(const Call *call, const Node *end) {
+  const Node *loop = loop_of(end);
+  Node *const *nodes = call->graph->nodes.items;
+  Arena *arena = arena_create();
+  NodeList stacks = {0};
+  for (int id = end->id; id < call->graph->nodes.count; id++)
+    if (nodes[id]->op == OP_STACK && nodes[id]->operands[1] == end && call->readers[id]) {
+      PUSH(arena, stacks, nodes[id]);
+      set_value(call, nodes[id], tensor_create(&nodes[id]->shape, call->sizes));
+    }
+  set_carries(call, end, true);
+  for (int64_t done = 0, count = size_at(loop->as.loop.count, call->sizes); done < count; done++) {
+    set_value(call, loop, copy_of(call, loop, &(Scalar){.integer = loop->as.loop.reverse ? count - 1 - done : done}));
+    for (int id = loop->id; id < end->id; id++)
+      if (call->nest.loop[id] == loop && call->readers[id])
+        run_node(call, nodes[id]);
+    FOR_EACH (stack, stacks)
+      add_to_stack(call, stack);
+    set_carries(call, end, false);
+  }
+  arena_destroy(arena);
+}
+
+// Functions
+
 void interpret(const Graph *graph, Sizes sizes, Scalar *const *arguments, Scalar *const *variables, int trial) {
-  Call call = {sizes, arguments, variables, trial, allocate_zeroed(graph->nodes.count, sizeof(Tensor))};
-  int *readers = count_readers(graph);
+  Arena *arena = arena_create();
+  Call call = {.sizes = sizes,
+               .arguments = arguments,
+               .variables = variables,
+               .trial = trial,
+               .values = NEW_ARRAY(arena, Tensor, graph->nodes.count),
+               .graph = graph,
+               .nest = find_loops(arena, graph),
+               .readers = count_readers(arena, graph)};
   FOR_EACH (node, graph->nodes)
-    if (readers[node->id]) {
-      call.values[node->id] = compute(&call, node);
-      release_operands(&call, node, readers);
+    if (call.readers[node->id] && !call.nest.loop[node->id]) {
+      run_node(&call, node);
+      release_operands(&call, node);
     }
   FOR_EACH (node, graph->nodes) // last, because a read anywhere in the list sees the value on entry
-    if (op_kind(node->op) == KIND_EFFECT) {
+    if (op_kind(node->op) == KIND_EFFECT)
       take_effect(&call, node);
-      release_operands(&call, node, readers);
-    }
-  free(readers);
-  free(call.values);
+  FOR_EACH (node, graph->nodes)
+    set_value(&call, node, (Tensor){0});
+  arena_destroy(arena);
 }
 
 Reference *reference_create(const Program *program, int64_t seed) {

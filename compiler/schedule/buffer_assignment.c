@@ -8,6 +8,7 @@
 // placed above those by a linear scan.
 #include "schedule/free_list.h"
 #include "schedule/horizontal_fusion.h"
+#include "schedule/step_loops.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,29 @@ static void extend_lifetimes(const AccessList *accesses, HorizontalGroup group) 
   }
 }
 
+// What a loop finds in memory, or fills bit by bit, must last through all its iterations.
+static void extend_over_loop(const AccessList *accesses, StepSpan span) {
+  FOR_EACH (access, *accesses) {
+    Buffer *buffer = access->buffer;
+    if (buffer->first_step < span.first || access->loop == span.loop) {
+      buffer->first_step = (int)min_of(buffer->first_step, span.first);
+      buffer->last_step = (int)max_of(buffer->last_step, span.end - 1);
+    }
+  }
+}
+
+static void extend_over_loops(const StepList *steps, int start, const Node *outer) {
+  FOR_EACH_SPAN (span, steps, start, outer) {
+    if (!span.loop)
+      continue;
+    for (int k = span.first; k < span.end; k++) {
+      extend_over_loop(step_reads(steps->items[k]), span);
+      extend_over_loop(step_writes(steps->items[k]), span);
+    }
+    extend_over_loops(steps, span.first, span.loop);
+  }
+}
+
 void find_lifetimes(const Routine *routine) {
   FOR_EACH (buffer, routine->scratch)
     buffer->first_step = routine->steps.count;
@@ -29,6 +53,7 @@ void find_lifetimes(const Routine *routine) {
       extend_lifetimes(step_reads(step), group);
       extend_lifetimes(step_writes(step), group);
     }
+  extend_over_loops(&routine->steps, 0, NULL);
 }
 
 int64_t peak_live_bytes(Arena *arena, const Routine *routine) {

@@ -1,5 +1,7 @@
 #include "schedule/dataflow.h"
 
+#include "schedule/step_loops.h"
+
 enum {
   MAX_LAST_ASSIGNED_ELEMENTS = 1 << 14,
   STEP_CYCLES = 50, // however little it does
@@ -22,14 +24,6 @@ typedef struct {
 
 // Tasks
 
-static int count_task_steps(const Step *steps) {
-  switch (steps->kind) {
-  case STEP_KERNEL:
-  case STEP_CALL: break;
-  }
-  return 1;
-}
-
 static bool can_run_last(const Schedule *schedule, Step step, const bool *is_used_later, const bool *is_written_later) {
   FOR_EACH (access, *step_reads(step))
     if (is_written_later[access->buffer->id])
@@ -49,8 +43,8 @@ static void add_task(const Analysis *a, const Routine *routine, Task task) {
 
 static void list_tasks(const Analysis *a, const Routine *routine) {
   LIST(Task) tasks = {0};
-  for (int first = 0; first < routine->steps.count; first += tasks.items[tasks.count - 1].count)
-    PUSH(a->arena, tasks, (Task){.first = first, .count = count_task_steps(routine->steps.items + first)});
+  FOR_EACH_SPAN (span, &routine->steps, 0, NULL)
+    PUSH(a->arena, tasks, (Task){.first = span.first, .count = span.end - span.first});
   bool *runs_last = NEW_ARRAY(a->arena, bool, tasks.count);
   bool *is_used_later = NEW_ARRAY(a->arena, bool, a->schedule->buffers.count);
   bool *is_written_later = NEW_ARRAY(a->arena, bool, a->schedule->buffers.count);
@@ -217,14 +211,12 @@ static void describe_task(const Analysis *a, int time) {
   const Step *steps = a->flow->steps.items + task->first;
   connect_inputs(a, task);
   for (int k = 0; k < task->count; k++) {
-    double cost = STEP_CYCLES + (steps[k].kernel ? steps[k].kernel->plan.cost : 0);
+    double cost = (STEP_CYCLES + steps[k].kernel->plan.cost) * count_runs(steps[k].kernel);
     task->producer->cost += cost;
     a->flow->cost += cost;
     limit_repeats(a, time, steps[k]);
   }
-  if (task->count > 1)
-    expire_at(task->producer, NONE);
-  else if (task->producer->tasks.count == 1)
+  if (task->count == 1 && task->producer->tasks.count == 1)
     find_overwrites(a, task->producer, steps->kernel);
 }
 

@@ -44,7 +44,7 @@ static void join_epilogues(Grouping *grouping) {
 static const Node *sole_consumer(const Grouping *grouping, const Node *node) {
   const Node *consumer = NULL;
   FOR_EACH (use, member_of(grouping, node)->uses) {
-    if (op_kind(use.user->op) == KIND_EFFECT)
+    if (op_kind(use.user->op) == KIND_EFFECT || use.user->op == OP_NEXT || use.user->op == OP_STACK)
       continue;
     if (consumer && group_of(grouping, consumer) != group_of(grouping, use.user))
       return NULL;
@@ -88,8 +88,15 @@ static void join_sole_consumers(Grouping *grouping) {
 // Before other merges can rule it out, a variable is updated in place by the kernel that computes its new value.
 static void join_effects(Grouping *grouping) {
   FOR_EACH (node, grouping->graph->nodes)
-    if (op_kind(node->op) == KIND_EFFECT)
+    if (op_kind(node->op) == KIND_EFFECT || node->op == OP_NEXT)
       join(grouping, view_base(node->operands[0]), node);
+}
+
+// The kernel that overwrites a carried value also saves the old one, if that is to be stacked.
+static void join_saved_carries(Grouping *grouping) {
+  FOR_EACH (node, grouping->graph->nodes)
+    if (node->op == OP_COPY && node->operands[0]->op == OP_CARRY)
+      join(grouping, node, grouping->nest.partner[node->operands[0]->id]);
 }
 
 // A barrier is a single value that a loop must wait for, such as the count that a mean divides by. The test that a loss
@@ -176,6 +183,7 @@ static void join_nodes(Grouping *grouping) {
   }
   join_neighbours(grouping, find_phases(grouping));
   join_neighbours(grouping, NULL);
+  join_saved_carries(grouping);
   join_siblings(grouping);
   join_scalars(grouping);
   rematerialize(grouping);

@@ -8,6 +8,7 @@
 #include "graph/scatter.h"
 #include "schedule/fuse_attention.h"
 #include "schedule/kernel.h"
+#include "schedule/step_loops.h"
 #include "schedule/views.h"
 
 #include <string.h>
@@ -44,6 +45,8 @@ bool reads_memory(Use use) {
     return !is_for_each_score(use);
   if (is_scatter(use.user->op))
     return use.operand == SCATTER_TABLE;
+  if (use.user->op == OP_ELEMENT || is_loop_result(use.user))
+    return true;
   return use.user->op == OP_PRODUCT || use.user->op == OP_CONCAT || (use.user->op == OP_GATHER && use.operand == 0);
 }
 
@@ -100,15 +103,22 @@ static void mark_inlined_nodes(Grouping *grouping, const bool *in_memory) {
   }
 }
 
-// Its scatters have written the variable already.
+// Its scatters have written the variable or the carry already.
 static bool is_assigned_in_place(const Node *node) {
-  const Node *start = node->op == OP_ASSIGN ? chain_start(node->operands[0]) : NULL;
-  return start && start->op == OP_VARIABLE && start->as.variable == node->as.variable;
+  return overwrites(node) && is_old_value(chain_start(node->operands[0]), node);
 }
 
 static bool needs_computing(const Grouping *grouping, const Node *node) {
   return node->op != OP_INPUT && node->op != OP_VARIABLE && node->op != OP_TABLE && op_kind(node->op) != KIND_VIEW &&
          !member_of(grouping, node)->inlined && !is_assigned_in_place(node);
+}
+
+// The kernel of a loop's index or carry sets its first value, and that of a loop's end moves the index on.
+static const Node *loop_to_run_in(const Grouping *grouping, const Node *node) {
+  const Node *loop = grouping->nest.loop[node->id];
+  if (node->op == OP_LOOP || node->op == OP_CARRY)
+    return outer_loop(loop);
+  return node->op == OP_END_LOOP ? loop_of(node) : loop;
 }
 
 static void create_group(Grouping *grouping, Node *node) {
@@ -123,8 +133,10 @@ static void create_group(Grouping *grouping, Node *node) {
     group->axes[group->axis_count++] = domain->dims[d];
   }
   PUSH(arena, group->members, node);
-  if (op_kind(node->op) == KIND_STRUCTURED && node->op != OP_GATHER)
+  if ((op_kind(node->op) == KIND_STRUCTURED && node->op != OP_GATHER) ||
+      (op_kind(node->op) == KIND_LOOP && node->op != OP_NEXT))
     group->anchor = node;
+  group->loop = loop_to_run_in(grouping, node);
   if (op_kind(node->op) == KIND_REDUCTION) {
     int8_t kept[MAX_RANK];
     result_axes(grouping, node, kept);
@@ -135,25 +147,52 @@ static void create_group(Grouping *grouping, Node *node) {
   group->vertex.place = node->id + (node->op == OP_ASSIGN ? grouping->graph->nodes.count : 0);
 }
 
+// Whether the operand is written into the memory of the user's result.
+static bool is_built_in_user(Use use) {
+  return use.user->op == OP_CONCAT || use.user->op == OP_STACK ||
+         (is_scatter(use.user->op) && use.operand == SCATTER_TABLE);
+}
+
 static void add_use(Grouping *grouping, Node *operand, Use use) {
   Node *base = view_base(operand);
   PUSH(grouping->graph->arena, member_of(grouping, base)->uses, use);
+  if (base->op == OP_COPY && is_built_in_user(use)) // so it is needed in each iteration, even if it is invariant
+    group_of(grouping, base)->loop = use.user->op == OP_STACK ? loop_of(use.user) : group_of(grouping, use.user)->loop;
   for (int i = 0; is_for_each_score(use) && member_of(grouping, base)->inlined && i < base->operand_count; i++)
     add_use(grouping, base->operands[i], use);
 }
 
+// The value whose memory the node overwrites, if the function reads it; or NULL.
+static const Node *overwritten_by(const Grouping *grouping, const Node *node) {
+  if (node->op == OP_NEXT || is_scatter(node->op))
+    return node->operands[node->op == OP_NEXT ? 1 : SCATTER_TABLE];
+  return node->op == OP_ASSIGN ? grouping->variable_nodes[node->as.variable->index] : NULL;
+}
+
+static Vertex *end_of_loop(const Grouping *grouping, const Node *loop) {
+  return &group_of(grouping, grouping->nest.partner[loop->id])->vertex;
+}
+
+// The writer waits for the reader: in a loop, for its last iteration.
+static void add_antidependence(Grouping *grouping, Group *reader, Group *writer) {
+  bool is_in_inner_loop = reader->loop != writer->loop && encloses(writer->loop, reader->loop);
+  Vertex *last_read =
+      is_in_inner_loop ? end_of_loop(grouping, loop_directly_inside(writer->loop, reader->loop)) : &reader->vertex;
+  add_precedence(&grouping->precedence, last_read, &writer->vertex);
+}
+
 static void add_precedences(Grouping *grouping, Node *node) {
-  Vertex *vertex = &group_of(grouping, node)->vertex;
+  Group *group = group_of(grouping, node);
   FOR_EACH (use, member_of(grouping, node)->uses)
-    add_precedence(&grouping->precedence, vertex, &group_of(grouping, use.user)->vertex);
-  const Node *old = node->op == OP_ASSIGN ? grouping->variable_nodes[node->as.variable->index] : NULL;
-  if (is_scatter(node->op))
-    old = node->operands[SCATTER_TABLE];
+    add_precedence(&grouping->precedence, &group->vertex, &group_of(grouping, use.user)->vertex);
+  if (group->loop && node->op != OP_END_LOOP)
+    add_precedence(&grouping->precedence, &group->vertex, end_of_loop(grouping, group->loop));
+  const Node *old = overwritten_by(grouping, node);
   if (!old)
     return;
   FOR_EACH (use, member_of(grouping, old)->uses)
-    if (use.user != node)
-      add_precedence(&grouping->precedence, &group_of(grouping, use.user)->vertex, vertex);
+    if (use.user != node && use.user->op != OP_FINAL)
+      add_antidependence(grouping, group_of(grouping, use.user), group);
 }
 
 Grouping *create_groups(const Program *program, const Graph *graph, Chooser *chooser) {
@@ -162,6 +201,7 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
   *grouping = (Grouping){.graph = graph,
                          .chooser = chooser,
                          .members = NEW_ARRAY(arena, Member, graph->nodes.count),
+                         .nest = find_loops(arena, graph),
                          .precedence = {.arena = arena},
                          .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};
   FOR_EACH (node, graph->nodes)
@@ -270,7 +310,7 @@ static int merged_axis(const Merge *merge, const Node *member, int axis) {
 // A kernel may overwrite a variable only if each point reads no other element of it than the one that it writes.
 static bool can_update_in_place(const Merge *merge, const Node *assignment) {
   const Grouping *grouping = merge->grouping;
-  const Node *old = grouping->variable_nodes[assignment->as.variable->index];
+  const Node *old = overwritten_by(grouping, assignment);
   if (!old)
     return true;
   FOR_EACH (use, member_of(grouping, old)->uses) {
@@ -291,7 +331,7 @@ static bool can_update_in_place(const Merge *merge, const Node *assignment) {
 
 static bool updates_are_safe(const Merge *merge, const Group *group) {
   FOR_EACH (node, group->members)
-    if (node->op == OP_ASSIGN && !can_update_in_place(merge, node))
+    if (overwrites(node) && !can_update_in_place(merge, node))
       return false;
   return true;
 }
@@ -299,7 +339,7 @@ static bool updates_are_safe(const Merge *merge, const Group *group) {
 static bool stays_alone(const Group *group) { return group->anchor && group->anchor->op != OP_PRODUCT; }
 
 static bool might_merge(const Group *a, const Group *b) {
-  return a != b && !stays_alone(a) && !stays_alone(b) && !(a->anchor && b->anchor) &&
+  return a != b && a->loop == b->loop && !stays_alone(a) && !stays_alone(b) && !(a->anchor && b->anchor) &&
          a->members.count + b->members.count <= MAX_GROUP_MEMBERS && a->cost + b->cost <= MAX_GROUP_COST;
 }
 

@@ -2,6 +2,7 @@
 #ifndef NNCC_SCHEDULE_GROUPS_H
 #define NNCC_SCHEDULE_GROUPS_H
 
+#include "graph/loops.h"
 #include "schedule/schedule.h"
 #include "support/precedence.h"
 
@@ -11,10 +12,11 @@ typedef struct {
   NodeList members;
   int axis_count;
   Dim axes[MAX_RANK];
-  Bits row_axes;  // 0 if there are no rows
-  Node *anchor;   // its product, or its one scan, scatter, sort or concatenation
-  int cost;       // of its members, for one vector
-  bool is_sealed; // it takes no more members
+  Bits row_axes;    // 0 if there are no rows
+  Node *anchor;     // its product, or its one scan, scatter, sort or concatenation
+  int cost;         // of its members, for one vector
+  bool is_sealed;   // it takes no more members
+  const Node *loop; // that its kernel runs in, or NULL
 } Group;
 
 typedef struct {
@@ -41,6 +43,7 @@ typedef struct {
   Member *members;   // by the node's id
   Precedence precedence;
   Node **variable_nodes; // by the variable's index
+  Nesting nest;
 } Grouping;
 
 static inline Member *member_of(const Grouping *grouping, const Node *node) { return &grouping->members[node->id]; }

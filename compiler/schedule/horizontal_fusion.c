@@ -29,23 +29,26 @@ static void note_accesses(Step step, int group, Hazards *hazards) {
   }
 }
 
-int fuse_horizontally(const Schedule *schedule, Routine *routine) {
+void fuse_horizontally(const Schedule *schedule, Routine *routine) {
   Arena *arena = arena_create();
   Hazards *hazards = NEW_ARRAY(arena, Hazards, schedule->buffers.count);
   StepList *groups = NEW_ARRAY(arena, StepList, routine->steps.count + 1);
-  int group = 0;
+  int count = 0, first_open = 0; // no step moves past the start or the end of a loop
+  const Node *loop = NULL;
   FOR_EACH (step, routine->steps) {
-    group = (int)max_of(earliest_group(step, hazards), schedule->saves_memory ? group : 0);
+    first_open = step.kernel->loop == loop ? first_open : count;
+    loop = step.kernel->loop;
+    int group = (int)max_of(earliest_group(step, hazards), first_open);
+    count = (int)max_of(count, group + 1);
+    first_open = schedule->saves_memory ? group : first_open;
     note_accesses(step, group, hazards);
     step.fused_with_previous = groups[group].count > 0;
     PUSH(arena, groups[group], step);
   }
-  int count = 0;
-  for (int placed = 0; groups[count].count; count++)
-    FOR_EACH (step, groups[count])
+  for (int group = 0, placed = 0; group < count; group++)
+    FOR_EACH (step, groups[group])
       routine->steps.items[placed++] = step;
   arena_destroy(arena);
-  return count;
 }
 
 HorizontalGroup horizontal_group_at(const Routine *routine, int first) {

@@ -15,9 +15,9 @@ typedef struct {
   int first; // its place in the routine's list
 } HorizontalGroup;
 
-// Moves each step into the earliest group that it can run in, and returns the number of groups. If the schedule
+// Moves each step into the earliest group that it can run in. If the schedule
 // saves memory, no step passes another, as that would make its results live for longer.
-int fuse_horizontally(const Schedule *schedule, Routine *routine);
+void fuse_horizontally(const Schedule *schedule, Routine *routine);
 
 // Empty at the routine's end.
 HorizontalGroup horizontal_group_at(const Routine *routine, int first);

@@ -13,12 +13,24 @@ Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shap
   return buffer;
 }
 
+// A kernel that follows a loop's index reads it.
+static void read_counter(Arena *arena, Kernel *kernel, Buffer *counter) {
+  FOR_EACH (access, kernel->reads)
+    if (access->buffer == counter)
+      return;
+  Access access = still_access();
+  access.buffer = counter;
+  PUSH(arena, kernel->reads, arena_copy(arena, &access, sizeof(access)));
+}
+
 Value *add_value(Arena *arena, Kernel *kernel, Value value) {
   value.id = kernel->values.count;
   if (value.access) {
     value.access = arena_copy(arena, value.access, sizeof(Access));
     PUSH(arena, kernel->reads, value.access);
   }
+  if (value.access && value.access->counter)
+    read_counter(arena, kernel, value.access->counter);
   PUSH(arena, kernel->values, arena_copy(arena, &value, sizeof(Value)));
   return kernel->values.items[value.id];
 }
@@ -27,6 +39,8 @@ void add_store(Arena *arena, Kernel *kernel, Store store) {
   store.access = arena_copy(arena, store.access, sizeof(Access));
   PUSH(arena, kernel->writes, store.access);
   PUSH(arena, kernel->stores, store);
+  if (store.access->counter)
+    read_counter(arena, kernel, store.access->counter);
 }
 
 Access still_access(void) {

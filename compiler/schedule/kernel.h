@@ -29,7 +29,7 @@ static inline int image_axis(const DerivedAxis *window) {
   return window->tap == window->kept ? window->summed : window->kept;
 }
 
-static inline int axis_letter(int axis) { return axis == PICKED_AXIS ? '?' : 'a' + axis; }
+static inline int axis_letter(int axis) { return axis == PICKED_AXIS ? '?' : axis == STEP_AXIS ? 't' : 'a' + axis; }
 static inline int64_t axis_size(const Kernel *kernel, int axis) { return axis <= NONE ? 1 : kernel->axes[axis].size; }
 int64_t count_points(const Kernel *kernel, Bits axes);
 

@@ -7,6 +7,7 @@
 // local search for the least total. A change often pays only when neighbouring kernels follow, so it tries short chains
 // of changes and keeps the best prefix of each, as Kernighan and Lin do.
 #include "schedule/layout.h"
+#include "schedule/step_loops.h"
 
 #include <math.h>
 
@@ -45,6 +46,7 @@ typedef struct {
   LIST(Demand *) demands;
   LIST(KernelState *) users;
   double cost;            // of the transpositions that it needs now
+  double writes;          // of the whole buffer in a call; several if it is in a loop
   double *transpositions; // their costs, by the two dimensions; 0 until it is known
 } BufferState;
 
@@ -95,7 +97,8 @@ static double transposition_cost(const Search *search, BufferState *state, int f
   double *cost = &state->transpositions[from_dim * rank + to_dim];
   if (*cost == 0)
     *cost = search->processor->scheduler->transpose_cost(search->processor, state->buffer, from_dim, to_dim) *
-            search->biases[PREFERENCE_TRANSPOSITIONS] * (state->buffer->is_frozen_weight ? STRIDED_WEIGHT_FACTOR : 1);
+            search->biases[PREFERENCE_TRANSPOSITIONS] * state->writes *
+            (state->buffer->is_frozen_weight ? STRIDED_WEIGHT_FACTOR : 1);
   return *cost;
 }
 
@@ -229,9 +232,15 @@ static void add_request(Search *search, KernelState *choice, const Routine *rout
                         bool writes) {
   BufferState *state = &search->buffers[access->buffer->id];
   state->collapsed |= access->collapsed;
+  if (writes && access->loop) // a stack's elements stay whole
+    state->collapsed |= bit(0);
+  if (writes)
+    state->writes =
+        fmax(state->writes, (double)count_iterations(access->loop ? outer_loop(access->loop) : choice->kernel->loop));
   if (!state->demands.count || state->demands.items[state->demands.count - 1]->routine != routine)
     PUSH(search->arena, state->demands,
-         arena_copy(search->arena, &(Demand){.routine = routine, .weight = choice->weight}, sizeof(Demand)));
+         arena_copy(search->arena, &(Demand){.routine = routine, .weight = choice->weight / count_runs(choice->kernel)},
+                    sizeof(Demand)));
   Demand *demand = state->demands.items[state->demands.count - 1];
   PUSH(search->arena, state->users, choice);
   PUSH(search->arena, choice->requests, (Request){access, state, writes ? demand->writes : demand->reads, NONE});
@@ -264,12 +273,12 @@ void assign_layouts(Schedule *schedule) {
   for (int preference = 0; preference < MAX_PREFERENCES; preference++)
     search.biases[preference] = choose_bias(schedule->processor->chooser, preference);
   FOR_EACH (buffer, schedule->buffers) {
-    search.buffers[buffer->id] = (BufferState){.buffer = buffer, .wide = wide_dims(&buffer->shape)};
+    search.buffers[buffer->id] = (BufferState){.buffer = buffer, .wide = wide_dims(&buffer->shape), .writes = 1};
     buffer->minor_dim = last_bit(wide_dims(&buffer->shape));
   }
   FOR_EACH (routine, schedule->routines)
     FOR_EACH_KERNEL (kernel, routine->steps)
-      add_kernel(&search, routine, kernel, is_function(schedule, routine) ? 1 : SETUP_WEIGHT);
+      add_kernel(&search, routine, kernel, is_function(schedule, routine) ? count_runs(kernel) : SETUP_WEIGHT);
   FOR_EACH (choice, search.kernels)
     switch_plan(&search, choice, cheapest_plan(&choice->plans));
   bool improved = true;

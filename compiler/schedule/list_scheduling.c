@@ -32,11 +32,26 @@ static bool runs_early(const Grouping *grouping, const Group *group) {
   FOR_EACH (node, group->members) {
     bool is_assigned = false;
     FOR_EACH (use, member_of(grouping, node)->uses)
-      is_assigned |= use.user->op == OP_ASSIGN && group_of(grouping, use.user) == group;
+      is_assigned |= overwrites(use.user) && group_of(grouping, use.user) == group;
     if (escapes(grouping, node) && !is_assigned && bytes_of(node) > max_early_bytes(grouping, group))
       return false;
   }
   return true;
+}
+
+// Each loop's groups move down to its end, so that they are consecutive. Only the loop's results depend on them.
+static GroupList gather_loops(const Grouping *grouping, const GroupList *order) {
+  Arena *arena = grouping->graph->arena;
+  GroupList outside = {0}, *bodies = NEW_ARRAY(arena, GroupList, grouping->graph->nodes.count); // by the loop's id
+  FOR_EACH (group, *order) {
+    const Node *loop = group->loop;
+    PUSH(arena, *(loop ? &bodies[loop->id] : &outside), group);
+    if (!loop || !group->anchor || group->anchor->op != OP_END_LOOP)
+      continue;
+    FOR_EACH (member, bodies[loop->id])
+      PUSH(arena, *(outer_loop(loop) ? &bodies[outer_loop(loop)->id] : &outside), member);
+  }
+  return outside;
 }
 
 GroupList order_groups(Grouping *grouping) {
@@ -73,5 +88,5 @@ GroupList order_groups(Grouping *grouping) {
         placed[next->place] = NULL;
       }
   }
-  return order;
+  return gather_loops(grouping, &order);
 }

@@ -3,6 +3,7 @@
 //
 //   before:  {t = transpose(x);   u = exp(t);   y = u + b}
 //   after:   for i, j:   v0 = x[j, i];   v1 = exp v0;   v2 = b[i, j];   v3 = add v1 v2;   y[i, j] = v3
+#include "graph/build.h"
 #include "graph/scatter.h"
 #include "schedule/attention.h"
 #include "schedule/groups.h"
@@ -19,6 +20,7 @@ typedef struct {
   Value **values;        // by the node's id, for members of the current group
   int64_t *piece_starts; // by the node's id: where it goes in its concatenation
   const bool *is_needed; // by the node's id: whether its own kernel has a use for it
+  const Node **stacks;   // by the node's id: the stack that it is stored in
   const Group *group;
   Kernel *kernel;
 } Lowering;
@@ -26,21 +28,26 @@ typedef struct {
 // Buffers
 
 static bool is_written_in_parts(const Lowering *l, const Node *node) {
-  return node->op == OP_CONCAT || member_of(l->grouping, node)->is_overwritten;
+  return (node->op == OP_STACK ? node->operands[0] : node)->op == OP_CONCAT ||
+         member_of(l->grouping, node)->is_overwritten;
 }
 
 static const char *reason_to_store(const Lowering *l, const Node *node) {
   if (is_written_in_parts(l, node))
     return "written in parts";
+  if (op_kind(node->op) == KIND_LOOP)
+    return node->op == OP_LOOP ? "a loop's index" : node->op == OP_CARRY ? "carried by a loop" : "stacked by a loop";
   const char *reason = "read by another kernel";
   FOR_EACH (use, member_of(l->grouping, node)->uses) {
     if (is_attention(use.user->op))
       return "an operand of attention";
     if (reads_memory(use))
-      return use.user->op == OP_PRODUCT ? "an operand of a product" : "the table of a gather";
+      return use.user->op == OP_PRODUCT   ? "an operand of a product"
+             : use.user->op == OP_ELEMENT ? "a loop reads its elements"
+                                          : "the table of a gather";
     if (!is_pointwise(use))
       reason = "read through a slice or reshape";
-    else if (use.user->op == OP_ASSIGN && group_of(l->grouping, use.user) != group_of(l->grouping, node))
+    else if (overwrites(use.user) && group_of(l->grouping, use.user) != group_of(l->grouping, node))
       reason = "waits until the variable's old value has been read";
   }
   return reason;
@@ -71,9 +78,21 @@ static Buffer *create_buffer(Lowering *l, const Node *node) {
 }
 
 static Buffer *buffer_of(Lowering *l, const Node *node) {
+  if (node->op == OP_NEXT || node->op == OP_FINAL)
+    return buffer_of(l, node->operands[node->op == OP_NEXT]);
   if (!l->buffers[node->id])
     l->buffers[node->id] = create_buffer(l, node);
   return l->buffers[node->id];
+}
+
+// Points an access to the node's elements at the memory that holds them, and returns that.
+static Buffer *locate(Lowering *l, const Node *node, Access *access) {
+  const Node *stack = l->stacks[node->id];
+  if (!stack && node->op != OP_ELEMENT)
+    return access->buffer = buffer_of(l, node);
+  const Node *loop = loop_of(stack ? stack : node);
+  follow_element(access, loop, buffer_of(l, loop));
+  return locate(l, stack ? stack : follow_views(node->operands[0], access), access);
 }
 
 // Values
@@ -130,7 +149,7 @@ static Value *read_operand(Lowering *l, Node *operand, Access access) {
     return l->values[base->id];
   if (member_of(l->grouping, base)->inlined || member_of(l->grouping, base)->recomputed)
     return share_value(l, describe_computation(l, base, &access));
-  access.buffer = buffer_of(l, base);
+  locate(l, base, &access);
   return share_value(l, (Value){.kind = VALUE_LOAD, .node = base, .access = &access});
 }
 
@@ -173,7 +192,7 @@ static Value describe_product(Lowering *l, const Node *node) {
     }
     Access access = access_along(axis);
     const Node *base = follow_views(node->operands[side], &access);
-    access.buffer = buffer_of(l, base);
+    locate(l, base, &access);
     value.operands[side] =
         add_value(l->schedule->arena, kernel,
                   (Value){.kind = VALUE_LOAD, .node = base, .access = &access, .level = LEVEL_ELEMENT});
@@ -204,7 +223,7 @@ static Level level_of(const Lowering *l, const int8_t axis[MAX_RANK]) {
 static Value *compute_member(Lowering *l, const Node *node, Level level) {
   const int8_t *axis = member_of(l->grouping, node)->axis;
   Access access = access_along(axis);
-  if (node->op == OP_COPY || op_kind(node->op) == KIND_EFFECT)
+  if (node->op == OP_COPY || op_kind(node->op) == KIND_EFFECT || op_kind(node->op) == KIND_LOOP)
     return read_operand(l, node->operands[0], access);
   Value value;
   if (node->op == OP_PRODUCT) {
@@ -213,7 +232,7 @@ static Value *compute_member(Lowering *l, const Node *node, Level level) {
     Value *index = read_operand(l, node->operands[1], access);
     access = access_table(l, node, &node->operands[0]->shape);
     const Node *table = follow_views(node->operands[0], &access);
-    access.buffer = buffer_of(l, table);
+    locate(l, table, &access);
     access.picked = node->operands[0]->shape.dims[picked_dim(node)];
     value = (Value){.kind = VALUE_GATHER, .node = node, .operand_count = 1, .operands = {index}, .access = &access};
   } else {
@@ -234,14 +253,14 @@ static Value *compute_member(Lowering *l, const Node *node, Level level) {
 
 // Where the member's value goes, with the offset of a piece added to `access`; or NULL if it stays in registers.
 static Buffer *destination(Lowering *l, const Node *node, Access *access) {
-  if (op_kind(node->op) == KIND_EFFECT)
-    return buffer_of(l, node);
+  if (op_kind(node->op) == KIND_EFFECT || op_kind(node->op) == KIND_LOOP || l->stacks[node->id])
+    return locate(l, node, access);
   FOR_EACH (use, member_of(l->grouping, node)->uses) {
     if (use.user->op == OP_CONCAT) {
       access->start[use.user->as.concat_dim] = l->piece_starts[node->id];
-      return buffer_of(l, use.user);
+      return locate(l, use.user, access);
     }
-    if (group_of(l->grouping, use.user) == l->group && use.user->op == OP_ASSIGN && use.user->operands[0] == node) {
+    if (group_of(l->grouping, use.user) == l->group && overwrites(use.user) && use.user->operands[0] == node) {
       l->buffers[node->id] = buffer_of(l, use.user); // later kernels find it in the variable
       return NULL;
     }
@@ -265,6 +284,7 @@ static void lower_member(Lowering *l, const Node *node) {
 static void begin_kernel(Lowering *l, Form form) {
   l->kernel = NEW(l->schedule->arena, Kernel);
   l->kernel->form = form;
+  l->kernel->loop = l->group->loop;
   PUSH(l->schedule->arena, l->routine->steps, kernel_step(l->kernel));
 }
 
@@ -374,6 +394,21 @@ static void lower_attention(Lowering *l, const Node *first) {
   }
 }
 
+// index += 1, or -1
+static void lower_loop_end(Lowering *l, const Node *loop) {
+  Arena *arena = l->schedule->arena;
+  Graph scrap = {.arena = arena, .source = loop->source};
+  Node *step = build_number_like(&scrap, loop, loop->as.loop.reverse ? -1 : 1);
+  Node *sum = build_binary(&scrap, OP_ADD, (Node *)loop, step);
+  begin_kernel(l, FORM_LOOP);
+  Access access = still_access();
+  locate(l, loop, &access);
+  Value *index = share_value(l, (Value){.kind = VALUE_LOAD, .node = loop, .access = &access});
+  Value next = {VALUE_COMPUTE, sum, .operand_count = 2, .level = LEVEL_ELEMENT,
+                .operands = {index, share_value(l, (Value){.kind = VALUE_CONSTANT, .node = step})}};
+  add_store(arena, l->kernel, (Store){add_value(arena, l->kernel, next), &access, LEVEL_ELEMENT, NULL});
+}
+
 static int compare_ids(const void *a, const void *b) { return (*(Node *const *)a)->id - (*(Node *const *)b)->id; }
 
 static void lower_group(Lowering *l, const Group *group) {
@@ -381,6 +416,12 @@ static void lower_group(Lowering *l, const Group *group) {
   l->group = group;
   if (anchor && anchor->op == OP_CONCAT)
     return; // its pieces have written it
+  if (anchor && (anchor->op == OP_ELEMENT || is_loop_result(anchor)))
+    return; // it names memory that others write
+  if (anchor && anchor->op == OP_END_LOOP) {
+    lower_loop_end(l, loop_of(anchor));
+    return;
+  }
   if (anchor && (is_scatter(anchor->op) || anchor->op == OP_SORT)) {
     (anchor->op == OP_SORT ? lower_sort : lower_scatter)(l, anchor);
     return;
@@ -414,6 +455,14 @@ static int64_t *find_piece_starts(const Graph *graph) {
   return starts;
 }
 
+static const Node **find_stacks(const Graph *graph) {
+  const Node **stacks = NEW_ARRAY(graph->arena, const Node *, graph->nodes.count);
+  FOR_EACH (node, graph->nodes)
+    if (node->op == OP_STACK)
+      stacks[node->operands[0]->id] = node;
+  return stacks;
+}
+
 static bool *find_needed(const Grouping *grouping) {
   const NodeList *nodes = &grouping->graph->nodes;
   bool *needed = NEW_ARRAY(grouping->graph->arena, bool, nodes->count);
@@ -434,6 +483,7 @@ Routine *lower_groups(Schedule *schedule, const Grouping *grouping, const GroupL
                 .buffers = NEW_ARRAY(schedule->arena, Buffer *, graph->nodes.count),
                 .values = NEW_ARRAY(schedule->arena, Value *, graph->nodes.count),
                 .piece_starts = find_piece_starts(graph),
+                .stacks = find_stacks(graph),
                 .is_needed = find_needed(grouping)};
   l.routine->graph = graph;
   FOR_EACH (group, *order)

@@ -1,6 +1,7 @@
 // A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
 #include "schedule/kernel.h"
 #include "schedule/rebinding.h"
+#include "schedule/step_loops.h"
 #include "schedule/summary.h"
 
 #include <inttypes.h>
@@ -12,6 +13,8 @@ static void print_heading(FILE *out, Arena *arena, Step step) {
     fprintf(out, ", by %s", step.library->name);
   if (is_repeat(step))
     fputs(", repeated", out);
+  for (const Node *loop = kernel->loop; loop; loop = outer_loop(loop))
+    fprintf(out, ", in loop %%%d of %s", loop->id, dim_text(arena, loop->as.loop.count));
 }
 
 static void print_index(FILE *out, const Access *access, int dim) {

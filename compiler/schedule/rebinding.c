@@ -15,8 +15,6 @@ static AccessList rebind_accesses(Arena *arena, const AccessList *accesses, Buff
 }
 
 Step rebind_step(Arena *arena, Step step, Buffer *const *actual, bool is_repeat) {
-  if (!step.kernel)
-    return step;
   bool differs = is_repeat;
   Rebinding rebinding = {.is_repeat = is_repeat};
   rebinding.reads = rebind_accesses(arena, &step.kernel->reads, actual, &differs);

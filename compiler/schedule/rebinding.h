@@ -15,8 +15,6 @@ Step rebind_step(Arena *arena, Step step, Buffer *const *actual, bool is_repeat)
 // The buffer that the kernel reads or writes where one of its own accesses names this one.
 Buffer *actual_buffer(const Kernel *kernel, const Buffer *formal);
 
-static inline bool is_repeat(Step step) {
-  return step.kernel && step.kernel->rebinding && step.kernel->rebinding->is_repeat;
-}
+static inline bool is_repeat(Step step) { return step.kernel->rebinding && step.kernel->rebinding->is_repeat; }
 
 #endif

@@ -43,7 +43,7 @@ static bool is_small(const Recipe *recipe, const Node *node) {
   return element_count(&node->shape) * SMALL_FACTOR <= recipe->elements;
 }
 
-// Neither a variable nor a scatter's table can be a source, as it may have been changed by then.
+// No variable, carry or scatter's table can be a source, as it may have been changed by then.
 static bool follow_operands(Recipe *recipe, const Node *node) {
   recipe->cost += OPERATION_OVERHEAD + op_cost(node->op);
   if (op_kind(node->op) != KIND_ELEMENTWISE || node->op == OP_COPY || recipe->cost > MAX_COST)
@@ -54,7 +54,7 @@ static bool follow_operands(Recipe *recipe, const Node *node) {
     if (member->inlined)
       continue;
     bool is_source = !member->recomputed && (recipe->is_stored[base->id] || is_small(recipe, base));
-    if (base->op == OP_VARIABLE || member->is_overwritten ||
+    if (base->op == OP_VARIABLE || base->op == OP_CARRY || member->is_overwritten ||
         !(is_source ? add_source(recipe, base) : follow_operands(recipe, base)))
       return false;
   }
@@ -92,7 +92,8 @@ static bool pays(const Recipe *recipe, const Node *node) {
     const Group *reader = group_of(grouping, use.user);
     if (reader == group_of(grouping, node))
       continue;
-    if (!is_pointwise(use) || use.user->op == OP_ASSIGN || gain < -MAX_COST)
+    if (!is_pointwise(use) || overwrites(use.user) || reader->loop != group_of(grouping, node)->loop ||
+        gain < -MAX_COST)
       return false;
     if (reader != latest)
       gain += gain_of_reader(recipe, node, latest = reader);

@@ -50,8 +50,9 @@ static inline bool is_internal(const Buffer *buffer) {
 // What it takes up among other buffers.
 static inline int64_t footprint(const Buffer *buffer) { return round_up(buffer->bytes, BUFFER_ALIGNMENT); }
 
-// A kernel's loops are its axes. PICKED_AXIS has no loop: it stands for the index of a gather, scatter or sort.
-enum { PICKED_AXIS = MAX_LABELS, MAX_AXES };
+// A kernel's loops are its axes. PICKED_AXIS has no loop: it stands for the index of a gather, scatter or sort. Nor has
+// STEP_AXIS, which stands for the index of a loop over steps (step_loops.h).
+enum { PICKED_AXIS = MAX_LABELS, STEP_AXIS, MAX_AXES };
 
 // Which element of a buffer belongs to each point of a kernel's axes.
 typedef struct {
@@ -60,6 +61,8 @@ typedef struct {
   int64_t step[MAX_AXES], start[MAX_RANK];
   Bits collapsed; // each of these dimensions is indexed as one with the next wide one, which must lie densely inside it
   Dim picked;     // how far PICKED_AXIS may go
+  const Node *loop; // that STEP_AXIS follows, or NULL
+  Buffer *counter;  // holds that loop's index
 
   // Set by choose_layouts: the same in elements of memory.
   int64_t stride[MAX_AXES], offset;
@@ -156,6 +159,7 @@ typedef struct {
   Value *anchor;            // the product, scan or sort, or a part of attention
   const Node *scatter;      // which has no value of its own,
   const Value *condition;   // and does nothing unless this holds
+  const Node *loop;         // the innermost loop of the graph that it runs in, or NULL
   Plan plan;
   const void *decisions;      // the target's own, once the layouts are chosen
   const Rebinding *rebinding; // or NULL

@@ -51,14 +51,14 @@ static void reduce_partials(const Copier *final, const Value *sum, Access *parti
   final->copies[sum->id] = add_value(final->arena, final->to, reduction);
 }
 
-static Kernel *new_final_reduction(Arena *arena) {
-  Kernel final = {.form = FORM_LOOP, .plan = {.vector_axis = NONE, .operand_axis = NONE}};
+static Kernel *new_final_reduction(Arena *arena, const Kernel *first) {
+  Kernel final = {.form = FORM_LOOP, .loop = first->loop, .plan = {.vector_axis = NONE, .operand_axis = NONE}};
   return arena_copy(arena, &final, sizeof(final));
 }
 
 Kernel *split_totals(Schedule *schedule, Routine *routine, Kernel *kernel, int64_t parts) {
   Arena *arena = schedule->arena;
-  Copier final = begin_copying(arena, kernel, new_final_reduction(arena));
+  Copier final = begin_copying(arena, kernel, new_final_reduction(arena, kernel));
   final.to->axes[final.to->axis_count++] = fixed_dim(parts);
   Kernel whole = *kernel;
   kernel->stores = final.to->stores;
@@ -150,7 +150,8 @@ static void move_epilogue(const Kernel *whole, const Copier *final, Level level)
 Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel, Split split) {
   Arena *arena = schedule->arena;
   const Kernel whole = *kernel;
-  Copier final = begin_copying(arena, &whole, new_final_reduction(arena)), first = begin_copying(arena, &whole, kernel);
+  Copier final = begin_copying(arena, &whole, new_final_reduction(arena, kernel)),
+         first = begin_copying(arena, &whole, kernel);
   empty_kernel(kernel);
   final.to->axis_count = whole.axis_count;
   for (int axis = 0; axis < whole.axis_count; axis++)

@@ -1,4 +1,5 @@
 // The verifier of schedules: the rules that hold after each pass.
+#include "graph/loops.h"
 #include "schedule/horizontal_fusion.h"
 #include "schedule/kernel.h"
 #include "schedule/rebinding.h"
@@ -8,6 +9,7 @@
 // The byte after the last one that the access touches.
 static int64_t reach(const Kernel *kernel, const Access *access) {
   int64_t last = access->offset + max_of(access->picked.size - 1, 0) * access->stride[PICKED_AXIS];
+  last += access->loop ? (access->loop->as.loop.count.size - 1) * access->stride[STEP_AXIS] : 0;
   for (int axis = 0; axis < kernel->axis_count; axis++)
     last += (kernel->axes[axis].size - 1) * access->stride[axis];
   return (last + 1) * type_bytes(access->buffer->type);
@@ -16,6 +18,7 @@ static int64_t reach(const Kernel *kernel, const Access *access) {
 static const char *check_access(const Schedule *schedule, const Kernel *kernel, const Access *access) {
   for (int axis = 0; axis < PICKED_AXIS; axis++)
     REQUIRE(access->dim[axis] == NONE || (axis < kernel->axis_count && access->dim[axis] < access->buffer->shape.rank));
+  REQUIRE(encloses(access->loop, kernel->loop));
   if (schedule->laid_out) {
     REQUIRE(access->offset >= 0 && reach(kernel, access) <= access->buffer->bytes);
     REQUIRE(!has_bit(access->collapsed, access->buffer->minor_dim));
@@ -49,7 +52,7 @@ static const char *check_step(const Schedule *schedule, Step step, bool *written
   FOR_EACH (access, kernel->writes) {
     const Buffer *buffer = actual_buffer(kernel, access->buffer);
     REQUIRE(buffer->bytes == access->buffer->bytes && !(is_repeat(step) && buffer->space == SPACE_STATE));
-    REQUIRE(!written[buffer->id] || buffer->written_in_parts || buffer->space == SPACE_STATE ||
+    REQUIRE(!written[buffer->id] || buffer->written_in_parts || buffer->space == SPACE_STATE || kernel->loop ||
             (is_repeat(step) && buffer->space == SPACE_ARGUMENT));
     written[buffer->id] = true;
     problem = problem ? problem : check_access(schedule, kernel, access);

@@ -11,4 +11,7 @@
 // Turns an access to `node` into the access to its base, and returns the base.
 Node *follow_views(Node *node, Access *access);
 
+// Restates an access to an element as one to the sequence, at the index that `counter` holds for that loop.
+void follow_element(Access *access, const Node *loop, Buffer *counter);
+
 #endif

@@ -11,6 +11,7 @@
 #include "transform/check_numerics.h"
 
 #include "graph/build.h"
+#include "graph/loops.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,7 +47,8 @@ static bool keeps_mask(Op op, int operand) {
   if (op == OP_SUB || op == OP_DIV || op == OP_WITH_SLOPE)
     return operand == 0;
   return op_kind(op) == KIND_VIEW || op == OP_ADD || op == OP_MUL || op == OP_SELECT || op == OP_CONCAT ||
-         op == OP_GATHER || is_scatter(op) || op == OP_CAST || op == OP_COPY || op == OP_DETACH || op == OP_ASSIGN;
+         op_kind(op) == KIND_LOOP || op == OP_GATHER || is_scatter(op) || op == OP_CAST || op == OP_COPY ||
+         op == OP_DETACH || op == OP_ASSIGN;
 }
 
 static bool *find_masks(const Graph *graph, const bool *starts_as_mask) {
@@ -91,7 +93,9 @@ static void pass_over_faults(const Graph *graph, bool *is_result) {
   }
 }
 
+// What a loop computes is checked where it leaves the loop.
 static bool *find_results(const Graph *graph) {
+  Nesting nest = find_loops(graph->arena, graph);
   bool *is_result = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
   for (int id = graph->nodes.count - 1; id >= 0; id--) {
     const Node *node = graph->nodes.items[id];
@@ -99,6 +103,7 @@ static bool *find_results(const Graph *graph) {
     for (int i = 0; i < node->operand_count; i++)
       is_result[node->operands[i]->id] |= hands_over || !is_inside(node->source, node->operands[i]->source);
     is_result[id] = node->op == OP_INPUT || node->op == OP_VARIABLE || (is_result[id] && !only_rearranges(node));
+    is_result[id] = (is_result[id] || is_loop_result(node)) && !nest.loop[id] && node->op != OP_END_LOOP;
   }
   pass_over_faults(graph, is_result);
   return is_result;

@@ -4,9 +4,10 @@
 //   before:  u = scatter(v, ...);   s = sum(v);   v := u;      t = scatter(x, ...);         y = t - x
 //   after:   s = sum(v);   u = scatter(v, ...);   v := u;      t = scatter(copy(x), ...);   y = t - x
 //
-// A variable is changed in place only by the chain of scatters that is assigned to it. Any other first table is copied,
-// which costs nothing if it is computed, as the copy fuses with that.
+// A variable, or a value that a loop carries, is changed in place only by the chain of scatters that is assigned to it.
+// Any other first table is copied, which costs nothing if it is computed, as the copy fuses with that.
 #include "graph/build.h"
+#include "graph/loops.h"
 #include "graph/scatter.h"
 #include "graph/views.h"
 #include "transform/transform.h"
@@ -14,6 +15,7 @@
 // The arrays go by node id.
 typedef struct {
   Arena *arena;
+  Nesting nest;
   NodeList order;
   int *places;       // in that order
   NodeList *readers; // through any views
@@ -41,10 +43,18 @@ static Graph *copy_aliased_operands(const Graph *graph) {
   return result;
 }
 
+// The operands whose memory the node reads come first.
+static int count_reads(const Node *node) {
+  if (op_kind(node->op) == KIND_VIEW || node->op == OP_FINAL)
+    return 0;
+  return node->op == OP_NEXT ? 1 : node->operand_count;
+}
+
 static Planner create_planner(const Graph *graph) {
   Arena *arena = arena_create();
   int count = graph->nodes.count;
   Planner p = {.arena = arena,
+               .nest = find_loops(arena, graph),
                .places = NEW_ARRAY(arena, int, count),
                .readers = NEW_ARRAY(arena, NodeList, count),
                .overwrites = NEW_ARRAY(arena, bool, count),
@@ -53,7 +63,7 @@ static Planner create_planner(const Graph *graph) {
   FOR_EACH (node, graph->nodes) {
     PUSH(arena, p.order, node);
     p.places[node->id] = node->id;
-    for (int i = 0; op_kind(node->op) != KIND_VIEW && i < node->operand_count; i++)
+    for (int i = 0; i < count_reads(node); i++)
       PUSH(arena, p.readers[view_base(node->operands[i])->id], node);
   }
   return p;
@@ -69,10 +79,14 @@ static void mark_followers(Planner *p, const Node *scatter, int end) {
         node == scatter || (p->overwrites[node->id] && p->is_read_late[node->operands[SCATTER_TABLE]->id] == p->search);
     for (int i = 0; i < node->operand_count; i++)
       waits |= p->waits[node->operands[i]->id] == p->search;
-    if (!waits)
+    const Node *loop = p->nest.loop[node->id], *last = loop ? p->nest.partner[loop->id] : NULL;
+    const Node *closing = node->op == OP_NEXT ? last : node; // the nexts and the end stay last in a body
+    if (!waits && p->waits[closing->id] != p->search)
       continue;
+    if (last)
+      p->waits[last->id] = p->search;
     p->waits[node->id] = p->search;
-    for (int i = 0; op_kind(node->op) != KIND_VIEW && i < node->operand_count; i++)
+    for (int i = 0; i < count_reads(node); i++)
       p->is_read_late[view_base(node->operands[i])->id] = p->search;
   }
 }
@@ -94,11 +108,12 @@ static void move_followers_back(Planner *p, int place, int end) {
 // Assignments run last, so none can read a table before it is overwritten.
 static bool try_in_place(Planner *p, const Node *scatter) {
   const Node *table = scatter->operands[SCATTER_TABLE];
-  if (table->type != scatter->type)
+  const Node *loop = p->nest.loop[scatter->id];
+  if (table->type != scatter->type || p->nest.loop[table->id] != loop)
     return false;
   int end = 0;
   FOR_EACH (reader, p->readers[table->id]) {
-    if (reader->op == OP_ASSIGN)
+    if (reader->op == OP_ASSIGN || reader->op == OP_NEXT || p->nest.loop[reader->id] != loop)
       return false;
     end = (int)max_of(end, p->places[reader->id] + 1);
   }
@@ -114,7 +129,7 @@ static bool try_in_place(Planner *p, const Node *scatter) {
 static void plan_assignment(Planner *p, const Node *assignment) {
   Node *scatter = assignment->operands[0];
   const Node *start = chain_start(scatter);
-  if (start->op != OP_VARIABLE || start->as.variable != assignment->as.variable)
+  if (!is_old_value(start, assignment))
     return;
   while (scatter != start && try_in_place(p, scatter))
     scatter = scatter->operands[SCATTER_TABLE];
@@ -124,7 +139,7 @@ Graph *write_in_place(const Graph *original) {
   const Graph *graph = copy_aliased_operands(original);
   Planner p = create_planner(graph);
   FOR_EACH (node, graph->nodes)
-    if (node->op == OP_ASSIGN)
+    if (overwrites(node))
       plan_assignment(&p, node);
   FOR_EACH (node, graph->nodes)
     if (is_scatter(node->op) && is_scatter(node->operands[SCATTER_TABLE]->op) && !p.overwrites[node->id])

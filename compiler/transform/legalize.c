@@ -56,5 +56,5 @@ static Graph *legalize_graph(const Graph *graph) {
 void legalize(Program *program) {
   program->initializer = legalize_graph(program->initializer);
   for (int i = 0; i < program->functions.count; i++)
-    program->functions.items[i] = legalize_graph(program->functions.items[i]);
+    program->functions.items[i] = legalize_graph(legalize_loops(program->functions.items[i]));
 }

@@ -273,6 +273,17 @@ static Node *simplify_concat(Simplifier *s, const Node *node) {
   return NULL;
 }
 
+static Node *simplify_loop_node(Simplifier *s, Node *node) {
+  Node *x = node->operands[0];
+  if (node->op == OP_LOOP) // two loops that look alike have different bodies
+    return node;
+  if ((node->op == OP_ELEMENT || node->op == OP_STACK) && x->op == OP_CONSTANT)
+    return constant(s, node, x->as.constant);
+  if (node->op == OP_ELEMENT && x->op == OP_ARRANGE && x->as.source_dim[0] == NONE)
+    return without_broadcast_dims(s, x, bit(0));
+  return NULL;
+}
+
 static Node *apply_rules(Simplifier *s, Node *node) {
   switch (op_kind(node->op)) {
   case KIND_LEAF:
@@ -280,6 +291,7 @@ static Node *apply_rules(Simplifier *s, Node *node) {
   case KIND_ELEMENTWISE: return simplify_elementwise(s, node);
   case KIND_VIEW: return simplify_view(s, node);
   case KIND_REDUCTION: return simplify_reduction(s, node);
+  case KIND_LOOP: return simplify_loop_node(s, node);
   case KIND_STRUCTURED:
     if (node->op == OP_SCAN && node->shape.dims[0].size == 1)
       return node->operands[1];

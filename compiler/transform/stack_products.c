@@ -5,6 +5,7 @@
 //   before:  y1 = x1 @ w;   y2 = x2 @ w          dw = x1' @ g1 + x2' @ g2
 //   after:   [y1; y2] = [x1; x2] @ w             dw = [x1; x2]' @ [g1; g2]
 #include "graph/build.h"
+#include "graph/loops.h"
 #include "support/map.h"
 #include "support/precedence.h"
 #include "transform/transform.h"
@@ -52,6 +53,7 @@ typedef struct {
   Graph *graph;
   bool at_any_size;
   NodeInfo *infos; // by the node's id
+  Nesting nest;
   Precedence precedence;
   Map signatures;
   LIST(Stack *) open_stacks; // by the signature's number
@@ -68,7 +70,9 @@ static void analyze_uses(Stacking *s) {
     }
   }
   for (int id = nodes->count - 1; id >= 0; id--) {
-    const Node *node = nodes->items[id];
+    const Node *node = nodes->items[id], *loop = s->nest.loop[id];
+    if (loop)
+      add_precedence(&s->precedence, &s->infos[id].vertex, &s->infos[s->nest.partner[loop->id]->id].vertex);
     for (int i = 0; node->op == OP_ADD && i < node->operand_count; i++)
       if (s->infos[node->operands[i]->id].uses == 1)
         s->infos[node->operands[i]->id].sum = s->infos[id].sum ? s->infos[id].sum : node;
@@ -278,11 +282,12 @@ Graph *stack_products(Graph *graph, bool at_any_size) {
   Stacking s = {.graph = graph,
                 .at_any_size = at_any_size,
                 .infos = NEW_ARRAY(arena, NodeInfo, graph->nodes.count),
+                .nest = find_loops(arena, graph),
                 .precedence = {.arena = arena}};
   analyze_uses(&s);
   bool changes = false;
   FOR_EACH (node, graph->nodes)
-    changes |= can_be_stacked(node) && find_stack(&s, &s.infos[node->id]);
+    changes |= !s.nest.loop[node->id] && can_be_stacked(node) && find_stack(&s, &s.infos[node->id]);
   Graph *stacked = changes ? rebuild(&s) : graph;
   arena_destroy(arena);
   return stacked;

@@ -41,8 +41,10 @@ Program *keep_rounded_copies(Program *program);
 // - each piece of a concatenation is a copy with no other use;
 // - no assignment reads a variable itself;
 // - a scatter is the last node to read its table, which is a copy, a scatter, or a variable that its chain is assigned
-// to.
+// to;
+// - loops obey the rules in legalize_loops.c.
 void legalize(Program *program);
+Graph *legalize_loops(const Graph *graph);
 
 Graph *write_in_place(const Graph *graph); // its part for scatters
 

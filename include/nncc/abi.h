@@ -153,8 +153,8 @@ typedef struct {
   int32_t is_shared;               // it goes through the frame's `parallel`
 } nncc_abi_kernel;
 
-// A function's profiling table: its kernels, one by one. To run each once, in order and with one frame, is to call the
-// function's entry.
+// A function's profiling table: its kernels, one by one, and each loop as one. To run each once, in order and with one
+// frame, is to call the function's entry.
 typedef struct {
   int32_t kernel_count;
   const nncc_abi_kernel *const *kernels;
@@ -242,6 +242,12 @@ typedef struct {
   const nncc_abi_gemm *gemm; // if not NULL, this call is made instead, and `kernel` is only a name
 } nncc_abi_launch;
 
+// A loop of the model: the launches from `first` up to `end` are made so many times.
+typedef struct {
+  int32_t first, end;
+  const nncc_abi_formula *count;
+} nncc_abi_repeat;
+
 // These launches, one after another, take one step. If `loops` is set there is just one, and it goes on to end_step.
 // Any other needs its run in the device's memory.
 typedef struct {
@@ -249,6 +255,8 @@ typedef struct {
   const nncc_abi_launch *const *launches;
   int64_t cycles;      // if it loops: about how long a step takes at the full batch, to bound a launch by; at least 1
   int32_t may_overlap; // each kernel starts with griddepcontrol.wait, so it may be launched before the last has ended
+  int32_t repeat_count;
+  const nncc_abi_repeat *const *repeats; // by their first launch, and the outer first
 } nncc_abi_sequence;
 
 typedef struct {

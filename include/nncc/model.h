@@ -10,14 +10,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// An immutable value. It belongs to the function that made it. As a union that starts with a number, it lets an option
-// such as .weight_decay take either.
+// An immutable value. It belongs to the function, and the loop, that made it. As a union that starts with a number, it
+// lets an option such as .weight_decay take either.
 typedef union {
   double nn_number_;
   struct {
     double nn_mark_;
     void *nn_node_;
-    int64_t nn_function_;
+    int64_t nn_function_, nn_body_;
   };
 } nn_tensor;
 
@@ -42,6 +42,11 @@ typedef struct {
 typedef struct {
   nn_tensor values, indices;
 } nn_sorted;
+
+// What nn_lstm and nn_gru give: the last layer's h at every step, and each layer's last state. A GRU has no c.
+typedef struct {
+  nn_tensor output, h, c;
+} nn_recurrence;
 
 // What the callback of nn_custom_gradient is given. It sets grad_inputs[i] for each input that has a gradient.
 typedef struct {
@@ -186,6 +191,18 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   NN_CALL_WITH_(nn_argsort, (x), sort, (.dim = -1, .descending = false), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_topk(x, k, ...) NN_CALL_WITH_(nn_topk, (x, k), topk, (.dim = -1, .largest = true), NN_IN_ORDER_(__VA_ARGS__))
 
+// Loops, whose code does not grow with the count. The index `t` is an i32 scalar. The variables whose addresses follow
+// the count are carried: each iteration finds in them what the one before left, and so does the code after the loop.
+//
+//   NN_LOOP(t, steps, &h) { h = nn_gru_cell("gru", nn_select(x, 1, t), h); }
+//   nn_tensor every_h = nn_history(h, 1);
+
+#define NN_LOOP(t, count, ...) NN_LOOP_("NN_LOOP", t, count, false, __VA_ARGS__)
+#define NN_REVERSE_LOOP(t, count, ...) NN_LOOP_("NN_REVERSE_LOOP", t, count, true, __VA_ARGS__) // t runs down to 0
+
+// After a loop: the values that its iterations gave to x, in the order of t, along a new dimension.
+#define nn_history(x, dim) NN_CALL_(nn_history, x, dim)
+
 // Shapes
 
 #define nn_reshape(x, ...) NN_CALL_(nn_reshape, x, NN_LIST_(__VA_ARGS__)) // one size may be -1
@@ -193,6 +210,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_permute(x, ...) NN_CALL_(nn_permute, x, NN_LIST_(__VA_ARGS__))
 #define nn_transpose(x, dim0, dim1) NN_CALL_(nn_transpose, x, dim0, dim1)
 #define nn_narrow(x, dim, start, length) NN_CALL_(nn_narrow, x, dim, NN_LIST_(start, length))
+#define nn_select(x, dim, index) NN_CALL_(nn_select, x, dim, NN_OPERAND_(index)) // a number or a scalar tensor
 #define nn_squeeze(x, ...) NN_CALL_WITH_(nn_squeeze, (x), squeeze, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_unsqueeze(x, dim) NN_CALL_(nn_unsqueeze, x, dim)
 #define nn_flatten(x, ...)                                                                                             \
@@ -314,6 +332,16 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   NN_CALL_WITH_(nn_gru_cell, (name, NN_LIST_(x, h)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_lstm_cell(name, x, h, c, ...)                                                                               \
   NN_CALL_WITH_(nn_lstm_cell, (name, NN_LIST_(x, h, c)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
+
+// Whole sequences: x is [steps, batch, features], or has the batch first. .h and .c are the first states, and .lengths
+// has each row's number of steps. They give an nn_recurrence.
+#define nn_gru(name, x, width, ...)                                                                                    \
+  NN_CALL_WITH_(nn_gru, (name, x, width), recurrent, (NN_RECURRENT_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
+#define nn_lstm(name, x, width, ...)                                                                                   \
+  NN_CALL_WITH_(nn_lstm, (name, x, width), recurrent, (NN_RECURRENT_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
+#define NN_RECURRENT_DEFAULTS_                                                                                         \
+  .num_layers = 1, .bias = true, .batch_first = false, .dropout = 0, .training = true, .bidirectional = false,         \
+  .h = NN_NO_TENSOR_, .c = NN_NO_TENSOR_, .lengths = NN_NO_TENSOR_
 
 // The same layers with tensors for weights, as in torch.nn.functional. They own no variables. An optional weight or
 // bias may follow without its name.

@@ -46,6 +46,11 @@ typedef struct {
   }                                                                                                                    \
   static void nn_function_##counter(void)
 
+#define NN_LOOP_(call, t, count, reverse, ...)                                                                         \
+  for (__attribute__((cleanup(nn_leave_loop_))) nn_tensor t = nn_begin_loop_(                                          \
+           NN_SITE_(call), NN_OPERAND_(count), reverse, (nn_tensor *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL});        \
+       nn_continue_loop_(&(t));)
+
 // Operands: a tensor, an nn_dim or a C number
 
 typedef struct {
@@ -244,6 +249,8 @@ NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask, dropout_p; bool is_causal; d
                     bool enable_gqa; const char *stream;);
 NN_DECLARE_OPTIONS_(rotary, double base; bool interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
 NN_DECLARE_OPTIONS_(cell, bool bias;);
+NN_DECLARE_OPTIONS_(recurrent, int64_t num_layers; bool bias, batch_first, training, bidirectional;
+                    nn_tensor dropout, h, c, lengths;);
 NN_DECLARE_OPTIONS_(loss, nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
 NN_DECLARE_OPTIONS_(bce, nn_tensor weight; nn_reduction reduction; nn_tensor pos_weight;);
@@ -324,6 +331,12 @@ nn_tensor nn_softmax_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_log_softmax_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_linear_scan_(nn_site_, const nn_operand_ *, nn_scan_options_);
 
+nn_tensor nn_begin_loop_(nn_site_, nn_operand_, bool, nn_tensor *const *);
+bool nn_continue_loop_(nn_tensor *);
+void nn_leave_loop_(const nn_tensor *);
+nn_tensor nn_history_(nn_site_, nn_tensor, int64_t);
+nn_tensor nn_select_(nn_site_, nn_tensor, int64_t, nn_operand_);
+
 nn_tensor nn_reshape_(nn_site_, nn_tensor, const nn_operand_ *);
 nn_tensor nn_expand_(nn_site_, nn_tensor, const nn_operand_ *);
 nn_tensor nn_permute_(nn_site_, nn_tensor, const nn_operand_ *);
@@ -366,6 +379,8 @@ nn_tensor nn_scaled_dot_product_attention_(nn_site_, const nn_operand_ *, nn_att
 nn_tensor nn_rotary_embedding_(nn_site_, const nn_operand_ *, nn_rotary_options_);
 nn_tensor nn_gru_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
 nn_lstm_state nn_lstm_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
+nn_recurrence nn_gru_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_options_);
+nn_recurrence nn_lstm_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_options_);
 
 typedef nn_tensor nn_functional_convolution_(nn_site_, const nn_operand_ *, nn_functional_conv_options_);
 nn_functional_convolution_ nn_functional_conv1d_, nn_functional_conv2d_, nn_functional_conv3d_,

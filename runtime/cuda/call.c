@@ -34,7 +34,7 @@ static Route choose_route(const nncc_model *model, const Plan *plan, const CallS
     *(is_input ? &input_pieces : &output_pieces) += count_pieces(&plan->arguments[a], bytes);
   }
   bool has_status = route.checks || plan->function->fault_count > 0;
-  route.uploads = sequence_of(model, plan)->full_graph || input_pieces + output_pieces > MOST_MAPPED_PIECES;
+  route.uploads = !sequence_of(model, plan)->abi->loops || input_pieces + output_pieces > MOST_MAPPED_PIECES;
   route.downloads = route.uploads && (has_status || output_pieces > MOST_MAPPED_PIECES);
   return route;
 }
@@ -91,8 +91,9 @@ static nncc_status queue_call(nncc_model *model, const Plan *plan, const CallSiz
 
   if (route.uploads)
     TRY(upload(queue, gpu->run - route.input_bytes, inputs, route.input_bytes + run_bytes(plan)));
-  TRY(launch_sequence(model, sequence_of(model, plan), address_of(gpu, run, (char *)run, route.uploads),
-                      run->batch_rows));
+  CallSizes step = *sizes;
+  step.rows = run->batch_rows;
+  TRY(launch_sequence(model, sequence_of(model, plan), address_of(gpu, run, (char *)run, route.uploads), step));
   if (route.downloads)
     TRY(download(queue, run, gpu->run, run_bytes(plan) + route.output_bytes));
   add_pending_call(queue, call);

@@ -57,6 +57,11 @@ static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
                      : !launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
       return false;
   }
+  for (int r = 0; r < sequence->repeat_count; r++) {
+    const nncc_abi_repeat *repeat = sequence->repeats[r];
+    if (repeat->first < 0 || repeat->end <= repeat->first || repeat->end > sequence->launch_count || !repeat->count)
+      return false;
+  }
   return true;
 }
 

@@ -7,7 +7,8 @@
 #include "modules.h"
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024 };
-enum { OVERLAPPING_DRIVER = 12030 }; // the first that can capture a programmatic dependent launch
+enum { MOST_REPEATED_LAUNCHES = 1 << 15 }; // in a graph
+enum { OVERLAPPING_DRIVER = 12030 };       // the first that can capture a programmatic dependent launch
 
 static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi, Sequence *sequence) {
   sequence->abi = abi;
@@ -43,36 +44,79 @@ static nncc_status launch_kernel(CUfunction kernel, const nncc_abi_launch *launc
   return CUDA(cuLaunchKernelEx, (const CUlaunchConfig *)&config, kernel, parameters, NULL);
 }
 
-static nncc_status launch_kernels(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows,
-                                  CUstream stream) {
-  const Gpu *gpu = gpu_of(model);
-  CUdeviceptr state = gpu->state, scratch = gpu->scratch;
-  int32_t known_rows = rows == sequence->full_rows ? (int32_t)rows : 0;
+// One step, as it is queued.
+typedef struct {
+  const nncc_model *model;
+  const Sequence *sequence;
+  CUdeviceptr run;
+  CallSizes sizes; // 0 rows stand for any short batch
+  CUstream stream;
+  int marked; // launches so far; the stopwatch marks only the first iteration of a loop
+} Queuing;
+
+static nncc_status queue_launch(Queuing *q, int l) {
+  const Sequence *sequence = q->sequence;
+  const nncc_abi_launch *launch = sequence->abi->launches[l];
+  if (l == q->marked)
+    TRY(mark_launch(&sequence->stopwatch, q->marked++, sequence->abi->launch_count, q->stream));
+  if (launch->gemm)
+    return launch_gemm(q->model, launch->gemm, q->sizes.rows, q->stream);
+  const Gpu *gpu = gpu_of(q->model);
   bool may_overlap =
       sequence->abi->may_overlap && !sequence->stopwatch.times_each && gpu->code.driver_version >= OVERLAPPING_DRIVER;
-  for (int l = 0; l < sequence->abi->launch_count; l++) {
-    TRY(mark_launch(&sequence->stopwatch, l, sequence->abi->launch_count, stream));
-    const nncc_abi_launch *launch = sequence->abi->launches[l];
-    if (launch->gemm) {
-      TRY(launch_gemm(model, launch->gemm, rows, stream));
+  bool overlaps = may_overlap && l > 0 && !sequence->abi->launches[l - 1]->gemm; // which may end in a copy or a fill
+  CUdeviceptr state = gpu->state, scratch = gpu->scratch;
+  int32_t argument = launch->argument, known_rows = q->sizes.rows == sequence->full_rows ? (int32_t)q->sizes.rows : 0;
+  void *parameters[] = {&state, &scratch, &q->run, &argument, &known_rows};
+  nncc_status status = launch_kernel(sequence->kernels[l], launch, overlaps, q->stream, parameters);
+  if (status != NNCC_OK)
+    extend_error(", launching %s", launch->kernel);
+  return status;
+}
+
+// The launches from `first` up to `end`, whose loops are listed from `r` on.
+static nncc_status queue_launches(Queuing *q, int first, int end, int r) {
+  const nncc_abi_sequence *abi = q->sequence->abi;
+  for (int l = first; l < end;) {
+    while (r < abi->repeat_count && abi->repeats[r]->first < l)
+      r++;
+    if (r == abi->repeat_count || abi->repeats[r]->first > l) {
+      TRY(queue_launch(q, l++));
       continue;
     }
-    bool overlaps = may_overlap && l > 0 && !sequence->abi->launches[l - 1]->gemm; // which may end in a copy or a fill
-    int32_t argument = launch->argument;
-    void *parameters[] = {&state, &scratch, &run, &argument, &known_rows};
-    nncc_status status = launch_kernel(sequence->kernels[l], launch, overlaps, stream, parameters);
-    if (status != NNCC_OK) {
-      extend_error(", launching %s", launch->kernel);
-      return status;
-    }
+    for (int64_t left = evaluate_formula(abi->repeats[r]->count, &q->sizes); left > 0; left--)
+      TRY(queue_launches(q, l, abi->repeats[r]->end, r + 1));
+    l = abi->repeats[r]->end;
   }
-  return mark_launch(&sequence->stopwatch, sequence->abi->launch_count, sequence->abi->launch_count, stream);
+  return NNCC_OK;
+}
+
+static nncc_status launch_kernels(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, CallSizes sizes,
+                                  CUstream stream) {
+  int count = sequence->abi->launch_count;
+  TRY(queue_launches(&(Queuing){model, sequence, run, sizes, stream, 0}, 0, count, 0));
+  return mark_launch(&sequence->stopwatch, count, count, stream);
+}
+
+// A graph has a node for each launch of each iteration, so it cannot follow a count, and a long loop would fill memory.
+static bool suits_a_graph(const nncc_abi_sequence *abi) {
+  double launches = 0;
+  for (int r = 0; r < abi->repeat_count; r++) {
+    const nncc_abi_repeat *repeat = abi->repeats[r];
+    if (repeat->count->op != NNCC_ABI_NUMBER)
+      return false;
+    double runs = repeat->end - repeat->first;
+    for (int outer = 0; outer <= r; outer++)
+      runs *= abi->repeats[outer]->end > repeat->first ? (double)abi->repeats[outer]->count->value : 1;
+    launches += runs;
+  }
+  return launches <= MOST_REPEATED_LAUNCHES;
 }
 
 static nncc_status capture(const nncc_model *model, const Sequence *sequence, int64_t rows, CUstream stream,
                            CUgraphExec *executable) {
   TRY(CUDA(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-  nncc_status status = launch_kernels(model, sequence, gpu_of(model)->run, rows, stream);
+  nncc_status status = launch_kernels(model, sequence, gpu_of(model)->run, (CallSizes){.rows = rows}, stream);
   CUgraph graph = NULL;
   CUresult ended = driver.cuStreamEndCapture(stream, &graph); // whatever happened, or the thread stays in capture
   if (status == NNCC_OK)
@@ -86,6 +130,8 @@ static nncc_status capture(const nncc_model *model, const Sequence *sequence, in
 
 // Not on the instance's stream: while a blocking stream captures, no thread can use the default stream.
 nncc_status make_graphs(const nncc_model *model, Sequence *sequence) {
+  if (!suits_a_graph(sequence->abi))
+    return NNCC_OK;
   CUstream stream = NULL;
   TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
   nncc_status status = capture(model, sequence, sequence->full_rows, stream, &sequence->full_graph);
@@ -135,8 +181,8 @@ void unload_code(nncc_model *model) {
   release_module(code->module);
 }
 
-nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows) {
+nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, CallSizes sizes) {
   CUstream stream = gpu_of(model)->queue.stream;
-  CUgraphExec graph = rows == sequence->full_rows ? sequence->full_graph : sequence->short_graph;
-  return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(model, sequence, run, rows, stream);
+  CUgraphExec graph = sizes.rows == sequence->full_rows ? sequence->full_graph : sequence->short_graph;
+  return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(model, sequence, run, sizes, stream);
 }

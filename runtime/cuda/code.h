@@ -2,6 +2,7 @@
 #ifndef NNCC_RUNTIME_CUDA_CODE_H
 #define NNCC_RUNTIME_CUDA_CODE_H
 
+#include "core/sizes.h"
 #include "cublas.h"
 #include "stopwatch.h"
 
@@ -13,7 +14,8 @@ typedef struct {
   CUfunction *kernels; // one for each launch
   bool has_gemm;
   int64_t full_rows; // 1 if it takes no row count
-  // For a function that does not loop. They work only on the run in the staging block.
+  // NULL for a persistent kernel, and for loops that a graph cannot hold. They work only on the run in the staging
+  // block.
   CUgraphExec full_graph, short_graph; // at the full batch; and at any other, unless it calls cuBLASLt
   Stopwatch stopwatch;
 } Sequence;
@@ -32,7 +34,7 @@ void unload_code(nncc_model *model);
 nncc_status make_graphs(const nncc_model *model, Sequence *sequence);
 void destroy_graphs(Sequence *sequence);
 
-// Queues the next step of the run at this address, which has so many rows; or, if the sequence loops, all its steps.
-nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, int64_t rows);
+// Queues the next step of the run at this address, which has those sizes; or, if the sequence loops, all its steps.
+nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, CallSizes sizes);
 
 #endif

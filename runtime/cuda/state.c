@@ -9,7 +9,7 @@ static nncc_status queue_without_arguments(nncc_model *model, const Sequence *se
   TRY(reserve_pinned(&gpu->queue, padded(sizeof(nncc_abi_run)), &room));
   *(nncc_abi_run *)room = (nncc_abi_run){.batch_rows = 1, .total_rows = 1, .end_step = 1};
   TRY(upload(&gpu->queue, gpu->run, room, sizeof(nncc_abi_run)));
-  return launch_sequence(model, sequence, gpu->run, 1);
+  return launch_sequence(model, sequence, gpu->run, (CallSizes){.rows = 1});
 }
 
 nncc_status queue_refresh(nncc_model *model) {

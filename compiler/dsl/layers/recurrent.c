@@ -1,69 +1,137 @@
-// One step of a GRU or an LSTM. As in PyTorch, a weight holds the matrices of all the gates, one below another.
-#include "dsl/ops/products.h"
-#include "dsl/precision.h"
+// nn_gru and nn_lstm: for each layer and direction, a loop around a cell.
+//
+// A row that has reached its length keeps its state, as in PyTorch's packed sequences. Going backward, it thus starts
+// at its own last step.
+#include "dsl/faults.h"
+#include "dsl/layers/cells.h"
+#include "dsl/loops.h"
+#include "dsl/ops/random.h"
 
-enum { RESET, UPDATE, CANDIDATE, GRU_GATES };
-enum { INPUT, FORGET, CELL, OUTPUT, LSTM_GATES };
+enum { MAX_LAYERS = 1000 };
 
 typedef struct {
-  const char *name;
-  Node *x, *h;
-  int64_t width;
-  int gate_count;
-  bool has_bias;
-} Cell;
+  Cell cell;
+  int time_dim, directions;
+  Shape state;     // of one layer in one direction
+  CellState first; // of them all; NULL for zeros
+  Node *is_within; // shaped like the input, but for a last size of 1; NULL without .lengths
+  NodeList h, c;   // the last states so far
+} Recurrence;
 
-static Cell cell_of(const char *name, const nn_operand_ *operands, int gate_count, bool has_bias) {
-  Node *x = node_of_tensor_operand(operands[0]), *h = node_of_tensor_operand(operands[1]);
+static Shape shape_of_states(const Recurrence *r, int64_t count) {
+  Shape shape = {.rank = r->state.rank + 1, .dims = {fixed_dim(count)}};
+  for (int d = 0; d < r->state.rank; d++)
+    shape.dims[d + 1] = r->state.dims[d];
+  return shape;
+}
+
+static Node *given_states(const Recurrence *r, nn_tensor option, const char *what, int64_t layers) {
+  Node *states = optional_node_of(option);
+  Shape wanted = shape_of_states(r, layers * r->directions);
+  if (states && !same_shape(&checked_float(states)->shape, &wanted))
+    REJECT("%s must be %s, with a state for each layer and direction, but is %s", what, text_of_shape(&wanted),
+           text_of(states));
+  return states;
+}
+
+static Node *steps_within(const Recurrence *r, const Node *x, Node *lengths) {
+  Shape rows = shape_without(&r->state, bit(r->state.rank - 1)), shape = x->shape;
+  if (is_float(lengths->type) || lengths->type == TYPE_BOOL || !same_shape(&lengths->shape, &rows))
+    REJECT(".lengths must be integers %s, but is %s %s", text_of_shape(&rows), type_name(lengths->type),
+           text_of(lengths));
+  lengths = cast(lengths, TYPE_I64);
+  Node *steps = cast(build_size(current_graph(), shape.dims[r->time_dim]), TYPE_I64);
+  Node *is_negative = combine(OP_LT, lengths, number(TYPE_I64, 0));
+  report_fault(either(is_negative, combine(OP_LT, steps, lengths)), "a length is negative, or more than the steps");
+  shape.dims[shape.rank - 1] = fixed_dim(1);
+  lengths = build_spread(current_graph(), cast(lengths, TYPE_I32), &shape, bit(r->time_dim) | bit(shape.rank - 1));
+  return combine(OP_LT, build_index_along(current_graph(), &shape, r->time_dim), lengths);
+}
+
+static Node *zero_padding(const Recurrence *r, Node *x) { return r->is_within ? choose(r->is_within, x, real(0)) : x; }
+
+static Node *first_state(const Recurrence *r, Node *given) {
+  if (!given)
+    return build_number(current_graph(), TYPE_F32, &r->state, 0);
+  return reshape(build_slice(current_graph(), given, 0, r->h.count, 1), &r->state);
+}
+
+static Node *last_state(const Recurrence *r, Node *carry, Node *end) {
+  Shape shape = shape_of_states(r, 1);
+  return reshape(build_final(current_graph(), carry, end), &shape);
+}
+
+static Node *run_direction(Recurrence *r, Node *x, bool reverse) {
+  OpenLoop loop = open_loop(x->shape.dims[r->time_dim], reverse);
+  CellState state = {.h = add_carry(&loop, first_state(r, r->first.h))};
+  state.c = r->cell.kind == CELL_LSTM ? add_carry(&loop, first_state(r, r->first.c)) : NULL;
+  CellState next = step_cell(&r->cell, element_along(x, r->time_dim, loop.index), state);
+  if (r->is_within) {
+    Node *goes_on = element_along(r->is_within, r->time_dim, loop.index);
+    next.h = choose(goes_on, next.h, state.h);
+    next.c = state.c ? choose(goes_on, next.c, state.c) : NULL;
+  }
+  Node *end = close_loop(&loop, (Node *[]){next.h, next.c});
+  PUSH(recorder.arena, r->h, last_state(r, state.h, end));
+  if (state.c)
+    PUSH(recorder.arena, r->c, last_state(r, state.c, end));
+  return history_of(next.h, end, r->time_dim);
+}
+
+static Node *run_layer(Recurrence *r, Node *x, int layer) {
+  Node *outputs[2];
+  for (int reverse = 0; reverse < r->directions; reverse++) {
+    r->cell.suffix = arena_format(recorder.arena, "_l%d%s", layer, reverse ? "_reverse" : "");
+    outputs[reverse] = run_direction(r, x, reverse);
+  }
+  return build_concat(current_graph(), x->shape.rank - 1, r->directions, outputs);
+}
+
+static nn_tensor join_states(const NodeList *states) {
+  return states->count ? tensor_of(build_concat(current_graph(), 0, states->count, states->items)) : NN_NO_TENSOR_;
+}
+
+static nn_recurrence run_layers(CellKind kind, const char *name, nn_tensor input, int64_t width,
+                                const nn_recurrent_options_ *options) {
+  Node *x = node_of(input);
   feature_dim(x);
-  int64_t width = feature_dim(h).size;
-  Shape of_x = shape_without(&x->shape, bit(x->shape.rank - 1)),
-        of_h = shape_without(&h->shape, bit(h->shape.rank - 1));
-  if (!same_shape(&of_x, &of_h))
-    REJECT("the input %s and the state %s must agree in all but the last dimension", text_of(x), text_of(h));
-  return (Cell){name, x, h, width, gate_count, has_bias};
+  if (x->shape.rank != 2 && x->shape.rank != 3)
+    REJECT("expected [steps, batch, features], [batch, steps, features] with .batch_first, or [steps, features], but "
+           "got %s",
+           text_of(x));
+  check_text(name, "name");
+  check_between((double)options->num_layers, 1, MAX_LAYERS, ".num_layers");
+  check_dropout_rate(options->dropout, ".dropout");
+  Recurrence r = {.cell = {kind, name, .width = checked_size(width, "the width"), .has_bias = options->bias},
+                  .time_dim = x->shape.rank == 3 && options->batch_first,
+                  .directions = 1 + options->bidirectional};
+  r.state = shape_without(&x->shape, bit(r.time_dim));
+  r.state.dims[r.state.rank - 1] = fixed_dim(width);
+  r.first.h = given_states(&r, options->h, ".h", options->num_layers);
+  r.first.c = given_states(&r, options->c, ".c", options->num_layers);
+  if (r.first.c && kind == CELL_GRU)
+    REJECT("a GRU has no .c");
+  Node *lengths = optional_node_of(options->lengths);
+  r.is_within = lengths ? steps_within(&r, x, lengths) : NULL;
+
+  bool drops = options->training && options->num_layers > 1;
+  Setting rate = drops ? dropout_rate(name, options->dropout, ".dropout") : (Setting){0};
+
+  x = zero_padding(&r, x); // it may hold anything, and a NaN there would spoil the weights' gradients
+  for (int layer = 0; layer < options->num_layers; layer++)
+    x = run_layer(&r, layer > 0 ? dropout(name, x, rate) : x, layer);
+  nn_recurrence result = {.output = tensor_of(zero_padding(&r, x))};
+  result.h = join_states(&r.h);
+  result.c = join_states(&r.c);
+  return result;
 }
 
-// What the input or the state gives to all the gates.
-static Node *drive(const Cell *cell, Node *x, const char *weight, const char *bias) {
-  Dim gates = fixed_dim(cell->gate_count * cell->width);
-  Node *y = project(x, random_parameter(cell->name, weight, &(Shape){2, {gates, last_dim(x)}}, cell->width));
-  if (cell->has_bias)
-    y = add(y, read_slot(random_parameter(cell->name, bias, &(Shape){1, {gates}}, cell->width)));
-  return as_activation(y);
-}
-
-static Node *gate(const Cell *cell, Node *gates, int number) {
-  return build_slice(current_graph(), gates, gates->shape.rank - 1, number * cell->width, cell->width);
-}
-
-static Node *gru_gate(const Cell *cell, Node *of_input, Node *of_state, int number) {
-  Node *input_part = gate(cell, of_input, number);
-  return apply(OP_SIGMOID, add(input_part, gate(cell, of_state, number)));
-}
-
-nn_tensor nn_gru_cell_(nn_site_ site, const char *name, const nn_operand_ *operands, nn_cell_options_ options) {
+nn_recurrence nn_gru_(nn_site_ site, const char *name, nn_tensor x, int64_t width, nn_recurrent_options_ options) {
   begin_call(site);
-  Cell cell = cell_of(name, operands, GRU_GATES, options.bias);
-  Node *of_input = drive(&cell, cell.x, "weight_ih", "bias_ih"),
-       *of_state = drive(&cell, cell.h, "weight_hh", "bias_hh");
-  Node *reset = gru_gate(&cell, of_input, of_state, RESET), *update = gru_gate(&cell, of_input, of_state, UPDATE);
-  Node *recalled = multiply(reset, gate(&cell, of_state, CANDIDATE));
-  Node *candidate = apply(OP_TANH, add(gate(&cell, of_input, CANDIDATE), recalled));
-  return end_call_as_is(add(candidate, multiply(update, subtract(cell.h, candidate))));
+  return run_layers(CELL_GRU, name, x, width, &options);
 }
 
-nn_lstm_state nn_lstm_cell_(nn_site_ site, const char *name, const nn_operand_ *operands, nn_cell_options_ options) {
+nn_recurrence nn_lstm_(nn_site_ site, const char *name, nn_tensor x, int64_t width, nn_recurrent_options_ options) {
   begin_call(site);
-  Cell cell = cell_of(name, operands, LSTM_GATES, options.bias);
-  Node *c = checked_float(node_of_tensor_operand(operands[2]));
-  if (!same_shape(&c->shape, &cell.h->shape))
-    REJECT("h and c must have one shape, but are %s and %s", text_of(cell.h), text_of(c));
-  Node *of_input = drive(&cell, cell.x, "weight_ih", "bias_ih");
-  Node *gates = add(of_input, drive(&cell, cell.h, "weight_hh", "bias_hh"));
-  Node *admitted = apply(OP_SIGMOID, gate(&cell, gates, INPUT)), *kept = apply(OP_SIGMOID, gate(&cell, gates, FORGET));
-  Node *shown = apply(OP_SIGMOID, gate(&cell, gates, OUTPUT));
-  Node *learnt = multiply(admitted, apply(OP_TANH, gate(&cell, gates, CELL)));
-  c = add(multiply(kept, c), learnt);
-  return (nn_lstm_state){.h = tensor_of(multiply(shown, apply(OP_TANH, c))), .c = tensor_of(c)};
+  return run_layers(CELL_LSTM, name, x, width, &options);
 }

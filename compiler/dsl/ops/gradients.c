@@ -2,6 +2,7 @@
 
 #include "autodiff/autodiff.h"
 #include "dsl/compose.h"
+#include "dsl/loops.h"
 
 Node *differentiable_scalar(Node *x, const char *what) {
   if (!is_float(x->type))
@@ -13,6 +14,8 @@ Node *differentiable_scalar(Node *x, const char *what) {
 void add_gradients(Node *scalar, Node *scale, int count, Node *const *wrt, Node **gradients) {
   const NodeList *nodes = &current_graph()->nodes;
   int first = nodes->count;
+  for (int i = 0; recorder.function.loop && i < count; i++)
+    check_within_iteration(scalar, wrt[i]);
   differentiate_scaled(current_graph(), scalar, scale, count, wrt, gradients);
   const char *call = NULL, *name = NULL;
   for (int id = first; id < nodes->count; id++) {

@@ -37,7 +37,8 @@ static Range range_of_table(const Node *table) {
 
 // Its elements are among those of its first operand.
 static bool only_chooses(Op op) {
-  return op_kind(op) == KIND_VIEW || op == OP_DETACH || op == OP_GATHER || op == OP_REDUCE_MIN || op == OP_REDUCE_MAX;
+  return op_kind(op) == KIND_VIEW || op == OP_DETACH || op == OP_GATHER || op == OP_ELEMENT || op == OP_REDUCE_MIN ||
+         op == OP_REDUCE_MAX;
 }
 
 static Range range_of(const Node *x, int depth) {
@@ -50,6 +51,8 @@ static Range range_of(const Node *x, int depth) {
     return (Range){0, element_count(&x->shape) - 1};
   if (x->op == OP_SORT)
     return (Range){0, x->operands[0]->shape.dims[x->as.sort.dim].size - 1};
+  if (x->op == OP_LOOP)
+    return (Range){0, x->as.loop.count.size - 1};
   if (x->op == OP_TABLE)
     return range_of_table(x);
   if (x->op == OP_CAST || only_chooses(x->op)) {
@@ -75,7 +78,7 @@ static bool keeps_indices(const Node *x) {
 
 // The node of which `index` has every element, and no others.
 static const Node *before_rearranging(const Node *index) {
-  while (index->op == OP_ARRANGE || index->op == OP_RESHAPE || keeps_indices(index))
+  while (index->op == OP_ARRANGE || index->op == OP_RESHAPE || index->op == OP_ELEMENT || keeps_indices(index))
     index = index->operands[0];
   return index;
 }
@@ -85,6 +88,8 @@ static bool is_proven(const Node *index, Dim limit) {
   if (origin->op == OP_POSITION && origin->shape.rank == 1 && same_dim(origin->shape.dims[0], limit))
     return true;
   if (origin->op == OP_SORT && same_dim(origin->operands[0]->shape.dims[origin->as.sort.dim], limit))
+    return true;
+  if (origin->op == OP_LOOP && never_exceeds(origin->as.loop.count, limit))
     return true;
   return lies_within(range_of(index, PROOF_DEPTH), (Range){0, least_size(limit) - 1});
 }

@@ -1,6 +1,7 @@
 #include "dsl/ops/random.h"
 
 #include "dsl/compose.h"
+#include "dsl/loops.h"
 #include "dsl/variables.h"
 
 #include <float.h>
@@ -26,9 +27,17 @@ static Node *draw_from_stream(Op op, const char *stream, const Shape *shape) {
   Slot *counter = find_slot(name);
   if (!counter)
     counter = add_slot(name, TYPE_I64, &(Shape){0}, ROLE_RANDOM);
-  Node *node = draw(op, stream, read_slot(counter), shape);
-  PUSH(recorder.arena, recorder.function.draws, (Draw){.node = node, .counter = counter});
-  return node;
+  // Each iteration of a loop is a draw of its own. Autodiff copies a body, so there the number is an operand.
+  Draw record = {.counter = counter, .count = count_iterations(recorder.function.loop)};
+  Node *draws_so_far = read_slot(counter);
+  if (recorder.function.loop) {
+    record.first = number(TYPE_I64, 0);
+    draws_so_far = add(draws_so_far, record.first);
+    draws_so_far = add(draws_so_far, number_iterations(recorder.function.loop));
+  }
+  record.node = draw(op, stream, draws_so_far, shape);
+  PUSH(recorder.arena, recorder.function.draws, record);
+  return record.node;
 }
 
 static nn_tensor draw_of_shape(nn_site_ site, Op op, const char *stream, const nn_operand_ *sizes) {
@@ -125,8 +134,11 @@ void finish_draws(void) {
 
   int64_t *drawn = NEW_ARRAY(recorder.arena, int64_t, recorder.program->variables.count);
   for (int i = 0; i < count; i++)
-    if (!draws[i].in_initial_value || survives(graph, draws[i].node))
-      draws[i].node->as.random.draw = drawn[draws[i].counter->variable->index]++;
+    if (!draws[i].in_initial_value || survives(graph, draws[i].node)) {
+      int64_t *so_far = &drawn[draws[i].counter->variable->index];
+      *(draws[i].first ? &draws[i].first->as.constant.integer : &draws[i].node->as.random.draw) = *so_far;
+      *so_far += draws[i].count;
+    }
   FOR_EACH (slot, recorder.slots)
     if (drawn[slot->variable->index])
       advance(graph, slot, drawn[slot->variable->index]);

@@ -9,6 +9,7 @@
 
 #include "autodiff/custom.h"
 #include "dsl/compose.h"
+#include "dsl/loops.h"
 #include "dsl/training/poles.h"
 #include "dsl/variables.h"
 #include "graph/attention.h"
@@ -20,11 +21,12 @@ typedef struct {
   bool is_hidden;    // an infinity in it may come to a finite value, as in 1 / (1 + exp(x))
   bool is_unchecked; // it is computed from a float input, with no check on the way
   bool is_hazard;
+  bool is_fed_unchecked; // a carried value, by the iteration before
 } Facts;
 
 static bool only_rearranges(const Node *x) {
   bool is_float_cast = x->op == OP_CAST && x->type == TYPE_F32 && is_float(x->operands[0]->type);
-  return x->op == OP_ARRANGE || x->op == OP_RESHAPE || x->op == OP_DETACH || is_float_cast;
+  return x->op == OP_ARRANGE || x->op == OP_RESHAPE || x->op == OP_DETACH || x->op == OP_ELEMENT || is_float_cast;
 }
 
 // Whether an element of this operand that is not finite always makes some element of the result so.
@@ -32,7 +34,7 @@ static bool is_strict(const Node *x, int operand) {
   if (x->op == OP_DIV || x->op == OP_WITH_SLOPE)
     return operand == 0;
   return only_rearranges(x) || x->op == OP_NEG || x->op == OP_ABS || x->op == OP_ADD || x->op == OP_SUB ||
-         x->op == OP_MUL || x->op == OP_CONCAT || x->op == OP_REDUCE_SUM ||
+         x->op == OP_MUL || x->op == OP_CONCAT || x->op == OP_STACK || x->op == OP_REDUCE_SUM ||
          (x->op == OP_PRODUCT && x->as.product.window_count == 0);
 }
 
@@ -45,6 +47,12 @@ static bool hides_infinity(const Node *x, int operand) {
          x->op == OP_REDUCE_MIN || x->op == OP_REDUCE_MAX;
 }
 
+// Whatever a loop carries may have a gradient, by way of a later iteration.
+static void trace_through_loop(Facts *facts, const Node *end) {
+  for (int i = 1; i < end->operand_count; i++)
+    facts[end->operands[i]->id].has_gradient = true;
+}
+
 static void trace_gradients(Facts *facts, int last) {
   Node *const *nodes = current_graph()->nodes.items;
   for (int id = 0; id <= last; id++) {
@@ -52,7 +60,9 @@ static void trace_gradients(Facts *facts, int last) {
     for (int i = 0; i < nodes[id]->operand_count; i++)
       facts[id].learns |= facts[nodes[id]->operands[i]->id].learns && may_pass_gradient(nodes[id], i);
   }
-  for (int id = last; id >= 0; id--)
+  for (int id = last; id >= 0; id--) {
+    if (is_loop_result(nodes[id]) && facts[id].has_gradient)
+      trace_through_loop(facts, nodes[id]->operands[1]);
     for (int i = 0; i < count_operands(nodes[id]); i++) {
       Facts *operand = &facts[nodes[id]->operands[i]->id];
       operand->has_gradient |= facts[id].has_gradient && may_pass_gradient(nodes[id], i);
@@ -60,6 +70,7 @@ static void trace_gradients(Facts *facts, int last) {
       bool stays_hidden = facts[id].is_hidden && op_kind(nodes[id]->op) != KIND_STRUCTURED;
       operand->is_hidden |= facts[id].has_gradient && (stays_hidden || hides_infinity(nodes[id], i));
     }
+  }
 }
 
 // The operand that multiplies the gradient of the other.
@@ -92,9 +103,9 @@ static void check_slope(Facts *facts, Node *x, NodeList *hazards) {
   Node *divisor = divisor_of_gradient(x);
   if (slope_follows_result(x)) {
     facts[x->id].is_unchecked = false;
-    PUSH(recorder.arena, *hazards, x);
+    PUSH(recorder.arena, *hazards, outside_loops(x));
   } else if (divisor && facts[divisor->id].is_unchecked) {
-    Node *magnitude = apply(OP_ABS, to_float(divisor)), *bounded = combine(OP_MIN, magnitude, real(1));
+    Node *magnitude = apply(OP_ABS, to_float(outside_loops(divisor))), *bounded = combine(OP_MIN, magnitude, real(1));
     bounded->source = x->source;
     PUSH(recorder.arena, *hazards, bounded);
   }
@@ -106,22 +117,36 @@ static Node *origin_of(Node *x) {
   return x;
 }
 
+// True if a carried value turns out to get unchecked data from the iteration before.
+static bool feeds_back(Facts *facts, const Node *end) {
+  bool changed = false;
+  for (int i = 1; i < end->operand_count; i++) {
+    Facts *carry = &facts[end->operands[i]->operands[1]->id];
+    bool is_fed = facts[end->operands[i]->id].is_unchecked && !carry->is_fed_unchecked && !carry->is_hazard;
+    carry->is_fed_unchecked |= is_fed;
+    changed |= is_fed;
+  }
+  return changed;
+}
+
 static void trace_data(Facts *facts, int last, bool only_inputs, NodeList *hazards) {
   for (int id = 0; id <= last; id++) {
     Node *x = current_graph()->nodes.items[id];
-    bool is_unchecked = x->op == OP_INPUT;
+    bool is_unchecked = x->op == OP_INPUT || facts[id].is_fed_unchecked;
     for (int i = 0; i < count_operands(x); i++) {
       Node *origin = origin_of(x->operands[i]);
       Facts *operand = &facts[origin->id];
       if (operand->is_unchecked && scales_gradient(facts, x, i) && (origin->op == OP_INPUT || !only_inputs)) {
         *operand = (Facts){.learns = operand->learns, .has_gradient = operand->has_gradient, .is_hazard = true};
-        PUSH(recorder.arena, *hazards, origin);
+        PUSH(recorder.arena, *hazards, outside_loops(origin));
       }
       is_unchecked |= operand->is_unchecked;
     }
     facts[id].is_unchecked = is_unchecked && is_float(x->type) && !facts[id].shows && !facts[id].is_hazard;
     if (!only_inputs && facts[id].is_unchecked && facts[id].has_gradient && facts[id].learns)
       check_slope(facts, x, hazards);
+    if (!only_inputs && x->op == OP_END_LOOP && feeds_back(facts, x))
+      id = loop_of(x)->id;
   }
 }
 

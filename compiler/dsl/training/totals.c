@@ -4,6 +4,7 @@
 #include "autodiff/custom.h"
 #include "dsl/compose.h"
 #include "dsl/training/linearization.h"
+#include "dsl/training/loop_totals.h"
 #include "dsl/variables.h"
 #include "graph/attention.h"
 #include "graph/scatter.h"
@@ -447,6 +448,8 @@ static Traits classify_inner(Classifier *c, Node *x, bool learns) {
     return traits_like(c, note_of(x)->textbook);
   if (note_of(x)->pieces.count)
     return classify_join(c, x);
+  if (op_kind(x->op) == KIND_LOOP && x->op != OP_ELEMENT)
+    return classify_loop_node(c, x, count_batch_dims(x) > 0);
   if (is_random(x->op) && has_rows(&x->shape)) // its position only picks the draw
     return (Traits){.class = ROWWISE, .same_as = x};
   bool is_constant = true, is_fixed = true, has_rowwise_operand = false;

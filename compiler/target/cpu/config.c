@@ -7,6 +7,8 @@
 
 #include "codegen/sort.h"
 #include "schedule/split_k.h"
+#include "schedule/step_loops.h"
+#include "schedule/summary.h"
 #include "target/cpu/blocking.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/loop_order.h"
@@ -82,6 +84,7 @@ typedef struct {
   Schedule *schedule;
   Routine *routine;
   int *products; // how many have been numbered for -tune so far
+  const Node *numbered_loop;
   StepList steps;
 } Configurer;
 
@@ -145,15 +148,23 @@ static bool wants_library(const Processor *processor, int product) {
   return choose_whether(processor->chooser, knob_decision(KNOB_LIBRARY, product), false);
 }
 
+// -tune times each line of a profile that multiplies, so the products of a loop share one number.
+static int number_product(Configurer *c, const Kernel *kernel) {
+  const Node *loop = kernel->loop ? loop_directly_inside(NULL, kernel->loop) : NULL;
+  *c->products += !loop || loop != c->numbered_loop;
+  c->numbered_loop = loop;
+  return *c->products - 1;
+}
+
 static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
   Arena *arena = c->schedule->arena;
   KernelConfig *config = NEW(arena, KernelConfig);
   *config = (KernelConfig){.split_axis = split_axis, .product = NO_PRODUCT};
   config->is_treated_as_large = choose_whether(c->processor->chooser, UNTUNED, false);
   kernel->decisions = config;
-  if (kernel->form == FORM_PRODUCT && is_function(c->schedule, c->routine)) {
-    config->product = (*c->products)++;
-    if (wants_library(c->processor, config->product))
+  if (count_kernel_flops(kernel) > 0 && is_function(c->schedule, c->routine)) {
+    config->product = number_product(c, kernel);
+    if (kernel->form == FORM_PRODUCT && wants_library(c->processor, config->product))
       config->sgemm = match_sgemm(c->processor, arena, kernel);
   }
   Kernel *final = (config->sgemm ? configure_sgemm : configure_loops)(c, kernel, config);

@@ -1,5 +1,7 @@
 // A CPU's fields of nncc_abi_variant, the descriptor that the runtime reads.
+#include "schedule/step_loops.h"
 #include "schedule/summary.h"
+#include "target/cpu/config.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/sgemm.h"
@@ -11,10 +13,29 @@ static LLVMValueRef describe_kernel(Ir *ir, const Kernel *kernel, bool is_parall
                 INTEGER(flops, count_kernel_flops(kernel)), INTEGER(is_shared, is_parallel));
 }
 
+// A whole loop is one line of a profile.
+static LLVMValueRef describe_loop(Ir *ir, const Routine *routine, StepSpan span) {
+  int64_t flops = 0;
+  bool is_parallel = false;
+  for (int k = span.first; k < span.end; k++) {
+    const Kernel *kernel = routine->steps.items[k].kernel;
+    flops += count_kernel_flops(kernel) * count_iterations(kernel->loop);
+    is_parallel |= config_of(kernel)->split_axis != NONE;
+  }
+  const char *axes =
+      arena_format(ir->arena, "t=%s, %d kernels", dim_text(ir->arena, span.loop->as.loop.count), span.end - span.first);
+  const char *lines = kernel_lines_text(ir->arena, routine->steps.items[span.end - 1].kernel, false);
+  return RECORD(ir, kernel, FIELD(form, abi_text(ir, "loop")), FIELD(axes, abi_text(ir, axes)),
+                FIELD(lines, abi_text(ir, lines)), INTEGER(flops, flops), INTEGER(is_shared, is_parallel));
+}
+
 static LLVMValueRef describe_profiling_table(Ir *ir, const Routine *routine, const ProfilingTable *table) {
   ValueList kernels = {0};
-  FOR_EACH_KERNEL (kernel, routine->steps)
-    PUSH(ir->arena, kernels, describe_kernel(ir, kernel, table->is_parallel[kernels.count]));
+  FOR_EACH_SPAN (span, &routine->steps, 0, NULL) {
+    const Kernel *kernel = routine->steps.items[span.first].kernel;
+    PUSH(ir->arena, kernels,
+         span.loop ? describe_loop(ir, routine, span) : describe_kernel(ir, kernel, table->is_parallel[kernels.count]));
+  }
   return RECORD(ir, profiling_table, INTEGER(kernel_count, kernels.count), FIELD(kernels, abi_pointers(ir, kernels)),
                 FIELD(run_kernel, table->run_kernel));
 }

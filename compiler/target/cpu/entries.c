@@ -66,6 +66,10 @@ static LLVMValueRef buffer_address(Entry *entry, const Caller *caller, const Buf
                          constant_argument(entry, caller, ir_i64(entry->ir, buffer->offset + origin)));
 }
 
+static LLVMValueRef load_dynamic_size(Ir *ir, LLVMValueRef frame, int index) {
+  return ir_load_field(ir, ir->i64, frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)index * sizeof(int64_t));
+}
+
 static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *call) {
   Ir *ir = entry->ir;
   ValueList arguments = {0};
@@ -77,8 +81,7 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
     PUSH(ir->arena, arguments, constant_argument(entry, caller, literal.constant));
   PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, rows)));
   for (int i = 0; i < call->dynamic_count; i++)
-    PUSH(ir->arena, arguments,
-         ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)i * sizeof(int64_t)));
+    PUSH(ir->arena, arguments, load_dynamic_size(ir, caller->frame, i));
   if (call->is_parallel) {
     PUSH(ir->arena, arguments, caller->part);
     PUSH(ir->arena, arguments, caller->parts);
@@ -103,8 +106,22 @@ static void call_indirectly(Ir *ir, LLVMValueRef function, LLVMValueRef frame, L
   LLVMBuildCall2(ir->builder, type, function, (LLVMValueRef[]){frame, argument}, 2, "");
 }
 
+static void repeat_body(Ir *ir, LLVMValueRef frame, const KernelCall *call) {
+  LLVMValueRef rows = ir_load_field(ir, ir->i64, frame, ABI_OFFSET(ir, frame, rows));
+  LLVMValueRef dynamic[MAX_DYNAMIC];
+  for (int i = 0; i < MAX_DYNAMIC; i++)
+    dynamic[i] = load_dynamic_size(ir, frame, i);
+  Loop loop = begin_loop(ir, ir_index(ir, 0), emit_size(ir, call->loop->as.loop.count, rows, dynamic), 1);
+  ir_call(ir, call->function, 1, &frame);
+  end_loop(ir, &loop);
+}
+
 static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
   Ir *ir = entry->ir;
+  if (entry->calls.items[k].loop) {
+    repeat_body(ir, caller->frame, &entry->calls.items[k]);
+    return;
+  }
   if (!entry->tasks[k]) {
     call_kernel(entry, caller, &entry->calls.items[k]);
     return;
@@ -157,12 +174,14 @@ LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCa
                  .name = name,
                  .calls = calls,
                  .tasks = NEW_ARRAY(ir->arena, LLVMValueRef, calls.count)};
-  profiling->is_parallel = NEW_ARRAY(ir->arena, bool, calls.count);
+  bool *is_parallel = NEW_ARRAY(ir->arena, bool, calls.count);
   for (int k = 0; k < calls.count; k++) {
-    profiling->is_parallel[k] = calls.items[k].is_parallel;
-    entry.tasks[k] = calls.items[k].is_parallel ? emit_task(&entry, k) : NULL;
+    is_parallel[k] = calls.items[k].is_parallel;
+    entry.tasks[k] = is_parallel[k] ? emit_task(&entry, k) : NULL;
   }
-  profiling->run_kernel = emit_call_table(&entry);
+  LLVMValueRef run_kernel = profiling || calls.count > MAX_DIRECT_CALLS ? emit_call_table(&entry) : NULL;
+  if (profiling)
+    *profiling = (ProfilingTable){run_kernel, is_parallel};
 
   LLVMValueRef function = ir_begin_function(ir, name, ir->none, 1, &ir->pointer), frame = LLVMGetFirstParam(function);
   if (calls.count <= MAX_DIRECT_CALLS) {
@@ -170,7 +189,7 @@ LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCa
       dispatch_kernel(&entry, &(Caller){.frame = frame}, k);
   } else {
     Loop loop = begin_loop(ir, ir_index(ir, 0), ir_index(ir, calls.count), 1);
-    ir_call(ir, profiling->run_kernel, 2, (LLVMValueRef[]){frame, ir_resize(ir, loop.index, ir->i32)});
+    ir_call(ir, run_kernel, 2, (LLVMValueRef[]){frame, ir_resize(ir, loop.index, ir->i32)});
     end_loop(ir, &loop);
   }
   LLVMBuildRetVoid(ir->builder);

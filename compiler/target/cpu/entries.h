@@ -6,7 +6,7 @@
 #include "codegen/emitter.h"
 
 // void function(buffers..., the workspace if it has one, literals..., rows, dynamic sizes...), and then (part, parts)
-// if it is parallel.
+// if it is parallel. For a loop it is instead void function(frame), the entry of its body.
 typedef struct {
   LLVMValueRef function;
   BufferList buffers;
@@ -14,6 +14,7 @@ typedef struct {
   LiteralList literals;
   bool has_workspace, is_parallel;
   int dynamic_count;
+  const Node *loop;
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;
@@ -21,7 +22,7 @@ typedef LIST(KernelCall) KernelCalls;
 // nncc_abi_profiling_table, before it is linked.
 typedef struct {
   LLVMValueRef run_kernel;
-  bool *is_parallel; // for each step
+  bool *is_parallel; // for each call
 } ProfilingTable;
 
 // A variant's `code`.
@@ -31,8 +32,8 @@ typedef struct {
   int64_t workspace_bytes;          // for each thread
 } CpuCode;
 
-// Returns the entry, which makes the calls in order, and fills in the profiling table. `tables` is indexed by buffer
-// id.
+// Returns the entry, which makes the calls in order, and fills in the profiling table if there is one. `tables` is
+// indexed by buffer id.
 LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling);
 
 #endif

@@ -2,6 +2,7 @@
 // routines.
 #include "codegen/deduplicate.h"
 #include "codegen/guard.h"
+#include "schedule/step_loops.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/kernels.h"
@@ -87,7 +88,8 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
     thread.workspace = LLVMBuildGEP2(ir->builder, ir->i8, thread.workspace, &offset, 1, "");
   }
   KernelCall call = {
-      function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count};
+      function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL};
+  read_counters(&e);
   Branch is_needed = begin_if(ir, emit_guard(&e));
   if (config_of(kernel)->fixed_parts)
     emit_fixed_parts(&e, step);
@@ -99,16 +101,28 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   return call;
 }
 
-static LLVMValueRef emit_routine(Module *module, const Routine *routine, ProfilingTable *profiling) {
+// The calls of a loop's body, which starts at that step; or of the routine.
+static KernelCalls emit_calls(Module *module, const Routine *routine, int start, const Node *loop) {
   Ir *ir = module->ir;
-  const char *name = arena_format(ir->arena, "%s.%s", routine->graph->name, module->processor->name);
   KernelCalls calls = {0};
-  FOR_EACH (step, routine->steps) {
-    KernelCall call = emit_step(module, step, arena_format(ir->arena, "%s.%d", name, calls.count));
-    call.function = deduplicate(ir, &module->kernels, call.function);
+  FOR_EACH_SPAN (span, &routine->steps, start, loop) {
+    const char *name = arena_format(ir->arena, "%s.%s.%d", routine->graph->name, module->processor->name, span.first);
+    KernelCall call = {.loop = span.loop};
+    if (span.loop) {
+      name = arena_format(ir->arena, "%s.loop%d", name, span.loop->id);
+      call.function = emit_entry(ir, module->tables, name, emit_calls(module, routine, span.first, span.loop), NULL);
+    } else {
+      call = emit_step(module, routine->steps.items[span.first], name);
+      call.function = deduplicate(ir, &module->kernels, call.function);
+    }
     PUSH(ir->arena, calls, call);
   }
-  return emit_entry(ir, module->tables, name, calls, profiling);
+  return calls;
+}
+
+static LLVMValueRef emit_routine(Module *module, const Routine *routine, ProfilingTable *profiling) {
+  const char *name = arena_format(module->ir->arena, "%s.%s", routine->graph->name, module->processor->name);
+  return emit_entry(module->ir, module->tables, name, emit_calls(module, routine, 0, NULL), profiling);
 }
 
 static int64_t most_workspace_bytes(const Schedule *schedule) {

@@ -82,8 +82,10 @@ static bool is_matrix_memory(const Buffer *buffer, Type type) {
   return buffer->type == type && (is_internal(buffer) || buffer->space == SPACE_ARGUMENT);
 }
 
+// The host makes a call, and does not know a loop's index.
 bool suits_cublas(const Processor *processor, const Kernel *kernel) {
-  if (kernel->form != FORM_PRODUCT || !is_matrix_memory(factor(kernel, LEFT)->buffer, factor_type(kernel)) ||
+  if (kernel->form != FORM_PRODUCT || kernel->loop ||
+      !is_matrix_memory(factor(kernel, LEFT)->buffer, factor_type(kernel)) ||
       !is_matrix_memory(factor(kernel, RIGHT)->buffer, factor_type(kernel)))
     return false;
   FOR_EACH_BIT (axis, loop_axes(kernel)) // the host that makes the call knows only the rows

@@ -33,6 +33,7 @@ void emit_gpu_kernel(Emitter *e, int block_threads, LLVMValueRef thread, LLVMVal
     e->lanes = vector.count;
   }
 
+  read_counters(e);
   Branch takes_part = begin_if(ir, mapping->threads < block_threads ? index_below(ir, thread, mapping->threads) : NULL);
   thread = index_modulo(ir, thread, mapping->threads);
   Worker w = {.e = e,

@@ -6,9 +6,18 @@
 #include "codegen/target.h"
 #include "target/nvptx/forms.h"
 
+// The launches of a loop's body, from `first` up to `end`.
+typedef struct {
+  int first, end;
+  const Node *loop;
+} LaunchLoop;
+
+typedef LIST(LaunchLoop) LaunchLoops; // by their first launch, and the outer first
+
 // nncc_abi_sequence, before it is linked.
 typedef struct {
   LIST(nncc_abi_launch) launches;
+  LaunchLoops repeats;
   bool loops, may_overlap;
   int64_t cycles;
 } Sequence;

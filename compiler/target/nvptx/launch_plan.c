@@ -5,6 +5,7 @@
 //            launch { c; in the block that ends last: d, copy-out }
 #include "target/nvptx/launch_plan.h"
 
+#include "schedule/step_loops.h"
 #include "target/nvptx/copy_in_out.h"
 #include "target/nvptx/shared_code.h"
 
@@ -50,6 +51,7 @@ typedef struct {
   LaunchPlan *plan;
   bool deduplicates;
   bool has_new_output; // from the last launch
+  bool is_at_border;   // a loop has begun or ended since, so nothing can join that launch
 } Planner;
 
 static LaunchWork *last_launch(const Planner *planner) {
@@ -58,7 +60,7 @@ static LaunchWork *last_launch(const Planner *planner) {
 
 static void add_launch(Planner *planner, LaunchWork work) {
   PUSH(planner->module->ir->arena, planner->plan->launches, work);
-  planner->has_new_output = false;
+  planner->has_new_output = planner->is_at_border = false;
 }
 
 // Each wave of blocks pays for the hand-off anew.
@@ -72,7 +74,8 @@ static bool beats_a_launch(const Planner *planner, const LaunchWork *work, int64
 static bool tail_pays(const Planner *planner, double extra_cycles) {
   const LaunchWork *last = last_launch(planner);
   int64_t blocks = count_working_blocks(planner->plan->routine, last);
-  return blocks > 0 && beats_a_launch(planner, last, last->tail.count ? 0 : blocks, extra_cycles);
+  return blocks > 0 && !planner->is_at_border &&
+         beats_a_launch(planner, last, last->tail.count ? 0 : blocks, extra_cycles);
 }
 
 // In a tail the kernels run in turn, where a launch of their own would take as long as the slowest.
@@ -91,7 +94,7 @@ static bool joins_tail(const Planner *planner, HorizontalGroup group) {
 static void add_bundles(Planner *planner, BundleList bundles) {
   const Routine *routine = planner->plan->routine;
   LaunchWork work = {.bundles = bundles}, *last = last_launch(planner);
-  if (last->starts && !last->bundles.count &&
+  if (last->starts && !last->bundles.count && !planner->is_at_border &&
       beats_a_launch(planner, &work, count_starting_blocks(routine) + count_working_blocks(routine, &work), 0))
     last->bundles = bundles;
   else
@@ -130,6 +133,22 @@ static void add_group(Planner *planner, HorizontalGroup group) {
       add_launch(planner, (LaunchWork){.call = step.kernel});
 }
 
+// The groups of a loop's body, which starts at that step; or of the routine.
+static void add_groups(Planner *planner, int start, const Node *loop) {
+  LaunchPlan *plan = planner->plan;
+  FOR_EACH_SPAN (span, &plan->routine->steps, start, loop)
+    if (span.loop) {
+      int place = plan->repeats.count;
+      PUSH(planner->module->ir->arena, plan->repeats, (LaunchLoop){.first = plan->launches.count, .loop = span.loop});
+      planner->is_at_border = true;
+      add_groups(planner, span.first, span.loop);
+      plan->repeats.items[place].end = plan->launches.count;
+      planner->is_at_border = true;
+    } else if (!plan->routine->steps.items[span.first].fused_with_previous) {
+      add_group(planner, horizontal_group_at(plan->routine, span.first));
+    }
+}
+
 static void add_finish(Planner *planner) {
   double turns = (double)count_finishing_blocks(planner->plan->routine);
   if (planner->has_new_output &&
@@ -137,7 +156,7 @@ static void add_finish(Planner *planner) {
     last_launch(planner)->finish = FINISH_IN_TAIL;
     return;
   }
-  if (planner->has_new_output || last_launch(planner)->call)
+  if (planner->has_new_output || planner->is_at_border || last_launch(planner)->call)
     add_launch(planner, (LaunchWork){0});
   last_launch(planner)->finish = FINISH_BESIDE;
 }
@@ -149,8 +168,7 @@ const LaunchPlan *plan_launches(Module *module, const Routine *routine, const Ad
                          routine->steps.count > MAX_UNSHARED_KERNELS || !is_function(module->schedule, routine)};
   *planner.plan = (LaunchPlan){.routine = routine, .addresses = addresses};
   add_launch(&planner, (LaunchWork){.starts = true});
-  FOR_EACH_HORIZONTAL_GROUP (group, routine)
-    add_group(&planner, group);
+  add_groups(&planner, 0, NULL);
   add_finish(&planner);
   for (int i = 0; i < planner.plan->launches.count; i++)
     share_code(module, routine, &planner.plan->launches.items[i], planner.deduplicates);

@@ -29,6 +29,7 @@ struct LaunchPlan {
   const Routine *routine;
   const Addresses *addresses;
   LIST(LaunchWork) launches;
+  LaunchLoops repeats;
 };
 
 int64_t count_starting_blocks(const Routine *routine); // the last of which checks the inputs

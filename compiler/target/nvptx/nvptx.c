@@ -1,5 +1,6 @@
 #include "target/nvptx/nvptx.h"
 
+#include "codegen/descriptor.h"
 #include "target/nvptx/cublas.h"
 #include "target/nvptx/knobs.h"
 #include "target/nvptx/launch.h"
@@ -75,7 +76,8 @@ static void report(FILE *out, const Variant *variant) {
       fprintf(out, "a persistent kernel: 1 launch of one block, with %d bytes of shared memory\n",
               sequence->launches.items[0].shared_bytes);
     else
-      fprintf(out, "%d launches\n", sequence->launches.count);
+      fprintf(out, "%d launches%s\n", sequence->launches.count,
+              sequence->repeats.count ? ", some of them in a loop" : "");
   }
   fputc('\n', out);
 }
@@ -87,13 +89,21 @@ static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
                 FIELD(gemm, launch->gemm ? describe_cublas_call(ir, launch->gemm) : NULL));
 }
 
+static LLVMValueRef describe_repeat(Ir *ir, const LaunchLoop *repeat) {
+  LLVMValueRef count = describe_formula(ir, repeat->loop->as.loop.count);
+  return RECORD(ir, repeat, INTEGER(first, repeat->first), INTEGER(end, repeat->end), FIELD(count, count));
+}
+
 static LLVMValueRef describe_sequence(Ir *ir, const Sequence *sequence) {
-  ValueList launches = {0};
+  ValueList launches = {0}, repeats = {0};
+  FOR_EACH (repeat, sequence->repeats)
+    PUSH(ir->arena, repeats, describe_repeat(ir, &repeat));
   FOR_EACH (launch, sequence->launches)
     PUSH(ir->arena, launches, describe_launch(ir, &launch));
   return RECORD(ir, sequence, INTEGER(launch_count, launches.count), INTEGER(loops, sequence->loops),
                 FIELD(launches, abi_pointers(ir, launches)), INTEGER(cycles, sequence->cycles),
-                INTEGER(may_overlap, sequence->may_overlap));
+                INTEGER(may_overlap, sequence->may_overlap), INTEGER(repeat_count, repeats.count),
+                FIELD(repeats, abi_pointers(ir, repeats)));
 }
 
 static LLVMValueRef describe_device_code(Ir *ir, const Variant *variant) {

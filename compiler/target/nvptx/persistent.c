@@ -6,6 +6,7 @@
 // As much as fits stays in shared memory meanwhile: the parameters first, as products read them most, then scratch,
 // then the optimizers' state. A launch of several blocks runs an instance in each (nncc_abi_instance).
 #include "schedule/horizontal_fusion.h"
+#include "schedule/step_loops.h"
 #include "target/nvptx/code_size.h"
 #include "target/nvptx/copy_in_out.h"
 
@@ -217,6 +218,23 @@ static void set_progress(Ir *ir, const Progress *progress, RunStep step, LLVMVal
   LLVMBuildStore(ir->builder, status, progress->status);
 }
 
+// The groups of a loop's body, which starts at that step; or of the routine.
+static void emit_groups(const Launch *launch, LLVMValueRef bases, Unrolling unrolling, LLVMValueRef rows, int start,
+                        const Node *loop) {
+  Ir *ir = launch->ir;
+  const Routine *routine = launch->routine;
+  FOR_EACH_SPAN (span, &routine->steps, start, loop)
+    if (span.loop) {
+      LLVMValueRef dynamic[MAX_DYNAMIC];
+      load_dynamic_sizes(launch, dynamic);
+      Loop iterations = begin_loop(ir, ir_index(ir, 0), emit_size(ir, span.loop->as.loop.count, rows, dynamic), 1);
+      emit_groups(launch, bases, unrolling, rows, span.first, span.loop);
+      end_loop(ir, &iterations);
+    } else if (!routine->steps.items[span.first].fused_with_previous) {
+      emit_horizontal_group(with_bases(*launch, bases), horizontal_group_at(routine, span.first), unrolling, rows);
+    }
+}
+
 static void emit_step(const Launch *launch, LLVMValueRef bases, Unrolling unrolling, const Progress *progress) {
   Ir *ir = launch->ir;
   Launch before = with_bases(*launch, bases);
@@ -229,8 +247,7 @@ static void emit_step(const Launch *launch, LLVMValueRef bases, Unrolling unroll
   wait_for_block(ir);
 
   Branch accepted = begin_if(ir, LLVMBuildIsNull(ir->builder, verdict, ""));
-  FOR_EACH_HORIZONTAL_GROUP (group, launch->routine)
-    emit_horizontal_group(with_bases(*launch, bases), group, unrolling, step.rows);
+  emit_groups(launch, bases, unrolling, step.rows, 0, NULL);
   copiers.number = whole_block(ir).number;
   Launch after = with_bases(*launch, bases);
   copy_out(&after, &step, &copiers);
@@ -300,7 +317,7 @@ Sequence emit_persistent(const Module *module, const Routine *routine, Addresses
 
   Sequence sequence = {.loops = true, .cycles = addresses->scratch_bytes / PIECE_BYTES + COPYING_CYCLES};
   FOR_EACH_KERNEL (kernel, routine->steps)
-    sequence.cycles += (int64_t)mapping_of(kernel)->cycles;
+    sequence.cycles += (int64_t)(mapping_of(kernel)->cycles * count_runs(kernel));
   PUSH(ir->arena, sequence.launches,
        (nncc_abi_launch){name, 1, PERSISTENT_THREADS, (int32_t)plan.bytes, .argument = 0});
   return sequence;

@@ -2,6 +2,7 @@
 // buffer is worth a launch to transpose: a kernel's mapping adapts to the strides that it gets.
 #include "schedule/horizontal_fusion.h"
 #include "schedule/split_k.h"
+#include "schedule/step_loops.h"
 #include "target/nvptx/attention_tiling.h"
 #include "target/nvptx/cost.h"
 #include "target/nvptx/cublas.h"
@@ -98,10 +99,12 @@ static double bytes_of_state(const AccessList *accesses, const Kernel *kernel) {
 
 // One block has a small share of a card's arithmetic, but goes from one horizontal group to the next in a few cycles.
 // This is its time over that of the launches.
-static double one_block_slowdown(const Gpu *gpu, const Routine *routine, int groups) {
-  double cycles = 0, traffic = 0;
+static double one_block_slowdown(const Gpu *gpu, const Routine *routine) {
+  double cycles = 0, traffic = 0, groups = 0;
+  FOR_EACH_HORIZONTAL_GROUP (group, routine)
+    groups += count_runs(group.items->kernel);
   FOR_EACH_KERNEL (kernel, routine->steps) {
-    cycles += PERSISTENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE;
+    cycles += count_runs(kernel) * (PERSISTENT_KERNEL_CYCLES + count_operations(kernel) / OPERATIONS_PER_CYCLE);
     traffic += bytes_of_state(&kernel->reads, kernel) + bytes_of_state(&kernel->writes, kernel);
   }
   if (traffic > PERSISTENT_STATE_BYTES)
@@ -127,7 +130,8 @@ static void choose_persistent_routines(Schedule *schedule) {
   bool *is_used_by_persistent = NEW_ARRAY(schedule->arena, bool, schedule->buffers.count);
   schedule->decisions = is_used_by_persistent;
   FOR_EACH (routine, schedule->routines) {
-    double slowdown = one_block_slowdown(gpu_of(schedule->processor), routine, fuse_horizontally(schedule, routine));
+    fuse_horizontally(schedule, routine);
+    double slowdown = one_block_slowdown(gpu_of(schedule->processor), routine);
     int site = slowdown <= MOST_TUNED_SLOWDOWN ? function_site(schedule, routine) : NO_PRODUCT;
     RoutineMapping mapping = {
         can_be_persistent(schedule, routine) &&

@@ -241,7 +241,7 @@ static const char *describe_work(Arena *arena, const LaunchWork *work) {
 
 Sequence emit_launches(Module *module, const LaunchPlan *plan) {
   Arena *arena = module->ir->arena;
-  Sequence sequence = {.may_overlap = can_overlap_launches(module->gpu)};
+  Sequence sequence = {.repeats = plan->repeats, .may_overlap = can_overlap_launches(module->gpu)};
   for (int i = 0; i < plan->launches.count; i++) {
     const LaunchWork *work = &plan->launches.items[i];
     SharedCode *code = work->code;

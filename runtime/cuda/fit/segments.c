@@ -35,9 +35,10 @@ static nncc_status queue_snapshots(nncc_model *model, const Run *run, ScalerSnap
 static nncc_status launch_steps(const nncc_model *model, const Job *job, int64_t *row, int32_t steps) {
   const Sequence *sequence = sequence_of(model, job->plan);
   for (int left = sequence->abi->loops ? 1 : steps; left > 0; left--) {
-    int64_t rows = MIN(job->options.batch_size, job->rows - *row);
-    TRY(launch_sequence(model, sequence, gpu_of(model)->run, rows));
-    *row = (*row + rows) % job->rows;
+    CallSizes step = job->sizes;
+    step.rows = MIN(job->options.batch_size, job->rows - *row);
+    TRY(launch_sequence(model, sequence, gpu_of(model)->run, step));
+    *row = (*row + step.rows) % job->rows;
   }
   return NNCC_OK;
 }

@@ -23,6 +23,8 @@ const nn_operand_ *sizes_of(const Shape *shape) {
 const char *new_name(Model *m) { return nn_name("%s.v%d", m->scope, m->names++); }
 
 nn_tensor new_input(Model *m, nn_type type, const Shape *shape) {
+  if (m->loop_depth) // a body can declare no input
+    return nn_cast(WITH_SHAPE(nn_rand, shape, "inputs"), type);
   return WITH_SHAPE(nn_input, shape, NN_PLACE_, nn_name("in%d", m->names++), type);
 }
 
@@ -94,6 +96,8 @@ static void set_precision(Generator *g) {
 static nn_tensor grow(Model *m, nn_tensor x, int steps) {
   while (steps > 0) {
     ModelStep *step = one_in(m->g, is_large(m->g) ? 4 : 2) ? any_operation(m->g) : any_layer(m->g);
+    if (one_in(m->g, 8))
+      step = ONE_OF(m->g, ModelStep *, loop_step, loop_step, loop_step, selection_step, sequence_layer_step);
     nn_tensor y = step(m, x);
     if (node_as_is(y) != node_as_is(x)) {
       x = one_in(m->g, 5) ? activation_step(m, y) : y;

@@ -15,6 +15,7 @@ typedef struct {
   bool training;
   const char *scope; // of new variables
   int names;         // given out in this function
+  int loop_depth;
   LIST(nn_tensor) values;
 } Model;
 
@@ -25,6 +26,7 @@ ModelStep *any_operation(Generator *g);
 ModelStep *any_layer(Generator *g);
 ModelStep activation_step, loss_of;
 ModelStep model_write_step, cache_step, model_sort_step;
+ModelStep loop_step, selection_step, sequence_layer_step;
 
 // Optimizers for the loss, which depends on parameters in each of so many scopes.
 void train(Model *m, nn_tensor loss, int scopes);

@@ -151,6 +151,8 @@ static nn_tensor feature_norm_step(Model *m, nn_tensor x) {
 }
 
 static nn_tensor batch_norm_step(Model *m, nn_tensor x) {
+  if (m->loop_depth) // where no statistic can change
+    return x;
   if (rank_of(x) < 2 || is_dynamic(shape_at(x)->dims[1]) || element_count(shape_at(x)) == nn_size(x, 1))
     return x;
   const char *name = new_name(m);

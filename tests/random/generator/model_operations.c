@@ -201,7 +201,7 @@ static nn_tensor matmul_step(Model *m, nn_tensor x) {
 // A running mean, which is read both before and after it is assigned.
 static nn_tensor state_step(Model *m, nn_tensor x) {
   Shape shape = shape_without(shape_at(x), bit(0));
-  if (!rank_of(x) || has_dynamic_dim(&shape))
+  if (!rank_of(x) || has_dynamic_dim(&shape) || m->loop_depth)
     return x;
   const char *name = new_name(m);
   nn_tensor old = nn_state(name, WITH_SHAPE(nn_zeros, &shape));

@@ -22,7 +22,7 @@ nn_tensor model_write_step(Model *m, nn_tensor x) {
 
 // Rows are written to a variable, which is then read: whole, at some indices, or from a computed start.
 nn_tensor cache_step(Model *m, nn_tensor x) {
-  if (!rank_of(x))
+  if (m->loop_depth || !rank_of(x))
     return x;
   Shape shape = *shape_at(x), rows = {1, {shape.dims[0]}};
   shape.dims[0] = fixed_dim(shape.dims[0].size + below(m->g, 5));
