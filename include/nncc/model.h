@@ -218,6 +218,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_gather(x, dim, index) NN_CALL_(nn_gather, NN_LIST_(x, index), dim)
 #define nn_index_select(x, dim, index) NN_CALL_(nn_index_select, NN_LIST_(x, index), dim)
 #define nn_cat(dim, ...) NN_CALL_(nn_cat, dim, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
+#define nn_stack(dim, ...) NN_CALL_(nn_stack, dim, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
+#define nn_cat_array(dim, tensors, count) NN_CALL_(nn_cat_array, dim, nn_tensors_at_(tensors), count)
+#define nn_stack_array(dim, tensors, count) NN_CALL_(nn_stack_array, dim, nn_tensors_at_(tensors), count)
+
+// The amounts are pairs, from the last dimension backward: NN_DIMS(left, right, top, bottom). A negative one cuts.
+// .mode may also be "reflect", "replicate" or "circular".
+#define nn_pad(x, amounts, ...)                                                                                        \
+  NN_CALL_WITH_(nn_pad, (x, amounts), pad, (.mode = "constant", .value = 0), NN_IN_ORDER_(__VA_ARGS__))
 
 // Writes give x with a part changed. The source may be a number. Of repeated indices in a copy, the last wins.
 
@@ -230,6 +238,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 // Products and layers. Layer "fc" owns the parameters "fc.weight" and "fc.bias".
 
 #define nn_matmul(a, b) NN_CALL_(nn_matmul, NN_LIST_(a, b))
+#define nn_einsum(equation, ...) NN_CALL_(nn_einsum, equation, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
 #define nn_linear(name, x, out, ...)                                                                                   \
   NN_CALL_WITH_(nn_linear, (name, x, out), linear, (.nn_width_ = NN_ABSENT_, .bias = true),                            \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
@@ -284,7 +293,8 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define NN_MAX_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .dilation = 1, .ceil_mode = false
 #define NN_AVG_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .ceil_mode = false, .count_include_pad = true
 
-// Resizes the dimensions after the batch and the channels, to .size or by .scale_factor.
+// Resizes the dimensions after the batch and the channels, to .size or by .scale_factor. .mode may also be "linear",
+// "bilinear" or "trilinear", for one, two or three of them, and then takes .align_corners.
 #define nn_interpolate(x, ...)                                                                                         \
   NN_CALL_WITH_(nn_interpolate, (x), interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), \
                 NN_ONE_UNNAMED_(__VA_ARGS__))

@@ -116,6 +116,15 @@ __attribute__((always_inline)) static inline nn_data_ nn_data_at_(const void *el
   return (nn_data_){elements, NN_OBJECT_SIZE_(elements, 0), element};
 }
 
+typedef struct {
+  const nn_tensor *items;
+  size_t bytes; // SIZE_MAX if unknown
+} nn_tensors_;
+
+__attribute__((always_inline)) static inline nn_tensors_ nn_tensors_at_(const nn_tensor *items) {
+  return (nn_tensors_){items, NN_OBJECT_SIZE_(items, 0)};
+}
+
 // From a pointer to an array, one to its element. Any other pointer keeps its type.
 #define NN_INNER_(pointer)                                                                                             \
   __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(*(pointer)), __typeof__((void)0, *(pointer))),         \
@@ -225,12 +234,13 @@ NN_DECLARE_OPTIONS_(topk, int64_t dim; bool largest;);
 NN_DECLARE_OPTIONS_(index_add, double alpha;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
+NN_DECLARE_OPTIONS_(pad, const char *mode; double value;);
 NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; bool bias;); // in that place only `false` cannot be a second width
 NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; bool bias;);
 NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups; bool bias;);
 NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; bool ceil_mode;);
 NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; bool ceil_mode, count_include_pad;);
-NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode;);
+NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode; bool align_corners;);
 NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
 NN_DECLARE_OPTIONS_(layer_norm, double eps; bool elementwise_affine, bias; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(rms_norm, double eps; bool elementwise_affine; nn_numbers_ normalized_shape;);
@@ -348,6 +358,10 @@ nn_tensor nn_flatten_(nn_site_, nn_tensor, nn_flatten_options_);
 nn_tensor nn_gather_(nn_site_, const nn_operand_ *, int64_t);
 nn_tensor nn_index_select_(nn_site_, const nn_operand_ *, int64_t);
 nn_tensor nn_cat_(nn_site_, int64_t, const nn_tensor *);
+nn_tensor nn_stack_(nn_site_, int64_t, const nn_tensor *);
+nn_tensor nn_cat_array_(nn_site_, int64_t, nn_tensors_, int64_t);
+nn_tensor nn_stack_array_(nn_site_, int64_t, nn_tensors_, int64_t);
+nn_tensor nn_pad_(nn_site_, nn_tensor, nn_numbers_, nn_pad_options_);
 
 typedef nn_tensor nn_write_(nn_site_, const nn_operand_ *, int64_t);
 nn_write_ nn_index_copy_, nn_scatter_, nn_scatter_add_;
@@ -357,6 +371,7 @@ nn_tensor nn_argsort_(nn_site_, nn_tensor, nn_sort_options_);
 nn_sorted nn_topk_(nn_site_, nn_tensor, int64_t, nn_topk_options_);
 
 nn_of_list_ nn_matmul_;
+nn_tensor nn_einsum_(nn_site_, const char *, const nn_tensor *);
 nn_tensor nn_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_linear_options_);
 nn_tensor nn_lora_linear_(nn_site_, const char *, nn_tensor, int64_t, nn_lora_options_);
 

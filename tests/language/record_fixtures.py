@@ -367,6 +367,100 @@ op(
     j=i32(4),
 )
 
+for name in ["floor", "ceil", "trunc", "round", "expm1"]:
+    op(f"nn_mul(a, nn_{name}(a))", lambda a, name=name: a * getattr(a, name)(), **A)
+op("nn_atan2(a, b)", torch.atan2, **AB)
+for name in ["fmod", "remainder"]:
+    op(f"nn_{name}(nn_mul(a, M_PI), b)", lambda a, b, name=name: getattr(a * math.pi, name)(b), **AB)
+for mode in ["floor", "trunc"]:
+    op(
+        f'nn_mul(a, nn_div(nn_mul(a, M_PI), b, .rounding_mode = "{mode}"))',
+        lambda a, b, mode=mode: a * torch.div(a * math.pi, b, rounding_mode=mode),
+        **AB,
+    )
+
+
+def einsum(equation, *shapes):
+    inputs = {name: f32(*shape) for name, shape in zip("abc", shapes, strict=False)}
+    op(f'nn_einsum("{equation}", {", ".join(inputs)})', lambda *x: torch.einsum(equation, *x), **inputs)
+
+
+einsum("bA", (R, 4))
+einsum("ii", (R, R))
+einsum("iij,jk,kl->i", (3, 3, 4), (4, R), (R, 6))
+einsum("...ij, ...jk", (R, 1, 2, 3), (4, 3, 5))
+einsum("i...,ij->j", (2, R, 3), (1, 4))
+einsum("i,,j->ji", (R,), (), (3,))
+op("nn_stack(-1, a, b, a)", lambda a, b: torch.stack([a, b, a], -1), **PAIR)
+op("nn_stack_array(0, ((nn_tensor[]){a, b, a}), 2)", lambda a, b: torch.stack([a, b]), **PAIR)
+op("nn_cat_array(0, ((nn_tensor[]){a, b, a, a, b}), 5)", lambda a, b: torch.cat([a, b, a, a, b]), **PAIR)
+op("nn_pad(a, NN_DIMS(2, -1, -2, 1), .value = 1.5)", lambda a: F.pad(a, (2, -1, -2, 1), value=1.5), **PLANES)
+for mode in ["reflect", "replicate", "circular"]:
+    op(f'nn_pad(a, NN_DIMS(2, 3, -1, 2), "{mode}")', lambda a, mode=mode: F.pad(a, (2, 3, -1, 2), mode), **PLANES)
+
+# The weights of interpolation are f32, so these are powers of two.
+op('nn_interpolate(a, .scale_factor = 0.8, .mode = "linear")', nn.Upsample(None, 0.8, "linear"), a=f32(R, 2, 9))
+op('nn_interpolate(a, NN_DIMS(4, 8), .mode = "bilinear")', nn.Upsample((4, 8), None, "bilinear"), **PLANES)
+op(
+    'nn_interpolate(a, NN_DIMS(5, 1, 3), .mode = "trilinear", .align_corners = true)',
+    nn.Upsample((5, 1, 3), None, "trilinear", True),
+    a=f32(R, 1, 2, 3, 4),
+)
+
+VOLUMES = {"a": f32(R, 2, 3, 4, 5)}
+op('nn_conv3d("m", a, 3, NN_DIMS(2, 3, 1), .stride = 2, .padding = 1)', nn.Conv3d(2, 3, (2, 3, 1), 2, 1), **VOLUMES)
+op('nn_conv_transpose3d("m", a, 2, 2, .stride = 2)', nn.ConvTranspose3d(2, 2, 2, 2), **VOLUMES)
+op("nn_max_pool3d(a, 2, .ceil_mode = true)", nn.MaxPool3d(2, ceil_mode=True), **VOLUMES)
+op("nn_avg_pool3d(a, 3, .stride = 2, .padding = 1)", nn.AvgPool3d(3, 2, 1), **VOLUMES)
+op('nn_group_norm("m", a, 2)', nn.GroupNorm(2, 4), **IMAGES)
+
+AFFINE = {"w": f32(4), "b": f32(4)}
+op("nn_functional_linear(a, w, b)", F.linear, **CUBE, w=f32(5, 3), b=f32(5))
+op("nn_functional_embedding(i, w)", F.embedding, i=i32(R, 2), w=f32(3, 5))
+op("nn_functional_conv1d(a, w, .groups = 2)", lambda a, w: F.conv1d(a, w, groups=2), **CUBE, w=f32(6, 2, 2))
+op(
+    "nn_functional_conv_transpose2d(a, w, b, .stride = 2, .groups = 2)",
+    lambda a, w, b: F.conv_transpose2d(a, w, b, 2, groups=2),
+    **IMAGES,
+    w=f32(4, 3, 2, 1),
+    b=f32(6),
+)
+op("nn_functional_layer_norm(a, w, w)", lambda a, w: F.layer_norm(a, (4, 3), w, w), **CUBE, w=f32(4, 3))
+op("nn_functional_rms_norm(a, w, 0.1)", lambda a, w: F.rms_norm(a, (3,), w, 0.1), **CUBE, w=f32(3))
+op("nn_functional_group_norm(a, 2, w, b)", lambda a, w, b: F.group_norm(a, 2, w, b), **CUBE, **AFFINE)
+op(
+    "nn_functional_batch_norm(a, .weight = w, .bias = b, .training = true)",
+    lambda a, w, b: F.batch_norm(a, None, None, w, b, True),
+    **CUBE,
+    **AFFINE,
+)
+
+
+def rotate(x, positions, base, pairs, interleaved):
+    """Each pair as a complex number."""
+    turned = x[..., : 2 * pairs]
+    turned = turned.unflatten(-1, (pairs, 2)) if interleaved else turned.unflatten(-1, (2, pairs)).mT
+    angles = positions[..., None] * base ** (-torch.arange(pairs) / pairs)
+    turned = torch.view_as_real(torch.view_as_complex(turned.contiguous()) * torch.exp(1j * angles))
+    return torch.cat([(turned if interleaved else turned.mT).flatten(-2), x[..., 2 * pairs :]], -1)
+
+
+op("nn_rotary_embedding(a, nn_arange(7))", lambda a: rotate(a, torch.arange(7), 10000, 3, False), **PLANES)
+op(
+    "nn_rotary_embedding(a, b, .base = 50, .interleaved = true, .rotary_dim = 4)",
+    lambda a, b: rotate(a, b, 50, 2, True),
+    **PLANES,
+    b=f32(R, 1, 7),
+)
+op(
+    "nn_scaled_dot_product_attention(q, k, v, b, .enable_gqa = true)",
+    lambda *x: attend(*x, enable_gqa=True),
+    q=f32(R, 6, 3, 4),
+    k=f32(R, 2, 5, 4),
+    v=f32(R, 3, 5, 2),
+    b=f32(6, 1, 5),
+)
+
 
 class Dense(nn.Module):
     input = (3,)

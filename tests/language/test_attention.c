@@ -1,5 +1,9 @@
 // Attention over sequences long enough for the primitive, against the same thing composed from other calls.
 #include "recording.h"
+
+#include "dsl/call.h"
+#include "graph/attention.h"
+#include "graph/views.h"
 #include "support/compiled.h"
 
 typedef enum { NO_MASK, CAUSAL, BOOLEAN, ADDED, ADDED_TO_KEYS, HIDING_ALL } Masking;
@@ -135,7 +139,28 @@ START_TEST(a_saturated_softmax_passes_no_gradient_to_the_query) {
   compiled_destroy(compiled);
 }
 
+START_TEST(grouped_queries_are_fused_and_read_their_keys_in_place) {
+  begin_function("run");
+  nn_dim rows = nn_batch(2);
+  nn_tensor q = nn_input("q", NN_F32, rows, 6, 33, WIDTH), k = nn_input("k", NN_F32, rows, 2, 33, WIDTH);
+  nn_tensor y = nn_scaled_dot_product_attention(q, k, k, .is_causal = true, .enable_gqa = true);
+  nn_tensor repeated = nn_index_select(k, 1, nn_floor_divide(nn_arange(6), 3));
+  nn_tensor wanted = nn_scaled_dot_product_attention(q, repeated, repeated, .is_causal = true);
+  const Node *attention = view_base(node_of(y));
+  ck_assert(attention->op == OP_ATTENTION && view_base(attention->operands[KEY]) == node_of(k));
+  nn_output("y", y);
+  nn_output("wanted", wanted);
+  nn_output("slope", nn_grad(nn_sum(nn_sin(y)), k));
+  nn_output("wanted_slope", nn_grad(nn_sum(nn_sin(wanted)), k));
+  finish();
+  call("run", 2);
+  expect_values(output("y"), output("wanted"));
+  expect_values(output("slope"), output("wanted_slope"));
+}
+END_TEST
+
 void add_attention_tests(TCase *tests) {
+  tcase_add_test(tests, grouped_queries_are_fused_and_read_their_keys_in_place);
   tcase_add_loop_test(tests, it_gives_the_same_result_and_two_derivatives, 0, COUNT_OF(cases));
   tcase_add_test(tests, in_16_bits_it_differs_only_by_rounding);
   tcase_add_loop_test(tests, compiled_it_matches_the_reference, 0, 3 * COUNT_OF(cases));

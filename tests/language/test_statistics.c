@@ -34,6 +34,22 @@ START_TEST(the_variance_is_unbiased_for_the_rows_of_the_call) {
 }
 END_TEST
 
+START_TEST(the_functional_form_updates_the_variables_that_it_is_given) {
+  begin_function("train");
+  nn_tensor mean = nn_state("mean", nn_zeros(1)), variance = nn_state("variance", nn_ones(1));
+  nn_tensor x = nn_input("x", NN_F32, 2, 1);
+  for (int i = 0; i < 2; i++)
+    nn_functional_batch_norm(x, mean, variance, .training = true, .momentum = 0.5);
+  nn_output("y", nn_functional_batch_norm(x, nn_read("mean"), nn_read("variance"), .eps = 0.75));
+  finish();
+  give("x", VALUES(4, 8));
+  call("train", 0);
+  expect_values(variable("mean"), VALUES(4.5));
+  expect_values(variable("variance"), VALUES(6.25));
+  expect_values(output("y"), VALUES(-0.5 / sqrt(7), 3.5 / sqrt(7)));
+}
+END_TEST
+
 START_TEST(one_value_for_each_channel_gives_the_bias_and_changes_nothing) {
   begin_function("train");
   nn_tensor x = nn_input("x", NN_F32, nn_batch(8), 1), y = normalised(x);
@@ -115,6 +131,7 @@ START_TEST(an_assignment_outlasts_a_skipped_step) {
 END_TEST
 
 void add_statistics_tests(TCase *tests) {
+  tcase_add_test(tests, the_functional_form_updates_the_variables_that_it_is_given);
   tcase_add_test(tests, the_variance_is_unbiased_for_the_rows_of_the_call);
   tcase_add_test(tests, one_value_for_each_channel_gives_the_bias_and_changes_nothing);
   tcase_add_test(tests, a_skipped_step_takes_back_every_batch_of_its_loss);

@@ -19,7 +19,7 @@ typedef struct {
 #define OF_TWO(name, function, ulp) {.op = OP_##name, .exact_of_two = (function), .bound = (ulp)}
 
 static const Claim claims[] = {
-    OF_ONE(SQRT, sqrt, 0.5),   OF_ONE(EXP, exp, 1.3), OF_ONE(EXPM1, expm1, 1.9), OF_ONE(LOG, log, 1.6),
+    OF_ONE(SQRT, sqrt, 0.5),   OF_ONE(EXP, exp, 1.3), OF_ONE(EXPM1, expm1, 1.5), OF_ONE(LOG, log, 1.6),
     OF_ONE(LOG1P, log1p, 1.9), OF_ONE(TANH, tanh, 2), OF_ONE(ERF, erf, 1.3),     OF_ONE(SIN, sin, 0.6),
     OF_ONE(COS, cos, 0.6),     OF_TWO(POW, pow, 0.6), OF_TWO(ATAN2, atan2, 0.6), OF_TWO(FMOD, fmod, 0),
 };

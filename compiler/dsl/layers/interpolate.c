@@ -1,4 +1,5 @@
-// Resizing by the nearest element. Growth by a whole factor is a broadcast, and anything else a gather.
+// Resizing, one dimension at a time. By the nearest element, growth by a whole factor is a broadcast, and anything else
+// a gather. Linear interpolation is a weighted sum of two gathers.
 #include "dsl/layers/layers.h"
 
 #include <math.h>
@@ -44,12 +45,65 @@ static Node *repeat_to(Node *x, const Shape *shape) {
   return reshape(build_spread(current_graph(), x, &repeated, copies), shape);
 }
 
+static Node *resize_to_nearest(Node *x, const Shape *shape, const nn_interpolate_options_ *options) {
+  for (int d = FIRST_RESIZED; d < shape->rank; d++) {
+    Node *places = nearest_places(x->shape.dims[d].size, shape->dims[d].size, options);
+    x = places ? take(x, d, places) : x;
+  }
+  return repeat_to(x, shape);
+}
+
+// Where in the input an output's centre lies. What is aligned is the centres of the corner elements, or else their
+// edges.
+static double centre_in_input(int64_t i, int64_t in, int64_t out, const nn_interpolate_options_ *options) {
+  if (options->align_corners)
+    return out > 1 ? (double)(i * (in - 1)) / (double)(out - 1) : 0;
+  double step = has_numbers(&options->size) ? (double)in / (double)out : 1 / options->scale_factor;
+  return fmax(((double)i + 0.5) * step - 0.5, 0);
+}
+
+static Node *blend_along(Node *x, int dim, int64_t out, const nn_interpolate_options_ *options) {
+  int64_t in = x->shape.dims[dim].size;
+  Node *terms[2];
+  for (int side = 0; side < 2; side++) {
+    int32_t *places = new_table(out);
+    float *weights = new_reals(out);
+    for (int64_t i = 0; i < out; i++) {
+      double centre = centre_in_input(i, in, out, options), below = floor(centre);
+      places[i] = (int32_t)min_of((int64_t)below + side, in - 1);
+      weights[i] = (float)(side ? centre - below : 1 - (centre - below));
+    }
+    Node *neighbours = take(x, dim, vector_of(places, out));
+    terms[side] = multiply(neighbours, spread(real_vector(weights, out), neighbours, all_dims(x) & ~bit(dim)));
+  }
+  return add(terms[0], terms[1]);
+}
+
+// Dimensions that shrink go first, so that nothing on the way is larger than the input and the result.
+static Node *resize_linearly(Node *x, const Shape *shape, const nn_interpolate_options_ *options) {
+  for (int d = FIRST_RESIZED; d < shape->rank; d++)
+    x = shape->dims[d].size < x->shape.dims[d].size ? blend_along(x, d, shape->dims[d].size, options) : x;
+  for (int d = shape->rank - 1; d >= FIRST_RESIZED; d--)
+    x = shape->dims[d].size > x->shape.dims[d].size ? blend_along(x, d, shape->dims[d].size, options) : x;
+  return x;
+}
+
+static bool is_linear(const Node *x, const nn_interpolate_options_ *options) {
+  static const char *const names[MAX_RESIZED] = {"linear", "bilinear", "trilinear"};
+  const char *linear = names[x->shape.rank - FIRST_RESIZED - 1];
+  check_text(options->mode, "option .mode");
+  if (strcmp(options->mode, linear) == 0)
+    return true;
+  if (strcmp(options->mode, "nearest") != 0)
+    REJECT("for %s .mode must be \"nearest\" or \"%s\", but is \"%s\"", text_of(x), linear, options->mode);
+  if (options->align_corners)
+    REJECT(".align_corners is for the mode \"%s\", not \"nearest\"", linear);
+  return false;
+}
+
 nn_tensor nn_interpolate_(nn_site_ site, nn_tensor input, nn_interpolate_options_ options) {
   begin_call(site);
   Node *x = node_of(input);
-  check_text(options.mode, "option .mode");
-  if (strcmp(options.mode, "nearest") != 0)
-    REJECT(".mode must be \"nearest\", but is \"%s\"", options.mode);
   if (has_numbers(&options.size) == (options.scale_factor != (double)NN_ABSENT_))
     REJECT("give either .size or .scale_factor");
   Shape shape = x->shape, image = shape_without(&shape, bits_below(FIRST_RESIZED));
@@ -58,9 +112,6 @@ nn_tensor nn_interpolate_(nn_site_ site, nn_tensor input, nn_interpolate_options
   for (int d = FIRST_RESIZED; d < shape.rank; d++)
     shape.dims[d] = fixed_dim(resized(x, d, &options));
   check_element_count(&shape);
-  for (int d = FIRST_RESIZED; d < shape.rank; d++) {
-    Node *places = nearest_places(x->shape.dims[d].size, shape.dims[d].size, &options);
-    x = places ? take(x, d, places) : x;
-  }
-  return end_call(repeat_to(x, &shape));
+  return end_call(is_linear(x, &options) ? resize_linearly(checked_float(x), &shape, &options)
+                                         : resize_to_nearest(x, &shape, &options));
 }

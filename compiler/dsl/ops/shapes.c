@@ -194,7 +194,7 @@ static Shape joined_shape(int dim, int count, Node *const *pieces) {
 }
 
 // Each piece takes over from where the earlier ones end.
-static Node *join_dynamic(const Shape *shape, int dim, int count, Node *const *pieces) {
+static Node *select_pieces(const Shape *shape, int dim, int count, Node *const *pieces) {
   Node *place = build_position(current_graph(), &(Shape){1, {shape->dims[dim]}});
   Node *joined = take(pieces[0], dim, place);
   for (int i = 1; i < count; i++) {
@@ -202,6 +202,28 @@ static Node *join_dynamic(const Shape *shape, int dim, int count, Node *const *p
     Node *reached = spread(combine(OP_LE, number(TYPE_I32, 0), place), joined, all_dims(joined) & ~bit(dim));
     joined = choose(reached, take(pieces[i], dim, place), joined);
   }
+  return joined;
+}
+
+// [rows, 8] three times becomes [3, rows, 8], and that [rows*3, 8].
+static Node *stack_and_merge(const Shape *shape, int dim, int count, Node *const *pieces) {
+  Shape one = {.rank = shape->rank + 1};
+  for (int d = 0; d < one.rank; d++)
+    one.dims[d] = d == dim ? fixed_dim(1) : pieces[0]->shape.dims[d - (d > dim)];
+  Node **layers = NEW_ARRAY(recorder.arena, Node *, count);
+  for (int i = 0; i < count; i++)
+    layers[i] = build_spread(current_graph(), pieces[i], &one, bit(dim));
+  return reshape(build_concat(current_graph(), dim, count, layers), shape);
+}
+
+// Selecting reads every piece for each element, but stores nothing on the way.
+enum { MAX_SELECTED_PIECES = 4 };
+
+static Node *join_dynamic(const Shape *shape, int dim, int count, Node *const *pieces) {
+  bool stacks = count > MAX_SELECTED_PIECES && shape->rank < MAX_RANK;
+  for (int i = 1; stacks && i < count; i++)
+    stacks = same_shape(&pieces[i]->shape, &pieces[0]->shape);
+  Node *joined = (stacks ? stack_and_merge : select_pieces)(shape, dim, count, pieces);
   for (int i = 0; follows_rows(shape->dims[dim]) && i < count; i++)
     PUSH(recorder.arena, note_of(joined)->pieces, pieces[i]);
   return joined;

@@ -16,6 +16,13 @@ void shuffle_dims(Generator *g, int8_t *order, int rank) {
   }
 }
 
+int64_t any_divisor(Generator *g, int64_t whole) {
+  int64_t divisor = one_in(g, 3) ? whole : 1 + below(g, whole);
+  while (whole % divisor)
+    divisor--;
+  return divisor;
+}
+
 bool comes_up(Generator *g, Odds odds) { return below(g, 16) < (is_large(g) ? odds.large : odds.small); }
 
 // Sizes

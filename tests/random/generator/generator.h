@@ -31,6 +31,7 @@ Program *random_model(Generator *g, NameList *calls); // of the calls of <nncc/m
 int below(Generator *g, int64_t limit);
 bool one_in(Generator *g, int odds);
 #define ONE_OF(g, Element, ...) ((Element[]){__VA_ARGS__})[below(g, COUNT_OF(((Element[]){__VA_ARGS__})))]
+int64_t any_divisor(Generator *g, int64_t whole);
 void shuffle_dims(Generator *g, int8_t *order, int rank); // fills `order`
 
 // How often something is chosen, out of 16, in a small program and in a large one.

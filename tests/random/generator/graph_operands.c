@@ -164,6 +164,7 @@ static double estimate_magnitude(const Generator *g, const Node *node) {
   case OP_RESCALE: return product;
   case OP_FMA: return fmax(largest, product / 2);
   case OP_EXP:
+  case OP_EXPM1:
   case OP_POW: return 2 + largest;
   case OP_PRODUCT: return product / 2 * sqrt((double)count_product_terms(node) / elements);
   case OP_REDUCE_SUM:

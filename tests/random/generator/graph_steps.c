@@ -32,11 +32,12 @@ static Node *cheap_unary_step(Generator *g, Node *x) {
 }
 
 static Node *costly_unary_step(Generator *g, Node *x) {
-  Op op = ONE_OF(g, Op, OP_SQRT, OP_LOG, OP_LOG1P, OP_EXP, OP_SIN, OP_COS, OP_TANH, OP_ERF, OP_SIGMOID);
+  Op op = ONE_OF(g, Op, OP_SQRT, OP_LOG, OP_LOG1P, OP_EXP, OP_SIN, OP_COS, OP_TANH, OP_ERF, OP_SIGMOID, OP_EXPM1,
+                 OP_FLOOR, OP_ROUND);
   x = as_float(g, x);
   if (op == OP_SQRT || op == OP_LOG || op == OP_LOG1P)
     x = away_from_zero(g, x);
-  return build_unary(g->graph, op, op == OP_EXP ? with_number(g->graph, OP_MIN, x, 2) : x);
+  return build_unary(g->graph, op, op == OP_EXP || op == OP_EXPM1 ? with_number(g->graph, OP_MIN, x, 2) : x);
 }
 
 static Node *binary_step(Generator *g, Node *x) {
@@ -47,6 +48,8 @@ static Node *binary_step(Generator *g, Node *x) {
 }
 
 static Node *quotient_step(Generator *g, Node *x) {
+  if (!is_float(x->type) && x->type != TYPE_BOOL && one_in(g, 2))
+    return build_binary(g->graph, OP_QUOTIENT, x, partner(g, x));
   x = as_float(g, x);
   Node *other = partner(g, x);
   if (one_in(g, 4)) {
@@ -57,7 +60,8 @@ static Node *quotient_step(Generator *g, Node *x) {
     return with_number(g->graph, OP_POW, within_one(g, x), below(g, 4));
   if (one_in(g, 6))
     return build_binary(g->graph, OP_RESCALE, x, other);
-  return build_binary(g->graph, OP_DIV, x, away_from_zero(g, other));
+  Op op = ONE_OF(g, Op, OP_DIV, OP_DIV, OP_DIV, OP_DIV, OP_ATAN2, OP_FMOD);
+  return build_binary(g->graph, op, x, away_from_zero(g, other));
 }
 
 static Node *ternary_step(Generator *g, Node *x) {

@@ -27,6 +27,8 @@ ModelStep *any_layer(Generator *g);
 ModelStep activation_step, loss_of;
 ModelStep model_write_step, cache_step, model_sort_step;
 ModelStep loop_step, selection_step, sequence_layer_step;
+ModelStep rounding_step, einsum_step, stack_step, pad_step;
+ModelStep functional_linear_step, functional_norm_step, rotary_step, grouped_attention_step;
 
 // Optimizers for the loss, which depends on parameters in each of so many scopes.
 void train(Model *m, nn_tensor loss, int scopes);
@@ -54,6 +56,10 @@ nn_tensor new_indices(Model *m, const Shape *shape, int64_t limit);
 
 // An earlier value of that shape, or a new leaf.
 nn_tensor tensor_like(Model *m, const Shape *shape);
+
+// For a layer that takes tensors: such a value, perhaps computed; and such a vector, or no tensor.
+nn_tensor any_weight(Model *m, const Shape *shape);
+nn_tensor optional_weight(Model *m, Dim size);
 
 // The same, but it may only broadcast to the shape of `x`.
 nn_tensor partner_of(Model *m, nn_tensor x);

@@ -3,6 +3,8 @@
 
 #include "dsl/settings.h"
 
+#include <math.h>
+
 // Whether `x` ends in features, and would still fit with so many.
 static bool can_have_features(Model *m, nn_tensor x, int64_t count) {
   if (!rank_of(x) || is_dynamic(last_dim_of(x)))
@@ -26,17 +28,10 @@ static nn_tensor linear_step(Model *m, nn_tensor x) {
 
 // Windows
 
-// Whether `x` is a batch of channels, each a line or an image.
+// Whether `x` is a batch of channels, each a line, an image or a volume.
 static bool has_channels(nn_tensor x) {
   Shape example = shape_without(shape_at(x), bit(0));
-  return (example.rank == 2 || example.rank == 3) && !has_dynamic_dim(&example);
-}
-
-static int64_t any_divisor(Generator *g, int64_t whole) {
-  int64_t divisor = one_in(g, 3) ? whole : 1 + below(g, whole);
-  while (whole % divisor)
-    divisor--;
-  return divisor;
+  return example.rank >= 2 && example.rank <= 4 && !has_dynamic_dim(&example);
 }
 
 typedef struct {
@@ -74,6 +69,24 @@ static bool choose_windows(Generator *g, nn_tensor x, bool transposed, Windows *
   return true;
 }
 
+// The form of a call for the rank of `x`.
+#define BY_RANK(x, call, ...)                                                                                          \
+  (rank_of(x) == 3 ? call##1d(__VA_ARGS__) : rank_of(x) == 4 ? call##2d(__VA_ARGS__) : call##3d(__VA_ARGS__))
+
+static nn_tensor convolve_by_tensor(Model *m, nn_tensor x, const Windows *w, int64_t groups, bool transposed) {
+  int64_t in = nn_size(x, 1), out = w->result.dims[1].size;
+  Shape filters = {2, {fixed_dim(transposed ? in : out), fixed_dim((transposed ? out : in) / groups)}};
+  for (; filters.rank < rank_of(x); filters.rank++)
+    filters.dims[filters.rank] = fixed_dim(w->kernel.values[filters.rank - 2]);
+  nn_tensor weight = nn_div(any_weight(m, &filters), sqrt((double)element_count(&filters) / (double)out));
+  nn_tensor bias = optional_weight(m, fixed_dim(out));
+#define OPTIONS .stride = w->stride, .padding = w->padding, .dilation = w->dilation, .groups = groups
+  if (transposed)
+    return BY_RANK(x, nn_functional_conv_transpose, x, weight, bias, .output_padding = w->output_padding, OPTIONS);
+  return BY_RANK(x, nn_functional_conv, x, weight, bias, OPTIONS);
+#undef OPTIONS
+}
+
 static nn_tensor convolution_step(Model *m, nn_tensor x) {
   Generator *g = m->g;
   bool transposed = one_in(g, 4), bias = one_in(g, 2);
@@ -84,14 +97,13 @@ static nn_tensor convolution_step(Model *m, nn_tensor x) {
   w.result.dims[1] = fixed_dim(channels);
   if (!fits(g, &w.result) || 4 * channels * nn_size(x, 1) / groups > g->element_limit)
     return x;
+  if (one_in(g, 3))
+    return convolve_by_tensor(m, x, &w, groups, transposed);
   const char *name = new_name(m);
 #define OPTIONS .stride = w.stride, .padding = w.padding, .dilation = w.dilation, .groups = groups, .bias = bias
-  if (!transposed)
-    return rank_of(x) == 3 ? nn_conv1d(name, x, channels, w.kernel, OPTIONS)
-                           : nn_conv2d(name, x, channels, w.kernel, OPTIONS);
-  if (rank_of(x) == 3)
-    return nn_conv_transpose1d(name, x, channels, w.kernel, .output_padding = w.output_padding, OPTIONS);
-  return nn_conv_transpose2d(name, x, channels, w.kernel, .output_padding = w.output_padding, OPTIONS);
+  if (transposed)
+    return BY_RANK(x, nn_conv_transpose, name, x, channels, w.kernel, .output_padding = w.output_padding, OPTIONS);
+  return BY_RANK(x, nn_conv, name, x, channels, w.kernel, OPTIONS);
 #undef OPTIONS
 }
 
@@ -119,19 +131,33 @@ static nn_tensor pooling_step(Model *m, nn_tensor x) {
     return x;
 #define OPTIONS .stride = w.stride, .padding = w.padding, .ceil_mode = rounds_up
   if (takes_most)
-    return rank_of(x) == 3 ? nn_max_pool1d(x, w.kernel, .dilation = w.dilation, OPTIONS)
-                           : nn_max_pool2d(x, w.kernel, .dilation = w.dilation, OPTIONS);
-  return rank_of(x) == 3 ? nn_avg_pool1d(x, w.kernel, .count_include_pad = counts_padding, OPTIONS)
-                         : nn_avg_pool2d(x, w.kernel, .count_include_pad = counts_padding, OPTIONS);
+    return BY_RANK(x, nn_max_pool, x, w.kernel, .dilation = w.dilation, OPTIONS);
+  return BY_RANK(x, nn_avg_pool, x, w.kernel, .count_include_pad = counts_padding, OPTIONS);
 #undef OPTIONS
 }
 
 static nn_tensor interpolation_step(Model *m, nn_tensor x) {
-  if (!has_channels(x) || 4 * element_count(shape_at(x)) > m->g->element_limit)
+  if (!has_channels(x) || (rank_of(x) == 5 ? 8 : 4) * element_count(shape_at(x)) > m->g->element_limit)
     return x;
+  bool is_linear = one_in(m->g, 2), aligns = is_linear && one_in(m->g, 2);
+  const char *mode = is_linear ? (const char *[]){"linear", "bilinear", "trilinear"}[rank_of(x) - 3] : "nearest";
+  int64_t least = nn_size(x, 2);
+  for (int d = 3; d < rank_of(x); d++)
+    least = min_of(least, nn_size(x, d));
   if (one_in(m->g, 3))
-    return nn_interpolate(x, .size = 1 + below(m->g, 2 * min_of(nn_size(x, 2), nn_size(x, -1))));
-  return nn_interpolate(x, .scale_factor = ONE_OF(m->g, double, 2, 2, 1.5));
+    return nn_interpolate(x, .size = 1 + below(m->g, 2 * least), .mode = mode, .align_corners = aligns);
+  return nn_interpolate(x, .scale_factor = ONE_OF(m->g, double, 2, 2, 1.5), .mode = mode, .align_corners = aligns);
+}
+
+// Images become volumes for one step, with some of their channels as the depth.
+static nn_tensor volume_step(Model *m, nn_tensor x) {
+  if (rank_of(x) != 4 || !has_channels(x) || is_dynamic(shape_at(x)->dims[2]) || is_dynamic(last_dim_of(x)))
+    return x;
+  int64_t depth = any_divisor(m->g, nn_size(x, 1));
+  nn_tensor volume = nn_reshape(x, nn_dim_of(x, 0), -1, depth, nn_size(x, 2), nn_size(x, 3));
+  ModelStep *step =
+      ONE_OF(m->g, ModelStep *, convolution_step, convolution_step, convolution_step, pooling_step, interpolation_step);
+  return nn_flatten(step(m, volume), 1, 2);
 }
 
 // Norms
@@ -223,9 +249,11 @@ ModelStep *any_layer(Generator *g) {
     ModelStep *step;
     Odds odds;
   } steps[] = {
-      {linear_step, {6, 6}},        {convolution_step, {14, 16}}, {pooling_step, {8, 6}},
-      {interpolation_step, {3, 2}}, {feature_norm_step, {3, 2}},  {batch_norm_step, {3, 4}},
-      {dropout_step, {1, 1}},       {attention_step, {3, 3}},     {recurrent_step, {3, 1}},
+      {linear_step, {6, 6}},        {convolution_step, {14, 16}},     {pooling_step, {8, 6}},
+      {interpolation_step, {3, 2}}, {feature_norm_step, {3, 2}},      {batch_norm_step, {3, 4}},
+      {dropout_step, {1, 1}},       {attention_step, {3, 3}},         {recurrent_step, {3, 1}},
+      {volume_step, {10, 4}},       {functional_linear_step, {2, 1}}, {functional_norm_step, {3, 2}},
+      {rotary_step, {2, 1}},        {grouped_attention_step, {3, 2}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));
