@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(nncc-bench ${sources})
+add_executable(nncc-bench ${sources} ${PROJECT_SOURCE_DIR}/runtime/cli/sized.c)
 target_compile_definitions(nncc-bench PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_common nncc_data_idx Threads::Threads ${CMAKE_DL_LIBS} m)
 

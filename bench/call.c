@@ -4,8 +4,28 @@
 #include "report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+static bool choose_sizes(Call *call) {
+  const nncc_function_info *function = call->function;
+  for (int s = 0; s < function->size_count; s++)
+    call->sizes[s] = function->sizes[s]->most;
+  for (const GivenSize *given = call->options->sizes; given < call->options->sizes + call->options->size_count;
+       given++) {
+    int place = find_size(function, given->name);
+    if (place < 0) {
+      note("--size %s does not apply: %s has no such size", given->name, function->name);
+      continue;
+    }
+    call->sizes[place] = given->value;
+    call->is_shrunk |= given->value < function->sizes[place]->most;
+  }
+  call->sized = function_at_sizes(call->model, function, call->rows, call->sizes);
+  call->function = call->sized ? call->sized : function;
+  return call->sized || FAIL("%s", nncc_error());
+}
 
 bool prepare_call(Call *call, nncc_model *model, int index, const Options *options) {
   const nncc_function_info *function = nncc_info(model)->functions[index];
@@ -15,6 +35,9 @@ bool prepare_call(Call *call, nncc_model *model, int index, const Options *optio
     note("--batch-size does not apply: %s takes no row count", function->name);
   else if (options->batch_size > function->max_rows)
     note("--batch-size is too large for %s, which is timed at its %" PRId64 " rows", function->name, call->rows);
+  if (!choose_sizes(call))
+    return false;
+  function = call->function;
   if (!allocate_arrays(&call->inputs, function->inputs, function->input_count, call->rows) ||
       !allocate_arrays(&call->outputs, function->outputs, function->output_count, call->rows))
     return false;
@@ -24,8 +47,9 @@ bool prepare_call(Call *call, nncc_model *model, int index, const Options *optio
 }
 
 bool call_once(Call *call) {
-  nncc_status status = nncc_call(call->model, call->function->name, call->rows, as_inputs(call->inputs),
-                                 call->inputs.count, call->outputs.items, call->outputs.count);
+  nncc_status status =
+      nncc_call_with_sizes(call->model, call->function->name, call->rows, call->sizes, call->function->size_count,
+                           as_inputs(call->inputs), call->inputs.count, call->outputs.items, call->outputs.count);
   if (status != NNCC_ERROR_FAULT)
     return succeeds(status);
   if (!call->faulted) // the step has run all the same, so its time counts
@@ -37,6 +61,7 @@ bool call_once(Call *call) {
 void free_call(Call *call) {
   free_arrays(&call->inputs);
   free_arrays(&call->outputs);
+  free(call->sized);
 }
 
 bool is_wanted(const nncc_model *model, int function, const Options *options) {
@@ -51,7 +76,10 @@ void begin_call_record(const Call *call, double seconds) {
     record_count("rows", call->rows);
     record_rate("samples_per_s", (double)call->rows / seconds);
   }
-  record_arithmetic(product_flops(call->function, call->rows) / seconds, call->peak.flops_per_second);
+  for (int s = 0; s < call->function->size_count; s++)
+    record_count(call->function->sizes[s]->name, call->sizes[s]);
+  if (!call->is_shrunk)
+    record_arithmetic(product_flops(call->function, call->rows) / seconds, call->peak.flops_per_second);
   record_hardware();
 }
 

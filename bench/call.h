@@ -3,14 +3,17 @@
 #define NNCC_BENCH_CALL_H
 
 #include "arrays.h"
+#include "cli/sized.h"
 #include "options.h"
 #include "peak.h"
 
 typedef struct {
   nncc_model *model;
-  const nncc_function_info *function;
+  const nncc_function_info *function; // at the sizes
+  nncc_function_info *sized;          // the same, to free
   const Options *options;
-  int64_t rows;
+  int64_t rows, sizes[MOST_SIZES];
+  bool is_shrunk; // a size is below its maximum, so the listed flops are not the call's
   Arrays inputs, outputs;
   bool faulted;
   Peak peak; // of the time when it was called

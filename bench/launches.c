@@ -78,7 +78,7 @@ static void print_record(const Profile *profile, double call_seconds, double dev
   for (int l = 0; l < profile->sequence->launch_count; l++) {
     const nncc_abi_launch *launch = profile->sequence->launches[l];
     double seconds = profile->best[l + 1], flops = count_flops(&profile->call, launch->work);
-    bool has_rate = flops > 0 && seconds > 0 && !profile->is_simulated;
+    bool has_rate = flops > 0 && !profile->call.is_shrunk && seconds > 0 && !profile->is_simulated;
     record_launch(&(LaunchRecord){.number = l,
                                   .launch = launch,
                                   .time = seconds * unit,

@@ -27,6 +27,7 @@ static const char help[] =
     "  --runs N           timed runs, of which the fastest is reported (default: 5)\n"
     "  --seed N           decides the data, the initial parameters and the shuffling (default: 0)\n"
     "  --batch-size N     rows in a call (default: the most that the function takes)\n"
+    "  --size NAME=N      the value of an nn_dynamic, in the functions that have it (default: its maximum)\n"
     "  --functions        time each function alone, even in a workload\n"
     "  --profile          time each function and each of its kernels, or on a GPU each launch\n"
     "  --only FUNCTION    with either of those, time no other function\n"
@@ -43,7 +44,7 @@ static const char help[] =
     "  --verbose          print each epoch's mean loss\n";
 
 enum { THREADS = 256, DEVICE, RUNS, SEED, BATCH_SIZE, FUNCTIONS, PROFILE, ONLY, JSON, LIST_DEVICES, HELP, VERSION };
-enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, INSTANCES, DATA, VERBOSE };
+enum { EPOCHS = VERSION + 1, WARMUP_EPOCHS, SAMPLES, INSTANCES, DATA, VERBOSE, SIZE };
 
 static const struct option flags[] = {
     {"threads", required_argument, NULL, THREADS},
@@ -51,6 +52,7 @@ static const struct option flags[] = {
     {"runs", required_argument, NULL, RUNS},
     {"seed", required_argument, NULL, SEED},
     {"batch-size", required_argument, NULL, BATCH_SIZE},
+    {"size", required_argument, NULL, SIZE},
     {"functions", no_argument, NULL, FUNCTIONS},
     {"profile", no_argument, NULL, PROFILE},
     {"only", required_argument, NULL, ONLY},
@@ -98,6 +100,17 @@ static int64_t read_device(void) {
   return device;
 }
 
+static void read_size(Options *options) {
+  char *equals = strchr(optarg, '=');
+  int64_t value = 0;
+  if (!equals || equals == optarg || !is_number(equals + 1, 1, MAX_COUNT, &value))
+    refuse("--size takes a name and a whole number, as in length=16, not '%s'", optarg);
+  if (options->size_count == MOST_GIVEN_SIZES)
+    refuse("--size may be given %d times", MOST_GIVEN_SIZES);
+  *equals = '\0';
+  options->sizes[options->size_count++] = (GivenSize){optarg, value};
+}
+
 static void apply(Options *options, const struct option *flag) {
   switch (flag->val) {
   case THREADS: options->threads = read_number(flag->name, 1, MAX_THREADS); break;
@@ -105,6 +118,7 @@ static void apply(Options *options, const struct option *flag) {
   case RUNS: options->runs = read_number(flag->name, 1, MAX_COUNT); break;
   case SEED: options->seed = read_number(flag->name, 0, INT64_MAX); break;
   case BATCH_SIZE: options->batch_size = read_number(flag->name, 1, MAX_COUNT); break;
+  case SIZE: read_size(options); break;
   case EPOCHS: options->epochs = read_number(flag->name, 1, MAX_COUNT); break;
   case WARMUP_EPOCHS: options->warmup_epochs = read_number(flag->name, 0, MAX_COUNT); break;
   case SAMPLES: options->samples = read_number(flag->name, 1, MAX_COUNT); break;

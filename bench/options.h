@@ -7,6 +7,14 @@
 
 enum { NOT_GIVEN = -1, ALL_DEVICES = -2 };
 
+enum { MOST_GIVEN_SIZES = 16 };
+
+// One --size.
+typedef struct {
+  const char *name;
+  int64_t value;
+} GivenSize;
+
 typedef struct {
   int64_t threads; // 0 leaves it to the runtime
   int64_t device;  // or NOT_GIVEN, or ALL_DEVICES
@@ -15,6 +23,8 @@ typedef struct {
   int64_t epochs, warmup_epochs, samples, batch_size; // or NOT_GIVEN
   const char *data;                                   // or NULL
   bool json, verbose, functions, profile, list_devices;
+  GivenSize sizes[MOST_GIVEN_SIZES];
+  int size_count;
   const char *only; // the one function to time, or NULL
   char **artifacts;
   int artifact_count;

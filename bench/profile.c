@@ -80,7 +80,8 @@ static void print_record(const Profile *profile) {
   for (int k = 0; k < profile->table->kernel_count; k++) {
     const nncc_abi_kernel *kernel = profile->table->kernels[k];
     double seconds = profile->kernel_seconds[k];
-    double rate = kernel->flops && seconds > 0 ? (double)kernel->flops * share_of_rows / seconds : NAN;
+    double rate =
+        kernel->flops && !call->is_shrunk && seconds > 0 ? (double)kernel->flops * share_of_rows / seconds : NAN;
     record_kernel(&(KernelRecord){.number = k,
                                   .form = kernel->form,
                                   .axes = kernel->axes,

@@ -59,7 +59,9 @@ static void describe_tensor(FILE *text, const nncc_tensor_info *tensor) {
     return;
   for (int dim = 0; dim < tensor->rank; dim++) {
     fputs(dim ? ", " : "[", text);
-    if (tensor->per_row[dim] == 1)
+    if (tensor->formulas && tensor->formulas[dim])
+      fputs(tensor->formulas[dim], text);
+    else if (tensor->per_row[dim] == 1)
       fputs("rows", text);
     else if (tensor->per_row[dim])
       fprintf(text, "%" PRId64 " * rows", tensor->per_row[dim]);

@@ -211,12 +211,13 @@ const nncc_model_info *nncc_info(const nncc_model *model);
 const nncc_tensor_info *nncc_find_variable(const nncc_model *model, const char *name);
 const nncc_function_info *nncc_find_function(const nncc_model *model, const char *name);
 
-// The shape of an argument, counting the inputs and then the outputs, at these sizes. `rows` may be those of a run.
-nncc_status nncc_argument_shape(const nncc_model *model, const char *function, int argument, int64_t rows,
-                                const int64_t *sizes, int size_count, int64_t *shape);
+// The shape of an argument, counting the inputs and then the outputs, at these sizes; and its index limit, unless that
+// is NULL. `rows` may be those of a run.
+nncc_status nncc_argument_at(const nncc_model *model, const char *function, int argument, int64_t rows,
+                             const int64_t *sizes, int size_count, int64_t *shape, int64_t *index_limit);
 
 // Works out those of *rows and `sizes` that are -1 from the inputs' shapes, each of which is NULL or has its input's
-// rank. One that no shape shows stays -1. This does not check the shapes: compare them with nncc_argument_shape.
+// rank. One that no shape shows stays -1. This does not check the shapes: compare them with nncc_argument_at.
 nncc_status nncc_infer_sizes(const nncc_model *model, const char *function, const int64_t *const *shapes,
                              int input_count, int64_t *rows, int64_t *sizes, int size_count);
 

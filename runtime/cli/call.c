@@ -59,10 +59,9 @@ static bool run_batches(Call *call, bool trains) {
   const nncc_function_info *function = call->function;
   const Inputs *inputs = &call->inputs;
   if (call->batches == 1)
-    return succeeds(nncc_call(call->model, function->name, inputs->rows, inputs->arrays, function->input_count,
-                              call->buffers, function->output_count));
-  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
-  options.batch_size = inputs->batch_size;
+    return succeeds(nncc_call_with_sizes(call->model, function->name, inputs->rows, inputs->sizes, function->size_count,
+                                         inputs->arrays, function->input_count, call->buffers, function->output_count));
+  nncc_run_options options = run_options_for(inputs);
   options.train = trains;
   const nncc_progress *result = NULL;
   if (!succeeds(nncc_evaluate(call->model, function->name, inputs->rows, inputs->arrays, function->input_count,
@@ -154,6 +153,7 @@ static bool make_call(Call *call, const Options *options) {
       !forget_named_classes(call->model, function, options) ||
       !read_inputs(&call->inputs, call->model, function, options))
     return false;
+  call->function = call->inputs.function;
   call->batches = function->max_rows ? (call->inputs.rows - 1) / call->inputs.batch_size + 1 : 1;
   for (int o = 0; o < function->output_count; o++)
     if (!prepare_output(call, o))

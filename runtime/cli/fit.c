@@ -349,9 +349,9 @@ static bool train(Training *training) {
   const Options *options = training->options;
   const Inputs *inputs = &training->inputs;
   int64_t epoch_steps = (inputs->rows - 1) / inputs->batch_size + 1;
-  nncc_run_options run = NNCC_RUN_OPTIONS_INIT;
+  nncc_run_options run = run_options_for(inputs);
   run.epochs = options->epochs;
-  run.batch_size = inputs->batch_size;
+
   run.shuffle = options->shuffle;
   run.resume = training->resumed_from != NULL;
   run.callback = on_progress;

@@ -9,6 +9,7 @@
   "                        FILE:COLUMNS picks from a table (a,b or 2..5 or ^label), FILE:KEY from .npz or "            \
   "safetensors\n"                                                                                                      \
   "  --rows N              how many rows, if no input has any (default: one full batch)\n"                             \
+  "  --size NAME=N         the value of an nn_dynamic, if no file's shape shows it\n"                                  \
   "  --batch-size N        rows in a step (default: the most that the function takes)\n"
 
 #define LOAD_OPTIONS                                                                                                   \

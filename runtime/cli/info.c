@@ -35,6 +35,9 @@ static void print_function(const nncc_function_info *function, const Widths *wid
   printf("\nfunction %s", function->name);
   if (function->max_rows)
     printf(": up to %" PRId64 " row%s", function->max_rows, plural(function->max_rows));
+  for (int s = 0; s < function->size_count; s++)
+    printf("%s %s from %" PRId64 " to %" PRId64, s || function->max_rows ? "," : ":", function->sizes[s]->name,
+           function->sizes[s]->least, function->sizes[s]->most);
   putchar('\n');
   for (int i = 0; i < function->input_count; i++) {
     Words remark = {0};

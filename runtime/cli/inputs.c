@@ -2,6 +2,7 @@
 
 #include "classes.h"
 #include "instance.h"
+#include "sizes.h"
 #include "tensors.h"
 
 #include <inttypes.h>
@@ -78,16 +79,18 @@ static bool count_rows(Inputs *inputs, const Options *options) {
 }
 
 // A value outside the listed range may be the one that a loss ignores. A step of a spare instance finds that out.
-static bool is_ignored_label(const nncc_model *model, const nncc_function_info *function, int input, int64_t label,
+static bool is_ignored_label(const nncc_model *model, const Inputs *inputs, int input, int64_t label,
                              const Options *options) {
+  const nncc_function_info *function = inputs->function;
   void **zeros = allocate(function->input_count, sizeof *zeros);
   void **no_outputs = allocate(function->output_count, sizeof *no_outputs);
   for (int i = 0; i < function->input_count; i++)
     zeros[i] = allocate(function->inputs[i]->bytes, 1);
   set_integer(function->inputs[input]->type, zeros[input], 0, label);
   nncc_model *spare = open_second_instance(model, options);
-  bool ignored = !spare || nncc_call(spare, function->name, 1, (const void *const *)zeros, function->input_count,
-                                     no_outputs, function->output_count) != NNCC_ERROR_ARGUMENT;
+  bool ignored = !spare || nncc_call_with_sizes(spare, function->name, 1, inputs->sizes, function->size_count,
+                                                (const void *const *)zeros, function->input_count, no_outputs,
+                                                function->output_count) != NNCC_ERROR_ARGUMENT;
   nncc_close(spare);
   for (int i = 0; i < function->input_count; i++)
     free(zeros[i]);
@@ -104,7 +107,7 @@ static bool check_labels(const nncc_model *model, const Inputs *inputs, int inpu
     int64_t label = integer_at(file->array.type, file->array.elements, k);
     if ((label >= 0 && label < limit) || label == ignored)
       continue;
-    if (!is_ignored_label(model, inputs->function, input, label, options))
+    if (!is_ignored_label(model, inputs, input, label, options))
       return FAIL("%s: input %s is %" PRId64 ", and must be from 0 to %" PRId64, data_place_of_element(file, k).text,
                   file->tensor->name, label, limit - 1);
     ignored = label;
@@ -134,8 +137,8 @@ bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *fu
                      .files = allocate(count, sizeof *inputs->files),
                      .known = allocate(count, sizeof *inputs->known),
                      .arrays = allocate(count, sizeof *inputs->arrays)};
-  if (!name_files(inputs, options) || !check_row_options(function, options) || !read_files(inputs, model) ||
-      !count_rows(inputs, options))
+  if (!name_files(inputs, options) || !check_row_options(function, options) || !settle_sizes(inputs, model, options) ||
+      !read_files(inputs, model) || !count_rows(inputs, options) || !check_sized_rows(inputs, model))
     return false;
   for (int i = 0; i < count; i++) {
     if (!keep_classes(model, &inputs->files[i], options) || !check_labels(model, inputs, i, options))
@@ -148,6 +151,14 @@ bool read_inputs(Inputs *inputs, nncc_model *model, const nncc_function_info *fu
 bool check_data_files(void) {
   DataMessage error;
   return data_check_files(&error) || FAIL("%s", error.text);
+}
+
+nncc_run_options run_options_for(const Inputs *inputs) {
+  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
+  options.batch_size = inputs->batch_size;
+  options.sizes = inputs->sizes;
+  options.size_count = inputs->function->size_count;
+  return options;
 }
 
 RowLayout layout_of_rows(const DataInput *file) {
@@ -184,4 +195,5 @@ void free_inputs(Inputs *inputs) {
   free(inputs->known);
   free(inputs->files);
   free(inputs->arrays);
+  free(inputs->sized);
 }

@@ -6,9 +6,12 @@
 #include "options.h"
 
 #include "data/data.h"
+#include "sized.h"
 
 typedef struct {
-  const nncc_function_info *function;
+  const nncc_function_info *function; // at the sizes
+  nncc_function_info *sized;          // the same, unless it is the instance's own
+  int64_t sizes[MOST_SIZES];
   int64_t rows;        // 0 if the function takes no row count
   int64_t batch_size;  // likewise
   DataInput *files;    // for each input
@@ -27,6 +30,9 @@ void free_inputs(Inputs *inputs);
 
 // Complains, and gives false, if a mapped file has changed since it was read.
 bool check_data_files(void);
+
+// For a run in batches of the inputs' size.
+nncc_run_options run_options_for(const Inputs *inputs);
 
 // Dimensions before the batch's make slabs of rows. An input that has no rows counts as one.
 typedef struct {

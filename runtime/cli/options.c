@@ -20,6 +20,7 @@ enum { ANY_COMMAND = INFO | FIT | CALL };
   FLAG(INPUT, "input", required_argument, FIT | CALL)                                                                  \
   FLAG(OUTPUT, "output", required_argument, CALL)                                                                      \
   FLAG(ROWS, "rows", required_argument, FIT | CALL)                                                                    \
+  FLAG(SIZE, "size", required_argument, FIT | CALL)                                                                    \
   FLAG(BATCH_SIZE, "batch-size", required_argument, FIT | CALL)                                                        \
   FLAG(EPOCHS, "epochs", required_argument, FIT)                                                                       \
   FLAG(NO_SHUFFLE, "no-shuffle", no_argument, FIT)                                                                     \
@@ -103,8 +104,9 @@ static void read_save_period(Options *options, const char *text) {
 
 static void add_binding(Bindings *bindings, Flag flag, const char *text) {
   const char *equals = strchr(text, '=');
-  if (equals ? equals == text || !equals[1] : flag == SET)
-    refuse("--%s takes NAME=%s, not '%s'", flags[flag].name, flag == SET ? "NUMBER" : "FILE", text);
+  bool takes_number = flag == SET || flag == SIZE;
+  if (equals ? equals == text || !equals[1] : takes_number)
+    refuse("--%s takes NAME=%s, not '%s'", flags[flag].name, takes_number ? "NUMBER" : "FILE", text);
   // A copy of the name, since `ps` shows the arguments as they are.
   bindings->items[bindings->count++] =
       equals ? (Binding){allocate_text("%.*s", (int)(equals - text), text), equals + 1} : (Binding){NULL, text};
@@ -129,6 +131,7 @@ static void apply(Options *options, Flag flag, const char *value) {
   case INPUT: add_binding(&options->inputs, flag, value); break;
   case OUTPUT: add_binding(&options->outputs, flag, value); break;
   case SET: add_binding(&options->settings, flag, value); break;
+  case SIZE: add_binding(&options->sizes, flag, value); break;
   case ROWS: options->rows = read_number(flag, value, 1, MAX_COUNT); break;
   case BATCH_SIZE: options->batch_size = read_number(flag, value, 1, MAX_COUNT); break;
   case EPOCHS: options->epochs = read_number(flag, value, 1, MAX_COUNT); break;
@@ -230,6 +233,7 @@ Options parse_options(int argc, char **argv) {
   options.inputs.items = allocate(argc, sizeof(Binding));
   options.outputs.items = allocate(argc, sizeof(Binding));
   options.settings.items = allocate(argc, sizeof(Binding));
+  options.sizes.items = allocate(argc, sizeof(Binding));
   options.loads.items = allocate(argc, sizeof(char *));
   options.new_classes.items = allocate(argc, sizeof(char *));
   read_words(&options, argc - 1, argv + 1);
@@ -247,6 +251,7 @@ void free_options(Options *options) {
   free_bindings(&options->inputs);
   free_bindings(&options->outputs);
   free_bindings(&options->settings);
+  free_bindings(&options->sizes);
   free(options->loads.items);
   free(options->new_classes.items);
   free(options->skip);

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
   Command command;
   const char *artifact, *function;
-  Bindings inputs, outputs, settings;
+  Bindings inputs, outputs, settings, sizes;
   int64_t seed, device; // or NOT_GIVEN
   int64_t threads, rows, batch_size;
   Names loads, new_classes;

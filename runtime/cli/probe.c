@@ -38,7 +38,7 @@ static bool is_put_back(const nncc_tensor_info *variable) {
 
 Probe create_probe(const nncc_model *model, const Inputs *inputs) {
   const nncc_function_info *function = inputs->function;
-  Probe probe = {.function = function, .batch_size = inputs->batch_size};
+  Probe probe = {.function = function, .options = run_options_for(inputs)};
   if (!function->max_rows || !has_loss(function))
     return probe;
   probe.rows = MIN(inputs->rows, SAMPLED_BATCHES * inputs->batch_size);
@@ -87,11 +87,10 @@ static void put_back(nncc_model *model, const char *state) {
 
 static double evaluate(const Probe *probe, nncc_model *model) {
   const nncc_function_info *function = probe->function;
-  nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
-  options.batch_size = probe->batch_size;
+
   const nncc_progress *result = NULL;
   nncc_evaluate(model, function->name, probe->rows, (const void *const *)probe->samples, function->input_count, NULL, 0,
-                &options, &result);
+                &probe->options, &result);
   double sum = 0;
   for (int o = 0; o < function->output_count; o++)
     if (is_loss(function, o))

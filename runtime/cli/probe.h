@@ -7,9 +7,10 @@
 
 typedef struct {
   const nncc_function_info *function;
-  int64_t rows, batch_size; // no rows if the function gives no loss for them
-  void **samples;           // for each input
-  void *state;              // what a measurement must put back
+  nncc_run_options options;
+  int64_t rows;   // no rows if the function gives no loss for them
+  void **samples; // for each input
+  void *state;    // what a measurement must put back
 } Probe;
 
 Probe create_probe(const nncc_model *model, const Inputs *inputs);

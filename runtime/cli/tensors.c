@@ -91,6 +91,10 @@ Words describe_element(nncc_type type, const void *elements, int64_t index) {
 Words describe_shape(const nncc_tensor_info *tensor) {
   Words words = {"["};
   for (int d = 0; d < tensor->rank; d++) {
+    if (tensor->formulas && tensor->formulas[d]) {
+      append(&words, "%s%s", d ? ", " : "", tensor->formulas[d]);
+      continue;
+    }
     append(&words, "%s%s", d ? ", " : "", tensor->per_row[d] ? "rows" : "");
     if (tensor->per_row[d] > 1)
       append(&words, "*%" PRId64, tensor->per_row[d]);

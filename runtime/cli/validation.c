@@ -23,6 +23,9 @@ static bool check_function(const nncc_function_info *function, const nncc_functi
                     function->name, input->name, data_type_name(input->type), describe_shape(input).text,
                     trainer->name);
   }
+  for (int s = 0; s < function->size_count; s++)
+    if (find_size(trainer, function->sizes[s]->name) < 0)
+      return REFUSE("%s cannot validate: %s is no size of %s", function->name, function->sizes[s]->name, trainer->name);
   for (int o = 0; function->max_rows && o < function->output_count; o++)
     if (is_single_number(function->outputs[o]))
       return true;
@@ -100,6 +103,8 @@ bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
                   plural(inputs->rows), validation->rows ? "training" : "validation");
   validation->batch_size = validation->function_trains ? inputs->batch_size : 0;
 
+  for (int s = 0; s < function->size_count; s++)
+    validation->sizes[s] = inputs->sizes[find_size(trainer, function->sizes[s]->name)];
   bool *chosen = choose_rows(inputs->rows, validation->rows, options->shuffle);
   bool is_split = true;
   for (int i = 0; is_split && i < trainer->input_count; i++) {
@@ -124,6 +129,8 @@ bool hold_out(Validation *validation, Inputs *inputs, const Options *options) {
 const nncc_progress *validate(Validation *validation) {
   nncc_run_options options = NNCC_RUN_OPTIONS_INIT;
   options.batch_size = validation->batch_size;
+  options.sizes = validation->sizes;
+  options.size_count = validation->function->size_count;
   if (!succeeds(nncc_copy(validation->copy, validation->model, "*")))
     return NULL;
   const nncc_progress *result = NULL;

@@ -8,7 +8,7 @@ typedef struct {
   const nncc_function_info *function; // NULL if there is no validation
   nncc_model *model, *copy;
   bool function_trains;
-  int64_t rows, batch_size;
+  int64_t rows, batch_size, sizes[MOST_SIZES];
   void **held_out;     // for each input of the function, or NULL if that has no rows
   const void **arrays; // what the function gets
 } Validation;

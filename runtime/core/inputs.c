@@ -17,10 +17,6 @@ nncc_status check_count(const Plan *plan, const char *kind, const void *pointers
   return NNCC_OK;
 }
 
-static int64_t limit_at(const nncc_abi_index_rule *rule, const CallSizes *sizes) {
-  return rule->limit_formula ? evaluate_formula(rule->limit_formula, sizes) : rule->limit;
-}
-
 static bool all_i32_allowed(const nncc_abi_index_rule *rule, int64_t limit, const char *data, int64_t count) {
   int32_t highest = limit > INT32_MAX ? INT32_MAX : (int32_t)(limit - 1);
   bool ignores = rule->has_ignored && rule->ignored >= INT32_MIN && rule->ignored <= INT32_MAX;

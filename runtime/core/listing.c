@@ -41,16 +41,6 @@ static nncc_tensor_info *list_tensor(Heap *heap, const nncc_abi_tensor *tensor, 
   return info;
 }
 
-static int64_t tightest_limit(const nncc_abi_function *function, int argument) {
-  int64_t limit = 0;
-  for (int r = 0; r < function->rule_count; r++) {
-    const nncc_abi_index_rule *rule = function->rules[r];
-    if (rule->input == argument && (limit == 0 || rule->limit < limit))
-      limit = rule->limit;
-  }
-  return limit;
-}
-
 static bool is_estimate(const nncc_abi_function *function, int output) {
   for (int s = 0; s < function->score_count; s++)
     if (function->scores[s]->output == output)
@@ -74,12 +64,13 @@ static const nncc_function_info *list_function(Heap *heap, const nncc_abi_functi
   int count = function->input_count + function->output_count + function->internal_output_count;
   nncc_function_info *info = NEW_ARRAY(heap, nncc_function_info, 1);
   const nncc_tensor_info **arguments = NEW_ARRAY(heap, const nncc_tensor_info *, count);
+  CallSizes largest = largest_call(function);
   const nncc_size_info *const *sizes = list_sizes(heap, function);
   if (!info || !arguments || !sizes)
     return NULL;
   for (int a = 0; a < count; a++) {
     nncc_role role = a < function->input_count ? NNCC_ROLE_INPUT : NNCC_ROLE_OUTPUT;
-    nncc_tensor_info *argument = list_tensor(heap, function->arguments[a], role, tightest_limit(function, a));
+    nncc_tensor_info *argument = list_tensor(heap, function->arguments[a], role, tightest_limit(function, a, &largest));
     if (!argument)
       return NULL;
     argument->estimated = is_estimate(function, a - function->input_count);

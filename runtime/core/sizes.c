@@ -53,6 +53,20 @@ bool formula_follows_rows(const nncc_abi_formula *formula) {
   return formula_follows_rows(formula->left) || formula_follows_rows(formula->right);
 }
 
+int64_t limit_at(const nncc_abi_index_rule *rule, const CallSizes *sizes) {
+  return rule->limit_formula ? evaluate_formula(rule->limit_formula, sizes) : rule->limit;
+}
+
+int64_t tightest_limit(const nncc_abi_function *function, int argument, const CallSizes *sizes) {
+  int64_t limit = 0;
+  for (int r = 0; r < function->rule_count; r++) {
+    const nncc_abi_index_rule *rule = function->rules[r];
+    if (rule->input == argument && (limit == 0 || limit_at(rule, sizes) < limit))
+      limit = limit_at(rule, sizes);
+  }
+  return limit;
+}
+
 Dims shape_at(const nncc_abi_tensor *tensor, const CallSizes *sizes) {
   Dims shape = {0};
   for (int d = 0; d < tensor->rank; d++)
@@ -86,8 +100,8 @@ static nncc_status find_abi_function(const nncc_model *model, const char *name, 
   return NNCC_OK;
 }
 
-nncc_status nncc_argument_shape(const nncc_model *model, const char *function, int argument, int64_t rows,
-                                const int64_t *sizes, int size_count, int64_t *shape) {
+nncc_status nncc_argument_at(const nncc_model *model, const char *function, int argument, int64_t rows,
+                             const int64_t *sizes, int size_count, int64_t *shape, int64_t *index_limit) {
   REQUIRE(model);
   REQUIRE(function);
   REQUIRE(shape);
@@ -103,6 +117,8 @@ nncc_status nncc_argument_shape(const nncc_model *model, const char *function, i
   Dims dims = shape_at(abi->arguments[argument], &call);
   for (int d = 0; d < abi->arguments[argument]->rank; d++)
     shape[d] = dims.dims[d];
+  if (index_limit)
+    *index_limit = tightest_limit(abi, argument, &call);
   return NNCC_OK;
 }
 

@@ -21,6 +21,9 @@ static inline bool has_formula(const nncc_abi_tensor *tensor, int dim) {
   return tensor->formulas && tensor->formulas[dim];
 }
 
+int64_t limit_at(const nncc_abi_index_rule *rule, const CallSizes *sizes);
+int64_t tightest_limit(const nncc_abi_function *function, int argument, const CallSizes *sizes); // or 0 if it has none
+
 Dims shape_at(const nncc_abi_tensor *tensor, const CallSizes *sizes);
 size_t bytes_at(const Argument *argument, const CallSizes *sizes);
 

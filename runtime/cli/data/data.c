@@ -83,6 +83,17 @@ bool data_read(DataInput *inputs, int count, DataMessage *error) {
   return true;
 }
 
+bool data_find_shape(const DataInput *input, DataArray *found, DataMessage *error) {
+  DataInput own = {input->source, input->tensor, .array = {input->tensor->name, input->tensor->type}, .found = found};
+  found->rank = -1;
+  struct stat status;
+  bool is_sound = split_source(&own, error);
+  if (is_sound && stat(own.path, &status) == 0 && S_ISREG(status.st_mode))
+    is_sound = read_first(&own, 1, error) || found->rank >= 0;
+  data_free(&own, 1);
+  return is_sound;
+}
+
 void data_free(DataInput *inputs, int count) {
   for (DataInput *input = inputs; input < inputs + count; input++) {
     free(input->path);

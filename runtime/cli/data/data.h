@@ -51,6 +51,7 @@ typedef struct {
   // The list that was used, so a copy of known_classes if there are any; but empty if the file held only numbers.
   DataClasses classes;
   DataOrigin *origin;
+  DataArray *found; // for data_find_shape
 } DataInput;
 
 // Fills in the results, or gives false and the reason. Either way, call data_free. Inputs that name one table or .npz
@@ -74,6 +75,10 @@ bool data_keep_files(DataMessage *error);
 // Room for an array: a large one is in a temporary file if that can be had. NULL if there is none.
 void *data_allocate(size_t bytes);
 void data_release(void *elements); // of any array
+
+// Sets the rank and shape that the source's data has, whatever the tensor wants. The rank is -1 for a pipe, which can
+// be read only once.
+bool data_find_shape(const DataInput *input, DataArray *found, DataMessage *error);
 
 // Where an element, by its flat index, came from: `iris.csv, line 12, column 5 ("species")` or `x.npy, index [11, 4]`.
 DataMessage data_place_of_element(const DataInput *input, int64_t element);

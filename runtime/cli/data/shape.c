@@ -64,6 +64,11 @@ static int64_t count_rows(const nncc_tensor_info *tensor, const Shape *found) {
 }
 
 bool fit_shape(DataInput *input, const Shape *found, DataMessage *error) {
+  if (input->found) {
+    input->found->rank = found->rank;
+    memcpy(input->found->shape, found->sizes, sizeof found->sizes);
+    return FAIL(error, "only its shape was asked for");
+  }
   const nncc_tensor_info *tensor = input->tensor;
   int64_t count = element_count(found->rank, found->sizes);
   Phrase sizes = bracketed(found->rank, found->sizes);

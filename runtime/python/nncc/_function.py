@@ -3,7 +3,6 @@
 import collections
 import ctypes
 import math
-import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ._library import FunctionInfo, Instance, Progress, RunOptions, check, runtime
-from ._tensor import Array, allocate, check_shape, decode, describe, encode
+from ._sizes import Signature, Sizes
+from ._tensor import Array, allocate, decode, describe, encode
 
 
 def buffers(arrays: Sequence[Array | None]) -> tuple[ctypes.Array[ctypes.c_void_p], int]:
@@ -35,6 +35,8 @@ class Function:
         self.max_rows: int = info.max_rows
         self.inputs = tuple(describe(tensor.contents) for tensor in info.inputs[: info.input_count])
         self.outputs = tuple(describe(tensor.contents) for tensor in info.outputs[: info.output_count])
+        self._signature = Signature(instance, info, self.inputs + self.outputs)
+        self.sizes: Mapping[str, range] = self._signature.ranges
         self._numbers = [k for k, t in enumerate(self.outputs) if math.prod(t.shape) == 1 and not any(t.per_row)]
         names = [tensor.name for tensor in self.outputs]
         self._results = collections.namedtuple("Outputs", names, rename=True)  # type: ignore[misc]
@@ -44,17 +46,19 @@ class Function:
 
     def __call__(self, /, *inputs: object, rows: int | None = None, **named_inputs: object) -> Any:
         """Runs one step. Gives None, the one output as an array, or several as a named tuple."""
-        arrays, rows = self._prepare(inputs, named_inputs, rows)
-        outputs = self._step_outputs(rows)
+        arrays, sizes = self._prepare(inputs, named_inputs, rows)
+        outputs = self._step_outputs(sizes)
+        data = (*buffers(arrays), *buffers(outputs))
         with self._instance.borrow() as handle:
-            check(runtime().nncc_call(handle, self._c_name, rows, *buffers(arrays), *buffers(outputs)))
+            check(runtime().nncc_call_with_sizes(handle, self._c_name, *sizes.for_call(), *data))
         return self._pack(list(map(decode, self.outputs, outputs)))
 
     def _fit(
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], epochs: int, options: RunOptions
     ) -> History:
-        arrays, rows = self._prepare(inputs, named_inputs, None)
-        history = self._new_history()
+        arrays, sizes = self._prepare(inputs, named_inputs, None)
+        sizes.add_to(options)
+        history, rows = self._new_history(), sizes.rows
         result = ctypes.POINTER(Progress)()
         # One run, resumed after each epoch so that Ctrl-C is seen: ctypes would swallow it inside a callback.
         with self._instance.borrow() as handle:
@@ -67,22 +71,27 @@ class Function:
     def _evaluate(
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], rows: int | None, options: RunOptions
     ) -> Any:
-        arrays, rows = self._prepare(inputs, named_inputs, rows)
-        outputs = self._run_outputs(rows)
+        arrays, sizes = self._prepare(inputs, named_inputs, rows)
+        sizes.add_to(options)
+        outputs = self._run_outputs(sizes)
         result = ctypes.POINTER(Progress)()
         with self._instance.borrow() as handle:
             arguments = (*buffers(arrays), *buffers(outputs), options, ctypes.byref(result))
-            check(runtime().nncc_evaluate(handle, self._c_name, rows, *arguments))
+            check(runtime().nncc_evaluate(handle, self._c_name, sizes.rows, *arguments))
             return self._pack_run(outputs, result.contents)
 
-    def _step_outputs(self, rows: int) -> list[Array]:
+    def _step_outputs(self, sizes: Sizes) -> list[Array]:
+        rows = sizes.rows
         if self.max_rows and not 1 <= rows <= self.max_rows:
             advice = "; fit and evaluate take any number" if rows > 0 else ""
             raise ValueError(f"{self.name} takes from 1 to {self.max_rows} rows, but got {rows}{advice}")
-        return [allocate(tensor, rows) for tensor in self.outputs]
+        return [self._allocate(k, sizes) for k in range(len(self.outputs))]
 
-    def _run_outputs(self, rows: int) -> list[Array | None]:
-        return [allocate(tensor, max(rows, 0)) if any(tensor.per_row) else None for tensor in self.outputs]
+    def _run_outputs(self, sizes: Sizes) -> list[Array | None]:
+        return [self._allocate(k, sizes) if any(tensor.per_row) else None for k, tensor in enumerate(self.outputs)]
+
+    def _allocate(self, output: int, sizes: Sizes) -> Array:
+        return allocate(self.outputs[output], self._signature.shape(len(self.inputs) + output, sizes))
 
     def _new_history(self) -> History:
         return History({self.outputs[k].name: [] for k in self._numbers})
@@ -103,26 +112,18 @@ class Function:
 
     def _prepare(
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], rows: int | None
-    ) -> tuple[list[Array], int]:
-        """The inputs as the runtime takes them, and their row count. Their shapes are all that guards its reads."""
+    ) -> tuple[list[Array], Sizes]:
+        """The inputs as the runtime takes them, and their sizes. Their shapes are all that guards its reads."""
         remaining = {tensor.name for tensor in self.inputs[len(inputs) :]}
-        if len(inputs) > len(self.inputs) or named_inputs.keys() != remaining:
+        given_sizes = {name: value for name, value in named_inputs.items() if name in self.sizes.keys() - remaining}
+        if len(inputs) > len(self.inputs) or named_inputs.keys() - given_sizes.keys() != remaining:
             given = f"{len(inputs)} by position and {', '.join(named_inputs) or 'none'} by name"
             raise TypeError(f"the inputs do not match {self!r}: got {given}")
         values = [*inputs, *(named_inputs[tensor.name] for tensor in self.inputs[len(inputs) :])]
         arrays = list(map(encode, self.inputs, values))
-        if rows is not None and not self.max_rows:
-            raise TypeError(f"{self.name} takes no row count")
-        rows = self._count_rows(arrays) if rows is None else operator.index(rows)
-        for tensor, array in zip(self.inputs, arrays, strict=True):
-            check_shape(tensor, array, rows)
-        return arrays, rows
-
-    def _count_rows(self, arrays: Sequence[Array]) -> int:
-        for tensor, array in zip(self.inputs, arrays, strict=True):
-            for dim, factor in enumerate(tensor.per_row):
-                if factor:
-                    return int(array.shape[dim]) // factor if array.ndim == len(tensor.shape) else 0
-        if self.max_rows:
-            raise TypeError(f"no input of {self.name} shows the row count, so it needs rows=")
-        return 0
+        sizes = self._signature.find(arrays, rows, given_sizes)
+        for k, (tensor, array) in enumerate(zip(self.inputs, arrays, strict=True)):
+            if array.shape != self._signature.shape(k, sizes):
+                expected = f"{tensor}{self._signature.describe(tensor, sizes)}"
+                raise ValueError(f"expected {expected}, but got the shape {list(array.shape)}")
+        return arrays, sizes

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ._function import Function, History, buffers
 from ._library import Error, FilePath, Progress, RunOptions, last_error, runtime
 from ._model import Model, load
+from ._sizes import Sizes
 from ._tensor import Array, decode
 
 
@@ -59,12 +60,12 @@ class Group:
     ) -> list[Any]:
         """One step of every model."""
         f = self[0].__getattr__(function)
-        arrays, rows = self._prepare(f, inputs, named_inputs, rows, each)
-        outputs = [f._step_outputs(rows) for _ in self]
+        arrays, sizes = self._prepare(f, inputs, named_inputs, rows, each)
+        outputs = [f._step_outputs(sizes) for _ in self]
         statuses = (ctypes.c_int * len(self))()
         with self._borrow() as handles:
-            arguments = (*buffers(flatten(arrays)), *buffers(flatten(outputs)), statuses)
-            error = failure(runtime().nncc_call_many(*pointers(handles), f._c_name, rows, *arguments))
+            arguments = (*sizes.for_call(), *buffers(flatten(arrays)), *buffers(flatten(outputs)), statuses)
+            error = failure(runtime().nncc_call_many_with_sizes(*pointers(handles), f._c_name, *arguments))
         results = [
             None if status else f._pack(list(map(decode, f.outputs, own)))
             for own, status in zip(outputs, statuses, strict=True)
@@ -86,8 +87,9 @@ class Group:
         if epochs < 1:
             raise ValueError(f"epochs is {epochs}, and must be at least 1")
         f = self[0].__getattr__(function)
-        arrays, rows = self._prepare(f, inputs, named_inputs, None, each)
+        arrays, sizes = self._prepare(f, inputs, named_inputs, None, each)
         options = RunOptions(ctypes.sizeof(RunOptions), batch_size=batch_size or 0, shuffle=bool(shuffle))
+        sizes.add_to(options)
         histories, statuses, error = [f._new_history() for _ in self], [0] * len(self), None
         # One run, resumed after each epoch so that Ctrl-C is seen: ctypes would swallow it inside a callback.
         with self._borrow() as handles:
@@ -99,7 +101,7 @@ class Group:
                 results, latest = (ctypes.POINTER(Progress) * len(well))(), (ctypes.c_int * len(well))()
                 data = buffers(flatten([arrays[place] for place in well] if each else arrays))
                 models = pointers([handles[place] for place in well])
-                status = runtime().nncc_fit_many(*models, f._c_name, rows, *data, options, results, latest)
+                status = runtime().nncc_fit_many(*models, f._c_name, sizes.rows, *data, options, results, latest)
                 error = error or failure(status)  # until the first, the runtime's places are the group's
                 for k, place in enumerate(well):
                     statuses[place] = latest[k]
@@ -119,13 +121,14 @@ class Group:
     ) -> list[Any]:
         """As Model.evaluate."""
         f = self[0].__getattr__(function)
-        arrays, rows = self._prepare(f, inputs, named_inputs, rows, each)
-        outputs = [f._run_outputs(rows) for _ in self]
+        arrays, sizes = self._prepare(f, inputs, named_inputs, rows, each)
+        outputs = [f._run_outputs(sizes) for _ in self]
         options = RunOptions(ctypes.sizeof(RunOptions), epochs=1, batch_size=batch_size or 0)
+        sizes.add_to(options)
         progress, statuses = (ctypes.POINTER(Progress) * len(self))(), (ctypes.c_int * len(self))()
         with self._borrow() as handles:
             arguments = (*buffers(flatten(arrays)), *buffers(flatten(outputs)), options, progress, statuses)
-            error = failure(runtime().nncc_evaluate_many(*pointers(handles), f._c_name, rows, *arguments))
+            error = failure(runtime().nncc_evaluate_many(*pointers(handles), f._c_name, sizes.rows, *arguments))
             results = [f._pack_run(own, p.contents) if p else None for own, p in zip(outputs, progress, strict=True)]
         return conclude(error, list(statuses), results)
 
@@ -139,22 +142,27 @@ class Group:
 
     def _prepare(
         self, f: Function, inputs: Sequence[Any], named_inputs: Mapping[str, Any], rows: int | None, each: bool
-    ) -> tuple[list[list[Array]], int]:
-        """The inputs once, or once for each model, and their row count."""
+    ) -> tuple[list[list[Array]], Sizes]:
+        """The inputs once, or once for each model, and their sizes."""
         if not each:
-            arrays, rows = f._prepare(inputs, named_inputs, rows)
-            return [arrays], rows
+            arrays, sizes = f._prepare(inputs, named_inputs, rows)
+            return [arrays], sizes
+        size_names = f.sizes.keys() - {tensor.name for tensor in f.inputs}
+        shared = {name: value for name, value in named_inputs.items() if name in size_names}
+        named_inputs = {name: value for name, value in named_inputs.items() if name not in shared}
         for value in (*inputs, *named_inputs.values()):
             if len(value) != len(self):
                 raise ValueError(f"with each=True every input needs {len(self)} entries, but one has {len(value)}")
         prepared = [
-            f._prepare([value[k] for value in inputs], {name: value[k] for name, value in named_inputs.items()}, rows)
+            f._prepare([x[k] for x in inputs], {name: x[k] for name, x in named_inputs.items()} | shared, rows)
             for k in range(len(self))
         ]
-        counts = sorted({count for _, count in prepared})
+        counts = sorted({sizes.rows for _, sizes in prepared})
         if len(counts) > 1:
             raise ValueError(f"every model must get the same number of rows, but they got {counts}")
-        return [arrays for arrays, _ in prepared], counts[0]
+        if len(others := sorted({sizes.dynamic for _, sizes in prepared})) > 1:
+            raise ValueError(f"every model must get the same {', '.join(f.sizes)}, but they got {others}")
+        return [arrays for arrays, _ in prepared], prepared[0][1]
 
 
 def flatten(lists: Sequence[Sequence[Array | None]]) -> list[Array | None]:

@@ -42,6 +42,9 @@ class RunOptions(ctypes.Structure):
         ("callback_steps", c_int64),
         ("context", c_void_p),
         ("resume", c_int64),
+        ("train", c_int64),
+        ("sizes", POINTER(c_int64)),
+        ("size_count", c_int64),
     )
 
 
@@ -65,7 +68,13 @@ class TensorInfo(ctypes.Structure):
         ("index_limit", c_int64),
         ("optional", c_int),
         ("follows", c_char_p),
+        ("estimated", c_int),
+        ("formulas", POINTER(c_char_p)),
     )
+
+
+class SizeInfo(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("name", c_char_p), ("least", c_int64), ("most", c_int64))
 
 
 class FunctionInfo(ctypes.Structure):
@@ -78,6 +87,8 @@ class FunctionInfo(ctypes.Structure):
         ("output_count", c_int),
         ("inputs", POINTER(POINTER(TensorInfo))),
         ("outputs", POINTER(POINTER(TensorInfo))),
+        ("size_count", c_int),
+        ("sizes", POINTER(POINTER(SizeInfo))),
     )
 
 
@@ -120,6 +131,8 @@ class LoadReport(ctypes.Structure):
 
 LOAD = (POINTER(LoadOptions), POINTER(POINTER(LoadReport)))
 MODELS = BUFFERS = (POINTER(c_void_p), c_int)
+NUMBERS = POINTER(c_int64)
+SIZES = (c_int64, NUMBERS, c_int)  # the rows, and the others
 RUN = (POINTER(RunOptions), POINTER(POINTER(Progress)))
 PROTOTYPES = {
     "nncc_error": (c_char_p, ()),
@@ -133,10 +146,12 @@ PROTOTYPES = {
     "nncc_load_files": (c_int, (c_void_p, POINTER(c_char_p), c_int, *LOAD)),
     "nncc_set_note": (c_int, (c_void_p, c_char_p, c_char_p)),
     "nncc_note": (c_char_p, (c_void_p, c_char_p)),
-    "nncc_call": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS)),
+    "nncc_argument_at": (c_int, (c_void_p, c_char_p, c_int, *SIZES, NUMBERS, NUMBERS)),
+    "nncc_infer_sizes": (c_int, (c_void_p, c_char_p, POINTER(NUMBERS), c_int, NUMBERS, NUMBERS, c_int)),
+    "nncc_call_with_sizes": (c_int, (c_void_p, c_char_p, *SIZES, *BUFFERS, *BUFFERS)),
     "nncc_fit": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *RUN)),
     "nncc_evaluate": (c_int, (c_void_p, c_char_p, c_int64, *BUFFERS, *BUFFERS, *RUN)),
-    "nncc_call_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *BUFFERS, POINTER(c_int))),
+    "nncc_call_many_with_sizes": (c_int, (*MODELS, c_char_p, *SIZES, *BUFFERS, *BUFFERS, POINTER(c_int))),
     "nncc_fit_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *RUN, POINTER(c_int))),
     "nncc_evaluate_many": (c_int, (*MODELS, c_char_p, c_int64, *BUFFERS, *BUFFERS, *RUN, POINTER(c_int))),
 }

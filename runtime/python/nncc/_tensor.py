@@ -1,5 +1,6 @@
 """Describes a variable or an argument, and converts arrays to and from the form in which the runtime takes it."""
 
+import itertools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -23,37 +24,36 @@ class Tensor:
     name: str
     type: str
     role: str
-    shape: tuple[int, ...]  # at max_rows
+    shape: tuple[int, ...]  # in the largest call
     per_row: tuple[int, ...]
     optional: bool = False  # a variable that a load may lack
     follows: str | None = None  # the variable of which this is an nn_ema copy
+    formulas: tuple[str | None, ...] = ()  # if any dimension follows an nn_dynamic: the size of each that does
 
     def __str__(self) -> str:
         sizes = (
             str(size) if factor == 0 else "rows" if factor == 1 else f"rows*{factor}"
             for size, factor in zip(self.shape, self.per_row, strict=True)
         )
-        return f"{self.name}: {self.type}[{', '.join(sizes)}]"
+        texts = (formula or size for size, formula in itertools.zip_longest(sizes, self.formulas))
+        return f"{self.name}: {self.type}[{', '.join(texts)}]"
 
 
 def describe(info: TensorInfo) -> Tensor:
     shape, per_row = tuple(info.shape[: info.rank]), tuple(info.per_row[: info.rank])
     name, follows = os.fsdecode(info.name), info.follows and os.fsdecode(info.follows)
-    return Tensor(name, list(STORAGE)[info.type], ROLES[info.role], shape, per_row, bool(info.optional), follows)
+    formulas = tuple(text and os.fsdecode(text) for text in info.formulas[: info.rank]) if info.formulas else ()
+    kind = list(STORAGE)[info.type], ROLES[info.role]
+    return Tensor(name, *kind, shape, per_row, bool(info.optional), follows, formulas)
 
 
-def shape_at(tensor: Tensor, rows: int) -> tuple[int, ...]:
-    return tuple(rows * factor if factor else size for size, factor in zip(tensor.shape, tensor.per_row, strict=True))
+def allocate(tensor: Tensor, shape: tuple[int, ...] | None = None) -> Array:
+    return np.empty(tensor.shape if shape is None else shape, STORAGE[tensor.type])
 
 
-def allocate(tensor: Tensor, rows: int = 0) -> Array:
-    return np.empty(shape_at(tensor, rows), STORAGE[tensor.type])
-
-
-def check_shape(tensor: Tensor, array: Array, rows: int = 0) -> None:
-    if array.shape != shape_at(tensor, rows):
-        count = f" with {rows} rows" if rows and any(tensor.per_row) else ""
-        raise ValueError(f"expected {tensor}{count}, but got the shape {list(array.shape)}")
+def check_shape(tensor: Tensor, array: Array) -> None:
+    if array.shape != tensor.shape:
+        raise ValueError(f"expected {tensor}, but got the shape {list(array.shape)}")
 
 
 def round_to_bf16(floats: Array) -> Array:
