@@ -1,6 +1,7 @@
 #include "target/cpu/attention_blocks.h"
 
 #include "schedule/attention.h"
+#include "target/cpu/cost.h"
 #include "target/cpu/matrices.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 static int choose_query_vectors(const Processor *processor, const Kernel *kernel) {
   int64_t vectors = divide_up(axis_size(kernel, attention_axes(kernel).queries), processor->lanes);
   bool is_short = vectors < MAX_QUERY_VECTORS * (attention_of(kernel)->is_causal ? MIN_CAUSAL_BLOCKS : 1);
+  is_short |= is_often_short(kernel, attention_axes(kernel).queries);
   return choose_whether(processor->chooser, UNTUNED, is_short) ? MAX_QUERY_VECTORS / 2 : MAX_QUERY_VECTORS;
 }
 

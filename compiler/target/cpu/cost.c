@@ -1,5 +1,6 @@
 // The cost model's common part: what loads, stores and elementwise work cost.
 #include "target/cpu/cost.h"
+#include <math.h>
 
 enum { HORIZONTAL_REDUCTION_CYCLES = 8 }; // to reduce one vector to a scalar
 
@@ -33,6 +34,15 @@ double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan,
   return cycles;
 }
 
+// Costs are those of the largest call, but the waste is that of a typical one.
+double overhang_factor(const Kernel *kernel, int axis, int64_t strip) {
+  static const double typical_share = 0.25;
+  if (!is_often_short(kernel, axis))
+    return 1;
+  double waste = (double)max_of(min_of(strip, axis_size(kernel, axis)) - fixed_factor(kernel->axes[axis]), 0) / 2;
+  return 1 + waste / fmax(typical_share * (double)axis_size(kernel, axis), 1);
+}
+
 double count_vectors(const Processor *processor, const Kernel *kernel, Bits axes, int vector_axis) {
   int64_t along = has_bit(axes, vector_axis) ? divide_up(kernel->axes[vector_axis].size, processor->lanes) : 1;
   return (double)(along * count_points(kernel, axes & ~bit(vector_axis)));
@@ -54,6 +64,7 @@ double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan) 
   FOR_EACH (value, kernel->values)
     if (value->kind == VALUE_REDUCE && value->level == LEVEL_ROW && has_bit(kernel->inner, plan.vector_axis))
       row_cycles += HORIZONTAL_REDUCTION_CYCLES;
+  vectors *= overhang_factor(kernel, plan.vector_axis, processor->lanes);
   return vectors * level_cycles(processor, kernel, plan, LEVEL_ELEMENT) +
          count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) * row_cycles;
 }

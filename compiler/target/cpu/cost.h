@@ -19,6 +19,14 @@ double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan,
 double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan);
 
 // The number of vectors that cover these axes.
+// A batch is usually full, but a length is not.
+static inline bool is_often_short(const Kernel *kernel, int axis) {
+  return axis != NONE && is_dynamic(kernel->axes[axis]) && kernel->axes[axis].formula->op != SIZE_ROWS;
+}
+
+// By how much strips of this length raise the work along an axis, as the last one runs past the call's size.
+double overhang_factor(const Kernel *kernel, int axis, int64_t strip);
+
 double count_vectors(const Processor *processor, const Kernel *kernel, Bits axes, int vector_axis);
 
 // The fraction of an axis that the busiest thread gets, if chunks are multiples of `step`.

@@ -4,9 +4,10 @@
 //   after:   for i in 0..96 by 16:   body(i : 16)
 //            remainder:              body(96 : 4)
 //
-// Bodies have constant shapes. Only loop bounds and lane masks depend on the number of rows in a call.
+// Bodies have constant shapes. Only loop bounds and lane masks depend on the sizes of a call.
 #include "target/cpu/loops.h"
 
+#include "target/cpu/cost.h"
 #include "target/cpu/loop_order.h"
 
 Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int64_t left) {
@@ -93,9 +94,20 @@ static bool open_exact_loop(StripLoop *strips, bool whole) {
 
 static bool open_main_loop(StripLoop *strips, int64_t boundary) {
   Ir *ir = strips->e->ir;
-  bool runs_once = boundary == strips->step && LLVMIsConstant(strips->begin); // a call has at least one row
-  LLVMValueRef end = runs_once ? ir_i64(ir, boundary) : index_min(ir, strips->end, ir_i64(ir, boundary));
+  bool runs_once = boundary == strips->step && LLVMIsConstant(strips->begin) && !strips->tail_step; // no size is 0
+  LLVMValueRef end = runs_once ? ir_i64(ir, boundary)
+                               : index_min(ir, index_plus(ir, strips->end, -strips->tail_reach), ir_i64(ir, boundary));
   return boundary > 0 && open_loop(strips, strips->begin, end, strips->step);
+}
+
+static bool open_tail_loop(StripLoop *strips, int64_t boundary) {
+  if (!strips->tail_step || boundary == 0)
+    return false;
+  Ir *ir = strips->e->ir;
+  LLVMValueRef whole = index_over(ir, index_plus(ir, strips->end, strips->step - 1 - strips->tail_reach), strips->step);
+  LLVMValueRef start = index_times(ir, whole, strips->step);
+  start = LLVMBuildSelect(ir->builder, index_less(ir, start, strips->begin), strips->begin, start, "");
+  return open_loop(strips, start, index_min(ir, strips->end, ir_i64(ir, boundary)), strips->tail_step);
 }
 
 static bool open_remainder(StripLoop *strips, int64_t boundary, int64_t size) {
@@ -112,16 +124,17 @@ static bool open_remainder(StripLoop *strips, int64_t boundary, int64_t size) {
 }
 
 bool next_strip(StripLoop *strips) {
-  enum { MAIN_LOOP, REMAINDER, FINISHED };
+  enum { MAIN_LOOP, TAIL_LOOP, REMAINDER, FINISHED };
   int64_t size = axis_size(strips->e->kernel, strips->axis), boundary = size - size % strips->step;
   bool exact = strips->exact && strips->axis != NONE && is_dynamic(strips->e->kernel->axes[strips->axis]);
   if (strips->progress != MAIN_LOOP)
     end_loop(strips->e->ir, &strips->loop);
   while (strips->progress != FINISHED) {
-    bool whole = strips->progress++ == MAIN_LOOP;
-    if (exact   ? open_exact_loop(strips, whole)
-        : whole ? open_main_loop(strips, boundary)
-                : open_remainder(strips, boundary, size))
+    int part = strips->progress++;
+    if (part == TAIL_LOOP   ? !exact && open_tail_loop(strips, boundary)
+        : exact             ? open_exact_loop(strips, part == MAIN_LOOP)
+        : part == MAIN_LOOP ? open_main_loop(strips, boundary)
+                            : open_remainder(strips, boundary, size))
       return true;
   }
   return false;
@@ -132,6 +145,10 @@ static void emit_innermost_loop(Emitter *e, const Point *from, const LoopNest *n
   int width = has_lanes ? axis_lanes(e, axis) : 1;
   StripLoop strips = begin_strips(e, from, axis, (int64_t)width * nest->copies);
   strips.exact = !has_lanes; // lanes can be masked
+  if (has_lanes && nest->copies > 1 && is_often_short(e->kernel, axis)) {
+    strips.tail_step = width;
+    strips.tail_reach = strips.step - width;
+  }
   while (next_strip(&strips)) {
     int count = (int)divide_up(strips.length, width);
     Point *points = NEW_ARRAY(e->arena, Point, count);

@@ -43,7 +43,7 @@ void end_block(Emitter *e, const Block *block);
 // A strip-mined loop. The body of the C loop runs once to emit the main loop, and once for the remainder if there is
 // one:
 //   for (StripLoop strips = begin_strips(...); next_strip(&strips);) emit(&strips.point, strips.length);
-// On the batch axis, the last strip may reach past the call's rows, though never past the full batch.
+// On a dynamic axis, the last strip may reach past the call's size, though never past the largest.
 typedef struct {
   Point point;
   int64_t length;
@@ -52,6 +52,8 @@ typedef struct {
   int progress; // which loop comes next
   int64_t step;
   bool exact; // set this to stop at the call's last row, with a remainder loop that steps by one
+  // Set these to end with strips of `tail_step`, in a call that has at most `tail_reach` left after its whole ones.
+  int64_t tail_step, tail_reach;
   LLVMValueRef begin, end;
   Loop loop;
 } StripLoop;

@@ -33,25 +33,30 @@ static void pack_along(Emitter *e, int axis, const Point *start) {
       pack_panel(e, side, start);
 }
 
+static StripLoop begin_tiles(Emitter *e, const Point *start, bool goes_down) {
+  const Tile *tile = &config_of(e->kernel)->tile;
+  int axis = goes_down ? tile->row_axis : e->kernel->plan.vector_axis, count = goes_down ? tile->rows : tile->columns;
+  StripLoop strips = begin_strips(e, start, axis, goes_down ? tile->rows : tile_width(e->processor, e->kernel, tile));
+  strips.tail_step = strips.tail_reach = strips.step / count * count_in_tail_tile(e->kernel, axis, count);
+  return strips;
+}
+
 static void emit_row_blocks(Emitter *e, Point *start, int count, void *context) {
   (void)count;
   const OuterLoops *loops = context;
   const Tile *tile = &config_of(e->kernel)->tile;
-  int64_t width = tile_width(e->processor, e->kernel, tile);
   Block block = begin_block(e, tile->row_axis);
   pack_along(e, tile->row_axis, start);
   Lookahead ahead = loops->next_block.count
                         ? loops->next_block
                         : look_ahead_to_next_pixel(e, start, innermost_axis(e->kernel, loops->reuse_axes, NONE));
   SpilledTile pending = config_of(e->kernel)->pipelines_epilogue ? begin_pipelined_epilogue(e) : (SpilledTile){0};
-  int axes[2] = {tile->row_axis, e->kernel->plan.vector_axis};
-  int first = config_of(e->kernel)->goes_down_columns; // which of those is the outer loop
-  int64_t steps[2] = {tile->rows, width};
+  bool first = config_of(e->kernel)->goes_down_columns; // the outer loop is then the one across
   const Panel *streamed = first && !ahead.count ? panel_along(e, e->vector_axis) : NULL;
-  for (StripLoop outer = begin_strips(e, start, axes[first], steps[first]); next_strip(&outer);) {
+  for (StripLoop outer = begin_tiles(e, start, !first); next_strip(&outer);) {
     if (streamed)
       ahead = look_ahead_to_next_column(e, &outer.point, streamed);
-    for (StripLoop inner = begin_strips(e, &outer.point, axes[!first], steps[!first]); next_strip(&inner);) {
+    for (StripLoop inner = begin_tiles(e, &outer.point, first); next_strip(&inner);) {
       TileSums results = sum_tile(e, &inner.point, (int)(first ? inner : outer).length, (first ? outer : inner).length,
                                   &ahead, pending.vectors ? &pending : NULL);
       if (pending.vectors)

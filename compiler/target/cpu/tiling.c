@@ -82,6 +82,19 @@ static double cycles_of_tiling(const CostInputs *sum, Tile tile) {
   return cycles * (double)count_points(sum->kernel, others);
 }
 
+// A tile of pixels has code for each way to overhang the image, which a second tile would double.
+int count_in_tail_tile(const Kernel *kernel, int axis, int count) {
+  return is_often_short(kernel, axis) && !has_bit(window_axes(kernel), axis) ? count / 2 : 0;
+}
+
+static double overhang_of_tile(const CostInputs *sum, Tile tile) {
+  int axis = sum->plan.vector_axis;
+  int64_t rows = tile.rows - count_in_tail_tile(sum->kernel, tile.row_axis, tile.rows);
+  int64_t columns = tile.columns - count_in_tail_tile(sum->kernel, axis, tile.columns);
+  return overhang_factor(sum->kernel, tile.row_axis, rows) *
+         overhang_factor(sum->kernel, axis, columns * divide_up(axis_size(sum->kernel, axis), sum->column_count));
+}
+
 // The busiest thread's work, relative to an even split.
 static double imbalance(const CostInputs *sum, Tile tile) {
   if (sum->split_axis == NONE)
@@ -105,7 +118,8 @@ static void add_tile(const CostInputs *sum, Tile tile, Candidates *candidates) {
   tile.ways = 1;
   while (tile.ways * accumulators < sum->fmas_in_flight && tile.ways < MAX_WAYS && sum->terms >= MIN_TERMS_FOR_WAYS)
     tile.ways *= 2;
-  tile.cycles = cycles_of_tiling(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
+  tile.cycles =
+      cycles_of_tiling(sum, tile) * overhang_of_tile(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
   if (has_bit(window_axes(sum->kernel), tile.row_axis))
     tile.cycles *= PIXEL_TILE_PENALTY;
   candidates->tiles[candidates->count] = tile;

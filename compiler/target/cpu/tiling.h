@@ -41,6 +41,9 @@ Tile cheapest_tile(const Processor *processor, const Kernel *kernel, Plan plan, 
 // By the processor's chooser. `product` is the kernel's number for -tune.
 Tile choose_tile(const Processor *processor, const Kernel *kernel, int split_axis, int product);
 
+// The rows or columns of the smaller tile that ends an axis which is often short, or 0 if there is none.
+int count_in_tail_tile(const Kernel *kernel, int axis, int count);
+
 // In elements along the vector axis.
 int64_t tile_width(const Processor *processor, const Kernel *kernel, const Tile *tile);
 
