@@ -10,6 +10,7 @@
 
 #include "graph/attention.h"
 #include "graph/build.h"
+#include "graph/scatter.h"
 
 #include <string.h>
 
@@ -43,6 +44,16 @@ static int kept_dim(Bits reduced, int number) {
 
 static int table_of(const Node *node) { return node->op == OP_GATHER ? 0 : OWN; }
 
+// The index may run along only the start of the table. A copy's last value wins only along a single dimension.
+static int indexed_label(const Node *node, int tensor, int d) {
+  const Shape *table = shape_in(node, table_of(node)), *index = shape_in(node, SCATTER_INDEX);
+  int along = tensor == table_of(node) || tensor == SCATTER_TABLE ? node->as.index_dim[d] : d;
+  for (int own = 0; along != NONE && own < table->rank; own++)
+    if (node->as.index_dim[own] == along)
+      return same_dim(table->dims[own], index->dims[along]) ? along : NONE;
+  return node->op == OP_SCATTER_COPY ? NONE : along;
+}
+
 // Dimensions of a node's tensors with one label share a loop. NONE is for a dimension that the node needs whole.
 static int label_of(const Node *node, int tensor, int d) {
   switch (node->op) {
@@ -53,7 +64,9 @@ static int label_of(const Node *node, int tensor, int d) {
   case OP_SCAN: return d == 0 ? NONE : d;
   case OP_PRODUCT: return product_label(&node->as.product, tensor, d);
   case OP_GATHER:
-  case OP_SCATTER_ADD: return tensor == table_of(node) ? node->as.index_dim[d] : d;
+  case OP_SCATTER_ADD:
+  case OP_SCATTER_COPY: return indexed_label(node, tensor, d);
+  case OP_SORT: return d == node->as.sort.dim ? NONE : d;
   case OP_ATTENTION:
   case OP_ATTENTION_GRADIENT: return d < node->operands[QUERY]->shape.rank - 2 ? d : NONE;
   default: break;
@@ -228,10 +241,12 @@ static void split_attributes(const Splitting *s, Attributes *fine) {
   const Node *node = s->node;
   if (node->op == OP_ARRANGE) {
     split_dim_map(s, OWN, 0, node->as.source_dim, fine->source_dim);
-  } else if (node->op == OP_GATHER || node->op == OP_SCATTER_ADD) {
-    split_dim_map(s, table_of(node), 1, node->as.index_dim, fine->index_dim);
+  } else if (node->op == OP_GATHER || is_scatter(node->op)) {
+    split_dim_map(s, table_of(node), SCATTER_INDEX, node->as.index_dim, fine->index_dim);
   } else if (node->op == OP_SLICE) {
     fine->slice.dim = place_of(s, OWN, node->as.slice.dim);
+  } else if (node->op == OP_SORT) {
+    fine->sort.dim = place_of(s, OWN, node->as.sort.dim);
   } else if (node->op == OP_CONCAT) {
     fine->concat_dim = place_of(s, OWN, node->as.concat_dim);
   } else if (node->op == OP_PRODUCT) {

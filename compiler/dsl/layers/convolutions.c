@@ -2,17 +2,18 @@
 #include "dsl/layers/windows.h"
 #include "dsl/precision.h"
 
-static int64_t transposed_size(const Node *x, Axis axis, int64_t output_padding) {
+static Dim transposed_size(const Node *x, Axis axis, int64_t output_padding) {
   if (output_padding >= max_of(axis.stride, axis.dilation))
     REJECT(".output_padding is %" PRId64 ", but must be less than the stride or the dilation", output_padding);
-  int64_t padded = checked_size((axis.in - 1) * axis.stride + reach_of(axis) + output_padding, "the output's size");
+  int64_t margin = reach_of(axis) - axis.stride + output_padding;
+  int64_t padded = checked_size(axis.in.size * axis.stride + margin, "the output's size");
   if (padded <= 2 * axis.padding)
     REJECT("a padding of %" PRId64 " leaves nothing of the output for %s", axis.padding, text_of(x));
-  return padded - 2 * axis.padding;
+  return checked_output(x, add_dims(scale_dim(axis.in, axis.stride), fixed_dim(margin - 2 * axis.padding)));
 }
 
 static Axis axis_of(const Node *x, const nn_conv_options_ *options, int a, int axis_count, bool transposed) {
-  Axis axis = {.in = x->shape.dims[x->shape.rank - axis_count + a].size};
+  Axis axis = {.in = x->shape.dims[x->shape.rank - axis_count + a]};
   axis.kernel = axis_option(&options->nn_kernel_, a, axis_count, 1, "the kernel size");
   axis.stride = axis_option(&options->stride, a, axis_count, 1, ".stride");
   axis.padding = axis_option(&options->padding, a, axis_count, 0, ".padding");
@@ -67,7 +68,7 @@ static Convolution convolution_of(Node *x, int64_t channels, const nn_conv_optio
   for (int a = 0; a < axis_count; a++) {
     Axis axis = axis_of(x, options, a, axis_count, transposed);
     c.filters.dims[2 + a] = fixed_dim(axis.kernel);
-    c.result.dims[c.channel_dim + 1 + a] = fixed_dim(axis.out);
+    c.result.dims[c.channel_dim + 1 + a] = axis.out;
     append_window(tensors, &c.product, axis, transposed);
   }
   check_element_count(&c.filters);

@@ -7,7 +7,9 @@
 
 Dim feature_dim(Node *x) {
   if (is_dynamic(last_dim(checked_features(x))))
-    REJECT("the last dimension of %s holds the features, so it cannot be the batch", text_of(x));
+    REJECT("the last dimension of %s holds the features, so it must be fixed; use nn_transpose to put a batch or a "
+           "length before it",
+           text_of(x));
   return last_dim(x);
 }
 

@@ -10,7 +10,7 @@ static Pool pool_of(Node *x, int axis_count, const nn_max_pool_options_ *options
   Pool pool = {.first_dim = first_axis_dim(x, axis_count), .axis_count = axis_count};
   for (int a = 0; a < axis_count; a++) {
     Axis *axis = &pool.axes[a];
-    axis->in = x->shape.dims[pool.first_dim + a].size;
+    axis->in = x->shape.dims[pool.first_dim + a];
     axis->kernel = axis_option(&options->nn_kernel_, a, axis_count, 1, "the kernel size");
     axis->stride =
         has_numbers(&options->stride) ? axis_option(&options->stride, a, axis_count, 1, ".stride") : axis->kernel;
@@ -24,24 +24,44 @@ static Pool pool_of(Node *x, int axis_count, const nn_max_pool_options_ *options
 }
 
 static bool tiles_input(Axis axis) {
-  return axis.stride == axis.kernel && axis.dilation == 1 && axis.padding == 0 && axis.out * axis.kernel <= axis.in;
+  return axis.stride == axis.kernel && axis.dilation == 1 && axis.padding == 0 &&
+         same_dim(axis.out, floor_divide_dim(axis.in, axis.kernel));
 }
 
 // Where each tap of each window reads. A tap outside the input repeats the nearest of its window's that is inside,
 // which changes neither the maximum nor which element is the first to reach it.
 static Node *tap_places(const Node *x, Axis axis) {
-  int64_t count = checked_size(axis.out * axis.kernel, "the number of taps in all the windows");
+  int64_t count = checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
   int32_t *places = new_table(count);
-  for (int64_t window = 0; window < axis.out; window++) {
+  for (int64_t window = 0; window < axis.out.size; window++) {
     int64_t start = window * axis.stride - axis.padding;
     int64_t first = start < 0 ? (axis.dilation - 1 - start) / axis.dilation : 0;
-    if (start + first * axis.dilation >= axis.in)
+    if (start + first * axis.dilation >= axis.in.size)
       REJECT("with a dilation of %" PRId64 ", a window has only padding and nothing of %s", axis.dilation, text_of(x));
-    int64_t last = (axis.in - 1 - start) / axis.dilation;
+    int64_t last = (axis.in.size - 1 - start) / axis.dilation;
     for (int64_t tap = 0; tap < axis.kernel; tap++)
       places[window * axis.kernel + tap] = (int32_t)(start + min_of(max_of(tap, first), last) * axis.dilation);
   }
   return vector_of(places, count);
+}
+
+static Node *integer(int64_t value) { return number(TYPE_I32, (double)value); }
+
+// The same for a dynamic axis, whose end each call moves.
+static Node *compute_tap_places(const Node *x, Axis axis) {
+  Graph *graph = current_graph();
+  checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
+  if (axis.padding > 0) // so that no window has only padding
+    checked_output(x, add_dims(axis.in, fixed_dim(1 - axis.dilation)));
+  Shape taps = {2, {axis.out, fixed_dim(axis.kernel)}};
+  Node *step = integer(axis.dilation), *start = build_index_along(graph, &taps, 0);
+  start = multiply(start, integer(axis.stride));
+  start = subtract(start, integer(axis.padding));
+  Node *first = combine(OP_QUOTIENT, subtract(integer(axis.dilation - 1), start), step);
+  Node *last = subtract(build_size(graph, axis.in), start);
+  last = combine(OP_QUOTIENT, subtract(last, integer(1)), step);
+  Node *tap = combine(OP_MIN, combine(OP_MAX, build_index_along(graph, &taps, 1), first), last);
+  return reshape(add(start, multiply(tap, step)), &(Shape){1, {scale_dim(axis.out, axis.kernel)}});
 }
 
 // Each axis becomes two dimensions, the windows and their taps. Sets *taps to the latter.
@@ -53,9 +73,9 @@ static Node *unfold(Node *x, const Pool *pool, Bits *taps) {
   for (int a = 0; a < pool->axis_count; a++) {
     Axis axis = pool->axes[a];
     int dim = pool->first_dim + a;
-    patches = tiles_input(axis) ? build_slice(current_graph(), patches, dim, 0, axis.out * axis.kernel)
-                                : take(patches, dim, tap_places(x, axis));
-    shape.dims[shape.rank++] = fixed_dim(axis.out);
+    patches = tiles_input(axis) ? build_narrow(current_graph(), patches, dim, 0, scale_dim(axis.out, axis.kernel))
+                                : take(patches, dim, (is_dynamic(axis.in) ? compute_tap_places : tap_places)(x, axis));
+    shape.dims[shape.rank++] = axis.out;
     *taps |= bit(shape.rank);
     shape.dims[shape.rank++] = fixed_dim(axis.kernel);
   }
@@ -98,15 +118,17 @@ static Node *window_sums(Node *x, const Pool *pool) {
 
 // How many taps of each window count: those in the input, and perhaps its padding. A scalar if all of them do.
 static Node *window_sizes(const Node *sums, int dim, Axis axis, bool counts_padding) {
-  int64_t margin = counts_padding ? axis.padding : 0, low = axis.padding - margin,
-          high = axis.padding + axis.in + margin;
-  if (low == 0 && (axis.out - 1) * axis.stride + axis.kernel <= high)
+  int64_t margin = counts_padding ? axis.padding : 0, low = axis.padding - margin;
+  if (low == 0 &&
+      same_dim(axis.out, floor_divide_dim(add_dims(axis.in, fixed_dim(2 * axis.padding - axis.kernel + axis.stride)),
+                                          axis.stride)))
     return real((double)axis.kernel);
   Node *window = build_index_along(current_graph(), &sums->shape, dim);
   Node *start = multiply(window, number(TYPE_I32, (double)axis.stride));
   Node *end = add(start, number(TYPE_I32, (double)axis.kernel));
   start = combine(OP_MAX, start, number(TYPE_I32, (double)low));
-  return to_float(subtract(combine(OP_MIN, end, number(TYPE_I32, (double)high)), start));
+  Node *high = build_size(current_graph(), add_dims(axis.in, fixed_dim(axis.padding + margin)));
+  return to_float(subtract(combine(OP_MIN, end, high), start));
 }
 
 static nn_tensor average_pool(nn_site_ site, nn_tensor input, int axis_count, const nn_avg_pool_options_ *options) {

@@ -5,8 +5,9 @@ static const char *const axis_names[MAX_AXES] = {"length", "height, width", "dep
 int first_axis_dim(Node *x, int axis_count) {
   int rank = checked_features(x)->shape.rank;
   Shape image = shape_without(&x->shape, rank == axis_count + 2 ? bit(0) : 0);
-  if (image.rank != axis_count + 1 || has_dynamic_dim(&image))
-    REJECT("expected [batch, channels, %s], of which only the batch may vary or be left out, but got %s",
+  if (image.rank != axis_count + 1 || is_dynamic(image.dims[0]) || has_rows(&image))
+    REJECT("expected [batch, channels, %s], where the batch may be left out, the channels are fixed and no other size "
+           "follows the rows, but got %s",
            axis_names[axis_count - 1], text_of(x));
   return rank - axis_count;
 }
@@ -21,22 +22,29 @@ int64_t axis_option(const nn_numbers_ *numbers, int axis, int axis_count, int64_
   return value;
 }
 
-int64_t count_windows(const Node *x, Axis axis, bool ceil_mode) {
-  int64_t padded = checked_size(axis.in + 2 * axis.padding, "the padded input's size");
-  int64_t room = padded - reach_of(axis) + (ceil_mode ? axis.stride - 1 : 0);
-  if (room < 0)
+Dim checked_output(const Node *x, Dim size) {
+  if (!keep_positive(size))
+    REJECT("the output for %s would have the size %s, which is below 1 in the smallest call; use more padding",
+           text_of(x), text_of_dim(size));
+  return size;
+}
+
+// The last window starts within the room that its reach leaves, and never in the padding at the end.
+Dim count_windows(const Node *x, Axis axis, bool ceil_mode) {
+  int64_t padded = checked_size(axis.in.size + 2 * axis.padding, "the padded input's size");
+  int64_t margin = 2 * axis.padding - reach_of(axis) + (ceil_mode ? axis.stride - 1 : 0);
+  if (axis.in.size + margin < 0)
     REJECT("the kernel spans %" PRId64 ", more than the %" PRId64 " that %s has with its padding", reach_of(axis),
            padded, text_of(x));
-  int64_t last = room / axis.stride;
-  bool starts_past_input = ceil_mode && last * axis.stride >= axis.in + axis.padding;
-  return starts_past_input ? last : last + 1;
+  margin = ceil_mode ? min_of(margin, axis.padding - 1) : margin;
+  return checked_output(x, floor_divide_dim(add_dims(axis.in, fixed_dim(margin + axis.stride)), axis.stride));
 }
 
 void append_window(Labelled tensors[3], Product *product, Axis axis, bool transposed) {
   int in = 3 * product->window_count, tap = in + 1, out = in + 2;
-  append(&tensors[LEFT], in, fixed_dim(axis.in));
+  append(&tensors[LEFT], in, axis.in);
   append(&tensors[RIGHT], tap, fixed_dim(axis.kernel));
-  append(&tensors[RESULT], out, fixed_dim(axis.out));
+  append(&tensors[RESULT], out, axis.out);
   product->windows[product->window_count++] = (Window){.input = transposed ? out : in,
                                                        .output = transposed ? in : out,
                                                        .tap = tap,

@@ -8,7 +8,8 @@ enum { MAX_AXES = MAX_WINDOWS };
 
 // The window's way along one dimension.
 typedef struct {
-  int64_t in, out, kernel, stride, padding, dilation;
+  Dim in, out;
+  int64_t kernel, stride, padding, dilation;
 } Axis;
 
 static inline int64_t reach_of(Axis axis) { return axis.dilation * (axis.kernel - 1) + 1; }
@@ -20,7 +21,10 @@ int first_axis_dim(Node *x, int axis_count);
 int64_t axis_option(const nn_numbers_ *numbers, int axis, int axis_count, int64_t least, const char *option);
 
 // How many places the window has. With `ceil_mode`, the last may reach past the padding.
-int64_t count_windows(const Node *x, Axis axis, bool ceil_mode);
+Dim count_windows(const Node *x, Axis axis, bool ceil_mode);
+
+// Calls that are too small to give the layer a result are refused from now on.
+Dim checked_output(const Node *x, Dim size);
 
 enum { FIRST_FREE_LABEL = 3 * MAX_AXES }; // those below are the windows'
 

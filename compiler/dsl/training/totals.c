@@ -99,7 +99,7 @@ static Traits classify_sum(const Classifier *c, Node *x) {
   Node *means[2] = {0};
   for (int i = 0; terms->op == OP_MUL && i < 2; i++)
     means[i] = centre_of(c, terms->operands[i], x);
-  if (!means[0] || !means[1] || !has_fixed_rows(x->operands[0]))
+  if (!means[0] || !means[1] || (c->purpose != FOR_SCORE && !has_fixed_rows(x->operands[0])))
     return traits;
   traits.total = (Total){COMBINE_CO_MOMENT, x, .means = {means[0], means[1]}, .terms = terms_in_a_row(x)};
   for (int i = 0; i < 2; i++)

@@ -31,7 +31,13 @@ static nn_tensor linear_step(Model *m, nn_tensor x) {
 // Whether `x` is a batch of channels, each a line, an image or a volume.
 static bool has_channels(nn_tensor x) {
   Shape example = shape_without(shape_at(x), bit(0));
-  return example.rank >= 2 && example.rank <= 4 && !has_dynamic_dim(&example);
+  return example.rank >= 2 && example.rank <= 4 && !is_dynamic(example.dims[0]) && !has_rows(&example);
+}
+
+// A window over one dynamic size raises its least value. Over several, it must fit them all at their least.
+static int64_t least_of(nn_tensor x, int dim) {
+  Dim size = shape_at(x)->dims[dim];
+  return is_dynamic(size) && size.formula->op != SIZE_DYNAMIC ? least_size(size) : size.size;
 }
 
 typedef struct {
@@ -56,10 +62,11 @@ static bool choose_windows(Generator *g, nn_tensor x, bool transposed, Windows *
     int64_t kernel = is_usual ? 3 : ONE_OF(g, int, 1, 2, 3, 4, 5), stride = ONE_OF(g, int, 1, 1, 1, 2, 2, 3);
     int64_t padding = is_usual ? 1 : below(g, 3), dilation = is_usual ? 1 : ONE_OF(g, int, 1, 1, 2, 3);
     int64_t extra = transposed ? below(g, stride) : 0, reach = (kernel - 1) * dilation + 1 - 2 * padding;
-    int64_t size = nn_size(x, d), span = transposed ? (size - 1) * stride + reach + extra : size - reach + 1;
+    int64_t size = least_of(x, d), span = transposed ? (size - 1) * stride + reach + extra : size - reach + 1;
+    int64_t more = shape_at(x)->dims[d].size - size;
     if (span < 1)
       return false;
-    windows->result.dims[d] = fixed_dim(transposed ? span : divide_up(span, stride));
+    windows->result.dims[d] = fixed_dim(transposed ? span + stride * more : divide_up(span + more, stride));
     append(&windows->kernel, d - 2, kernel);
     append(&windows->stride, d - 2, stride);
     append(&windows->padding, d - 2, padding);
@@ -114,7 +121,7 @@ static bool choose_pools(Generator *g, nn_tensor x, bool may_dilate, Windows *wi
   for (int d = 2; d < rank_of(x); d++) {
     int64_t kernel = is_usual ? 2 : 1 + below(g, 3), padding = is_usual ? 0 : below(g, kernel / 2 + 1);
     int64_t dilation = may_dilate && !is_usual && !padding && one_in(g, 3) ? 2 : 1;
-    if ((kernel - 1) * dilation + 1 > nn_size(x, d) + 2 * padding)
+    if ((kernel - 1) * dilation + 1 > least_of(x, d) + 2 * padding)
       return false;
     append(&windows->kernel, d - 2, kernel);
     append(&windows->stride, d - 2, is_usual ? kernel : 1 + below(g, 3));
@@ -139,6 +146,8 @@ static nn_tensor pooling_step(Model *m, nn_tensor x) {
 static nn_tensor interpolation_step(Model *m, nn_tensor x) {
   if (!has_channels(x) || (rank_of(x) == 5 ? 8 : 4) * element_count(shape_at(x)) > m->g->element_limit)
     return x;
+  if (is_dynamic(count_in_dims(shape_at(x), bits_below(rank_of(x)) & ~bit(0))))
+    return nn_interpolate(x, .scale_factor = 2);
   bool is_linear = one_in(m->g, 2), aligns = is_linear && one_in(m->g, 2);
   const char *mode = is_linear ? (const char *[]){"linear", "bilinear", "trilinear"}[rank_of(x) - 3] : "nearest";
   int64_t least = nn_size(x, 2);
