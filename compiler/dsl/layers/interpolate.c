@@ -21,6 +21,19 @@ static int64_t resized(const Node *x, int dim, const nn_interpolate_options_ *op
   return checked_size(options->size.values[(dim - FIRST_RESIZED) % count], ".size");
 }
 
+// A dynamic dimension only has its elements repeated, since a table of places would differ from call to call.
+static Dim resized_dim(const Node *x, int dim, const nn_interpolate_options_ *options) {
+  Dim in = x->shape.dims[dim];
+  int64_t out = resized(x, dim, options);
+  if (!is_dynamic(in))
+    return fixed_dim(out);
+  if (options->scale_factor != floor(options->scale_factor) || has_numbers(&options->size) ||
+      strcmp(options->mode, "nearest") != 0)
+    REJECT("dimension %d of %s is dynamic, so it takes the mode \"nearest\" and a whole .scale_factor", dim,
+           text_of(x));
+  return scale_dim(in, out / in.size);
+}
+
 // The element that each place copies, or NULL if each element is just repeated. The arithmetic is f32, as PyTorch's is.
 static Node *nearest_places(int64_t in, int64_t out, const nn_interpolate_options_ *options) {
   bool by_size = has_numbers(&options->size);
@@ -107,10 +120,10 @@ nn_tensor nn_interpolate_(nn_site_ site, nn_tensor input, nn_interpolate_options
   if (has_numbers(&options.size) == (options.scale_factor != (double)NN_ABSENT_))
     REJECT("give either .size or .scale_factor");
   Shape shape = x->shape, image = shape_without(&shape, bits_below(FIRST_RESIZED));
-  if (image.rank < 1 || image.rank > MAX_RESIZED || has_dynamic_dim(&image))
-    REJECT("expected a batch, channels and 1 to %d fixed dimensions, but got %s", MAX_RESIZED, text_of(x));
+  if (image.rank < 1 || image.rank > MAX_RESIZED || has_rows(&image))
+    REJECT("expected a batch, channels and 1 to %d more dimensions, but got %s", MAX_RESIZED, text_of(x));
   for (int d = FIRST_RESIZED; d < shape.rank; d++)
-    shape.dims[d] = fixed_dim(resized(x, d, &options));
+    shape.dims[d] = resized_dim(x, d, &options);
   check_element_count(&shape);
   return end_call(is_linear(x, &options) ? resize_linearly(checked_float(x), &shape, &options)
                                          : resize_to_nearest(x, &shape, &options));
