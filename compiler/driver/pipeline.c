@@ -1,7 +1,7 @@
 // The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
 //
 //   recorded   the graph that the model and autodiff built
-//   graph      narrow_weights, simplify, shrink_writes,                      transform/
+//   graph      narrow_weights, simplify, split_loops, shrink_writes,         transform/
 //              keep_rounded_copies, restructure
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
@@ -37,7 +37,10 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   if (options->stage == STAGE_RECORDED)
     return recorded;
   Chooser *chooser = create_chooser(recorded->arena, options, "");
-  Program *program = keep_rounded_copies(shrink_writes(simplify(narrow_weights(recorded)), chooser));
+  Program *program = simplify(narrow_weights(recorded));
+  if (options->optimize)
+    split_loops(program, chooser);
+  program = keep_rounded_copies(shrink_writes(program, chooser));
   if (options->optimize)
     restructure(program, chooser);
   verify_program(program, "simplification");

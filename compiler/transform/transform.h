@@ -12,6 +12,9 @@ Program *simplify(const Program *program);
 
 Graph *simplify_graph(const Graph *graph);
 
+// Moves work out of a simplified program's loops, where that saves passes over a weight.
+void split_loops(Program *program, Chooser *chooser);
+
 // Its passes for the reshapes that move elements. Each gives the graph itself if it has nothing to do.
 Graph *unmerge_dims(Graph *graph);
 Graph *move_reshapes(Graph *graph);

@@ -29,6 +29,11 @@ static nn_tensor body(Model *m, nn_tensor t, nn_tensor element, nn_tensor carrie
   nn_tensor before = carried[0];
   carried[0] = one_in(m->g, 6) ? carried[1] : nn_tanh(mixed);
   carried[1] = ONE_OF(m->g, nn_tensor, before, element, carried[1], nn_add(nn_mul(carried[1], 0.5), nn_sin(mixed)));
+  if (rank_of(before) && one_in(m->g, 4)) { // a write that can go in place, though the old value may be read too
+    int64_t size = least_size(shape_at(before)->dims[0]);
+    nn_tensor at = nn_reshape(nn_remainder(t, size), 1), values = nn_index_select(nn_sin(mixed), 0, at);
+    carried[0] = one_in(m->g, 2) ? nn_index_copy(before, 0, at, values) : nn_index_add(before, 0, at, values);
+  }
   return mixed;
 }
 
