@@ -189,6 +189,7 @@ static Description describe(Arena *arena, const char *type) {
     Description description;
   } known[] = {{"nn_tensor", {OTHER, "a tensor"}},
                {"nn_dim", {OTHER, "an nn_dim"}},
+               {"nn_numbers_", {OTHER, "an NN_DIMS list"}},
                {"nn_type", {OTHER, "a type such as NN_F32"}},
                {"nn_reduction", {OTHER, "NN_MEAN, NN_SUM or NN_NONE"}},
                {"nn_parameters", {OTHER, "the result of nn_named_parameters"}},

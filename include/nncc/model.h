@@ -131,7 +131,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 // .rounding_mode may be "floor" or "trunc", which keep integers. A remainder has the sign of b, and fmod that of a.
 #define nn_div(a, b, ...)                                                                                              \
-  NN_CALL_WITH_(nn_div, (NN_LIST_(a, b)), div, (.rounding_mode = NULL), NN_ALL_NAMED_(__VA_ARGS__))
+  NN_CALL_WITH_(nn_div, (NN_LIST_(a, b)), div, (.rounding_mode = NULL), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_floor_divide(a, b) NN_CALL_(nn_floor_divide, NN_LIST_(a, b))
 #define nn_remainder(a, b) NN_CALL_(nn_remainder, NN_LIST_(a, b))
 #define nn_fmod(a, b) NN_CALL_(nn_fmod, NN_LIST_(a, b))

@@ -104,7 +104,6 @@ static Node *resize_linearly(Node *x, const Shape *shape, const nn_interpolate_o
 static bool is_linear(const Node *x, const nn_interpolate_options_ *options) {
   static const char *const names[MAX_RESIZED] = {"linear", "bilinear", "trilinear"};
   const char *linear = names[x->shape.rank - FIRST_RESIZED - 1];
-  check_text(options->mode, "option .mode");
   if (strcmp(options->mode, linear) == 0)
     return true;
   if (strcmp(options->mode, "nearest") != 0)
@@ -117,6 +116,7 @@ static bool is_linear(const Node *x, const nn_interpolate_options_ *options) {
 nn_tensor nn_interpolate_(nn_site_ site, nn_tensor input, nn_interpolate_options_ options) {
   begin_call(site);
   Node *x = node_of(input);
+  check_text(options.mode, "option .mode");
   if (has_numbers(&options.size) == (options.scale_factor != (double)NN_ABSENT_))
     REJECT("give either .size or .scale_factor");
   Shape shape = x->shape, image = shape_without(&shape, bits_below(FIRST_RESIZED));

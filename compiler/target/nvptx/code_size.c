@@ -30,7 +30,7 @@ static int64_t estimate_bytes(Launch launch, KernelsEmitter *emit, Unrolling unr
   Ir *ir = launch.ir;
   LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
   LLVMValueRef trial = begin_inlined_function(ir, "trial", 2, (LLVMTypeRef[]){pointer, ir->i32});
-  launch.state = launch.scratch = LLVMGetParam(trial, 0);
+  launch.state = launch.scratch = launch.run = LLVMGetParam(trial, 0);
   launch.argument = LLVMGetParam(trial, 1);
   emit(&launch, unrolling);
   int64_t count = count_instructions(trial);
