@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from alone import compare_threads, time_alone
-from contenders import BenchError
+from contenders import BenchError, output_of, set_up_peers
 from frameworks import compare_frameworks
 from method import DEEP, ROOT, SHALLOW, Setup
 from precisions import compare_precisions
@@ -33,6 +33,7 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--scaling", action="store_true", help="time nncc alone, on --threads threads and on one")
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
     mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
+    mode.add_argument("--embedding", action="store_true", help="time sparse updates of an embedding, beside PyTorch")
     parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
     parser.add_argument("--rounds", type=positive, metavar="N", help="turns for each; default 10, or 3 with --alone")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for nncc, as in --flags='-mcpu x86-64-v3'")
@@ -64,6 +65,11 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
     return list(dict.fromkeys(arguments.names)) or usual
 
 
+def compare_embedding(setup: Setup) -> None:
+    options = f"--build={setup.build}", f"--threads={setup.threads}", f"--rounds={setup.rounds}"
+    print(output_of(set_up_peers(), ROOT / "bench" / "embedding.py", *options, "--", *setup.flags), end="")
+
+
 def main() -> None:
     parser = make_parser()
     arguments = parser.parse_intermixed_args()
@@ -75,6 +81,8 @@ def main() -> None:
             compare_threads(names, setup)
         elif arguments.precisions:
             compare_precisions(names, setup)
+        elif arguments.embedding:
+            compare_embedding(setup)
         elif arguments.products:
             compare_products(names, setup)
         else:

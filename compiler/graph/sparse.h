@@ -35,7 +35,7 @@ typedef struct {
 } SparseRows;
 
 // `x` is a sparse node of `source`. If that is being rebuilt as `graph`, `rebuilt` has the new node for each of its
-// ids; otherwise it is the list of its own nodes.
+// ids; otherwise its own nodes.
 SparseRows build_sparse_rows(Graph *graph, const Graph *source, Node *const *rebuilt, const Sparsity *sparsity,
                              const Node *x);
 

@@ -454,6 +454,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_adamw(name, loss, ...)                                                                                      \
   NN_OPTIMIZER_(nn_adamw, name, loss, adam,                                                                            \
                 (.beta1 = 0.9, .beta2 = 0.999, .eps = 1e-8, .weight_decay = 0.01, .amsgrad = false), __VA_ARGS__)
+// For embeddings: only the rows that were looked up change. It has no .weight_decay or .accumulate.
+#define nn_sparse_adam(name, loss, ...)                                                                                \
+  NN_OPTIMIZER_(nn_sparse_adam, name, loss, sparse_adam, (.beta1 = 0.9, .beta2 = 0.999, .eps = 1e-8), __VA_ARGS__)
 #define nn_rmsprop(name, loss, ...)                                                                                    \
   NN_OPTIMIZER_(nn_rmsprop, name, loss, rmsprop, (.alpha = 0.99, .eps = 1e-8, .momentum = 0, .centered = false),       \
                 __VA_ARGS__)

@@ -272,6 +272,7 @@ NN_DECLARE_OPTIONS_(sgd, nn_tensor lr, momentum; double dampening; nn_tensor wei
                     NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(adam, nn_tensor lr, beta1, beta2; double eps; nn_tensor weight_decay; bool amsgrad;
                     NN_TRAINING_OPTIONS_);
+NN_DECLARE_OPTIONS_(sparse_adam, nn_tensor lr, beta1, beta2; double eps; NN_TRAINING_OPTIONS_ nn_tensor weight_decay;);
 NN_DECLARE_OPTIONS_(rmsprop, nn_tensor lr, alpha; double eps; nn_tensor weight_decay, momentum; bool centered;
                     NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(group, nn_tensor lr, lr_scale, weight_decay, momentum, beta1, beta2, alpha; double eps, dampening;
@@ -422,6 +423,7 @@ nn_tensor nn_custom_gradient_(nn_site_, nn_tensor, void (*)(nn_backward), const 
 void nn_sgd_(nn_site_, const char *, nn_tensor, nn_sgd_options_);
 void nn_adam_(nn_site_, const char *, nn_tensor, nn_adam_options_);
 void nn_adamw_(nn_site_, const char *, nn_tensor, nn_adam_options_);
+void nn_sparse_adam_(nn_site_, const char *, nn_tensor, nn_sparse_adam_options_);
 void nn_rmsprop_(nn_site_, const char *, nn_tensor, nn_rmsprop_options_);
 void nn_param_group_(nn_site_, const char *, const char *, const char *, nn_group_options_);
 nn_tensor nn_warmup_(nn_site_, nn_tensor, int64_t);

@@ -1,6 +1,7 @@
-// The arithmetic of SGD, Adam and RMSprop.
+// The arithmetic of SGD, Adam, sparse Adam and RMSprop.
 #include "dsl/compose.h"
 #include "dsl/training/optimizers.h"
+#include "graph/sparse.h"
 
 #include <float.h>
 #include <math.h>
@@ -34,10 +35,10 @@ static bool hides_underflow(double eps, Setting keep) {
   return sqrt(FLT_MIN / (1 - fmax(keep.start, 0.999))) < eps * FLT_EPSILON;
 }
 
-static Zoom zoom_for(Node *gradient, Slot *largest_square, double eps, Setting keep) {
+static Zoom zoom_for(Node *gradient, Node *largest_square, double eps, Setting keep) {
   if (hides_underflow(eps, keep))
     return (Zoom){0};
-  Node *square_now = square(gradient), *size = add(read_slot(largest_square), square_now);
+  Node *square_now = square(gradient), *size = add(largest_square, square_now);
   Node *is_small = combine(OP_LT, size, real(0x1p-64)), *one = real(1);
   Node *in = choose(is_small, real(0x1p48), one), *out = choose(is_small, real(0x1p-48), one);
   return (Zoom){in, out};
@@ -45,20 +46,24 @@ static Zoom zoom_for(Node *gradient, Slot *largest_square, double eps, Setting k
 
 static Node *zoom_in(Zoom zoom, Node *x) { return zoom.in ? multiply(x, zoom.in) : x; }
 
-static Node *read_square(Zoom zoom, Slot *moment) {
-  Node *stored = read_slot(moment);
-  return zoom.in ? combine(OP_RESCALE, stored, square(zoom.in)) : stored;
-}
+// `factor` is one of a zoom's two.
+static Node *rescale_square(Node *x, Node *factor) { return factor ? combine(OP_RESCALE, x, square(factor)) : x; }
+
+static Node *read_square(Zoom zoom, Slot *moment) { return rescale_square(read_slot(moment), zoom.in); }
 
 static Node *commit_square(const Step *step, Zoom zoom, Slot *moment, Node *value) {
-  commit(step, moment, zoom.out ? combine(OP_RESCALE, value, square(zoom.out)) : value);
+  commit(step, moment, rescale_square(value, zoom.out));
   return value;
 }
 
 // The weight goes in before the second factor, as the square alone may overflow.
-static Node *moving_square(const Step *step, Zoom zoom, Slot *moment, Setting keep, Node *gradient) {
+static Node *next_square(Zoom zoom, Node *stored, Setting keep, Node *gradient) {
   Node *x = zoom_in(zoom, gradient), *term = multiply(multiply(x, complement_of(keep)), x);
-  return commit_square(step, zoom, moment, add(multiply(read_square(zoom, moment), keep.value), term));
+  return add(multiply(rescale_square(stored, zoom.in), keep.value), term);
+}
+
+static Node *moving_square(const Step *step, Zoom zoom, Slot *moment, Setting keep, Node *gradient) {
+  return commit_square(step, zoom, moment, next_square(zoom, read_slot(moment), keep, gradient));
 }
 
 static Node *root_of(Zoom zoom, Node *power) {
@@ -132,7 +137,7 @@ static void adam(const Step *step, const Group *group, bool decoupled_decay) {
     Node *mean = moving_average(step, moment_of(step, &update, EXP_AVG), group->beta1, gradient);
     Slot *squares = moment_of(step, &update, EXP_AVG_SQ);
     Slot *peak = group->amsgrad ? moment_of(step, &update, MAX_EXP_AVG_SQ) : NULL;
-    Zoom zoom = zoom_for(gradient, peak ? peak : squares, group->eps, group->beta2);
+    Zoom zoom = zoom_for(gradient, read_slot(peak ? peak : squares), group->eps, group->beta2);
     Node *power = moving_square(step, zoom, squares, group->beta2, gradient);
     if (peak)
       power = commit_square(step, zoom, peak, combine(OP_MAX, read_square(zoom, peak), power));
@@ -162,12 +167,74 @@ void nn_adamw_(nn_site_ site, const char *name, nn_tensor loss, nn_adam_options_
   step_adam(site, name, loss, options, true);
 }
 
+static SparseRows sparse_gradient(const Update *update) {
+  Graph *graph = current_graph();
+  const char *name = update->parameter->variable->name;
+  if (update->decay)
+    REJECT("sparse Adam has no .weight_decay, but the group of \"%s\" has one", name);
+  const Sparsity *sparsity = find_sparsity(graph);
+  if (!sparsity[update->gradient->id].indices)
+    REJECT("the gradient of \"%s\" is dense, for it does not come only from lookups of up to %d rows; leave it out of "
+           ".params, and train it with nn_adam",
+           name, MAX_COALESCED);
+  Node **nodes =
+      (Node **)arena_copy(recorder.arena, (void *)graph->nodes.items, (size_t)graph->nodes.count * sizeof(Node *));
+  return build_sparse_rows(graph, graph, nodes, sparsity, update->gradient);
+}
+
+static Node *read_rows(Slot *slot, const SparseRows *sparse) {
+  return build_gather(current_graph(), read_slot(slot), sparse->rows, sparse->index_dim);
+}
+
+static void commit_rows(const Step *step, Slot *slot, const SparseRows *sparse, Node *rows) {
+  commit(step, slot,
+         build_scatter(current_graph(), OP_SCATTER_COPY, read_slot(slot), sparse->rows, rows, sparse->index_dim));
+}
+
+// Each repeat of an index gets the whole gradient of its row, and so writes the same values. As in PyTorch's, eps is
+// not corrected.
+static void sparse_adam(const Step *step, const Group *group) {
+  if (group->eps == 0)
+    REJECT(".eps must be above 0");
+  Node *first = bias_correction(group->beta1, step->count);
+  Node *second = apply(OP_SQRT, bias_correction(group->beta2, step->count));
+  Node *rate = multiply(group->rate, divide(second, first)), *eps = corrected_eps(group->eps, real(1));
+  FOR_EACH (update, group->updates) {
+    SparseRows sparse = sparse_gradient(&update);
+    Slot *means = moment_of(step, &update, EXP_AVG), *squares = moment_of(step, &update, EXP_AVG_SQ);
+    Node *gradient = build_gather(current_graph(), sparse.values, sparse.starts, sparse.index_dim);
+    Node *term = multiply(gradient, complement_of(group->beta1));
+    Node *mean = add(multiply(read_rows(means, &sparse), group->beta1.value), term);
+    Node *stored = read_rows(squares, &sparse);
+    Zoom zoom = zoom_for(gradient, stored, group->eps, group->beta2);
+    Node *power = next_square(zoom, stored, group->beta2, gradient);
+    Node *move = multiply(rate, divide(mean, add(root_of(zoom, power), eps)));
+    commit_rows(step, means, &sparse, mean);
+    commit_rows(step, squares, &sparse, rescale_square(power, zoom.out));
+    commit_rows(step, update.parameter, &sparse, subtract(read_rows(update.parameter, &sparse), move));
+  }
+}
+
+void nn_sparse_adam_(nn_site_ site, const char *name, nn_tensor loss, nn_sparse_adam_options_ options) {
+  begin_call(site);
+  if (options.accumulate > 1 || is_given(options.weight_decay))
+    REJECT("sparse Adam has no %s, which would touch every row",
+           options.accumulate > 1 ? ".accumulate" : ".weight_decay");
+  GroupOptions own = GROUP_OPTIONS_OF(options);
+  own.beta1 = options.beta1;
+  own.beta2 = options.beta2;
+  own.eps = options.eps;
+  Step step = begin_step(site, name, loss, STEP_OPTIONS_OF(options), &own, 1e-3);
+  FOR_EACH (group, step.groups)
+    sparse_adam(&step, group);
+}
+
 static void rmsprop(const Step *step, const Group *group) {
   Node *eps = corrected_eps(group->eps, real(1));
   FOR_EACH (update, group->updates) {
     Node *gradient = gradient_with_decay(&update);
     Slot *squares = moment_of(step, &update, SQUARE_AVG);
-    Zoom zoom = zoom_for(gradient, squares, group->eps, group->alpha);
+    Zoom zoom = zoom_for(gradient, read_slot(squares), group->eps, group->alpha);
     Node *power = moving_square(step, zoom, squares, group->alpha, gradient);
     if (group->centered) { // rounding can take the variance of a steady gradient below 0
       Node *mean = moving_average(step, moment_of(step, &update, GRAD_AVG), group->alpha, gradient);

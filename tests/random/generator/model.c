@@ -172,6 +172,8 @@ static void add_training(Generator *g, int64_t rows, int scopes) {
   if (one_in(g, 4))
     nn_output("slope", gradient_by_any_value(m, loss));
   train(m, loss, scopes);
+  if (one_in(g, 8))
+    train_embedding(m, y);
   recorder_end_function();
 }
 

@@ -33,6 +33,8 @@ ModelStep functional_linear_step, functional_norm_step, rotary_step, grouped_att
 // Optimizers for the loss, which depends on parameters in each of so many scopes.
 void train(Model *m, nn_tensor loss, int scopes);
 
+void train_embedding(Model *m, nn_tensor x);
+
 // For an option: the number, or now and then a tensor that grows towards it from call to call.
 nn_tensor any_setting(Generator *g, double value);
 

@@ -1,5 +1,7 @@
-// The calls that write to a part of a tensor, and those that sort.
+// The calls that write to a part of a tensor, those that sort, and sparse updates.
 #include "model.h"
+
+#include <math.h>
 
 static nn_tensor any_write(Model *m, nn_tensor x, int dim) {
   Shape shape = *shape_at(x);
@@ -56,4 +58,27 @@ nn_tensor model_sort_step(Model *m, nn_tensor x) {
   Dim size = shape_at(x)->dims[dim];
   int64_t k = 1 + below(m->g, is_dynamic(size) ? min_of(size.size, 2) : size.size);
   return nn_topk(x, k, .dim = dim, .largest = descending).values;
+}
+
+// A table with an optimizer of its own, which is looked up once or twice.
+void train_embedding(Model *m, nn_tensor x) {
+  Generator *g = m->g;
+  int64_t width = any_fixed_dim(g).size,
+          count = min_of(any_fixed_dim(g).size + 1, 1 + divide_up(g->element_limit, width));
+  nn_tensor loss = NN_NO_TENSOR_, target = nn_tanh(nn_detach(nn_mean(x)));
+  for (int lookup = 0, lookups = 1 + below(g, 2); lookup < lookups; lookup++) {
+    Shape ids = {1, {any_dim(g)}};
+    Shape rows = with_dim(&ids, 1, fixed_dim(width));
+    ids.rank = fits(g, &rows);
+    nn_tensor indices = new_indices(m, &ids, count);
+    nn_tensor found = nn_embedding("table", indices, count, width, .padding_idx = one_in(g, 3) ? 0 : NN_ABSENT_);
+    nn_tensor term = nn_mse_loss(nn_sub(found, target), 0.5);
+    loss = lookup ? nn_add(loss, term) : term;
+  }
+  double clip = one_in(g, 3) ? 0.05 : INFINITY;
+  bool maximize = one_in(g, 8);
+  if (one_in(g, 2))
+    nn_sparse_adam("sparse", loss, .lr = 0.05, .params = "table.*", .clip_norm = clip, .maximize = maximize);
+  else
+    nn_sgd("sparse", loss, .lr = 0.5, .params = "table.*", .clip_norm = clip, .maximize = maximize);
 }
