@@ -4,6 +4,7 @@ It needs a Python that has PyTorch, as `bench/run --embedding` provides. Python 
 """
 
 import argparse
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("flags", nargs="*", help="for nncc, after --")
     arguments = parser.parse_args()
     setup = Setup(arguments.build.resolve(), arguments.threads, arguments.rounds, arguments.flags)
+    os.environ["NNCC_RUNTIME_LIBRARY"] = str(setup.build / "lib" / "libnncc_runtime.so")
     pin(setup)
     torch.set_num_threads(setup.threads)
     torch.manual_seed(0)

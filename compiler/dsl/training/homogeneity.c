@@ -2,6 +2,7 @@
 
 #include "dsl/compose.h"
 #include "graph/attention.h"
+#include "graph/scatter.h"
 
 // NaN stands for a power that does not exist, and a constant that is not known.
 static double constant_of(Node *x) {
@@ -34,8 +35,11 @@ static double power_for_any_base(Op op, int count, Node *const *operands, const 
   case OP_MUL:
   case OP_PRODUCT: return degrees[0].power + degrees[1].power;
   case OP_DIV: return degrees[0].power - degrees[1].power;
-  case OP_GATHER:
-  case OP_SCATTER_ADD: return degrees[0].power;
+  case OP_GATHER: return degrees[0].power;
+  case OP_SCATTER_ADD:
+  case OP_SCATTER_COPY:
+    return common_power(2, (Node *[]){operands[SCATTER_VALUES], operands[SCATTER_TABLE]},
+                        (Degree[]){degrees[SCATTER_VALUES], degrees[SCATTER_TABLE]});
   case OP_SELECT:
   case OP_SCAN: return degrees[0].base ? NAN : common_power(count - 1, operands + 1, degrees + 1);
   case OP_ATTENTION_GRADIENT: return power_of_attention_gradient(degrees);
@@ -54,6 +58,7 @@ static double power_for_any_base(Op op, int count, Node *const *operands, const 
 static double power_for_positive_base(Op op, int count, Node *const *operands, const Degree *degrees) {
   switch (op) {
   case OP_SQRT: return degrees[0].power / 2;
+  case OP_SORT: return 0;
   case OP_POW: return degrees[0].power * constant_of(operands[1]);
   case OP_ABS:
   case OP_RELU:
