@@ -18,7 +18,8 @@ typedef struct {
   Nesting nest;
   NodeList order;
   int *places;       // in that order
-  NodeList *readers; // through any views
+  NodeList *readers; // through any views; a loop's end stands for its body
+  NodeList *reads;   // the converse
   bool *overwrites;  // the node is a scatter that needs no copy
   int search;
   int *waits, *is_read_late; // the last search in which it had to follow the scatter; or one of its readers had to
@@ -50,6 +51,14 @@ static int count_reads(const Node *node) {
   return node->op == OP_NEXT ? 1 : node->operand_count;
 }
 
+static void add_read(Planner *p, Node *reader, Node *base) {
+  const Node *home = p->nest.loop[base->id];
+  while (p->nest.loop[reader->id] != home && encloses(home, p->nest.loop[reader->id]))
+    reader = p->nest.partner[p->nest.loop[reader->id]->id];
+  PUSH(p->arena, p->readers[base->id], reader);
+  PUSH(p->arena, p->reads[reader->id], base);
+}
+
 static Planner create_planner(const Graph *graph) {
   Arena *arena = arena_create();
   int count = graph->nodes.count;
@@ -57,6 +66,7 @@ static Planner create_planner(const Graph *graph) {
                .nest = find_loops(arena, graph),
                .places = NEW_ARRAY(arena, int, count),
                .readers = NEW_ARRAY(arena, NodeList, count),
+               .reads = NEW_ARRAY(arena, NodeList, count),
                .overwrites = NEW_ARRAY(arena, bool, count),
                .waits = NEW_ARRAY(arena, int, count),
                .is_read_late = NEW_ARRAY(arena, int, count)};
@@ -64,7 +74,7 @@ static Planner create_planner(const Graph *graph) {
     PUSH(arena, p.order, node);
     p.places[node->id] = node->id;
     for (int i = 0; i < count_reads(node); i++)
-      PUSH(arena, p.readers[view_base(node->operands[i])->id], node);
+      add_read(&p, node, view_base(node->operands[i]));
   }
   return p;
 }
@@ -86,8 +96,8 @@ static void mark_followers(Planner *p, const Node *scatter, int end) {
     if (last)
       p->waits[last->id] = p->search;
     p->waits[node->id] = p->search;
-    for (int i = 0; i < count_reads(node); i++)
-      p->is_read_late[view_base(node->operands[i])->id] = p->search;
+    FOR_EACH (base, p->reads[node->id])
+      p->is_read_late[base->id] = p->search;
   }
 }
 

@@ -50,6 +50,17 @@ static void old_value_read_afterwards(nn_dim rows) {
   nn_output("change", nn_sub(nn_index_select(nn_read("cache"), 0, at), nn_index_select(old, 0, at)));
 }
 
+static void cache_read_in_a_loop(nn_dim rows) {
+  nn_tensor old = new_cache(NN_F32), x = SAMPLE("x", rows, WIDTH), at = computed_indices("at", rows), sum = x;
+  nn_tensor cache = nn_index_copy(old, 0, at, x);
+  nn_assign("cache", cache);
+  NN_LOOP (t, 3, &sum)
+    sum = nn_add(sum, nn_index_select(old, 0, t));
+  NN_LOOP (t, 3, &sum)
+    sum = nn_add(nn_tanh(sum), nn_index_select(cache, 0, t));
+  nn_output("sum", sum);
+}
+
 // Whether the write stays depends on the loss, which depends on the write.
 static void replay_buffer(nn_dim rows) {
   nn_tensor buffer = nn_index_copy(new_cache(NN_F32), 0, computed_indices("at", rows), SAMPLE("x", rows, WIDTH));
@@ -72,8 +83,17 @@ static void sgd_with_clipping_and_a_scaler(nn_dim rows) {
 }
 
 static void (*const models[])(nn_dim) = {
-    guarded_chain, cache_in_f32, cache_in_f16, cache_with_a_rounded_copy,      sums_in_bf16, old_value_read_afterwards,
-    replay_buffer, plain_sgd,    sparse_adam,  sgd_with_clipping_and_a_scaler,
+    guarded_chain,
+    cache_in_f32,
+    cache_in_f16,
+    cache_with_a_rounded_copy,
+    sums_in_bf16,
+    old_value_read_afterwards,
+    cache_read_in_a_loop,
+    replay_buffer,
+    plain_sgd,
+    sparse_adam,
+    sgd_with_clipping_and_a_scaler,
 };
 
 START_TEST(a_step_costs_only_what_it_writes) {
