@@ -30,10 +30,12 @@ NN_FUNCTION(step) {{
 
 
 def microseconds(step: Callable[[torch.Tensor], object], batches: list[torch.Tensor]) -> float:
-    started = time.perf_counter()
+    """On one thread it is the processor's time, which other processes hardly disturb."""
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    started = clock()
     for ids in batches:
         step(ids)
-    return (time.perf_counter() - started) / len(batches) * 1e6
+    return (clock() - started) / len(batches) * 1e6
 
 
 def race(name: str, setup: Setup, folder: Path) -> list[str]:
