@@ -118,13 +118,11 @@ void nn_sgd_(nn_site_ site, const char *name, nn_tensor loss, nn_sgd_options_ op
     sgd(&step, group);
 }
 
-// 1 - beta^count, with the beta of this step, as in PyTorch. Subtracting would cancel most digits in the first steps;
-// 1 - e^-a = 2t / (1 + t) for t = tanh(a / 2).
+// 1 - beta^count, with the beta of this step, as in PyTorch. Subtracting would cancel most digits in the first steps.
 static Node *bias_correction(Setting beta, Node *count) {
-  Node *half_log = scale(apply(OP_LOG, combine(OP_MAX, beta.value, real(FLT_MIN))), -0.5);
-  half_log = exact_at_start(beta, -log(fmax(beta.start, FLT_MIN)) / 2, half_log);
-  Node *t = apply(OP_TANH, multiply(count, half_log)), *twice = scale(t, 2);
-  return divide(twice, add(t, real(1)));
+  Node *logarithm = apply(OP_LOG, combine(OP_MAX, beta.value, real(FLT_MIN)));
+  logarithm = exact_at_start(beta, log(fmax(beta.start, FLT_MIN)), logarithm);
+  return apply(OP_NEG, apply(OP_EXPM1, multiply(count, logarithm)));
 }
 
 // The corrections move from m / c1 / (sqrt(v / c2) + eps) into the rate and eps.
