@@ -270,6 +270,24 @@ static void explain_option(Arena *arena, Place place, const Token *tokens, const
   fatal_at(place.source, "there is no option .%s; it takes%s", option, options);
 }
 
+// The C compiler would suggest the function behind a macro. Each has the name of its call, and an underscore.
+static _Noreturn void reject_unknown_call(Arena *arena, Source source, const Token *tokens, const char *name) {
+  const char *nearest = NULL;
+  int least = 2 + (int)strlen(name) / 4;
+  for (const Token *token = tokens + 1; token->kind; token++) {
+    if (token->kind != NAME || !starts_with(token->text, "nn_") || !is_internal(token))
+      continue;
+    const char *call = copy_text(arena, token->text, token->end - token->text - 1);
+    int distance = edit_distance(name, call);
+    if (distance > 0 && distance < least) {
+      least = distance;
+      nearest = call;
+    }
+  }
+  source.call = NULL;
+  fatal_at(source, "there is no call %s%s", name, nearest ? arena_format(arena, "; did you mean %s?", nearest) : "");
+}
+
 void explain_c_error(Arena *arena, const char *messages, const Spread *spread) {
   Message error = find_first_error(arena, messages);
   if (error.source.line < 1 || error.source.line > spread->first_tokens.count)
@@ -287,6 +305,10 @@ void explain_c_error(Arena *arena, const char *messages, const Spread *spread) {
   parts = match(arena, "field designator '*' does not refer to any field in type '*'*", error.text);
   if (parts)
     explain_option(arena, place, tokens, parts[1], parts[0]);
+  if (glob_matches("implicit declaration of function 'nn_*,call to undeclared function 'nn_*", error.text)) {
+    const char *name = strchr(error.text, '\'') + 1;
+    reject_unknown_call(arena, place.source, tokens, copy_text(arena, name, strcspn(name, "'")));
+  }
   if (glob_matches("*'nn_value_' declared void,invalid use of void expression,*incomplete type 'void'", error.text))
     fatal_at(place.source, "an argument is a call that gives no value");
   if (glob_matches("used union type value where scalar*,*scalar type ('nn_tensor' invalid)", error.text))

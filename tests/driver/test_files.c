@@ -47,7 +47,7 @@ START_TEST(a_failure_leaves_earlier_outputs_untouched) {
   write_model("m.c", SCALING_MODEL);
   MUST_RUN(NNCC, "m.c", "-o", "m.a");
   keep_copies("m.a");
-  expect_failure(RUN(NNCC, "m.c", "-o", "m.a", "-DFACTOR=)"), "could not compile m.c");
+  expect_failure(RUN(NNCC, "m.c", "-o", "m.a", "-DFACTOR=)"), "m.c:5: error: nn_mul: ");
   expect_failure(RUN(NNCC, "m.c", "-o", "m.a", "-DFACTOR=*(volatile int *)0"), "crashed");
   setenv("AR", "false", true);
   expect_failure(RUN(NNCC, "m.c", "-o", "m.a", "-name", "other"), "false could not archive");

@@ -26,8 +26,9 @@ static const struct {
   const char *statements, *message;
 } misdeeds[] = {
     {"int x = ;", "m.c:7:"},
-    {"nn_rleu(nn_ones(2));", "m.c:7:1: error: implicit declaration of function"},
+    {"nn_rleu(nn_ones(2));", "m.c:7: error: there is no call nn_rleu; did you mean nn_relu?"},
     {"char *name = 3;", "m.c:7:14: error:"},
+    {"char *name = 3;", "could not compile m.c"},
     {"int elsewhere(void); elsewhere();", "undefined symbol: elsewhere"},
     {"nn_add(nn_ones(2), nn_ones(3));", "m.c:7: error: nn_add:"},
     {"*(volatile int *)0 = 1;", "the model crashed: Segmentation fault"},

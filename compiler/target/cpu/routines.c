@@ -8,6 +8,8 @@
 #include "target/cpu/kernels.h"
 #include "target/cpu/loops.h"
 
+#include <string.h>
+
 typedef struct {
   Ir *ir;
   const Processor *processor;
@@ -53,6 +55,13 @@ static void emit_fixed_parts(Emitter *e, Step step) {
   end_loop(ir, &loop);
 }
 
+// LLVM may then load a scalar, such as a learning rate, before the loops, even if only a branch in them uses it.
+static void mark_readable(Ir *ir, LLVMValueRef function, int parameter, int64_t bytes) {
+  unsigned kind = LLVMGetEnumAttributeKindForName("dereferenceable", strlen("dereferenceable"));
+  LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)parameter + 1,
+                          LLVMCreateEnumAttribute(ir->context, kind, (uint64_t)bytes));
+}
+
 static KernelCall emit_step(const Module *module, Step step, const char *name) {
   const Kernel *kernel = step.kernel;
   const Cpu *cpu = cpu_of(module->processor);
@@ -72,6 +81,8 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   cpu->isa->set_function_cpu(ir, function, cpu);
   for (int i = 0; i < pointers; i++) {
     ir_set_attribute(ir, function, (LLVMAttributeIndex)i + 1, "noalias");
+    if (i < e.buffers.count && e.buffers.items[i]->shape.rank == 0)
+      mark_readable(ir, function, i, type_bytes(e.buffers.items[i]->type));
     *(i < e.buffers.count ? &e.pointers[i] : &thread.workspace) = LLVMGetParam(function, (unsigned)i);
   }
   for (int i = pointers; i < rows; i++)
