@@ -273,12 +273,12 @@ static void explain_option(Arena *arena, Place place, const Token *tokens, const
 // The C compiler would suggest the function behind a macro. Each has the name of its call, and an underscore.
 static _Noreturn void reject_unknown_call(Arena *arena, Source source, const Token *tokens, const char *name) {
   const char *nearest = NULL;
-  int least = 2 + (int)strlen(name) / 4;
+  int least = 2 * (2 + (int)strlen(name) / 4);
   for (const Token *token = tokens + 1; token->kind; token++) {
     if (token->kind != NAME || !starts_with(token->text, "nn_") || !is_internal(token))
       continue;
     const char *call = copy_text(arena, token->text, token->end - token->text - 1);
-    int distance = edit_distance(name, call);
+    int distance = 2 * edit_distance(name, call) + (strlen(name) != strlen(call)); // swapped letters win a tie
     if (distance > 0 && distance < least) {
       least = distance;
       nearest = call;
