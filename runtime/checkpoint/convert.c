@@ -1,4 +1,4 @@
-// Every element passes through a double or an int64_t. No data needs to be aligned.
+// But for bf16, every element passes through a double or an int64_t. No data needs to be aligned.
 #include "convert.h"
 
 #include "common/halves.h"
@@ -44,6 +44,15 @@ static void write_float(StoredType type, void *element, double value) {
     memcpy(element, &(uint16_t){narrow_to_half(half_format(type), value)}, sizeof(uint16_t));
 }
 
+// Most published weights take this way, and a load reads them twice. A bf16 is the upper half of an f32.
+static void widen_bf16s(char *to, const char *from, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    uint16_t half = 0;
+    memcpy(&half, from + i * sizeof half, sizeof half);
+    memcpy(to + i * sizeof(uint32_t), &(uint32_t){(uint32_t)half << 16}, sizeof(uint32_t));
+  }
+}
+
 // Integers. These give false if the value does not fit.
 
 static bool make_whole(double value, int64_t *whole) {
@@ -74,6 +83,10 @@ static bool write_whole(StoredType type, void *element, int64_t whole) {
 
 size_t convert_elements(nncc_type to_type, void *to, StoredType from_type, const void *from, size_t count) {
   StoredType type = stored_type_of(to_type);
+  if (type == STORED_F32 && from_type == STORED_BF16) {
+    widen_bf16s(to, from, count);
+    return count;
+  }
   size_t to_bytes = stored_type_bytes(type), from_bytes = stored_type_bytes(from_type);
   for (size_t i = 0; i < count; i++) {
     const char *source = (const char *)from + i * from_bytes;

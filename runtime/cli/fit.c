@@ -200,7 +200,7 @@ static bool check_validation_losses(const Training *training, const nncc_progres
 static bool check_state_after(Training *training, int64_t step) {
   Words when = {0};
   append(&when, "after step %" PRId64, step);
-  training->has_diverged = !check_state(training->model, when.text);
+  training->has_diverged = !recheck_state(training->model, when.text);
   return !training->has_diverged;
 }
 

@@ -35,12 +35,34 @@ static bool check_variable(const nncc_tensor_info *variable, const void *element
   return !found || FAIL("%s holds %s %s", variable->name, found, (const char *)when);
 }
 
+// Each variable is fetched whole, and a frozen table may take a good part of the memory that a step leaves. With no
+// optimizer at all, every parameter counts as frozen, and the model may update them itself.
+static bool has_optimizer(const nncc_model_info *info) {
+  for (int v = 0; v < info->variable_count; v++)
+    if (info->variables[v]->role == NNCC_ROLE_PARAMETER)
+      return true;
+  return false;
+}
+
+static bool holds_unfrozen_floats(const nncc_tensor_info *variable) {
+  return holds_floats(variable) && variable->role != NNCC_ROLE_FROZEN;
+}
+
 bool check_state(nncc_model *model, const char *when) {
   return visit_variables(model, holds_floats, check_variable, (void *)when);
 }
 
+bool recheck_state(nncc_model *model, const char *when) {
+  Filter *filter = has_optimizer(nncc_info(model)) ? holds_unfrozen_floats : holds_floats;
+  return visit_variables(model, filter, check_variable, (void *)when);
+}
+
 // A function that only evaluates may draw from a stream.
 static bool is_no_stream(const nncc_tensor_info *variable) { return variable->role != NNCC_ROLE_RANDOM; }
+
+static bool is_no_stream_nor_frozen(const nncc_tensor_info *variable) {
+  return is_no_stream(variable) && variable->role != NNCC_ROLE_FROZEN;
+}
 
 static bool hash_variable(const nncc_tensor_info *variable, const void *elements, void *context) {
   uint32_t *hash = context;
@@ -50,7 +72,8 @@ static bool hash_variable(const nncc_tensor_info *variable, const void *elements
 
 bool hash_state(nncc_model *model, uint32_t *hash) {
   *hash = 0;
-  return visit_variables(model, is_no_stream, hash_variable, hash);
+  return visit_variables(model, has_optimizer(nncc_info(model)) ? is_no_stream_nor_frozen : is_no_stream, hash_variable,
+                         hash);
 }
 
 typedef struct {

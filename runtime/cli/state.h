@@ -7,6 +7,9 @@
 // False, after a message, if nncc_save would refuse the state.
 bool check_state(nncc_model *model, const char *when);
 
+// The same after steps, which leave frozen weights as they were.
+bool recheck_state(nncc_model *model, const char *when);
+
 // Tells two states apart without keeping a copy.
 bool hash_state(nncc_model *model, uint32_t *hash);
 
