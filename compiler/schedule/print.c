@@ -134,7 +134,7 @@ static void report_repeats(FILE *out, const Routine *routine) {
   double cycles[2] = {0}; // by whether they are repeated
   FOR_EACH (step, routine->steps) {
     repeats += is_repeat(step);
-    cycles[is_repeat(step)] += step.kernel ? step.kernel->plan.cost : 0;
+    cycles[is_repeat(step)] += step.kernel->plan.cost * count_runs(step.kernel);
   }
   if (repeats)
     fprintf(out, "  %d kernels are repeated to save scratch, which adds about %.0f%% to the time\n", repeats,

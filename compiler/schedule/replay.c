@@ -6,7 +6,6 @@ typedef struct {
   Schedule *schedule;
   const Dataflow *flow;
   Routine routine;
-  LIST(bool) is_alone; // for each step: whether it is a task by itself
   // By the original's id.
   Buffer **current;
   int *versions;
@@ -64,14 +63,13 @@ static void add_execution(Replay *r, Execution execution) {
     bind_outputs(r, step, execution);
     step.fused_with_previous &= k > task->first;
     PUSH(arena, r->routine.steps, rebind_step(arena, step, r->current, execution.is_repeat));
-    PUSH(arena, r->is_alone, task->count == 1);
   }
   if (execution.task == task->producer->tasks.items[task->producer->tasks.count - 1])
     end_repeat(r);
 }
 
 // Horizontal fusion. All the buffers of a group are live together, so a step joins one only if that leaves the peak as
-// it is.
+// it is. The steps of a loop keep the groups that they have.
 
 // For a buffer: the last steps so far that read and wrote it, counted from 1.
 typedef struct {
@@ -104,7 +102,7 @@ static void group_neighbours(Replay *r) {
     Step *step = &routine->steps.items[k];
     live += taken[k];
     in_group += taken[k];
-    if (k > 0 && r->is_alone.items[k - 1] && r->is_alone.items[k] && in_group <= peak &&
+    if (k > 0 && !step[-1].kernel->loop && !step->kernel->loop && in_group <= peak &&
         !depends_on_group(*step, latest, first))
       step->fused_with_previous = true;
     else
