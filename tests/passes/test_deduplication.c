@@ -70,13 +70,26 @@ START_TEST(deduplicated_code_matches_the_reference) {
   expect_build_matches_reference(program, (Build){.cpu = _i % 2 ? GPU : AVX2, .fuzz_seed = 1});
 }
 
-START_TEST(deduplicated_code_runs_on_several_threads) {
+// Its products are large enough for threads to share.
+static const Program *wide_layers(int count) {
   begin_model();
   nn_tensor x = SAMPLE("x", nn_batch(40), 128);
-  for (int i = 0; i < 70; i++)
+  for (int i = 0; i < count; i++)
     x = nn_tanh(nn_add(x, nn_linear(i % 2 ? "odd" : "even", x, 128)));
   nn_output("y", x);
-  expect_build_matches_reference(end_model(), (Build){.cpu = AVX2, .threads = 2});
+  return end_model();
+}
+
+START_TEST(deduplicated_code_runs_on_several_threads) {
+  expect_build_matches_reference(wide_layers(70), (Build){.cpu = AVX2, .threads = 2});
+}
+
+START_TEST(calls_that_threads_share_need_no_code_of_their_own) {
+  count_code(wide_layers(200), TARGET_X86);
+  int tasks = 0;
+  for (const char *rest = read_file("code.ll"); (rest = strstr(rest, ".task(")); rest++)
+    tasks++;
+  ck_assert(tasks > 0 && tasks < 20);
 }
 
 // Each pair has the same instructions, but for a constant, a predicate, or the order of operands.
@@ -105,5 +118,6 @@ void add_deduplication_tests(TCase *tests) {
   tcase_add_loop_test(tests, more_steps_need_no_more_code, TARGET_X86, TARGET_NVPTX + 1);
   tcase_add_loop_test(tests, deduplicated_code_matches_the_reference, 0, 6);
   tcase_add_test(tests, deduplicated_code_runs_on_several_threads);
+  tcase_add_test(tests, calls_that_threads_share_need_no_code_of_their_own);
   tcase_add_test(tests, kernels_that_differ_in_a_detail_stay_apart);
 }

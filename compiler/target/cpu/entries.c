@@ -6,6 +6,9 @@
 //            thunk(frame, record) = f(scratch + record[1], state + record[2])
 //
 // Thunks are deduplicated, so calls of one kernel use the same one. The profiler always goes through the table.
+//
+// A kernel that threads share is called through a task, which is not given the record. So its thunk leaves the record's
+// address in the mailbox, a word of scratch, and the tasks of a long routine are deduplicated too.
 #include "target/cpu/entries.h"
 
 #include "codegen/deduplicate.h"
@@ -17,7 +20,9 @@ typedef struct {
   LLVMValueRef *tables;
   const char *name;
   KernelCalls calls;
-  LLVMValueRef *tasks; // for each parallel call
+  int64_t mailbox;
+  LLVMValueRef *tasks; // for each parallel call of a short routine
+  DistinctFunctions thunks, table_tasks;
   ValueList call_table;
   int record_start; // of the record being written
 } Entry;
@@ -25,7 +30,7 @@ typedef struct {
 // The function being built.
 typedef struct {
   LLVMValueRef frame;
-  LLVMValueRef record;      // in a thunk
+  LLVMValueRef record;      // in a thunk, or a task that finds it in the mailbox
   LLVMValueRef part, parts; // in a task
 } Caller;
 
@@ -89,12 +94,20 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   ir_call(ir, call->function, arguments.count, arguments.items);
 }
 
+static LLVMValueRef mailbox_address(const Entry *entry, LLVMValueRef frame) {
+  Ir *ir = entry->ir;
+  LLVMValueRef scratch = ir_load_field(ir, ir->pointer, frame, ABI_OFFSET(ir, frame, scratch));
+  return element_address(ir, ir->i8, scratch, ir_i64(ir, entry->mailbox));
+}
+
 // void task(frame, part, parts), which the thread pool calls on each thread.
-static LLVMValueRef emit_task(Entry *entry, int k) {
+static LLVMValueRef emit_task(Entry *entry, int k, bool has_record) {
   Ir *ir = entry->ir;
   LLVMValueRef task = ir_begin_function(ir, arena_format(ir->arena, "%s.%d.task", entry->name, k), ir->none, 3,
                                         (LLVMTypeRef[]){ir->pointer, ir->i64, ir->i64});
   Caller caller = {.frame = LLVMGetParam(task, 0), .part = LLVMGetParam(task, 1), .parts = LLVMGetParam(task, 2)};
+  if (has_record)
+    caller.record = LLVMBuildLoad2(ir->builder, ir->pointer, mailbox_address(entry, caller.frame), "");
   call_kernel(entry, &caller, &entry->calls.items[k]);
   LLVMBuildRetVoid(ir->builder);
   return task;
@@ -122,17 +135,20 @@ static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
     repeat_body(ir, caller->frame, &entry->calls.items[k]);
     return;
   }
-  if (!entry->tasks[k]) {
+  if (!entry->calls.items[k].is_parallel) {
     call_kernel(entry, caller, &entry->calls.items[k]);
     return;
   }
-  LLVMValueRef task = constant_argument(entry, caller, LLVMConstPtrToInt(entry->tasks[k], ir->i64));
+  if (!entry->tasks[k])
+    LLVMBuildStore(ir->builder, caller->record, mailbox_address(entry, caller->frame));
+  LLVMValueRef task =
+      constant_argument(entry, caller, entry->tasks[k] ? LLVMConstPtrToInt(entry->tasks[k], ir->i64) : NULL);
   LLVMValueRef parallel = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, parallel));
   call_indirectly(ir, parallel, caller->frame, LLVMBuildIntToPtr(ir->builder, task, ir->pointer, ""));
 }
 
 // Appends the record of call `k` to the table, and returns where it starts.
-static int append_record(Entry *entry, DistinctFunctions *thunks, int k) {
+static int append_record(Entry *entry, int k) {
   Ir *ir = entry->ir;
   entry->record_start = entry->call_table.count;
   PUSH(ir->arena, entry->call_table, NULL);
@@ -140,7 +156,11 @@ static int append_record(Entry *entry, DistinctFunctions *thunks, int k) {
                                          (LLVMTypeRef[]){ir->pointer, ir->pointer});
   dispatch_kernel(entry, &(Caller){.frame = LLVMGetParam(thunk, 0), .record = LLVMGetParam(thunk, 1)}, k);
   LLVMBuildRetVoid(ir->builder);
-  entry->call_table.items[entry->record_start] = LLVMConstPtrToInt(deduplicate(ir, thunks, thunk), ir->i64);
+  entry->call_table.items[entry->record_start] = LLVMConstPtrToInt(deduplicate(ir, &entry->thunks, thunk), ir->i64);
+  if (entry->calls.items[k].is_parallel && !entry->tasks[k]) { // the thunk has left the second word for it
+    LLVMValueRef task = deduplicate(ir, &entry->table_tasks, emit_task(entry, k, true));
+    entry->call_table.items[entry->record_start + 1] = LLVMConstPtrToInt(task, ir->i64);
+  }
   return entry->record_start;
 }
 
@@ -153,10 +173,9 @@ static LLVMValueRef constant_array(const Entry *entry, const char *suffix, Value
 // void run_kernel(frame, k)
 static LLVMValueRef emit_call_table(Entry *entry) {
   Ir *ir = entry->ir;
-  DistinctFunctions thunks = {0};
   ValueList starts = {0};
   for (int k = 0; k < entry->calls.count; k++)
-    PUSH(ir->arena, starts, ir_i64(ir, append_record(entry, &thunks, k)));
+    PUSH(ir->arena, starts, ir_i64(ir, append_record(entry, k)));
 
   LLVMValueRef function = ir_begin_function(ir, arena_format(ir->arena, "%s.run_kernel", entry->name), ir->none, 2,
                                             (LLVMTypeRef[]){ir->pointer, ir->i32});
@@ -168,16 +187,18 @@ static LLVMValueRef emit_call_table(Entry *entry) {
   return function;
 }
 
-LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling) {
+LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, int64_t mailbox, const char *name, KernelCalls calls,
+                        ProfilingTable *profiling) {
   Entry entry = {.ir = ir,
                  .tables = tables,
+                 .mailbox = mailbox,
                  .name = name,
                  .calls = calls,
                  .tasks = NEW_ARRAY(ir->arena, LLVMValueRef, calls.count)};
   bool *is_parallel = NEW_ARRAY(ir->arena, bool, calls.count);
   for (int k = 0; k < calls.count; k++) {
     is_parallel[k] = calls.items[k].is_parallel;
-    entry.tasks[k] = is_parallel[k] ? emit_task(&entry, k) : NULL;
+    entry.tasks[k] = is_parallel[k] && calls.count <= MAX_DIRECT_CALLS ? emit_task(&entry, k, false) : NULL;
   }
   LLVMValueRef run_kernel = profiling || calls.count > MAX_DIRECT_CALLS ? emit_call_table(&entry) : NULL;
   if (profiling)

@@ -33,7 +33,8 @@ typedef struct {
 } CpuCode;
 
 // Returns the entry, which makes the calls in order, and fills in the profiling table if there is one. `tables` is
-// indexed by buffer id.
-LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, const char *name, KernelCalls calls, ProfilingTable *profiling);
+// indexed by buffer id. `mailbox` is the offset of a word of scratch that no buffer has.
+LLVMValueRef emit_entry(Ir *ir, LLVMValueRef *tables, int64_t mailbox, const char *name, KernelCalls calls,
+                        ProfilingTable *profiling);
 
 #endif

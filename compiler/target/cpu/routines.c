@@ -7,6 +7,7 @@
 #include "target/cpu/entries.h"
 #include "target/cpu/kernels.h"
 #include "target/cpu/loops.h"
+#include "target/cpu/signature.h"
 
 #include <string.h>
 
@@ -14,9 +15,12 @@ typedef struct {
   Ir *ir;
   const Processor *processor;
   int64_t workspace_bytes;
+  int64_t mailbox;      // the last word of scratch, which only loads that run past a buffer reach
   int dynamic_count;    // of the sizes that each kernel is given
   LLVMValueRef *tables; // by the buffer's id
   DistinctFunctions kernels;
+  Map signatures;
+  LIST(LLVMValueRef) functions; // by the signature's number
 } Module;
 
 static bool runs_in_parallel(const Kernel *kernel) { return config_of(kernel)->split_axis != NONE; }
@@ -62,7 +66,7 @@ static void mark_readable(Ir *ir, LLVMValueRef function, int parameter, int64_t 
                           LLVMCreateEnumAttribute(ir->context, kind, (uint64_t)bytes));
 }
 
-static KernelCall emit_step(const Module *module, Step step, const char *name) {
+static KernelCall emit_step(Module *module, Step step, const char *name) {
   const Kernel *kernel = step.kernel;
   const Cpu *cpu = cpu_of(module->processor);
   Ir *ir = module->ir;
@@ -72,6 +76,14 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   e.vector_axis = kernel->plan.vector_axis;
   e.lanes = axis_lanes(&e, e.vector_axis);
   bool has_workspace = config_of(kernel)->workspace_bytes > 0;
+  KernelCall call = {
+      NULL, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL};
+  int signature = number_signature(&module->signatures, &e, step);
+  if (signature < module->functions.count) {
+    call.function = module->functions.items[signature];
+    destroy_emitter(&e);
+    return call;
+  }
   int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count,
       count = rows + module->dynamic_count + (runs_in_parallel(kernel) ? 3 : 1);
   LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
@@ -98,8 +110,6 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
     LLVMValueRef offset = index_times(ir, thread.part, module->workspace_bytes);
     thread.workspace = LLVMBuildGEP2(ir->builder, ir->i8, thread.workspace, &offset, 1, "");
   }
-  KernelCall call = {
-      function, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL};
   read_counters(&e);
   Branch is_needed = begin_if(ir, emit_guard(&e));
   if (config_of(kernel)->fixed_parts)
@@ -109,6 +119,8 @@ static KernelCall emit_step(const Module *module, Step step, const char *name) {
   end_if(ir, is_needed);
   LLVMBuildRetVoid(ir->builder);
   destroy_emitter(&e);
+  call.function = deduplicate(ir, &module->kernels, function);
+  PUSH(ir->arena, module->functions, call.function);
   return call;
 }
 
@@ -121,10 +133,10 @@ static KernelCalls emit_calls(Module *module, const Routine *routine, int start,
     KernelCall call = {.loop = span.loop};
     if (span.loop) {
       name = arena_format(ir->arena, "%s.loop%d", name, span.loop->id);
-      call.function = emit_entry(ir, module->tables, name, emit_calls(module, routine, span.first, span.loop), NULL);
+      call.function = emit_entry(ir, module->tables, module->mailbox, name,
+                                 emit_calls(module, routine, span.first, span.loop), NULL);
     } else {
       call = emit_step(module, routine->steps.items[span.first], name);
-      call.function = deduplicate(ir, &module->kernels, call.function);
     }
     PUSH(ir->arena, calls, call);
   }
@@ -133,7 +145,7 @@ static KernelCalls emit_calls(Module *module, const Routine *routine, int start,
 
 static LLVMValueRef emit_routine(Module *module, const Routine *routine, ProfilingTable *profiling) {
   const char *name = arena_format(module->ir->arena, "%s.%s", routine->graph->name, module->processor->name);
-  return emit_entry(module->ir, module->tables, name, emit_calls(module, routine, 0, NULL), profiling);
+  return emit_entry(module->ir, module->tables, module->mailbox, name, emit_calls(module, routine, 0, NULL), profiling);
 }
 
 static int64_t most_workspace_bytes(const Schedule *schedule) {
@@ -154,6 +166,7 @@ Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
   Module module = {.ir = ir,
                    .processor = schedule->processor,
                    .workspace_bytes = code->workspace_bytes,
+                   .mailbox = schedule->scratch_bytes - (int64_t)sizeof(int64_t),
                    .dynamic_count = most_dynamic_sizes(schedule->program),
                    .tables = NEW_ARRAY(ir->arena, LLVMValueRef, schedule->buffers.count)};
   ir->intrinsics = cpu_of(schedule->processor)->intrinsics;
