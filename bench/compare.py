@@ -9,6 +9,7 @@ from pathlib import Path
 from alone import compare_threads, time_alone
 from contenders import BenchError, output_of, set_up_peers
 from frameworks import compare_frameworks
+from lengths import LENGTHS, compare_lengths
 from method import DEEP, ROOT, SHALLOW, Setup
 from precisions import compare_precisions
 from products import SHAPES, TIME_SGEMM, compare_products, is_shape
@@ -25,7 +26,7 @@ def positive(text: str) -> int:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    names = f"any of {', '.join(WORKLOADS)}; or, with --products, shapes as MxNxK"
+    names = f"any of {', '.join(WORKLOADS)}; with --products, shapes as MxNxK; with --lengths, numbers"
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=names)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--chart", action="store_true", help=f"also draw {CHART}")
@@ -34,6 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
     mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
     mode.add_argument("--embedding", action="store_true", help="time sparse updates of an embedding, beside PyTorch")
+    mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
     parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
     parser.add_argument("--rounds", type=positive, metavar="N", help="turns for each; default 10, or 3 with --alone")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for nncc, as in --flags='-mcpu x86-64-v3'")
@@ -59,10 +61,12 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
     for name in arguments.names:
         if arguments.products and not is_shape(name):
             parser.error(f"'{name}' is not the shape of a product, such as 512x256x64")
-        if not arguments.products and name not in WORKLOADS:
+        if arguments.lengths and not (name.isdecimal() and 1 <= int(name) <= LENGTHS[-1]):
+            parser.error(f"'{name}' is not a length from 1 to {LENGTHS[-1]}")
+        if not (arguments.products or arguments.lengths) and name not in WORKLOADS:
             parser.error(f"unknown workload '{name}'; choose from {', '.join(WORKLOADS)}")
     usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else WORKLOADS
-    return list(dict.fromkeys(arguments.names)) or usual
+    return list(dict.fromkeys(arguments.names)) or (list(map(str, LENGTHS)) if arguments.lengths else usual)
 
 
 def compare_embedding(setup: Setup) -> None:
@@ -85,6 +89,9 @@ def main() -> None:
             compare_embedding(setup)
         elif arguments.products:
             compare_products(names, setup)
+        elif arguments.lengths:
+            compare_lengths(list(map(int, names)), setup)
+
         else:
             compare_frameworks(names, setup, ROOT / CHART if arguments.chart else None)
     except (BenchError, OSError) as error:

@@ -47,6 +47,7 @@ static const struct {
 } mistakes[] = {
     {"--alone", "vgg", "unknown workload 'vgg'"},
     {"--products", "64x0x64", "'64x0x64' is not the shape of a product"},
+    {"--lengths", "129", "'129' is not a length from 1 to 128"},
     {"--scaling", "--threads=1", "--threads must be 2 or more"},
     {"--alone", "--chart", "not allowed with"},
 };

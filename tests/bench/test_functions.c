@@ -36,6 +36,17 @@ START_TEST(each_function_gets_valid_input_and_a_record) {
 }
 END_TEST
 
+START_TEST(indices_are_valid_at_the_given_sizes) {
+  const char *artifact = compile_source(
+      "graph", "NN_FUNCTION(send) {"
+               "  nn_tensor x = nn_input(\"x\", NN_F32, nn_dynamic(\"nodes\", 90), 4);"
+               "  nn_output(\"y\", nn_index_select(x, 0, nn_input(\"from\", NN_I32, nn_dynamic(\"edges\", 500))));"
+               "}");
+  expect_matches(succeeded(BENCH_FUNCTIONS(artifact, "--size=nodes=3")), " nodes=3 edges=500");
+  expect_error(BENCH_FUNCTIONS(artifact, "--size=nodes"), 2, "NAME=N");
+}
+END_TEST
+
 // The function faults on any value outside (0, 1).
 START_TEST(sixteen_bit_inputs_are_fractions_too) {
   const char *artifact = compile_source(
@@ -93,6 +104,7 @@ END_TEST
 
 void add_functions_tests(TCase *tests) {
   tcase_add_test(tests, each_function_gets_valid_input_and_a_record);
+  tcase_add_test(tests, indices_are_valid_at_the_given_sizes);
   tcase_add_test(tests, sixteen_bit_inputs_are_fractions_too);
   tcase_add_test(tests, an_index_that_random_input_puts_out_of_range_is_noted_once);
   tcase_add_loop_test(tests, a_namesake_of_a_workload_is_not_taken_for_it, 0, COUNT_OF(namesakes));

@@ -1,0 +1,1 @@
+nncc_add_suite(sizes LIBRARIES nncc_test_compiled)
