@@ -43,7 +43,7 @@ START_TEST(indices_are_valid_at_the_given_sizes) {
                "  nn_output(\"y\", nn_index_select(x, 0, nn_input(\"from\", NN_I32, nn_dynamic(\"edges\", 500))));"
                "}");
   expect_matches(succeeded(BENCH_FUNCTIONS(artifact, "--size=nodes=3")), " nodes=3 edges=500");
-  expect_error(BENCH_FUNCTIONS(artifact, "--size=nodes"), 2, "NAME=N");
+  expect_error(BENCH_FUNCTIONS(artifact, "--size=nodes"), 2, "takes a name and a whole number");
 }
 END_TEST
 

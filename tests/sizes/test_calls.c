@@ -89,7 +89,7 @@ START_TEST(an_edge_must_name_a_node_of_this_call) {
 
 START_TEST(only_the_start_of_a_table_is_read_and_trained) {
   begin_function("train");
-  nn_tensor used = nn_narrow(nn_param("table", nn_arange(6)), 0, 0, nn_dynamic("length", 5));
+  nn_tensor used = nn_narrow(nn_param("table", nn_cast(nn_arange(6), NN_F32)), 0, 0, nn_dynamic("length", 5));
   nn_sgd("opt", nn_sum(nn_square(used)), .lr = 0.25);
   start(_i);
   expect_ok(CALL_AT("train", 0, SIZES(5), NULL));

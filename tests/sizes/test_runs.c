@@ -24,7 +24,7 @@ static void record_tagger(const char *name, bool varies, int accumulate) {
   nn_tensor weight = nn_param(nn_name("%s.weight", name), nn_sin(nn_reshape(nn_arange(WIDTH * CLASSES), WIDTH, -1)));
   nn_tensor logits = nn_reshape(nn_matmul(features, weight), -1, CLASSES);
   nn_tensor loss = nn_cross_entropy(logits, nn_flatten(nn_input("labels", NN_I32, rows, tokens)));
-  nn_sgd(nn_name("%s_opt", name), loss, .params = name, .lr = 0.5, .accumulate = accumulate);
+  nn_sgd(nn_name("%s_opt", name), loss, .params = nn_name("%s.*", name), .lr = 0.5, .accumulate = accumulate);
   nn_output("loss", loss);
   nn_output("spread", nn_var(logits));
   nn_output("logits", logits);

@@ -157,7 +157,7 @@ static bool check_count(const Chooser *chooser, const Selector *selector) {
   if (count == 0)
     return FAIL(chooser->error, "%s leaves no column to read", input->source);
   int64_t wanted = row_dimension(tensor) == 0 ? element_count(tensor->rank - 1, tensor->shape + 1) : count;
-  if (count == wanted)
+  if (count == wanted || input->found)
     return true;
   set_message(chooser->error, "%s has %" PRId64 " column%s, but %s has the shape %s and takes %" PRId64, input->source,
               count, count == 1 ? "" : "s", tensor->name, wanted_shape(tensor).text, wanted);
