@@ -61,9 +61,8 @@ void nn_param_group_(nn_site_ site, const char *optimizer, const char *name, con
 
 // Where options come from: the optimizer's call, or a group's.
 typedef struct {
-  const char *scope;             // of the variables
-  const DeclaredGroup *declared; // or NULL
-  const char *algorithm;
+  const char *scope; // of the variables
+  const char *optimizer, *algorithm;
 } Origin;
 
 static Setting setting_of(const Origin *origin, nn_tensor option, const char *member) {
@@ -107,8 +106,7 @@ static Node *with_scale(Node *rate, nn_tensor option) {
 // Whether the options have it. A group's may have only what the optimizer's have.
 static bool takes(const Origin *origin, double given, double optimizers, const char *option) {
   if (given != (double)NN_ABSENT_ && optimizers == (double)NN_ABSENT_)
-    REJECT("the optimizer \"%s\" is an %s, which has no option .%s", origin->declared->optimizer, origin->algorithm,
-           option);
+    REJECT("the optimizer \"%s\" is an %s, which has no option .%s", origin->optimizer, origin->algorithm, option);
   return given != (double)NN_ABSENT_;
 }
 
@@ -155,8 +153,8 @@ static Group *read_group(DeclaredGroup *declared, const Group *optimizers, const
   check_tensors_are_current(declared);
   Source call = recorder.call;
   recorder.call = declared->source;
-  Origin origin = {arena_format(recorder.arena, "%s" GROUPS_INFIX "%s", declared->optimizer, declared->name), declared,
-                   call.call};
+  Origin origin = {arena_format(recorder.arena, "%s" GROUPS_INFIX "%s", declared->optimizer, declared->name),
+                   declared->optimizer, call.call};
   Group *group = arena_copy(recorder.arena, optimizers, sizeof *optimizers);
   group->declared = declared;
   if (is_given(declared->options.lr))
@@ -168,7 +166,7 @@ static Group *read_group(DeclaredGroup *declared, const Group *optimizers, const
 }
 
 GroupList read_groups(const char *optimizer, const GroupOptions *options, double default_rate, const char *params) {
-  Origin origin = {.scope = optimizer};
+  Origin origin = {optimizer, optimizer, recorder.call.call};
   Group *own = NEW(recorder.arena, Group);
   own->rate = learning_rate(&origin, options->lr, default_rate);
   override(own, &origin, options, options);
