@@ -96,8 +96,9 @@ static Node *blend_along(Node *x, int dim, int64_t out, const nn_interpolate_opt
 static Node *resize_linearly(Node *x, const Shape *shape, const nn_interpolate_options_ *options) {
   for (int d = FIRST_RESIZED; d < shape->rank; d++)
     x = shape->dims[d].size < x->shape.dims[d].size ? blend_along(x, d, shape->dims[d].size, options) : x;
-  for (int d = shape->rank - 1; d >= FIRST_RESIZED; d--)
-    x = shape->dims[d].size > x->shape.dims[d].size ? blend_along(x, d, shape->dims[d].size, options) : x;
+  for (int d = FIRST_RESIZED + MAX_RESIZED - 1; d >= FIRST_RESIZED; d--)
+    if (d < shape->rank && shape->dims[d].size > x->shape.dims[d].size)
+      x = blend_along(x, d, shape->dims[d].size, options);
   return x;
 }
 
