@@ -27,9 +27,14 @@ static Node *modulo(Graph *graph, Op op) {
   return build_binary(graph, op, a, positive(graph, matrix(graph)));
 }
 
+static Node *times_rounded(Graph *graph, Op op) {
+  Node *x = matrix(graph);
+  return build_binary(graph, OP_MUL, x, build_unary(graph, op, x));
+}
+
 static Node *integer_quotient(Graph *graph, Op op) {
   Node *x = matrix(graph), *a = build_cast(graph, with_number(graph, OP_MUL, x, 8), TYPE_I32);
-  Node *b = build_cast(graph, with_number(graph, OP_MUL, matrix(graph), 2), TYPE_I32);
+  Node *b = build_cast(graph, x, TYPE_I32); // 0 and -1 among others
   return build_binary(graph, OP_MUL, x, build_cast(graph, build_binary(graph, op, a, b), TYPE_F32));
 }
 
@@ -205,8 +210,8 @@ static const struct {
     {unary, OP_RELU},
     {unary, OP_EXP},
     {unary, OP_EXPM1},
-    {unary, OP_FLOOR},
-    {unary, OP_ROUND},
+    {times_rounded, OP_FLOOR},
+    {times_rounded, OP_ROUND},
     {unary, OP_SIN},
     {unary, OP_COS},
     {unary, OP_TANH},

@@ -4,12 +4,7 @@
 #include <math.h>
 
 static nn_tensor rounded(Model *m, nn_tensor x) {
-  switch (below(m->g, 4)) {
-  case 0: return nn_floor(x);
-  case 1: return nn_ceil(x);
-  case 2: return nn_trunc(x);
-  default: return nn_round(x);
-  }
+  return one_in(m->g, 2) ? nn_add(nn_floor(x), nn_trunc(x)) : nn_add(nn_ceil(x), nn_round(x));
 }
 
 static nn_tensor divided(Model *m, nn_tensor a, nn_tensor b) {
@@ -104,9 +99,12 @@ nn_tensor stack_step(Model *m, nn_tensor x) {
   if (!fits(m->g, &stacked))
     return x;
   nn_tensor other = tensor_like(m, shape_at(x)), pieces[] = {other, x, nn_tanh(x), x, other};
-  if (dim < rank_of(x) && one_in(m->g, 2))
-    return nn_cat_array(dim, pieces, COUNT_OF(pieces));
-  return one_in(m->g, 2) ? nn_stack(dim, x, other) : nn_stack_array(dim, pieces, COUNT_OF(pieces));
+  if (one_in(m->g, 3))
+    return nn_stack(dim, x, other);
+  nn_tensor y = nn_stack_array(dim, pieces, COUNT_OF(pieces));
+  if (dim == rank_of(x))
+    return y;
+  return nn_add(nn_flatten(y, dim, dim + 1), nn_tanh(nn_cat_array(dim, pieces, COUNT_OF(pieces))));
 }
 
 // Along a dimension that varies too, where a small call may report a fault.

@@ -169,6 +169,30 @@ static nn_tensor volume_step(Model *m, nn_tensor x) {
   return nn_flatten(step(m, volume), 1, 2);
 }
 
+// Up, across and down again, as in a U-Net, by every kind of window at once. Features become 1 to 3 axes.
+static nn_tensor hourglass_step(Model *m, nn_tensor x) {
+  if (rank_of(x) != 2 || is_dynamic(last_dim_of(x)))
+    return x;
+  Shape shape = {3 + below(m->g, 3), {shape_at(x)->dims[0]}};
+  int64_t channels = nn_size(x, 1);
+  for (int d = 2; d < shape.rank; d++) {
+    shape.dims[d] = fixed_dim(any_divisor(m->g, channels));
+    channels /= shape.dims[d].size;
+  }
+  shape.dims[1] = fixed_dim(channels);
+  Shape filters = {shape.rank, {shape.dims[1], shape.dims[1], fixed_dim(2), fixed_dim(2), fixed_dim(2)}};
+  if (27 * max_of(element_count(&shape), channels * channels) > 4 * m->g->element_limit)
+    return x;
+  nn_tensor y = WITH_SHAPE(nn_reshape, &shape, x), tied = nn_div(any_weight(m, &filters), sqrt((double)channels));
+  const char *up = new_name(m), *across = new_name(m);
+  nn_tensor wide = BY_RANK(y, nn_conv_transpose, up, y, channels, 2, .stride = 2);
+  wide = nn_add(wide, BY_RANK(y, nn_functional_conv_transpose, y, tied, .stride = 2));
+  wide = BY_RANK(y, nn_conv, across, wide, channels, 3, .padding = 1);
+  nn_tensor peaks = BY_RANK(y, nn_max_pool, wide, 2), means = BY_RANK(y, nn_avg_pool, wide, 2);
+  y = BY_RANK(y, nn_functional_conv, wide, tied, .stride = 2);
+  return nn_flatten(nn_add(y, nn_sub(peaks, means)), 1);
+}
+
 // Norms
 
 static nn_tensor feature_norm_step(Model *m, nn_tensor x) {
@@ -258,11 +282,11 @@ ModelStep *any_layer(Generator *g) {
     ModelStep *step;
     Odds odds;
   } steps[] = {
-      {linear_step, {6, 6}},        {convolution_step, {14, 16}},     {pooling_step, {8, 6}},
-      {interpolation_step, {3, 2}}, {feature_norm_step, {3, 2}},      {batch_norm_step, {3, 4}},
-      {dropout_step, {1, 1}},       {attention_step, {3, 3}},         {recurrent_step, {3, 1}},
-      {volume_step, {10, 4}},       {functional_linear_step, {2, 1}}, {functional_norm_step, {3, 2}},
-      {rotary_step, {2, 1}},        {grouped_attention_step, {3, 2}},
+      {linear_step, {6, 6}},          {convolution_step, {14, 16}}, {pooling_step, {8, 6}},
+      {interpolation_step, {3, 2}},   {feature_norm_step, {3, 2}},  {batch_norm_step, {3, 4}},
+      {dropout_step, {1, 1}},         {attention_step, {3, 3}},     {recurrent_step, {3, 1}},
+      {volume_step, {8, 4}},          {hourglass_step, {6, 0}},     {functional_linear_step, {2, 1}},
+      {functional_norm_step, {3, 2}}, {rotary_step, {2, 1}},        {grouped_attention_step, {3, 2}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));
