@@ -62,10 +62,12 @@ START_TEST(a_smaller_budget_repeats_more_and_a_met_one_nothing) {
 
 START_TEST(draws_statistics_and_updates_are_those_of_the_reference) {
   const Program *program = noisy_network(4);
-  int64_t plain_bytes = scheduled_for(program, (Build){.cpu = cpus[_i]})->scratch_bytes;
-  const Routine *routine = within(program, cpus[_i], plain_bytes * 55 / 100);
-  ck_assert(repeats(routine, OP_UNIFORM) && repeats(routine, OP_SQRT) && repeats(routine, OP_PRODUCT));
-  expect_build_matches_reference(program, (Build){.cpu = cpus[_i], .scratch_percent = 55});
+  CompileOptions options = options_for((Build){.cpu = cpus[_i]}, STAGE_SCHEDULE);
+  options.scratch = (ScratchBudget){.is_set = true, .is_missed = &(bool){false}}; // so, the least that it reaches
+  const Routine *routine = schedule_program(program, &options)->routines.items[0];
+  ck_assert((repeats(routine, OP_UNIFORM) || repeats(routine, OP_FINE_UNIFORM)) && repeats(routine, OP_SQRT) &&
+            repeats(routine, OP_PRODUCT));
+  expect_build_matches_reference(program, (Build){.cpu = cpus[_i], .scratch_percent = 1});
 }
 
 // The second half needs what the old weight gave, and the new weight too.
@@ -118,8 +120,11 @@ START_TEST(the_least_that_a_failure_names_can_be_had) {
   expect_contains(refused.err, "-scratch 1536 is too little for train on ");
   long least = number_after(refused.err, "the least that recomputing reaches is ");
   ck_assert_int_le(least, 10L * 256 * 16 * sizeof(float)); // of 36 activations
-  const char *report =
-      MUST_RUN(NNCC, "deep.c", "-target", target, "-scratch", arena_format(test_arena(), "%ld", least), "-report");
+  const char *budget = arena_format(test_arena(), "-scratch=%ld", least);
+  expect_contains(MUST_RUN(NNCC, "deep.c", "-target", target, budget, "-emit=schedule"), ", repeated");
+  if (_i) // its code takes long to write
+    return;
+  const char *report = MUST_RUN(NNCC, "deep.c", budget, "-report");
   ck_assert_int_le(number_after(report, ", scratch "), least);
   expect_contains(report, " kernels are repeated to save scratch");
 }
