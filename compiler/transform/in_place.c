@@ -90,7 +90,7 @@ static void mark_followers(Planner *p, const Node *scatter, int end) {
     for (int i = 0; i < node->operand_count; i++)
       waits |= p->waits[node->operands[i]->id] == p->search;
     const Node *loop = p->nest.loop[node->id], *last = loop ? p->nest.partner[loop->id] : NULL;
-    const Node *closing = node->op == OP_NEXT ? last : node; // the nexts and the end stay last in a body
+    const Node *closing = last && node->op == OP_NEXT ? last : node; // the nexts and the end stay last in a body
     if (!waits && p->waits[closing->id] != p->search)
       continue;
     if (last)

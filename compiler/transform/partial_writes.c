@@ -15,6 +15,7 @@
 #include "graph/build.h"
 #include "graph/scatter.h"
 #include "graph/sparse.h"
+#include "support/map.h"
 #include "transform/transform.h"
 
 // The scatters from `last` back to `first`, which is left out. Empty if that is not on the way.
@@ -91,12 +92,12 @@ static Node *move_rounding(Graph *graph, Type type, Node *x) {
 
 typedef struct {
   Graph *graph;
-  LIST(bool) is_shared; // by the new node's id: whether it has several users
+  Map shared; // the ids of the new scatters that have several users
 } Rewriter;
 
 static bool has_other_readers(const Rewriter *r, NodeList chain) {
   FOR_EACH (scatter, chain)
-    if (scatter->id < r->is_shared.count && r->is_shared.items[scatter->id])
+    if (map_find(&r->shared, &scatter->id, sizeof(int)) != ABSENT)
       return true;
   return false;
 }
@@ -150,9 +151,8 @@ static Graph *move_into_writes(const Graph *graph) {
                   : node->op == OP_CAST ? move_rounding(r.graph, node->type, operands[0])
                                         : NULL;
     rebuilt[node->id] = moved ? moved : graph_add_like(r.graph, node, operands);
-    while (r.is_shared.count < r.graph->nodes.count)
-      PUSH(graph->arena, r.is_shared, false);
-    r.is_shared.items[rebuilt[node->id]->id] |= uses[node->id] > 1;
+    if (is_scatter(rebuilt[node->id]->op) && uses[node->id] > 1)
+      map_number(graph->arena, &r.shared, &rebuilt[node->id]->id, sizeof(int));
   }
   return r.graph;
 }

@@ -49,7 +49,7 @@ Program *keep_rounded_copies(Program *program);
 void legalize(Program *program);
 Graph *legalize_loops(const Graph *graph);
 
-Graph *write_in_place(const Graph *graph); // its part for scatters
+Graph *write_in_place(const Graph *original); // its part for scatters
 
 // The value of an elementwise node on constants, as the generated code would compute it.
 Scalar fold_constants(const Node *node);

@@ -81,7 +81,8 @@ START_TEST(other_structures_must_fit) {
   EXPECT_REFUSED(gather, n->operands[1] = x);
   EXPECT_REFUSED(gather, n->as.index_dim[0] = NONE);
   EXPECT_REFUSED(gather, n->as.index_dim[1] = 1);
-  EXPECT_REFUSED(scatter, n->as.index_dim[1] = 0);
+  EXPECT_REFUSED(scatter, n->as.index_dim[1] = 2);
+  EXPECT_REFUSED(scatter, (n->shape.dims[1].size = 4, n->operands[2] = INPUT(g, 9, 4)));
   EXPECT_REFUSED(scatter, (n->operands[0] = index, n->type = TYPE_I32));
   EXPECT_REFUSED(scatter, n->operands[2] = x);
   EXPECT_REFUSED(scatter, n->operands[3] = index);
