@@ -81,7 +81,8 @@ LLVMValueRef emit_expm1(Ir *ir, LLVMValueRef x) {
   LLVMValueRef r = less_doublings(ir, a, n), h = power_of_two(ir, n.bits);
   LLVMValueRef p = multiply_add(ir, multiply(ir, r, r), POLYNOMIAL(ir, r, expm1_terms), r);
   LLVMValueRef half = multiply_add(ir, h, p, subtract(ir, h, real(x, 0.5)));
-  return choose(ir, compare_to(ir, magnitude(ir, x), LLVMRealOLT, is_its_own), a, add(ir, half, half));
+  LLVMValueRef size = magnitude(ir, x), own = multiply_add(ir, x, size, x); // rounds to x, but flushes a denormal
+  return choose(ir, compare_to(ir, size, LLVMRealOLT, is_its_own), own, add(ir, half, half));
 }
 
 // What to add to the bits of a positive x to bring it into [sqrt(1/2), sqrt(2)): -k << 23, to divide by 2^k.
