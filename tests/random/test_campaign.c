@@ -10,6 +10,11 @@ START_TEST(a_campaign_counts_its_seeds) {
   ck_assert_str_eq(MUST_RUN(CAMPAIGN, "x86", "99-100", "--quick"), "x86, seeds 99-100: 0 failed\n");
 }
 
+START_TEST(a_campaign_can_keep_to_programs_with_some_primitives) {
+  expect_contains(MUST_RUN(CAMPAIGN, "x86", "99-100", "--quick", "--with", "none,input"), "\n2 of them had");
+  expect_contains(MUST_RUN(CAMPAIGN, "x86", "99-100", "--with", "none"), "\n0 of them had");
+}
+
 START_TEST(a_campaign_goes_on_after_a_failure) {
   setenv("PATH", "", true); // so that no trial can link
   Outcome outcome = RUN(CAMPAIGN, "nvptx", "7-8");
@@ -28,6 +33,7 @@ START_TEST(bad_arguments_get_the_usage) {
 
 void add_campaign_tests(TCase *tests) {
   tcase_add_test(tests, a_campaign_counts_its_seeds);
+  tcase_add_test(tests, a_campaign_can_keep_to_programs_with_some_primitives);
   tcase_add_test(tests, a_campaign_goes_on_after_a_failure);
   tcase_add_loop_test(tests, bad_arguments_get_the_usage, 0, 4);
 }
