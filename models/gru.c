@@ -16,13 +16,11 @@
 
 // Gives an estimate for each step of x. It starts from the state that the last call left, and leaves its own.
 static nn_tensor follow(nn_tensor x) {
-  nn_tensor hidden = nn_state("hidden", nn_zeros(BATCH, HIDDEN)), history;
-  for (int t = 0; t < STEPS; t++) {
-    hidden = nn_gru_cell("gru", nn_squeeze(nn_narrow(x, 1, t, 1), .dim = 1), hidden);
-    history = t == 0 ? hidden : nn_cat(1, history, hidden);
-  }
+  nn_tensor hidden = nn_state("hidden", nn_zeros(BATCH, HIDDEN));
+  NN_LOOP (t, STEPS, &hidden)
+    hidden = nn_gru_cell("gru", nn_select(x, 1, t), hidden);
   nn_assign("hidden", hidden);
-  return nn_linear("fc", nn_reshape(history, BATCH, STEPS, HIDDEN), FEATURES);
+  return nn_linear("fc", nn_history(hidden, 1), FEATURES);
 }
 
 NN_FUNCTION(train_step) {

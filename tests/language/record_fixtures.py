@@ -324,6 +324,35 @@ op('nn_gru_cell("m", a, h)', nn.GRUCell(3, 5), **A, h=f32(R, 5))
 op('nn_gru_cell("m", a, h, .bias = false)', nn.GRUCell(3, 2, False), a=f32(3), h=f32(2))
 op('side_by_side(nn_lstm_cell("m", a, h, c))', Lstm(3, 5), **A, h=f32(R, 5), c=f32(R, 5))
 
+
+class DeepLstm(nn.LSTM):
+    def forward(self, x, h, c):
+        output, state = super().forward(x, (h, c))
+        return output + sum(state).sum(0).repeat(1, 2).unsqueeze(1)
+
+
+class PackedGru(nn.GRU):
+    def forward(self, x, i):
+        output, h = super().forward(nn.utils.rnn.pack_padded_sequence(x, i + 1, enforce_sorted=False))
+        return torch.cat([nn.utils.rnn.pad_packed_sequence(output, total_length=len(x))[0], h.repeat(1, 1, 2)])
+
+
+op(
+    'with_states(nn_lstm("m", a, 2, .num_layers = 2, .bidirectional = true, .batch_first = true, .h = h, .c = c))',
+    DeepLstm(3, 2, 2, bidirectional=True, batch_first=True),
+    a=f32(R, 4, 3),
+    h=f32(4, R, 2),
+    c=f32(4, R, 2),
+)
+op(
+    'above_states(nn_gru("m", a, 2, .bidirectional = true, .bias = false, .lengths = nn_add(i, 1)))',
+    PackedGru(3, 2, bias=False, bidirectional=True),
+    a=f32(4, R, 3),
+    i=i32(R),
+)
+op("nn_select(a, 1, -2)", lambda a: a.select(1, -2), **A)
+op("nn_select(a, 0, i)", lambda a, i: a.select(0, i), **A, i=i32())
+
 bce, entropy, LABELLED = F.binary_cross_entropy_with_logits, F.cross_entropy, {"a": f32(R, 4), "i": i32(R)}
 op("nn_mse_loss(a, b)", F.mse_loss, **PAIR)
 op("nn_mse_loss(a, 1, .reduction = NN_SUM)", lambda a: (a - 1).square().sum(), **A)

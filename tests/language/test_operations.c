@@ -23,6 +23,13 @@ static nn_tensor leaf_input(const char *name, nn_tensor x) {
   return x;
 }
 
+static nn_tensor with_states(nn_recurrence result) {
+  nn_tensor sum = nn_sum(nn_add(result.h, result.c), .dim = 0);
+  return nn_add(result.output, nn_unsqueeze(nn_cat(1, sum, sum), 1));
+}
+
+static nn_tensor above_states(nn_recurrence result) { return nn_cat(0, result.output, nn_cat(2, result.h, result.h)); }
+
 static nn_tensor side_by_side(nn_lstm_state state) { return nn_cat(1, state.h, state.c); }
 
 #define IN(name, ...) nn_tensor name = leaf_input(#name, nn_input(#name, __VA_ARGS__));

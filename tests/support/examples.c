@@ -2,6 +2,7 @@
 
 #include "autodiff/autodiff.h"
 #include "graph/attention.h"
+#include "graph/loops.h"
 #include "support/graphs.h"
 
 enum { MAX_ROWS = 11, WIDTH = 37 };
@@ -185,6 +186,21 @@ static Node *scan_over_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, R
 static Node *scan_back_over_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, ROWS), true); }
 static Node *scan_back_in_rows(Graph *graph) { return scan_of(graph, SHAPE(graph, 6, ROWS, 3), true); }
 
+// h = sin(h * w + x[t]), with every h and the last one.
+static Node *loop_of_count(Graph *graph, const Shape *sequence, bool reverse) {
+  Shape shape = element_shape(sequence);
+  Node *x = add_input(graph, TYPE_F32, sequence), *w = add_input(graph, TYPE_F32, &shape);
+  Node *loop = build_loop(graph, sequence->dims[0], reverse, NULL);
+  Node *h = build_carry(graph, add_input(graph, TYPE_F32, &shape), loop), *element = build_element(graph, x, loop);
+  Node *next =
+      build_unary(graph, OP_SIN, build_ternary(graph, OP_FMA, with_number(graph, OP_MUL, h, 0.25), w, element));
+  Node *end = build_end_loop(graph, loop, 1, &h, &next), *history = build_stack(graph, next, end);
+  return build_binary(graph, OP_ADD, history, build_broadcast(graph, build_final(graph, h, end), sequence));
+}
+
+static Node *loop_in_rows(Graph *graph) { return loop_of_count(graph, SHAPE(graph, 3, ROWS, 19), false); }
+static Node *loop_back_over_rows(Graph *graph) { return loop_of_count(graph, SHAPE(graph, ROWS, 3), true); }
+
 // The rows are a stack of short sequences, with a learnt mask; or else one sequence, under a causal mask.
 static Node *attention_of(Graph *graph, bool is_causal) {
   Node *in[ATTENTION_OPERANDS];
@@ -289,6 +305,8 @@ static Node *(*const others[])(Graph *) = {
     scan_over_rows,
     scan_back_over_rows,
     scan_back_in_rows,
+    loop_in_rows,
+    loop_back_over_rows,
     attention_in_rows,
     attention_over_rows,
 };
