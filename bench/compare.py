@@ -13,6 +13,7 @@ from lengths import LENGTHS, compare_lengths
 from method import DEEP, ROOT, SHALLOW, Setup
 from precisions import compare_precisions
 from products import SHAPES, TIME_SGEMM, compare_products, is_shape
+from recurrent import compare_recurrent
 
 WORKLOADS = [*SHALLOW, *DEEP]
 CHART = Path("docs/benchmarks.svg")
@@ -34,6 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--scaling", action="store_true", help="time nncc alone, on --threads threads and on one")
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
     mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
+    mode.add_argument("--recurrent", action="store_true", help="time an LSTM as a loop, beside one that is unrolled")
     mode.add_argument("--embedding", action="store_true", help="time sparse updates of an embedding, beside PyTorch")
     mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
     parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
@@ -85,6 +87,8 @@ def main() -> None:
             compare_threads(names, setup)
         elif arguments.precisions:
             compare_precisions(names, setup)
+        elif arguments.recurrent:
+            compare_recurrent(setup)
         elif arguments.embedding:
             compare_embedding(setup)
         elif arguments.products:

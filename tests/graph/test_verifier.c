@@ -42,7 +42,7 @@ START_TEST(views_must_stay_inside_their_operand) {
   EXPECT_REFUSED(slice, n->as.slice.start = -1);
   EXPECT_REFUSED(slice, n->shape.dims[1].size = 0);
   EXPECT_REFUSED(slice, (n->as.slice.dim = 0, n->as.slice.start = 0, n->shape = *SHAPE(g, 2, 6, 6)));
-  EXPECT_REFUSED(flat, n->shape = *SHAPE(g, 36, ROWS));
+  EXPECT_REFUSED(flat, n->shape = *SHAPE(g, 35, ROWS));
   EXPECT_REFUSED(flat, n->type = TYPE_I32);
 }
 

@@ -138,6 +138,8 @@ nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_ope
       (follows_rows(start) || given.size < 0 ? start.size : least_size(start)) > whole.size - length.size)
     REJECT("cannot take %s elements from %s on in dimension %d of %s", text_of_dim(length), text_of_dim(given), dim,
            text_of(x));
+  if (given.size < 0 && is_dynamic(whole) && start.size == 0) // no formula can be 0 in the largest call
+    return end_call(narrow_from(x, dim, number(TYPE_I32, (double)given.size), length));
   return end_call(narrow(x, dim, start, length));
 }
 

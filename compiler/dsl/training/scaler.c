@@ -3,6 +3,7 @@
 #include "dsl/compose.h"
 #include "dsl/faults.h"
 #include "dsl/initial.h"
+#include "dsl/loops.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
 #include "dsl/training/objective.h"
@@ -98,8 +99,8 @@ void watch_gradient(ScaledStep *step, Node *gradient) {
 
 static Node *add_underflows(const ScaledStep *step, Node *count) {
   FOR_EACH (rounded, step->roundings) {
-    Node *was_something = combine(OP_NE, rounded->operands[0], real(0));
-    Node *vanished = both(was_something, is_zero(rounded));
+    Node *exact = outside_loops(rounded->operands[0]), *was_something = combine(OP_NE, exact, real(0));
+    Node *vanished = both(was_something, is_zero(cast(exact, rounded->type)));
     count = add(count, cast(sum_all(cast(vanished, TYPE_I32)), TYPE_I64));
   }
   return count;

@@ -5,7 +5,8 @@ nn_tensor any_setting(Generator *g, double value) {
   if (!one_in(g, 4))
     return (nn_tensor){.nn_number_ = value};
   nn_tensor ticks = nn_state("ticks", nn_zeros());
-  nn_assign("ticks", nn_add(ticks, 1));
+  if (!recorder.function.loop)
+    nn_assign("ticks", nn_add(ticks, 1));
   return nn_mul(nn_sub(1, nn_div(0.25, nn_add(ticks, 1))), value);
 }
 

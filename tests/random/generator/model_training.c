@@ -1,4 +1,5 @@
 // Losses and optimizers, with random options.
+#include "dsl/training/objective.h"
 #include "model.h"
 
 #include <math.h>
@@ -45,13 +46,21 @@ static nn_tensor any_schedule(Generator *g, const char *name) {
   return one_in(g, 2) ? nn_warmup(step, 2) : nn_cosine_decay(step, 2, .end_factor = 0.3);
 }
 
+static bool can_accumulate(nn_tensor loss) {
+  Formula formula = formula_of_loss(node_of(loss), FOR_ACCUMULATION);
+  int64_t passes = 0;
+  FOR_EACH (total, formula.totals)
+    passes += element_count(&total.value->shape) * (total.rule == COMBINE_CO_MOMENT ? 3 : 1);
+  return !formula.sized_at && passes <= MOST_BACKWARD_PASSES;
+}
+
 // The rates are high, since an error in an update shows only above the rounding of its parameter.
 static void add_optimizer(Generator *g, const char *name, nn_tensor loss, const char *params) {
   double clip = one_in(g, 4) ? 0.5 : INFINITY, momentum = one_in(g, 2) ? 0.8 : 0;
   nn_tensor decay = one_in(g, 3) ? any_setting(g, 0.1) : NN_NO_TENSOR_;
   bool maximize = one_in(g, 8), is_variant = one_in(g, 4);
   const char *exempt = one_in(g, 4) ? "part0.*" : NULL;
-  int calls = one_in(g, 6) ? 2 : 1;
+  int calls = one_in(g, 6) && can_accumulate(loss) ? 2 : 1;
   nn_tensor schedule = any_schedule(g, name);
   int algorithm = below(g, 8);
   nn_tensor keep = algorithm < 4 ? any_setting(g, 0.8) : NN_NO_TENSOR_;
