@@ -2,6 +2,7 @@
 // it again can still run when it is needed. Those producers are then *pending*, and what they read is kept for them.
 #include "schedule/eviction.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 
@@ -52,6 +53,7 @@ static void admit(Simulation *s, Activation *a) {
 }
 
 static void drop(Simulation *s, const Activation *a) {
+  assert(s->resident.items && is_resident(s, a));
   Activation *moved = s->resident.items[state_of(s, a)->slot] = s->resident.items[--s->resident.count];
   state_of(s, moved)->slot = state_of(s, a)->slot;
   state_of(s, a)->slot = NONE;

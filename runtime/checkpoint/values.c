@@ -165,7 +165,9 @@ nncc_status load_values(Load *load) {
   nncc_model *model = load->model;
   Reader reader = {.load = load};
   TRY(check_values(&reader));
-  if (!model->is_unfinished && !(model->is_unfinished = allocate_memory(model->info.variable_count + 1, sizeof(bool))))
+  if (!model->is_unfinished)
+    model->is_unfinished = allocate_memory(model->info.variable_count + 1, sizeof(bool));
+  if (!model->is_unfinished)
     return lack_memory_to_load(load);
   nncc_status status = store_values(&reader);
   if (status != NNCC_OK && reader.has_stored)

@@ -93,10 +93,12 @@ bool read_block(Stream *stream, const Block *block, DataInput *input) {
   if (block->may_be_mapped && stream->size >= 0) {
     bool is_usable = !block->convert && !block->is_fortran && is_stored_as(block->encoding, array->type) &&
                      start % block->encoding.bytes == 0;
-    if (is_usable && (array->elements = map_stream(stream, (size_t)declared)))
+    array->elements = is_usable ? map_stream(stream, (size_t)declared) : NULL;
+    if (array->elements)
       return skip_to(stream, start + declared);
     capacity = (size_t)count;
-    if (!(array->elements = data_allocate(capacity * element_bytes)))
+    array->elements = data_allocate(capacity * element_bytes);
+    if (!array->elements)
       return OUT_OF_MEMORY(stream->error, stream->path);
   }
   for (int64_t first = 0; first < count; first += piece_elements) {

@@ -69,9 +69,8 @@ static char *map_temporary_file(size_t bytes) {
   int file = open(temporary_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (file < 0)
     return MAP_FAILED;
-  char *start = MAP_FAILED;
-  if ((errno = posix_fallocate(file, 0, (off_t)bytes)) == 0)
-    start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  errno = posix_fallocate(file, 0, (off_t)bytes);
+  char *start = errno ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   close(file);
   return start;
 }
