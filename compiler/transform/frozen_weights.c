@@ -30,7 +30,7 @@ static Bits dims_behind(const Node *view, Bits dims) {
     for (int run = 0; run < runs.count; run++)
       behind |= runs.to[run] & dims ? runs.from[run] : 0;
   } else {
-    behind = dims;
+    behind = view->op == OP_ELEMENT ? dims << 1 : dims;
   }
   return behind;
 }
@@ -87,8 +87,9 @@ static void drop_roundings(Graph *graph) {
     Node *weight = only_moves(node) || rounds(node) ? unrounded[node->operands[0]->id] : NULL;
     if (node->op == OP_VARIABLE && is_narrow(node->as.variable->storage)) {
       unrounded[node->id] = rebuilt[node->id];
-    } else if (weight && op_kind(node->op) == KIND_VIEW) {
-      unrounded[node->id] = graph_add_like(result, node, &weight);
+    } else if (weight && is_part(node)) {
+      operands[0] = weight;
+      unrounded[node->id] = graph_add_like(result, node, operands);
       unrounded[node->id]->type = TYPE_F32;
     } else {
       unrounded[node->id] = weight;

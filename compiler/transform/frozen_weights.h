@@ -11,9 +11,12 @@ int choose_frozen_weights(Program *program, Type storage);
 // Returns a program that reads and initializes those weights as they are stored.
 const Program *narrow_weights(const Program *recorded);
 
-// Whether the node has its operand's elements.
+// A view, or a loop's element of a sequence, such as one layer's weight in a stack of them.
+static inline bool is_part(const Node *node) { return op_kind(node->op) == KIND_VIEW || node->op == OP_ELEMENT; }
+
+// Whether the node has its first operand's elements.
 static inline bool only_moves(const Node *node) {
-  return op_kind(node->op) == KIND_VIEW || node->op == OP_COPY || node->op == OP_DETACH ||
+  return is_part(node) || node->op == OP_COPY || node->op == OP_DETACH ||
          (node->op == OP_CAST && node->type == TYPE_F32 && is_float(node->operands[0]->type));
 }
 

@@ -8,6 +8,7 @@
 // Any other use multiplies q by s where it needs the weight. The initializer rounds as common/quantize.h does.
 #include "common/quantize.h"
 #include "graph/build.h"
+#include "graph/loops.h"
 #include "transform/frozen_weights.h"
 #include "transform/transform.h"
 
@@ -70,12 +71,16 @@ static Node *view_scales(Graph *graph, const Node *view, Node *scales) {
   return build_arrange(graph, scales, &shape, source_dim);
 }
 
-static Quantized move_quantized(Graph *graph, const Node *node, Quantized x) {
-  if (!x.scales || op_kind(node->op) != KIND_VIEW)
+static Quantized move_quantized(Graph *graph, const Node *node, Node *const *operands, Quantized x) {
+  if (!x.scales || !is_part(node))
     return x;
-  Node *view = graph_add_like(graph, node, &x.whole_numbers);
-  view->type = TYPE_I8;
-  return (Quantized){view, view_scales(graph, node, x.scales)};
+  Node *part = graph_add_like(graph, node, operands);
+  part->operands[0] = x.whole_numbers;
+  part->type = TYPE_I8;
+  if (node->op != OP_ELEMENT)
+    return (Quantized){part, view_scales(graph, node, x.scales)};
+  Shape sequence = keeping_only(&x.whole_numbers->shape, wide_dims(&x.scales->shape) | bit(0));
+  return (Quantized){part, build_element(graph, build_broadcast(graph, x.scales, &sequence), operands[1])};
 }
 
 // Uses
@@ -162,7 +167,7 @@ static Node *narrow_node(const Narrowing *n, const Node *node) {
   if (node->op == OP_GATHER && n->quantized[node->operands[0]->id].scales)
     return narrow_gather(n->graph, node, n->quantized[node->operands[0]->id], operands[1]);
   if (only_moves(node))
-    n->quantized[node->id] = move_quantized(n->graph, node, n->quantized[node->operands[0]->id]);
+    n->quantized[node->id] = move_quantized(n->graph, node, operands, n->quantized[node->operands[0]->id]);
   return graph_add_like(n->graph, node, operands);
 }
 

@@ -235,6 +235,35 @@ START_TEST(tied_weights_and_convolutions_match_the_reference) {
 }
 END_TEST
 
+START_TEST(a_call_of_one_row_streams_the_weight) {
+  write_model(
+      "NN_FUNCTION(run) {\n"
+      "  nn_tensor x = nn_linear(\"a\", nn_input(\"x\", NN_F32, nn_batch(40), 70), 150);\n"
+      "  nn_output(\"y\", nn_sum(nn_matmul(x, nn_transpose(nn_reshape(nn_read(\"a.weight\"), 70, 150), 0, 1))));\n"
+      "  nn_output(\"z\", nn_matmul(x, nn_read(\"a.weight\")));\n"
+      "  nn_freeze(\"*\");\n"
+      "}");
+  expect_contains(MUST_RUN(NNCC, "model.c", "-frozen", "i8", "-emit", "schedule"), "weight streamed for one row");
+  expect_contains(MUST_RUN(NNCC, "model.c", "-frozen", "i8", "-verify=4"), "run           1  ");
+}
+END_TEST
+
+START_TEST(a_loop_reads_each_layer_of_a_stack_as_it_is_stored) {
+  setenv("LD_LIBRARY_PATH", BUILD_DIR "/sim", true);
+  write_model("NN_FUNCTION(run) {\n"
+              "  nn_tensor x = nn_input(\"x\", NN_F32, nn_batch(2), 9), h = x;\n"
+              "  nn_tensor stack = nn_param(\"w\", nn_div(nn_randn(\"start\", 3, 9, 9), 3));\n"
+              "  nn_freeze(\"w\");\n"
+              "  NN_LOOP(t, 3, &h) { h = nn_tanh(nn_functional_linear(h, nn_select(stack, 0, t))); }\n"
+              "  nn_output(\"dx\", nn_grad(nn_sum(h), x));\n"
+              "}");
+  const char *schedule = MUST_RUN(NNCC, "model.c", "-frozen", "i8", "-target", target_at(_i), "-emit", "schedule");
+  expect_contains(schedule, "w.scales: bf16[3, 9, 1]");
+  ck_assert(!strstr(schedule, "f32[3, 9, 9]") && !strstr(schedule, "f32[9, 9]"));
+  MUST_RUN(NNCC, "model.c", "-frozen", "i8", "-target", target_at(_i), "-verify=1");
+}
+END_TEST
+
 static int64_t number_after(const char *text, const char *word) {
   int64_t most = 0;
   for (; (text = strstr(text, word)); text++)
@@ -284,5 +313,7 @@ void add_frozen_tests(TCase *tests) {
   tcase_add_test(tests, originals_are_kept_under_a_new_name_too);
   tcase_add_loop_test(tests, tied_weights_and_convolutions_match_the_reference, 0, STORAGES * TARGETS);
   tcase_add_loop_test(tests, state_and_scratch_hold_no_other_copy, 0, STORAGES * TARGETS);
+  tcase_add_test(tests, a_call_of_one_row_streams_the_weight);
+  tcase_add_loop_test(tests, a_loop_reads_each_layer_of_a_stack_as_it_is_stored, 0, TARGETS);
   tcase_add_test(tests, only_weights_that_never_change_are_rounded);
 }

@@ -164,7 +164,7 @@ static bool should_pack(const Blocking *b, const Access *access, int axis, int o
   const Kernel *kernel = b->kernel;
   if (is_transposed_operand(kernel->plan, access))
     return axis == kernel->plan.vector_axis;
-  if (!can_pack(b, access, axis, other_axis))
+  if (b->config->stream.weight || !can_pack(b, access, axis, other_axis))
     return false;
   Knob knob = axis == kernel->plan.vector_axis ? KNOB_PACK_VECTORS : KNOB_PACK_ROWS;
   return choose_whether(b->processor->chooser, knob_decision(knob, b->config->product), packing_pays(b, access, axis));

@@ -14,6 +14,7 @@
 #include "target/cpu/loop_order.h"
 #include "target/cpu/parallel_split.h"
 #include "target/cpu/partial_sums.h"
+#include "target/cpu/streaming.h"
 
 static bool blocks_the_sum(const Kernel *kernel, const KernelConfig *config) {
   FOR_EACH_BIT (axis, inner_axes(kernel))
@@ -70,6 +71,8 @@ const char *describe_config(Arena *arena, const Kernel *kernel) {
   for (int side = LEFT; side <= RIGHT; side++)
     if (config->panels[side])
       text = arena_format(arena, "%s, v%d packed", text, kernel->anchor->operands[side]->id);
+  if (config->stream.weight || config->one_row)
+    text = arena_format(arena, "%s, weight streamed%s", text, config->one_row ? " for one row" : "");
   if (config->pipelines_epilogue)
     text = arena_format(arena, "%s, epilogue pipelined", text);
   text = with_axis(arena, text, "threads", config->split_axis);
@@ -85,17 +88,53 @@ typedef struct {
   Routine *routine;
   int *products; // how many have been numbered for -tune so far
   const Node *numbered_loop;
+  bool has_uncached_weights, trains;
   StepList steps;
 } Configurer;
 
+static bool updates_parameters(const Graph *graph) {
+  for (int id = graph->nodes.count - 1; id >= 0; id--)
+    if (graph->nodes.items[id]->op == OP_ASSIGN && graph->nodes.items[id]->as.variable->role == ROLE_PARAMETER)
+      return true;
+  return false;
+}
+
+// Packing a weight costs several times as much as a row's arithmetic. Training on one row is too rare to be worth the
+// code.
+static const Kernel *configure_one_row(const Configurer *c, Kernel *kernel, const KernelConfig *full) {
+  Arena *arena = c->schedule->arena;
+  Kernel *one_row = full->split_k_length || full->stream.weight ? NULL : specialize_for_one_row(arena, kernel);
+  if (!one_row || !choose_whether(c->processor->chooser, UNTUNED, !c->trains))
+    return NULL;
+  KernelConfig *config = NEW(arena, KernelConfig);
+  bool keeps_split = full->split_axis == NONE || full->fixed_parts;
+  *config = (KernelConfig){.split_axis = keeps_split ? full->split_axis : one_row->plan.vector_axis,
+                           .fixed_parts = full->fixed_parts,
+                           .product = NO_PRODUCT,
+                           .tile = cheapest_tile(c->processor, one_row, one_row->plan, NONE)};
+  one_row->decisions = config;
+  if ((config->fixed_parts && !has_bit(loop_axes(one_row), config->split_axis)) ||
+      !choose_streaming(c->processor, one_row, config))
+    return NULL;
+  choose_blocks(c->processor, arena, one_row, config);
+  if (blocks_the_sum(one_row, config)) {
+    config->partial = add_partial_sums(c->schedule, c->routine, one_row, "running sums of one row");
+    PUSH(arena, kernel->writes, config->partial);
+  }
+  return one_row;
+}
+
 static void configure_product(const Configurer *c, Kernel *kernel, KernelConfig *config) {
   config->tile = choose_tile(c->processor, kernel, config->split_axis, config->product);
+  if (choose_whether(c->processor->chooser, UNTUNED, c->has_uncached_weights))
+    choose_streaming(c->processor, kernel, config);
   choose_blocks(c->processor, c->schedule->arena, kernel, config);
   if (blocks_the_sum(kernel, config))
     config->partial = config->split_k_length
                           ? kernel->writes.items[0]
                           : add_partial_sums(c->schedule, c->routine, kernel, "running sums between cache blocks");
   config->pipelines_epilogue = should_pipeline(c->processor, kernel, config);
+  config->one_row = configure_one_row(c, kernel, config);
 }
 
 // The cost model's number comes first. The others are for the random tests.
@@ -176,7 +215,12 @@ static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
 void choose_configs(Schedule *schedule) {
   int products = 0;
   FOR_EACH (routine, schedule->routines) {
-    Configurer c = {schedule->processor, schedule, routine, .products = &products};
+    Configurer c = {schedule->processor,
+                    schedule,
+                    routine,
+                    .products = &products,
+                    .has_uncached_weights = has_uncached_weights(schedule->processor, routine),
+                    .trains = updates_parameters(routine->graph)};
     const int *split_axis = choose_split_axes(schedule, routine);
     FOR_EACH_KERNEL (kernel, routine->steps)
       add_step(&c, kernel, *split_axis++);

@@ -18,6 +18,12 @@ typedef struct {
   Access access;       // within one tile
 } Panel;
 
+// A weight that is prefetched as it is read.
+typedef struct {
+  const Access *weight; // or NULL
+  int64_t distance;     // in bytes
+} WeightStream;
+
 typedef struct {
   int split_axis; // the one that threads divide among them, or NONE
   // If not 0, that axis is cut into this many parts, and each thread takes whole parts. This is for split-K, where each
@@ -36,6 +42,8 @@ typedef struct {
   bool goes_down_columns;  // a block's tiles are visited column by column, not row by row
   bool pipelines_epilogue; // each tile's epilogue runs during the next tile's sum
   int64_t workspace_bytes;
+  WeightStream stream;
+  const Kernel *one_row; // runs instead in a call that leaves the product one row; or NULL
 
   // For a call of OpenBLAS, in place of tiles and blocks. If there is an epilogue, the call writes to `partial`.
   Sgemm *sgemm;

@@ -14,6 +14,7 @@
 #include "target/cpu/loops.h"
 #include "target/cpu/packing.h"
 #include "target/cpu/shuffles.h"
+#include "target/cpu/streaming.h"
 #include "target/cpu/tile_prefetch.h"
 
 enum { MAX_UNROLLED_TERMS = 4 }; // a summed axis this short is unrolled completely
@@ -68,6 +69,10 @@ static LLVMValueRef load_operand(Emitter *e, const Accumulators *sums, const Poi
     point = takes_dot_products(plan) ? moved(e, &point, plan.vector_axis, column)
                                      : vector_at(e, &point, plan.vector_axis, along, sums->length - along);
     loaded[row][column] = load(e, &point, access);
+    for (int i = 0; access == config_of(e->kernel)->stream.weight && i <= (load == load_pair); i++) {
+      point = moved(e, &point, last_bit(paired_axes(plan)), i);
+      prefetch_stream(e, &point, column);
+    }
   }
   return loaded[row][column];
 }

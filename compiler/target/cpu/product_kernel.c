@@ -118,8 +118,10 @@ static void select_partial_sums(Emitter *e) {
   *pointer_to(e, partial_sums) = LLVMBuildGEP2(e->ir->builder, e->ir->i8, *pointer_to(e, partial_sums), &offset, 1, "");
 }
 
-void emit_product_kernel(Emitter *e) {
-  const Kernel *kernel = e->kernel;
+static void emit_product(Emitter *e, const Kernel *kernel) {
+  e->kernel = kernel;
+  e->vector_axis = kernel->plan.vector_axis;
+  e->lanes = axis_lanes(e, e->vector_axis);
   const Tile *tile = &config_of(kernel)->tile;
   int split_axis = config_of(kernel)->split_axis;
   if (config_of(kernel)->split_k_length)
@@ -135,4 +137,23 @@ void emit_product_kernel(Emitter *e) {
   emit_blocks_of_sum(e, inner_axes(kernel), (BlockPosition){0});
   Point start = origin(e);
   finish_totals(e, &start);
+}
+
+void emit_product_kernel(Emitter *e) {
+  const Kernel *kernel = e->kernel, *one_row = config_of(kernel)->one_row;
+  LLVMValueRef has_more_rows = NULL;
+  if (one_row) {
+    LLVMValueRef has_one_row = NULL;
+    FOR_EACH_BIT (axis, loop_axes(kernel) & ~loop_axes(one_row))
+      has_one_row = both(e->ir, has_one_row, index_below(e->ir, size_now(e, kernel->axes[axis]), 2));
+    has_more_rows = LLVMBuildNot(e->ir->builder, has_one_row, "");
+    Thread unrestricted = *thread_of(e);
+    Branch one = begin_if(e->ir, has_one_row);
+    emit_product(e, one_row);
+    end_if(e->ir, one);
+    *thread_of(e) = unrestricted;
+  }
+  Branch more = begin_if(e->ir, has_more_rows);
+  emit_product(e, kernel);
+  end_if(e->ir, more);
 }

@@ -65,7 +65,8 @@ static void add_access(Signature *s, const Access *original) {
 static void add_node(Signature *s, const Node *node) {
   add_number(s, node->op);
   add_number(s, node->type);
-  ADD(s, node->as);
+  if (!is_random(node->op)) // its stream is a parameter of the code
+    ADD(s, node->as);
   add_number(s, node->operand_count);
   for (int i = 0; i < node->operand_count; i++) {
     const Node *operand = node->operands[i];
@@ -97,7 +98,10 @@ static void add_config(Signature *s, const KernelConfig *original) {
   config.attention = NULL;
   config.partial = NULL;
   ERASE(config.product), ERASE(config.panels);
+  config.stream.weight = NULL;
+  config.one_row = NULL;
   ADD(s, config);
+  add_access(s, original->stream.weight);
   add_access(s, original->partial);
   if (add_mention(s, original->attention))
     ADD(s, *original->attention);
@@ -143,5 +147,10 @@ int number_signature(Map *signatures, const Emitter *e, Step step) {
   add_number(&s, (intptr_t)step.library);
   add_kernel(&s, step.kernel);
   add_config(&s, config_of(step.kernel));
+  const Kernel *one_row = config_of(step.kernel)->one_row;
+  if (one_row) {
+    add_kernel(&s, one_row);
+    add_config(&s, config_of(one_row));
+  }
   return map_number(e->ir->arena, signatures, s.words.items, (size_t)s.words.count * sizeof(uint64_t));
 }

@@ -1,0 +1,105 @@
+// Streaming: a matrix-vector product reads each weight once, so it waits for memory. It reads a band of the weight's
+// lines side by side, and prefetches the same place in the next band.
+//
+//   w[n, k]:  for n by 16:  for k by lanes:  prefetch w[n + 16 : 16, k];   y[n : 16] += dot(x[k:], w[n : 16, k:])
+//   w[k, n]:  for k by 32:  for n by tiles:  prefetch w[k + 32 : 32, n:];  y[n:] += x[k : 32] w[k : 32, n:]
+//
+// A tile that ran down a whole column of w[k, n] would touch a new page at each term, at a third of the speed.
+#include "target/cpu/streaming.h"
+
+#include "target/cpu/loop_order.h"
+#include "target/cpu/loops.h"
+#include "target/cpu/prefetch.h"
+
+enum {
+  MAX_STREAMED_ROWS = 4, // with more, the arithmetic hides the memory
+  BAND_TERMS = 32,
+  MIN_BAND_BYTES = 8192,      // about what arrives from memory in the time of several requests
+  UNCACHED_L2S = 2,           // the size of a routine's weights, in L2 caches
+  AHEAD_IN_LINE_BYTES = 1024, // where a band is too large to wait in L2
+};
+
+static const double BAND_BUDGET = 0.25; // of L2
+
+static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
+
+bool has_uncached_weights(const Processor *processor, const Routine *routine) {
+  int64_t bytes = 0;
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    for (int side = LEFT; kernel->form == FORM_PRODUCT && side <= RIGHT; side++) {
+      const Access *access = operand(kernel, side);
+      if (access->buffer->space == SPACE_STATE)
+        bytes += count_points(kernel, access_axes(access)) * type_bytes(access->buffer->type);
+    }
+  return bytes > (int64_t)UNCACHED_L2S * core_of(processor)->l2_bytes;
+}
+
+// The operand in the state that changes along the vector axis, or NULL.
+static const Access *find_weight(const Kernel *kernel) {
+  int axis = kernel->plan.vector_axis;
+  for (int side = LEFT; axis != NONE && !kernel->derived_count && side <= RIGHT; side++)
+    if (operand(kernel, side)->buffer->space == SPACE_STATE && operand(kernel, side)->stride[axis] &&
+        !operand(kernel, !side)->stride[axis])
+      return operand(kernel, side);
+  return NULL;
+}
+
+static Bits row_axes(const Kernel *kernel, const Access *weight) {
+  Bits axes = 0;
+  FOR_EACH_BIT (axis, outer_axes(kernel))
+    axes |= weight->stride[axis] ? 0 : bit(axis);
+  return axes;
+}
+
+bool choose_streaming(const Processor *processor, const Kernel *kernel, KernelConfig *config) {
+  const Access *weight = find_weight(kernel);
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  if (!weight || count != 1 || weight->stride[kernel->plan.operand_axis] != 1 || transposed_axes(kernel->plan) ||
+      count_points(kernel, row_axes(kernel, weight)) > MAX_STREAMED_ROWS)
+    return false;
+  bool by_dots = takes_dot_products(kernel->plan);
+  int64_t width = tile_width(processor, kernel, &config->tile), lines = by_dots ? width : BAND_TERMS;
+  int64_t pitch = weight->stride[by_dots ? kernel->plan.vector_axis : order[0]] * type_bytes(weight->buffer->type);
+  bool fits = (double)(lines * pitch) <= BAND_BUDGET * core_of(processor)->l2_bytes;
+  config->stream = (WeightStream){weight, fits ? max_of(lines * pitch, MIN_BAND_BYTES) : AHEAD_IN_LINE_BYTES};
+  if (!by_dots && axis_size(kernel, kernel->plan.vector_axis) > width && block_length(kernel, config, order[0]) > lines)
+    config->block[order[0]] = lines;
+  return true;
+}
+
+// The kept axis along which only the weight changes, and by the least; or NONE.
+static int find_channel_axis(const Kernel *kernel, int side) {
+  const Access *weight = operand(kernel, side);
+  int found = NONE;
+  FOR_EACH_BIT (axis, outer_axes(kernel))
+    if (weight->stride[axis] && !operand(kernel, !side)->stride[axis] &&
+        (found == NONE || weight->stride[axis] < weight->stride[found]))
+      found = axis;
+  return found;
+}
+
+Kernel *specialize_for_one_row(Arena *arena, const Kernel *kernel) {
+  int side = operand(kernel, LEFT)->buffer->is_frozen_weight ? LEFT : RIGHT;
+  const Access *weight = operand(kernel, side);
+  int summed = last_bit(inner_axes(kernel)), vector_axis = find_channel_axis(kernel, side);
+  if (!weight->buffer->is_frozen_weight || !row_axes(kernel, weight) || summed == NONE || vector_axis == NONE)
+    return NULL;
+  Kernel *one_row = arena_copy(arena, kernel, sizeof(Kernel));
+  FOR_EACH_BIT (axis, row_axes(kernel, weight)) {
+    if (least_size(kernel->axes[axis]) > 1)
+      return NULL;
+    one_row->axes[axis] = fixed_dim(1);
+  }
+  one_row->plan =
+      (Plan){.vector_axis = vector_axis, .operand_axis = weight->stride[summed] == 1 ? summed : vector_axis};
+  one_row->writes.capacity = one_row->writes.count; // the list is shared
+  return one_row;
+}
+
+void prefetch_stream(Emitter *e, const Point *point, int column) {
+  WeightStream stream = config_of(e->kernel)->stream;
+  int64_t offset = (int64_t)column * point->lanes * type_bytes(stream.weight->buffer->type);
+  if (!takes_dot_products(e->kernel->plan) && offset % core_of(e->processor)->line_bytes)
+    return;
+  prefetch(e->ir, address_of(e, point, stream.weight), stream.distance, INTO_L2);
+}
