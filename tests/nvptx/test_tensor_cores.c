@@ -1,8 +1,10 @@
 // Tiles for tensor cores, on small products: the fuzzer is asked until it chooses one.
+#include "graph/build.h"
 #include "sim/control.h"
 #include "support/compiled.h"
 #include "support/graphs.h"
 #include "support/shell.h"
+#include "transform/frozen_weights.h"
 
 static const struct {
   Type type;
@@ -66,7 +68,24 @@ START_TEST(rows_of_an_odd_length_match) {
   expect_tile_matches(program, kind, ANY_TILE, _i);
 }
 
+START_TEST(a_frozen_weight_is_widened_into_its_panel) {
+  int kind = _i % COUNT_OF(kinds);
+  bool along_terms = _i >= COUNT_OF(kinds);
+  Program *program = new_program();
+  Graph *g = new_function(program, 40), *first = program->initializer;
+  const Shape *shape = along_terms ? SHAPE(g, 67, 40) : SHAPE(g, 40, 67);
+  Variable *w = program_add_variable(program, "w", TYPE_F32, shape, ROLE_PARAMETER);
+  w->frozen = true;
+  build_assign(first, w, build_unary(first, OP_SIN, build_cast(first, build_position(first, shape), TYPE_F32)));
+  Node *x = add_input(g, kinds[kind].type, SHAPE(g, ROWS, 40));
+  add_output(g, einsum(g, along_terms ? "ik,jk->ij" : "ik,kj->ij", x, build_variable(g, w)));
+  ck_assert_int_eq(choose_frozen_weights(program, kinds[kind].type == TYPE_F32 && along_terms ? TYPE_BF16 : TYPE_I8),
+                   1);
+  expect_tile_matches(program, kind, ANY_TILE, _i);
+}
+
 void add_tensor_cores_tests(TCase *tests) {
+  tcase_add_loop_test(tests, a_frozen_weight_is_widened_into_its_panel, 0, 2 * COUNT_OF(kinds));
   tcase_add_loop_test(tests, a_tile_has_no_bank_conflicts, 0, 5 * COUNT_OF(kinds));
   tcase_add_loop_test(tests, rows_of_an_odd_length_match, 0, 3 * COUNT_OF(kinds));
 }

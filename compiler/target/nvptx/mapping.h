@@ -204,7 +204,7 @@ static inline bool has_whole_rounds(const Kernel *kernel, const Mapping *mapping
 }
 
 static inline bool copies_async(const Gpu *gpu, const Mapping *mapping, const Panel *panel) {
-  return mapping->has_tensor_cores && gpu->capability >= AMPERE &&
+  return mapping->has_tensor_cores && gpu->capability >= AMPERE && panel->access->buffer->type == mapping->panel_type &&
          panel->lanes * element_bytes(mapping) >= LEAST_ASYNC_BYTES;
 }
 

@@ -73,7 +73,7 @@ static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t
   const bool *is_used_by_persistent = schedule->decisions;
   if (is_used_by_persistent[buffer->id])
     return elements % (2L * VECTOR_LANES) == 0 ? elements + VECTOR_LANES : elements;
-  return is_half(buffer->type) && elements > LONG_ROW ? round_up(elements, PIECE) : elements;
+  return is_narrow(buffer->type) && elements > LONG_ROW ? round_up(elements, PIECE) : elements;
 }
 
 // Persistent kernels

@@ -6,6 +6,7 @@
 //
 // A panel lies as its operand does, since ldmatrix can transpose.
 #include "codegen/arithmetic.h"
+#include "codegen/halves.h"
 #include "target/nvptx/swizzle.h"
 #include "target/nvptx/tensor_cores.h"
 #include "target/nvptx/tensor_product.h"
@@ -137,6 +138,18 @@ static LLVMValueRef enter_round(const Worker *w, const Copy *copy, LLVMValueRef 
   return exists;
 }
 
+// A frozen weight may have fewer bits than its panel, and then passes through registers.
+static void widen_piece(const Worker *w, const Copy *copy, LLVMValueRef from) {
+  Ir *ir = w->e->ir;
+  Type stored = copy->panel->access->buffer->type, staged = w->mapping->panel_type;
+  int lanes = copy->panel->lanes;
+  LLVMValueRef piece = LLVMBuildLoad2(ir->builder, ir_vector(ir_memory_type(ir, stored), lanes), from, "");
+  LLVMSetAlignment(piece, (unsigned)(lanes * type_bytes(stored)));
+  piece = narrow_from_bits(ir, stored, piece);
+  piece = is_half(staged) ? half_to_bits(ir, staged, piece) : piece;
+  LLVMBuildStore(ir->builder, LLVMBuildBitCast(ir->builder, piece, LLVMGetAllocatedType(copy->local), ""), copy->local);
+}
+
 static void begin_copy(const Worker *w, const Copy *copy, LLVMValueRef first_term, LLVMValueRef stage) {
   Ir *ir = w->e->ir;
   const Panel *panel = copy->panel;
@@ -145,11 +158,14 @@ static void begin_copy(const Worker *w, const Copy *copy, LLVMValueRef first_ter
   if (!copy->local)
     distance = or_else(ir, exists, distance, ir_index(ir, 0));
   LLVMValueRef from =
-      LLVMBuildGEP2(ir->builder, ir_memory_type(ir, w->mapping->panel_type), copy->from, &distance, 1, "");
+      LLVMBuildGEP2(ir->builder, ir_memory_type(ir, panel->access->buffer->type), copy->from, &distance, 1, "");
   if (copy->local) {
     LLVMBuildStore(ir->builder, LLVMConstNull(LLVMGetAllocatedType(copy->local)), copy->local);
     Branch inside = begin_if(ir, both(ir, both(ir, copy->is_needed, copy->exists), exists));
-    copy_piece(ir, copy->local, from, piece_bytes(w, panel));
+    if (panel->access->buffer->type == w->mapping->panel_type)
+      copy_piece(ir, copy->local, from, piece_bytes(w, panel));
+    else
+      widen_piece(w, copy, from);
     end_if(ir, inside);
     return;
   }

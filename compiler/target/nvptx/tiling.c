@@ -4,6 +4,16 @@
 
 // The matrices
 
+static const Buffer *factor(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access->buffer; }
+
+// The narrowest type that holds both operands. An 8-bit weight fits in either 16-bit type.
+static Type tensor_type(const Kernel *kernel) {
+  for (int side = LEFT; side <= RIGHT; side++)
+    if (factor(kernel, side)->type == TYPE_I8 && is_half(factor(kernel, !side)->type))
+      return factor(kernel, !side)->type;
+  return factor_type(kernel);
+}
+
 // The windows that an operand must check, and the axes that it changes along, through them too.
 static Bits describe_operand(const Kernel *kernel, int side, Panel *panel) {
   panel->access = kernel->anchor->operands[side]->access;
@@ -47,7 +57,7 @@ static Mapping describe_matrices(const Gpu *gpu, const Kernel *kernel, bool has_
   Mapping mapping = {.threads = BLOCK_THREADS,
                      .splits = 1,
                      .has_tensor_cores = has_tensor_cores,
-                     .panel_type = has_tensor_cores ? factor_type(kernel) : TYPE_F32,
+                     .panel_type = has_tensor_cores ? tensor_type(kernel) : TYPE_F32,
                      .stages = 1,
                      .items = number_axes(kernel, outer_axes(kernel) & ~apart),
                      .terms = number_axes(kernel, inner_axes(kernel))};
@@ -95,9 +105,10 @@ void try_splits(Candidates *candidates, const KernelCounts *counts, const Mappin
 
 static bool suits_tensor_cores(const Gpu *gpu, const Kernel *kernel) {
   const Value *product = kernel->anchor;
-  Type type = product->operands[LEFT]->access->buffer->type;
-  if (type != product->operands[RIGHT]->access->buffer->type)
-    return false;
+  Type type = tensor_type(kernel);
+  for (int side = LEFT; side <= RIGHT; side++)
+    if (factor(kernel, side)->type != type && !factor(kernel, side)->is_frozen_weight)
+      return false;
   return type == TYPE_F16 ||
          (gpu->capability >= AMPERE && (type == TYPE_BF16 || product->node->as.product.allows_tf32));
 }
