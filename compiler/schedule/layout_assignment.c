@@ -13,10 +13,11 @@
 
 // Limits that keep the search linear in the number of kernels.
 enum {
-  MAX_ROUNDS = 4,    // over all kernels
-  CHAIN_LENGTH = 12, // changes of plan in one chain
-  MAX_FRONTIER = 32, // kernels among which a chain's next change is sought
-  MAX_USERS = 128,   // a chain does not spread through a buffer with so many accesses: it could change too few of them
+  MAX_ROUNDS = 4,              // over all kernels
+  CHAIN_LENGTH = 12,           // changes of plan in one chain
+  MAX_FRONTIER = 32,           // kernels among which a chain's next change is sought
+  MAX_THOROUGH_KERNELS = 1024, // in a larger program, a chain starts only where there is something to gain
+  MAX_USERS = 128, // a chain does not spread through a buffer with so many accesses: it could change too few of them
 };
 
 // Costs are in cycles.
@@ -47,6 +48,7 @@ typedef struct {
   LIST(KernelState *) users;
   double cost;            // of the transpositions that it needs now
   double writes;          // of the whole buffer in a call; several if it is in a loop
+  int changed;            // the last chain that was kept and changed one of its users
   double *transpositions; // their costs, by the two dimensions; 0 until it is known
 } BufferState;
 
@@ -65,6 +67,7 @@ struct KernelState {
   int plan;
   LIST(Request) requests;
   int chain; // the last chain of changes that considered it
+  int tried; // the last chain that started from it
 };
 
 typedef struct {
@@ -225,6 +228,9 @@ static bool try_chain(Search *search, Move move) {
   }
   while (length-- > best_length)
     switch_plan(search, undo[length].choice, undo[length].plan);
+  for (int i = 0; i < best_length; i++)
+    FOR_EACH (request, undo[i].choice->requests)
+      request.state->changed = search->chain;
   return best_length > 0;
 }
 
@@ -265,6 +271,28 @@ static int cheapest_plan(const PlanList *plans) {
   return cheapest;
 }
 
+// A kernel that has its cheapest plan and needs no transposition is left to the chains of others. So is one around
+// which nothing has changed since its last turn.
+static bool is_worth_a_turn(const KernelState *choice) {
+  bool may_improve = choice->plan != cheapest_plan(&choice->plans), has_news = !choice->tried;
+  FOR_EACH (request, choice->requests) {
+    may_improve |= request.wanted != NONE && request.state->cost > 0;
+    has_news |= request.state->changed > choice->tried;
+  }
+  return may_improve && has_news;
+}
+
+static bool take_turn(Search *search, KernelState *choice) {
+  if (search->kernels.count > MAX_THOROUGH_KERNELS && !is_worth_a_turn(choice))
+    return false;
+  bool improved = false;
+  for (int plan = 0; plan < choice->plans.count; plan++)
+    if (plan != choice->plan)
+      improved |= try_chain(search, (Move){.choice = choice, .plan = plan});
+  choice->tried = search->chain;
+  return improved;
+}
+
 void assign_layouts(Schedule *schedule) {
   Arena *arena = arena_create();
   Search search = {.arena = arena,
@@ -285,9 +313,7 @@ void assign_layouts(Schedule *schedule) {
   for (int round = 0; improved && round < MAX_ROUNDS; round++) {
     improved = false;
     FOR_EACH (choice, search.kernels)
-      for (int plan = 0; plan < choice->plans.count; plan++)
-        if (plan != choice->plan)
-          improved |= try_chain(&search, (Move){.choice = choice, .plan = plan});
+      improved |= take_turn(&search, choice);
   }
   arena_destroy(arena);
 }
