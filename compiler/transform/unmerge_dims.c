@@ -95,6 +95,8 @@ static Class *class_of(Class *classes, const Node *node, int d) {
 }
 
 static void unite(Class *a, Class *b) {
+  while (b->merged_into) // another label may have merged it since it was found
+    b = b->merged_into;
   if (a == b)
     return;
   a->merged_into = b;
