@@ -12,6 +12,8 @@ static const struct {
     {"resnet", SIZE(BATCH, 3) SIZE(CHANNELS, 3) SIZE(SIDE, 7)},
     {"gpt", SIZE(BATCH, 3) SIZE(LAYERS, 1) SIZE(WIDTH, 18) SIZE(HEADS, 3) SIZE(VOCABULARY, 21) SIZE(CONTEXT, 7)
                 SIZE(POSITIONS, 9)},
+    {"llama", SIZE(BATCH, 2) SIZE(CONTEXT, 7) SIZE(LAYERS, 1) SIZE(WIDTH, 16) SIZE(HIDDEN, 10) SIZE(HEADS, 4)
+                  SIZE(KV_HEADS, 2) SIZE(VOCABULARY, 21) SIZE(LORA_RANK, 2) SIZE(LORA_LAYERS, "v_proj|down_proj")},
     {"gru", SIZE(BATCH, 3) SIZE(STEPS, 4) SIZE(HIDDEN, 10)},
     {"wgan_gp", SIZE(BATCH, 5) SIZE(HIDDEN, 10)},
 };
