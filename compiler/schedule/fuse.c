@@ -4,7 +4,7 @@
 //   after:   y = relu(x @ w + b)                         one kernel, which stores y
 //
 // Each node starts as a group of its own. Merges are tried greedily, the most valuable kinds first (join_nodes has the
-// order), and groups.c says which are legal.
+// order), and merge_groups.c says which are legal.
 #include "schedule/dataflow.h"
 #include "schedule/fuse_attention.h"
 #include "schedule/kernel.h"

@@ -65,6 +65,9 @@ bool is_pointwise(Use use);
 // Whether a single value is used in a loop. A kernel computes its single values after its loops.
 bool feeds_a_loop(const Node *base, Use use);
 
+// The value whose memory the node overwrites, if the function reads it; or NULL.
+const Node *overwritten_by(const Grouping *grouping, const Node *node);
+
 // Makes a group of each node that needs computing.
 Grouping *create_groups(const Program *program, const Graph *graph, Chooser *chooser);
 

@@ -6,98 +6,15 @@
 #include "graph/build.h"
 #include "graph/scatter.h"
 #include "schedule/attention.h"
-#include "schedule/groups.h"
+#include "schedule/lowering.h"
 #include "schedule/views.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-  Schedule *schedule;
-  const Grouping *grouping;
-  Routine *routine;
-  Buffer **buffers;      // by the node's id
-  Value **values;        // by the node's id, for members of the current group
-  int64_t *piece_starts; // by the node's id: where it goes in its concatenation
-  const bool *is_needed; // by the node's id: whether its own kernel has a use for it
-  const Node **stacks;   // by the node's id: the stack that it is stored in
-  const Group *group;
-  Kernel *kernel;
-} Lowering;
-
-// Buffers
-
-static bool is_written_in_parts(const Lowering *l, const Node *node) {
-  return (node->op == OP_STACK ? node->operands[0] : node)->op == OP_CONCAT ||
-         member_of(l->grouping, node)->is_overwritten;
-}
-
-static const char *reason_to_store(const Lowering *l, const Node *node) {
-  if (is_written_in_parts(l, node))
-    return "written in parts";
-  if (op_kind(node->op) == KIND_LOOP)
-    return node->op == OP_LOOP ? "a loop's index" : node->op == OP_CARRY ? "carried by a loop" : "stacked by a loop";
-  const char *reason = "read by another kernel";
-  FOR_EACH (use, member_of(l->grouping, node)->uses) {
-    if (is_attention(use.user->op))
-      return "an operand of attention";
-    if (reads_memory(use))
-      return use.user->op == OP_PRODUCT   ? "an operand of a product"
-             : use.user->op == OP_ELEMENT ? "a loop reads its elements"
-                                          : "the table of a gather";
-    if (!is_pointwise(use))
-      reason = "read through a slice or reshape";
-    else if (overwrites(use.user) && group_of(l->grouping, use.user) != group_of(l->grouping, node))
-      reason = "waits until the variable's old value has been read";
-  }
-  return reason;
-}
-
-static Buffer *argument_buffer(Lowering *l, const Argument *argument) {
-  Buffer *buffer = add_buffer(l->schedule, SPACE_ARGUMENT, argument->type, &argument->shape, argument->name);
-  buffer->argument = argument->index;
-  return buffer;
-}
-
-static Buffer *create_buffer(Lowering *l, const Node *node) {
-  if (node->op == OP_VARIABLE || node->op == OP_ASSIGN)
-    return l->schedule->variables[node->as.variable->index];
-  if (node->op == OP_INPUT || node->op == OP_OUTPUT)
-    return argument_buffer(l, node->as.argument);
-  const char *name = arena_format(l->schedule->arena, "%%%d", node->id);
-  Buffer *buffer = add_buffer(l->schedule, SPACE_SCRATCH, node->type, &node->shape, name);
-  if (node->op == OP_TABLE) {
-    buffer->space = SPACE_TABLE;
-    buffer->table = node->as.table;
-    return buffer;
-  }
-  buffer->reason = reason_to_store(l, node);
-  buffer->written_in_parts = is_written_in_parts(l, node);
-  PUSH(l->schedule->arena, l->routine->scratch, buffer);
-  return buffer;
-}
-
-static Buffer *buffer_of(Lowering *l, const Node *node) {
-  if (node->op == OP_NEXT || node->op == OP_FINAL)
-    return buffer_of(l, node->operands[node->op == OP_NEXT]);
-  if (!l->buffers[node->id])
-    l->buffers[node->id] = create_buffer(l, node);
-  return l->buffers[node->id];
-}
-
-// Points an access to the node's elements at the memory that holds them, and returns that.
-static Buffer *locate(Lowering *l, const Node *node, Access *access) {
-  const Node *stack = l->stacks[node->id];
-  if (!stack && node->op != OP_ELEMENT)
-    return access->buffer = buffer_of(l, node);
-  const Node *loop = loop_of(stack ? stack : node);
-  follow_element(access, loop, buffer_of(l, loop));
-  return locate(l, stack ? stack : follow_views(node->operands[0], access), access);
-}
-
 // Values
 
-static Access access_along(const int8_t axis[MAX_RANK]) {
+Access access_along(const int8_t axis[MAX_RANK]) {
   Access access = still_access();
   for (int d = 0; d < MAX_RANK; d++)
     if (axis[d] != NONE) {
@@ -126,8 +43,6 @@ static Value *share_value(Lowering *l, Value value) {
   return add_value(l->schedule->arena, l->kernel, value);
 }
 
-static Value *read_operand(Lowering *l, Node *operand, Access access);
-
 // A node with no access of its own: a constant, a position, a size or an elementwise operation.
 static Value describe_computation(Lowering *l, const Node *node, Access *access) {
   Value value = {.kind = VALUE_COMPUTE, .node = node, .operand_count = node->operand_count};
@@ -143,7 +58,7 @@ static Value describe_computation(Lowering *l, const Node *node, Access *access)
   return value;
 }
 
-static Value *read_operand(Lowering *l, Node *operand, Access access) {
+Value *read_operand(Lowering *l, Node *operand, Access access) {
   const Node *base = follow_views(operand, &access);
   if (group_of(l->grouping, base) == l->group)
     return l->values[base->id];
@@ -153,7 +68,7 @@ static Value *read_operand(Lowering *l, Node *operand, Access access) {
   return share_value(l, (Value){.kind = VALUE_LOAD, .node = base, .access = &access});
 }
 
-static int add_axis(Kernel *kernel, Dim size) {
+int add_axis(Kernel *kernel, Dim size) {
   kernel->axes[kernel->axis_count] = size;
   return kernel->axis_count++;
 }
@@ -249,25 +164,6 @@ static Value *compute_member(Lowering *l, const Node *node, Level level) {
   return added;
 }
 
-// Stores
-
-// Where the member's value goes, with the offset of a piece added to `access`; or NULL if it stays in registers.
-static Buffer *destination(Lowering *l, const Node *node, Access *access) {
-  if (op_kind(node->op) == KIND_EFFECT || op_kind(node->op) == KIND_LOOP || l->stacks[node->id])
-    return locate(l, node, access);
-  FOR_EACH (use, member_of(l->grouping, node)->uses) {
-    if (use.user->op == OP_CONCAT) {
-      access->start[use.user->as.concat_dim] = l->piece_starts[node->id];
-      return locate(l, use.user, access);
-    }
-    if (group_of(l->grouping, use.user) == l->group && overwrites(use.user) && use.user->operands[0] == node) {
-      l->buffers[node->id] = buffer_of(l, use.user); // later kernels find it in the variable
-      return NULL;
-    }
-  }
-  return escapes(l->grouping, node) ? buffer_of(l, node) : NULL;
-}
-
 static void lower_member(Lowering *l, const Node *node) {
   int8_t axis[MAX_RANK];
   result_axes(l->grouping, node, axis);
@@ -281,7 +177,7 @@ static void lower_member(Lowering *l, const Node *node) {
 
 // Kernels
 
-static void begin_kernel(Lowering *l, Form form) {
+void begin_kernel(Lowering *l, Form form) {
   l->kernel = NEW(l->schedule->arena, Kernel);
   l->kernel->form = form;
   l->kernel->loop = l->group->loop;
@@ -327,71 +223,6 @@ static void lower_sort(Lowering *l, const Node *node) {
   results.picked = node->shape.dims[dim];
   add_store(l->schedule->arena, l->kernel,
             (Store){.value = l->kernel->anchor, .access = &results, .level = LEVEL_ELEMENT});
-}
-
-// For a tensor of attention whose dimensions after the stack's run along these axes.
-static Access access_in_stack(const Kernel *kernel, const Shape *shape, int rows, int columns) {
-  int8_t axis[MAX_RANK];
-  memset(axis, NONE, sizeof(axis));
-  int stack = attention_axes(kernel).queries;
-  FOR_EACH_BIT (d, wide_dims(shape))
-    axis[d] = (int8_t)(d < stack ? d : d == stack ? rows : columns);
-  return access_along(axis);
-}
-
-// For a tensor that is shaped like that operand.
-static Access access_like(const Kernel *kernel, const Shape *shape, int operand) {
-  AttentionAxes axes = attention_axes(kernel);
-  return access_in_stack(kernel, shape, row_axis_of(axes, operand),
-                         operand == MASK || operand == FACTORS ? axes.keys : column_axis_of(axes, operand));
-}
-
-// The member is a part of the attention, or a copy or cast of a permutation of an earlier member.
-static Access access_to_result(const Kernel *kernel, const Node *member) {
-  if (is_attention(member->op))
-    return access_like(kernel, &member->shape, member->op == OP_ATTENTION ? UPSTREAM : member->as.attention.part);
-  Node *view = member->operands[0];
-  Access source = access_to_result(kernel, view_base(view)), access = source;
-  for (int axis = 0; view->op == OP_ARRANGE && axis < kernel->axis_count; axis++)
-    FOR_EACH_BIT (d, wide_dims(&view->shape))
-      if (view->as.source_dim[d] == source.dim[axis])
-        access.dim[axis] = (int8_t)d;
-  return access;
-}
-
-static Value *compute_result(Lowering *l, const Node *member, Value part) {
-  part.node = member;
-  if (is_attention(member->op))
-    return l->kernel->anchor = add_value(l->schedule->arena, l->kernel, part);
-  Value *source = l->values[view_base(member->operands[0])->id];
-  Value cast = {VALUE_COMPUTE, member, .operand_count = 1, .operands = {source}, .level = LEVEL_ELEMENT};
-  return member->op == OP_CAST ? add_value(l->schedule->arena, l->kernel, cast) : source;
-}
-
-static void lower_attention(Lowering *l, const Node *first) {
-  Node *const *in = first->operands;
-  begin_kernel(l, FORM_ATTENTION);
-  Kernel *kernel = l->kernel;
-  for (int d = 0; d < in[QUERY]->shape.rank - 1; d++)
-    add_axis(kernel, in[QUERY]->shape.dims[d]);
-  add_axis(kernel, length_of(in[KEY]));
-  add_axis(kernel, width_of(in[QUERY]));
-  add_axis(kernel, width_of(in[VALUE]));
-  AttentionAxes axes = attention_axes(kernel);
-  kernel->inner =
-      bit(axes.keys) | bit(axes.width) | bit(axes.value_width) | (first->op == OP_ATTENTION ? 0 : bit(axes.queries));
-
-  Value value = {.kind = VALUE_ATTENTION, .operand_count = first->operand_count, .level = LEVEL_ELEMENT};
-  for (int i = 0; i < first->operand_count; i++)
-    value.operands[i] = read_operand(l, in[i], access_like(kernel, &in[i]->shape, i));
-  FOR_EACH (member, l->group->members) {
-    Store store = {.value = l->values[member->id] = compute_result(l, member, value), .level = LEVEL_ELEMENT};
-    Access access = access_to_result(kernel, member);
-    access.buffer = destination(l, member, &access);
-    store.access = &access;
-    if (access.buffer)
-      add_store(l->schedule->arena, kernel, store);
-  }
 }
 
 // index += 1, or -1
@@ -443,24 +274,6 @@ static void lower_group(Lowering *l, const Group *group) {
   FOR_EACH (node, needed)
     lower_member(l, node);
   make_sums_online(l->grouping->chooser, l->kernel);
-}
-
-static int64_t *find_piece_starts(const Graph *graph) {
-  int64_t *starts = NEW_ARRAY(graph->arena, int64_t, graph->nodes.count);
-  FOR_EACH (node, graph->nodes)
-    for (int i = 1; node->op == OP_CONCAT && i < node->operand_count; i++) {
-      const Node *previous = node->operands[i - 1];
-      starts[node->operands[i]->id] = starts[previous->id] + previous->shape.dims[node->as.concat_dim].size;
-    }
-  return starts;
-}
-
-static const Node **find_stacks(const Graph *graph) {
-  const Node **stacks = NEW_ARRAY(graph->arena, const Node *, graph->nodes.count);
-  FOR_EACH (node, graph->nodes)
-    if (node->op == OP_STACK)
-      stacks[node->operands[0]->id] = node;
-  return stacks;
 }
 
 static bool *find_needed(const Grouping *grouping) {
