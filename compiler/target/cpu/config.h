@@ -21,7 +21,8 @@ typedef struct {
 // A weight that is prefetched as it is read.
 typedef struct {
   const Access *weight; // or NULL
-  int64_t distance;     // in bytes
+  int axis;             // along which its lines follow one another; NONE to prefetch further along each line
+  int band, bands;      // the lines that are read side by side, and the bands that are prefetched together
 } WeightStream;
 
 typedef struct {
