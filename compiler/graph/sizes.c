@@ -7,6 +7,7 @@
 // Products are not multiplied out, so rows*(n + 1) and rows*n + rows count as different.
 #include "graph/sizes.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static const SizeFormula *intern(SizeTable *table, SizeFormula formula) {
@@ -34,6 +35,7 @@ Dim add_dynamic_size(SizeTable *table, const char *name, int64_t most) {
 }
 
 static int64_t compute(SizeOp op, int64_t left, int64_t right) {
+  assert(op == SIZE_SUM || op == SIZE_PRODUCT || right > 0);
   return op == SIZE_SUM ? left + right : op == SIZE_PRODUCT ? left * right : left / right;
 }
 
@@ -88,6 +90,7 @@ static void collect_terms(Operands *sum, Dim dim, int64_t times) {
     collect_terms(sum, dim.formula->left, fixed_factor(dim) * times);
     collect_terms(sum, dim.formula->right, fixed_factor(dim) * times);
   } else {
+    assert(sum->times);
     sum->times[dim.formula->id] += fixed_factor(dim) * times;
   }
 }
