@@ -16,7 +16,7 @@ static inline int record_bytes(const Kernel *kernel) {
 }
 
 // How many elements a row has, and how many results.
-static inline Dim sorted_dim(const Kernel *kernel) { return kernel->axes[last_bit(kernel->inner)]; }
+static inline Dim sorted_dim(const Kernel *kernel) { return kernel->axes[__builtin_ctz(kernel->inner)]; }
 static inline Dim kept_dim(const Kernel *kernel) { return kernel->stores.items[0].access->picked; }
 
 LLVMValueRef record_address(Emitter *e, LLVMValueRef records, LLVMValueRef index);

@@ -127,7 +127,7 @@ static void offer_factors(Arena *arena, Class *class, const Shape *shape, Bits r
 
 // With a batch of one, rows*n has the one factor n.
 static bool is_merged(const Shape *shape, Bits run, const Shape *other, Bits other_run) {
-  Dim dim = shape->dims[last_bit(run)];
+  Dim dim = shape->dims[__builtin_ctz(run)];
   if (run != bit(last_bit(run)) || !is_dynamic(dim))
     return false;
   return !stays_in_place(shape, run, other, other_run) ||

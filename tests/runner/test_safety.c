@@ -28,14 +28,14 @@ END_TEST
 START_TEST(parameters_that_are_not_finite_are_not_saved) {
   compile_net("NN_FUNCTION(train_step) {\n"
               "  nn_tensor x = nn_input(\"x\", NN_F32, nn_batch(4));\n"
-              "  nn_tensor loss = nn_mean(nn_sqrt(nn_add(nn_param(\"w\", nn_zeros()), x)));\n"
-              "  nn_sgd(\"opt\", loss, .lr = 0.1);\n"
+              "  nn_tensor loss = nn_mean(nn_mul(nn_param(\"w\", nn_zeros()), nn_sub(x, 4)));\n"
+              "  nn_sgd(\"opt\", loss, .lr = 10);\n"
               "  nn_output(\"precision\", nn_sqrt(nn_sub(-1, loss)));\n"
               "  nn_output(\"loss\", loss);\n"
               "}",
               NULL, X86);
   write_file("good.csv", "x\n4\n");
-  write_file("bad.csv", "x\n0\n");
+  write_file("bad.csv", "x\n3e38\n"); // its gradient is finite, and the step is not
   MUST_RUN(NNCC_RUN, "fit", "net.so", "--input=good.csv", "--save=run");
   MUST_RUN("cp", "run", "before");
   expect_error(RUN(NNCC_RUN, "fit", "net.so", "--input=bad.csv", "--save=run"), 1, "w holds infinity after step 1");
