@@ -111,6 +111,7 @@ static nn_tensor normalize(const char *parent, const char *member, nn_tensor x) 
 static nn_tensor transform(nn_tensor tokens, Context context) {
   nn_freeze("!" ADAPTERS "*");
   nn_optional(ADAPTERS "*");
+  nn_ignore_keys("*.rotary_emb.inv_freq"); // older files hold the frequencies
   nn_tensor x = nn_embedding("model.embed_tokens", tokens, VOCABULARY, WIDTH);
   for (int i = 0; i < LAYERS; i++) {
     const char *block = nn_name("model.layers.%d", i);

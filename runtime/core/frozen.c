@@ -105,7 +105,8 @@ static nncc_status for_each_part(nncc_model *model, int variable, const Piece *p
     c.box.shape = c.part.shape;
     status = work(&c);
   }
-  free_memory(large);
+  if (large)
+    free_memory(large);
   return status;
 }
 

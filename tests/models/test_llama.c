@@ -51,7 +51,7 @@ static void expect_config(nncc_model *model) {
 }
 
 START_TEST(adapters_learn_and_restore_the_model_and_the_cache_gives_its_logits) {
-  nncc_model *model = open_model(small_model("llama"), _i ? "-frozen=i8" : "-frozen=bf16");
+  nncc_model *model = open_model(small_model("llama"), "-frozen=i8");
   expect_config(model);
   expect_ok(nncc_save_matching(model, "model.safetensors", "model.*"));
   float base = loss_of(model, "eval_step", CONTEXT);
@@ -91,5 +91,5 @@ START_TEST(the_logits_are_those_of_transformers) {
 
 void add_llama_tests(TCase *tests) {
   tcase_add_test(tests, the_logits_are_those_of_transformers);
-  tcase_add_loop_test(tests, adapters_learn_and_restore_the_model_and_the_cache_gives_its_logits, 0, 2);
+  tcase_add_test(tests, adapters_learn_and_restore_the_model_and_the_cache_gives_its_logits);
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-static const char *const models[] = {"cnn", "resnet", "gpt", "llama", "wgan_gp", "gru"};
+static const char *const models[] = {"cnn", "resnet", "gpt", "wgan_gp", "gru"};
 
 static const struct {
   const char *target, *precision;

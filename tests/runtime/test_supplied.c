@@ -90,8 +90,8 @@ START_TEST(a_program_for_a_gpu_takes_no_memory) {
 }
 END_TEST
 
-static void expect_no_allocator(const char *model, const char *precision) {
-  MUST_RUN(NNCC, model, "-name", "model", "-precision", precision, "-mcpu", "x86-64-v3,x86-64-v4", "-o", "model.a");
+static void expect_no_allocator(const char *model, const char *flag) {
+  MUST_RUN(NNCC, model, "-name", "model", flag, "-mcpu", "x86-64-v3,x86-64-v4", "-o", "model.a");
   write_file("memory.c",
              "#include \"model.h\"\n"
              "_Alignas(MODEL_MEMORY_ALIGNMENT) char memory[MODEL_MEMORY_BYTES + 2 * MODEL_THREAD_MEMORY_BYTES];\n"
@@ -105,11 +105,14 @@ static glob_t models;
 
 START_TEST(every_model_runs_in_what_its_header_names_with_no_allocator) {
   const char *file = strrchr(models.gl_pathv[_i], '/') + 1;
-  expect_no_allocator(small_model(arena_format(test_arena(), "%.*s", (int)strcspn(file, "."), file)), "f32");
+  expect_no_allocator(small_model(arena_format(test_arena(), "%.*s", (int)strcspn(file, "."), file)), "-O2");
 }
 END_TEST
 
-START_TEST(so_does_one_with_a_loss_scaler) { expect_no_allocator(SOURCE_DIR "/models/mlp_small.c", "f16"); }
+START_TEST(so_does_one_with_a_loss_scaler) { expect_no_allocator(SOURCE_DIR "/models/mlp_small.c", "-precision=f16"); }
+END_TEST
+
+START_TEST(so_does_one_with_weights_in_8_bits) { expect_no_allocator(SOURCE_DIR "/models/lora.c", "-frozen=i8"); }
 END_TEST
 
 void add_supplied_tests(TCase *tests) {
@@ -122,4 +125,5 @@ void add_supplied_tests(TCase *tests) {
     abort();
   tcase_add_loop_test(tests, every_model_runs_in_what_its_header_names_with_no_allocator, 0, (int)models.gl_pathc);
   tcase_add_test(tests, so_does_one_with_a_loss_scaler);
+  tcase_add_test(tests, so_does_one_with_weights_in_8_bits);
 }

@@ -88,23 +88,15 @@ typedef struct {
   Routine *routine;
   int *products; // how many have been numbered for -tune so far
   const Node *numbered_loop;
-  bool has_uncached_weights, trains;
+  bool has_uncached_weights;
   StepList steps;
 } Configurer;
 
-static bool updates_parameters(const Graph *graph) {
-  for (int id = graph->nodes.count - 1; id >= 0; id--)
-    if (graph->nodes.items[id]->op == OP_ASSIGN && graph->nodes.items[id]->as.variable->role == ROLE_PARAMETER)
-      return true;
-  return false;
-}
-
-// Packing a weight costs several times as much as a row's arithmetic. Training on one row is too rare to be worth the
-// code.
+// Packing a weight costs several times as much as a row's arithmetic.
 static const Kernel *configure_one_row(const Configurer *c, Kernel *kernel, const KernelConfig *full) {
   Arena *arena = c->schedule->arena;
   Kernel *one_row = full->split_k_length || full->stream.weight ? NULL : specialize_for_one_row(arena, kernel);
-  if (!one_row || !choose_whether(c->processor->chooser, UNTUNED, !c->trains))
+  if (!one_row || !choose_whether(c->processor->chooser, UNTUNED, true))
     return NULL;
   KernelConfig *config = NEW(arena, KernelConfig);
   bool keeps_split = full->split_axis == NONE || full->fixed_parts;
@@ -215,12 +207,8 @@ static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
 void choose_configs(Schedule *schedule) {
   int products = 0;
   FOR_EACH (routine, schedule->routines) {
-    Configurer c = {schedule->processor,
-                    schedule,
-                    routine,
-                    .products = &products,
-                    .has_uncached_weights = has_uncached_weights(schedule->processor, routine),
-                    .trains = updates_parameters(routine->graph)};
+    Configurer c = {schedule->processor, schedule, routine, .products = &products,
+                    .has_uncached_weights = has_uncached_weights(schedule->processor, routine)};
     const int *split_axis = choose_split_axes(schedule, routine);
     FOR_EACH_KERNEL (kernel, routine->steps)
       add_step(&c, kernel, *split_axis++);
