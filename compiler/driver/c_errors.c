@@ -176,7 +176,7 @@ static const struct {
     {"*returning '*'* from a function with *'*'*", false},
 };
 
-typedef enum { NUMBER, TRUTH, POINTER, STRUCT, OTHER } Kind;
+typedef enum { NUMBER, REAL, TRUTH, POINTER, STRUCT, OTHER } Kind;
 
 typedef struct {
   Kind kind;
@@ -194,7 +194,8 @@ static Description describe(Arena *arena, const char *type) {
                {"nn_reduction", {OTHER, "NN_MEAN, NN_SUM or NN_NONE"}},
                {"nn_parameters", {OTHER, "the result of nn_named_parameters"}},
                {"void", {OTHER, "a call that gives no value"}},
-               {"bool,_Bool", {TRUTH, "true or false"}}};
+               {"double", {REAL, "a number"}},
+               {"bool,_Bool,nn_flag_,long long unsigned int", {TRUTH, "true or false"}}};
   type += starts_with(type, "const ") ? strlen("const ") : 0;
   for (int k = 0; k < COUNT_OF(known); k++)
     if (glob_matches(known[k].glob, type))
@@ -205,7 +206,7 @@ static Description describe(Arena *arena, const char *type) {
     return (Description){OTHER, "a string"};
   if (strpbrk(type, "*["))
     return (Description){POINTER, "an array or a pointer"};
-  if (glob_matches("int,char,short,long,float,double,short *,long *,signed *,unsigned *,enum *", type))
+  if (glob_matches("int,char,short,long,float,short *,long *,signed *,unsigned *,enum *", type))
     return (Description){NUMBER, "a number"};
   return (Description){STRUCT, starts_with(type, "nn_") ? arena_format(arena, "an %s", type) : "a struct"};
 }
@@ -216,12 +217,15 @@ static Description describe_either(Arena *arena, const char *type, const char *r
   return describe(arena, other ? other[1] : type);
 }
 
-// Wherever a tensor is one of several things that may stand, C sees a number.
+// Wherever a tensor is one of several things that may stand, C sees a number. In an option that is a tensor, it sees
+// the tensor's first member, a double.
 static _Noreturn void reject_mismatch(Arena *arena, Place place, Description wanted, Description given) {
   const char *subject = place.option ? arena_format(arena, ".%s", place.option) : "an argument";
   const char *advice = given.kind == STRUCT ? "; give one of its members" : "";
   bool is_compound = given.kind == STRUCT || given.kind == POINTER;
-  if (place.source.call && ((wanted.kind == NUMBER && is_compound) || (wanted.kind == TRUTH && !place.option)))
+  bool may_be_tensor = wanted.kind == REAL && place.option && strcmp(given.words, "a tensor") != 0;
+  bool is_vague = may_be_tensor || ((wanted.kind == NUMBER || wanted.kind == REAL) && is_compound);
+  if (place.source.call && (is_vague || (wanted.kind == TRUTH && !place.option)))
     fatal_at(place.source, "%s cannot be %s%s", subject, given.words, advice);
   if (place.option)
     fatal_at(place.source, "%s must be %s, but is %s%s", subject, wanted.words, given.words, advice);

@@ -1,5 +1,7 @@
 #include "dsl/call.h"
 
+#include "dsl/rehearsal.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -23,6 +25,7 @@ void begin_call(nn_site_ site) {
   recorder.function.first_node = current_graph()->nodes.count;
   recorder.function.float_types[0] = recorder.function.float_types[1] = 0;
   spend(0);
+  rehearse_call();
 }
 
 nn_tensor tensor_of(Node *node) {
@@ -80,6 +83,7 @@ Node *node_as_is(nn_tensor x) {
     check_in_scope(body_of(x));
     if (note_of(x.nn_node_)->is_hypothetical)
       REJECT("this tensor depends on the grad_output of a custom gradient, and is valid only in its callback");
+    rehearse_tensor(x.nn_node_);
     return x.nn_node_;
   }
   if (is_tensor && x.nn_function_ > 0 && x.nn_function_ < recorder.function.serial)
@@ -94,6 +98,8 @@ Node *optional_node_of(nn_tensor option) { return option.nn_number_ == (double)N
 void check_operand(nn_operand_ x) {
   if (x.kind == NN_IS_END_)
     REJECT("an argument is missing");
+  if (x.kind == NN_IS_INTEGER_ || x.kind == NN_IS_REAL_)
+    rehearse_bytes(&x.integer, sizeof(x.integer));
 }
 
 Node *node_of_tensor_operand(nn_operand_ x) {
@@ -275,6 +281,7 @@ Node *checked_features(Node *x) {
 void check_text(const char *text, const char *what) {
   if (!text || !*text)
     REJECT("the %s is %s", what, text ? "empty" : "NULL");
+  rehearse_bytes(text, strlen(text));
 }
 
 void check_between(double value, double low, double high, const char *what) {

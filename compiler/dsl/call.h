@@ -65,6 +65,7 @@ typedef struct {
 } Draw;
 
 typedef struct LoopStatement LoopStatement; // ops/loop_calls.c
+typedef struct Rehearsal Rehearsal;
 
 // One run of the C code in an NN_LOOP.
 typedef struct {
@@ -124,6 +125,7 @@ typedef struct {
   Node *loop; // the innermost that is open, or NULL
   bool has_loops;
   LoopStatement *statement;
+  Rehearsal *rehearsal; // of that statement
   LIST(LoopBody) bodies;
   int body;    // the current one's place in that list, from 1; or 0
   bool trains; // it has an optimizer, or assigns a parameter

@@ -160,6 +160,10 @@ __attribute__((always_inline)) static inline nn_tensors_ nn_tensors_at_(const nn
 #define NN_TENSOR_MARK_ (-0x1p62)
 #define NN_NO_TENSOR_ ((nn_tensor){.nn_mark_ = NN_ABSENT_, .nn_function_ = NN_ABSENT_})
 
+// True or false. A bool would take any pointer as true, and so the string "false". No other member has this type, so
+// a message of the C compiler tells that a flag was wanted.
+typedef unsigned long long nn_flag_;
+
 // A plain number initializes the first value alone. After NN_DIMS, `listed` is set and NN_ABSENT_ ends the values.
 typedef struct {
   int64_t values[9];
@@ -219,33 +223,34 @@ typedef struct {
 #define NN_DECLARE_OPTIONS_(kind, ...)                                                                                 \
   typedef struct { char nn_first_; __VA_ARGS__ int64_t nn_excess_; nn_numbers_ nn_unnamed_; } nn_##kind##_options_
 #define NN_TRAINING_OPTIONS_                                                                                           \
-  bool maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale; int64_t accumulate;
+  nn_flag_ maximize; const char *params, *no_decay; double clip_norm; nn_tensor lr_scale; int64_t accumulate;
 
-NN_DECLARE_OPTIONS_(dropout, bool training;);
+NN_DECLARE_OPTIONS_(dropout, nn_flag_ training;);
 NN_DECLARE_OPTIONS_(div, const char *rounding_mode;);
 NN_DECLARE_OPTIONS_(softplus, double beta, threshold;);
 NN_DECLARE_OPTIONS_(gelu, const char *approximate;);
-NN_DECLARE_OPTIONS_(reduce, int64_t dim; bool keepdim; nn_numbers_ dims;);
-NN_DECLARE_OPTIONS_(argmax, int64_t dim; bool keepdim;);
-NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; bool keepdim; nn_numbers_ dims;);
-NN_DECLARE_OPTIONS_(scan, bool reverse;);
-NN_DECLARE_OPTIONS_(sort, int64_t dim; bool descending;);
-NN_DECLARE_OPTIONS_(topk, int64_t dim; bool largest;);
+NN_DECLARE_OPTIONS_(reduce, int64_t dim; nn_flag_ keepdim; nn_numbers_ dims;);
+NN_DECLARE_OPTIONS_(argmax, int64_t dim; nn_flag_ keepdim;);
+NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; nn_flag_ keepdim; nn_numbers_ dims;);
+NN_DECLARE_OPTIONS_(scan, nn_flag_ reverse;);
+NN_DECLARE_OPTIONS_(sort, int64_t dim; nn_flag_ descending;);
+NN_DECLARE_OPTIONS_(topk, int64_t dim; nn_flag_ largest;);
 NN_DECLARE_OPTIONS_(index_add, double alpha;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
 NN_DECLARE_OPTIONS_(pad, const char *mode; double value;);
-NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; bool bias;); // in that place only `false` cannot be a second width
-NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; bool bias;);
-NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups; bool bias;);
-NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; bool ceil_mode;);
-NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; bool ceil_mode, count_include_pad;);
-NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode; bool align_corners;);
+NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; nn_flag_ bias;); // there, only `false` cannot be a second width
+NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; nn_flag_ bias;);
+NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation, nn_kernel_; int64_t groups;
+                    nn_flag_ bias;);
+NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; nn_flag_ ceil_mode;);
+NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; nn_flag_ ceil_mode, count_include_pad;);
+NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode; nn_flag_ align_corners;);
 NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
-NN_DECLARE_OPTIONS_(layer_norm, double eps; bool elementwise_affine, bias; nn_numbers_ normalized_shape;);
-NN_DECLARE_OPTIONS_(rms_norm, double eps; bool elementwise_affine; nn_numbers_ normalized_shape;);
-NN_DECLARE_OPTIONS_(batch_norm, double eps, momentum; bool affine, track_running_stats; int64_t training;);
-NN_DECLARE_OPTIONS_(group_norm, double eps; bool affine;);
+NN_DECLARE_OPTIONS_(layer_norm, double eps; nn_flag_ elementwise_affine, bias; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(rms_norm, double eps; nn_flag_ elementwise_affine; nn_numbers_ normalized_shape;);
+NN_DECLARE_OPTIONS_(batch_norm, double eps, momentum; nn_flag_ affine, track_running_stats; int64_t training;);
+NN_DECLARE_OPTIONS_(group_norm, double eps; nn_flag_ affine;);
 NN_DECLARE_OPTIONS_(functional_linear, nn_tensor bias;);
 NN_DECLARE_OPTIONS_(functional_embedding, int64_t padding_idx;);
 NN_DECLARE_OPTIONS_(functional_conv, nn_tensor bias; nn_numbers_ stride, padding, output_padding, dilation;
@@ -253,33 +258,33 @@ NN_DECLARE_OPTIONS_(functional_conv, nn_tensor bias; nn_numbers_ stride, padding
 NN_DECLARE_OPTIONS_(functional_layer_norm, nn_tensor weight, bias; double eps; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(functional_rms_norm, nn_tensor weight; double eps; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(functional_group_norm, nn_tensor weight, bias; double eps;);
-NN_DECLARE_OPTIONS_(functional_batch_norm, nn_tensor running_mean, running_var, weight, bias; bool training;
+NN_DECLARE_OPTIONS_(functional_batch_norm, nn_tensor running_mean, running_var, weight, bias; nn_flag_ training;
                     double momentum, eps;);
-NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask, dropout_p; bool is_causal; double scale;
-                    bool enable_gqa; const char *stream;);
-NN_DECLARE_OPTIONS_(rotary, double base; bool interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
-NN_DECLARE_OPTIONS_(cell, bool bias;);
-NN_DECLARE_OPTIONS_(recurrent, int64_t num_layers; bool bias, batch_first, training, bidirectional;
+NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask, dropout_p; nn_flag_ is_causal; double scale;
+                    nn_flag_ enable_gqa; const char *stream;);
+NN_DECLARE_OPTIONS_(rotary, double base; nn_flag_ interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
+NN_DECLARE_OPTIONS_(cell, nn_flag_ bias;);
+NN_DECLARE_OPTIONS_(recurrent, int64_t num_layers; nn_flag_ bias, batch_first, training, bidirectional;
                     nn_tensor dropout, h, c, lengths;);
 NN_DECLARE_OPTIONS_(loss, nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
 NN_DECLARE_OPTIONS_(bce, nn_tensor weight; nn_reduction reduction; nn_tensor pos_weight;);
 NN_DECLARE_OPTIONS_(cross_entropy, nn_tensor weight; int64_t ignore_index; nn_reduction reduction;
                     double label_smoothing;);
-NN_DECLARE_OPTIONS_(parameters, bool trainable;);
+NN_DECLARE_OPTIONS_(parameters, nn_flag_ trainable;);
 NN_DECLARE_OPTIONS_(grads, const char *optimizer;);
-NN_DECLARE_OPTIONS_(sgd, nn_tensor lr, momentum; double dampening; nn_tensor weight_decay; bool nesterov;
+NN_DECLARE_OPTIONS_(sgd, nn_tensor lr, momentum; double dampening; nn_tensor weight_decay; nn_flag_ nesterov;
                     NN_TRAINING_OPTIONS_);
-NN_DECLARE_OPTIONS_(adam, nn_tensor lr, beta1, beta2; double eps; nn_tensor weight_decay; bool amsgrad;
+NN_DECLARE_OPTIONS_(adam, nn_tensor lr, beta1, beta2; double eps; nn_tensor weight_decay; nn_flag_ amsgrad;
                     NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(sparse_adam, nn_tensor lr, beta1, beta2; double eps; NN_TRAINING_OPTIONS_ nn_tensor weight_decay;);
-NN_DECLARE_OPTIONS_(rmsprop, nn_tensor lr, alpha; double eps; nn_tensor weight_decay, momentum; bool centered;
+NN_DECLARE_OPTIONS_(rmsprop, nn_tensor lr, alpha; double eps; nn_tensor weight_decay, momentum; nn_flag_ centered;
                     NN_TRAINING_OPTIONS_);
 NN_DECLARE_OPTIONS_(group, nn_tensor lr, lr_scale, weight_decay, momentum, beta1, beta2, alpha; double eps, dampening;
                     int64_t nesterov, amsgrad, centered, maximize;);
 NN_DECLARE_OPTIONS_(cosine_decay, double end_factor;);
 NN_DECLARE_OPTIONS_(precision, double init_scale, growth_factor, backoff_factor; int64_t growth_interval, dynamic;
-                    double min_scale, max_scale; nn_type grad_dtype; bool count_underflows;);
+                    double min_scale, max_scale; nn_type grad_dtype; nn_flag_ count_underflows;);
 // clang-format on
 
 // The functions, which nncc exports to the model

@@ -173,6 +173,19 @@ START_TEST(data_that_a_loop_hides_from_the_loss_stops_the_update) {
   expect_values(variable("w"), VALUES(1));
 }
 
+// The value stays 0, and its slope by the start is 50^200, which is beyond any float.
+START_TEST(a_gradient_that_explodes_stops_the_update) {
+  begin_function("run");
+  nn_tensor h = nn_param("start", nn_zeros());
+  NN_LOOP (t, 200, &h)
+    h = nn_sin(nn_mul(h, 50));
+  nn_sgd("opt", h);
+  finish();
+  const char *fault = call("run", 0);
+  ck_assert(fault && strstr(fault, "a gradient, perhaps that of NN_LOOP"));
+  expect_values(variable("start"), VALUES(0));
+}
+
 START_TEST(a_parameter_that_only_an_unused_value_reads_is_not_trained) {
   nn_tensor x = begin_with_sequence(), h = zeros_for(x), unused = h;
   NN_LOOP (t, STEPS, &h, &unused) {
@@ -221,6 +234,7 @@ void add_loops_tests(TCase *tests) {
   tcase_add_test(tests, each_iteration_has_a_draw_of_its_own);
   tcase_add_test(tests, a_fault_in_any_iteration_is_reported_and_stops_assignments);
   tcase_add_test(tests, data_that_a_loop_hides_from_the_loss_stops_the_update);
+  tcase_add_test(tests, a_gradient_that_explodes_stops_the_update);
   tcase_add_test(tests, a_parameter_that_only_an_unused_value_reads_is_not_trained);
   tcase_add_test(tests, padding_does_not_reach_a_recurrent_layer);
   tcase_add_test(tests, the_graph_does_not_grow_with_the_count);

@@ -17,6 +17,8 @@ static const struct {
      "nn_relu: expected a tensor, but got an nn_lstm_state; give one of its members"},
     {"nn_tensor h = nn_lstm_cell(\"c\", x, x, x)",
      "expected a tensor, but got an nn_lstm_state; give one of its members"},
+    {"nn_linear(\"fc\", x, 2, .bias = \"false\")", "nn_linear: .bias must be true or false, but is a string"},
+    {"nn_gru(\"g\", x, 2, .lengths = nn_batch(4))", "nn_gru: .lengths cannot be an nn_dim"},
     {"nn_relu(nn_mean(x, .keepdim = true, .dim = nn_sum(x)))", "nn_mean: .dim must be a number, but is a tensor"},
     {"nn_mean(x, .axis = 1)", "nn_mean: there is no option .axis; it takes .dim, .keepdim, .dims"},
     {"nn_constant(x, NN_F32)", "nn_constant: expected an array or a pointer, but got a tensor"},

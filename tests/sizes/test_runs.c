@@ -84,6 +84,24 @@ START_TEST(accumulation_weighs_each_call_by_its_tokens) {
   expect_same_weights();
 }
 
+// The slope of the mean of w * x is the mean of x, which over both calls is (1 + 2 + 3 + 10) / 4. The loop has it
+// 0 + 1 + 2 times.
+START_TEST(accumulation_weighs_calls_without_rows_too) {
+  begin_function("step");
+  nn_tensor terms = nn_input("x", NN_F32, nn_dynamic("length", LIMIT));
+  nn_sgd("opt", nn_mean(nn_mul(terms, nn_param("w", nn_zeros()))), .lr = 1, .accumulate = 2);
+  nn_tensor sum = nn_ones();
+  NN_LOOP (t, 3, &sum)
+    sum = nn_add(sum, nn_mean(nn_mul(nn_mul(terms, t), nn_param("v", nn_zeros()))));
+  nn_sgd("loop_opt", sum, .lr = 1, .accumulate = 2);
+  start(_i);
+  const void *const first[] = {(const float[]){1, 2, 3}}, *const second[] = {&(const float){10}};
+  expect_ok(nncc_call_with_sizes(instance, "step", 0, &(int64_t){3}, 1, first, 1, NULL, 0));
+  expect_ok(nncc_call_with_sizes(instance, "step", 0, &(int64_t){1}, 1, second, 1, NULL, 0));
+  expect_close(get_variable("w"), &(float){-4}, 1);
+  expect_close(get_variable("v"), &(float){-12}, 1);
+}
+
 START_TEST(a_group_shares_the_sizes) {
   record_tagger("fixed", false, 1);
   record_tagger("varying", true, 1);
@@ -106,5 +124,6 @@ START_TEST(a_group_shares_the_sizes) {
 void add_runs_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_run_keeps_one_length, 0, TARGETS);
   tcase_add_loop_test(tests, accumulation_weighs_each_call_by_its_tokens, 0, TARGETS);
+  tcase_add_loop_test(tests, accumulation_weighs_calls_without_rows_too, 0, TARGETS);
   tcase_add_loop_test(tests, a_group_shares_the_sizes, 0, TARGETS);
 }

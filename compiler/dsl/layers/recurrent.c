@@ -104,7 +104,7 @@ static nn_recurrence run_layers(CellKind kind, const char *name, nn_tensor input
   check_dropout_rate(options->dropout, ".dropout");
   Recurrence r = {.cell = {kind, name, .width = checked_size(width, "the width"), .has_bias = options->bias},
                   .time_dim = x->shape.rank == 3 && options->batch_first,
-                  .directions = 1 + options->bidirectional};
+                  .directions = options->bidirectional ? 2 : 1};
   r.state = shape_without(&x->shape, bit(r.time_dim));
   r.state.dims[r.state.rank - 1] = fixed_dim(width);
   r.first.h = given_states(&r, options->h, ".h", options->num_layers);

@@ -64,8 +64,20 @@ static void check_unrelated(Node *scalar, const Node *x) {
   }
 }
 
+// A history is a copy, so zeros would pass for the gradients of the values in it.
+static void check_not_history(const Node *scalar, const Node *x) {
+  const Node *stack = x;
+  while (is_view(stack))
+    stack = stack->operands[0];
+  if (stack->op == OP_STACK && !depends_on(scalar, x) && depends_on(scalar, stack->operands[1]))
+    REJECT("the scalar does not depend on this %s, made at %s, but on the loop whose values it lists; for the gradient "
+           "of each of those, add to it a slice of a sequence of zeros, and differentiate by the zeros",
+           text_of(x), text_of_source(x->source));
+}
+
 Node *zero_gradient(Node *scalar, Node *x) {
   check_unrelated(scalar, x);
+  check_not_history(scalar, x);
   return build_number_like(current_graph(), x, 0);
 }
 

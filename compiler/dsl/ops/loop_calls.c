@@ -6,6 +6,7 @@
 #include "dsl/compose.h"
 #include "dsl/loops.h"
 #include "dsl/ops/indices.h"
+#include "dsl/rehearsal.h"
 
 enum { MAX_LOOP_DEPTH = 8 }; // each level doubles the recording
 
@@ -97,6 +98,7 @@ static void end_statement(LoopStatement *statement) {
   for (int i = 0; i < statement->variables.count; i++)
     *statement->variables.items[i] = tensor_of(build_final(current_graph(), statement->loop.carries.items[i], end));
   function->statement = statement->outer;
+  end_second_run();
 }
 
 bool nn_continue_loop_(nn_tensor *index) {
@@ -107,8 +109,12 @@ bool nn_continue_loop_(nn_tensor *index) {
     *index = NN_NO_TENSOR_;
     return false;
   }
-  if (statement->runs++ == 1)
+  if (statement->runs++ == 0) {
+    begin_rehearsal();
+  } else {
     end_rehearsal(statement);
+    begin_second_run();
+  }
   begin_body(statement, index);
   return true;
 }

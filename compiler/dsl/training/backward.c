@@ -3,6 +3,7 @@
 #include "dsl/compose.h"
 #include "dsl/definitions.h"
 #include "dsl/faults.h"
+#include "dsl/loops.h"
 #include "dsl/ops/gradients.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
@@ -66,6 +67,7 @@ void nn_set_grad_(nn_site_ site, const char *name, nn_tensor given) {
     reject_unknown_variable(name);
   if (slot->variable->role != ROLE_PARAMETER)
     REJECT("\"%s\" is no parameter", name);
+  check_outside_loops("a gradient cannot be given", "carry its sum, and give that after the loop");
   if (recorder.function.callback_depth)
     REJECT("the callback of a custom gradient gives its gradients in grad_inputs");
   Node *gradient = node_of(given);

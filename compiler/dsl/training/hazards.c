@@ -4,7 +4,8 @@
 // left alone.
 //
 // Finite data can do the same at a pole, as in sqrt(w * x) for x = 0. Whether that reaches a parameter depends on what
-// selects come before it, so there the gradients are checked after all.
+// selects come before it, so there the gradients are checked after all. So they are after a loop, through which a
+// gradient can grow exponentially while every value stays small.
 #include "dsl/training/hazards.h"
 
 #include "autodiff/custom.h"
@@ -158,7 +159,7 @@ static bool has_pole(const Facts *facts, const Range *ranges, const Node *x) {
   if (x->op == OP_EXP || x->op == OP_EXPM1)
     return facts[x->id].is_hidden && !facts[x->id].shows && may_overflow(x, ranges);
   bool shows_at_pole = x->op == OP_DIV && facts[x->id].shows && !facts[x->operands[1]->id].learns;
-  return !shows_at_pole && may_have_pole(x, ranges);
+  return x->op == OP_NEXT || (!shows_at_pole && may_have_pole(x, ranges));
 }
 
 static const Node *find_pole(Arena *arena, const Facts *facts, int last) {

@@ -1,5 +1,6 @@
 #include "dsl/training/loop_totals.h"
 
+#include "dsl/compose.h"
 #include "graph/loops.h"
 
 static const Traits opaque = {.class = OPAQUE};
@@ -36,11 +37,24 @@ static bool is_zero_constant(Node *x) {
   return x->op == OP_CONSTANT && x->as.constant.integer == 0;
 }
 
+// A mean over a dynamic size is a ratio. A sum of such means is one too, if every iteration has the same count.
+static bool is_mean_over_sizes(const Classifier *c, const Traits *term) {
+  if (term->class != TOTAL || term->total.rule != COMBINE_RATIO)
+    return false;
+  const Node *count = term->total.weight;
+  Arena *arena = arena_create();
+  bool varies = find_loops(arena, current_graph()).loop[count->id] != NULL;
+  arena_destroy(arena);
+  return !varies && (traits_of(c, count)->is_rows || is_invariant(traits_of(c, count)));
+}
+
 static Traits classify_next(const Classifier *c, Node *next, bool has_batch) {
   const Traits *value = traits_of(c, next->operands[0]);
   if (has_batch || is_invariant(value))
     return gathered(value, next, has_batch);
   Node *term = term_of_running_sum(next), *initial = next->operands[1]->operands[0];
+  if (term && is_mean_over_sizes(c, traits_of(c, term)))
+    return (Traits){.class = TOTAL, .total = traits_of(c, term)->total};
   Traits traits = term ? gathered(traits_of(c, term), next, false) : opaque;
   return traits.total.rule == COMBINE_MEAN || is_zero_constant(initial) ? traits : opaque;
 }
@@ -65,5 +79,10 @@ Traits classify_loop_node(const Classifier *c, Node *x, bool has_batch) {
     return classify_next(c, x, has_batch);
   if (!has_batch && traits_of(c, x->operands[1])->is_coupled)
     return opaque;
-  return gathered(traits_of(c, value_of_result(x)), x, has_batch);
+  const Traits *values = traits_of(c, value_of_result(x));
+  if (x->op != OP_FINAL || values->class != TOTAL || values->total.rule != COMBINE_RATIO)
+    return gathered(values, x, has_batch);
+  Traits ratio = {.class = TOTAL, .total = values->total};
+  ratio.total.value = multiply(x, to_float(ratio.total.weight));
+  return ratio;
 }

@@ -128,7 +128,8 @@ static Node *canonical_weight(Classifier *c, Node *weight) {
   return weight;
 }
 
-// A sum over the row count is a mean. Over another sum that does not learn, it is a weighted mean.
+// A sum over the row count is a mean. Over another sum that does not learn, it is a weighted mean. In a function
+// without rows, a dynamic size is such a weight.
 static bool classify_quotient(Classifier *c, Node *x, Traits *traits) {
   Node *weight = before_views(x->operands[1]);
   const Traits *above = traits_of(c, x->operands[0]), *below = traits_of(c, weight);
@@ -139,6 +140,7 @@ static bool classify_quotient(Classifier *c, Node *x, Traits *traits) {
     return true;
   }
   bool is_sum = has_rule(below, COMBINE_SUM) || (below->class == OPAQUE && weight->op == OP_REDUCE_SUM);
+  is_sum |= c->purpose == FOR_ACCUMULATION && !current_graph()->max_rows && below->has_size && is_invariant(below);
   if (!is_single(x) || !is_sum || is_rows || below->learns ||
       !(has_rule(above, COMBINE_SUM) || (above->class == OPAQUE && above->is_extensive)))
     return false;

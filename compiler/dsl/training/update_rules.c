@@ -172,8 +172,8 @@ static SparseRows sparse_gradient(const Update *update) {
     REJECT("sparse Adam has no .weight_decay, but the group of \"%s\" has one", name);
   const Sparsity *sparsity = find_sparsity(graph);
   if (!sparsity[update->gradient->id].indices)
-    REJECT("the gradient of \"%s\" is dense, for it does not come only from lookups of up to %d rows; leave it out of "
-           ".params, and train it with nn_adam",
+    REJECT("the gradient of \"%s\" is dense, for it does not come only from lookups of up to %d rows, outside any "
+           "loop; leave it out of .params, and train it with nn_adam",
            name, MAX_COALESCED);
   Node **nodes =
       (Node **)arena_copy(recorder.arena, (void *)graph->nodes.items, (size_t)graph->nodes.count * sizeof(Node *));
