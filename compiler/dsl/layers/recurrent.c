@@ -35,7 +35,8 @@ static Node *given_states(const Recurrence *r, nn_tensor option, const char *wha
 }
 
 static Node *steps_within(const Recurrence *r, const Node *x, Node *lengths) {
-  Shape rows = shape_without(&r->state, bit(r->state.rank - 1)), shape = x->shape;
+  Shape rows = r->state, shape = x->shape;
+  rows.rank--;
   if (is_float(lengths->type) || lengths->type == TYPE_BOOL || !same_shape(&lengths->shape, &rows))
     REJECT(".lengths must be integers %s, but is %s %s", text_of_shape(&rows), type_name(lengths->type),
            text_of(lengths));
