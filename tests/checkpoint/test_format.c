@@ -1,6 +1,7 @@
 // What a file holds, and what is refused.
 #include "common.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -128,13 +129,31 @@ START_TEST(a_partial_load_passes_over_keys_of_any_type_and_a_header_may_have_whi
 }
 END_TEST
 
+// A model may have gained variables since the file was written.
+static void expect_every_tensor_loaded(nncc_model *model, Bytes file) {
+  size_t header_bytes = *(const uint64_t *)file.data;
+  const char *data = file.data + sizeof(uint64_t) + header_bytes, *key;
+  json_t *header = json_loadb(file.data + sizeof(uint64_t), header_bytes, 0, NULL), *entry;
+  json_object_del(header, "__metadata__");
+  size_t compared = 0;
+  json_object_foreach(header, key, entry) {
+    json_int_t begin = 0, end = 0;
+    ck_assert_int_eq(json_unpack(entry, "{s:[II]}", "data_offsets", &begin, &end), 0);
+    size_t bytes = (size_t)(end - begin);
+    void *loaded = arena_allocate(test_arena(), bytes);
+    expect_ok(nncc_get(model, key, loaded, bytes));
+    ck_assert_mem_eq(loaded, data + begin, bytes);
+    compared += bytes;
+  }
+  ck_assert_uint_eq(compared, file.count - sizeof(uint64_t) - header_bytes);
+  json_decref(header);
+}
+
 // Every later runtime must pass this as it stands. The file is from the first five shuffled steps with seed 1.
 START_TEST(version_1_always_opens) {
   nncc_model *model = open_model(compile_learner("x86"), 0);
   expect_ok(nncc_load(model, FIXTURES "version1.safetensors", 0));
-  Bytes file = read_bytes(FIXTURES "version1.safetensors"), again = snapshot(model);
-  size_t data = file.count - sizeof(uint64_t) - *(const uint64_t *)file.data;
-  ck_assert_mem_eq(again.data + again.count - data, file.data + file.count - data, data);
+  expect_every_tensor_loaded(model, read_bytes(FIXTURES "version1.safetensors"));
 
   const nncc_position *position = nncc_fit_position(model);
   ck_assert_ptr_nonnull(position);

@@ -51,12 +51,12 @@ START_TEST(small_miscompilations_are_caught) {
   const Graph *train_step = program->functions.items[0];
   build(program);
 
-  Node *decay = find_constant(train_step, 0.9);
-  decay->as.constant.real = 0.9001;
+  Node *rate = find_constant(train_step, 1 - 0.9); // of Adam's first moment
+  rate->as.constant.real = 0.1001;
   ck_assert(!verify(program, 10));
   expect_contains(report, "\n   2  train_step");
   expect_contains(report, "\nmismatch: fc1.weight[");
-  decay->as.constant.real = 0.9;
+  rate->as.constant.real = 1 - 0.9;
 
   Node *relu = find_last(program->functions.items[1], OP_RELU);
   relu->op = OP_ABS;
