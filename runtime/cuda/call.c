@@ -34,7 +34,8 @@ static Route choose_route(const nncc_model *model, const Plan *plan, const CallS
     *(is_input ? &input_pieces : &output_pieces) += count_pieces(&plan->arguments[a], bytes);
   }
   bool has_status = route.checks || plan->function->fault_count > 0;
-  route.uploads = !sequence_of(model, plan)->abi->loops || input_pieces + output_pieces > MOST_MAPPED_PIECES;
+  const Sequence *sequence = sequence_of(model, plan); // even a persistent kernel has a graph while it is timed
+  route.uploads = sequence->full_graph || !sequence->abi->loops || input_pieces + output_pieces > MOST_MAPPED_PIECES;
   route.downloads = route.uploads && (has_status || output_pieces > MOST_MAPPED_PIECES);
   return route;
 }

@@ -74,7 +74,7 @@ static int sweep(Form form, int64_t *countdown) {
   tally->launches[0].shared_bytes = 64 * 1024;
   Session session = {.host = sample_rows(6), .device = rows_on_device(sample_rows(6), 6), .stream = new_stream()};
   nncc_sim_resources before = nncc_sim_get_resources();
-  for (int doomed = 1;; doomed++) {
+  for (int doomed = 1, recoveries = 0;; doomed++) {
     *countdown = doomed;
     int failures = run_session(&session, tally);
     bool has_struck = *countdown == 0;
@@ -85,6 +85,10 @@ static int sweep(Form form, int64_t *countdown) {
       ck_assert_int_eq(failures, 0);
       return doomed - 1;
     }
+    // Without room for all its data, the one nncc_fit takes it in pieces.
+    if (failures == 0 && countdown != &fail_allocation && strcmp(nncc_sim_failed_call(), "cuMemAlloc_v2") == 0 &&
+        recoveries++ == 0)
+      continue;
     ck_assert_msg(failures > 0 || (countdown != &fail_allocation && is_cleanup(nncc_sim_failed_call())),
                   "failure %d went unreported", doomed);
   }
