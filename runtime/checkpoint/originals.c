@@ -27,7 +27,7 @@ static nncc_status read_header(Originals *originals) {
   TRY(read_input_file(originals->handle, originals->path, 0, length, MIN(sizeof length, total)));
   if (!measure_safetensors(&originals->file, length, total, &bytes))
     return NNCC_OK;
-  char *header = malloc(bytes);
+  char *header = calloc(bytes, 1);
   nncc_status status =
       header ? read_input_file(originals->handle, originals->path, 0, header, bytes) : lack_memory(originals);
   if (status == NNCC_OK && !open_safetensors(&originals->file, header, total))
@@ -40,9 +40,9 @@ nncc_status open_originals(Originals *originals, nncc_model *model, const char *
   *originals = (Originals){.model = model, .path = path, .handle = NO_FILE};
   if (!has_narrow_weights(model) || !is_regular_file(path))
     return NNCC_OK;
-  originals->ours = malloc(MOST_PIECE_BYTES);
-  originals->theirs = malloc(MOST_PIECE_BYTES);
-  originals->bytes = malloc(MOST_PIECE_BYTES / sizeof(float) * sizeof(double));
+  originals->ours = calloc(MOST_PIECE_BYTES, 1);
+  originals->theirs = calloc(MOST_PIECE_BYTES, 1);
+  originals->bytes = calloc(MOST_PIECE_BYTES / sizeof(float) * sizeof(double), 1);
   if (!originals->ours || !originals->theirs || !originals->bytes)
     return lack_memory(originals);
   TRY(open_input_file(path, &originals->handle, &originals->stamp));
