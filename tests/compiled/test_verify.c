@@ -54,7 +54,7 @@ START_TEST(small_miscompilations_are_caught) {
   Node *rate = find_constant(train_step, 1 - 0.9); // of Adam's first moment
   rate->as.constant.real = 0.1001;
   ck_assert(!verify(program, 10));
-  expect_contains(report, "\n   2  train_step");
+  expect_contains(report, "\n   1  train_step");
   expect_contains(report, "\nmismatch: fc1.weight[");
   rate->as.constant.real = 1 - 0.9;
 
