@@ -149,7 +149,11 @@ void emit_product_kernel(Emitter *e) {
     has_more_rows = LLVMBuildNot(e->ir->builder, has_one_row, "");
     Thread unrestricted = *thread_of(e);
     Branch one = begin_if(e->ir, has_one_row);
-    emit_product(e, one_row);
+    Kernel on_same_buffers = *one_row;
+    on_same_buffers.reads = kernel->reads;
+    on_same_buffers.writes = kernel->writes;
+    on_same_buffers.rebinding = kernel->rebinding;
+    emit_product(e, &on_same_buffers);
     end_if(e->ir, one);
     *thread_of(e) = unrestricted;
   }
