@@ -188,7 +188,7 @@ def check_generation(subject):
         same = "the same" if ours == theirs else repr(theirs)
         yield report(ours == theirs, f"at temperature 0, nncc writes {ours!r}, and transformers {same}")
 
-        turns = [[[seconds_of(write, n) for n in (1, NEW_TOKENS)] for write in writers.values()] for _ in range(3)]
+        turns = [[[seconds_of(write, n) for n in (1, NEW_TOKENS)] for write in writers.values()] for _ in range(6)]
     each = np.diff(np.min(turns, axis=0))[:, 0] / (NEW_TOKENS - 1)
     print("A token takes", ", ".join(f"{1000 * s:.1f} ms with {n}" for n, s in zip(writers, each, strict=True)) + ".")
     ratios = each[2:] / each[0]

@@ -248,6 +248,20 @@ START_TEST(a_call_of_one_row_streams_the_weight) {
 }
 END_TEST
 
+START_TEST(a_repeated_product_has_its_form_for_one_row_too) {
+  write_model("NN_FUNCTION(run) {\n"
+              "  nn_tensor x = nn_input(\"x\", NN_F32, nn_batch(64), 32), h = x;\n"
+              "  for (int i = 0; i < 12; i++) h = nn_tanh(nn_linear(nn_name(\"fc%d\", i), h, 32));\n"
+              "  nn_output(\"dx\", nn_grad(nn_sum(h), x));\n"
+              "  nn_freeze(\"*\");\n"
+              "}");
+  const char *schedule = MUST_RUN(NNCC, "model.c", "-frozen", "bf16", "-scratch", "64k", "-emit", "schedule");
+  expect_contains(schedule, ", repeated");
+  expect_contains(schedule, "weight streamed for one row");
+  expect_contains(MUST_RUN(NNCC, "model.c", "-frozen", "bf16", "-scratch", "64k", "-verify=4"), "run           1  ");
+}
+END_TEST
+
 START_TEST(a_loop_reads_each_layer_of_a_stack_as_it_is_stored) {
   setenv("LD_LIBRARY_PATH", BUILD_DIR "/sim", true);
   write_model("NN_FUNCTION(run) {\n"
@@ -314,6 +328,7 @@ void add_frozen_tests(TCase *tests) {
   tcase_add_loop_test(tests, tied_weights_and_convolutions_match_the_reference, 0, STORAGES * TARGETS);
   tcase_add_loop_test(tests, state_and_scratch_hold_no_other_copy, 0, STORAGES * TARGETS);
   tcase_add_test(tests, a_call_of_one_row_streams_the_weight);
+  tcase_add_test(tests, a_repeated_product_has_its_form_for_one_row_too);
   tcase_add_loop_test(tests, a_loop_reads_each_layer_of_a_stack_as_it_is_stored, 0, TARGETS);
   tcase_add_test(tests, only_weights_that_never_change_are_rounded);
 }
