@@ -9,10 +9,12 @@ import tomllib
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import nncc
 import numpy as np
 from artifacts import SOURCE, artifact
+from nncc import _installation
 
 
 class Lifetime(unittest.TestCase):
@@ -79,3 +81,40 @@ class Library(unittest.TestCase):
     def test_a_wrong_library_is_named(self):
         for path in ("/absent.so", "libm.so.6"):
             self.assertRegex(self.open_a_model(NNCC_RUNTIME_LIBRARY=path).stderr, f"nncc's runtime: .*{path}")
+
+
+class Compiler(unittest.TestCase):
+    def setUp(self):
+        self.root = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        self.enterContext(mock.patch.dict(os.environ, PATH=str(self.root / "path/bin"), NNCC_COMPILER=""))
+
+    def make_program(self, name):
+        (self.root / name).parent.mkdir(parents=True)
+        (self.root / name).touch(0o755)
+        return self.root / name
+
+    def find_from(self, package):
+        with mock.patch.object(_installation, "PACKAGE", self.root / package):
+            return _installation.find_compiler()
+
+    def test_each_place_is_preferred_to_the_one_before(self):
+        os.environ["NNCC_RUNTIME_LIBRARY"] = str(self.root / "other/lib/x86_64-linux-gnu/libnncc_runtime.so.2")
+        for name in ("path/bin/nncc", "other/bin/nncc", "build/bin/nncc"):
+            self.assertEqual(self.make_program(name), self.find_from("runtime/python/nncc"))
+        os.environ["NNCC_COMPILER"] = str(self.make_program("named/compiler"))
+        self.assertEqual(self.find_from("runtime/python/nncc"), self.root / "named/compiler")
+
+    def test_an_installation_has_its_own(self):
+        self.make_program("path/bin/nncc")
+        own = self.make_program("bin/nncc")
+        for package in ("lib/python3/dist-packages/nncc", "lib64/python3.13/site-packages/nncc", "nncc"):
+            self.assertEqual(self.find_from(package), own)
+
+    def test_a_missing_compiler_is_named(self):
+        del os.environ["NNCC_RUNTIME_LIBRARY"]
+        with self.assertRaisesRegex(OSError, "build/bin/nncc or on PATH.*NNCC_COMPILER"):
+            self.find_from("runtime/python/nncc")
+        self.make_program("path/bin/nncc")
+        os.environ["NNCC_COMPILER"] = "/absent"
+        with self.assertRaisesRegex(OSError, "NNCC_COMPILER is /absent"):
+            self.find_from("runtime/python/nncc")

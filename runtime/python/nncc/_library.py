@@ -1,17 +1,16 @@
-"""<nncc/runtime.h> for ctypes: its structs, its functions, and where its library is."""
+"""<nncc/runtime.h> for ctypes: its structs and its functions."""
 
 import contextlib
 import ctypes
 import functools
 import os
-import shutil
 import threading
 import weakref
 from collections.abc import Iterator
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 
-LIBRARY = "libnncc_runtime.so.2"
+from ._installation import LIBRARY, find_runtime
+
 LOAD_PARTIAL, LOAD_WEIGHTS = 1, 2
 
 FilePath = str | os.PathLike[str]
@@ -157,23 +156,10 @@ PROTOTYPES = {
 }
 
 
-def library_folders() -> Iterator[Path]:
-    """Those of the installation or checkout that holds this file, and of the one whose nncc-run is on the path."""
-    package = Path(__file__).resolve().parent
-    yield package  # `cmake --install` puts a link here
-    if package.match("runtime/python/nncc"):
-        yield package.parents[2] / "build/lib"
-    if program := shutil.which("nncc-run"):
-        prefix = Path(program).resolve().parent.parent
-        yield from (prefix / folder for folder in ("lib", "lib64", "lib/x86_64-linux-gnu"))
-
-
 @functools.cache
 def runtime() -> ctypes.CDLL:
-    found = (str(folder / LIBRARY) for folder in library_folders() if (folder / LIBRARY).exists())
-    path = os.environ.get("NNCC_RUNTIME_LIBRARY") or next(found, LIBRARY)
     try:
-        library = ctypes.CDLL(path)
+        library = ctypes.CDLL(find_runtime())
         for name, (result, arguments) in PROTOTYPES.items():
             function = getattr(library, name)
             function.restype, function.argtypes = result, arguments
