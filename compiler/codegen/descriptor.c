@@ -83,10 +83,15 @@ static LLVMValueRef describe_tensor(Ir *ir, const char *name, Type type, const S
 }
 
 static LLVMValueRef describe_variable(Ir *ir, const Variable *variable) {
+  ValueList tied_keys = {0};
+  FOR_EACH (key, variable->tied_keys)
+    PUSH(ir->arena, tied_keys, abi_text(ir, key));
+  PUSH(ir->arena, tied_keys, LLVMConstNull(ir->pointer));
   return RECORD(ir, variable, FIELD(tensor, describe_tensor(ir, variable->name, variable->type, &variable->shape)),
                 INTEGER(role, abi_role(variable)), INTEGER(is_optional, variable->is_optional),
                 INTEGER(is_fixed, variable->is_fixed), INTEGER(storage, abi_storage(variable->storage)),
-                FIELD(follows, variable->follows ? abi_text(ir, variable->follows->name) : NULL));
+                FIELD(follows, variable->follows ? abi_text(ir, variable->follows->name) : NULL),
+                FIELD(tied_keys, variable->tied_keys.count ? abi_pointers(ir, tied_keys) : NULL));
 }
 
 static LLVMValueRef describe_optimizer(Ir *ir, const Optimizer *optimizer) {

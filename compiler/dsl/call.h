@@ -29,6 +29,11 @@ typedef struct {
 } GlobUse;
 
 typedef struct {
+  const char *key, *name; // a further key, and the variable's own
+  Source source;
+} Tie;
+
+typedef struct {
   const char *prefix, *of_prefix; // each with its dot
   Source source;
   int known_variables; // at the time of the call
@@ -140,6 +145,8 @@ typedef struct {
   LIST(AnnouncedFunction) announced;
   LIST(Slot *) slots;
   Map slot_places; // by name
+  LIST(Tie) ties;
+  Map tie_places; // by key
   LIST(GlobUse) globs;
   LIST(const char *) optional_globs;
   LIST(Average) averages;

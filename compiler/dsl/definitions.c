@@ -4,6 +4,7 @@
 #include "dsl/initial.h"
 #include "dsl/settings.h"
 #include "dsl/text.h"
+#include "dsl/ties.h"
 #include "dsl/training/optimizers.h"
 #include "dsl/variables.h"
 
@@ -49,6 +50,7 @@ _Noreturn void reject_unknown_variable(const char *name) {
 
 static Slot *named_slot(const char *name) {
   check_variable_name(name);
+  name = own_name(name);
   Slot *slot = find_slot(name);
   if (slot)
     return slot;

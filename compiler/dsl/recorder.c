@@ -10,6 +10,7 @@
 #include "dsl/parameters.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
+#include "dsl/ties.h"
 #include "dsl/training/average.h"
 #include "dsl/training/backward.h"
 #include "dsl/training/scores.h"
@@ -209,6 +210,8 @@ Program *recorder_finish(void) {
   Program *program = recorder.program;
   if (program->functions.count == 0)
     fatal("the model has no function; define one with NN_FUNCTION(name) { ... }");
+  tie_averages();
+  finish_ties();
   check_variables();
   check_averages();
   check_groups();

@@ -6,6 +6,7 @@
 #include "dsl/faults.h"
 #include "dsl/loops.h"
 #include "dsl/text.h"
+#include "dsl/ties.h"
 
 #include <assert.h>
 #include <string.h>
@@ -26,6 +27,10 @@ static bool is_frozen_already(const char *name) {
 }
 
 Slot *add_slot(const char *name, Type type, const Shape *shape, Role role) {
+  const Tie *tie = find_tie(name);
+  if (tie)
+    REJECT("\"%s\" cannot be defined, as it is a key of \"%s\" since %s; nn_read gives its value", name, tie->name,
+           text_of_source(tie->source));
   spend(1);
   Slot *slot = NEW(recorder.arena, Slot);
   slot->variable = program_add_variable(recorder.program, name, type, shape, role);

@@ -50,6 +50,8 @@ struct Variable {
   Bits channels;     // its output channels' dimensions
   Variable *scales;  // in 8 bits, once narrow_weights has run: the internal variable with each channel's scale
   Source source;
+
+  LIST(const char *) tied_keys; // its further names in checkpoints, sorted
 };
 
 static inline Type stored_type(const Variable *variable) {

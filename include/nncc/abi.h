@@ -60,6 +60,8 @@ typedef struct {
   int32_t is_fixed;    // a parameter that is frozen, or that the program's training passes over
   int32_t storage;     // how the state holds it: as its type says, or, for a frozen weight of f32, in fewer bits
   const char *follows; // the variable of which it is an nn_ema copy, or NULL
+  // NULL, or its further keys from nn_tie, which end in NULL.
+  const char *const *tied_keys;
 } nncc_abi_variable;
 
 // It owns the variables of NNCC_ABI_OPTIMIZER whose names start with its own and a dot.

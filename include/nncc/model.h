@@ -87,6 +87,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_read(name) NN_CALL_(nn_read, name)
 #define nn_assign(name, x) NN_CALL_(nn_assign, name, NN_OPERAND_(x))
 #define nn_freeze(glob) NN_CALL_(nn_freeze, glob)
+#define nn_tie(key, name) NN_CALL_(nn_tie, key, name) // a further key for a variable, as tied weights have
 #define nn_ema(scope, of_scope, rate) NN_CALL_(nn_ema, scope, of_scope, rate)
 #define nn_optional(glob) NN_CALL_(nn_optional, glob)       // variables that a loaded file may lack
 #define nn_ignore_keys(glob) NN_CALL_(nn_ignore_keys, glob) // keys of a loaded file that may name no variable

@@ -306,6 +306,7 @@ nn_tensor nn_state_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_read_(nn_site_, const char *);
 void nn_assign_(nn_site_, const char *, nn_operand_);
 void nn_freeze_(nn_site_, const char *);
+void nn_tie_(nn_site_, const char *, const char *);
 void nn_optional_(nn_site_, const char *);
 void nn_ignore_keys_(nn_site_, const char *);
 nn_parameters nn_named_parameters_(nn_site_, const char *, nn_parameters_options_);

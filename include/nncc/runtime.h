@@ -175,6 +175,7 @@ typedef struct nncc_tensor_info {
   // NULL, unless some dimension follows an nn_dynamic or is no multiple of the rows. Then such dimensions have a text
   // here, such as "rows*length", and the others NULL. `per_row` is then that of the largest call.
   const char *const *formulas;
+  const char *const *tied_keys; // NULL, or the further names that nn_tie gave a variable, which end in NULL
 } nncc_tensor_info;
 
 // One nn_dynamic of a function.

@@ -14,7 +14,8 @@ json_t *describe_averages(const nncc_model *model, const char *glob) {
   const nncc_tensor_info *const *variables = model->info.variables;
   json_t *table = json_object();
   for (int v = 0; v < model->info.variable_count; v++)
-    if (variables[v]->follows && glob_matches(glob, variables[v]->name))
-      table = with_member(table, variables[v]->name, json_string(variables[original_of(model, v)]->name));
+    FOR_EACH_NAME (name, variables[v])
+      if (variables[v]->follows && glob_matches(glob, name))
+        table = with_member(table, name, json_string(variables[original_of(model, v)]->name));
   return table;
 }

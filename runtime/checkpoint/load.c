@@ -11,7 +11,7 @@
 static bool takes_position(const Load *load) {
   const nncc_model_info *info = &load->model->info;
   for (int v = 0; v < info->variable_count; v++)
-    if (is_skipped(load, info->variables[v]->name))
+    if (has_skipped_name(load, info->variables[v]))
       return false;
   return !(load->options.flags & NNCC_LOAD_WEIGHTS) && !load->model->fit->training->running;
 }

@@ -2,6 +2,7 @@
 #include "loading.h"
 
 #include "common/globs.h"
+#include "core/selection.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,6 +25,10 @@ nncc_status print_text(Load *load, const char **text, const char *format, ...) {
 
 bool is_skipped(const Load *load, const char *name) {
   return load->options.skip && glob_matches(load->options.skip, name);
+}
+
+bool has_skipped_name(const Load *load, const nncc_tensor_info *variable) {
+  return load->options.skip && is_selected(load->options.skip, variable);
 }
 
 static bool is_ignored(const nncc_program *program, const char *name) {

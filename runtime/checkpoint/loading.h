@@ -49,6 +49,7 @@ struct Key {
   // Aliases of a tensor and nn_ema copies of it are a family, of which a program needs only one. This is its head.
   Key *family;
   bool is_family_used;
+  Key *tied; // the next that is chosen for its variable, under another of its names; their values must be equal
 };
 
 typedef struct {
@@ -56,8 +57,8 @@ typedef struct {
   nncc_load_options options;
   const char *origin; // the caller's paths, for messages
   Source *sources, *last_source;
-  json_t *notes;      // the instance's, and the files' over them
-  const Key **chosen; // for each variable, the key that gives it a value, or NULL
+  json_t *notes; // the instance's, and the files' over them
+  Key **chosen;  // for each variable, the key that gives it a value, or NULL
   Heap heap;
 } Load;
 
@@ -76,6 +77,7 @@ static inline nncc_status lack_memory_to_load(const Load *load) {
 
 nncc_status print_text(Load *load, const char **text, const char *format, ...) __attribute__((format(printf, 3, 4)));
 bool is_skipped(const Load *load, const char *name);
+bool has_skipped_name(const Load *load, const nncc_tensor_info *variable);
 bool is_unused(const Load *load, const Key *key);
 
 // sources.c. close_sources must follow, even if these fail.

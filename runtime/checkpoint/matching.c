@@ -7,13 +7,14 @@
 
 #include <string.h>
 
-// A moment is renamed along with its parameter.
+// A moment is renamed along with its parameter, and goes by the parameter's own name.
 static nncc_status rename_moment(Load *load, Key *key) {
   const char *start = key->stored_name + key->optimizer_length + 1, *end = strrchr(start, '.');
   TRY(print_text(load, &key->parameter, "%.*s", (int)(end - start), start));
   TRY(rename_weight(load, &key->parameter, &key->is_renamed));
-  return print_text(load, &key->name, "%.*s%s%s", (int)(start - key->stored_name), key->stored_name, key->parameter,
-                    end);
+  int parameter = look_up_variable(load->model, key->parameter);
+  const char *own_name = parameter == NO_VARIABLE ? key->parameter : load->model->info.variables[parameter]->name;
+  return print_text(load, &key->name, "%.*s%s%s", (int)(start - key->stored_name), key->stored_name, own_name, end);
 }
 
 static nncc_status resolve(Load *load, Key *key) {
@@ -47,25 +48,31 @@ static nncc_status check_skip(const Load *load) {
   return NNCC_OK;
 }
 
-// A later path overrides an earlier one. Within one path, a renamed key overrides one that is not.
-static int precedence_of(const Key *key) { return 2 * key->source->order + key->is_renamed; }
-
-static nncc_status offer(const Load *load, const Key *key) {
-  const Key *rival = load->chosen[key->variable];
-  if (rival && precedence_of(rival) == precedence_of(key) && rival->tensor != key->tensor)
+// A later path overrides an earlier one. Within one path, a key is chosen for each of the variable's names, and a
+// renamed key overrides one that is not.
+static nncc_status offer(const Load *load, Key *key) {
+  Key **place = &load->chosen[key->variable];
+  if (*place && (*place)->source->order < key->source->order)
+    *place = NULL;
+  while (*place && strcmp((*place)->name, key->name) != 0)
+    place = &(*place)->tied;
+  const Key *rival = *place;
+  if (rival && rival->is_renamed == key->is_renamed && rival->tensor != key->tensor)
     return FAIL(NNCC_ERROR_FORMAT, "%s of %s and %s of %s could each be the variable %s; rename can tell them apart",
                 rival->stored_name, rival->source->name, key->stored_name, key->source->name, key->name);
-  if (!rival || precedence_of(key) > precedence_of(rival))
-    load->chosen[key->variable] = key;
+  if (!rival || key->is_renamed > rival->is_renamed) {
+    key->tied = rival ? rival->tied : NULL;
+    *place = key;
+  }
   key->family->is_family_used = true;
   return NNCC_OK;
 }
 
 // An nn_ema copy takes its own key if that is in the same path as its source's, or in a later one. Otherwise it takes
 // its source's.
-static const Key *follow_leader(const Load *load, int variable) {
+static Key *follow_leader(const Load *load, int variable) {
   int leader = ema_source_of(load->model, variable);
-  const Key *own = load->chosen[variable], *leaders = leader == NO_VARIABLE ? NULL : follow_leader(load, leader);
+  Key *own = load->chosen[variable], *leaders = leader == NO_VARIABLE ? NULL : follow_leader(load, leader);
   return leaders && (!own || own->source->order < leaders->source->order) ? leaders : own;
 }
 

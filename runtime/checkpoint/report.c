@@ -10,7 +10,7 @@ enum { MOST_NAMES = 5, MOST_BYTES_OF_NAME = 150 }; // in one list of a message, 
 static bool is_missing(const Load *load, int index) {
   const nncc_tensor_info *variable = load->model->info.variables[index];
   return !load->chosen[index] && is_weight(variable) && !variable->optional && !variable->follows &&
-         !is_skipped(load, variable->name);
+         !has_skipped_name(load, variable);
 }
 
 static nncc_status write_report(const Load *load, nncc_load_report *report, Heap *heap) {

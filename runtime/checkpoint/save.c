@@ -33,12 +33,12 @@ static nncc_status lack_memory(const Contents *contents) {
   return FAIL(NNCC_ERROR_RESOURCE, "out of memory for writing %s", contents->destination);
 }
 
-static nncc_status list_variable(Contents *contents, const nncc_tensor_info *variable) {
-  if (strcmp(variable->name, "__metadata__") == 0)
+static nncc_status list_variable(Contents *contents, const char *name, const nncc_tensor_info *variable) {
+  if (strcmp(name, "__metadata__") == 0)
     return FAIL(NNCC_ERROR_ARGUMENT, "cannot write %s: safetensors reserves the name of variable %s",
-                contents->destination, variable->name);
+                contents->destination, name);
   StoredTensor *tensor = &contents->tensors[contents->count++];
-  *tensor = (StoredTensor){.name = variable->name, .type = stored_type_of(variable->type), .rank = variable->rank};
+  *tensor = (StoredTensor){.name = name, .type = stored_type_of(variable->type), .rank = variable->rank};
   memcpy(tensor->shape, variable->shape, variable->rank * sizeof *tensor->shape);
   return NNCC_OK;
 }
@@ -71,13 +71,18 @@ static nncc_status make_header(Contents *contents) {
 static nncc_status list_contents(Contents *contents) {
   const nncc_model_info *info = &contents->model->info;
   TRY(check_glob(info, contents->glob));
-  contents->tensors = calloc(info->variable_count, sizeof *contents->tensors);
-  contents->checksums = calloc(info->variable_count, sizeof *contents->checksums);
+  size_t most = info->variable_count;
+  for (int v = 0; v < info->variable_count; v++)
+    FOR_EACH_NAME (name, info->variables[v])
+      most += name != info->variables[v]->name;
+  contents->tensors = calloc(most, sizeof *contents->tensors);
+  contents->checksums = calloc(most, sizeof *contents->checksums);
   if (!contents->tensors || !contents->checksums)
     return lack_memory(contents);
   for (int v = 0; v < info->variable_count; v++)
-    if (glob_matches(contents->glob, info->variables[v]->name))
-      TRY(list_variable(contents, info->variables[v]));
+    FOR_EACH_NAME (name, info->variables[v])
+      if (glob_matches(contents->glob, name))
+        TRY(list_variable(contents, name, info->variables[v]));
   return make_header(contents);
 }
 

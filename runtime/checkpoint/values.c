@@ -27,6 +27,7 @@ typedef struct {
   Reading *readings, *next; // for each piece of each chosen variable, in order
   size_t kept_bytes;
   void *buffer; // for a piece that is not kept
+  char *pair;   // for a piece of each of two tied keys
   bool has_stored;
 } Reader;
 
@@ -103,6 +104,37 @@ static nncc_status check_variable(Reader *reader, int v) {
   return check_setting(variable, values, NNCC_ERROR_FORMAT, key->source->name);
 }
 
+// It reads on past a difference, so that a damaged file is called that.
+static nncc_status check_tie(Reader *reader, const Key *key, const Key *tied, const nncc_tensor_info *variable) {
+  TRY(check_tensor(tied, variable));
+  if (!reader->pair)
+    ALLOCATE(reader->load, reader->pair, (size_t)2 * MOST_PIECE_BYTES);
+  char *ours = reader->pair, *theirs = ours + MOST_PIECE_BYTES;
+  uint32_t verified_already = 0, checksum = begin_checksum(tied->tensor);
+  bool are_equal = true;
+  FOR_EACH_PIECE (piece, variable) {
+    TRY(read_piece(key, variable->type, &piece, ours, &verified_already));
+    TRY(read_piece(tied, variable->type, &piece, theirs, &checksum));
+    are_equal &= memcmp(ours, theirs, piece.bytes) == 0;
+  }
+  TRY(verify_checksum(tied->source->checksums, tied->tensor->name, checksum, tied->source->name));
+  if (!are_equal)
+    return FAIL(NNCC_ERROR_FORMAT,
+                "%s: %s and %s have different values, but %s ties them; the option skip can pass over %s or %s",
+                reader->load->origin, key->stored_name, tied->stored_name, reader->load->model->info.name, key->name,
+                tied->name);
+  return NNCC_OK;
+}
+
+// An nn_ema copy may have its leader's key, which is checked there.
+static nncc_status check_ties(Reader *reader, int v) {
+  const Key *key = reader->load->chosen[v];
+  for (const Key *tied = key->tied; tied && key->variable == v; tied = tied->tied)
+    if (tied->tensor != key->tensor)
+      TRY(check_tie(reader, key, tied, reader->load->model->info.variables[v]));
+  return NNCC_OK;
+}
+
 static nncc_status check_values(Reader *reader) {
   Load *load = reader->load;
   const nncc_tensor_info *const *variables = load->model->info.variables;
@@ -116,6 +148,8 @@ static nncc_status check_values(Reader *reader) {
   reader->next = reader->readings;
   FOR_EACH_CHOSEN (v, load)
     TRY(check_variable(reader, v));
+  FOR_EACH_CHOSEN (v, load)
+    TRY(check_ties(reader, v));
   FOR_EACH_SOURCE (source, load)
     if (!source->memory && !has_stamp(source->handle, source->stamp))
       return refuse_changed(source);

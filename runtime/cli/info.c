@@ -82,6 +82,8 @@ static bool print_variable(nncc_model *model, const nncc_tensor_info *variable, 
   else
     return false;
   print_tensor("", variable, widths, remark.text);
+  for (const char *const *key = variable->tied_keys; key && *key; key++)
+    printf("    also %s\n", *key);
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "message.h"
 
+#include "common/roles.h"
 #include "common/safetensors.h"
 #include "data/data.h"
 
@@ -58,7 +59,8 @@ bool fits_instance(const char *path, const nncc_model *model) {
   bool is_own = read_header(&file, path) && find_metadata(&file, "nncc.version");
   size_t placed = 0;
   for (int v = 0; is_own && v < info->variable_count; v++)
-    placed += is_stored_as(find_stored_tensor(&file, info->variables[v]->name), info->variables[v]);
+    FOR_EACH_NAME (name, info->variables[v])
+      placed += is_stored_as(find_stored_tensor(&file, name), info->variables[v]);
   bool fits = is_own && placed == file.count;
   close_safetensors(&file);
   return fits;

@@ -22,11 +22,27 @@ static nncc_status check_pair(const nncc_tensor_info *to, const nncc_tensor_info
   return NNCC_ERROR_ARGUMENT;
 }
 
+// The variables of `from` under the selected names of this one: the first, and another or NO_VARIABLE.
+typedef struct {
+  int first, other;
+} Namesakes;
+
+static Namesakes find_namesakes(const nncc_tensor_info *variable, const nncc_model *from, const char *glob) {
+  Namesakes found = {NO_VARIABLE, NO_VARIABLE};
+  FOR_EACH_NAME (name, variable) {
+    int source = (glob ? glob_matches(glob, name) : is_weight(variable)) ? look_up_variable(from, name) : NO_VARIABLE;
+    if (found.first == NO_VARIABLE)
+      found.first = source;
+    else if (source != NO_VARIABLE && source != found.first)
+      found.other = source;
+  }
+  return found;
+}
+
 // An nn_ema copy that has no source of its own takes that of the variable which it follows.
 static int find_source(const nncc_model *to, int variable, const nncc_model *from, const char *glob) {
   const nncc_tensor_info *info = to->info.variables[variable];
-  bool is_wanted = glob ? glob_matches(glob, info->name) : is_weight(info);
-  int source = is_wanted ? look_up_variable(from, info->name) : NO_VARIABLE;
+  int source = find_namesakes(info, from, glob).first;
   return source == NO_VARIABLE && info->follows ? find_source(to, ema_source_of(to, variable), from, glob) : source;
 }
 
@@ -35,9 +51,14 @@ static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, 
   for (int v = 0; v < to->info.variable_count; v++) {
     const nncc_tensor_info *variable = to->info.variables[v];
     sources[v] = find_source(to, v, from, glob);
+    int other = find_namesakes(variable, from, glob).other;
+    if (other != NO_VARIABLE)
+      return FAIL(NNCC_ERROR_NAME,
+                  "nncc_copy: %s and %s are tied, but not in the instance to copy from; a glob can leave one out",
+                  from->info.variables[sources[v]]->name, from->info.variables[other]->name);
     if (sources[v] != NO_VARIABLE)
       TRY(check_pair(variable, from->info.variables[sources[v]]));
-    else if (glob ? glob_matches(glob, variable->name) : is_parameter(variable))
+    else if (glob ? is_selected(glob, variable) : is_parameter(variable))
       return FAIL(NNCC_ERROR_NAME, "nncc_copy: %s has no variable \"%s\" to copy from; a glob can leave it out",
                   from->info.name, variable->name);
   }

@@ -38,6 +38,7 @@ struct nncc_model {
   Member member;
   nncc_model_info info;
   int *by_name; // the indices of its variables, sorted
+  bool has_tied_keys;
   CheckpointState checkpoint;
   void *library; // from nncc_open
   Heap heap;

@@ -102,6 +102,7 @@ static const nncc_tensor_info *list_variable(Heap *heap, const nncc_abi_variable
   if (info) {
     info->optional = is_optional(variable);
     info->follows = variable->follows;
+    info->tied_keys = variable->tied_keys;
   }
   return info;
 }
@@ -146,6 +147,7 @@ bool list_program(nncc_model *model) {
     variables[v] = list_variable(heap, program->variables[v]);
     if (!variables[v])
       return false;
+    model->has_tied_keys |= variables[v]->tied_keys != NULL;
   }
   for (int f = 0; f < program->function_count; f++) {
     functions[f] = list_function(heap, program->functions[f]);
@@ -201,11 +203,19 @@ static void suggest_variable(const nncc_model *model, const char *name) {
     extend_error("; did you mean \"%s\"?", nearest);
 }
 
+static int look_up_tied_key(const nncc_model *model, const char *name) {
+  for (int v = 0; model->has_tied_keys && v < model->info.variable_count; v++)
+    for (const char *const *key = model->info.variables[v]->tied_keys; key && *key; key++)
+      if (strcmp(*key, name) == 0)
+        return v;
+  return NO_VARIABLE;
+}
+
 int look_up_variable(const nncc_model *model, const char *name) {
   if (!name)
     return NO_VARIABLE;
   int place = place_of(model, name);
-  return strcmp(sorted_name(model, place), name) == 0 ? model->by_name[place] : NO_VARIABLE;
+  return strcmp(sorted_name(model, place), name) == 0 ? model->by_name[place] : look_up_tied_key(model, name);
 }
 
 nncc_status find_variable(const nncc_model *model, const char *name, int *index) {

@@ -12,7 +12,7 @@ bool list_program(nncc_model *model);
 
 enum { NO_VARIABLE = -1 };
 
-// The first sets no message, and takes a NULL name too.
+// A tied key finds its variable. The first sets no message, and takes a NULL name too.
 int look_up_variable(const nncc_model *model, const char *name) PRIVATE_SYMBOL(look_up_variable);
 nncc_status find_variable(const nncc_model *model, const char *name, int *index);
 nncc_status find_function(const nncc_model_info *info, const char *name, int *index);

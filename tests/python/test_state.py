@@ -171,6 +171,31 @@ class State(unittest.TestCase):
         self.assertEqual(model.state_dict(), {"net.w": 6, "fast.w": 7, "slow.w": 7, "scratch": 1})
         self.assertEqual(model.load_state_dict({"scratch": 2}, strict=False), (["net.w"], []))
 
+    def test_a_tied_variable_has_every_key(self):
+        model, weight = nncc.load(artifact("tied")), np.arange(64, dtype="f4").reshape(4, 16)
+        self.assertEqual(model.variables["table.weight"].tied_keys, ("head.weight",))
+        self.assertEqual(model.load_state_dict({"head.weight": weight, "table.weight": weight[:]}), ([], []))
+        with self.assertRaisesRegex(nncc.Error, "head.weight and table.weight have different values"):
+            model.load_state_dict({"head.weight": weight + 1, "table.weight": weight + 2})
+        assert_equal(model.state_dict(), {"table.weight": weight, "head.weight": weight})
+        model.set("head.weight", -weight)
+        assert_equal(model.get("head.weight"), -weight)
+        assert_equal(model.predict([1]), weight[1:2] @ weight.T)
+        listing = subprocess.check_output([os.environ["NNCC_RUN"], "info", artifact("tied")], text=True)
+        self.assertRegex(listing, r"table.weight .*\n +also head.weight\n")
+
+    def test_saving_a_rounded_tied_weight_over_its_original_keeps_that(self):
+        exact, rounded = nncc.load(artifact("tied")), nncc.load(artifact("tied", "-frozen", "bf16"))
+        weight = exact.get("head.weight")
+        exact.save(self.path, glob="head.*")
+        rounded.load(self.path)
+        self.assertFalse(np.array_equal(rounded.get("head.weight"), weight))
+        rounded.save(self.path)
+        for key in ("head.weight", "table.weight"):
+            exact.set(key, np.zeros_like(weight))
+            exact.load(self.path, skip=key)
+            assert_equal(exact.get(key), weight)
+
     def test_a_state_dict_is_judged_as_a_file_is(self):
         model = nncc.load(artifact("averaged"))
         self.assertEqual(model.load_state_dict({"net.w": 5, "net.mask": np.tri(3, dtype=bool).T}), ([], []))

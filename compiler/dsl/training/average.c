@@ -2,14 +2,18 @@
 
 #include "dsl/compose.h"
 #include "dsl/text.h"
+#include "dsl/ties.h"
 #include "dsl/variables.h"
 
 #include <string.h>
 
 // The average may lie inside the scope that it follows.
+static bool is_in_followed_scope(const Average *average, const char *name) {
+  return starts_with(name, average->of_prefix) && !starts_with(name, average->prefix);
+}
+
 static bool is_followed(const Average *average, const Variable *variable) {
-  return is_models_own(variable) && starts_with(variable->name, average->of_prefix) &&
-         !starts_with(variable->name, average->prefix);
+  return is_models_own(variable) && is_in_followed_scope(average, variable->name);
 }
 
 static const char *moved_to(const char *prefix, const char *name, const char *old_prefix) {
@@ -83,6 +87,19 @@ void finish_averages(void) {
     if (is_updated)
       keep_if(average, is_updated);
     average->awaits_update = false;
+  }
+}
+
+void tie_averages(void) {
+  FOR_EACH (average, recorder.averages) {
+    recorder.call = average.source;
+    FOR_EACH (tie, recorder.ties) {
+      const char *copy = is_in_followed_scope(&average, tie.key) && is_in_followed_scope(&average, tie.name)
+                             ? moved_to(average.prefix, tie.name, average.of_prefix)
+                             : NULL;
+      if (copy && find_slot(copy))
+        add_tie(moved_to(average.prefix, tie.key, average.of_prefix), copy);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include "dsl/ops/gradients.h"
 #include "dsl/precision.h"
 #include "dsl/text.h"
+#include "dsl/ties.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,7 @@ nn_tensor *nn_grads_(nn_site_ site, nn_tensor scalar, nn_parameters by, nn_grads
 void nn_set_grad_(nn_site_ site, const char *name, nn_tensor given) {
   begin_call(site);
   check_variable_name(name);
+  name = own_name(name);
   Slot *slot = find_slot(name);
   if (!slot)
     reject_unknown_variable(name);

@@ -69,6 +69,7 @@ class TensorInfo(ctypes.Structure):
         ("follows", c_char_p),
         ("estimated", c_int),
         ("formulas", POINTER(c_char_p)),
+        ("tied_keys", POINTER(c_char_p)),
     )
 
 

@@ -45,6 +45,7 @@ class Model:
             self.name = os.fsdecode(info.name)
         self.functions: Mapping[str, Function] = {function.name: function for function in functions}
         self.variables: Mapping[str, Tensor] = {variable.name: variable for variable in variables}
+        self._by_key = {key: variable for variable in variables for key in (variable.name, *variable.tied_keys)}
 
     def __getattr__(self, name: str) -> Function:
         functions: Mapping[str, Function] = vars(self).get("functions", {})
@@ -115,11 +116,12 @@ class Model:
     def state_dict(self) -> dict[str, Array]:
         """Copies of the parameters and of nn_state's variables, without those of optimizers and random streams."""
         with self._instance.borrow():
-            return {name: self.get(name) for name in self._network_names()}
+            values = {name: self.get(name) for name in self._network_names()}
+        return {key: values[variable.name] for key, variable in self._by_key.items() if variable.name in values}
 
     def load_state_dict(self, state: Mapping[str, object], strict: bool = True) -> UnmatchedKeys:
         """Sets variables from arrays or PyTorch tensors: all of them, or after an error none."""
-        with as_file(state, self.variables) as path:
+        with as_file(state, self._by_key) as path:
             error, keys = self._load([path], LoadOptions(ctypes.sizeof(LoadOptions), 0 if strict else LOAD_PARTIAL))
         missing, unexpected = keys
         if strict and (missing or unexpected):
@@ -177,9 +179,9 @@ class Model:
         return [name for name, variable in self.variables.items() if variable.role in NETWORK_ROLES]
 
     def _variable(self, name: str) -> Tensor:
-        if name not in self.variables:
+        if name not in self._by_key:
             raise KeyError(f"{self.name} has no variable {name!r}")
-        return self.variables[name]
+        return self._by_key[name]
 
 
 def load(path: FilePath, *, seed: int = 0, threads: int = 0, device: int = 0) -> Model:

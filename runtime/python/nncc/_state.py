@@ -26,14 +26,23 @@ def as_stored(variable: Tensor | None, value: object) -> tuple[str, Array]:
     return name, array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
 
 
+def find_aliases(stored: Mapping[str, tuple[str, Array]], variables: Mapping[str, Tensor]) -> dict[str, str]:
+    """Tied keys that share their memory need it written only once. This maps each later one to the first."""
+    places = {key: (variables[key].name, array.ctypes.data) for key, (_, array) in stored.items() if key in variables}
+    firsts = {place: key for key, place in reversed(places.items())}
+    return {key: firsts[place] for key, place in places.items() if firsts[place] != key}
+
+
 @contextlib.contextmanager
 def as_file(state: Mapping[str, object], variables: Mapping[str, Tensor]) -> Iterator[str]:
     """Gives the file's path."""
     stored = {name: as_stored(variables.get(name), value) for name, value in state.items()}
+    aliases = find_aliases(stored, variables)
+    stored = {name: entry for name, entry in stored.items() if name not in aliases}
     entries, end = {}, 0
     for name, (dtype, array) in stored.items():
         entries[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
-    header = json.dumps(entries).encode()
+    header = json.dumps({"__metadata__": aliases} | entries).encode()
     with open(os.memfd_create("state_dict"), "wb") as file:
         file.write(len(header).to_bytes(8, "little") + header)
         file.writelines(array.data for _, array in stored.values())

@@ -29,6 +29,7 @@ class Tensor:
     optional: bool = False  # a variable that a load may lack
     follows: str | None = None  # the variable of which this is an nn_ema copy
     formulas: tuple[str | None, ...] = ()  # if any dimension follows an nn_dynamic: the size of each that does
+    tied_keys: tuple[str, ...] = ()  # the further names that nn_tie gave a variable
 
     def __str__(self) -> str:
         sizes = (
@@ -44,7 +45,8 @@ def describe(info: TensorInfo) -> Tensor:
     name, follows = os.fsdecode(info.name), info.follows and os.fsdecode(info.follows)
     formulas = tuple(text and os.fsdecode(text) for text in info.formulas[: info.rank]) if info.formulas else ()
     kind = list(STORAGE)[info.type], ROLES[info.role]
-    return Tensor(name, *kind, shape, per_row, bool(info.optional), follows, formulas)
+    keys = itertools.takewhile(bool, (info.tied_keys[k] for k in itertools.count())) if info.tied_keys else ()
+    return Tensor(name, *kind, shape, per_row, bool(info.optional), follows, formulas, tuple(map(os.fsdecode, keys)))
 
 
 def allocate(tensor: Tensor, shape: tuple[int, ...] | None = None) -> Array:

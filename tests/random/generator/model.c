@@ -121,7 +121,9 @@ static nn_tensor embedded_tokens(Model *m, const Shape *shape) {
 static nn_tensor with_parameter(Model *m, nn_tensor x) {
   if (rank_of(x) && !is_dynamic(last_dim_of(x)) && one_in(m->g, 2))
     return nn_linear(new_name(m), x, m->g->palette[0]);
-  return nn_mul(x, nn_param(new_name(m), nn_ones()));
+  const char *name = new_name(m);
+  nn_tie(nn_name("%s_tied", name), name);
+  return nn_mul(x, nn_param(name, nn_ones()));
 }
 
 static nn_tensor forward(Model *m, int scopes) {
