@@ -158,10 +158,22 @@ START_TEST(a_released_checkpoint_serves_prediction_and_tells_its_optimizer_by_th
 }
 END_TEST
 
+// The gradient is 1. It would enter whole in a first step, and the buffer would be 3.
+START_TEST(a_plain_file_hands_over_an_optimizer_that_has_taken_steps) {
+  nncc_model *model =
+      model_of("nn_sgd(\"opt\", nn_param(\"w\", nn_ones()), .lr = 1, .momentum = 0.5, .dampening = 0.5)");
+  write_weights(FILE_NAME, "w=2 opt.step=3 opt.w.momentum_buffer=4", "");
+  expect_ok(nncc_load(model, FILE_NAME, 0));
+  expect_ok(nncc_call(model, "f", 0, NOTHING, NOTHING));
+  expect_values(model, "w=-0.5 opt.step=4 opt.w.momentum_buffer=2.5");
+}
+END_TEST
+
 void add_optimizers_tests(TCase *tests) {
   add_closing_fixture(tests);
   tcase_add_loop_test(tests, another_optimizer_starts_afresh_and_cannot_resume, 0, COUNT_OF(changes));
   tcase_add_test(tests, a_scaler_or_accumulation_makes_no_other_optimizer);
+  tcase_add_test(tests, a_plain_file_hands_over_an_optimizer_that_has_taken_steps);
   tcase_add_test(tests, no_variable_of_an_optimizer_keeps_a_checkpoint_from_serving_prediction);
   tcase_add_test(tests, settings_come_back_with_a_run_but_not_with_its_weights);
   tcase_add_test(tests, a_setting_out_of_range_is_refused_and_changes_nothing);
