@@ -102,6 +102,18 @@ void promote_operands(const nn_operand_ *operands, int count, Type least, Node *
     nodes[i] = node_as(operands[i], type);
 }
 
+Node *begin_with_float(nn_site_ site, nn_tensor x) {
+  begin_call(site);
+  return to_float(node_of(x));
+}
+
+Node *begin_with_number(nn_site_ site, nn_tensor x) {
+  begin_call(site);
+  if (node_of(x)->type == TYPE_BOOL)
+    REJECT("expected numbers, but got bool %s; use nn_cast", text_of(node_of(x)));
+  return node_of(x);
+}
+
 Node *count_along(const Shape *shape, Bits dims) {
   Node *count = real(1);
   FOR_EACH_BIT (d, dims)
@@ -116,6 +128,18 @@ Node *mean_along(Node *x, Bits dims) {
   return mean;
 }
 
+nn_tensor end_reduction(Node *result, const Node *x, Bits dims, bool keepdim) {
+  Shape kept = x->shape;
+  FOR_EACH_BIT (d, dims)
+    kept.dims[d] = fixed_dim(1);
+  return end_call_as_is(keepdim ? build_spread(current_graph(), result, &kept, dims) : result);
+}
+
+Node *with_textbook(Node *x, Node *textbook) {
+  note_of(x)->textbook = textbook;
+  return x;
+}
+
 Node *times_slope(Node *x, Node *slope) {
   Node *unused = build_number_like(current_graph(), x, 0);
   return build_ternary(current_graph(), OP_WITH_SLOPE, unused, x, build_broadcast(current_graph(), slope, &x->shape));
@@ -124,6 +148,10 @@ Node *times_slope(Node *x, Node *slope) {
 Node *with_differential(Node *value, Node *differential) {
   Node *one = build_number_like(current_graph(), value, 1);
   return build_ternary(current_graph(), OP_WITH_SLOPE, detach(value), differential, one);
+}
+
+Node *with_slope(Node *value, Node *x, Node *slope) {
+  return build_ternary(current_graph(), OP_WITH_SLOPE, detach(value), x, slope);
 }
 
 Node *softplus_excess(Node *x) { return apply(OP_LOG1P, apply(OP_EXP, apply(OP_NEG, apply(OP_ABS, detach(x))))); }
@@ -156,14 +184,25 @@ Node *softmax(Node *x, Bits dims, bool allow_empty) {
 
 Node *index_within(const Shape *shape, Bits dims) { return build_index_within(current_graph(), shape, dims); }
 
-Node *first_maximum(Node *x, Bits dims) {
-  Node *wins = combine(OP_EQ, x, spread(reduce(OP_REDUCE_MAX, x, dims), x, dims));
+Node *first_maximum(Node *x, Bits dims) { return first_extreme(OP_REDUCE_MAX, x, dims); }
+
+Node *first_extreme(Op reduction, Node *x, Bits dims) {
+  Node *wins = combine(OP_EQ, x, spread(reduce(reduction, x, dims), x, dims));
   if (is_float(x->type))
     wins = either(wins, is_nan(x));
   // Some element wins, so the others may pose as the last; then the result is visibly a valid index.
   Shape searched = shape_without(&x->shape, ~dims);
   Node *last = number(TYPE_I32, (double)(element_count(&searched) - 1));
   return reduce(OP_REDUCE_MIN, choose(wins, index_within(&x->shape, dims), last), dims);
+}
+
+Node *extreme_at(Op reduction, Node *x, Bits dims, Node *winner) {
+  if (!is_float(x->type))
+    return reduce(reduction, x, dims);
+  winner = spread(winner, x, dims);
+  Node *won = combine(OP_EQ, index_within(&x->shape, dims), winner);
+  Node *picked = reduce(OP_REDUCE_SUM, choose(won, x, real(0)), dims);
+  return with_differential(reduce(reduction, x, dims), picked);
 }
 
 Node *reshape(Node *x, const Shape *shape) {
@@ -194,6 +233,23 @@ Node *take(Node *x, int dim, Node *index) {
     index_dim[d] = (int8_t)(d == dim ? NONE : d);
   index = build_spread(current_graph(), index, &shape, all_dims(x) & ~bit(dim));
   return build_gather(current_graph(), x, index, index_dim);
+}
+
+Node *unflatten(Node *x, int dim, Dim outer, Dim inner) {
+  Shape shape = {.rank = x->shape.rank + 1};
+  check_rank(shape.rank);
+  for (int d = 0; d < shape.rank; d++)
+    shape.dims[d] = d == dim ? outer : d == dim + 1 ? inner : x->shape.dims[d - (d > dim)];
+  return reshape(x, &shape);
+}
+
+Node *move_dimension(Node *x, int from, int to) {
+  int8_t source_dim[MAX_RANK] = {0};
+  for (int d = 0, other = 0; d < x->shape.rank; d++) {
+    other += other == from;
+    source_dim[d] = (int8_t)(d == to ? from : other++);
+  }
+  return build_permute(current_graph(), x, source_dim);
 }
 
 int32_t *new_table(int64_t count) {

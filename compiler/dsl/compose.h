@@ -17,8 +17,13 @@ Node *choose(Node *condition, Node *if_true, Node *if_false);
 // The operands as nodes of one type: PyTorch's promotion of theirs, or `least` if that is wider.
 void promote_operands(const nn_operand_ *operands, int count, Type least, Node **nodes);
 
+// They begin a call of one tensor. The first converts it to f32, and the second refuses booleans.
+Node *begin_with_float(nn_site_ site, nn_tensor x);
+Node *begin_with_number(nn_site_ site, nn_tensor x);
+
 static inline Node *number(Type type, double value) { return build_number(current_graph(), type, &(Shape){0}, value); }
 static inline Node *real(double value) { return number(TYPE_F32, value); }
+static inline Node *integer(int64_t value) { return number(TYPE_I32, (double)value); }
 static inline Node *cast(Node *x, Type type) { return build_cast(current_graph(), x, type); }
 static inline Node *to_float(Node *x) { return cast(x, TYPE_F32); }
 static inline Node *apply(Op op, Node *x) { return build_unary(current_graph(), op, x); }
@@ -35,6 +40,7 @@ static inline Node *either(Node *a, Node *b) { return combine(OP_MAX, a, b); }
 static inline Node *is_zero(Node *x) { return combine(OP_EQ, x, number(x->type, 0)); }
 static inline Node *is_finite(Node *x) { return combine(OP_LT, apply(OP_ABS, x), real(INFINITY)); }
 static inline Node *is_nan(Node *x) { return combine(OP_NE, x, x); }
+static inline Node *is_infinite(Node *x) { return combine(OP_EQ, apply(OP_ABS, x), real(INFINITY)); }
 
 static inline Node *reduce(Op op, Node *x, Bits dims) { return build_reduce(current_graph(), op, x, dims); }
 static inline Bits all_dims(const Node *x) { return bits_below(x->shape.rank); }
@@ -55,11 +61,18 @@ static inline Node *spread(Node *x, const Node *like, Bits dims) {
 Node *count_along(const Shape *shape, Bits dims);
 Node *mean_along(Node *x, Bits dims);
 
+// x, with a note of the same value in a form that shows how it combines over batches.
+Node *with_textbook(Node *x, Node *textbook);
+
+// Ends a call whose result lacks these dimensions of x, or with `keepdim` has them with the size 1.
+nn_tensor end_reduction(Node *result, const Node *x, Bits dims, bool keepdim);
+
 // A call can state its derivative apart from its value, as a differential: a linear expression in the operands, of
 // which only the gradient is used. Its coefficients are slopes, which are constants to the first derivative and
 // ordinary nodes to the next, so every order stays exact.
 Node *times_slope(Node *x, Node *slope);
 Node *with_differential(Node *value, Node *differential);
+Node *with_slope(Node *value, Node *x, Node *slope); // of an elementwise function of x
 
 // log1p(exp(-|x|)), without a gradient: what softplus adds to relu.
 Node *softplus_excess(Node *x);
@@ -77,6 +90,10 @@ Node *index_within(const Shape *shape, Bits dims);
 
 // That index for the first of the largest elements, where NaN is larger than any.
 Node *first_maximum(Node *x, Bits dims);
+Node *first_extreme(Op reduction, Node *x, Bits dims); // or of the smallest, where NaN is smaller than any
+
+// The maximum or minimum, all of whose gradient goes to the element that first_extreme() gave.
+Node *extreme_at(Op reduction, Node *x, Bits dims, Node *winner);
 
 // The two shapes must have as many elements in every call. Where only dimensions of one come or go, this is a view that
 // fusion sees through.
@@ -88,6 +105,20 @@ Node *pick(Node *x, int dim, Node *index);
 
 // x[..., index[i], ...], for an i32 vector `index`.
 Node *take(Node *x, int dim, Node *index);
+
+// Each element's index in a dimension of this size, as an i32 vector.
+static inline Node *places_along(Dim size) { return build_position(current_graph(), &(Shape){1, {size}}); }
+
+// A vector, broadcast so that it runs along that dimension of `like`.
+static inline Node *spread_along(Node *vector, const Node *like, int dim) {
+  return spread(vector, like, all_dims(like) & ~bit(dim));
+}
+
+// Two dimensions in the place of one.
+Node *unflatten(Node *x, int dim, Dim outer, Dim inner);
+
+// A view that has the dimension `from` at the place `to`, and the others in their order.
+Node *move_dimension(Node *x, int from, int to);
 
 // Room for an index that is worked out while recording, and the i32 vector that holds it.
 int32_t *new_table(int64_t count);

@@ -34,15 +34,6 @@ Node *close_loop(OpenLoop *loop, Node *const *values) {
   return end;
 }
 
-static Node *move_dimension(Node *x, int from, int to) {
-  int8_t source_dim[MAX_RANK] = {0};
-  for (int d = 0, other = 0; d < x->shape.rank; d++) {
-    other += other == from;
-    source_dim[d] = (int8_t)(d == to ? from : other++);
-  }
-  return build_permute(current_graph(), x, source_dim);
-}
-
 Node *history_of(Node *x, Node *end, int dim) {
   check_rank(x->shape.rank + 1);
   Node *stack = build_stack(current_graph(), x, end);

@@ -129,6 +129,12 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_ge(a, b) NN_CALL_(nn_ge, NN_LIST_(a, b))
 #define nn_clamp(x, low, high) NN_CALL_(nn_clamp, NN_LIST_(x, low, high))
 #define nn_where(condition, a, b) NN_CALL_(nn_where, NN_LIST_(condition, a, b))
+#define nn_masked_fill(x, mask, value) NN_CALL_(nn_masked_fill, NN_LIST_(x, mask, value)) // it keeps the type of x
+
+#define nn_logical_and(a, b) NN_CALL_(nn_logical_and, NN_LIST_(a, b))
+#define nn_logical_or(a, b) NN_CALL_(nn_logical_or, NN_LIST_(a, b))
+#define nn_logical_xor(a, b) NN_CALL_(nn_logical_xor, NN_LIST_(a, b))
+#define nn_logical_not(x) NN_CALL_(nn_logical_not, x)
 
 // .rounding_mode may be "floor" or "trunc", which keep integers. A remainder has the sign of b, and fmod that of a.
 #define nn_div(a, b, ...)                                                                                              \
@@ -144,6 +150,8 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 #define nn_neg(x) NN_CALL_(nn_neg, x)
 #define nn_abs(x) NN_CALL_(nn_abs, x)
+#define nn_sign(x) NN_CALL_(nn_sign, x)
+#define nn_reciprocal(x) NN_CALL_(nn_reciprocal, x)
 #define nn_square(x) NN_CALL_(nn_square, x)
 #define nn_sqrt(x) NN_CALL_(nn_sqrt, x)
 #define nn_rsqrt(x) NN_CALL_(nn_rsqrt, x)
@@ -153,6 +161,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_log1p(x) NN_CALL_(nn_log1p, x)
 #define nn_sin(x) NN_CALL_(nn_sin, x)
 #define nn_cos(x) NN_CALL_(nn_cos, x)
+#define nn_erf(x) NN_CALL_(nn_erf, x)
+#define nn_isnan(x) NN_CALL_(nn_isnan, x)
+#define nn_isinf(x) NN_CALL_(nn_isinf, x)
 #define nn_isfinite(x) NN_CALL_(nn_isfinite, x)
 #define nn_cast(x, type) NN_CALL_(nn_cast, x, type)
 
@@ -161,6 +172,17 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_relu(x) NN_CALL_(nn_relu, x)
 #define nn_leaky_relu(x, slope) NN_CALL_(nn_leaky_relu, x, slope)
 #define nn_silu(x) NN_CALL_(nn_silu, x)
+#define nn_mish(x) NN_CALL_(nn_mish, x)
+#define nn_selu(x) NN_CALL_(nn_selu, x)
+#define nn_relu6(x) NN_CALL_(nn_relu6, x)
+#define nn_hardswish(x) NN_CALL_(nn_hardswish, x)
+#define nn_hardsigmoid(x) NN_CALL_(nn_hardsigmoid, x)
+#define nn_logsigmoid(x) NN_CALL_(nn_logsigmoid, x)
+#define nn_softsign(x) NN_CALL_(nn_softsign, x)
+#define nn_hardtanh(x, min, max) NN_CALL_(nn_hardtanh, x, min, max)
+#define nn_elu(x, ...) NN_CALL_WITH_(nn_elu, (x), elu, (.alpha = 1), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_celu(x, ...) NN_CALL_WITH_(nn_celu, (x), elu, (.alpha = 1), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_glu(x, ...) NN_CALL_WITH_(nn_glu, (x), glu, (.dim = -1), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_softplus(x, ...)                                                                                            \
   NN_CALL_WITH_(nn_softplus, (x), softplus, (.beta = 1, .threshold = 20), NN_IN_ORDER_(__VA_ARGS__))
 // .approximate may also be "tanh".
@@ -172,12 +194,27 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_mean(x, ...) NN_CALL_WITH_(nn_mean, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_amax(x, ...) NN_CALL_WITH_(nn_amax, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_amin(x, ...) NN_CALL_WITH_(nn_amin, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_any(x, ...) NN_CALL_WITH_(nn_any, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_all(x, ...) NN_CALL_WITH_(nn_all, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_logsumexp(x, ...) NN_CALL_WITH_(nn_logsumexp, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_argmin(x, ...) NN_CALL_WITH_(nn_argmin, (x), argmax, (.dim = NN_ABSENT_), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_argmax(x, ...) NN_CALL_WITH_(nn_argmax, (x), argmax, (.dim = NN_ABSENT_), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_var(x, ...)                                                                                                 \
   NN_CALL_WITH_(nn_var, (x), variance, (NN_NO_DIMS_, .correction = 1), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_std(x, ...)                                                                                                 \
   NN_CALL_WITH_(nn_std, (x), variance, (NN_NO_DIMS_, .correction = 1), NN_ONE_UNNAMED_(__VA_ARGS__))
 
+// An nn_sorted, with the first extreme along the dimension. That element gets all of the gradient.
+#define nn_max(x, dim, ...) NN_CALL_WITH_(nn_max, (x, dim), extreme, (.keepdim = false), NN_ALL_NAMED_(__VA_ARGS__))
+#define nn_min(x, dim, ...) NN_CALL_WITH_(nn_min, (x, dim), extreme, (.keepdim = false), NN_ALL_NAMED_(__VA_ARGS__))
+
+// The order is any number, or an infinity. nn_normalize divides x by its norm, or by .eps if that is larger.
+#define nn_vector_norm(x, ...)                                                                                         \
+  NN_CALL_WITH_(nn_vector_norm, (x), vector_norm, (.ord = 2, NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_normalize(x, ...)                                                                                           \
+  NN_CALL_WITH_(nn_normalize, (x), normalize, (.p = 2, NN_NO_DIMS_, .eps = 1e-12), NN_IN_ORDER_(__VA_ARGS__))
+
+#define nn_cumsum(x, dim) NN_CALL_(nn_cumsum, x, dim) // i64 for integers and booleans
 #define nn_softmax(x, dim) NN_CALL_(nn_softmax, x, dim)
 #define nn_log_softmax(x, dim) NN_CALL_(nn_log_softmax, x, dim)
 
@@ -222,6 +259,20 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_stack(dim, ...) NN_CALL_(nn_stack, dim, (const nn_tensor[]){__VA_ARGS__, NN_NO_TENSOR_})
 #define nn_cat_array(dim, tensors, count) NN_CALL_(nn_cat_array, dim, nn_tensors_at_(tensors), count)
 #define nn_stack_array(dim, tensors, count) NN_CALL_(nn_stack_array, dim, nn_tensors_at_(tensors), count)
+
+// x[start:end:step] along a dimension. A bound is a number or an nn_dim, and INT64_MAX is the end.
+#define nn_slice(x, dim, start, end, ...)                                                                              \
+  NN_CALL_WITH_(nn_slice, (x, dim, NN_LIST_(start, end)), slice, (.step = 1), NN_IN_ORDER_(__VA_ARGS__))
+
+// The dimensions and the shifts are each a number, or NN_DIMS. A count is a number or an nn_dim.
+#define nn_flip(x, dims) NN_CALL_(nn_flip, x, NN_NUMBERS_(dims))
+#define nn_roll(x, shifts, dims) NN_CALL_(nn_roll, x, NN_NUMBERS_(shifts), NN_NUMBERS_(dims))
+#define nn_repeat(x, ...) NN_CALL_(nn_repeat, x, NN_LIST_(__VA_ARGS__))
+#define nn_repeat_interleave(x, repeats, dim) NN_CALL_(nn_repeat_interleave, x, NN_OPERAND_(repeats), dim)
+
+#define nn_tril(x, ...) NN_CALL_WITH_(nn_tril, (x), triangle, (.diagonal = 0), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_triu(x, ...) NN_CALL_WITH_(nn_triu, (x), triangle, (.diagonal = 0), NN_IN_ORDER_(__VA_ARGS__))
+#define nn_one_hot(x, classes) NN_CALL_(nn_one_hot, x, NN_OPERAND_(classes)) // i64
 
 // The amounts are pairs, from the last dimension backward: NN_DIMS(left, right, top, bottom). A negative one cuts.
 // .mode may also be "reflect", "replicate" or "circular".
@@ -294,6 +345,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define NN_MAX_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .dilation = 1, .ceil_mode = false
 #define NN_AVG_POOL_DEFAULTS_ .stride = NN_ABSENT_, .padding = 0, .ceil_mode = false, .count_include_pad = true
 
+// The output's size is a number, or one for each dimension.
+#define nn_adaptive_avg_pool1d(x, size) NN_CALL_(nn_adaptive_avg_pool1d, x, NN_NUMBERS_(size))
+#define nn_adaptive_avg_pool2d(x, size) NN_CALL_(nn_adaptive_avg_pool2d, x, NN_NUMBERS_(size))
+#define nn_adaptive_avg_pool3d(x, size) NN_CALL_(nn_adaptive_avg_pool3d, x, NN_NUMBERS_(size))
+#define nn_adaptive_max_pool1d(x, size) NN_CALL_(nn_adaptive_max_pool1d, x, NN_NUMBERS_(size))
+#define nn_adaptive_max_pool2d(x, size) NN_CALL_(nn_adaptive_max_pool2d, x, NN_NUMBERS_(size))
+#define nn_adaptive_max_pool3d(x, size) NN_CALL_(nn_adaptive_max_pool3d, x, NN_NUMBERS_(size))
+
 // Resizes the dimensions after the batch and the channels, to .size or by .scale_factor. .mode may also be "linear",
 // "bilinear" or "trilinear", for one, two or three of them, and then takes .align_corners.
 #define nn_interpolate(x, ...)                                                                                         \
@@ -303,6 +362,10 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_embedding(name, ids, count, width, ...)                                                                     \
   NN_CALL_WITH_(nn_embedding, (name, ids, count, width), embedding, (.padding_idx = NN_ABSENT_),                       \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
+
+// The layer owns "weight": one slope, or one for each channel.
+#define nn_prelu(name, x, ...)                                                                                         \
+  NN_CALL_WITH_(nn_prelu, (name, x), prelu, (.num_parameters = 1, .init = 0.25), NN_IN_ORDER_(__VA_ARGS__))
 
 // These two normalise the last dimension, or as many of the last as .normalized_shape has sizes.
 #define nn_layer_norm(name, x, ...)                                                                                    \
@@ -360,6 +423,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_functional_linear(x, weight, ...)                                                                           \
   NN_CALL_WITH_(nn_functional_linear, (NN_LIST_(x, weight)), functional_linear, (.bias = NN_NO_TENSOR_),               \
                 NN_IN_ORDER_(__VA_ARGS__))
+#define nn_functional_prelu(x, weight) NN_CALL_(nn_functional_prelu, NN_LIST_(x, weight))
 #define nn_functional_embedding(ids, weight, ...)                                                                      \
   NN_CALL_WITH_(nn_functional_embedding, (NN_LIST_(ids, weight)), functional_embedding, (.padding_idx = NN_ABSENT_),   \
                 NN_ONE_UNNAMED_(__VA_ARGS__))

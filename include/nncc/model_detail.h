@@ -170,6 +170,16 @@ typedef struct {
   bool listed;
 } nn_numbers_;
 
+static inline nn_numbers_ nn_of_numbers_(nn_numbers_ x) { return x; }
+static inline nn_numbers_ nn_of_number_(int64_t x) { return (nn_numbers_){{x}, false}; }
+
+// The same for an argument that is no option.
+#define NN_NUMBERS_(x)                                                                                                 \
+  (__extension__({                                                                                                     \
+    __auto_type nn_value_ = (x);                                                                                       \
+    _Generic(nn_value_, nn_numbers_: nn_of_numbers_, default: nn_of_number_)(nn_value_);                               \
+  }))
+
 #ifdef __clang__
 #define NN_ALLOW_OVERRIDES_ _Pragma("GCC diagnostic ignored \"-Winitializer-overrides\"")
 #else
@@ -229,15 +239,22 @@ NN_DECLARE_OPTIONS_(dropout, nn_flag_ training;);
 NN_DECLARE_OPTIONS_(div, const char *rounding_mode;);
 NN_DECLARE_OPTIONS_(softplus, double beta, threshold;);
 NN_DECLARE_OPTIONS_(gelu, const char *approximate;);
+NN_DECLARE_OPTIONS_(elu, double alpha;);
+NN_DECLARE_OPTIONS_(glu, int64_t dim;);
 NN_DECLARE_OPTIONS_(reduce, int64_t dim; nn_flag_ keepdim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(argmax, int64_t dim; nn_flag_ keepdim;);
 NN_DECLARE_OPTIONS_(variance, int64_t dim; double correction; nn_flag_ keepdim; nn_numbers_ dims;);
+NN_DECLARE_OPTIONS_(extreme, nn_flag_ keepdim;);
+NN_DECLARE_OPTIONS_(vector_norm, double ord; int64_t dim; nn_flag_ keepdim; nn_numbers_ dims;);
+NN_DECLARE_OPTIONS_(normalize, double p; int64_t dim; double eps; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(scan, nn_flag_ reverse;);
 NN_DECLARE_OPTIONS_(sort, int64_t dim; nn_flag_ descending;);
 NN_DECLARE_OPTIONS_(topk, int64_t dim; nn_flag_ largest;);
 NN_DECLARE_OPTIONS_(index_add, double alpha;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
+NN_DECLARE_OPTIONS_(slice, int64_t step;);
+NN_DECLARE_OPTIONS_(triangle, int64_t diagonal;);
 NN_DECLARE_OPTIONS_(pad, const char *mode; double value;);
 NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; nn_flag_ bias;); // there, only `false` cannot be a second width
 NN_DECLARE_OPTIONS_(lora, int64_t rank; double alpha; nn_flag_ bias;);
@@ -247,6 +264,7 @@ NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_;
 NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; nn_flag_ ceil_mode, count_include_pad;);
 NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode; nn_flag_ align_corners;);
 NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
+NN_DECLARE_OPTIONS_(prelu, int64_t num_parameters; double init;);
 NN_DECLARE_OPTIONS_(layer_norm, double eps; nn_flag_ elementwise_affine, bias; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(rms_norm, double eps; nn_flag_ elementwise_affine; nn_numbers_ normalized_shape;);
 NN_DECLARE_OPTIONS_(batch_norm, double eps, momentum; nn_flag_ affine, track_running_stats; int64_t training;);
@@ -336,12 +354,28 @@ nn_tensor nn_cast_(nn_site_, nn_tensor, nn_type);
 nn_tensor nn_leaky_relu_(nn_site_, nn_tensor, double);
 nn_tensor nn_softplus_(nn_site_, nn_tensor, nn_softplus_options_);
 nn_tensor nn_gelu_(nn_site_, nn_tensor, nn_gelu_options_);
+nn_of_one_ nn_mish_, nn_selu_, nn_relu6_, nn_hardswish_, nn_hardsigmoid_, nn_logsigmoid_, nn_softsign_;
+nn_tensor nn_hardtanh_(nn_site_, nn_tensor, double, double);
+nn_tensor nn_elu_(nn_site_, nn_tensor, nn_elu_options_);
+nn_tensor nn_celu_(nn_site_, nn_tensor, nn_elu_options_);
+nn_tensor nn_glu_(nn_site_, nn_tensor, nn_glu_options_);
+nn_of_one_ nn_sign_, nn_reciprocal_, nn_erf_, nn_isnan_, nn_isinf_, nn_logical_not_;
+nn_of_list_ nn_logical_and_, nn_logical_or_, nn_logical_xor_, nn_masked_fill_;
 
 nn_tensor nn_sum_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_mean_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_amax_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_amin_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_argmax_(nn_site_, nn_tensor, nn_argmax_options_);
+nn_tensor nn_argmin_(nn_site_, nn_tensor, nn_argmax_options_);
+nn_tensor nn_any_(nn_site_, nn_tensor, nn_reduce_options_);
+nn_tensor nn_all_(nn_site_, nn_tensor, nn_reduce_options_);
+nn_tensor nn_logsumexp_(nn_site_, nn_tensor, nn_reduce_options_);
+nn_sorted nn_max_(nn_site_, nn_tensor, int64_t, nn_extreme_options_);
+nn_sorted nn_min_(nn_site_, nn_tensor, int64_t, nn_extreme_options_);
+nn_tensor nn_vector_norm_(nn_site_, nn_tensor, nn_vector_norm_options_);
+nn_tensor nn_normalize_(nn_site_, nn_tensor, nn_normalize_options_);
+nn_tensor nn_cumsum_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_var_(nn_site_, nn_tensor, nn_variance_options_);
 nn_tensor nn_std_(nn_site_, nn_tensor, nn_variance_options_);
 nn_tensor nn_softmax_(nn_site_, nn_tensor, int64_t);
@@ -369,6 +403,14 @@ nn_tensor nn_stack_(nn_site_, int64_t, const nn_tensor *);
 nn_tensor nn_cat_array_(nn_site_, int64_t, nn_tensors_, int64_t);
 nn_tensor nn_stack_array_(nn_site_, int64_t, nn_tensors_, int64_t);
 nn_tensor nn_pad_(nn_site_, nn_tensor, nn_numbers_, nn_pad_options_);
+nn_tensor nn_slice_(nn_site_, nn_tensor, int64_t, const nn_operand_ *, nn_slice_options_);
+nn_tensor nn_flip_(nn_site_, nn_tensor, nn_numbers_);
+nn_tensor nn_roll_(nn_site_, nn_tensor, nn_numbers_, nn_numbers_);
+nn_tensor nn_repeat_(nn_site_, nn_tensor, const nn_operand_ *);
+nn_tensor nn_repeat_interleave_(nn_site_, nn_tensor, nn_operand_, int64_t);
+nn_tensor nn_tril_(nn_site_, nn_tensor, nn_triangle_options_);
+nn_tensor nn_triu_(nn_site_, nn_tensor, nn_triangle_options_);
+nn_tensor nn_one_hot_(nn_site_, nn_tensor, nn_operand_);
 
 typedef nn_tensor nn_write_(nn_site_, const nn_operand_ *, int64_t);
 nn_write_ nn_index_copy_, nn_scatter_, nn_scatter_add_;
@@ -390,9 +432,13 @@ nn_tensor nn_max_pool3d_(nn_site_, nn_tensor, nn_max_pool_options_);
 nn_tensor nn_avg_pool1d_(nn_site_, nn_tensor, nn_avg_pool_options_);
 nn_tensor nn_avg_pool2d_(nn_site_, nn_tensor, nn_avg_pool_options_);
 nn_tensor nn_avg_pool3d_(nn_site_, nn_tensor, nn_avg_pool_options_);
+typedef nn_tensor nn_adaptive_pool_(nn_site_, nn_tensor, nn_numbers_);
+nn_adaptive_pool_ nn_adaptive_avg_pool1d_, nn_adaptive_avg_pool2d_, nn_adaptive_avg_pool3d_;
+nn_adaptive_pool_ nn_adaptive_max_pool1d_, nn_adaptive_max_pool2d_, nn_adaptive_max_pool3d_;
 nn_tensor nn_interpolate_(nn_site_, nn_tensor, nn_interpolate_options_);
 
 nn_tensor nn_embedding_(nn_site_, const char *, nn_tensor, int64_t, int64_t, nn_embedding_options_);
+nn_tensor nn_prelu_(nn_site_, const char *, nn_tensor, nn_prelu_options_);
 nn_tensor nn_layer_norm_(nn_site_, const char *, nn_tensor, nn_layer_norm_options_);
 nn_tensor nn_rms_norm_(nn_site_, const char *, nn_tensor, nn_rms_norm_options_);
 nn_tensor nn_group_norm_(nn_site_, const char *, nn_tensor, int64_t, nn_group_norm_options_);
@@ -407,6 +453,7 @@ nn_recurrence nn_lstm_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_
 typedef nn_tensor nn_functional_convolution_(nn_site_, const nn_operand_ *, nn_functional_conv_options_);
 nn_functional_convolution_ nn_functional_conv1d_, nn_functional_conv2d_, nn_functional_conv3d_,
     nn_functional_conv_transpose1d_, nn_functional_conv_transpose2d_, nn_functional_conv_transpose3d_;
+nn_of_list_ nn_functional_prelu_;
 nn_tensor nn_functional_linear_(nn_site_, const nn_operand_ *, nn_functional_linear_options_);
 nn_tensor nn_functional_embedding_(nn_site_, const nn_operand_ *, nn_functional_embedding_options_);
 nn_tensor nn_functional_layer_norm_(nn_site_, nn_tensor, nn_functional_layer_norm_options_);

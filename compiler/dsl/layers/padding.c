@@ -35,8 +35,6 @@ static Node *checked_value(double value, Type type) {
   return number(type, value);
 }
 
-static Node *integer(int64_t value) { return number(TYPE_I32, (double)value); }
-
 static Node *join_constant(Node *x, Padding p) {
   int64_t size = x->shape.dims[p.dim].size, cut = max_of(-p.before, 0), kept = size - cut - max_of(-p.after, 0);
   int64_t sizes[] = {p.before, kept, p.after};

@@ -45,8 +45,6 @@ static Node *tap_places(const Node *x, Axis axis) {
   return vector_of(places, count);
 }
 
-static Node *integer(int64_t value) { return number(TYPE_I32, (double)value); }
-
 // The same for a dynamic axis, whose end each call moves.
 static Node *compute_tap_places(const Node *x, Axis axis) {
   Graph *graph = current_graph();
@@ -88,10 +86,8 @@ static nn_tensor max_pool(nn_site_ site, nn_tensor input, int axis_count, const 
   Node *x = node_of(input);
   Pool pool = pool_of(x, axis_count, options);
   Bits taps;
-  Node *patches = unfold(x, &pool, &taps), *winner = spread(first_maximum(patches, taps), patches, taps);
-  Node *won = combine(OP_EQ, index_within(&patches->shape, taps), winner);
-  Node *picked = reduce(OP_REDUCE_SUM, choose(won, patches, real(0)), taps);
-  return end_call(with_differential(reduce(OP_REDUCE_MAX, patches, taps), picked));
+  Node *patches = unfold(x, &pool, &taps);
+  return end_call(extreme_at(OP_REDUCE_MAX, patches, taps, first_maximum(patches, taps)));
 }
 
 // Windows that overlap or hang over the edge are a convolution with a kernel of ones.

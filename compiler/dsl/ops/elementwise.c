@@ -1,8 +1,7 @@
-// Arithmetic, comparisons and activations, with PyTorch's types, and its gradients at kinks.
+// Arithmetic, comparisons and the primitive functions, with PyTorch's types, and its gradients at kinks.
 #include "dsl/compose.h"
 
 #include <math.h>
-#include <string.h>
 
 static nn_tensor binary(nn_site_ site, const nn_operand_ *operands, Op op, Type least) {
   begin_call(site);
@@ -96,18 +95,6 @@ nn_tensor nn_where_(nn_site_ site, const nn_operand_ *operands) {
   return end_call(choose(condition, arms[0], arms[1]));
 }
 
-static Node *begin_with_float(nn_site_ site, nn_tensor x) {
-  begin_call(site);
-  return to_float(node_of(x));
-}
-
-static Node *begin_with_number(nn_site_ site, nn_tensor x) {
-  begin_call(site);
-  if (node_of(x)->type == TYPE_BOOL)
-    REJECT("expected numbers, but got bool %s; use nn_cast", text_of(node_of(x)));
-  return node_of(x);
-}
-
 nn_tensor nn_neg_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_NEG, begin_with_number(site, x))); }
 nn_tensor nn_abs_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_ABS, begin_with_number(site, x))); }
 nn_tensor nn_relu_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_RELU, begin_with_number(site, x))); }
@@ -122,6 +109,22 @@ nn_tensor nn_sin_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_SIN, be
 nn_tensor nn_cos_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_COS, begin_with_float(site, x))); }
 nn_tensor nn_tanh_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_TANH, begin_with_float(site, x))); }
 nn_tensor nn_sigmoid_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_SIGMOID, begin_with_float(site, x))); }
+
+nn_tensor nn_erf_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_ERF, begin_with_float(site, x))); }
+nn_tensor nn_reciprocal_(nn_site_ site, nn_tensor x) { return end_call(reciprocal(begin_with_float(site, x))); }
+nn_tensor nn_isnan_(nn_site_ site, nn_tensor x) { return end_call(is_nan(begin_with_float(site, x))); }
+nn_tensor nn_isinf_(nn_site_ site, nn_tensor x) { return end_call(is_infinite(begin_with_float(site, x))); }
+
+// Its gradient is a floor's, so a parameter that only this reaches gets zeros, and decays as in PyTorch.
+nn_tensor nn_sign_(nn_site_ site, nn_tensor input) {
+  begin_call(site);
+  Node *x = node_of(input);
+  if (x->type == TYPE_BOOL)
+    return end_call(x);
+  Node *positive = cast(combine(OP_LT, number(x->type, 0), x), x->type);
+  Node *sign = subtract(positive, cast(combine(OP_LT, x, number(x->type, 0)), x->type));
+  return end_call(is_float(x->type) ? with_differential(sign, apply(OP_FLOOR, x)) : sign);
+}
 
 nn_tensor nn_isfinite_(nn_site_ site, nn_tensor x) {
   Node *magnitude = apply(OP_ABS, begin_with_float(site, x));
@@ -138,59 +141,4 @@ nn_tensor nn_cast_(nn_site_ site, nn_tensor x, nn_type type) {
 nn_tensor nn_detach_(nn_site_ site, nn_tensor x) {
   begin_call(site);
   return end_call(detach(node_of(x)));
-}
-
-nn_tensor nn_leaky_relu_(nn_site_ site, nn_tensor input, double slope) {
-  Node *x = begin_with_float(site, input);
-  if (!isfinite(slope))
-    REJECT("the slope must be finite, but is %g", slope);
-  Node *positive = combine(OP_LT, real(0), x);
-  return end_call(choose(positive, x, scale(x, slope)));
-}
-
-// x times a gate from 0 to 1. The slope is stated, so that the gradient is one multiplication.
-static nn_tensor end_gated(Node *x, Node *gate, Node *gate_slope) {
-  Node *value = detach(multiply(x, gate));
-  return end_call(build_ternary(current_graph(), OP_WITH_SLOPE, value, x, add(multiply(x, gate_slope), gate)));
-}
-
-static Node *sigmoid_slope(Node *sigmoid) { return multiply(sigmoid, subtract(real(1), sigmoid)); }
-
-nn_tensor nn_silu_(nn_site_ site, nn_tensor input) {
-  Node *x = begin_with_float(site, input), *gate = apply(OP_SIGMOID, x);
-  return end_gated(x, gate, sigmoid_slope(gate));
-}
-
-nn_tensor nn_softplus_(nn_site_ site, nn_tensor input, nn_softplus_options_ options) {
-  Node *x = begin_with_float(site, input);
-  if (options.beta == 0 || !isfinite(options.beta))
-    REJECT(".beta must be finite and not 0, but is %g", options.beta);
-  check_between(options.threshold, -INFINITY, INFINITY, ".threshold");
-  Node *scaled = scale(x, options.beta), *smooth = scale(softplus(scaled), 1 / options.beta);
-  if (options.threshold >= 20) // from where softplus is the identity in f32
-    return end_call(smooth);
-  return end_call(choose(combine(OP_LT, real(options.threshold), scaled), x, smooth));
-}
-
-static nn_tensor exact_gelu(Node *x) {
-  Node *erf = scale(apply(OP_ERF, scale(x, M_SQRT1_2)), 0.5), *gate = add(erf, real(0.5));
-  return end_gated(x, gate, scale(apply(OP_EXP, scale(square(x), -0.5)), M_2_SQRTPI * M_SQRT1_2 / 2));
-}
-
-// (1 + tanh u) / 2 is sigmoid(2u), which costs less and keeps its digits in the left tail.
-static nn_tensor approximate_gelu(Node *x) {
-  double linear = 2 * M_2_SQRTPI * M_SQRT1_2, cubic = 0.044715 * linear;
-  Node *bend = multiply(scale(x, cubic), x), *gate = apply(OP_SIGMOID, multiply(x, add(bend, real(linear))));
-  Node *steepening = multiply(scale(x, 3 * cubic), x), *inner_slope = add(steepening, real(linear));
-  return end_gated(x, gate, multiply(sigmoid_slope(gate), inner_slope));
-}
-
-nn_tensor nn_gelu_(nn_site_ site, nn_tensor input, nn_gelu_options_ options) {
-  Node *x = begin_with_float(site, input);
-  check_text(options.approximate, "option .approximate");
-  if (strcmp(options.approximate, "none") == 0)
-    return exact_gelu(x);
-  if (strcmp(options.approximate, "tanh") == 0)
-    return approximate_gelu(x);
-  REJECT(".approximate must be \"none\" or \"tanh\", but is \"%s\"", options.approximate);
 }

@@ -141,6 +141,18 @@ Node *guard_index(Node *index, Dim limit, const int64_t *ignored) {
   return cast(safe ? index : check_in_graph(index, limit, ignored), TYPE_I32);
 }
 
+Node *narrow(Node *x, int dim, Dim start, Dim length) {
+  Graph *graph = current_graph();
+  Dim whole = x->shape.dims[dim];
+  if (same_dim(length, whole) && !is_dynamic(start))
+    return x;
+  bool fits = least_size(start) >= 0 && never_exceeds(add_dims(start, length), whole);
+  if (fits && !is_dynamic(start) && !follows_rows(whole) && !follows_rows(length))
+    return build_narrow(graph, x, dim, start.size, length);
+  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
+  return take(x, dim, fits ? index : guard_index(index, whole, NULL));
+}
+
 Node *narrow_from(Node *x, int dim, Node *start, Dim length) {
   Dim whole = x->shape.dims[dim];
   check_integers(start);

@@ -8,6 +8,9 @@
 // The index as i32. Each element lies in [0, limit), or equals *ignored if that is given.
 Node *guard_index(Node *index, Dim limit, const int64_t *ignored);
 
+// A view where it can be one, and else a gather. A call in which the part does not fit reports a fault.
+Node *narrow(Node *x, int dim, Dim start, Dim length);
+
 // nn_narrow from a start that the step computes. A negative one counts from the end.
 Node *narrow_from(Node *x, int dim, Node *start, Dim length);
 

@@ -1,14 +1,7 @@
-// Calls that work along dimensions: reductions, softmax and the scan.
+// Calls that work along dimensions: reductions and softmax.
 #include "dsl/ops/moments.h"
 
 #include <math.h>
-
-static nn_tensor end_reduction(Node *result, const Node *x, Bits dims, bool keepdim) {
-  Shape kept = x->shape;
-  FOR_EACH_BIT (d, dims)
-    kept.dims[d] = fixed_dim(1);
-  return end_call_as_is(keepdim ? build_spread(current_graph(), result, &kept, dims) : result);
-}
 
 static nn_tensor reduction(nn_site_ site, nn_tensor input, const nn_reduce_options_ *options, Op op) {
   begin_call(site);
@@ -45,6 +38,56 @@ nn_tensor nn_argmax_(nn_site_ site, nn_tensor input, nn_argmax_options_ options)
   return end_reduction(first_maximum(x, dims), x, dims, options.keepdim);
 }
 
+nn_tensor nn_argmin_(nn_site_ site, nn_tensor input, nn_argmax_options_ options) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits dims = dimensions_of(options.dim, NULL, x);
+  return end_reduction(first_extreme(OP_REDUCE_MIN, x, dims), x, dims, options.keepdim);
+}
+
+static nn_sorted extreme(nn_site_ site, nn_tensor input, int64_t dim, bool keepdim, Op op) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits dims = dimensions_of(dim, NULL, x);
+  Node *winner = first_extreme(op, x, dims), *value = extreme_at(op, x, dims, winner);
+  nn_tensor values =
+      end_reduction(is_float(x->type) ? with_textbook(value, reduce(op, x, dims)) : value, x, dims, keepdim);
+  return (nn_sorted){values, end_reduction(winner, x, dims, keepdim)};
+}
+
+nn_sorted nn_max_(nn_site_ site, nn_tensor x, int64_t dim, nn_extreme_options_ options) {
+  return extreme(site, x, dim, options.keepdim, OP_REDUCE_MAX);
+}
+
+nn_sorted nn_min_(nn_site_ site, nn_tensor x, int64_t dim, nn_extreme_options_ options) {
+  return extreme(site, x, dim, options.keepdim, OP_REDUCE_MIN);
+}
+
+// As in PyTorch, u8 stays u8.
+static nn_tensor quantifier(nn_site_ site, nn_tensor input, const nn_reduce_options_ *options, Op op) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits dims = dimensions_of(options->dim, &options->dims, x);
+  Node *holds = reduce(op, cast(x, TYPE_BOOL), dims);
+  return end_reduction(x->type == TYPE_U8 ? cast(holds, TYPE_U8) : holds, x, dims, options->keepdim);
+}
+
+nn_tensor nn_any_(nn_site_ site, nn_tensor x, nn_reduce_options_ options) {
+  return quantifier(site, x, &options, OP_REDUCE_MAX);
+}
+
+nn_tensor nn_all_(nn_site_ site, nn_tensor x, nn_reduce_options_ options) {
+  return quantifier(site, x, &options, OP_REDUCE_MIN);
+}
+
+// An infinite maximum is no shift, since it would make NaN of itself.
+nn_tensor nn_logsumexp_(nn_site_ site, nn_tensor input, nn_reduce_options_ options) {
+  Node *x = begin_with_float(site, input);
+  Bits dims = dimensions_of(options.dim, &options.dims, x);
+  Node *peak = reduce(OP_REDUCE_MAX, detach(x), dims), *shift = choose(is_finite(peak), peak, real(0));
+  return end_reduction(add(log_sum_exp(subtract(x, spread(shift, x, dims)), dims), shift), x, dims, options.keepdim);
+}
+
 // Each pass corrects the pivot of the one before, so even a spread of one last place keeps its digits.
 static Moments refined_moments(Node *zoomed, Node *first_pivot, Bits dims) {
   Moments rough = moments_about(zoomed, first_pivot, dims);
@@ -59,11 +102,6 @@ static Node *textbook_variance(Node *x, Bits dims, Node *freedom, Moments zoomed
   note_of(mean)->accurate = accurate_mean;
   note_of(squares)->accurate = accurate_squares;
   return divide(squares, freedom);
-}
-
-static Node *with_textbook(Node *x, Node *textbook) {
-  note_of(x)->textbook = textbook;
-  return x;
 }
 
 // The variance, or with `root` the deviation. The slope is stated, since the chain rule would pass through the square
@@ -117,16 +155,4 @@ nn_tensor nn_log_softmax_(nn_site_ site, nn_tensor input, int64_t dim) {
   Bits dims = dimensions_of(dim, NULL, x);
   Node *shifted = shift_by_maximum(x, dims);
   return end_call_as_is(subtract(shifted, spread(log_sum_exp(shifted, dims), x, dims)));
-}
-
-nn_tensor nn_linear_scan_(nn_site_ site, const nn_operand_ *operands, nn_scan_options_ options) {
-  begin_call(site);
-  Node *x[2];
-  promote_operands(operands, 2, TYPE_F32, x);
-  Shape shape = broadcast_shapes(&x[0]->shape, &x[1]->shape);
-  if (shape.rank == 0)
-    REJECT("there is no dimension to scan: both operands are scalars");
-  for (int i = 0; i < 2; i++)
-    x[i] = build_broadcast(current_graph(), x[i], &shape);
-  return end_call_as_is(build_scan(current_graph(), x[0], x[1], options.reverse));
 }

@@ -110,19 +110,6 @@ nn_tensor nn_transpose_(nn_site_ site, nn_tensor input, int64_t dim0, int64_t di
   return end_call(build_permute(current_graph(), x, source_dim));
 }
 
-// A call in which the part does not fit reports a fault.
-static Node *narrow(Node *x, int dim, Dim start, Dim length) {
-  Graph *graph = current_graph();
-  Dim whole = x->shape.dims[dim];
-  if (same_dim(length, whole) && !is_dynamic(start))
-    return x;
-  bool fits = least_size(start) >= 0 && never_exceeds(add_dims(start, length), whole);
-  if (fits && !is_dynamic(start) && !follows_rows(whole) && !follows_rows(length))
-    return build_narrow(graph, x, dim, start.size, length);
-  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
-  return take(x, dim, fits ? index : guard_index(index, whole, NULL));
-}
-
 nn_tensor nn_narrow_(nn_site_ site, nn_tensor input, int64_t along, const nn_operand_ *bounds) {
   begin_call(site);
   Node *x = node_of(input);
