@@ -52,10 +52,17 @@ Node *choose(Node *condition, Node *if_true, Node *if_false) {
   return build_ternary(current_graph(), OP_SELECT, condition, if_true, if_false);
 }
 
-static Type wider_type(Type a, Type b) {
-  static const int width[] = {[TYPE_BOOL] = 0, [TYPE_U8] = 1, [TYPE_I32] = 2, [TYPE_I64] = 3, [TYPE_F32] = 4};
-  return width[a] > width[b] ? a : b;
+static int promotion_rank(Type type) {
+  switch (type) {
+  case TYPE_BOOL: return 0;
+  case TYPE_U8: return 1;
+  case TYPE_I32: return 2;
+  case TYPE_I64: return 3;
+  default: return 4;
+  }
 }
+
+static Type wider_type(Type a, Type b) { return promotion_rank(a) > promotion_rank(b) ? a : b; }
 
 // A number never wraps around: it widens the type until it fits.
 static Type type_holding(nn_operand_ x, Type type) {

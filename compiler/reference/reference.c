@@ -5,6 +5,7 @@
 #include "graph/loops.h"
 #include "reference/tensor.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,12 +80,14 @@ static void set_value(const Call *call, const Node *node, Tensor value) {
 
 static void take_effect(const Call *call, const Node *effect) {
   const Tensor *value = &call->values[effect->operands[0]->id];
-  Scalar *place = effect->op == OP_ASSIGN ? call->variables[effect->as.variable->index]
-                                          : call->arguments[effect->as.argument->index];
-  if (place)
-    copy_elements(place, value->elements, value->count);
-  if (effect->op == OP_ASSIGN)
-    round_to_storage(effect->as.variable, place);
+  assert(value->elements); // count_readers keeps an effect's operand to the end
+  if (effect->op == OP_ASSIGN) {
+    Scalar *variable = call->variables[effect->as.variable->index];
+    copy_elements(variable, value->elements, value->count);
+    round_to_storage(effect->as.variable, variable);
+  } else if (call->arguments[effect->as.argument->index]) {
+    copy_elements(call->arguments[effect->as.argument->index], value->elements, value->count);
+  }
 }
 
 // For each node, how many times it is read on the way to an effect.

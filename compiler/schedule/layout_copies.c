@@ -73,7 +73,7 @@ static void add_transposition(Insertion *in, const Kernel *user, const Node *nod
   Kernel *kernel = NEW(arena, Kernel);
   kernel->form = original->buffer->minor_dim == copy->minor_dim ? FORM_LOOP : FORM_TRANSPOSE;
   kernel->loop = user->loop;
-  while (!encloses(kernel->loop, in->written_in[original->buffer->id]))
+  while (kernel->loop && !encloses(kernel->loop, in->written_in[original->buffer->id]))
     kernel->loop = outer_loop(kernel->loop);
   Access in_copy = span_shape(kernel, &copy->shape), in_original = in_copy;
   in_copy.buffer = copy;

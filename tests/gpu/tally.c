@@ -46,9 +46,9 @@ _Static_assert(sizeof(nncc_abi_run) == 112, "the ports start at this offset belo
   "  add.s64 %at, %row, %r; setp.eq.s64 %p, %order, 0; @%p bra FOUND;\n"                                               \
   "  mad.lo.s64 %at, %r, 4, %order; ld.global.u32 %a, [%at]; cvt.u64.u32 %at, %a;\n"                                   \
   "FOUND:\n"                                                                                                           \
-  "  ld.global.u64 %port, [%run+112]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %a, [%port];\n"                    \
+  "  ld.global.u64 %port, [%run+112]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %a, [%port];\n"                   \
   "  mad.lo.s64 %port, %total, 4, %port; ld.global.u32 %b, [%port];\n"                                                 \
-  "  ld.global.u64 %port, [%run+128]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %label, [%port];\n"                \
+  "  ld.global.u64 %port, [%run+128]; mad.lo.s64 %port, %at, 4, %port; ld.global.u32 %label, [%port];\n"               \
   "  st.global.v4.u32 [%slot], {%a, %b, %label, %bias};\n"                                                             \
   "  ld.global.u32 %a, [%run+40]; setp.eq.s32 %p, %a, 0; @%p bra ALLOWED;\n"                                           \
   "  setp.lt.u32 %p, %label, 3; @%p bra ALLOWED;\n"                                                                    \
