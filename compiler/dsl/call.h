@@ -86,6 +86,7 @@ typedef struct {
   Node *copy;            // and what it is there
   bool is_hypothetical;  // made from the placeholder of a custom gradient whose callback has returned
   bool is_mean;          // a sum, divided by the number of its terms
+  bool has_pole;         // its stated slope may be infinite for a finite operand
   Node *textbook;        // the same value, in a form that shows how it combines over batches
   Node *accurate;        // of a node in such a form: the same value, with more of its digits
   NodeList pieces;       // if it joins these along the batch

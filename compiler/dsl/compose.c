@@ -161,6 +161,11 @@ Node *with_slope(Node *value, Node *x, Node *slope) {
   return build_ternary(current_graph(), OP_WITH_SLOPE, detach(value), x, slope);
 }
 
+Node *with_pole(Node *y) {
+  note_of(y)->has_pole = true;
+  return y;
+}
+
 Node *softplus_excess(Node *x) { return apply(OP_LOG1P, apply(OP_EXP, apply(OP_NEG, apply(OP_ABS, detach(x))))); }
 
 // The formula that cannot overflow has a kink at 0 that the function lacks, so the slope is given apart.

@@ -74,6 +74,9 @@ Node *times_slope(Node *x, Node *slope);
 Node *with_differential(Node *value, Node *differential);
 Node *with_slope(Node *value, Node *x, Node *slope); // of an elementwise function of x
 
+// y, with a note that its stated slope may be infinite, so that optimizers check the gradients that pass through it.
+Node *with_pole(Node *y);
+
 // log1p(exp(-|x|)), without a gradient: what softplus adds to relu.
 Node *softplus_excess(Node *x);
 Node *softplus(Node *x);

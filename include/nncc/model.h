@@ -43,7 +43,7 @@ typedef struct {
   nn_tensor values, indices;
 } nn_sorted;
 
-// What nn_lstm and nn_gru give: the last layer's h at every step, and each layer's last state. A GRU has no c.
+// What a recurrent layer gives: the last layer's h at every step, and each layer's last state. Only an LSTM has a c.
 typedef struct {
   nn_tensor output, h, c;
 } nn_recurrence;
@@ -58,7 +58,7 @@ typedef struct {
 
 // The values are negative, so that a size is never taken for one of them.
 typedef enum { NN_F32 = -100, NN_F16, NN_BF16, NN_I32, NN_I64, NN_U8, NN_BOOL } nn_type;
-typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
+typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE, NN_BATCHMEAN } nn_reduction;
 
 #include "model_detail.h"
 
@@ -104,6 +104,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_zeros(...) NN_CALL_(nn_zeros, NN_LIST_(__VA_ARGS__))
 #define nn_ones(...) NN_CALL_(nn_ones, NN_LIST_(__VA_ARGS__))
 #define nn_full(value, ...) NN_CALL_(nn_full, value, NN_LIST_(__VA_ARGS__))
+#define nn_eye(...) NN_CALL_(nn_eye, NN_LIST_(__VA_ARGS__)) // the rows, and the columns if they differ
 #define nn_arange(n) NN_CALL_(nn_arange, NN_OPERAND_(n))
 #define nn_constant(data, type, ...) NN_CALL_(nn_constant, NN_DATA_(data), type, NN_LIST_(__VA_ARGS__))
 #define nn_randn(stream, ...) NN_CALL_(nn_randn, stream, NN_LIST_(__VA_ARGS__))
@@ -119,6 +120,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_mul(a, b) NN_CALL_(nn_mul, NN_LIST_(a, b))
 #define nn_pow(a, b) NN_CALL_(nn_pow, NN_LIST_(a, b))
 #define nn_atan2(y, x) NN_CALL_(nn_atan2, NN_LIST_(y, x))
+#define nn_hypot(a, b) NN_CALL_(nn_hypot, NN_LIST_(a, b))
+#define nn_logaddexp(a, b) NN_CALL_(nn_logaddexp, NN_LIST_(a, b))
+#define nn_lerp(start, end, weight) NN_CALL_(nn_lerp, NN_LIST_(start, end, weight))
 #define nn_minimum(a, b) NN_CALL_(nn_minimum, NN_LIST_(a, b))
 #define nn_maximum(a, b) NN_CALL_(nn_maximum, NN_LIST_(a, b))
 #define nn_eq(a, b) NN_CALL_(nn_eq, NN_LIST_(a, b))
@@ -156,12 +160,27 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_sqrt(x) NN_CALL_(nn_sqrt, x)
 #define nn_rsqrt(x) NN_CALL_(nn_rsqrt, x)
 #define nn_exp(x) NN_CALL_(nn_exp, x)
+#define nn_exp2(x) NN_CALL_(nn_exp2, x)
 #define nn_expm1(x) NN_CALL_(nn_expm1, x)
 #define nn_log(x) NN_CALL_(nn_log, x)
+#define nn_log2(x) NN_CALL_(nn_log2, x)
+#define nn_log10(x) NN_CALL_(nn_log10, x)
 #define nn_log1p(x) NN_CALL_(nn_log1p, x)
 #define nn_sin(x) NN_CALL_(nn_sin, x)
 #define nn_cos(x) NN_CALL_(nn_cos, x)
+#define nn_tan(x) NN_CALL_(nn_tan, x)
+#define nn_asin(x) NN_CALL_(nn_asin, x)
+#define nn_acos(x) NN_CALL_(nn_acos, x)
+#define nn_atan(x) NN_CALL_(nn_atan, x)
+#define nn_sinh(x) NN_CALL_(nn_sinh, x)
+#define nn_cosh(x) NN_CALL_(nn_cosh, x)
+#define nn_asinh(x) NN_CALL_(nn_asinh, x)
+#define nn_acosh(x) NN_CALL_(nn_acosh, x)
+#define nn_atanh(x) NN_CALL_(nn_atanh, x)
 #define nn_erf(x) NN_CALL_(nn_erf, x)
+#define nn_erfc(x) NN_CALL_(nn_erfc, x)
+#define nn_lgamma(x) NN_CALL_(nn_lgamma, x)
+#define nn_digamma(x) NN_CALL_(nn_digamma, x)
 #define nn_isnan(x) NN_CALL_(nn_isnan, x)
 #define nn_isinf(x) NN_CALL_(nn_isinf, x)
 #define nn_isfinite(x) NN_CALL_(nn_isfinite, x)
@@ -191,6 +210,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 // Reductions, over .dim, over .dims or else over everything; with .keepdim
 
 #define nn_sum(x, ...) NN_CALL_WITH_(nn_sum, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_prod(x, ...) NN_CALL_WITH_(nn_prod, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_mean(x, ...) NN_CALL_WITH_(nn_mean, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_amax(x, ...) NN_CALL_WITH_(nn_amax, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_amin(x, ...) NN_CALL_WITH_(nn_amin, (x), reduce, (NN_NO_DIMS_), NN_ONE_UNNAMED_(__VA_ARGS__))
@@ -214,7 +234,8 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_normalize(x, ...)                                                                                           \
   NN_CALL_WITH_(nn_normalize, (x), normalize, (.p = 2, NN_NO_DIMS_, .eps = 1e-12), NN_IN_ORDER_(__VA_ARGS__))
 
-#define nn_cumsum(x, dim) NN_CALL_(nn_cumsum, x, dim) // i64 for integers and booleans
+#define nn_cumsum(x, dim) NN_CALL_(nn_cumsum, x, dim)   // i64 for integers and booleans
+#define nn_cumprod(x, dim) NN_CALL_(nn_cumprod, x, dim) // the same
 #define nn_softmax(x, dim) NN_CALL_(nn_softmax, x, dim)
 #define nn_log_softmax(x, dim) NN_CALL_(nn_log_softmax, x, dim)
 
@@ -269,6 +290,11 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_roll(x, shifts, dims) NN_CALL_(nn_roll, x, NN_NUMBERS_(shifts), NN_NUMBERS_(dims))
 #define nn_repeat(x, ...) NN_CALL_(nn_repeat, x, NN_LIST_(__VA_ARGS__))
 #define nn_repeat_interleave(x, repeats, dim) NN_CALL_(nn_repeat_interleave, x, NN_OPERAND_(repeats), dim)
+
+// Each gives its result along a new last dimension. As Tensor.unfold does, nn_unfold cuts one dimension into windows.
+#define nn_unfold(x, dim, size, step) NN_CALL_(nn_unfold, x, dim, size, step)
+#define nn_diagonal(x, ...)                                                                                            \
+  NN_CALL_WITH_(nn_diagonal, (x), diagonal, (.offset = 0, .dim1 = 0, .dim2 = 1), NN_IN_ORDER_(__VA_ARGS__))
 
 #define nn_tril(x, ...) NN_CALL_WITH_(nn_tril, (x), triangle, (.diagonal = 0), NN_IN_ORDER_(__VA_ARGS__))
 #define nn_triu(x, ...) NN_CALL_WITH_(nn_triu, (x), triangle, (.diagonal = 0), NN_IN_ORDER_(__VA_ARGS__))
@@ -353,11 +379,15 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_adaptive_max_pool2d(x, size) NN_CALL_(nn_adaptive_max_pool2d, x, NN_NUMBERS_(size))
 #define nn_adaptive_max_pool3d(x, size) NN_CALL_(nn_adaptive_max_pool3d, x, NN_NUMBERS_(size))
 
-// Resizes the dimensions after the batch and the channels, to .size or by .scale_factor. .mode may also be "linear",
-// "bilinear" or "trilinear", for one, two or three of them, and then takes .align_corners.
+// Resizes the dimensions after the batch and the channels, to .size or by .scale_factor. .mode may also be
+// "nearest-exact", or with .align_corners: "linear" for one of them, "bilinear" or "bicubic" for two, and "trilinear".
 #define nn_interpolate(x, ...)                                                                                         \
   NN_CALL_WITH_(nn_interpolate, (x), interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
+
+// From [channels * factor * factor, height, width] to [channels, height * factor, width * factor], and back.
+#define nn_pixel_shuffle(x, factor) NN_CALL_(nn_pixel_shuffle, x, factor)
+#define nn_pixel_unshuffle(x, factor) NN_CALL_(nn_pixel_unshuffle, x, factor)
 
 #define nn_embedding(name, ids, count, width, ...)                                                                     \
   NN_CALL_WITH_(nn_embedding, (name, ids, count, width), embedding, (.padding_idx = NN_ABSENT_),                       \
@@ -402,6 +432,10 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   .base = NN_ABSENT_, .interleaved = false, .rotary_dim = NN_ABSENT_, .inv_freq = NN_NO_TENSOR_
 
 // One step, as wide as h. A cell owns weight_ih, weight_hh, bias_ih and bias_hh. nn_lstm_cell gives an nn_lstm_state.
+// .nonlinearity may also be "relu".
+#define nn_rnn_cell(name, x, h, ...)                                                                                   \
+  NN_CALL_WITH_(nn_rnn_cell, (name, NN_LIST_(x, h)), rnn_cell, (.bias = true, .nonlinearity = "tanh"),                 \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_gru_cell(name, x, h, ...)                                                                                   \
   NN_CALL_WITH_(nn_gru_cell, (name, NN_LIST_(x, h)), cell, (.bias = true), NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_lstm_cell(name, x, h, c, ...)                                                                               \
@@ -409,6 +443,9 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 
 // Whole sequences: x is [steps, batch, features], or has the batch first. .h and .c are the first states, and .lengths
 // has each row's number of steps. They give an nn_recurrence.
+#define nn_rnn(name, x, width, ...)                                                                                    \
+  NN_CALL_WITH_(nn_rnn, (name, x, width), recurrent, (NN_RECURRENT_DEFAULTS_, .nonlinearity = "tanh"),                 \
+                NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_gru(name, x, width, ...)                                                                                    \
   NN_CALL_WITH_(nn_gru, (name, x, width), recurrent, (NN_RECURRENT_DEFAULTS_), NN_ALL_NAMED_(__VA_ARGS__))
 #define nn_lstm(name, x, width, ...)                                                                                   \
@@ -475,6 +512,12 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
 #define nn_huber_loss(x, target, ...)                                                                                  \
   NN_CALL_WITH_(nn_huber_loss, (NN_LIST_(x, target)), huber, (.reduction = NN_MEAN, .delta = 1),                       \
                 NN_IN_ORDER_(__VA_ARGS__))
+#define nn_smooth_l1_loss(x, target, ...)                                                                              \
+  NN_CALL_WITH_(nn_smooth_l1_loss, (NN_LIST_(x, target)), smooth_l1, (.reduction = NN_MEAN, .beta = 1),                \
+                NN_IN_ORDER_(__VA_ARGS__))
+#define nn_binary_cross_entropy(probabilities, target, ...)                                                            \
+  NN_CALL_WITH_(nn_binary_cross_entropy, (NN_LIST_(probabilities, target)), weighted_loss,                             \
+                (.weight = NN_NO_TENSOR_, .reduction = NN_MEAN), NN_ONE_UNNAMED_(__VA_ARGS__))
 #define nn_bce_with_logits(logits, target, ...)                                                                        \
   NN_CALL_WITH_(nn_bce_with_logits, (NN_LIST_(logits, target)), bce,                                                   \
                 (.weight = NN_NO_TENSOR_, .reduction = NN_MEAN, .pos_weight = NN_NO_TENSOR_),                          \
@@ -483,6 +526,14 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE } nn_reduction;
   NN_CALL_WITH_(nn_cross_entropy, (NN_LIST_(logits, target)), cross_entropy,                                           \
                 (.weight = NN_NO_TENSOR_, .ignore_index = -100, .reduction = NN_MEAN, .label_smoothing = 0),           \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
+#define nn_nll_loss(log_probabilities, target, ...)                                                                    \
+  NN_CALL_WITH_(nn_nll_loss, (NN_LIST_(log_probabilities, target)), nll,                                               \
+                (.weight = NN_NO_TENSOR_, .ignore_index = -100, .reduction = NN_MEAN), NN_ONE_UNNAMED_(__VA_ARGS__))
+
+// .reduction may also be NN_BATCHMEAN, the sum over the size of the first dimension, which is the divergence proper.
+#define nn_kl_div(log_probabilities, target, ...)                                                                      \
+  NN_CALL_WITH_(nn_kl_div, (NN_LIST_(log_probabilities, target)), kl_div, (.reduction = NN_MEAN, .log_target = false), \
+                NN_IN_ORDER_(__VA_ARGS__))
 
 // Gradients
 

@@ -254,6 +254,7 @@ NN_DECLARE_OPTIONS_(index_add, double alpha;);
 NN_DECLARE_OPTIONS_(squeeze, int64_t dim; nn_numbers_ dims;);
 NN_DECLARE_OPTIONS_(flatten, int64_t start_dim, end_dim;);
 NN_DECLARE_OPTIONS_(slice, int64_t step;);
+NN_DECLARE_OPTIONS_(diagonal, int64_t offset, dim1, dim2;);
 NN_DECLARE_OPTIONS_(triangle, int64_t diagonal;);
 NN_DECLARE_OPTIONS_(pad, const char *mode; double value;);
 NN_DECLARE_OPTIONS_(linear, int64_t nn_width_; nn_flag_ bias;); // there, only `false` cannot be a second width
@@ -282,10 +283,15 @@ NN_DECLARE_OPTIONS_(attention, nn_tensor attn_mask, dropout_p; nn_flag_ is_causa
                     nn_flag_ enable_gqa; const char *stream;);
 NN_DECLARE_OPTIONS_(rotary, double base; nn_flag_ interleaved; int64_t rotary_dim; nn_tensor inv_freq;);
 NN_DECLARE_OPTIONS_(cell, nn_flag_ bias;);
+NN_DECLARE_OPTIONS_(rnn_cell, nn_flag_ bias; const char *nonlinearity;);
 NN_DECLARE_OPTIONS_(recurrent, int64_t num_layers; nn_flag_ bias, batch_first, training, bidirectional;
-                    nn_tensor dropout, h, c, lengths;);
+                    nn_tensor dropout, h, c, lengths; const char *nonlinearity;);
 NN_DECLARE_OPTIONS_(loss, nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(huber, nn_reduction reduction; double delta;);
+NN_DECLARE_OPTIONS_(smooth_l1, nn_reduction reduction; double beta;);
+NN_DECLARE_OPTIONS_(kl_div, nn_reduction reduction; nn_flag_ log_target;);
+NN_DECLARE_OPTIONS_(weighted_loss, nn_tensor weight; nn_reduction reduction;);
+NN_DECLARE_OPTIONS_(nll, nn_tensor weight; int64_t ignore_index; nn_reduction reduction;);
 NN_DECLARE_OPTIONS_(bce, nn_tensor weight; nn_reduction reduction; nn_tensor pos_weight;);
 NN_DECLARE_OPTIONS_(cross_entropy, nn_tensor weight; int64_t ignore_index; nn_reduction reduction;
                     double label_smoothing;);
@@ -334,7 +340,7 @@ const char *nn_name_(nn_site_, size_t, const char *, ...) __attribute__((format(
 typedef nn_tensor nn_of_one_(nn_site_, nn_tensor);
 typedef nn_tensor nn_of_list_(nn_site_, const nn_operand_ *);
 
-nn_of_list_ nn_zeros_, nn_ones_;
+nn_of_list_ nn_zeros_, nn_ones_, nn_eye_;
 nn_tensor nn_full_(nn_site_, double, const nn_operand_ *);
 nn_tensor nn_arange_(nn_site_, nn_operand_);
 nn_tensor nn_constant_(nn_site_, nn_data_, nn_type, const nn_operand_ *);
@@ -361,8 +367,12 @@ nn_tensor nn_celu_(nn_site_, nn_tensor, nn_elu_options_);
 nn_tensor nn_glu_(nn_site_, nn_tensor, nn_glu_options_);
 nn_of_one_ nn_sign_, nn_reciprocal_, nn_erf_, nn_isnan_, nn_isinf_, nn_logical_not_;
 nn_of_list_ nn_logical_and_, nn_logical_or_, nn_logical_xor_, nn_masked_fill_;
+nn_of_one_ nn_tan_, nn_asin_, nn_acos_, nn_atan_, nn_sinh_, nn_cosh_, nn_asinh_, nn_acosh_, nn_atanh_;
+nn_of_one_ nn_log2_, nn_log10_, nn_exp2_, nn_erfc_, nn_lgamma_, nn_digamma_;
+nn_of_list_ nn_hypot_, nn_logaddexp_, nn_lerp_;
 
 nn_tensor nn_sum_(nn_site_, nn_tensor, nn_reduce_options_);
+nn_tensor nn_prod_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_mean_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_amax_(nn_site_, nn_tensor, nn_reduce_options_);
 nn_tensor nn_amin_(nn_site_, nn_tensor, nn_reduce_options_);
@@ -376,6 +386,7 @@ nn_sorted nn_min_(nn_site_, nn_tensor, int64_t, nn_extreme_options_);
 nn_tensor nn_vector_norm_(nn_site_, nn_tensor, nn_vector_norm_options_);
 nn_tensor nn_normalize_(nn_site_, nn_tensor, nn_normalize_options_);
 nn_tensor nn_cumsum_(nn_site_, nn_tensor, int64_t);
+nn_tensor nn_cumprod_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_var_(nn_site_, nn_tensor, nn_variance_options_);
 nn_tensor nn_std_(nn_site_, nn_tensor, nn_variance_options_);
 nn_tensor nn_softmax_(nn_site_, nn_tensor, int64_t);
@@ -408,6 +419,8 @@ nn_tensor nn_flip_(nn_site_, nn_tensor, nn_numbers_);
 nn_tensor nn_roll_(nn_site_, nn_tensor, nn_numbers_, nn_numbers_);
 nn_tensor nn_repeat_(nn_site_, nn_tensor, const nn_operand_ *);
 nn_tensor nn_repeat_interleave_(nn_site_, nn_tensor, nn_operand_, int64_t);
+nn_tensor nn_unfold_(nn_site_, nn_tensor, int64_t, int64_t, int64_t);
+nn_tensor nn_diagonal_(nn_site_, nn_tensor, nn_diagonal_options_);
 nn_tensor nn_tril_(nn_site_, nn_tensor, nn_triangle_options_);
 nn_tensor nn_triu_(nn_site_, nn_tensor, nn_triangle_options_);
 nn_tensor nn_one_hot_(nn_site_, nn_tensor, nn_operand_);
@@ -436,6 +449,8 @@ typedef nn_tensor nn_adaptive_pool_(nn_site_, nn_tensor, nn_numbers_);
 nn_adaptive_pool_ nn_adaptive_avg_pool1d_, nn_adaptive_avg_pool2d_, nn_adaptive_avg_pool3d_;
 nn_adaptive_pool_ nn_adaptive_max_pool1d_, nn_adaptive_max_pool2d_, nn_adaptive_max_pool3d_;
 nn_tensor nn_interpolate_(nn_site_, nn_tensor, nn_interpolate_options_);
+nn_tensor nn_pixel_shuffle_(nn_site_, nn_tensor, int64_t);
+nn_tensor nn_pixel_unshuffle_(nn_site_, nn_tensor, int64_t);
 
 nn_tensor nn_embedding_(nn_site_, const char *, nn_tensor, int64_t, int64_t, nn_embedding_options_);
 nn_tensor nn_prelu_(nn_site_, const char *, nn_tensor, nn_prelu_options_);
@@ -445,8 +460,10 @@ nn_tensor nn_group_norm_(nn_site_, const char *, nn_tensor, int64_t, nn_group_no
 nn_tensor nn_batch_norm_(nn_site_, const char *, nn_tensor, nn_batch_norm_options_);
 nn_tensor nn_scaled_dot_product_attention_(nn_site_, const nn_operand_ *, nn_attention_options_);
 nn_tensor nn_rotary_embedding_(nn_site_, const nn_operand_ *, nn_rotary_options_);
+nn_tensor nn_rnn_cell_(nn_site_, const char *, const nn_operand_ *, nn_rnn_cell_options_);
 nn_tensor nn_gru_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
 nn_lstm_state nn_lstm_cell_(nn_site_, const char *, const nn_operand_ *, nn_cell_options_);
+nn_recurrence nn_rnn_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_options_);
 nn_recurrence nn_gru_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_options_);
 nn_recurrence nn_lstm_(nn_site_, const char *, nn_tensor, int64_t, nn_recurrent_options_);
 
@@ -464,6 +481,10 @@ nn_tensor nn_functional_batch_norm_(nn_site_, nn_tensor, nn_functional_batch_nor
 nn_tensor nn_mse_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);
 nn_tensor nn_l1_loss_(nn_site_, const nn_operand_ *, nn_loss_options_);
 nn_tensor nn_huber_loss_(nn_site_, const nn_operand_ *, nn_huber_options_);
+nn_tensor nn_smooth_l1_loss_(nn_site_, const nn_operand_ *, nn_smooth_l1_options_);
+nn_tensor nn_kl_div_(nn_site_, const nn_operand_ *, nn_kl_div_options_);
+nn_tensor nn_binary_cross_entropy_(nn_site_, const nn_operand_ *, nn_weighted_loss_options_);
+nn_tensor nn_nll_loss_(nn_site_, const nn_operand_ *, nn_nll_options_);
 nn_tensor nn_bce_with_logits_(nn_site_, const nn_operand_ *, nn_bce_options_);
 nn_tensor nn_cross_entropy_(nn_site_, const nn_operand_ *, nn_cross_entropy_options_);
 

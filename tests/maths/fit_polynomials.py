@@ -1,11 +1,13 @@
-"""Fits the polynomials of the inline maths functions, and prints compiler/codegen/polynomials.h.
+"""Fits the polynomials of the inline maths functions, or of those that the language composes, and prints their header.
 
 Needs numpy and mpmath:
 
     python tests/maths/fit_polynomials.py | clang-format-19 > compiler/codegen/polynomials.h
+    python tests/maths/fit_polynomials.py dsl | clang-format-19 > compiler/dsl/ops/polynomials.h
 """
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -117,6 +119,26 @@ FITS = [
     Fit("exp2_f64", "2^r = P(r)", 8, (-0.5, 0.5), lambda r: 2**r, single=False),
 ]
 
+DSL_FITS = [
+    Fit(
+        "erfc",
+        "erfc(x) exp(x^2) (x + 2) = P(u), with u = 1 / (x + 2) - 1 / 4,",
+        9,
+        (1 / 12.5 - 0.25, 1 / 2.5 - 0.25),
+        lambda u: math.erfc(x := 1 / (u + 0.25) - 2) * math.exp(x * x) * (x + 2),
+        single=False,
+    ),
+    Fit(
+        "lgamma",
+        "lgamma(2 + f) = f P(f)",
+        10,
+        (-0.5, 0.5),
+        lambda f: float(mpmath.loggamma(2 + mpmath.mpf(f))),
+        factor=lambda f: f,
+        single=False,
+    ),
+]
+
 
 def minimax(basis: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Lawson's iteration: least squares, with each point's weight growing by its error."""
@@ -172,10 +194,13 @@ def print_inverse_pi() -> None:
 
 def main() -> None:
     print("// Written by tests/maths/fit_polynomials.py. Each list has the coefficients of P, from the constant up.")
-    print("#ifndef NNCC_CODEGEN_POLYNOMIALS_H\n#define NNCC_CODEGEN_POLYNOMIALS_H\n")
-    for fit in FITS:
+    for_dsl = sys.argv[1:] == ["dsl"]
+    guard = f"NNCC_{'DSL_OPS' if for_dsl else 'CODEGEN'}_POLYNOMIALS_H"
+    print(f"#ifndef {guard}\n#define {guard}\n")
+    for fit in DSL_FITS if for_dsl else FITS:
         print_polynomial(fit)
-    print_inverse_pi()
+    if not for_dsl:
+        print_inverse_pi()
     print("#endif")
 
 

@@ -3,8 +3,19 @@
 #include "dsl/ops/products.h"
 #include "dsl/precision.h"
 
+#include <string.h>
+
 enum { RESET, UPDATE, CANDIDATE, GRU_GATES };
 enum { INPUT, FORGET, CELL, OUTPUT, LSTM_GATES };
+
+CellKind kind_of_rnn(const char *nonlinearity) {
+  check_text(nonlinearity, "option .nonlinearity");
+  if (strcmp(nonlinearity, "tanh") == 0)
+    return CELL_TANH;
+  if (strcmp(nonlinearity, "relu") == 0)
+    return CELL_RELU;
+  REJECT(".nonlinearity must be \"tanh\" or \"relu\", but is \"%s\"", nonlinearity);
+}
 
 static Slot *parameter(const Cell *cell, const char *kind, const char *source, const Shape *shape) {
   return random_parameter(cell->name, arena_format(recorder.arena, "%s_%s%s", kind, source, cell->suffix), shape,
@@ -13,7 +24,8 @@ static Slot *parameter(const Cell *cell, const char *kind, const char *source, c
 
 // What the input, "ih", or the state, "hh", gives to all the gates.
 static Node *drive(const Cell *cell, Node *x, const char *source) {
-  Dim gates = fixed_dim((cell->kind == CELL_GRU ? GRU_GATES : LSTM_GATES) * cell->width);
+  static const int counts[] = {[CELL_TANH] = 1, [CELL_RELU] = 1, [CELL_GRU] = GRU_GATES, [CELL_LSTM] = LSTM_GATES};
+  Dim gates = fixed_dim(counts[cell->kind] * cell->width);
   Node *y = project(x, parameter(cell, "weight", source, &(Shape){2, {gates, last_dim(x)}}));
   if (cell->has_bias)
     y = add(y, read_slot(parameter(cell, "bias", source, &(Shape){1, {gates}})));
@@ -48,7 +60,9 @@ CellState step_cell(const Cell *cell, Node *x, CellState state) {
   Node *of_input = drive(cell, x, "ih"), *of_state = drive(cell, state.h, "hh");
   if (cell->kind == CELL_GRU)
     return (CellState){.h = step_gru(cell, of_input, of_state, state.h)};
-  return step_lstm(cell, add(of_input, of_state), state.c);
+  if (cell->kind == CELL_LSTM)
+    return step_lstm(cell, add(of_input, of_state), state.c);
+  return (CellState){.h = apply(cell->kind == CELL_TANH ? OP_TANH : OP_RELU, add(of_input, of_state))};
 }
 
 static CellState call_cell(CellKind kind, const char *name, const nn_operand_ *operands, bool has_bias) {
@@ -63,6 +77,11 @@ static CellState call_cell(CellKind kind, const char *name, const nn_operand_ *o
   if (c && !same_shape(&c->shape, &h->shape))
     REJECT("h and c must have one shape, but are %s and %s", text_of(h), text_of(c));
   return step_cell(&cell, x, (CellState){h, c});
+}
+
+nn_tensor nn_rnn_cell_(nn_site_ site, const char *name, const nn_operand_ *operands, nn_rnn_cell_options_ options) {
+  begin_call(site);
+  return end_call_as_is(call_cell(kind_of_rnn(options.nonlinearity), name, operands, options.bias).h);
 }
 
 nn_tensor nn_gru_cell_(nn_site_ site, const char *name, const nn_operand_ *operands, nn_cell_options_ options) {

@@ -1,10 +1,12 @@
-// One step of a GRU or an LSTM. As in PyTorch, a weight holds the matrices of all the gates, one below another.
+// One step of an RNN, a GRU or an LSTM. As in PyTorch, a weight holds the matrices of all the gates, one below another.
 #ifndef NNCC_DSL_LAYERS_CELLS_H
 #define NNCC_DSL_LAYERS_CELLS_H
 
 #include "dsl/layers/layers.h"
 
-typedef enum { CELL_GRU, CELL_LSTM } CellKind;
+typedef enum { CELL_TANH, CELL_RELU, CELL_GRU, CELL_LSTM } CellKind;
+
+CellKind kind_of_rnn(const char *nonlinearity);
 
 typedef struct {
   CellKind kind;
@@ -15,7 +17,7 @@ typedef struct {
 } Cell;
 
 typedef struct {
-  Node *h, *c; // a GRU has no c
+  Node *h, *c; // only an LSTM has a c
 } CellState;
 
 CellState step_cell(const Cell *cell, Node *x, CellState state);

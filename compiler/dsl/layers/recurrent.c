@@ -1,4 +1,4 @@
-// nn_gru and nn_lstm: for each layer and direction, a loop around a cell.
+// nn_rnn, nn_gru and nn_lstm: for each layer and direction, a loop around a cell.
 //
 // A row that has reached its length keeps its state, as in PyTorch's packed sequences. Going backward, it thus starts
 // at its own last step.
@@ -110,8 +110,10 @@ static nn_recurrence run_layers(CellKind kind, const char *name, nn_tensor input
   r.state.dims[r.state.rank - 1] = fixed_dim(width);
   r.first.h = given_states(&r, options->h, ".h", options->num_layers);
   r.first.c = given_states(&r, options->c, ".c", options->num_layers);
-  if (r.first.c && kind == CELL_GRU)
-    REJECT("a GRU has no .c");
+  if (r.first.c && kind != CELL_LSTM)
+    REJECT("%s has no .c", kind == CELL_GRU ? "a GRU" : "an RNN");
+  if (options->nonlinearity && (kind == CELL_GRU || kind == CELL_LSTM))
+    REJECT(".nonlinearity is only for nn_rnn");
   Node *lengths = optional_node_of(options->lengths);
   r.is_within = lengths ? steps_within(&r, x, lengths) : NULL;
 
@@ -125,6 +127,11 @@ static nn_recurrence run_layers(CellKind kind, const char *name, nn_tensor input
   result.h = join_states(&r.h);
   result.c = join_states(&r.c);
   return result;
+}
+
+nn_recurrence nn_rnn_(nn_site_ site, const char *name, nn_tensor x, int64_t width, nn_recurrent_options_ options) {
+  begin_call(site);
+  return run_layers(kind_of_rnn(options.nonlinearity), name, x, width, &options);
 }
 
 nn_recurrence nn_gru_(nn_site_ site, const char *name, nn_tensor x, int64_t width, nn_recurrent_options_ options) {

@@ -54,6 +54,16 @@ static Node *diagonal_numbers(const Shape *matrix) {
   return subtract(build_index_along(current_graph(), matrix, 1), row);
 }
 
+nn_tensor nn_eye_(nn_site_ site, const nn_operand_ *sizes) {
+  begin_call(site);
+  Shape given = shape_of(sizes, NULL);
+  if (given.rank != 1 && given.rank != 2)
+    REJECT("expected one or two sizes, but got %d", given.rank);
+  Shape matrix = {2, {given.dims[0], given.dims[given.rank - 1]}};
+  check_element_count(&matrix);
+  return end_call(to_float(is_zero(diagonal_numbers(&matrix))));
+}
+
 static nn_tensor triangle(nn_site_ site, nn_tensor input, int64_t diagonal, bool is_lower) {
   begin_call(site);
   Node *x = node_of(input);

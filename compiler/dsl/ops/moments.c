@@ -45,7 +45,9 @@ static Node *step_toward_one(Node *size) {
 
 // Two steps bring any size to between 2^-30 and 2^32. Then the square of its last place is normal, and no sum of
 // squares overflows.
-Node *zoom_along(Node *x, Bits dims) {
-  Node *size = reduce(OP_REDUCE_MAX, apply(OP_ABS, detach(x)), dims), *first = step_toward_one(size);
+Node *zoom_at_size(Node *size) {
+  Node *first = step_toward_one(size);
   return multiply(first, step_toward_one(multiply(size, first)));
 }
+
+Node *zoom_along(Node *x, Bits dims) { return zoom_at_size(reduce(OP_REDUCE_MAX, apply(OP_ABS, detach(x)), dims)); }

@@ -25,5 +25,6 @@ Node *centre(Node *x, Moments moments, Bits dims, Node *gain, Node *bias);
 
 // A power of two for each sample, usually 1, by which it can be multiplied so that its squares stay in range.
 Node *zoom_along(Node *x, Bits dims);
+Node *zoom_at_size(Node *size); // the same, from the largest magnitude
 
 #endif

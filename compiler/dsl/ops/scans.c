@@ -43,3 +43,32 @@ nn_tensor nn_cumsum_(nn_site_ site, nn_tensor input, int64_t dim) {
   Bits dims = dimensions_of(dim, NULL, x);
   return end_call_as_is(dims ? running_sum(x, last_bit(dims)) : widened(x));
 }
+
+// The recurrence whose only term is the first factor. Its gradient divides by nothing, so factors may be 0.
+static Node *running_product(Node *x, int dim) {
+  if (!is_float(x->type))
+    return scan_by_doubling(OP_MUL, cast(x, TYPE_I64), dim);
+  Node *factors = move_dimension(x, dim, 0),
+       *is_first = is_zero(build_index_along(current_graph(), &factors->shape, 0));
+  Node *terms = choose(is_first, factors, real(0));
+  return move_dimension(build_scan(current_graph(), choose(is_first, real(1), factors), terms, false), 0, dim);
+}
+
+nn_tensor nn_cumprod_(nn_site_ site, nn_tensor input, int64_t dim) {
+  begin_call(site);
+  Node *x = node_of(input);
+  Bits dims = dimensions_of(dim, NULL, x);
+  return end_call_as_is(dims ? running_product(x, last_bit(dims)) : widened(x));
+}
+
+nn_tensor nn_prod_(nn_site_ site, nn_tensor input, nn_reduce_options_ options) {
+  begin_call(site);
+  Node *x = node_of(input), *product = widened(x);
+  Bits dims = dimensions_of(options.dim, &options.dims, x);
+  FOR_EACH_BIT (d, dims) {
+    Node *last = subtract(build_size(current_graph(), x->shape.dims[d]), integer(1));
+    product = take(running_product(product, d), d, reshape(last, &(Shape){1, {fixed_dim(1)}}));
+  }
+  Shape rest = shape_without(&x->shape, dims);
+  return end_reduction(reshape(product, &rest), x, dims, options.keepdim);
+}

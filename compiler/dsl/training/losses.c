@@ -1,6 +1,9 @@
 // Losses. Each stays finite, with a right gradient, wherever PyTorch's does.
 #include "dsl/compose.h"
+#include "dsl/faults.h"
 #include "dsl/ops/indices.h"
+
+#include <float.h>
 
 // A mean divides by `total_weight`, or by the number of losses if that is NULL.
 static nn_tensor end_loss(Node *losses, nn_reduction reduction, Node *total_weight) {
@@ -9,6 +12,7 @@ static nn_tensor end_loss(Node *losses, nn_reduction reduction, Node *total_weig
     return end_call_as_is(total_weight ? divide(sum_all(losses), total_weight) : mean_along(losses, all_dims(losses)));
   case NN_SUM: return end_call_as_is(sum_all(losses));
   case NN_NONE: return end_call_as_is(losses);
+  case NN_BATCHMEAN: REJECT("NN_BATCHMEAN is only for nn_kl_div; use NN_MEAN, NN_SUM or NN_NONE");
   }
   REJECT(".reduction must be NN_MEAN, NN_SUM or NN_NONE, but is %d", (int)reduction);
 }
@@ -45,14 +49,39 @@ nn_tensor nn_l1_loss_(nn_site_ site, const nn_operand_ *operands, nn_loss_option
   return end_loss(apply(OP_ABS, begin_with_difference(site, operands)), options.reduction, NULL);
 }
 
-// With c the error clamped to delta, the loss is c * (error - c / 2) on both sides, and its slope is c.
+// With c the error clamped to delta, the loss is c * (error - c / 2) on both sides, and its slope is c. The slope
+// is divided by the unit first, so that a tiny delta does not make the product underflow.
+static Node *huber(Node *error, double delta, double unit) {
+  Node *clamped = combine(OP_MIN, combine(OP_MAX, error, real(-delta)), real(delta));
+  Node *slope = unit == 1 ? clamped : divide(clamped, real(unit));
+  return with_slope(multiply(slope, subtract(error, scale(clamped, 0.5))), error, slope);
+}
+
 nn_tensor nn_huber_loss_(nn_site_ site, const nn_operand_ *operands, nn_huber_options_ options) {
   Node *error = begin_with_difference(site, operands);
   if (!(options.delta > 0))
     REJECT(".delta must be above 0, but is %g", options.delta);
-  Node *slope = combine(OP_MIN, combine(OP_MAX, error, real(-options.delta)), real(options.delta));
-  Node *value = detach(multiply(slope, subtract(error, scale(slope, 0.5))));
-  return end_loss(build_ternary(current_graph(), OP_WITH_SLOPE, value, error, slope), options.reduction, NULL);
+  return end_loss(huber(error, options.delta, 1), options.reduction, NULL);
+}
+
+nn_tensor nn_smooth_l1_loss_(nn_site_ site, const nn_operand_ *operands, nn_smooth_l1_options_ options) {
+  Node *error = begin_with_difference(site, operands);
+  check_not_negative(options.beta, ".beta");
+  if (options.beta < FLT_MIN)
+    return end_loss(apply(OP_ABS, error), options.reduction, NULL);
+  return end_loss(huber(error, options.beta, options.beta), options.reduction, NULL);
+}
+
+// A target of 0 adds nothing, though its logarithm is infinite.
+nn_tensor nn_kl_div_(nn_site_ site, const nn_operand_ *operands, nn_kl_div_options_ options) {
+  Pair pair = begin_comparison(site, operands);
+  Node *probability = options.log_target ? apply(OP_EXP, pair.target) : pair.target;
+  Node *logarithm =
+      options.log_target ? pair.target : apply(OP_LOG, choose(is_zero(pair.target), real(1), pair.target));
+  Node *losses = multiply(probability, subtract(logarithm, pair.x));
+  if (options.reduction != NN_BATCHMEAN)
+    return end_loss(losses, options.reduction, NULL);
+  return end_loss(reduce(OP_REDUCE_SUM, losses, all_dims(losses) & ~bit(0)), NN_MEAN, NULL);
 }
 
 // softplus(x) - x * target, with the large terms cancelling before the small one is added.
@@ -66,7 +95,7 @@ static Node *binary_cross_entropy(Node *x, Node *target) {
 static Node *optional_weight(nn_tensor option, const Node *x, const char *name) {
   Node *weight = optional_node_of(option);
   if (weight && !broadcasts_to(&weight->shape, &x->shape))
-    REJECT("%s, %s, must broadcast to the shape of the logits, %s", name, text_of(weight), text_of(x));
+    REJECT("%s, %s, must broadcast to the shape of the input, %s", name, text_of(weight), text_of(x));
   return weight ? to_float(weight) : NULL;
 }
 
@@ -84,29 +113,55 @@ nn_tensor nn_bce_with_logits_(nn_site_ site, const nn_operand_ *operands, nn_bce
   return end_loss(weighted(losses, weight), options.reduction, NULL);
 }
 
-// Logits, whose negative log-probabilities are log_total - shifted.
+static Node *is_no_probability(Node *x) {
+  Node *is_negative = combine(OP_LT, x, real(0));
+  return either(is_negative, combine(OP_LT, real(1), x));
+}
+
+// As in PyTorch, a logarithm is at least -100, and the divisor of the slope at least 1e-12.
+nn_tensor nn_binary_cross_entropy_(nn_site_ site, const nn_operand_ *operands, nn_weighted_loss_options_ options) {
+  Pair pair = begin_comparison(site, operands);
+  Node *x = pair.x, *target = pair.target, *weight = optional_weight(options.weight, x, ".weight");
+  report_fault(is_no_probability(x), "an input is not from 0 to 1; for logits, use nn_bce_with_logits");
+  report_fault(is_no_probability(target), "a target is not from 0 to 1");
+  Node *of_positive = combine(OP_MAX, apply(OP_LOG, x), real(-100));
+  Node *of_negative = combine(OP_MAX, apply(OP_LOG1P, apply(OP_NEG, x)), real(-100));
+  Node *positive_part = multiply(target, of_positive);
+  Node *value = subtract(multiply(subtract(target, real(1)), of_negative), positive_part);
+  Node *variance = combine(OP_MAX, multiply(x, subtract(real(1), x)), real(1e-12));
+  value = with_slope(value, x, divide(subtract(x, target), variance));
+  value = build_ternary(current_graph(), OP_WITH_SLOPE, value, target, subtract(of_negative, of_positive));
+  return end_loss(weighted(value, weight), options.reduction, NULL);
+}
+
+// Logits, whose negative log-probabilities are log_total - shifted. Without a peak, they are log-probabilities.
 typedef struct {
   int dim;
+  Shape examples;
   Node *logits, *peak, *shifted, *log_total;
   Node *weights; // of the classes, in the logits' shape, or NULL
   double smoothing;
 } Classes;
 
-static Classes classes_of(Node *logits, const nn_cross_entropy_options_ *options) {
+static Classes classes_of(Node *logits, nn_tensor weight, const char *what) {
   if (!is_float(logits->type) || logits->shape.rank == 0)
-    REJECT("the logits must be f32 with a dimension of classes, but are %s %s", type_name(logits->type),
+    REJECT("the %s must be f32 with a dimension of classes, but are %s %s", what, type_name(logits->type),
            text_of(logits));
-  check_between(options->label_smoothing, 0, 1, ".label_smoothing");
-  Classes classes = {.dim = logits->shape.rank > 1, .logits = logits, .smoothing = options->label_smoothing};
-  classes.peak = reduce(OP_REDUCE_MAX, detach(logits), bit(classes.dim)); // no result depends on it
-  classes.shifted = subtract(logits, spread(classes.peak, logits, bit(classes.dim)));
-  classes.log_total = log_sum_exp(classes.shifted, bit(classes.dim));
-  Node *weights = optional_node_of(options->weight);
+  Classes classes = {.dim = logits->shape.rank > 1, .logits = logits};
+  classes.examples = shape_without(&logits->shape, bit(classes.dim));
+  Node *weights = optional_node_of(weight);
   if (weights && !same_shape(&weights->shape, &(Shape){1, {logits->shape.dims[classes.dim]}}))
     REJECT(".weight, %s, must have one element for each class of %s", text_of(weights), text_of(logits));
   if (weights)
     classes.weights = spread(to_float(weights), logits, all_dims(logits) & ~bit(classes.dim));
   return classes;
+}
+
+static void normalise(Classes *classes) {
+  Node *logits = classes->logits;
+  classes->peak = reduce(OP_REDUCE_MAX, detach(logits), bit(classes->dim)); // no result depends on it
+  classes->shifted = subtract(logits, spread(classes->peak, logits, bit(classes->dim)));
+  classes->log_total = log_sum_exp(classes->shifted, bit(classes->dim));
 }
 
 // The sum over the classes of probability * weight * -log(softmax).
@@ -133,11 +188,11 @@ static nn_tensor against_labels(const Classes *classes, Node *labels, int64_t ig
   if (ignored != (int32_t)ignored)
     REJECT(".ignore_index must fit an i32, but is %" PRId64, ignored);
   bool may_ignore = may_contain(labels, ignored);
-  labels = guard_index(labels, classes->shifted->shape.dims[classes->dim], may_ignore ? &ignored : NULL);
+  labels = guard_index(labels, classes->logits->shape.dims[classes->dim], may_ignore ? &ignored : NULL);
   Node *weights = classes->weights ? pick(classes->weights, classes->dim, labels) : NULL;
-  Node *chosen =
-      subtract(pick(classes->logits, classes->dim, labels), classes->peak); // in the pass that finds the peak
-  Node *losses = weighted(subtract(classes->log_total, chosen), weights);
+  Node *chosen = pick(classes->logits, classes->dim, labels); // in the pass that finds the peak
+  Node *losses = classes->peak ? subtract(classes->log_total, subtract(chosen, classes->peak)) : apply(OP_NEG, chosen);
+  losses = weighted(losses, weights);
   if (classes->smoothing > 0) {
     Node *smoothed = expected_surprise(classes, smoothing_share(classes));
     losses = add(scale(losses, 1 - classes->smoothing), smoothed);
@@ -151,20 +206,24 @@ static nn_tensor against_labels(const Classes *classes, Node *labels, int64_t ig
 }
 
 // A number is the class of every example.
-static Node *constant_labels(nn_operand_ target, const Classes *classes, int64_t ignored) {
-  Dim count = classes->shifted->shape.dims[classes->dim];
+static Node *target_of(nn_operand_ target, const Classes *classes, int64_t ignored) {
+  if (target.kind == NN_IS_TENSOR_)
+    return node_of(target.tensor);
+  Dim count = classes->logits->shape.dims[classes->dim];
   int64_t label = integer_of(target, "a target that is no tensor");
   if ((label < 0 || label >= count.size) && label != ignored)
-    REJECT("there is no class %" PRId64 " in the logits %s", label, text_of(classes->shifted));
-  return build_constant(current_graph(), TYPE_I32, &classes->log_total->shape, (Scalar){.integer = label});
+    REJECT("there is no class %" PRId64 " in the logits %s", label, text_of(classes->logits));
+  return build_constant(current_graph(), TYPE_I32, &classes->examples, (Scalar){.integer = label});
 }
 
 nn_tensor nn_cross_entropy_(nn_site_ site, const nn_operand_ *operands, nn_cross_entropy_options_ options) {
   begin_call(site);
   Node *logits = node_of_tensor_operand(operands[0]);
-  Classes classes = classes_of(logits, &options);
-  Node *target = operands[1].kind == NN_IS_TENSOR_ ? node_of(operands[1].tensor)
-                                                   : constant_labels(operands[1], &classes, options.ignore_index);
+  Classes classes = classes_of(logits, options.weight, "logits");
+  check_between(options.label_smoothing, 0, 1, ".label_smoothing");
+  classes.smoothing = options.label_smoothing;
+  normalise(&classes);
+  Node *target = target_of(operands[1], &classes, options.ignore_index);
   if (!same_shape(&target->shape, is_float(target->type) ? &logits->shape : &classes.log_total->shape))
     REJECT("for the logits %s, the target must be integer labels %s or f32 probabilities %s, but is %s %s",
            text_of(logits), text_of(classes.log_total), text_of(logits), type_name(target->type), text_of(target));
@@ -173,4 +232,14 @@ nn_tensor nn_cross_entropy_(nn_site_ site, const nn_operand_ *operands, nn_cross
   if (options.ignore_index >= 0)
     REJECT(".ignore_index needs integer labels, but the target holds probabilities");
   return against_probabilities(&classes, target, options.reduction);
+}
+
+nn_tensor nn_nll_loss_(nn_site_ site, const nn_operand_ *operands, nn_nll_options_ options) {
+  begin_call(site);
+  Classes classes = classes_of(node_of_tensor_operand(operands[0]), options.weight, "log-probabilities");
+  Node *target = target_of(operands[1], &classes, options.ignore_index);
+  if (is_float(target->type) || !same_shape(&target->shape, &classes.examples))
+    REJECT("for the log-probabilities %s, the target must be integer labels %s, but is %s %s", text_of(classes.logits),
+           text_of_shape(&classes.examples), type_name(target->type), text_of(target));
+  return against_labels(&classes, target, options.ignore_index, options.reduction);
 }

@@ -106,6 +106,7 @@ bool may_have_pole(const Node *x, const Range *ranges) {
   case OP_SQRT:
   case OP_LOG: return a.low < CLEAR_OF_ZERO;
   case OP_LOG1P: return a.low <= -1;
+  case OP_WITH_SLOPE: return note_of(x)->has_pole;
   case OP_DIV: return magnitudes(b).low < CLEAR_OF_ZERO;
   case OP_POW: {
     bool is_whole = b.low == b.high && b.low == trunc(b.low);
