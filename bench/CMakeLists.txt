@@ -1,4 +1,3 @@
-find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(nncc-bench ${sources} ${PROJECT_SOURCE_DIR}/runtime/cli/sized.c)
 target_compile_definitions(nncc-bench PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
@@ -18,11 +17,8 @@ endif()
 # gpu_check/pack.py copies these, with the runtime, into a folder that may go anywhere.
 set_target_properties(nncc-bench compare-artifacts PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
-# The baseline of `bench/run --products`, which needs the compiler too. Where OpenBLAS is missing, that one says so.
+# The baseline of `bench/run --products`, which needs the compiler too.
 if(NNCC_BUILD_COMPILER)
-  pkg_check_modules(OPENBLAS IMPORTED_TARGET GLOBAL openblas)
-endif()
-if(NNCC_BUILD_COMPILER AND OPENBLAS_FOUND)
   add_executable(time-sgemm products/time_sgemm.c report.c)
   target_link_libraries(time-sgemm PRIVATE nncc_runtime nncc_common PkgConfig::OPENBLAS m)
   set_target_properties(time-sgemm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)

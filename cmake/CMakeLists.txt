@@ -17,20 +17,47 @@ function(nncc_install target folder)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ARGN}" INSTALL_RPATH_USE_LINK_PATH ON
                                              BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${target} DESTINATION ${folder})
+  add_dependencies(nncc_installed ${target})
 endfunction()
+add_custom_target(nncc_installed) # all that pip builds
 
 nncc_install(nncc_runtime ${libdir} $ORIGIN) # the folder of a GPU check has Jansson there
 nncc_install(nncc_runtime_static ${libdir})
-nncc_install(nncc-run bin $ORIGIN/../${libdir} $ORIGIN/../lib)
-nncc_install(nncc-bench bin $ORIGIN/../${libdir} $ORIGIN/../lib)
+set(programs nncc-run nncc-bench)
+set(private_path "")
+set(runtime_path $ORIGIN/../${libdir} $ORIGIN/../lib)
+set(private_folder libexec/nncc) # not in lib/, where other programs of the prefix would load what is there
+if(NNCC_SELF_CONTAINED)
+  set(private_path $ORIGIN/../${private_folder})
+endif()
+if(SKBUILD)
+  list(PREPEND runtime_path $ORIGIN/../nncc) # `pip install --target` leaves out lib/, and puts the module here
+endif()
+foreach(program IN LISTS programs)
+  nncc_install(${program} bin ${private_path} ${runtime_path})
+endforeach()
 if(NNCC_BUILD_COMPILER)
-  nncc_install(nncc bin)
+  list(APPEND programs nncc)
+  nncc_install(nncc bin ${private_path})
 endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nncc DESTINATION include)
+
+if(NNCC_SELF_CONTAINED)
+  # Unlike DT_RUNPATH, a program's DT_RPATH also leads to what its libraries need, so they are copied unchanged.
+  set_property(TARGET ${programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+  list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>")
+  install(CODE "set(programs [[${programs}]])
+                set(static_archives [[${static_archives}]])
+                set(private_folder ${private_folder})")
+  install(SCRIPT carry-libraries.cmake)
+endif()
 
 # pkg-config and find_package
 set(system_libraries pthread dl)
 list(TRANSFORM system_libraries PREPEND -l OUTPUT_VARIABLE system_flags)
+if(NOT NNCC_SELF_CONTAINED)
+  list(PREPEND system_flags -ljansson)
+endif()
 list(JOIN system_flags " " system_flags)
 configure_file(nncc.pc.in nncc.pc @ONLY)
 configure_file(nncc-config.cmake.in nncc-config.cmake @ONLY)
@@ -40,11 +67,15 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nncc-config.cmake ${CMAKE_CURRENT_BINA
               nncc-add-model.cmake nncc-check-header.cmake DESTINATION ${libdir}/cmake/nncc)
 
 # The Python module loads the library that is beside it.
-set(module lib/python3/dist-packages/nncc)
-file(RELATIVE_PATH module_to_library /${module} /${libdir}/${soname})
-file(CREATE_LINK ${module_to_library} ${CMAKE_CURRENT_BINARY_DIR}/${soname} SYMBOLIC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python/nncc/ DESTINATION ${module} PATTERN __pycache__ EXCLUDE)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${soname} DESTINATION ${module})
+if(SKBUILD)
+  install(TARGETS nncc_runtime LIBRARY DESTINATION ${SKBUILD_PLATLIB_DIR}/nncc NAMELINK_SKIP)
+else()
+  set(module lib/python3/dist-packages/nncc)
+  file(RELATIVE_PATH module_to_library /${module} /${libdir}/${soname})
+  file(CREATE_LINK ${module_to_library} ${CMAKE_CURRENT_BINARY_DIR}/${soname} SYMBOLIC)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python/nncc/ DESTINATION ${module} PATTERN __pycache__ EXCLUDE)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${soname} DESTINATION ${module})
+endif()
 
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/nncc)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/models DESTINATION share/doc/nncc

@@ -1,6 +1,3 @@
-find_package(Threads REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
-
 # A port is one more folder of platform/, for a system or for an instruction set.
 set(system platform/linux)
 set(isa platform/x86)
@@ -28,12 +25,13 @@ nncc_add_runtime_part(nncc_checkpoint_objects OBJECT checkpoint/*.c)
 target_link_libraries(nncc_checkpoint_objects PUBLIC nncc_platform PkgConfig::JANSSON)
 
 # Merges object libraries into one object in which only nncc_ symbols are global. Hidden visibility would not do: in
-# an archive, hidden symbols still clash with an application's.
+# an archive, hidden symbols still clash with an application's. A self-contained build merges Jansson in too.
 function(nncc_merge_objects output)
   list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${CMAKE_LINKER} -r -o ${output} ${objects} $<TARGET_FILE:nncc_platform> $<TARGET_FILE:nncc_common>
+            ${private_jansson}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=nncc_* ${output}
     DEPENDS ${ARGN} ${objects} nncc_platform nncc_common
     COMMAND_EXPAND_LISTS VERBATIM)

@@ -49,6 +49,8 @@ static const nncc_program *description_in(const Runner *runner) {
 }
 
 static Runner open_runner(const char *artifact) {
+  // Where nncc has OpenBLAS linked in, an artifact loads another, whose idle threads would spin while we time.
+  setenv("OPENBLAS_NUM_THREADS", "1", true);
   Runner runner = {.library = dlopen(artifact, RTLD_NOW | RTLD_LOCAL)};
   if (!runner.library)
     fatal("-tune cannot load the code: %s", dlerror());

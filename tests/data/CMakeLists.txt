@@ -1,5 +1,4 @@
-find_package(ZLIB REQUIRED)
-nncc_add_suite(data LIBRARIES nncc_data ZLIB::ZLIB PkgConfig::DATA_LIBRARIES m)
+nncc_add_suite(data LIBRARIES nncc_data ZLIB::ZLIB PkgConfig::LIBZIP PkgConfig::ICU_UC m)
 target_compile_definitions(test_data PRIVATE FUZZER="${CMAKE_CURRENT_BINARY_DIR}/fuzz-readers")
 
 # libFuzzer comes with clang, whichever compiler builds the rest.
@@ -29,8 +28,9 @@ if(LIBFUZZER)
     COMMAND ${CLANG} -std=gnu11 -D_GNU_SOURCE -O1 -gline-tables-only -no-pie -fsanitize=fuzzer,address,undefined
             -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${data}/.. -I${runtime}
             -I${runtime}/platform/linux ${JANSSON_CFLAGS}
-            ${DATA_LIBRARIES_CFLAGS}
-            ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson ${DATA_LIBRARIES_LDFLAGS} -lm
+            ${LIBZIP_CFLAGS} ${ICU_UC_CFLAGS}
+            ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/readers.c ${sources} -lz -ljansson
+            ${LIBZIP_LDFLAGS} ${ICU_UC_LDFLAGS} -lm
             -o fuzz-readers
     DEPENDS fuzz/readers.c ${sources} ${headers}
     VERBATIM)

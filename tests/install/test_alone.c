@@ -1,6 +1,7 @@
 // The runtime without the compiler, in Debian's folder for libraries.
 #include "project.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #define CONFIGURE(...)                                                                                                 \
@@ -23,6 +24,15 @@ START_TEST(without_llvm_the_message_offers_the_runtime_alone) {
   ck_assert_int_eq(chmod("llvm-config", 0700), 0);
   expect_refusal(CONFIGURE(arena_format(test_arena(), "-DNNCC_LLVM_CONFIG=%s", absolute("llvm-config"))),
                  "llvm-config is 14.0.6");
+}
+END_TEST
+
+START_TEST(all_that_is_missing_is_named_with_its_package) {
+  setenv("PKG_CONFIG_LIBDIR", "/absent", 1);
+  unsetenv("PKG_CONFIG_PATH");
+  Outcome outcome = CONFIGURE("-DNNCC_LLVM_CONFIG=/absent/llvm-config");
+  expect_refusal(outcome, "The runtime needs Jansson 2.14 or later.");
+  expect_refusal(outcome, "apt-get install libzip-dev libicu-dev libjansson-dev libopenblas-dev llvm-19-dev ");
 }
 END_TEST
 
@@ -60,5 +70,6 @@ END_TEST
 
 void add_alone_tests(TCase *tests) {
   tcase_add_test(tests, without_llvm_the_message_offers_the_runtime_alone);
+  tcase_add_test(tests, all_that_is_missing_is_named_with_its_package);
   tcase_add_test(tests, the_runtime_builds_installs_and_runs_what_was_compiled_elsewhere);
 }

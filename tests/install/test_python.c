@@ -17,4 +17,14 @@ START_TEST(python_loads_the_runtime_of_its_prefix) {
 }
 END_TEST
 
-void add_python_tests(TCase *tests) { tcase_add_test(tests, python_loads_the_runtime_of_its_prefix); }
+START_TEST(every_file_of_the_package_is_installed) {
+  install_and_move(BUILD_DIR);
+  MUST_RUN("diff", "--recursive", "--exclude=__pycache__", "--exclude=libnncc_runtime.so.2",
+           SOURCE_DIR "/runtime/python/nncc", PREFIX "/lib/python3/dist-packages/nncc");
+}
+END_TEST
+
+void add_python_tests(TCase *tests) {
+  tcase_add_test(tests, python_loads_the_runtime_of_its_prefix);
+  tcase_add_test(tests, every_file_of_the_package_is_installed);
+}

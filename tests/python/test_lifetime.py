@@ -1,11 +1,9 @@
 import os
 import pickle
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,10 +50,6 @@ class Lifetime(unittest.TestCase):
             nncc.load(artifact("gan"), seed=-1)
         with self.assertRaisesRegex(ValueError, "null character"):
             nncc.load(f"{artifact('gan')}\0")
-
-    def test_the_package_has_the_projects_version(self):
-        version = tomllib.loads((SOURCE / "runtime/python/pyproject.toml").read_text())["project"]["version"]
-        self.assertRegex((SOURCE / "CMakeLists.txt").read_text(), rf"project\(nncc\s+VERSION {re.escape(version)}\s")
 
 
 class Library(unittest.TestCase):

@@ -1,11 +1,8 @@
-find_package(ZLIB REQUIRED)
-pkg_check_modules(DATA_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libzip icu-uc)
-
 function(add_objects name)
   add_library(${name} OBJECT ${ARGN})
   set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_include_directories(${name} PRIVATE ..)
-  target_link_libraries(${name} PRIVATE nncc_platform ZLIB::ZLIB PkgConfig::JANSSON PkgConfig::DATA_LIBRARIES)
+  target_link_libraries(${name} PRIVATE nncc_platform ZLIB::ZLIB PkgConfig::JANSSON PkgConfig::LIBZIP PkgConfig::ICU_UC)
 endfunction()
 
 # The readers' interface is their data_ symbols. The others are made local, as nncc-run has some of the same names.
@@ -30,5 +27,5 @@ add_objects(nncc_data_common ${common})
 add_objects(nncc_data_formats ${formats})
 add_objects(nncc_data_idx_only idx_only.c)
 
-add_data_library(nncc_data nncc_data_formats PkgConfig::DATA_LIBRARIES)
+add_data_library(nncc_data nncc_data_formats PkgConfig::LIBZIP PkgConfig::ICU_UC)
 add_data_library(nncc_data_idx nncc_data_idx_only) # reads only IDX, and needs neither libzip nor ICU
