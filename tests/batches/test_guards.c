@@ -92,7 +92,7 @@ START_TEST(a_bad_number_in_a_slope_changes_nothing) {
 }
 END_TEST
 
-enum { POLES = 8 };
+enum { POLES = 9 };
 
 static void over_input(nn_backward b) { b.grad_inputs[0] = nn_div(b.grad_output, b.inputs[0]); }
 
@@ -106,6 +106,7 @@ static nn_tensor pole(int kind, nn_tensor y) {
   case 4: return nn_tanh(nn_div(1, y));
   case 5: return nn_where(nn_gt(y, 0), nn_log1p(nn_sub(y, 1)), 0);
   case 6: return nn_div(1, nn_add(1, nn_exp(nn_mul(nn_sub(2, y), 100))));
+  case 7: return nn_acos(nn_sub(1, nn_mul(y, 0.25)));
   default: return nn_custom_gradient(y, over_input, NULL, y);
   }
 }

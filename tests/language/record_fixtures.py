@@ -514,6 +514,137 @@ class Convolutional(nn.Module):
         return self.fc(self.up(self.down(x).relu()).flatten(1))
 
 
+def ops(twins, **inputs):
+    """Several calls as one operation, which compiles sooner than each would. Their results are flattened and joined."""
+    calls = ", ".join(f"nn_flatten({call})" for call in twins)
+    op(f"nn_cat(0, {calls})", lambda *x: torch.cat([twin(*x).flatten() for twin in twins.values()]), **inputs)
+
+
+FIXED, FIXED_PAIR, BLOCK = {"a": f32(3, 5)}, {"a": f32(3, 5), "b": f32(5)}, {"a": f32(4, 5, 3)}
+ops({f"nn_{name}(a)": getattr(F, name) for name in ["mish", "selu", "logsigmoid", "softsign", "elu"]}, **FIXED)
+ops(
+    {f"nn_{name}(nn_mul(a, 4))": lambda a, name=name: getattr(F, name)(a * 4) for name in ["relu6", "hardswish"]}
+    | {
+        "nn_hardsigmoid(nn_mul(a, 4))": lambda a: F.relu6(a * 4 + 3) / 6,  # PyTorch's own has a slope in f32
+        "nn_hardtanh(a, -1, 0.5)": lambda a: F.hardtanh(a, -1, 0.5),
+        "nn_elu(a, 0.3)": lambda a: F.elu(a, 0.3),
+        "nn_celu(a, 2)": lambda a: F.celu(a, 2),
+    },
+    **FIXED,
+)
+ops({f"nn_{name}(a)": getattr(torch, name) for name in ["sign", "reciprocal", "erf", "tan", "atan", "exp2"]}, **FIXED)
+ops({f"nn_{name}(a)": getattr(torch, name) for name in ["sinh", "cosh", "asinh"]}, **FIXED)
+ops({f"nn_{n}(nn_div(a, 2))": lambda a, n=n: getattr(a / 2, n)() for n in ["asin", "acos", "atanh"]}, **FIXED)
+ops({f"nn_{n}(nn_add(a, 3))": lambda a, n=n: getattr(a + 3, n)() for n in ["acosh", "log2", "log10"]}, **FIXED)
+ops(
+    {f"nn_{name}(a, b)": getattr(torch, name) for name in ["hypot", "logaddexp"]}
+    | {"nn_lerp(a, b, nn_sin(a))": lambda a, b: a.lerp(b, a.sin())},
+    **FIXED_PAIR,
+)
+op("nn_glu(a, 1)", lambda a: F.glu(a, 1), **CUBE)
+op('nn_prelu("m", a, 4)', nn.PReLU(4), **CUBE)
+op(
+    "nn_masked_fill(nn_functional_prelu(a, b), nn_logical_not(i), 2.5)",
+    lambda a, b, i: F.prelu(a, b).masked_fill(i == 0, 2.5),
+    **A,
+    b=f32(1),
+    i=i32(3),
+)
+ops({f"nn_logical_{n}(i, j)": getattr(torch, f"logical_{n}") for n in ["and", "or", "xor"]}, i=i32(4, 5), j=u8(5))
+op("nn_add(nn_tril(a, -1), nn_triu(nn_sin(a), 1))", lambda a: a.tril(-1) + a.sin().triu(1), a=f32(2, R, 4))
+op("nn_mul(nn_one_hot(i, 3), nn_eye(rows, 3))", lambda i: F.one_hot(i, 3) * torch.eye(ROWS, 3), i=i32(R))
+ops(
+    {
+        "nn_logsumexp(a, 0)": lambda a: a.logsumexp(0),
+        "nn_max(a, 0).values": lambda a: a.max(0).values,
+        "nn_min(a, 0, .keepdim = true).indices": lambda a: a.min(0).indices,
+        "nn_argmin(a)": torch.argmin,
+        "nn_any(nn_gt(a, 1), 0)": lambda a: (a > 1).any(0),
+        "nn_all(nn_lt(a, 1.5), 0)": lambda a: (a < 1.5).all(0),
+    },
+    **CUBE,
+)
+ops(
+    {
+        f"nn_vector_norm(a, {order}, .dim = 0)": lambda a, p=float(order): torch.linalg.vector_norm(a, p, 0)
+        for order in ["2", "1", "3", "-1.5", "INFINITY"]
+    },
+    **A,
+)
+op("nn_normalize(a)", F.normalize, **CUBE)
+op("nn_cumprod(nn_cumsum(a, 1), 0)", lambda a: a.cumsum(1).cumprod(0), **CUBE)
+op("nn_prod(a, .dims = NN_DIMS(0, 2), .keepdim = true)", lambda a: a.prod(0, True).prod(2, True), **CUBE)
+op(
+    "nn_roll(nn_flip(a, NN_DIMS(0, 2)), NN_DIMS(7, -1), NN_DIMS(0, 1))",
+    lambda a: a.flip(0, 2).roll((7, -1), (0, 1)),
+    **CUBE,
+)
+op("nn_repeat(nn_repeat_interleave(a, 2, 0), 2, 3, 2)", lambda a: a.repeat_interleave(2, 0).repeat(2, 3, 2), **A)
+op("nn_slice(nn_slice(a, 0, -3, -1), 1, 1, INT64_MAX, 2)", lambda a: a[-3:-1, 1::2], **CUBE)
+ops(
+    {
+        "nn_slice(a, 1, -9, 9, 2)": lambda a: a[:, -9:9:2],
+        "nn_diagonal(a, 1)": lambda a: a.diagonal(1),
+        "nn_diagonal(a, -1, 2, 0)": lambda a: a.diagonal(-1, 2, 0),
+        "nn_unfold(a, 1, 3, 2)": lambda a: a.unfold(1, 3, 2),
+        "nn_unfold(a, 0, 2, 2)": lambda a: a.unfold(0, 2, 2),
+    },
+    **BLOCK,
+)
+op("nn_diagonal(a, 0, 2, 0)", lambda a: a.diagonal(0, 2, 0), a=f32(R, 2, R))
+op("nn_pixel_shuffle(a, 2)", nn.PixelShuffle(2), a=f32(R, 8, 2, 3))
+op("nn_pixel_unshuffle(a, 2)", nn.PixelUnshuffle(2), a=f32(2, 4, 6))
+for kind in ["avg", "max"]:
+    ops(
+        {
+            f"nn_adaptive_{kind}_pool{len(size)}d({x}, NN_DIMS({str(list(size))[1:-1]}))": (
+                lambda a, kind=kind, size=size: getattr(F, f"adaptive_{kind}_pool{len(size)}d")(
+                    a[None] if len(size) == 3 else a, size
+                )
+            )
+            for x, size in [("a", (2,)), ("a", (3, 4)), ("nn_unsqueeze(a, 0)", (2, 1, 3))]
+        },
+        **BLOCK,
+    )
+ops(
+    {
+        'nn_interpolate(a, NN_DIMS(2, 8), .mode = "bicubic")': nn.Upsample((2, 8), None, "bicubic"),
+        'nn_interpolate(a, NN_DIMS(5, 9), .mode = "bicubic", .align_corners = true)': nn.Upsample(
+            (5, 9), None, "bicubic", True
+        ),
+        'nn_interpolate(a, NN_DIMS(2, 7), .mode = "nearest-exact")': nn.Upsample((2, 7), None, "nearest-exact"),
+    },
+    a=f32(1, 2, 3, 4),
+)
+op('nn_rnn_cell("m", a, h, .nonlinearity = "relu")', nn.RNNCell(3, 5, nonlinearity="relu"), **A, h=f32(R, 5))
+
+
+class PlainRnn(nn.RNN):
+    def forward(self, x):
+        output, h = super().forward(x)
+        return torch.cat([output, h.repeat(1, 1, 2)])
+
+
+op('above_states(nn_rnn("m", a, 2, .bidirectional = true))', PlainRnn(3, 2, bidirectional=True), a=f32(4, R, 3))
+op(
+    "nn_nll_loss(nn_sin(a), i, nn_exp(nn_arange(4)), .ignore_index = 1)",
+    lambda a, i: F.nll_loss(a.sin(), i, torch.arange(4).exp(), ignore_index=1),
+    **LABELLED,
+)
+ops(
+    {
+        "nn_smooth_l1_loss(a, b, .beta = 0.7)": lambda a, b: F.smooth_l1_loss(a, b, beta=0.7),
+        "nn_smooth_l1_loss(a, b, NN_SUM, 0)": lambda a, b: F.smooth_l1_loss(a, b, reduction="sum", beta=0),
+        "nn_kl_div(a, nn_exp(b), NN_BATCHMEAN)": lambda a, b: F.kl_div(a, b.exp(), reduction="batchmean"),
+        "nn_kl_div(a, b, NN_SUM, true)": lambda a, b: F.kl_div(a, b, reduction="sum", log_target=True),
+        "nn_binary_cross_entropy(nn_sigmoid(a), nn_sigmoid(b), nn_arange(3))": (
+            lambda a, b: F.binary_cross_entropy(a.sigmoid(), b.sigmoid(), torch.arange(3.0))
+        ),
+    },
+    **PAIR,
+)
+
+
 curves = []
 
 

@@ -119,8 +119,8 @@ void set_variable(const char *name, Values values) {
   store_values(reference_variable(instance, variable_named(name)), variable_named(name)->type, values);
 }
 
-static Values values_for(const Argument *input, int64_t rows) {
-  int64_t count = element_count_at(&input->shape, with_rows(rows));
+static Values values_for(const Argument *input, Sizes sizes) {
+  int64_t count = element_count_at(&input->shape, sizes);
   Values values = samples(input->name, input->type, count, 0);
   FOR_EACH (named, given)
     if (strcmp(named.name, input->name) == 0)
@@ -129,13 +129,15 @@ static Values values_for(const Argument *input, int64_t rows) {
   return values;
 }
 
-const char *call(const char *name, int64_t rows) {
+const char *call(const char *name, int64_t rows) { return call_with_sizes(name, with_rows(rows)); }
+
+const char *call_with_sizes(const char *name, Sizes sizes) {
   const Graph *function = function_named(name);
   int count = function->inputs.count + function->outputs.count;
   Scalar **arguments = NEW_ARRAY(test_arena(), Scalar *, count + 1), fault = {.integer = 0};
   inputs.count = outputs.count = 0;
   FOR_EACH (input, function->inputs) {
-    Values values = values_for(input, rows);
+    Values values = values_for(input, sizes);
     PUSH(test_arena(), inputs, (Named){input->name, values});
     arguments[input->index] = NEW_ARRAY(test_arena(), Scalar, values.count);
     store_values(arguments[input->index], input->type, values);
@@ -143,11 +145,10 @@ const char *call(const char *name, int64_t rows) {
   FOR_EACH (out, function->outputs)
     arguments[out->index] = NEW_ARRAY(test_arena(), Scalar, element_count(&out->shape));
   arguments[count] = &fault;
-  reference_call(instance, function, with_rows(rows), arguments);
+  reference_call(instance, function, sizes, arguments);
   FOR_EACH (out, function->outputs)
     PUSH(test_arena(), outputs,
-         (Named){out->name,
-                 load_values(arguments[out->index], out->type, element_count_at(&out->shape, with_rows(rows)))});
+         (Named){out->name, load_values(arguments[out->index], out->type, element_count_at(&out->shape, sizes))});
   return fault.integer ? function->fault_messages.items[fault.integer - 1] : NULL;
 }
 

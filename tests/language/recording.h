@@ -37,6 +37,7 @@ void set_variable(const char *name, Values values);
 
 // Gives the fault's message, or NULL.
 const char *call(const char *name, int64_t rows);
+const char *call_with_sizes(const char *name, Sizes sizes);
 Values output(const char *name);
 Values variable(const char *name);
 

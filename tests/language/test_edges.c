@@ -98,6 +98,105 @@ START_TEST(a_max_pool_picks_the_first_of_the_largest_and_never_its_padding) {
 }
 END_TEST
 
+START_TEST(piecewise_activations_have_pytorchs_gradients_at_their_bounds) {
+  EXPECT(SLOPE(nn_relu6(x)), (0, 3, 6), 0, 1, 0);
+  EXPECT(SLOPE(nn_hardtanh(x, -1, 1)), (-1, 0, 1), 0, 1, 0);
+  EXPECT(SLOPE(nn_hardsigmoid(x)), (-3, 0, 3), 0, 1.0 / 6, 0);
+  EXPECT(SLOPE(nn_hardswish(x)), (-3, 0, 3), 0, 0.5, 1);
+  EXPECT(SLOPE(nn_elu(x, 0.5)), (-INFINITY, 0, 1000), 0, 0.5, 1);
+  EXPECT(SLOPE(nn_functional_prelu(x, nn_full(0.25))), (-1, 0, 1), 0.25, 0.25, 1);
+  EXPECT(nn_mish(x), (-1000, 1000), 0, 1000);
+  EXPECT(nn_logsigmoid(x), (-1000, 1000), -1000, 0);
+}
+
+START_TEST(hyperbolic_functions_have_every_derivative_at_zero) {
+  EXPECT(SLOPE(SLOPE(nn_cosh(x))), (0), 1);
+  EXPECT(SLOPE(SLOPE(SLOPE(nn_sinh(x)))), (0), 1);
+}
+
+START_TEST(functions_of_two_operands_at_ties_and_infinities) {
+  EXPECT(nn_hypot(x, NAN), (1, -INFINITY), NAN, INFINITY);
+  EXPECT(SLOPE(nn_hypot(x, 0)), (-2, 0), -1, 0);
+  EXPECT(nn_logaddexp(x, -INFINITY), (-INFINITY, 1, INFINITY, NAN), -INFINITY, 1, INFINITY, NAN);
+  EXPECT(nn_logaddexp(x, 1000), (1000), 1000 + M_LN2);
+  EXPECT(SLOPE(nn_logaddexp(x, 1)), (-INFINITY, 1, INFINITY), 0, 0.5, 1);
+  EXPECT(SLOPE(SLOPE(nn_logaddexp(x, 1))), (1), 0.25);
+  EXPECT(nn_lerp(1e30, 1, x), (0, 1), 1e30, 1);
+  EXPECT(nn_isnan(x), (NAN, INFINITY, 1), 1, 0, 0);
+  EXPECT(nn_isinf(x), (NAN, -INFINITY, 1), 0, 1, 0);
+}
+
+START_TEST(products_have_gradients_at_zeros) {
+  EXPECT(SLOPE(nn_prod(x)), (2, 0, 3), 0, 6, 0);
+  EXPECT(SLOPE(nn_prod(x)), (2, 0, 0), 0, 0, 0);
+  EXPECT(SLOPE(nn_cumprod(x, 0)), (2, 0, 3, 0), 1, 8, 0, 0);
+  EXPECT(nn_cumprod(x, 0), (INFINITY, -2), INFINITY, -INFINITY);
+}
+
+START_TEST(scans_of_integers_are_exact) {
+  EXPECT(nn_cumsum(nn_cast(x, NN_I32), 0), (INT32_MAX, 1, 1), INT32_MAX, 0x1p31, 0x1p31 + 1);
+  EXPECT(nn_cumsum(nn_gt(x, 0), 0), (1, 0, 1), 1, 1, 2);
+  EXPECT(nn_sub(nn_prod(nn_cast(x, NN_I32)), INT64_C(1) << 60), (0x1p30 + 1, 1, 0x1p30 - 1), -1);
+}
+
+START_TEST(reductions_at_ties_zeros_and_infinities) {
+  EXPECT(SLOPE(nn_max(x, 0).values), (1, 4, 4), 0, 1, 0);
+  EXPECT(nn_min(x, 0).indices, (-9, NAN, NAN), 1);
+  EXPECT(nn_logsumexp(x), (-INFINITY, -INFINITY), -INFINITY);
+  EXPECT(nn_logsumexp(x), (1000, INFINITY), INFINITY);
+  EXPECT(SLOPE(nn_logsumexp(x)), (1000, 1000, -INFINITY), 0.5, 0.5, 0);
+  EXPECT(SLOPE(nn_vector_norm(x)), (0, 0), 0, 0);
+  EXPECT(SLOPE(nn_vector_norm(x, 0.5)), (0, -4), 0, -1);
+  EXPECT(nn_vector_norm(x, 0), (0, -4, 2), 2);
+  EXPECT(SLOPE(nn_normalize(x, .dim = 0, .eps = 0.5)), (0, 0), 2, 2);
+  EXPECT(SLOPE(POOLED(nn_adaptive_max_pool1d, x, 2)), (1, 1, 1), 1, 1, 0);
+  EXPECT(POOLED(nn_adaptive_avg_pool1d, x, 3), (1, INFINITY, 2, 3, 5), INFINITY, INFINITY, 4);
+}
+
+START_TEST(losses_of_probabilities_are_finite_at_zero_and_one) {
+  EXPECT(nn_binary_cross_entropy(x, 1, .reduction = NN_NONE), (0, 1), 100, 0);
+  EXPECT(SLOPE(nn_binary_cross_entropy(x, 0, .reduction = NN_SUM)), (0, 0.5, 1), 0, 2, 1e12);
+  EXPECT(nn_kl_div(nn_full(-2, 2), x, NN_NONE), (0, 1), 0, 2);
+  EXPECT(nn_nll_loss(x, 1), (-INFINITY, -3), 3);
+  EXPECT(SLOPE(nn_smooth_l1_loss(x, 0, NN_SUM, 2)), (-3, 0, 1, 2), -1, 0, 0.5, 1);
+}
+
+START_TEST(a_probability_out_of_range_fails_the_step) {
+  nn_tensor x = begin_with(VALUES(0.5, _i ? 1.5 : -0.5));
+  nn_output("y", _i ? nn_binary_cross_entropy(x, 1) : nn_binary_cross_entropy(nn_full(0.5, 2), x));
+  finish();
+  expect_contains(call("run", 1), _i ? "an input is not from 0 to 1" : "a target is not from 0 to 1");
+}
+
+// In a call that has less than the largest length.
+#define EXPECT_DYNAMIC(expression, ...)                                                                                \
+  do {                                                                                                                 \
+    begin_function("run");                                                                                             \
+    nn_tensor x = nn_add(nn_cast(nn_arange(nn_dynamic("length", 9)), NN_F32), 1);                                      \
+    nn_output("y", expression);                                                                                        \
+    expect_values(with_length(5), VALUES(__VA_ARGS__));                                                                \
+  } while (0)
+
+static Values with_length(int64_t length) {
+  finish();
+  ck_assert_ptr_null(call_with_sizes("run", (Sizes){.dynamic = {length}}));
+  return output("y");
+}
+
+START_TEST(a_dynamic_size_counts_as_it_is_in_the_call) {
+  EXPECT_DYNAMIC(nn_slice(x, 0, 1, -1), 2, 3, 4);
+  EXPECT_DYNAMIC(nn_slice(x, 0, -4, INT64_MAX, 3), 2, 5);
+  EXPECT_DYNAMIC(nn_slice(x, 0, 0, INT64_MAX, 2), 1, 3, 5);
+  EXPECT_DYNAMIC(nn_roll(nn_flip(x, 0), -6, 0), 4, 3, 2, 1, 5);
+  EXPECT_DYNAMIC(nn_repeat(x, 2), 1, 2, 3, 4, 5, 1, 2, 3, 4, 5);
+  EXPECT_DYNAMIC(nn_cumsum(nn_cast(x, NN_I32), 0), 1, 3, 6, 10, 15);
+  EXPECT_DYNAMIC(nn_prod(x), 120);
+  EXPECT_DYNAMIC(nn_unfold(x, 0, 2, 2), 1, 2, 3, 4);
+  EXPECT_DYNAMIC(nn_diagonal(nn_mul(nn_unsqueeze(x, 1), x), 2), 3, 8, 15);
+  EXPECT_DYNAMIC(POOLED(nn_adaptive_avg_pool1d, x, 3), 1.5, 3, 4.5);
+  EXPECT_DYNAMIC(POOLED(nn_adaptive_max_pool1d, x, 2), 3, 5);
+}
+
 static nn_tensor attend_with_mask(nn_tensor x, nn_tensor mask) {
   nn_tensor column = nn_reshape(x, 2, 1);
   return nn_scaled_dot_product_attention(column, nn_ones(2, 1), column, .attn_mask = mask);
@@ -180,6 +279,15 @@ void add_edges_tests(TCase *tests) {
   tcase_add_test(tests, gradients_at_nan_and_infinity);
   tcase_add_test(tests, argmax_is_the_first_of_the_largest);
   tcase_add_test(tests, a_max_pool_picks_the_first_of_the_largest_and_never_its_padding);
+  tcase_add_test(tests, piecewise_activations_have_pytorchs_gradients_at_their_bounds);
+  tcase_add_test(tests, hyperbolic_functions_have_every_derivative_at_zero);
+  tcase_add_test(tests, functions_of_two_operands_at_ties_and_infinities);
+  tcase_add_test(tests, products_have_gradients_at_zeros);
+  tcase_add_test(tests, scans_of_integers_are_exact);
+  tcase_add_test(tests, reductions_at_ties_zeros_and_infinities);
+  tcase_add_test(tests, losses_of_probabilities_are_finite_at_zero_and_one);
+  tcase_add_test(tests, a_dynamic_size_counts_as_it_is_in_the_call);
+  tcase_add_loop_test(tests, a_probability_out_of_range_fails_the_step, 0, 2);
   tcase_add_test(tests, a_query_that_may_see_nothing_gives_zeros);
   tcase_add_test(tests, schedules_rise_fall_and_chain);
   tcase_add_test(tests, ignoring_every_label_gives_nan_but_no_gradient);

@@ -32,7 +32,8 @@ static Dim distance_between(Bound start, Bound end, const Node *x, int dim) {
   if (has_negative_term(distance) || !same_dim(add_dims(distance, start.base), end.base))
     REJECT("this slice of dimension %d of %s would shrink as a size grows, which no size can", dim, text_of(x));
   if (follows_rows(distance) && end.offset != start.offset)
-    REJECT("dimension %d of %s follows the row count, so a slice cannot leave out a fixed part", dim, text_of(x));
+    REJECT("this slice of dimension %d of %s follows the row count, so it cannot leave out a fixed part", dim,
+           text_of(x));
   if (distance.size + end.offset - start.offset < 1)
     REJECT("this slice of dimension %d of %s is empty, which no tensor can be", dim, text_of(x));
   return checked_dim(add_dims(distance, fixed_dim(end.offset - start.offset)), "the slice's size");

@@ -27,7 +27,7 @@ ModelStep *any_layer(Generator *g);
 ModelStep activation_step, loss_of;
 ModelStep model_write_step, cache_step, model_sort_step;
 ModelStep loop_step, selection_step, sequence_layer_step;
-ModelStep rounding_step, einsum_step, stack_step, pad_step;
+ModelStep rounding_step, einsum_step, stack_step, pad_step, composite_step;
 ModelStep functional_linear_step, functional_norm_step, rotary_step, grouped_attention_step;
 
 // Optimizers for the loss, which depends on parameters in each of so many scopes.

@@ -150,6 +150,8 @@ static nn_tensor interpolation_step(Model *m, nn_tensor x) {
     return nn_interpolate(x, .scale_factor = 2);
   bool is_linear = one_in(m->g, 2), aligns = is_linear && one_in(m->g, 2);
   const char *mode = is_linear ? (const char *[]){"linear", "bilinear", "trilinear"}[rank_of(x) - 3] : "nearest";
+  if (one_in(m->g, 3))
+    mode = !is_linear ? "nearest-exact" : rank_of(x) == 4 ? "bicubic" : mode;
   int64_t least = nn_size(x, 2);
   for (int d = 3; d < rank_of(x); d++)
     least = min_of(least, nn_size(x, d));
@@ -274,7 +276,7 @@ static nn_tensor recurrent_step(Model *m, nn_tensor x) {
     else
       state.h = nn_gru_cell(name, x, state.h, .bias = bias);
   }
-  return state.h;
+  return one_in(m->g, 2) ? nn_rnn_cell(new_name(m), x, state.h, .bias = bias, .nonlinearity = "relu") : state.h;
 }
 
 ModelStep *any_layer(Generator *g) {

@@ -99,10 +99,12 @@ nn_tensor sequence_layer_step(Model *m, nn_tensor x) {
   nn_tensor lengths = one_in(m->g, 3) ? new_indices(m, &rows, least_size(gates.dims[time_dim]) + 1) : NN_NO_TENSOR_;
   double dropout = one_in(m->g, 3) ? 0.25 : 0;
   const char *name = new_name(m);
-  bool is_lstm = one_in(m->g, 2);
+  bool is_lstm = one_in(m->g, 2), is_plain = one_in(m->g, 3);
 #define OPTIONS                                                                                                        \
   .num_layers = layers, .bias = bias, .batch_first = batch_first, .bidirectional = bidirectional, .dropout = dropout,  \
   .h = h, .lengths = lengths
-  nn_recurrence result = is_lstm ? nn_lstm(name, x, width, OPTIONS) : nn_gru(name, x, width, OPTIONS);
+  nn_recurrence result = is_lstm    ? nn_lstm(name, x, width, OPTIONS)
+                         : is_plain ? nn_rnn(name, x, width, OPTIONS)
+                                    : nn_gru(name, x, width, OPTIONS);
   return one_in(m->g, 3) ? ONE_OF(m->g, nn_tensor, result.h, is_lstm ? result.c : result.h) : result.output;
 }

@@ -240,6 +240,7 @@ ModelStep *any_operation(Generator *g) {
       {model_write_step, {6, 1}},
       {cache_step, {6, 1}},
       {model_sort_step, {4, 1}},
+      {composite_step, {10, 2}},
   };
   for (;;) {
     int i = below(g, COUNT_OF(steps));

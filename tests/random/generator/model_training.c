@@ -12,6 +12,10 @@ static nn_tensor classification_loss(Model *m, nn_tensor x, nn_reduction reducti
   Shape labels = shape_without(shape_at(x), bit(1));
   nn_tensor weights = weights_like(m, &(Shape){1, {shape_at(x)->dims[1]}});
   double smoothing = ONE_OF(m->g, double, 0, 0, 0.1);
+  if (one_in(m->g, 6)) {
+    nn_tensor classes = new_indices(m, &labels, nn_size(x, 1));
+    return nn_nll_loss(nn_log_softmax(x, 1), classes, .weight = weights, .reduction = reduction);
+  }
   nn_tensor target =
       one_in(m->g, 5) ? nn_softmax(new_input(m, NN_F32, shape_at(x)), 1) : new_indices(m, &labels, nn_size(x, 1));
   return nn_cross_entropy(x, target, .weight = weights, .reduction = reduction, .label_smoothing = smoothing);
@@ -21,12 +25,15 @@ static nn_tensor any_losses(Model *m, nn_tensor x, nn_reduction reduction) {
   if (rank_of(x) > 1 && !is_dynamic(shape_at(x)->dims[1]) && one_in(m->g, 3))
     return classification_loss(m, x, reduction);
   nn_tensor target = new_input(m, NN_F32, shape_at(x));
-  switch (below(m->g, 5)) {
+  switch (below(m->g, 8)) {
   case 0: return nn_l1_loss(x, target, .reduction = reduction);
   case 1: return nn_huber_loss(x, target, .reduction = reduction, .delta = 0.7);
   case 2:
     return nn_bce_with_logits(x, nn_sigmoid(target), .reduction = reduction,
                               .pos_weight = weights_like(m, shape_at(x)));
+  case 3: return nn_smooth_l1_loss(x, target, .reduction = reduction, .beta = 0.7);
+  case 4: return nn_binary_cross_entropy(nn_sigmoid(nn_tanh(x)), nn_sigmoid(target), .reduction = reduction);
+  case 5: return nn_kl_div(nn_logsigmoid(x), nn_sigmoid(target), .reduction = reduction);
   default: return nn_mse_loss(x, target, .reduction = reduction);
   }
 }
