@@ -385,6 +385,12 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE, NN_BATCHMEAN } nn_reduction;
   NN_CALL_WITH_(nn_interpolate, (x), interpolate, (.size = NN_ABSENT_, .scale_factor = NN_ABSENT_, .mode = "nearest"), \
                 NN_ONE_UNNAMED_(__VA_ARGS__))
 
+// Reads an image or a volume at the grid's places, (x, y) or (x, y, z) from -1 to 1. .mode may also be "nearest" or
+// "bicubic", and .padding_mode "border" or "reflection".
+#define nn_grid_sample(x, grid, ...)                                                                                   \
+  NN_CALL_WITH_(nn_grid_sample, (NN_LIST_(x, grid)), grid_sample,                                                      \
+                (.mode = "bilinear", .padding_mode = "zeros", .align_corners = false), NN_IN_ORDER_(__VA_ARGS__))
+
 // From [channels * factor * factor, height, width] to [channels, height * factor, width * factor], and back.
 #define nn_pixel_shuffle(x, factor) NN_CALL_(nn_pixel_shuffle, x, factor)
 #define nn_pixel_unshuffle(x, factor) NN_CALL_(nn_pixel_unshuffle, x, factor)

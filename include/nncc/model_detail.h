@@ -264,6 +264,7 @@ NN_DECLARE_OPTIONS_(conv, nn_numbers_ stride, padding, output_padding, dilation,
 NN_DECLARE_OPTIONS_(max_pool, nn_numbers_ stride, padding, dilation, nn_kernel_; nn_flag_ ceil_mode;);
 NN_DECLARE_OPTIONS_(avg_pool, nn_numbers_ stride, padding, nn_kernel_; nn_flag_ ceil_mode, count_include_pad;);
 NN_DECLARE_OPTIONS_(interpolate, nn_numbers_ size; double scale_factor; const char *mode; nn_flag_ align_corners;);
+NN_DECLARE_OPTIONS_(grid_sample, const char *mode, *padding_mode; nn_flag_ align_corners;);
 NN_DECLARE_OPTIONS_(embedding, int64_t padding_idx;);
 NN_DECLARE_OPTIONS_(prelu, int64_t num_parameters; double init;);
 NN_DECLARE_OPTIONS_(layer_norm, double eps; nn_flag_ elementwise_affine, bias; nn_numbers_ normalized_shape;);
@@ -449,6 +450,7 @@ typedef nn_tensor nn_adaptive_pool_(nn_site_, nn_tensor, nn_numbers_);
 nn_adaptive_pool_ nn_adaptive_avg_pool1d_, nn_adaptive_avg_pool2d_, nn_adaptive_avg_pool3d_;
 nn_adaptive_pool_ nn_adaptive_max_pool1d_, nn_adaptive_max_pool2d_, nn_adaptive_max_pool3d_;
 nn_tensor nn_interpolate_(nn_site_, nn_tensor, nn_interpolate_options_);
+nn_tensor nn_grid_sample_(nn_site_, const nn_operand_ *, nn_grid_sample_options_);
 nn_tensor nn_pixel_shuffle_(nn_site_, nn_tensor, int64_t);
 nn_tensor nn_pixel_unshuffle_(nn_site_, nn_tensor, int64_t);
 

@@ -616,6 +616,7 @@ ops(
     },
     a=f32(1, 2, 3, 4),
 )
+op("nn_grid_sample(a, b)", lambda a, b: F.grid_sample(a, b, align_corners=False), a=f32(R, 2, 3, 4), b=f32(R, 2, 3, 2))
 op('nn_rnn_cell("m", a, h, .nonlinearity = "relu")', nn.RNNCell(3, 5, nonlinearity="relu"), **A, h=f32(R, 5))
 
 

@@ -168,6 +168,25 @@ START_TEST(a_probability_out_of_range_fails_the_step) {
   expect_contains(call("run", 1), _i ? "an input is not from 0 to 1" : "a target is not from 0 to 1");
 }
 
+// A row of 1, 2, 4 and 8, read at the places x. Their centres are -0.75, -0.25, 0.25 and 0.75, or else -1 to 1.
+#define SAMPLED(...)                                                                                                   \
+  nn_grid_sample(nn_reshape(nn_exp2(nn_arange(4)), 1, 1, 1, 4), nn_reshape(nn_stack(1, x, nn_mul(x, 0)), 1, 1, -1, 2), \
+                 __VA_ARGS__)
+
+START_TEST(a_grid_samples_in_every_mode) {
+  EXPECT(SAMPLED("bilinear"), (-1, 0, 1.5), 0.5, 3, 0);
+  EXPECT(SAMPLED("bilinear", "border"), (-1, 0, 1.5), 1, 3, 8);
+  EXPECT(SAMPLED("bilinear", "reflection"), (-2, 1.5, 4.25), 3, 6, 4);
+  EXPECT(SAMPLED("bilinear", "reflection", true), (-1, 2, 3), 1, 3, 1);
+  EXPECT(SLOPE(SAMPLED("bilinear", "border")), (-0.75, 0, 0.75), 0, 4, 0);
+  EXPECT(SLOPE(SAMPLED("bilinear", "reflection")), (1.5), -8);
+  EXPECT(SAMPLED("nearest"), (-0.5, 0, 0.5, 1e30, NAN), 1, 4, 4, 0, 0);
+  EXPECT(SAMPLED("bicubic"), (-0.25, 0, 0.5), 2, 2.71875, 6.9375);
+  EXPECT(SAMPLED("bicubic", "border"), (0.5), 6.1875);
+  EXPECT(nn_grid_sample(nn_reshape(nn_exp2(nn_arange(8)), 1, 1, 2, 2, 2), nn_reshape(x, 1, 1, 1, 1, 3)), (0.5, -0.5, 0),
+         17);
+}
+
 // In a call that has less than the largest length.
 #define EXPECT_DYNAMIC(expression, ...)                                                                                \
   do {                                                                                                                 \
@@ -286,6 +305,7 @@ void add_edges_tests(TCase *tests) {
   tcase_add_test(tests, scans_of_integers_are_exact);
   tcase_add_test(tests, reductions_at_ties_zeros_and_infinities);
   tcase_add_test(tests, losses_of_probabilities_are_finite_at_zero_and_one);
+  tcase_add_test(tests, a_grid_samples_in_every_mode);
   tcase_add_test(tests, a_dynamic_size_counts_as_it_is_in_the_call);
   tcase_add_loop_test(tests, a_probability_out_of_range_fails_the_step, 0, 2);
   tcase_add_test(tests, a_query_that_may_see_nothing_gives_zeros);

@@ -4,6 +4,8 @@
 //   5 to 3:   [a b] [b c d] [d e]      a gather, in which each window has as many taps as the widest
 #include "dsl/layers/windows.h"
 
+#include <assert.h>
+
 // Each axis has become two dimensions: the windows, and their taps.
 typedef struct {
   Node *patches;
@@ -49,6 +51,7 @@ static Node *gather_windows(Windows *w, int dim, int64_t out, bool for_sum) {
 // From the last axis backward, so that those to come keep their numbers.
 static Windows windows_of(Node *x, int axis_count, const nn_numbers_ *size, bool for_sum) {
   int first_dim = first_axis_dim(x, axis_count);
+  assert(first_dim == 1 || first_dim == 2);
   Windows w = {.patches = x, .sizes = real(1), .is_tiled = true};
   for (int a = axis_count - 1; a >= 0; a--) {
     int dim = first_dim + a;

@@ -83,9 +83,8 @@ static double centre_in_input(int64_t i, int64_t in, int64_t out, const nn_inter
   return has_mode(options, "bicubic") ? centre : fmax(centre, 0);
 }
 
-// Keys's cubic convolution kernel, with PyTorch's parameter.
 static double cubic_weight(double distance) {
-  const double a = -0.75;
+  const double a = CUBIC_SLOPE;
   return distance <= 1 ? ((a + 2) * distance - (a + 3)) * distance * distance + 1
                        : a * (distance - 1) * (distance - 2) * (distance - 2);
 }

@@ -5,6 +5,8 @@
 #include "dsl/compose.h"
 #include "dsl/variables.h"
 
+#define CUBIC_SLOPE (-0.75) // of Keys's cubic convolution kernel at 1, as in PyTorch
+
 static inline Dim last_dim(const Node *x) { return x->shape.dims[x->shape.rank - 1]; }
 
 // The last dimension of a float tensor, which must be fixed.

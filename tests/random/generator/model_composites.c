@@ -86,6 +86,9 @@ static nn_tensor resamplings(Model *m, nn_tensor x) {
   nn_tensor line = nn_reshape(x, -1, 1, length), plane = nn_unsqueeze(line, 2), volume = nn_unsqueeze(plane, 2);
   nn_tensor shuffled = nn_pixel_shuffle(nn_cat(1, plane, nn_tanh(plane), nn_neg(plane), plane), 2);
   plane = nn_mean(nn_pixel_unshuffle(nn_flip(shuffled, 3), 2), 1, .keepdim = true);
+  const char *outside = ONE_OF(m->g, const char *, "zeros", "border", "reflection");
+  nn_tensor grid = nn_stack(3, nn_sin(line), nn_mul(line, 0.75));
+  plane = nn_grid_sample(plane, grid, one_in(m->g, 4) ? "bicubic" : "bilinear", outside);
   nn_numbers_ area = NN_DIMS(1, size), box = NN_DIMS(1, 1, size);
   nn_tensor lines = nn_add(nn_adaptive_avg_pool1d(line, size), nn_adaptive_max_pool1d(line, size));
   nn_tensor planes = nn_add(nn_adaptive_avg_pool2d(plane, area), nn_adaptive_max_pool2d(nn_unsqueeze(line, 2), area));
