@@ -31,7 +31,7 @@ nn_tensor functional_linear_step(Model *m, nn_tensor x) {
 static nn_tensor functional_batch_norm(Model *m, nn_tensor x, nn_tensor weight, nn_tensor bias) {
   if (element_count(shape_at(x)) == nn_size(x, 1))
     return x;
-  if (one_in(m->g, 3))
+  if (m->loop_depth || one_in(m->g, 3)) // in a loop, no statistic can change
     return nn_functional_batch_norm(x, .weight = weight, .bias = bias, .training = true);
   nn_tensor mean = nn_state(new_name(m), nn_zeros(nn_size(x, 1)));
   nn_tensor variance = nn_state(new_name(m), nn_ones(nn_size(x, 1)));
