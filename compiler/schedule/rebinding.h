@@ -12,7 +12,8 @@
 // `actual` has a buffer of the same layout, or NULL for no change, by the id of each that the step accesses.
 Step rebind_step(Arena *arena, Step step, Buffer *const *actual, bool is_repeat);
 
-// The buffer that the kernel reads or writes where one of its own accesses names this one.
+// The buffer that the kernel reads or writes where one of its own accesses names this one. Only its address
+// counts: where a map has overwritten its input, the type is still the input's.
 Buffer *actual_buffer(const Kernel *kernel, const Buffer *formal);
 
 static inline bool is_repeat(Step step) { return step.kernel->rebinding && step.kernel->rebinding->is_repeat; }

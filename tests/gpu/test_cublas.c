@@ -60,6 +60,20 @@ START_TEST(products_match_the_reference) {
 }
 END_TEST
 
+// The budget is met only if the floats overwrite the integers that they are made from.
+START_TEST(a_factor_may_be_stored_over_a_tensor_of_another_type) {
+  write_file("m.c", "#include <nncc/model.h>\n"
+                    "NN_FUNCTION(f) {\n"
+                    "  nn_tensor x = nn_input(\"x\", NN_F32, 128, 128), w = nn_input(\"w\", NN_F32, 128, 512);\n"
+                    "  nn_tensor order = nn_argsort(x), wide = nn_matmul(nn_gather(x, 1, order), w);\n"
+                    "  nn_output(\"y\", nn_matmul(nn_add(nn_cast(order, NN_F32), nn_amax(wide)), wide));\n"
+                    "}\n");
+  expect_contains(MUST_RUN("env", "LD_LIBRARY_PATH=" BUILD_DIR "/sim", NNCC, "m.c", "-target=nvptx", "-gemm=cublas",
+                           "-scratch=384K", "-verify=1", "-report"),
+                  "by cuBLASLt");
+}
+END_TEST
+
 START_TEST(a_full_batch_is_one_graph_and_a_short_one_is_launched_directly) {
   compile("cublas", "-O2");
   nncc_model *model = open_model("./cublas.so");
@@ -137,6 +151,7 @@ END_TEST
 void add_cublas_tests(TCase *tests) {
   add_gpu_fixture(tests);
   tcase_add_loop_test(tests, products_match_the_reference, 0, COUNT_OF(PRECISIONS));
+  tcase_add_test(tests, a_factor_may_be_stored_over_a_tensor_of_another_type);
   tcase_add_test(tests, a_full_batch_is_one_graph_and_a_short_one_is_launched_directly);
   tcase_add_test(tests, a_run_with_a_short_batch_repeats_and_agrees_with_our_own_products);
   tcase_add_test(tests, a_loss_that_is_not_finite_changes_nothing);

@@ -114,11 +114,12 @@ Kernel *split_off_epilogue(Schedule *schedule, Routine *routine, Kernel *kernel)
 static const nncc_abi_matrix *plan_matrix(Arena *arena, const Addresses *addresses, const Kernel *kernel,
                                           const Access *access, Side down, Side across, Side batch) {
   const Buffer *buffer = actual_buffer(kernel, access->buffer);
+  Type type = access->buffer->type; // the actual buffer may be one of another type, overwritten in place
   bool is_transposed = access->stride[down.innermost] != 1;
-  nncc_abi_matrix matrix = {.type = abi_type(buffer->type),
+  nncc_abi_matrix matrix = {.type = abi_type(type),
                             .in_state = buffer->space == SPACE_STATE,
                             .is_transposed = is_transposed,
-                            .offset = buffer_offset(addresses, buffer) + access->offset * type_bytes(buffer->type),
+                            .offset = buffer_offset(addresses, buffer) + access->offset * type_bytes(type),
                             .pitch = access->stride[is_transposed ? down.innermost : across.innermost],
                             .batch_stride = batch.axes ? access->stride[batch.innermost] : 0};
   return arena_copy(arena, &matrix, sizeof(matrix));
