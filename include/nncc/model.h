@@ -109,6 +109,7 @@ typedef enum { NN_MEAN = -200, NN_SUM, NN_NONE, NN_BATCHMEAN } nn_reduction;
 #define nn_constant(data, type, ...) NN_CALL_(nn_constant, NN_DATA_(data), type, NN_LIST_(__VA_ARGS__))
 #define nn_randn(stream, ...) NN_CALL_(nn_randn, stream, NN_LIST_(__VA_ARGS__))
 #define nn_rand(stream, ...) NN_CALL_(nn_rand, stream, NN_LIST_(__VA_ARGS__))
+#define nn_bernoulli(stream, p) NN_CALL_(nn_bernoulli, stream, p) // 1 with each element's probability, or 0
 #define nn_categorical(stream, logits) NN_CALL_(nn_categorical, stream, logits) // i32, from the last dimension
 #define nn_dropout(stream, x, p, ...)                                                                                  \
   NN_CALL_WITH_(nn_dropout, (stream, x, NN_OPERAND_(p)), dropout, (.training = true), NN_IN_ORDER_(__VA_ARGS__))

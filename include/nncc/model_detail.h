@@ -347,6 +347,7 @@ nn_tensor nn_arange_(nn_site_, nn_operand_);
 nn_tensor nn_constant_(nn_site_, nn_data_, nn_type, const nn_operand_ *);
 nn_tensor nn_randn_(nn_site_, const char *, const nn_operand_ *);
 nn_tensor nn_rand_(nn_site_, const char *, const nn_operand_ *);
+nn_tensor nn_bernoulli_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_categorical_(nn_site_, const char *, nn_tensor);
 nn_tensor nn_dropout_(nn_site_, const char *, nn_tensor, nn_operand_, nn_dropout_options_);
 

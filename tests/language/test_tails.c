@@ -24,6 +24,18 @@ START_TEST(an_unlikely_class_wins_with_a_draw_as_unlikely) {
   ck_assert_double_eq(class_drawn(-INFINITY), 0);
 }
 
+static int count_ones(double p) {
+  begin_function("run");
+  return (int)drawn(nn_sum(nn_bernoulli("rare", nn_full(p, COUNT)))).at[0];
+}
+
+START_TEST(a_bernoulli_draw_is_certain_only_at_0_and_1) {
+  ck_assert_int_eq(count_ones(0), 0);
+  ck_assert_int_eq(count_ones(1e-12), 0);
+  ck_assert_int_eq(count_ones(1e-7), 1);
+  ck_assert_int_eq(count_ones(1), COUNT);
+}
+
 static int count_kept(double p) {
   begin_function("run");
   return (int)drawn(nn_sum(nn_ne(nn_dropout("rare", nn_ones(COUNT), p), 0))).at[0];
@@ -38,5 +50,6 @@ START_TEST(dropout_tells_tiny_probabilities_apart) {
 
 void add_tails_tests(TCase *tests) {
   tcase_add_test(tests, an_unlikely_class_wins_with_a_draw_as_unlikely);
+  tcase_add_test(tests, a_bernoulli_draw_is_certain_only_at_0_and_1);
   tcase_add_test(tests, dropout_tells_tiny_probabilities_apart);
 }

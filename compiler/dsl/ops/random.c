@@ -54,6 +54,11 @@ nn_tensor nn_rand_(nn_site_ site, const char *stream, const nn_operand_ *sizes) 
   return draw_of_shape(site, OP_UNIFORM, stream, sizes);
 }
 
+nn_tensor nn_bernoulli_(nn_site_ site, const char *stream, nn_tensor probabilities) {
+  Node *p = begin_with_float(site, probabilities);
+  return end_call(to_float(combine(OP_LT, draw_from_stream(OP_FINE_UNIFORM, stream, &p->shape), p)));
+}
+
 // Dropout
 
 void check_dropout_rate(nn_tensor p, const char *what) {

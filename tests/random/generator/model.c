@@ -183,8 +183,10 @@ static void add_inference(Generator *g, int64_t rows, int scopes) {
   Model model = begin_function(g, "predict", rows, false);
   nn_tensor y = forward(&model, scopes);
   nn_output("y", y);
-  if (rank_of(y) && one_in(g, 2))
+  if (rank_of(y) && one_in(g, 2)) {
     nn_output("sample", nn_categorical("sampling", y));
+    nn_output("coins", nn_bernoulli("sampling", nn_sigmoid(y)));
+  }
   recorder_end_function();
 }
 
