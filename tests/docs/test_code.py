@@ -56,6 +56,8 @@ class Code(unittest.TestCase):
 
     def test_c_and_cpp_compile(self):
         for page in PAGES:
+            if page.name == "converter.md":  # its header comes from PyTorch; tests/converter/ runs it
+                continue
             for block in in_languages(page, *COMPILERS):
                 with self.subTest(block.place):
                     if "NN_FUNCTION(" in block.code:
