@@ -12,8 +12,9 @@ import warnings
 
 import torch
 from nncc.torch import ConversionError, _check
-from nncc.torch._capture import export, run_eagerly
+from nncc.torch._capture import export
 from nncc.torch._convert import subject_of
+from nncc.torch._eager import run_eagerly
 from nncc.torch._flat import Flat
 from nncc.torch._interpreter import lower
 from nncc.torch._ports import make_ports
@@ -89,10 +90,10 @@ def attempt(operator, samples):
     try:
         (function,) = lower([program], variables)
         function.name = "samples"
-        subject = subject_of(function, ports, functools.partial(run_eagerly, flat, True))
+        subject = subject_of(function, program, functools.partial(run_eagerly, flat, True))
         wanted = [port.name for port, (_, t) in zip(ports, flat.call.examples, strict=True) if t.requires_grad]
         subject = dataclasses.replace(subject, differentiated=wanted)
-        source = write_source([function], variables, "op")
+        source = write_source([function], variables, "op", ports)
         problems = _check.Check(variables, subject, subject, nudges=0).problems(source)
         exact = dataclasses.replace(subject, original=functools.partial(in_float64, subject.original))
         if problems and not _check.Check(variables, exact, exact, nudges=0).problems(source):

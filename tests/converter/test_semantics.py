@@ -67,6 +67,16 @@ class Semantics(Case):
         model, x = nncc.torch.compile(module, (randn(1, 6, 4),), max_rows=5, dynamic_shapes=shapes), randn(5, 17, 4)
         self.assert_close(model.predict(x), module(x))
 
+    def test_a_length_may_be_shifted_and_pooled(self):
+        def forward(_, x):
+            return x[:, :-1].reshape(-1, 4), functional.max_pool1d(x.transpose(1, 2), 2)
+
+        x, shapes = randn(5, 9, 4), [{0: Dim("batch", max=5), 1: Dim("length", max=9)}]
+        with torch.no_grad():
+            model = nncc.torch.compile(Forward(forward), (x[:2, :6].numpy(),), dynamic_shapes=shapes)
+        for got, wanted in zip(model.predict(x), forward(None, x), strict=True):
+            self.assert_close(got, wanted)
+
     def test_fixed_shapes_may_be_scalars_and_inputs_may_have_names(self):
         class Named(nn.Module):
             def forward(self, gain, pair, power=1):
@@ -123,11 +133,46 @@ class Refusals(Case):
     def test_a_branch_on_a_size_must_hold_at_every_size(self):
         module = Forward(lambda _, x: x * 2 if len(x.shape) and x.shape[0] < 5 else x)
         self.assertIn("fails when rows is 5", self.refusal(module, randn(3, 2)))
-        self.assertIn("fails when rows is 2", self.refusal(Forward(lambda _, x: x.view(3, 2) + 1), randn(3, 2)))
+        self.assertIn("fails when rows is 4", self.refusal(Forward(lambda _, x: x.view(3, 2) + 1), randn(3, 2)))
         self.assertIn(
             "when rows is 1", self.refusal(Forward(lambda _, x: x[0] * x if x.shape[0] == 1 else x), randn(3, 2))
         )
         self.assertIn("rows is from 1 to 4", self.convert(module, randn(3, 2), max_rows=4))
+
+    def test_a_branch_on_a_size_of_one_is_found_by_the_check(self):
+        x, shapes = randn(2, 5, 4), [{1: Dim("length", max=9)}]
+        cases = {
+            "when length is 1": lambda _, x: x.squeeze(1).softmax(1),
+            "when length is 2": lambda _, x: x if x[:, 1:].shape[1] == 1 else -x,
+            "when rows is 1": lambda self, x: x if self.training and x.shape[0] == 1 else -x,
+        }
+        for message, forward in cases.items():
+            with self.subTest(message):
+                self.assertIn(message, self.refusal(Forward(forward), x, dynamic_shapes=shapes))
+
+    def test_a_call_below_the_least_size_is_refused(self):
+        module, shapes = Forward(lambda _, x: x * 2 if x.shape[1] >= 4 else x), [{1: Dim("length", min=4, max=9)}]
+        model = nncc.torch.compile(module, (randn(2, 5),), dynamic_shapes=shapes, check=False)
+        with self.assertRaisesRegex((nncc.Error, ValueError), "from 4 to 9"):
+            model.predict(randn(2, 3))
+
+    def test_a_mode_that_changes_weights_is_refused_before_it_does(self):
+        class Merging(nn.Linear):
+            def train(self, mode=True):
+                self.change(self.weight)
+                return super().train(mode)
+
+        changes = (lambda w: w.data.add_(1), lambda w: setattr(w, "data", w + 1), lambda w: w.requires_grad_(False))
+        for change in changes:
+            module = Merging(2, 2)
+            module.change, before = change, module.weight.clone()
+            self.assertRegex(self.refusal(module, randn(2, 2)), r"train\(\) .*weight")
+            self.assertTrue(torch.equal(before, module.weight) and module.weight.requires_grad)
+
+    def test_weights_that_overlap_are_not_untied_silently(self):
+        module = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 3))
+        module[1].weight = nn.Parameter(module[0].weight.t())
+        self.assertIn("0.weight and 1.weight are different views", self.refusal(module, randn(2, 3)))
 
     def test_a_gradient_of_ones_own_is_not_lost_silently(self):
         class Reverse(torch.autograd.Function):
@@ -140,6 +185,10 @@ class Refusals(Case):
         module = nn.Sequential(nn.Linear(2, 2))
         module[0].weight.register_hook(torch.neg)
         self.assertIn("0.weight has a backward hook", self.refusal(module, randn(2, 2), check=False))
+        module = Forward(
+            lambda _, x: (y := x * module.gain, y.register_hook(torch.neg))[0], gain=nn.Parameter(randn(2))
+        )
+        self.assertIn("a tensor gets a backward hook", self.refusal(module, randn(2, 2), check=False))
 
     def test_state_in_an_attribute_is_not_lost_silently(self):
         def remember(self, x):
@@ -153,6 +202,8 @@ class Refusals(Case):
         for last in (0.0, torch.zeros(()), nn.Buffer(torch.zeros(()), persistent=False)):
             module = nn.Sequential(Forward(remember, last=last))
             self.assertIn("0.last", self.refusal(module, randn(3, 2), check=False))
+        counting = Forward(lambda self, x: setattr(self, "calls", self.calls + 1) or x * (self.calls > 99), calls=0)
+        self.assertIn("each call changes calls", self.refusal(counting, randn(2)))
         self.convert(Forward(cache, last=None), randn(3, 2))
 
     def test_draws_outside_pytorch_are_not_frozen_silently(self):

@@ -49,6 +49,11 @@ class Source(Case):
         model = self.build('NN_FUNCTION(run) { nn_output("y", net(nn_input("x", NN_F32, nn_batch(9), 8), false)); }')
         self.assert_close(model.run(x), module.eval()(x))
 
+    def test_sizes_that_vary_leave_blocks_alike(self):
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 3)
+        shapes = [{1: torch.export.Dim("length", max=9)}]
+        self.assertIn("for (int i = 0; i < 3;", self.convert(encoder, randn(2, 5, 8), dynamic_shapes=shapes))
+
     def test_numbers_that_differ_along_a_loop_come_from_an_array(self):
         text = self.convert(nn.Sequential(Block(3), Block(4), Block(5)), randn(2, 8))
         self.assertIn("(const int64_t[]){3, 4, 5}[i]", text)

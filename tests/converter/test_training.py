@@ -93,6 +93,33 @@ class Training(Case):
         self.assert_state(model, module)
         self.assert_close(model.get("nncc_loss.gain"), loss.gain)
 
+    def test_a_loss_keeps_its_own_mode(self):
+        loss = Forward(lambda self, y, x: functional.mse_loss(y, self.teacher(x)), teacher=network().eval())
+        module, x = nn.Linear(5, 3), randn(4, 5)
+        optimizer = optim.SGD(module.parameters())
+        with torch.no_grad():
+            model = nncc.torch.compile(module, (x,), (x,), loss, optimizer)
+        self.assert_close(model.train_step(x, x), step(module, optimizer, loss, x, x))
+
+    def test_a_refusal_leaves_earlier_files(self):
+        module, x, output = nn.Linear(2, 2), randn(3, 2), self.folder / "model.so"
+        nncc.torch.compile(module, (x,), output=output, check=False)
+        before = {path: path.read_bytes() for path in self.folder.iterdir()}
+        optimizer, module.weight.grad = optim.Adam(module.parameters()), torch.ones(2, 2)
+        optimizer.step()
+        with self.assertRaisesRegex(nncc.torch.ConversionError, "has no exp_avg for bias"):
+            nncc.torch.compile(module, (x,), loss=torch.sum, optimizer=optimizer, output=output, check=False)
+        self.assertEqual(before, {path: path.read_bytes() for path in self.folder.iterdir()})
+        safetensors.torch.save_file({"theirs": x}, self.folder / "model.safetensors", {"format": "pt"})
+        with self.assertRaisesRegex(FileExistsError, "not from an earlier conversion"):
+            nncc.torch.compile(module, (x,), output=output)
+
+    def test_a_scheduler_gets_a_warning(self):
+        module = nn.Linear(2, 2)
+        optimizer = optim.lr_scheduler.LambdaLR(optim.SGD(module.parameters()), lambda step: step / 100).optimizer
+        with self.assertWarnsRegex(UserWarning, "the rate stays at 0 "):
+            nncc.torch.compile(module, (randn(3, 2),), loss=torch.sum, optimizer=optimizer, check=False)
+
     def test_a_loss_alone_scores(self):
         module, x, y = network(), randn(4, 5), randn(4, 3)
         model = nncc.torch.compile(module, (x,), (y,), nn.L1Loss())
@@ -100,7 +127,10 @@ class Training(Case):
 
     def test_what_cannot_train_is_refused(self):
         module, x = nn.Linear(2, 2), randn(3, 2)
+        hooked = optim.SGD(module.parameters())
+        hooked.register_step_pre_hook(print)
         cases = {
+            "a hook on its step": (torch.sum, hooked),
             "must be SGD, Adam, AdamW or RMSprop": (torch.sum, optim.Adagrad(module.parameters())),
             "no parameter of the module": (torch.sum, optim.SGD(nn.Linear(1, 1).parameters())),
             "an optimizer needs a loss": (None, optim.SGD(module.parameters())),

@@ -35,6 +35,20 @@ class Subject:
     c_type: str
     original: Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]
     differentiated: Sequence[str] = ()  # the inputs whose gradients are compared
+    doubts: Sequence[Mapping[Extent, int]] = ()
+
+    def other_sizes(self) -> list[Mapping[Extent, int]]:
+        """PyTorch traces as if no size could be 1, so the least is tried too."""
+        found = [*self.doubts]
+        for extent in extents_of(self.ports):
+            sizes = {extent.least, extent.example + 1} - {extent.example}
+            found += [{extent: size} for size in sorted(sizes) if size <= extent.most]
+        return [sizes for k, sizes in enumerate(found) if sizes not in found[:k]]
+
+    def forward_text(self, name: str) -> str:
+        others = self.other_sizes()
+        statements = self.statements(lambda extent: max([extent.example, *(s.get(extent, 0) for s in others)]))
+        return function_text(name, statements + self.output_statements())
 
     def statements(self, limit: Callable[[Extent], int] | None) -> list[str]:
         """They declare the inputs, and leave the result in `result_`. With no limits, the sizes are the example's."""
@@ -169,8 +183,9 @@ class Check:
         expected = functools.partial(self._in_pytorch, functools.partial(self._trained_in_pytorch, subject), inputs)
         yield from (f"in training, {line}" for line in differences(got, expected, self._nudges))
 
-    def _evaluation_problems(self, model: Model, sizes: Mapping[Extent, int]) -> Iterator[str]:
-        subject = self._evaluation
+    def _forward_problems(
+        self, model: Model, name: str, subject: Subject, sizes: Mapping[Extent, int]
+    ) -> Iterator[str]:
         inputs, when = [port.at(sizes) for port in subject.ports], f"when {describe(sizes)}, " if sizes else ""
 
         def run(tensors: list[torch.Tensor]) -> Results:
@@ -184,7 +199,12 @@ class Check:
                 raise
             return  # PyTorch does not take these sizes either
         self._reset(model)
-        got = as_results(subject, model.functions["evaluate"](*inputs))
+        try:
+            got = as_results(subject, model.functions[name](*inputs))
+        except (Error, ValueError):
+            if not sizes:
+                raise
+            return  # a call with these sizes is refused, as when a tensor would be empty
         lines = differences(got, lambda nudge: self._in_pytorch(run, inputs, nudge) if nudge else first, self._nudges)
         yield from (when + line for line in lines)
 
@@ -194,12 +214,6 @@ class Check:
         for name in model.variables:
             if name.startswith("nncc.dropout."):
                 model.set(name, 0)
-
-    def _other_sizes(self) -> Iterator[dict[Extent, int]]:
-        """PyTorch traces as if no size could be 1, so that case is tried too."""
-        for extent in extents_of(self._evaluation.ports):
-            sizes = {1 if extent.name == "rows" else extent.example - 1, extent.example + 1} - {extent.example}
-            yield from ({extent: size} for size in sorted(sizes) if extent.least <= size <= extent.most)
 
     def _trial(self, subject: Subject) -> tuple[Subject, Results]:
         """PyTorch's results in training. A module may refuse inputs that need gradients."""
@@ -213,8 +227,8 @@ class Check:
 
     def problems(self, source: str) -> list[str]:
         evaluation, training = self._evaluation, self._training
-        statements = evaluation.statements(lambda extent: max(extent.example, min(extent.example + 1, extent.most)))
-        text = FIXED_DRAWS + source + function_text("evaluate", statements + evaluation.output_statements())
+        forwards = {"evaluate": evaluation} | ({"rehearse": training} if training and training.other_sizes() else {})
+        text = FIXED_DRAWS + source + "".join(subject.forward_text(name) for name, subject in forwards.items())
         weights: Results = {}
         if training:
             training, results = self._trial(training)
@@ -225,10 +239,12 @@ class Check:
             Path(folder, "check.c").write_text(text)
             build(Path(folder, "check.c"), Path(folder, "check.so"))
             with load(Path(folder, "check.so")) as model:
-                problems = [*self._evaluation_problems(model, {})]
-                for sizes in () if problems else self._other_sizes():
-                    problems += self._evaluation_problems(model, sizes)
-                return problems + ([*self._training_problems(model, training, weights)] if training else [])
+                problems = [*self._forward_problems(model, "evaluate", evaluation, {})]
+                problems += self._training_problems(model, training, weights) if training else ()
+                for name, subject in forwards.items():
+                    for sizes in () if problems else subject.other_sizes():
+                        problems += self._forward_problems(model, name, subject, sizes)
+                return problems
 
 
 def zeros(like: torch.Tensor) -> str:

@@ -12,10 +12,11 @@ from .._library import Error, FilePath
 from .._model import Model, load
 from . import _check
 from ._build import build, function_text
-from ._capture import export, run_eagerly
+from ._capture import export
 from ._convert import subject_of
+from ._eager import run_eagerly
 from ._errors import ConversionError
-from ._files import check_folders, write_weights
+from ._files import check_folders, weights_beside, write_weights
 from ._flat import OF_LOSS, Flat
 from ._interpreter import lower
 from ._optimizer import NAME, Optimizer
@@ -27,6 +28,8 @@ from ._variables import Variables
 PREFIX = "converted"
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def compile(
     module: torch.nn.Module,
     inputs: Any,
@@ -48,18 +51,20 @@ def compile(
     if optimizer is not None and loss is None:
         raise ConversionError("an optimizer needs a loss")
     network, scored = Flat(module, inputs), Flat(module, inputs, targets, loss)
+    if loss is None and len(scored.call.examples) > len(network.call.examples):
+        raise ConversionError("targets need a loss")
     ports = make_ports(scored.call.examples, dynamic, max_rows, dynamic_shapes)
     variables = Variables(scored.state())
     update = Optimizer(optimizer, variables) if optimizer is not None else None
     parts = {"predict": (network, ports[: len(network.call.examples)], False)}
     parts |= {"train_step": (scored, ports, True)} if update else {"eval_step": (scored, ports, False)} if loss else {}
 
-    functions = lower([export(*part) for part in parts.values()], variables)
-    subjects = {}
-    for function, (name, (flat, own_ports, training)) in zip(functions, parts.items(), strict=True):
+    programs = [export(*part) for part in parts.values()]
+    functions, subjects = lower(programs, variables), {}
+    for function, program, (name, (flat, _, training)) in zip(functions, programs, parts.items(), strict=True):
         function.name = f"{PREFIX}_{name}"
-        subjects[name] = subject_of(function, own_ports, functools.partial(run_eagerly, flat, training))
-    source = write_source(functions, variables, PREFIX)
+        subjects[name] = subject_of(function, program, functools.partial(run_eagerly, flat, training))
+    source = write_source(functions, variables, PREFIX, ports)
     if check:
         _check.check(type(module).__name__, source, variables, *subjects.values())
 
@@ -87,32 +92,39 @@ def take_output(flags: Sequence[str], output: FilePath | None) -> tuple[list[str
     if output is not None:
         if Path(output).suffix not in (".so", ".a", ".o"):
             raise ValueError(f"the output is {output}, and must end in .so, .a or .o")
-        check_folders(Path(output))
+        check_folders(Path(output), weights_beside(Path(output)))
     return rest, None if output is None else Path(output).absolute()
+
+
+def own_moments(model: Model, weights: dict[str, Any], moments: dict[str, Any]) -> dict[str, Any]:
+    """PyTorch has no moments for a parameter that it has not updated yet."""
+    for name in model.variables if moments else ():
+        key, _, kind = name.removeprefix(f"{NAME}.").rpartition(".")
+        if name.startswith(f"{NAME}.") and key in weights and name not in moments and name not in weights:
+            raise ConversionError(f"the optimizer has taken steps, but has no {kind} for {key}")
+    return {name: value for name, value in moments.items() if name in model.variables}
 
 
 def built(source: str, flags: list[str], output: Path | None, weights: dict[str, Any], moments: dict[str, Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, f"{output.stem if output else 'model'}.c")
         file.write_text(source)
-        library = output if output and output.suffix == ".so" else file.with_suffix(".so")
-        for artifact in dict.fromkeys([output or library, library]):
-            build(file, artifact, flags)
+        # The moments may yet be refused, and earlier files must then stay as they are.
+        library = output if output and output.suffix == ".so" and not moments else file.with_suffix(".so")
+        build(file, library, flags)
         try:
             model = load(library)
         except Error:
             if output is None:
                 raise
             model = None
-    if model:  # a parameter that PyTorch has not updated yet has no moments there
-        own = [v for v in model.variables.values() if v.name.startswith(f"{NAME}.") and v.name.count(".") > 1]
-        missing = [v.name for v in own if v.name.rpartition(".")[0].removeprefix(f"{NAME}.") in weights]
-        if moments and (missing := [name for name in missing if name not in moments]):
-            raise ConversionError(f"the optimizer has taken steps, but has no {missing[0].removeprefix(f'{NAME}.')}")
-        moments = {key: value for key, value in moments.items() if key in model.variables}
-        model.load_state_dict(weights | moments)
+        if model:
+            moments = own_moments(model, weights, moments)
+            model.load_state_dict(weights | moments)
+        if output and output != library:
+            build(file, output, flags)
     if output:
-        write_weights(output.with_suffix(".safetensors"), weights | moments)
+        write_weights(weights_beside(output), weights | moments)
     return model
 
 

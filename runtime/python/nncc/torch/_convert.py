@@ -10,9 +10,10 @@ import torch
 
 from .._library import FilePath
 from . import _check
-from ._capture import export, run_eagerly
+from ._capture import export
+from ._eager import run_eagerly
 from ._errors import ConversionError
-from ._files import check_folders, replace_file, write_weights
+from ._files import check_folders, replace_file, weights_beside, write_weights
 from ._flat import Flat
 from ._graph import Function
 from ._interpreter import lower
@@ -27,6 +28,8 @@ from ._variables import Variables
 ANY_ROWS = 1 << 16  # with no stated limit, conditions on the batch must hold up to here
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def convert(
     module: torch.nn.Module,
     inputs: Any,
@@ -40,20 +43,19 @@ def convert(
 ) -> None:
     """Writes the module as a C function that has the header's name, and its state_dict as a safetensors file."""
     flat = Flat(module, inputs)
-    ports = make_ports(flat.call.examples, dynamic, max_rows or (ANY_ROWS if dynamic else None), dynamic_shapes)
+    ports = make_ports(flat.call.examples, dynamic, max_rows, dynamic_shapes, ANY_ROWS)
     variables = Variables(flat.state())
     programs = [export(flat, ports, training) for training in (True, False)]
     originals = [functools.partial(run_eagerly, flat, training) for training in (True, False)]
     write_conversion(programs, originals if check else (), variables, Path(header), weights)
 
 
-def subject_of(
-    function: Function, ports: Sequence[Port], original: Any, training: bool | None = None
-) -> _check.Subject:
+def subject_of(function: Function, program: Program, original: Any, training: bool | None = None) -> _check.Subject:
+    ports = program.ports
     arguments = [*(port.name for port in ports), *[str(training).lower()] * function.takes_training]
     call = f"{function.name}({', '.join(arguments)})"
     floats = [port.name for port in ports if port.example.is_floating_point() and training]
-    return _check.Subject(ports, [*function.results], call, result_type(function), original, floats)
+    return _check.Subject(ports, [*function.results], call, result_type(function), original, floats, program.doubts)
 
 
 def heading(program: Program, name: str, weights: Path, notes: Sequence[str]) -> str:
@@ -82,15 +84,15 @@ def write_conversion(
     notes: Sequence[str] = (),
 ) -> None:
     """The programs, and the originals that they are checked against, are for training and for evaluation."""
-    weights = header.with_suffix(".safetensors") if weights is None else Path(weights)
+    weights = weights_beside(header) if weights is None else Path(weights)
     if header.suffix != ".h":
         raise ConversionError(f"the header is {header}, and must end in .h")
     check_folders(header, weights)
     function, ports = merge(*lower(programs, variables)), programs[0].ports
     function.name = name = identifier(header.stem, "net")
-    source = write_source([function], variables, name)
+    source = write_source([function], variables, name, ports)
     if originals:
-        training, evaluation = map(subject_of, [function] * 2, [ports] * 2, originals, (True, False))
+        training, evaluation = map(subject_of, [function] * 2, programs, originals, (True, False))
         _check.check(programs[0].name, source, variables, evaluation, training)
     guard = f"{name.upper()}_FROM_PYTORCH_H"
     text = f"{heading(programs[0], name, weights, notes)}\n#ifndef {guard}\n#define {guard}\n\n{source}\n#endif\n"

@@ -3,7 +3,7 @@
 import pickle
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,12 @@ class Flat(torch.nn.Module):
 
     def __init__(self, module: torch.nn.Module, inputs: Any, targets: Any = (), loss: Any = None) -> None:
         super().__init__()
+        if not isinstance(module, torch.nn.Module):
+            raise TypeError(f"the module is {module!r}, and must be a torch.nn.Module")
+        if isinstance(loss, type):
+            raise TypeError(f"the loss is the class {loss.__name__}; give {loss.__name__}()")
         self.module, self.loss = module, loss
-        inputs = (inputs,) if isinstance(inputs, torch.Tensor) else inputs
-        targets = (targets,) if isinstance(targets, torch.Tensor) else targets
+        inputs, targets = as_arguments(inputs), as_arguments(targets)
         positional, named = ((), dict(inputs)) if isinstance(inputs, Mapping) else (tuple(inputs), {})
         names = [*argument_names(module, len(positional)), *named, *["target"] * len(targets)]
         values = [*positional, *named.values(), *targets]
@@ -40,7 +43,8 @@ class Flat(torch.nn.Module):
         if self.loss is not None:
             result = {"loss": as_loss(self.loss(result, *targets))}
         self.call.draws_elsewhere |= other_generators() != generators
-        outputs = tensors_by_name(result, "output")
+        is_record = is_dataclass(result) and not isinstance(result, Mapping)
+        outputs = tensors_by_name(vars(result) if is_record else result, "output")
         if not outputs:
             raise ConversionError(f"the module gives {type(result).__name__}, not tensors or a tuple or dict of them")
         self.call.name_outputs([name for name, _ in outputs])
@@ -76,6 +80,12 @@ class Arguments:
 
     def name_outputs(self, names: Sequence[str]) -> None:
         self.output_names[:] = distinct_names(names, "output")
+
+
+def as_arguments(given: Any) -> Any:
+    if isinstance(given, np.ndarray | torch.Tensor):
+        return (torch.as_tensor(given),)
+    return pytree.tree_map_only(np.ndarray, torch.as_tensor, given or ())
 
 
 def other_generators() -> bytes:

@@ -1,5 +1,6 @@
 """Turns an exported program into a function of the converter's graph."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -15,10 +16,11 @@ from ._aliasing import Cell, Value
 from ._constants import SYMBOLIC, Tables
 from ._errors import ConversionError, Unsupported
 from ._graph import TYPES, Function, Node, parameter
+from ._guards import Sizes, doubtful_sizes
 from ._idioms import find_idioms
 from ._lowering import BY_VALUE, Lowering, tensors_in
-from ._ports import Extent, Port, extents_of, trial_sizes
-from ._program import Program, size_error
+from ._ports import Extent, Port, extents_of
+from ._program import Program
 from ._tensors import Tensors, shape_of
 from ._variables import Variables
 
@@ -141,13 +143,13 @@ class Interpreter:
 
     def _check_guards(self) -> None:
         """A decomposition may branch on a size too."""
-        guards = [guard.expr for guard in self._sizes.guards]
+
+        def holds(guard: Any, sizes: Sizes) -> Any:
+            return guard.xreplace({symbol: sizes[extent] for symbol, extent in self._extents.items()})
+
         names = {symbol: type(symbol)(extent.name) for symbol, extent in self._extents.items()}
-        for sizes in trial_sizes([*self._symbols]) if guards else ():
-            values = {symbol: sizes[extent] for symbol, extent in self._extents.items()}
-            for guard in guards:
-                if not guard.xreplace(values):
-                    raise size_error(self._program.name, str(guard.xreplace(names)), sizes)
+        conditions = {str(g.expr.xreplace(names)): functools.partial(holds, g.expr) for g in self._sizes.guards}
+        self._program.doubts += doubtful_sizes(self._program.name, conditions, [*self._symbols])
 
 
 def on_cpu(device: torch.device) -> torch.device:

@@ -17,8 +17,8 @@ from ._aliasing import Cell, Value, View, shares_memory
 from ._constants import SYMBOLIC, Recipe, symbols_in
 from ._errors import Unsupported
 from ._graph import TYPES, Group, Node, Size, Word
-from ._recurrences import RECURRENCES, shapes_alone
 from ._rules import RULES, Call, Index, Operation, Option
+from ._shapes import SHAPES
 from ._tensors import Tensors, formula, shape_of, unfit
 
 aten = torch.ops.aten
@@ -101,7 +101,7 @@ class Lowering(TorchDispatchMode):
     def _lower(self, operator: Any, args: Any, kwargs: Any) -> Any:
         rule = RULES.get(operator) or RULES.get(operator.overloadpacket)
         if rule:
-            out = shapes_alone(*args, **kwargs) if operator in RECURRENCES else operator(*args, **kwargs)
+            out = SHAPES.get(operator, operator)(*args, **kwargs)
             if args and out is args[0]:
                 out = aten.alias(out)
             if problem := unfit(tensors_in(out)[0]) if not isinstance(out, list) else "":

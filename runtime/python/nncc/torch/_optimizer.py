@@ -1,5 +1,6 @@
 """A torch.optim object as calls of the model language, and its moments as variables."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,6 +36,11 @@ class Optimizer:
             raise ConversionError(
                 f"the optimizer is {type(optimizer).__name__}, and must be SGD, Adam, AdamW or RMSprop"
             )
+        if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
+            raise ConversionError("the optimizer has a hook on its step, which cannot be converted")
+        if any("initial_lr" in group for group in optimizer.param_groups):
+            rates = ", ".join(f"{float(group['lr']):g}" for group in optimizer.param_groups)
+            warnings.warn(f"a scheduler is not converted; the rate stays at {rates} until you set it", stacklevel=5)
         self._optimizer, self._variables = optimizer, variables
         groups = [(group, self._members(group)) for group in optimizer.param_groups]
         self._groups = [

@@ -1,8 +1,7 @@
 """A network's inputs: their names, their examples, and the sizes that vary."""
 
 import inspect
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,16 +53,6 @@ class Port:
 
 def extents_of(ports: Sequence[Port]) -> list[Extent]:
     return list(dict.fromkeys(size for port in ports for size in port.shape if isinstance(size, Extent)))
-
-
-def trial_sizes(extents: Sequence[Extent]) -> Iterator[dict[Extent, int]]:
-    """Sizes at which a condition on sizes is tried. PyTorch traces as if none could be 1."""
-    examples = {extent: extent.example for extent in extents}
-    ranges = [range(max(extent.least, 2), max(extent.most, extent.example) + 1) for extent in extents]
-    for extent, sizes in zip(extents, ranges, strict=True):
-        yield from (examples | {extent: size} for size in [*sizes[:UNBOUNDED], sizes[-1]])
-    for corner in itertools.product(*((sizes[0], sizes[-1]) for sizes in ranges)):
-        yield dict(zip(extents, corner, strict=True))
 
 
 def describe(sizes: Mapping[Extent, int]) -> str:
@@ -131,16 +120,22 @@ def check_example(name: str, tensor: torch.Tensor) -> None:
 
 
 def make_ports(
-    examples: Sequence[tuple[str, torch.Tensor]], dynamic: bool, max_rows: int | None, dynamic_shapes: Any
+    examples: Sequence[tuple[str, torch.Tensor]],
+    dynamic: bool,
+    max_rows: int | None,
+    dynamic_shapes: Any,
+    default_rows: int | None = None,
 ) -> list[Port]:
     tensors = dict(zip(distinct_names([name for name, _ in examples], "x"), (t for _, t in examples), strict=True))
     for name, tensor in tensors.items():
         check_example(name, tensor)
     if max_rows is not None and not dynamic:
         raise ConversionError("max_rows has no meaning with dynamic=False")
-    rows = batch_extent(tensors, max_rows) if dynamic and tensors else None
+    marked = marked_dims(dynamic_shapes or (), [*tensors])
+    limits = [max_rows, *(getattr(marks.get(0), "max", None) for marks in marked), default_rows]
+    rows = batch_extent(tensors, next((n for n in limits if isinstance(n, int)), None)) if dynamic and tensors else None
     ports = []
-    for (name, given), marks in zip(tensors.items(), marked_dims(dynamic_shapes or (), [*tensors]), strict=True):
+    for (name, given), marks in zip(tensors.items(), marked, strict=True):
         # torch.export would take one row for a fixed size.
         example = torch.cat([given, given]) if rows and len(given) == 1 else given
         shape: list[int | Extent] = [rows, *example.shape[1:]] if rows else [*example.shape]

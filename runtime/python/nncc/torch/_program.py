@@ -1,19 +1,17 @@
 """An exported graph, with what the converter must know about its placeholders, its results and its source."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.utils import _pytree as pytree
 
-from ._errors import ConversionError
 from ._graph import ModuleCall, Site
-from ._ports import Extent, Port, describe, extents_of, trial_sizes
+from ._guards import Sizes, conditions_of, doubtful_sizes
+from ._ports import Port, extents_of
 
 FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n\s*(.*)')
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:: [^=]+)?\s*[-+*/]?=[^=]")
@@ -31,6 +29,7 @@ class Program:
     updates: dict[int, int]  # the placeholders that get new values, and the places of those
     root: str  # the path of the user's module
     problems: list[str]
+    doubts: list[Sizes]  # at which the trace may not hold
 
     @classmethod
     def of(
@@ -55,9 +54,19 @@ class Program:
         changes = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
         updates = {targets.index(spec.target): k for k, spec in enumerate(outputs) if spec.kind in changes}
         names = [target.removeprefix(f"{root}.") for target in targets]
+        doubts = doubtful_sizes(name, conditions_of(exported, ports), extents_of(ports))
         results = dict(zip(output_names, places, strict=True))
         return cls(
-            name, exported.graph_module, ports, [*map(source, inputs)], names, results, updates, root, [*problems]
+            name,
+            exported.graph_module,
+            ports,
+            [*map(source, inputs)],
+            names,
+            results,
+            updates,
+            root,
+            [*problems],
+            doubts,
         )
 
     def site(self, node: torch.fx.Node) -> Site:
@@ -76,45 +85,3 @@ class Program:
 
 def is_users(file: str) -> bool:
     return not Path(file).is_relative_to(TORCH_FOLDER) and Path(file).parent != Path(__file__).parent
-
-
-def size_error(name: str, condition: str, sizes: Mapping[Extent, int]) -> ConversionError:
-    return ConversionError(
-        f"{name} was traced on the condition {condition}, which fails when {describe(sizes)}; "
-        "remove that dependence on a size, lower the size's limit, or fix the size (for the batch, with dynamic=False)"
-    )
-
-
-def check_size_conditions(exported: Any, ports: Sequence[Port], name: str) -> None:
-    """A branch on a size is traced one way only, so it must go that way at every size that a call may have."""
-    placeholders = [node for node in exported.graph.nodes if node.name in exported.graph_signature.user_inputs]
-    traced = [node.meta["val"] for node in placeholders if isinstance(node.meta.get("val"), torch.Tensor)]
-    conditions = [
-        f"{port.name}.size()[{dim}] == {tensor.shape[dim]}"
-        for port, tensor in zip(ports, traced, strict=True)
-        for dim, size in enumerate(port.shape)
-        if isinstance(size, Extent) and not torch.fx.experimental.symbolic_shapes.free_symbols(tensor.shape[dim])
-    ]
-    paths = pytree.tree_flatten_with_path(traced_arguments(exported))[0]
-    texts = [f"L{pytree.keystr(path)}" for path, leaf in paths if isinstance(leaf, torch.Tensor)]
-    for guard in exported._guards_code:
-        condition = guard
-        for text, port in zip(texts, ports, strict=True):
-            condition = condition.replace(text, port.name)
-        conditions += [condition] * (".size()" in condition and "L[" not in condition)
-    compiled = [(condition, compile(condition, "<guard>", "eval")) for condition in conditions]
-    for sizes in trial_sizes(extents_of(ports)) if conditions else ():
-        shapes = {port.name: [sizes[s] if isinstance(s, Extent) else s for s in port.shape] for port in ports}
-        names = {port: SimpleNamespace(size=shape.copy) for port, shape in shapes.items()}
-        for condition, code in compiled:
-            if not eval(code, dict(torch.fx.experimental.symbolic_shapes.SYMPY_INTERP), names):
-                raise size_error(name, condition, sizes)
-
-
-def traced_arguments(exported: Any) -> dict[str, Any]:
-    """The example, by the names that the export's guards use."""
-    positional, named = exported.example_inputs
-    names = [name for name in exported.module_call_graph[0].signature.forward_arg_names or () if name not in named]
-    if names and all(name == f"{names[0][:-2]}_{k}" for k, name in enumerate(names)):  # *args
-        return {names[0][:-2]: positional, **named}
-    return {**dict(zip(names, positional, strict=False)), **named}

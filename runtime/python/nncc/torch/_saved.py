@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ._convert import ANY_ROWS, write_conversion
 from ._errors import ConversionError
 from ._ports import UNBOUNDED, Extent, Port, check_example, distinct_names, tensors_by_name
-from ._program import Program, check_size_conditions
+from ._program import Program
 from ._variables import Variables
 
 aten = torch.ops.aten
@@ -151,7 +151,6 @@ def convert_saved(path: Path, header: Path, weights: Path | None, check: bool) -
         cause = str(error).partition("\n")[0]
         raise ConversionError(f"{path} cannot be read as a file from torch.export.save", [cause]) from error
     ports = ports_of(exported)
-    check_size_conditions(exported, ports, path.name)
     program = Program.of(exported, path.name, ports, output_names(exported))
     was_training, has_modes = (any(map(test, all_nodes(program.module))) for test in (trains, has_switch))
     programs = [program if mode == was_training else switched(program, mode) for mode in (True, False)]

@@ -2,10 +2,12 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from ._errors import ConversionError
 from ._graph import Argument, Function, ModuleCall, Node, Site, Size
+from ._ports import Extent, Port
 
 ARITHMETIC = {
     "Add": "nn_add",
@@ -75,9 +77,11 @@ class Speller:
         if formula.is_number:
             return int(formula) if formula.is_Integer else float(formula)
         for depth in reversed(range(len(user.site.calls) + 1)):
-            for mode in (None, user.mode):
-                if holder := self._holders[user.site.calls[:depth], mode].get(formula):
-                    return self._made(user, "nn_dim_of", *holder)
+            holders = self._holders[user.site.calls[:depth], user.mode] | self._holders[user.site.calls[:depth], None]
+            if formula in holders:
+                return self._made(user, "nn_dim_of", *holders[formula])
+            if type(formula).__name__ == "Mul" and all(part.is_Integer or part in holders for part in formula.args):
+                break  # a tensor from further out would become an argument of the helper
         kind, operands = type(formula).__name__, [self._spell(operand, user) for operand in formula.args]
         if kind in ON_DIMS:
             operands.sort(key=lambda operand: not isinstance(operand, Node))
@@ -90,6 +94,19 @@ class Speller:
         if len(operands) == 1:
             return self._made(user, ARITHMETIC[kind], *operands)
         return functools.reduce(functools.partial(self._made, user, ARITHMETIC[kind]), operands)
+
+
+def lower_bounds(function: Function, ports: Sequence[Port]) -> list[Node]:
+    """No size may be 0, so a subtraction makes the artifact refuse sizes below the least that was traced for."""
+    bounds = {
+        size: Node("nn_dim_of", [parameter, dim], type="nn_dim")
+        for parameter, port in zip(function.parameters, ports, strict=False)
+        for dim, size in enumerate(port.shape)
+        if isinstance(size, Extent) and size.least > 1
+    }
+    return [
+        node for size, dim in bounds.items() for node in (dim, Node("nn_dim_add", [dim, 1 - size.least], type="void"))
+    ]
 
 
 def spell_sizes(function: Function) -> None:

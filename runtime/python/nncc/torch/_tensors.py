@@ -116,7 +116,9 @@ class Tensors:
             cell.value, cell.version = value, cell.owner.version
             return
         if cell.constant:
-            raise Unsupported(f"it changes {cell.constant[0]}, which is not in the state_dict; register it as a buffer")
+            raise Unsupported(
+                f"it changes {cell.constant[0]}, which is not in the state_dict; make it a persistent buffer"
+            )
         cell.value, cell.version = value, cell.version + 1
         if variable := cell.variable:
             variable.is_assigned = True

@@ -36,6 +36,11 @@ def place(tensor: torch.Tensor) -> tuple[object, ...]:
     return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
 
 
+def end_of(tensor: torch.Tensor) -> int:
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return int(tensor.data_ptr() + (last + 1) * tensor.element_size())
+
+
 def unfit(value: object) -> str:
     """Why an entry of a state_dict cannot be a variable."""
     if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
@@ -59,6 +64,12 @@ class Variables:
             else:
                 is_parameter = isinstance(tensor, torch.nn.Parameter) and tensor.is_floating_point()
                 self.by_key[key] = self._by_place[place(tensor)] = Variable(key, tensor, is_parameter)
+        for first, second in itertools.pairwise(sorted(self, key=lambda variable: variable.tensor.data_ptr())):
+            if second.tensor.data_ptr() < end_of(first.tensor):
+                keys = f"{first.key} and {second.key}"
+                raise ConversionError(
+                    f"{keys} are different views of one memory; keep one, and take the view in forward"
+                )
 
     def __iter__(self) -> Iterator[Variable]:
         return iter(self.by_key.values())
