@@ -144,6 +144,7 @@ class Refusals(Case):
         cases = {
             "when length is 1": lambda _, x: x.squeeze(1).softmax(1),
             "when length is 2": lambda _, x: x if x[:, 1:].shape[1] == 1 else -x,
+            "when length is 8": lambda _, x: x if x.shape[1] == 8 else -x,
             "when rows is 1": lambda self, x: x if self.training and x.shape[0] == 1 else -x,
         }
         for message, forward in cases.items():

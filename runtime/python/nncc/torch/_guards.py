@@ -16,7 +16,7 @@ from ._ports import UNBOUNDED, Extent, Port, describe
 
 Sizes = Mapping[Extent, int]
 Conditions = Mapping[str, Callable[[Sizes], Any]]
-IS_NOT_ONE = re.compile(r".* != 1|1 != .*|Ne\(.*, 1\)")
+FAILS_RARELY = re.compile(r"(?!.*(%|Mod))(.* != .*|Ne\(.*)")
 
 
 def trial_sizes(extents: Sequence[Extent]) -> Iterator[dict[Extent, int]]:
@@ -30,12 +30,12 @@ def trial_sizes(extents: Sequence[Extent]) -> Iterator[dict[Extent, int]]:
 
 
 def doubtful_sizes(name: str, conditions: Conditions, extents: Sequence[Extent]) -> list[Sizes]:
-    """PyTorch itself asks all the time whether a size is 1, mostly to no effect. The check tries where one is."""
+    """PyTorch often asks if a size is 1 or equals another, mostly to no effect. The check tries where it does."""
     doubts: dict[object, Sizes] = {}
     for sizes in trial_sizes(extents) if conditions else ():
         changed = {extent: size for extent, size in sizes.items() if size != extent.example}
         for text in (text for text, holds in conditions.items() if not holds(sizes)):
-            if not IS_NOT_ONE.fullmatch(text) and 2 not in changed.values():  # x[:, 1:] then has a size of 1
+            if not FAILS_RARELY.fullmatch(text) and 2 not in changed.values():  # x[:, 1:] then has a size of 1
                 raise ConversionError(
                     f"{name} was traced on the condition {text}, which fails when {describe(sizes)}; remove that "
                     "dependence on a size, narrow the size's min and max, or fix it (for the batch, with dynamic=False)"
