@@ -21,8 +21,9 @@ PAGE = SOURCE / "docs/converter.md"
 
 class Manual(Case):
     def follow(self, chosen):
-        """The test downloads nothing, so a network starts from random weights."""
+        """The test downloads nothing, so a network starts from seeded random weights."""
         script = "".join(map(test_walks.as_shell, chosen)).replace("pretrained=True", "pretrained=False")
+        script = script.replace("\nnet = ", "\ntorch.manual_seed(0)\nnet = ")
         environment = dict(os.environ, PREFIX=str(BUILD))
         return run(["bash", "-euo", "pipefail", "-c", script], self.folder, env=environment)
 
