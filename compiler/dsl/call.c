@@ -285,6 +285,17 @@ void check_text(const char *text, const char *what) {
   rehearse_bytes(text, strlen(text));
 }
 
+int choice_of(const char *text, const char *option, const char *const *names) {
+  check_text(text, arena_format(recorder.arena, "option %s", option));
+  for (int i = 0; names[i]; i++)
+    if (strcmp(text, names[i]) == 0)
+      return i;
+  const char *list = names[0];
+  for (int i = 1; names[i]; i++)
+    list = arena_format(recorder.arena, "%s\"%s \"%s", list, names[i + 1] ? "," : " or", names[i]);
+  REJECT("%s must be \"%s\", but is \"%s\"", option, list, text);
+}
+
 void check_between(double value, double low, double high, const char *what) {
   if (!(value >= low && value <= high))
     REJECT("%s must be from %g to %g, but is %g", what, low, high, value);

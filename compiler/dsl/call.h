@@ -226,6 +226,10 @@ int count_numbers(const nn_numbers_ *numbers, const char *option);
 Node *checked_float(Node *x);
 Node *checked_features(Node *x); // and not a scalar
 
+// The place of an option's text among the names that it may be.
+#define CHOICE_OF(text, option, ...) choice_of(text, option, (const char *const[]){__VA_ARGS__, NULL})
+int choice_of(const char *text, const char *option, const char *const *names);
+
 void check_text(const char *text, const char *what);
 void check_between(double value, double low, double high, const char *what);
 void check_not_negative(double value, const char *what); // and finite

@@ -121,6 +121,16 @@ Node *begin_with_number(nn_site_ site, nn_tensor x) {
   return node_of(x);
 }
 
+void begin_with_floats(nn_site_ site, const nn_operand_ *operands, int count, Node **x) {
+  begin_call(site);
+  promote_operands(operands, count, TYPE_F32, x);
+  Shape shape = x[0]->shape;
+  for (int i = 1; i < count; i++)
+    shape = broadcast_shapes(&shape, &x[i]->shape);
+  for (int i = 0; i < count; i++)
+    x[i] = build_broadcast(current_graph(), x[i], &shape);
+}
+
 Node *count_along(const Shape *shape, Bits dims) {
   Node *count = real(1);
   FOR_EACH_BIT (d, dims)

@@ -21,6 +21,9 @@ void promote_operands(const nn_operand_ *operands, int count, Type least, Node *
 Node *begin_with_float(nn_site_ site, nn_tensor x);
 Node *begin_with_number(nn_site_ site, nn_tensor x);
 
+// Begins a call of several operands, and gives them in f32 and broadcast to one shape.
+void begin_with_floats(nn_site_ site, const nn_operand_ *operands, int count, Node **x);
+
 static inline Node *number(Type type, double value) { return build_number(current_graph(), type, &(Shape){0}, value); }
 static inline Node *real(double value) { return number(TYPE_F32, value); }
 static inline Node *integer(int64_t value) { return number(TYPE_I32, (double)value); }

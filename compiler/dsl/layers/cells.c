@@ -3,18 +3,11 @@
 #include "dsl/ops/products.h"
 #include "dsl/precision.h"
 
-#include <string.h>
-
 enum { RESET, UPDATE, CANDIDATE, GRU_GATES };
 enum { INPUT, FORGET, CELL, OUTPUT, LSTM_GATES };
 
 CellKind kind_of_rnn(const char *nonlinearity) {
-  check_text(nonlinearity, "option .nonlinearity");
-  if (strcmp(nonlinearity, "tanh") == 0)
-    return CELL_TANH;
-  if (strcmp(nonlinearity, "relu") == 0)
-    return CELL_RELU;
-  REJECT(".nonlinearity must be \"tanh\" or \"relu\", but is \"%s\"", nonlinearity);
+  return CHOICE_OF(nonlinearity, ".nonlinearity", "tanh", "relu") ? CELL_RELU : CELL_TANH;
 }
 
 static Slot *parameter(const Cell *cell, const char *kind, const char *source, const Shape *shape) {

@@ -1,8 +1,6 @@
 // Sampling an image or a volume at computed places: a weighted sum of gathers from the neighbours of each place.
 #include "dsl/layers/layers.h"
 
-#include <string.h>
-
 enum { FIRST_AXIS = 2, MOST_AXES = 3, MOST_TAPS = 4 };
 
 typedef enum { NEAREST, BILINEAR, BICUBIC } Mode;
@@ -20,14 +18,6 @@ typedef struct {
   int count;
   Node *places[MOST_TAPS], *weights[MOST_TAPS];
 } Taps;
-
-static int one_of_three(const char *text, const char *option, const char *const *names) {
-  check_text(text, arena_format(recorder.arena, "option %s", option));
-  for (int i = 0; i < 3; i++)
-    if (strcmp(text, names[i]) == 0)
-      return i;
-  REJECT("%s must be \"%s\", \"%s\" or \"%s\", but is \"%s\"", option, names[0], names[1], names[2], text);
-}
 
 // Mirrors at the corner elements' centres, or else at their outer edges.
 static Node *reflected(const Sampling *s, Node *place, Node *last) {
@@ -124,13 +114,12 @@ static void check_grid(const Node *x, const Node *grid, Mode mode) {
 }
 
 nn_tensor nn_grid_sample_(nn_site_ site, const nn_operand_ *operands, nn_grid_sample_options_ options) {
-  static const char *const modes[] = {"nearest", "bilinear", "bicubic"}, *const outsides[] = {"zeros", "border",
-                                                                                              "reflection"};
   begin_call(site);
   Node *x = checked_float(node_of_tensor_operand(operands[0])),
        *grid = checked_float(node_of_tensor_operand(operands[1]));
-  Sampling sampling = {.mode = one_of_three(options.mode, ".mode", modes), .align_corners = options.align_corners};
-  sampling.outside = one_of_three(options.padding_mode, ".padding_mode", outsides);
+  Sampling sampling = {.mode = CHOICE_OF(options.mode, ".mode", "nearest", "bilinear", "bicubic"),
+                       .align_corners = options.align_corners};
+  sampling.outside = CHOICE_OF(options.padding_mode, ".padding_mode", "zeros", "border", "reflection");
   check_grid(x, grid, sampling.mode);
   int last = grid->shape.rank - 1;
   Shape places = shape_without(&grid->shape, bit(last));

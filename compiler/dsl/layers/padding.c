@@ -7,8 +7,6 @@
 #include "dsl/compose.h"
 #include "dsl/faults.h"
 
-#include <string.h>
-
 typedef enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR } Mode;
 
 typedef struct {
@@ -17,15 +15,6 @@ typedef struct {
   int dim;
   int64_t before, after;
 } Padding;
-
-static Mode mode_of(const char *name) {
-  static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
-  check_text(name, "option .mode");
-  for (int mode = 0; mode < COUNT_OF(names); mode++)
-    if (strcmp(name, names[mode]) == 0)
-      return (Mode)mode;
-  REJECT(".mode must be \"constant\", \"reflect\", \"replicate\" or \"circular\", but is \"%s\"", name);
-}
 
 static Node *checked_value(double value, Type type) {
   bool fits =
@@ -101,19 +90,20 @@ static Node *pad(Node *x, Padding p) {
   check_input(x, p);
   if (!is_dynamic(in) && (p.mode == CONSTANT || (p.before <= 0 && p.after <= 0)))
     return join_constant(x, p);
-  Node *size = build_size(current_graph(), in), *place = build_position(current_graph(), &(Shape){1, {out}});
+  Node *size = build_size(current_graph(), in), *place = places_along(out);
   place = subtract(place, integer(p.before));
   Node *y = take(x, p.dim, source_of(place, size, p));
   if (p.mode != CONSTANT)
     return y;
   Node *has_begun = combine(OP_LE, integer(0), place), *is_inside = both(has_begun, combine(OP_LT, place, size));
-  return choose(spread(is_inside, y, all_dims(y) & ~bit(p.dim)), y, p.value);
+  return choose(spread_along(is_inside, y, p.dim), y, p.value);
 }
 
 nn_tensor nn_pad_(nn_site_ site, nn_tensor input, nn_numbers_ amounts, nn_pad_options_ options) {
   begin_call(site);
   Node *x = node_of(input);
-  Padding p = {.mode = mode_of(options.mode), .value = checked_value(options.value, x->type), .dim = x->shape.rank};
+  Mode mode = CHOICE_OF(options.mode, ".mode", "constant", "reflect", "replicate", "circular");
+  Padding p = {.mode = mode, .value = checked_value(options.value, x->type), .dim = x->shape.rank};
   if (p.mode != CONSTANT && options.value != 0)
     REJECT(".value is for the mode \"constant\", not \"%s\"", options.mode);
   int count = count_numbers(&amounts, "the padding");

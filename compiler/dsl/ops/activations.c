@@ -3,7 +3,6 @@
 #include "dsl/ops/indices.h"
 
 #include <math.h>
-#include <string.h>
 
 nn_tensor nn_leaky_relu_(nn_site_ site, nn_tensor input, double slope) {
   Node *x = begin_with_float(site, input);
@@ -15,8 +14,8 @@ nn_tensor nn_leaky_relu_(nn_site_ site, nn_tensor input, double slope) {
 
 // x times a gate from 0 to 1. The slope is stated, so that the gradient is one multiplication.
 static nn_tensor end_gated(Node *x, Node *gate, Node *gate_slope) {
-  Node *value = detach(multiply(x, gate));
-  return end_call(build_ternary(current_graph(), OP_WITH_SLOPE, value, x, add(multiply(x, gate_slope), gate)));
+  Node *value = multiply(x, gate);
+  return end_call(with_slope(value, x, add(multiply(x, gate_slope), gate)));
 }
 
 static Node *sigmoid_slope(Node *sigmoid) { return multiply(sigmoid, subtract(real(1), sigmoid)); }
@@ -52,12 +51,7 @@ static nn_tensor approximate_gelu(Node *x) {
 
 nn_tensor nn_gelu_(nn_site_ site, nn_tensor input, nn_gelu_options_ options) {
   Node *x = begin_with_float(site, input);
-  check_text(options.approximate, "option .approximate");
-  if (strcmp(options.approximate, "none") == 0)
-    return exact_gelu(x);
-  if (strcmp(options.approximate, "tanh") == 0)
-    return approximate_gelu(x);
-  REJECT(".approximate must be \"none\" or \"tanh\", but is \"%s\"", options.approximate);
+  return CHOICE_OF(options.approximate, ".approximate", "none", "tanh") ? approximate_gelu(x) : exact_gelu(x);
 }
 
 // With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2), which needs one exponential and no logarithm.

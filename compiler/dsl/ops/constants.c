@@ -1,5 +1,5 @@
 // Sizes, and tensors that the model spells out.
-#include "dsl/call.h"
+#include "dsl/compose.h"
 
 nn_dim nn_batch_(nn_site_ site, int64_t max) {
   begin_call(site);
@@ -59,7 +59,7 @@ nn_tensor nn_ones_(nn_site_ site, const nn_operand_ *sizes) { return nn_full_(si
 
 nn_tensor nn_arange_(nn_site_ site, nn_operand_ n) {
   begin_call(site);
-  return end_call(build_position(current_graph(), &(Shape){1, {dim_of(n)}}));
+  return end_call(places_along(dim_of(n)));
 }
 
 enum { TABLE_BYTES_PER_NODE = 2048 }; // so that the limit on nodes allows tables of 2 GB

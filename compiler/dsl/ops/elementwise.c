@@ -113,6 +113,7 @@ nn_tensor nn_sigmoid_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_SIG
 nn_tensor nn_erf_(nn_site_ site, nn_tensor x) { return end_call(apply(OP_ERF, begin_with_float(site, x))); }
 nn_tensor nn_reciprocal_(nn_site_ site, nn_tensor x) { return end_call(reciprocal(begin_with_float(site, x))); }
 nn_tensor nn_isnan_(nn_site_ site, nn_tensor x) { return end_call(is_nan(begin_with_float(site, x))); }
+nn_tensor nn_isfinite_(nn_site_ site, nn_tensor x) { return end_call(is_finite(begin_with_float(site, x))); }
 nn_tensor nn_isinf_(nn_site_ site, nn_tensor x) { return end_call(is_infinite(begin_with_float(site, x))); }
 
 // Its gradient is a floor's, so a parameter that only this reaches gets zeros, and decays as in PyTorch.
@@ -124,11 +125,6 @@ nn_tensor nn_sign_(nn_site_ site, nn_tensor input) {
   Node *positive = cast(combine(OP_LT, number(x->type, 0), x), x->type);
   Node *sign = subtract(positive, cast(combine(OP_LT, x, number(x->type, 0)), x->type));
   return end_call(is_float(x->type) ? with_differential(sign, apply(OP_FLOOR, x)) : sign);
-}
-
-nn_tensor nn_isfinite_(nn_site_ site, nn_tensor x) {
-  Node *magnitude = apply(OP_ABS, begin_with_float(site, x));
-  return end_call(combine(OP_LT, magnitude, real(INFINITY)));
 }
 
 nn_tensor nn_cast_(nn_site_ site, nn_tensor x, nn_type type) {

@@ -109,16 +109,6 @@ nn_tensor nn_exp2_(nn_site_ site, nn_tensor input) {
 
 // Functions of several operands
 
-static void begin_with_floats(nn_site_ site, const nn_operand_ *operands, int count, Node **x) {
-  begin_call(site);
-  promote_operands(operands, count, TYPE_F32, x);
-  Shape shape = x[0]->shape;
-  for (int i = 1; i < count; i++)
-    shape = broadcast_shapes(&shape, &x[i]->shape);
-  for (int i = 0; i < count; i++)
-    x[i] = build_broadcast(current_graph(), x[i], &shape);
-}
-
 static nn_tensor end_with_slopes(Node *value, Node *const *x, Node *const *slopes) {
   Node *first = times_slope(x[0], slopes[0]);
   return end_call(with_differential(value, add(first, times_slope(x[1], slopes[1]))));

@@ -149,7 +149,7 @@ Node *narrow(Node *x, int dim, Dim start, Dim length) {
   bool fits = least_size(start) >= 0 && never_exceeds(add_dims(start, length), whole);
   if (fits && !is_dynamic(start) && !follows_rows(whole) && !follows_rows(length))
     return build_narrow(graph, x, dim, start.size, length);
-  Node *first = build_size(graph, start), *index = add(build_position(graph, &(Shape){1, {length}}), first);
+  Node *first = build_size(graph, start), *index = add(places_along(length), first);
   return take(x, dim, fits ? index : guard_index(index, whole, NULL));
 }
 
@@ -164,6 +164,6 @@ Node *narrow_from(Node *x, int dim, Node *start, Dim length) {
   start = cast(reshape(start, &(Shape){0}), type);
   Node *from_end = add(start, cast(build_size(current_graph(), whole), type));
   start = choose(combine(OP_LT, start, number(type, 0)), from_end, start);
-  Node *index = add(cast(build_position(current_graph(), &(Shape){1, {length}}), type), start);
+  Node *index = add(cast(places_along(length), type), start);
   return take(x, dim, guard_index(index, whole, NULL));
 }

@@ -5,14 +5,10 @@
 #include "dsl/compose.h"
 
 nn_tensor nn_linear_scan_(nn_site_ site, const nn_operand_ *operands, nn_scan_options_ options) {
-  begin_call(site);
   Node *x[2];
-  promote_operands(operands, 2, TYPE_F32, x);
-  Shape shape = broadcast_shapes(&x[0]->shape, &x[1]->shape);
-  if (shape.rank == 0)
+  begin_with_floats(site, operands, 2, x);
+  if (x[0]->shape.rank == 0)
     REJECT("there is no dimension to scan: both operands are scalars");
-  for (int i = 0; i < 2; i++)
-    x[i] = build_broadcast(current_graph(), x[i], &shape);
   return end_call_as_is(build_scan(current_graph(), x[0], x[1], options.reverse));
 }
 

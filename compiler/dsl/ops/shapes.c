@@ -184,11 +184,11 @@ static Shape joined_shape(int dim, int count, Node *const *pieces) {
 
 // Each piece takes over from where the earlier ones end.
 static Node *select_pieces(const Shape *shape, int dim, int count, Node *const *pieces) {
-  Node *place = build_position(current_graph(), &(Shape){1, {shape->dims[dim]}});
+  Node *place = places_along(shape->dims[dim]);
   Node *joined = take(pieces[0], dim, place);
   for (int i = 1; i < count; i++) {
     place = subtract(place, build_size(current_graph(), pieces[i - 1]->shape.dims[dim]));
-    Node *reached = spread(combine(OP_LE, number(TYPE_I32, 0), place), joined, all_dims(joined) & ~bit(dim));
+    Node *reached = spread_along(combine(OP_LE, integer(0), place), joined, dim);
     joined = choose(reached, take(pieces[i], dim, place), joined);
   }
   return joined;

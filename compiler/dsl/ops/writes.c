@@ -88,7 +88,7 @@ static Node *covered_part(Node *source, const Node *index) {
     if (!is_dynamic(size) && !is_dynamic(source->shape.dims[d]))
       source = build_slice(graph, source, d, 0, size.size);
     else if (!same_dim(size, source->shape.dims[d]))
-      source = take(source, d, build_position(graph, &(Shape){1, {size}}));
+      source = take(source, d, places_along(size));
   }
   return source;
 }

@@ -153,7 +153,7 @@ static Classes classes_of(Node *logits, nn_tensor weight, const char *what) {
   if (weights && !same_shape(&weights->shape, &(Shape){1, {logits->shape.dims[classes.dim]}}))
     REJECT(".weight, %s, must have one element for each class of %s", text_of(weights), text_of(logits));
   if (weights)
-    classes.weights = spread(to_float(weights), logits, all_dims(logits) & ~bit(classes.dim));
+    classes.weights = spread_along(to_float(weights), logits, classes.dim);
   return classes;
 }
 
