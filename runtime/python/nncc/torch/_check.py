@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,17 +11,12 @@ import torch
 from .._library import Error
 from .._model import Model, load
 from ._build import build, function_text
+from ._comparison import NUDGES, Results, differences
 from ._draws import FIXED_DRAWS, FixedDraws, pattern
 from ._errors import ConversionError
 from ._ports import Extent, Port, describe, extents_of
 from ._spelling import string
-from ._variables import Variable, Variables
-
-TOLERANCE = 1e-4  # of a tensor's norm
-NUDGE = 1e-6  # a relative change of the inputs and the weights that is as large as some roundings
-NUDGES, MARGIN = 4, 8  # a difference may also be so many times the most that so many nudges cause
-NO_GRADIENT = 1e-7  # the backward pass starts from numbers near 1, so this much remains where they cancel
-Results = dict[str, torch.Tensor]
+from ._variables import Variables, replaced_data
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,39 +57,6 @@ class Subject:
         return [f"nn_output({string(name)}, {self.result(name)});" for name in self.outputs]
 
 
-def distance(a: torch.Tensor, b: torch.Tensor) -> float:
-    a, b = a.detach().cpu().double().flatten(), b.detach().cpu().double().flatten()
-    if a.shape != b.shape:
-        return math.inf
-    return float(torch.where((a == b) | (a.isnan() & b.isnan()), 0, a - b).norm().nan_to_num(math.inf, math.inf))
-
-
-def magnitude(x: torch.Tensor) -> float:
-    """Masks' huge values would hide any difference in the others."""
-    x = x.detach().double()
-    return float(torch.where(x.abs() < 1e30, x, 0).norm())
-
-
-def differences(got: Results, expected: Callable[[float], Results], nudges: int) -> Iterator[str]:
-    """Where a network magnifies roundings, PyTorch's own response to a nudge says how much is to be expected."""
-    wanted = expected(0)
-    errors = {name: distance(got[name], value) for name, value in wanted.items()}
-    allowed = {name: TOLERANCE * magnitude(value) * value.is_floating_point() for name, value in wanted.items()}
-    if nudges:
-        allowed |= {name: max(limit, NO_GRADIENT) for name, limit in allowed.items() if name.startswith("the gradient")}
-    for _ in range(nudges):
-        if all(errors[name] <= allowed[name] for name in wanted):
-            return
-        for name, value in expected(NUDGE).items():
-            if value.is_floating_point() and math.isfinite(moved := distance(value, wanted[name])):
-                allowed[name] = max(allowed[name], MARGIN * moved)
-    for name, value in wanted.items():
-        if got[name].numel() != value.numel():
-            yield f"{name} has the shape {list(got[name].shape)}, and in PyTorch {list(value.shape)}"
-        elif errors[name] > allowed[name]:
-            yield f"{name} is off by {errors[name]:.3g}, where its norm is {magnitude(value):.3g}"
-
-
 class Check:
     def __init__(
         self, variables: Variables, evaluation: Subject, training: Subject | None, nudges: int = NUDGES
@@ -114,15 +75,9 @@ class Check:
         self, run: Callable[[list[torch.Tensor]], Results], inputs: Sequence[torch.Tensor], nudge: float
     ) -> Results:
         """The run gets copies of the module's tensors."""
-        originals: dict[Variable, torch.Tensor] = {variable: variable.tensor.data for variable in self._variables}
-        try:
-            for variable, data in originals.items():
-                variable.tensor.data = self._nudged(data, nudge)
-            with FixedDraws():
-                return run([self._nudged(tensor, nudge) for tensor in inputs])
-        finally:
-            for variable, data in originals.items():
-                variable.tensor.data = data
+        nudged = functools.partial(self._nudged, nudge=nudge)
+        with replaced_data((variable.tensor for variable in self._variables), nudged), FixedDraws():
+            return run([*map(nudged, inputs)])
 
     def _differentiated(self, subject: Subject) -> list[Port]:
         return [port for port in subject.ports if port.name in subject.differentiated]
@@ -172,7 +127,7 @@ class Check:
             f"{v.key} after the call": v.tensor.detach() for v in self._variables if v.is_assigned or not v.trains
         }
 
-    def _training_problems(self, model: Model, subject: Subject, weights: Mapping[str, torch.Tensor]) -> Iterator[str]:
+    def _training_problems(self, model: Model, subject: Subject, weights: Results, wanted: Results) -> Iterator[str]:
         inputs = [port.example for port in subject.ports]
         self._reset(model)
         got = as_results(subject, model.functions["train"](*inputs, *weights.values()))
@@ -180,8 +135,8 @@ class Check:
         sources = {f"the gradient of {name}": f"checked gradient {k}" for k, name in enumerate(names)}
         sources |= {f"{v.key} after the call": v.key for v in self._variables if v.is_assigned or not v.trains}
         got |= {name: torch.from_numpy(model.get(source)) for name, source in sources.items()}
-        expected = functools.partial(self._in_pytorch, functools.partial(self._trained_in_pytorch, subject), inputs)
-        yield from (f"in training, {line}" for line in differences(got, expected, self._nudges))
+        run = functools.partial(self._in_pytorch, functools.partial(self._trained_in_pytorch, subject), inputs)
+        yield from (f"in training, {line}" for line in differences(got, wanted, run, self._nudges))
 
     def _forward_problems(
         self, model: Model, name: str, subject: Subject, sizes: Mapping[Extent, int]
@@ -193,7 +148,7 @@ class Check:
                 return dict(zip(subject.outputs, subject.original(tensors), strict=True))
 
         try:
-            first = self._in_pytorch(run, inputs, 0)
+            wanted = self._in_pytorch(run, inputs, 0)
         except (RuntimeError, ValueError, IndexError, AssertionError):
             if not sizes:
                 raise
@@ -205,7 +160,7 @@ class Check:
             if not sizes:
                 raise
             return  # a call with these sizes is refused, as when a tensor would be empty
-        lines = differences(got, lambda nudge: self._in_pytorch(run, inputs, nudge) if nudge else first, self._nudges)
+        lines = differences(got, wanted, functools.partial(self._in_pytorch, run, inputs), self._nudges)
         yield from (when + line for line in lines)
 
     def _reset(self, model: Model) -> None:
@@ -240,7 +195,7 @@ class Check:
             build(Path(folder, "check.c"), Path(folder, "check.so"))
             with load(Path(folder, "check.so")) as model:
                 problems = [*self._forward_problems(model, "evaluate", evaluation, {})]
-                problems += self._training_problems(model, training, weights) if training else ()
+                problems += self._training_problems(model, training, weights, results) if training else ()
                 for name, subject in forwards.items():
                     for sizes in () if problems else subject.other_sizes():
                         problems += self._forward_problems(model, name, subject, sizes)

@@ -13,9 +13,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ._aliasing import shares_memory
-from ._check import TOLERANCE, distance, magnitude
+from ._comparison import TOLERANCE, distance, magnitude
 from ._errors import ConversionError
 from ._flat import Flat, attributes_of
+from ._variables import replaced_data
 
 CHANGES_WITH_MODE = "the module's train() or eval() changes {}, which cannot be converted"
 
@@ -104,20 +105,16 @@ def run_eagerly(flat: Flat, training: bool, tensors: Sequence[torch.Tensor]) -> 
 def hidden_state(flat: Flat, training: bool, examples: Sequence[torch.Tensor]) -> str:
     """Attributes that a call sets may be mere caches, or state that the export does not see. Two calls tell which."""
     others = [value for value in attributes_of(flat).values() if isinstance(value, torch.Tensor)]
-    originals, results, numbers = [(tensor, tensor.data) for tensor in (*flat.state().values(), *others)], [], []
+    tensors, results, numbers = [*flat.state().values(), *others], [], []
     try:
         with borrowed(flat, training), traceable(lambda _: None), torch.no_grad():
             for _ in range(2):
                 torch.default_generator.manual_seed(0)
-                for tensor, data in originals:
-                    tensor.data = data.clone()
-                results.append([result.clone() for result in flat(*(example.clone() for example in examples))])
+                with replaced_data(tensors, torch.clone):
+                    results.append([result.clone() for result in flat(*(example.clone() for example in examples))])
                 numbers.append({item for item in attributes_of(flat.module).items() if type(item[1]) is int})
     except (RuntimeError, IndexError) as error:
         raise ConversionError(f"{type(flat.module).__name__} fails on the example in PyTorch: {error}") from error
-    finally:
-        for tensor, data in originals:
-            tensor.data = data
     if counters := numbers[1] - numbers[0]:
         return f"each call changes {min(counters)[0]}; make such state a persistent buffer"
     if all(distance(a, b) <= TOLERANCE * magnitude(a) for a, b in zip(*results, strict=True)):

@@ -1,8 +1,9 @@
 """A module's state_dict as variables of the model language: their keys, ties and globs."""
 
+import contextlib
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import torch
@@ -30,6 +31,19 @@ class Variable:
             nodes.append(Node("nn_cast", [nodes[-1], Word(TYPES[self.tensor.dtype])]))
         function = "nn_param" if self.is_parameter else "nn_state"
         return [*nodes, Node(function, [Key(self.key), nodes[-1]], variables=frozenset([self.key]))]
+
+
+@contextlib.contextmanager
+def replaced_data(tensors: Iterable[torch.Tensor], copy: Callable[[torch.Tensor], torch.Tensor]) -> Iterator[None]:
+    """Meanwhile the tensors hold copies, so that a run leaves their own values alone."""
+    originals = [(tensor, tensor.data) for tensor in tensors]
+    try:
+        for tensor, data in originals:
+            tensor.data = copy(data)
+        yield
+    finally:
+        for tensor, data in originals:
+            tensor.data = data
 
 
 def place(tensor: torch.Tensor) -> tuple[object, ...]:
