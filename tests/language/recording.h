@@ -26,7 +26,7 @@ typedef struct {
   double *at;
 } Values;
 
-// Element `index` of the tensor of this name, as in record_fixtures.py.
+// Element `index` of the tensor of this name, as in recorded.py.
 double sample(const char *name, Type type, int64_t index);
 Values samples(const char *name, Type type, int64_t count, int64_t first);
 
