@@ -307,6 +307,20 @@ START_TEST(a_second_header_row_is_asked_about) {
 }
 END_TEST
 
+START_TEST(a_repeated_header_is_asked_about) {
+#define JOINED "0,1\n1.5,2.5\n0,1\n5.5,6.5\n"
+#define REPEAT "the row repeats the header; remove it, or, if it is data, read the table with "
+  ck_assert_str_eq(read_case((Case){JOINED, "skip=1,header=no", 2, NULL}), "1.5 2.5 0 1 5.5 6.5");
+  static const Case refused[] = {
+      {JOINED, "header=yes", 2, "t, line 3: " REPEAT "skip=1,header=no"},
+      {"0\n5\n0\n7\n", "header=yes", 1, "t, line 3: " REPEAT},
+      {"Title\n\nland,2023,2024\nx,1,2\nland,2023,2024\ny,5,9\n", "^land", 2, "t, line 5: " REPEAT "skip=3,header=no"}};
+  expect_messages(refused, COUNT_OF(refused));
+  write_file("t", "0\n1\n0\n1\n");
+  ck_assert_str_eq(read_text("t:header=yes", TENSOR(NNCC_I32, 3)), "1 0 1");
+}
+END_TEST
+
 START_TEST(row_names_that_may_be_data_are_asked_about) {
 #define EMPTY_LAST "a\tb\n1\t5\t\n2\t7\t\n"
   static const Case settled[] = {{EMPTY_LAST, "a,rownames=yes", 1, "5 7"},
@@ -456,6 +470,7 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, a_code_page_is_asked_for_where_it_matters);
   tcase_add_test(tests, the_row_count_shows_that_a_first_row_is_data);
   tcase_add_test(tests, a_second_header_row_is_asked_about);
+  tcase_add_test(tests, a_repeated_header_is_asked_about);
   tcase_add_test(tests, row_names_that_may_be_data_are_asked_about);
   tcase_add_test(tests, a_class_called_average_is_no_total);
   tcase_add_test(tests, totals_are_refused_in_any_language);

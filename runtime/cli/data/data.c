@@ -56,7 +56,7 @@ static bool read_first(DataInput *inputs, int count, DataMessage *error) {
   return is_read;
 }
 
-// A first row that may be a header is data if the input then has just as many rows as it must have.
+// A row that may be a header is data if the input then has just as many rows as it must have.
 static bool settle_doubt(const DataInput *input, const DataInput *inputs, int count, DataMessage *error) {
   if (!*input->origin->doubt.text || input->rows == 0)
     return true;

@@ -25,7 +25,7 @@ struct DataOrigin {
   size_t column_count, column_capacity;
   LineRun *runs;
   size_t run_count, run_capacity;
-  DataMessage doubt; // the error to give unless the row count shows that the first row is data; or empty
+  DataMessage doubt; // the error to give unless the row count shows that every row is data; or empty
 };
 
 void free_origin(DataOrigin *origin);

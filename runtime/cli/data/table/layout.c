@@ -171,9 +171,8 @@ static bool lay_out(const Survey *survey, const Row *header, const Row *first, L
   for (const Row *row = first; row < survey->end && !header; row++)
     if (row->count == first->count && row->width > layout->width)
       layout->width = row->width;
-  rewind_records(records, !header                        ? first->line
-                          : first == survey->sample.rows ? header->next_line
-                                                         : first[-1].next_line);
+  layout->body_line = !header ? first->line : first == survey->sample.rows ? header->next_line : first[-1].next_line;
+  rewind_records(records, layout->body_line);
   return name_columns(survey, header ? header : &(Row){0}, first, layout) ||
          OUT_OF_MEMORY(records->text.stream->error, records->text.stream->path);
 }

@@ -7,10 +7,11 @@
 
 typedef struct {
   int width;
-  int64_t line; // of the header, or else of the first row
+  int64_t line;      // of the header, or else of the first row
+  int64_t body_line; // where the rows start
   bool has_header;
   bool is_header_sure; // the selector says so, or one of its words stands above numbers
-  DataMessage doubt;   // why the first row of data may be a header, and what to do; or empty
+  DataMessage doubt;   // why a row of data may be a header, and what to do; or empty
   char **names;        // "" for a column that has none
   bool *is_margin;     // the column is an index with no name, or holds nothing
   bool *has_numbers;   // in the first rows of data

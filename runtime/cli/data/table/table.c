@@ -228,20 +228,25 @@ static bool check_comment(const Table *table) {
   return FAIL_FURTHER(table->error, ": the line may be a comment or data; remove it, or put quotes around the cell");
 }
 
-// Joined files repeat their header, and pandas' ,0,1 would pass for numbers.
-static bool refuse_second_header(const Table *table) {
-  bool is_header = table->layout.has_header && !*table->layout.names[0];
-  for (int column = 0; is_header && column < table->layout.width; column++)
-    is_header = strcmp(cell_at(&table->records, column), table->layout.names[column]) == 0;
-  return !is_header || FAIL(table->error, "%s, line %" PRId64 ": the row repeats the header; remove it",
-                            table->inputs[0]->path, table->records.line);
+// Joined files repeat their header, and one such as 0,1 would pass for numbers.
+static void doubt_repeated_header(Table *table) {
+  Layout *layout = &table->layout;
+  bool repeats = layout->has_header && !*layout->doubt.text, has_number = false;
+  for (int column = 0; repeats && column < layout->width; column++) {
+    repeats = strcmp(cell_at(&table->records, column), layout->names[column]) == 0;
+    has_number |= table->cells[column].kind == CELL_NUMBER;
+  }
+  if (repeats && has_number)
+    set_message(&layout->doubt,
+                "%s, line %" PRId64 ": the row repeats the header; remove it, or, if it is data, read the table with "
+                "skip=%" PRId64 ",header=no",
+                table->inputs[0]->path, table->records.line, layout->body_line - 1);
 }
 
 static bool feed_inputs(Table *table) {
-  if (!refuse_second_header(table))
-    return false;
   for (int column = 0; column < table->layout.width; column++)
     table->cells[column] = parse_cell(cell_at(&table->records, column));
+  doubt_repeated_header(table);
   if (!table->options.totals && !tally_row(&table->totals, table->cells, table->mark))
     return false;
   for (int k = 0; k < table->input_count; k++)
