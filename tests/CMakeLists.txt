@@ -13,9 +13,9 @@ if(NNCC_USE_CUDA_TOOLKIT)
 endif()
 
 # Builds test_FOLDER from the folder's C files. Each test_NAME.c defines `void add_NAME_tests(TCase *tests)`, and
-# becomes the CTest test FOLDER.NAME.
+# becomes the CTest test FOLDER.NAME. The names after SLOW get the label "slow".
 function(nncc_add_suite folder)
-  cmake_parse_arguments(PARSE_ARGV 1 SUITE "" "" "LIBRARIES;NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 SUITE "" "" "LIBRARIES;NEEDS;SLOW")
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.c)
   set(cases "")
   foreach(source ${sources})
@@ -24,6 +24,9 @@ function(nncc_add_suite folder)
       add_test(NAME ${folder}.${CMAKE_MATCH_1} COMMAND test_${folder} ${CMAKE_MATCH_1})
       set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES SKIP_RETURN_CODE 77)
     endif()
+  endforeach()
+  foreach(name ${SUITE_SLOW})
+    set_tests_properties(${folder}.${name} PROPERTIES LABELS slow)
   endforeach()
   file(CONFIGURE OUTPUT cases.def CONTENT "${cases}#undef CASE\n")
   add_executable(test_${folder} ${sources} ${PROJECT_SOURCE_DIR}/tests/main.c)

@@ -1,5 +1,6 @@
 nncc_add_suite(bench LIBRARIES ZLIB::ZLIB nncc_runtime ${CMAKE_DL_LIBS}
-               NEEDS nncc nncc-bench compare-artifacts print-cost-model time-sgemm nncc_sim)
+               NEEDS nncc nncc-bench compare-artifacts print-cost-model time-sgemm nncc_sim
+               SLOW agreement gpu_check workloads)
 
 # The GPU check's Python loads the simulator itself.
 include(../python/suite.cmake)

@@ -1,1 +1,1 @@
-nncc_add_suite(models LIBRARIES nncc_test_compiled NEEDS nncc)
+nncc_add_suite(models LIBRARIES nncc_test_compiled NEEDS nncc SLOW reference)

@@ -1,1 +1,1 @@
-nncc_add_suite(precision LIBRARIES nncc_test_compiled NEEDS nncc)
+nncc_add_suite(precision LIBRARIES nncc_test_compiled NEEDS nncc SLOW frozen)

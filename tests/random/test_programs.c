@@ -10,7 +10,11 @@ typedef struct {
   NameList reached; // primitives, calls of the language, and ways to build
 } QuickRun;
 
+#ifdef __SANITIZE_ADDRESS__ // where a trial takes four times as long
+static QuickRun runs[] = {[TARGET_X86] = {.first_seeds = 30}, [TARGET_NVPTX] = {.first_seeds = 10}};
+#else
 static QuickRun runs[] = {[TARGET_X86] = {.first_seeds = 150}, [TARGET_NVPTX] = {.first_seeds = 30}};
+#endif
 
 static bool has_reached(const QuickRun *run, const char *name) {
   FOR_EACH (reached, run->reached)
