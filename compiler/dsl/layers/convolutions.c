@@ -78,7 +78,7 @@ static Convolution convolution_of(Node *x, int64_t channels, const nn_conv_optio
 static Node *convolve(const Convolution *c, Node *weight, Node *bias) {
   weight = as_factor(weight);
   Node *y = reshape(contract(as_factor(c->x), weight, c->tensors, c->product), &c->result);
-  return as_activation(bias ? add(y, spread(bias, y, all_dims(y) & ~bit(c->channel_dim))) : y);
+  return as_activation(bias ? add(y, spread_along(bias, y, c->channel_dim)) : y);
 }
 
 static nn_tensor layer(nn_site_ site, const char *name, nn_tensor x, int64_t channels, const nn_conv_options_ *options,

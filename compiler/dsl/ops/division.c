@@ -8,8 +8,6 @@
 #include "dsl/faults.h"
 #include "dsl/ops/indices.h"
 
-#include <string.h>
-
 static Node *is_negative(Node *x) { return combine(OP_LT, x, number(x->type, 0)); }
 
 static Node *round_down(Node *x) { return apply(OP_FLOOR, x); }
@@ -92,10 +90,8 @@ nn_tensor nn_div_(nn_site_ site, const nn_operand_ *operands, nn_div_options_ op
     promote_operands(operands, 2, TYPE_F32, x);
     return end_call(divide(x[0], x[1]));
   }
-  if (strcmp(options.rounding_mode, "floor") == 0)
+  if (CHOICE_OF(options.rounding_mode, ".rounding_mode", "floor", "trunc") == 0)
     return end_call(floor_quotient(division_of(operands)));
-  if (strcmp(options.rounding_mode, "trunc") != 0)
-    REJECT(".rounding_mode must be \"floor\" or \"trunc\", but is \"%s\"", options.rounding_mode);
   Division d = division_of(operands);
   return end_call(d.quotient ? d.quotient : round_toward_zero(divide(d.a, d.b)));
 }
