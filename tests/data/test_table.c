@@ -318,6 +318,8 @@ START_TEST(a_repeated_header_is_asked_about) {
   expect_messages(refused, COUNT_OF(refused));
   write_file("t", "0\n1\n0\n1\n");
   ck_assert_str_eq(read_text("t:header=yes", TENSOR(NNCC_I32, 3)), "1 0 1");
+  write_file("t", ",0\n0,5\n,0\n0,7\n");
+  expect_contains(read_text("t", TENSOR(NNCC_I32, 3)), "t, line 3: the row repeats the header");
 }
 END_TEST
 

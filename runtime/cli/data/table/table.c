@@ -228,25 +228,33 @@ static bool check_comment(const Table *table) {
   return FAIL_FURTHER(table->error, ": the line may be a comment or data; remove it, or put quotes around the cell");
 }
 
-// Joined files repeat their header, and one such as 0,1 would pass for numbers.
-static void doubt_repeated_header(Table *table) {
+// Joined files repeat their header, and one such as 0,1 would pass for numbers. With no index, as in pandas' ,0,1, the
+// row cannot be data.
+static bool check_repeated_header(Table *table) {
   Layout *layout = &table->layout;
-  bool repeats = layout->has_header && !*layout->doubt.text, has_number = false;
+  bool repeats = layout->has_header, has_number = false;
   for (int column = 0; repeats && column < layout->width; column++) {
     repeats = strcmp(cell_at(&table->records, column), layout->names[column]) == 0;
     has_number |= table->cells[column].kind == CELL_NUMBER;
   }
-  if (repeats && has_number)
-    set_message(&layout->doubt,
-                "%s, line %" PRId64 ": the row repeats the header; remove it, or, if it is data, read the table with "
-                "skip=%" PRId64 ",header=no",
-                table->inputs[0]->path, table->records.line, layout->body_line - 1);
+  if (!repeats)
+    return true;
+  DataMessage message;
+  set_message(&message, "%s, line %" PRId64 ": the row repeats the header; remove it", table->inputs[0]->path,
+              table->records.line);
+  if (!*layout->names[0])
+    return FAIL(table->error, "%s", message.text);
+  if (has_number && !*layout->doubt.text)
+    set_message(&layout->doubt, "%s, or, if it is data, read the table with skip=%" PRId64 ",header=no", message.text,
+                layout->body_line - 1);
+  return true;
 }
 
 static bool feed_inputs(Table *table) {
   for (int column = 0; column < table->layout.width; column++)
     table->cells[column] = parse_cell(cell_at(&table->records, column));
-  doubt_repeated_header(table);
+  if (!check_repeated_header(table))
+    return false;
   if (!table->options.totals && !tally_row(&table->totals, table->cells, table->mark))
     return false;
   for (int k = 0; k < table->input_count; k++)
