@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 from alone import compare_threads, time_alone
-from contenders import BenchError, output_of, set_up_peers
+from contenders import BenchError, hold_peers_to_avx2, output_of, set_up_peers
 from frameworks import compare_frameworks
 from lengths import LENGTHS, compare_lengths
 from method import DEEP, ROOT, SHALLOW, Setup
 from precisions import compare_precisions
 from products import SHAPES, TIME_SGEMM, compare_products, is_shape
+from real import FULL_SIZE, compare_full_size
 from recurrent import compare_recurrent
 
 WORKLOADS = [*SHALLOW, *DEEP]
@@ -27,10 +28,12 @@ def positive(text: str) -> int:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    names = f"any of {', '.join(WORKLOADS)}; with --products, shapes as MxNxK; with --lengths, numbers"
+    names = f"any of {', '.join(WORKLOADS)}; with --real, any of {', '.join(FULL_SIZE)}"
+    names += "; with --products, shapes as MxNxK; with --lengths, numbers"
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=names)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--chart", action="store_true", help=f"also draw {CHART}")
+    mode.add_argument("--real", action="store_true", help="time full-size models, converted from PyTorch, beside it")
     mode.add_argument("--alone", action="store_true", help="time nncc alone")
     mode.add_argument("--scaling", action="store_true", help="time nncc alone, on --threads threads and on one")
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
@@ -40,6 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
     parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
     parser.add_argument("--rounds", type=positive, metavar="N", help="turns for each; default 10, or 3 with --alone")
+    parser.add_argument("--avx2", action="store_true", help="hold nncc, PyTorch and JAX to AVX2")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for nncc, as in --flags='-mcpu x86-64-v3'")
     parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default build/")
     return parser
@@ -54,20 +58,20 @@ def read_setup(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
     for program in ("bin/nncc", "bin/nncc-bench", *([TIME_SGEMM] if arguments.products else [])):
         if not (path := arguments.build / program).is_file():
             parser.error(f"{path} is missing; ./dev bench builds it first")
-    return Setup(
-        arguments.build.resolve(), threads, arguments.rounds or (3 if arguments.alone else 10), arguments.flags
-    )
+    flags = [*arguments.flags, *(["-mcpu", "x86-64-v3"] if arguments.avx2 else [])]
+    return Setup(arguments.build.resolve(), threads, arguments.rounds or (3 if arguments.alone else 10), flags)
 
 
 def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> list[str]:
+    known = FULL_SIZE if arguments.real else WORKLOADS
     for name in arguments.names:
         if arguments.products and not is_shape(name):
             parser.error(f"'{name}' is not the shape of a product, such as 512x256x64")
         if arguments.lengths and not (name.isdecimal() and 1 <= int(name) <= LENGTHS[-1]):
             parser.error(f"'{name}' is not a length from 1 to {LENGTHS[-1]}")
-        if not (arguments.products or arguments.lengths) and name not in WORKLOADS:
-            parser.error(f"unknown workload '{name}'; choose from {', '.join(WORKLOADS)}")
-    usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else WORKLOADS
+        if not (arguments.products or arguments.lengths) and name not in known:
+            parser.error(f"unknown workload '{name}'; choose from {', '.join(known)}")
+    usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else known
     return list(dict.fromkeys(arguments.names)) or (list(map(str, LENGTHS)) if arguments.lengths else usual)
 
 
@@ -80,8 +84,12 @@ def main() -> None:
     parser = make_parser()
     arguments = parser.parse_intermixed_args()
     names, setup = read_names(parser, arguments), read_setup(parser, arguments)
+    if arguments.avx2:
+        hold_peers_to_avx2()
     try:
-        if arguments.alone:
+        if arguments.real:
+            compare_full_size(names, setup)
+        elif arguments.alone:
             time_alone(names, setup)
         elif arguments.scaling:
             compare_threads(names, setup)
@@ -95,7 +103,6 @@ def main() -> None:
             compare_products(names, setup)
         elif arguments.lengths:
             compare_lengths(list(map(int, names)), setup)
-
         else:
             compare_frameworks(names, setup, ROOT / CHART if arguments.chart else None)
     except (BenchError, OSError) as error:

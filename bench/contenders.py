@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 PEERS = Path(__file__).resolve().parent / "peers"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nncc"
 
 
 class BenchError(Exception):
@@ -35,6 +36,14 @@ def peer_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
 
 
+def hold_peers_to_avx2() -> None:
+    """For the processes that start from now on: PyTorch's own kernels, oneDNN, MKL and XLA."""
+    os.environ |= {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+    # YNNPACK ignores XLA's limit, so the products go to oneDNN.
+    os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type="
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(CACHE / "inductor-avx2")  # it would crash on what it kept for AVX-512
+
+
 def output_of(*command: str | Path, environment: dict[str, str] | None = None) -> str:
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False, env=environment)
     if result.returncode != 0:
@@ -51,21 +60,20 @@ def checked_ms(contender: Contender, record: dict[str, float]) -> float:
     return record["train_ms"]
 
 
-def missing_packages(python: Path) -> list[str]:
-    wanted = (PEERS / "requirements.txt").read_text().split()
+def missing_packages(python: Path, wanted: list[str]) -> list[str]:
     probe = "import importlib.util, sys; print(*(p for p in sys.argv[1:] if not importlib.util.find_spec(p)))"
     return output_of(python, "-c", probe, *wanted).split()
 
 
-def set_up_peers() -> Path:
-    """Gives a Python that has the peers' packages, installing only those that it lacks."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nncc" / "peers"
+def set_up_peers(*more: str) -> Path:
+    """Gives a Python that has the peers' packages and `more`, installing only those that it lacks."""
+    folder = CACHE / "peers"
     python = folder / "bin" / "python"
     if not (python.exists() and shutil.which("pip", path=python.parent)):
         say(f"Creating a virtual environment in {folder}")
         if subprocess.run([sys.executable, "-m", "venv", folder], stdout=sys.stderr, check=False).returncode != 0:
             raise BenchError(f"cannot create {folder}; on Debian this needs the package python3-venv")
-    if missing := missing_packages(python):
+    if missing := missing_packages(python, [*(PEERS / "requirements.txt").read_text().split(), *more]):
         say(f"Installing {', '.join(missing)} into {folder}" + (" (several GB)" if "torch" in missing else ""))
         if subprocess.run([python, "-m", "pip", "install", *missing], stdout=sys.stderr, check=False).returncode != 0:
             raise BenchError(f"cannot install {', '.join(missing)}")

@@ -30,14 +30,12 @@ enum { SUMS = 12, TURNS = 500000 };
                      "xmm11", "xmm15")
 // clang-format on
 
-static int widest_lanes(void) { return __builtin_cpu_supports("avx512f") ? 16 : 8; }
-
-static void multiply_and_add(void) {
+static void multiply_and_add(int lanes) {
   float factors[16];
   for (int lane = 0; lane < 16; lane++)
     factors[lane] = 1 / (float)(lane + 3); // zeros would draw less power than real work, and might be clocked higher
   int64_t turns = TURNS;
-  if (widest_lanes() == 16)
+  if (lanes == 16)
     MULTIPLY_ADD_LOOP("zmm", factors, turns);
   else
     MULTIPLY_ADD_LOOP("ymm", factors, turns);
@@ -46,6 +44,7 @@ static void multiply_and_add(void) {
 typedef struct {
   pthread_t thread;
   atomic_int *awaited; // threads that are not ready yet
+  int lanes;
   double started, ended;
 } Racer;
 
@@ -55,18 +54,18 @@ static void *race(void *argument) {
   while (atomic_load(racer->awaited) > 0)
     sched_yield();
   racer->started = seconds_now();
-  multiply_and_add();
+  multiply_and_add(racer->lanes);
   racer->ended = seconds_now();
   return NULL;
 }
 
-static bool measure_peak(int threads, double *flops_per_second) {
+static bool measure_peak(int threads, int lanes, double *flops_per_second) {
   Racer *racers = calloc((size_t)threads, sizeof *racers);
   if (!racers)
     return FAIL("out of memory for %d threads", threads);
   atomic_int awaited = threads;
   for (int k = 0; k < threads; k++)
-    racers[k].awaited = &awaited;
+    racers[k] = (Racer){.awaited = &awaited, .lanes = lanes};
   int running = 1, error = 0;
   while (running < threads && !error) {
     error = pthread_create(&racers[running].thread, NULL, race, &racers[running]);
@@ -83,7 +82,7 @@ static bool measure_peak(int threads, double *flops_per_second) {
     ended = fmax(ended, racers[k].ended);
   }
   free(racers);
-  *flops_per_second = 2.0 * widest_lanes() * SUMS * TURNS * threads / (ended - started);
+  *flops_per_second = 2.0 * lanes * SUMS * TURNS * threads / (ended - started);
   return !error || FAIL("cannot start %d threads to measure the peak: %s", threads, strerror(error));
 }
 
@@ -93,7 +92,7 @@ bool update_peak(Peak *peak, const nncc_model *model) {
   if (info->device >= 0 || seconds_now() - peak->measured_at < pause_seconds)
     return true;
   double latest = 0;
-  if (!measure_peak(info->threads, &latest))
+  if (!measure_peak(info->threads, strcmp(info->processor, "x86-64-v3") == 0 ? 8 : 16, &latest))
     return false;
   *peak = (Peak){fmax(peak->flops_per_second, latest), seconds_now()};
   return true;

@@ -8,7 +8,7 @@
 
 // A zeroed one has not been measured.
 typedef struct {
-  double flops_per_second; // the best so far, in f32 multiply-adds on the widest vectors
+  double flops_per_second; // the best so far, in f32 multiply-adds on vectors as wide as the code's
   double measured_at;
 } Peak;
 

@@ -1,5 +1,6 @@
 """What the peers share: the data files, the timing, and the conversation with the scripts that start them."""
 
+import ctypes
 import gzip
 import json
 import os
@@ -37,6 +38,14 @@ def fashion_mnist() -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         return np.frombuffer(bytearray(gzip.decompress((FASHION_MNIST / name).read_bytes())), np.uint8, offset=header)
 
     return read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784), read("train-labels-idx1-ubyte.gz", 8)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands large tensors back to the kernel, and every step pays for their pages again."""
+    trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX of <malloc.h>
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
 
 
 def serve(version: str, prepare: Callable[[str], Trial]) -> None:

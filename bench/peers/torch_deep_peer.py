@@ -1,14 +1,13 @@
 """The deep workloads in PyTorch, eager or under torch.compile. The names are those of the files under models/."""
 
 import argparse
-import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from timeit import timeit
 
 import torch
-from peer import Trial, serve
+from peer import Trial, keep_freed_memory, serve
 from torch import Tensor, nn, optim
 from torch.nn import functional
 from torch_peer import Columns, Workload, make_trial
@@ -180,14 +179,6 @@ class Gpt(Deep):
 
 
 WORKLOADS: dict[str, Callable[[], Deep]] = {"cnn": Cnn, "resnet": Resnet, "gpt": Gpt}
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc hands large tensors back to the kernel, and every step pays for their pages again."""
-    trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX of <malloc.h>
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
 
 
 def choose_projections() -> None:

@@ -90,6 +90,14 @@ static inline LLVMValueRef choose(Ir *ir, LLVMValueRef condition, LLVMValueRef i
 }
 
 // This NaN has every bit set, so that without mask registers the selection is an "or".
+// By a mask, since LLVM would branch on a condition that all lanes share. NULL is true.
+static inline LLVMValueRef zero_unless(Ir *ir, LLVMValueRef condition, LLVMValueRef x) {
+  if (!condition)
+    return x;
+  LLVMValueRef bits = LLVMBuildBitCast(ir->builder, x, ir_vector(ir->i32, ir_lanes(x)), "");
+  return LLVMBuildBitCast(ir->builder, bit_and(ir, bits, convert(ir, LLVMSExt, condition, ir->i32)), LLVMTypeOf(x), "");
+}
+
 static inline LLVMValueRef nan_where(Ir *ir, LLVMValueRef condition, LLVMValueRef x) {
   return choose(ir, condition, from_bits(ir, ir_i32(ir, -1)), x);
 }

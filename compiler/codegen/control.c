@@ -90,6 +90,10 @@ LLVMValueRef index_min(Ir *ir, LLVMValueRef a, LLVMValueRef b) {
   return LLVMBuildSelect(ir->builder, index_less(ir, a, b), a, b, "");
 }
 
+LLVMValueRef index_max(Ir *ir, LLVMValueRef a, LLVMValueRef b) {
+  return LLVMBuildSelect(ir->builder, index_less(ir, a, b), b, a, "");
+}
+
 LLVMValueRef index_less(Ir *ir, LLVMValueRef a, LLVMValueRef b) {
   return LLVMBuildICmp(ir->builder, LLVMIntSLT, a, b, "");
 }

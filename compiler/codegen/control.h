@@ -38,6 +38,7 @@ LLVMValueRef index_times(Ir *ir, LLVMValueRef index, int64_t factor);
 LLVMValueRef index_over(Ir *ir, LLVMValueRef index, int64_t divisor); // unsigned
 LLVMValueRef index_modulo(Ir *ir, LLVMValueRef index, int64_t divisor);
 LLVMValueRef index_min(Ir *ir, LLVMValueRef a, LLVMValueRef b);
+LLVMValueRef index_max(Ir *ir, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef index_less(Ir *ir, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef index_below(Ir *ir, LLVMValueRef index, int64_t limit);
 

@@ -1,6 +1,7 @@
 // Writes the structs of <nncc/abi.h> as constants. Nothing here is writable once it is loaded.
 #include "codegen/descriptor.h"
 
+#include "schedule/summary.h"
 #include <string.h>
 
 _Static_assert(MAX_RANK == NNCC_ABI_MAX_RANK, "a shape must fit its description");
@@ -136,7 +137,8 @@ static LLVMValueRef describe_score(Ir *ir, const Program *program, const Graph *
                 INTEGER(is_estimate, score->is_estimate));
 }
 
-static LLVMValueRef describe_function(Ir *ir, const Program *program, const Graph *graph) {
+static LLVMValueRef describe_function(Ir *ir, const Program *program, const Routine *routine) {
+  const Graph *graph = routine->graph;
   ValueList arguments = {0}, rules = {0}, faults = {0}, scalers = {0}, scores = {0}, sizes = {0};
   FOR_EACH (size, graph->sizes->dynamic)
     PUSH(ir->arena, sizes,
@@ -156,7 +158,7 @@ static LLVMValueRef describe_function(Ir *ir, const Program *program, const Grap
   FOR_EACH (score, graph->scores)
     PUSH(ir->arena, scores, describe_score(ir, program, graph, &score));
   return RECORD(ir, function, FIELD(name, abi_text(ir, graph->name)), INTEGER(max_rows, graph->max_rows),
-                INTEGER(flops, count_product_flops(graph)), INTEGER(input_count, graph->inputs.count),
+                INTEGER(flops, count_routine_flops(routine)), INTEGER(input_count, graph->inputs.count),
                 INTEGER(output_count, count_public_outputs(graph)), INTEGER(rule_count, rules.count),
                 INTEGER(fault_count, faults.count), FIELD(arguments, abi_pointers(ir, arguments)),
                 FIELD(rules, abi_pointers(ir, rules)), FIELD(faults, abi_pointers(ir, faults)),
@@ -194,13 +196,14 @@ static LLVMValueRef describe_variant(Ir *ir, const Target *target, const Program
   return abi_record(ir, "variant", fields.items);
 }
 
-static LLVMValueRef describe_program(Ir *ir, const Program *program, const char *name, ValueList variants) {
+static LLVMValueRef describe_program(Ir *ir, const Program *program, const Schedule *best, const char *name,
+                                     ValueList variants) {
   ValueList variables = {0}, functions = {0}, optimizers = {0}, ignored_keys = {0};
   FOR_EACH (variable, program->variables)
     if (!variable->is_internal)
       PUSH(ir->arena, variables, describe_variable(ir, variable));
-  FOR_EACH (graph, program->functions)
-    PUSH(ir->arena, functions, describe_function(ir, program, graph));
+  for (int i = 0; i < program->functions.count; i++)
+    PUSH(ir->arena, functions, describe_function(ir, program, best->routines.items[i]));
   FOR_EACH (optimizer, program->optimizers)
     PUSH(ir->arena, optimizers, describe_optimizer(ir, optimizer));
   FOR_EACH (glob, program->ignored_keys)
@@ -274,7 +277,7 @@ void emit_descriptor(Ir *ir, const Target *target, const Program *program, const
   ValueList described = {0};
   for (int i = 0; i < variant_count; i++)
     PUSH(ir->arena, described, describe_variant(ir, target, program, &variants[i]));
-  LLVMValueRef description = describe_program(ir, program, prefix, described);
+  LLVMValueRef description = describe_program(ir, program, variants[0].schedule, prefix, described);
   export_as(ir, description, arena_format(ir->arena, "%s_program", prefix));
   if (shared)
     export_as(ir, abi_constant(ir, description), NNCC_ABI_ENTRY);

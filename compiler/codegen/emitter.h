@@ -72,6 +72,9 @@ LLVMValueRef index_at(Emitter *e, const Point *point, int axis);
 LLVMValueRef size_now(Emitter *e, Dim dim);
 LLVMValueRef emit_size(Ir *ir, Dim dim, LLVMValueRef rows, const LLVMValueRef *dynamic); // outside a kernel
 
+// Whether the axis has such an index in this call. It may be negative.
+LLVMValueRef is_within(Emitter *e, LLVMValueRef index, int axis);
+
 // Sets a derived axis's index, and returns whether there is such an element.
 LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived);
 

@@ -82,6 +82,10 @@ LLVMValueRef emit_size(Ir *ir, Dim dim, LLVMValueRef rows, const LLVMValueRef *d
 
 LLVMValueRef size_now(Emitter *e, Dim dim) { return emit_size(e->ir, dim, e->rows, e->dynamic); }
 
+LLVMValueRef is_within(Emitter *e, LLVMValueRef index, int axis) {
+  return LLVMBuildICmp(e->ir->builder, LLVMIntULT, index, size_now(e, e->kernel->axes[axis]), "");
+}
+
 LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived) {
   Ir *ir = e->ir;
   LLVMValueRef kept =
@@ -90,7 +94,7 @@ LLVMValueRef derive_index(Emitter *e, Point *point, const DerivedAxis *derived) 
       index_add(ir, kept, index_times(ir, index_at(e, point, derived->summed), derived->summed_scale));
   LLVMValueRef index = index_over(ir, scaled, derived->divisor); // enormous if `scaled` is negative
   point->index[derived->axis] = index;
-  LLVMValueRef inside = LLVMBuildICmp(ir->builder, LLVMIntULT, index, size_now(e, e->kernel->axes[derived->axis]), "");
+  LLVMValueRef inside = is_within(e, index, derived->axis);
   return both(ir, inside, LLVMBuildIsNull(ir->builder, index_modulo(ir, scaled, derived->divisor), ""));
 }
 

@@ -81,6 +81,7 @@ static Libraries compile_to(FILE *out, Job *job, const Program *program, OutputK
   CompileOptions options = job->options.compile;
   options.footprint = &job->footprint;
   options.shared = kind == OUTPUT_SHARED;
+  options.objects = options.shared && job->objects.count ? &job->objects : NULL;
   options.report = job->options.report && kind == job->options.output_kind ? job->text : NULL;
   return compile_program(program, &options, out);
 }
@@ -99,7 +100,7 @@ static const char *object_path(const Job *job) {
 
 static void verify(const Job *job, const Program *program, Libraries needed) {
   const char *artifact = path_in(job->arena, job->scratch, "artifact.so");
-  link_shared_library(job->arena, object_path(job), needed, artifact);
+  link_shared_library(job->arena, job->objects, needed, artifact);
   if (!verify_artifact(program, artifact, job->options.verify_steps, job->text))
     fatal("the compiled code did not pass -verify");
 }
@@ -107,7 +108,7 @@ static void verify(const Job *job, const Program *program, Libraries needed) {
 static void write_artifact(Job *job, const Program *program, Libraries needed) {
   const char *artifact = temporary_path(job, job->options.output), *object = object_path(job);
   switch (job->options.output_kind) {
-  case OUTPUT_SHARED: link_shared_library(job->arena, object, needed, artifact); break;
+  case OUTPUT_SHARED: link_shared_library(job->arena, job->objects, needed, artifact); break;
   case OUTPUT_ARCHIVE:
     needed = write_object(job, program, OUTPUT_ARCHIVE, object);
     create_archive(job->arena, object, artifact);
@@ -145,8 +146,10 @@ void run_job(void *context) {
   if (options->compile.stage != STAGE_OBJECT)
     compile_to(job->text, job, program, options->output_kind);
   Libraries needed = {0};
-  if (options->verify_steps || (options->output && options->output_kind == OUTPUT_SHARED))
-    needed = write_object(job, program, OUTPUT_SHARED, object_path(job)); // it serves both
+  if (options->verify_steps || (options->output && options->output_kind == OUTPUT_SHARED)) { // it serves both
+    PUSH(job->arena, job->objects, object_path(job));
+    needed = write_object(job, program, OUTPUT_SHARED, object_path(job));
+  }
   if (options->verify_steps)
     verify(job, program, needed);
   if (options->output)

@@ -10,6 +10,7 @@ typedef struct {
   FILE *text;                   // nncc's standard output, which a model cannot reach
   const char *scratch;          // a folder for temporary files
   const char *temporary_output; // a folder beside the output; NULL if there is no output
+  PathList objects;             // that make up the shared library
   Footprint footprint;          // of the code that has been compiled
 } Job;
 

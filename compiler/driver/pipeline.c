@@ -5,7 +5,7 @@
 //              keep_rounded_copies, restructure
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
-//   schedule   plan_memory, meet_scratch_budget
+//   schedule   overwrite_operands, plan_memory, meet_scratch_budget
 //   llvm, asm  the target's emit, emit_descriptor, write_module              codegen/ and target/
 #include "driver/pipeline.h"
 
@@ -59,6 +59,8 @@ static const Schedule *complete_schedule(Schedule *schedule, const CompileOption
   verify_schedule(schedule, "layout");
   if (options->stage == STAGE_LAYOUT)
     return schedule;
+  if (options->optimize && !schedule->saves_memory && schedule->processor->scheduler->runs_in_place)
+    overwrite_operands(schedule);
   if (schedule->saves_memory)
     meet_scratch_budget(schedule, options->scratch.bytes);
   else
@@ -185,7 +187,10 @@ Libraries compile_program(const Program *recorded, const CompileOptions *options
   if (artifact.variants.count) {
     emit_descriptor(artifact.ir, target, program, options->prefix, options->shared, artifact.variants.count,
                     artifact.variants.items);
-    write_module(artifact.ir, backend, artifact.format, out);
+    if (options->objects)
+      write_partitions(program->arena, artifact.ir, backend, out, options->objects);
+    else
+      write_module(artifact.ir, backend, artifact.format, out);
   }
   ir_destroy(artifact.ir);
   return artifact.libraries;

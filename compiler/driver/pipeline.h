@@ -2,6 +2,7 @@
 #ifndef NNCC_DRIVER_PIPELINE_H
 #define NNCC_DRIVER_PIPELINE_H
 
+#include "driver/partitions.h"
 #include "driver/targets.h"
 
 // In order. Each but the last is text.
@@ -34,6 +35,7 @@ typedef struct {
   Setting knob;         // of -knob; its rank is 0 without that
   bool optimize;        // fuse, and reuse buffers
   bool shared;          // the object will become a shared library
+  PathList *objects;    // unless NULL, it may be several objects, as in partitions.h
   Stage stage;          // what to write
   bool every_cpu;       // print a schedule for each processor, and not just for the best
   uint64_t fuzz_seed;   // for tests: unless 0, it seeds random choices in place of the cost model's

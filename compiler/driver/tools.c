@@ -210,9 +210,10 @@ void write_depfile(Arena *arena, const Options *options) {
 }
 
 // The library has no soname, so an application finds it again by the path that it was linked with.
-void link_shared_library(Arena *arena, const char *object, Libraries needed, const char *library) {
+void link_shared_library(Arena *arena, PathList objects, Libraries needed, const char *library) {
   Words command = find_tool(arena, "CC", "cc");
-  PUSH(arena, command, object);
+  FOR_EACH (object, objects)
+    PUSH(arena, command, object);
   add_words(arena, &command, "-shared -nostartfiles -Wl,-Bsymbolic,-z,defs,-z,now,-z,noexecstack,--as-needed -lm");
   const char *purpose = "link the artifact";
   FOR_EACH (other, needed) {

@@ -11,7 +11,7 @@ void compile_model(Arena *arena, const Options *options, const char *library);
 // Rules for Make: the output depends on each model file, and on every header that it includes.
 void write_depfile(Arena *arena, const Options *options);
 
-void link_shared_library(Arena *arena, const char *object, Libraries needed, const char *library);
+void link_shared_library(Arena *arena, PathList objects, Libraries needed, const char *library);
 void create_archive(Arena *arena, const char *object, const char *archive);
 
 // Tries it in the folder, and prints nothing.

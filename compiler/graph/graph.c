@@ -150,20 +150,30 @@ void allow_tf32(Graph *graph) {
       node->as.product.allows_tf32 = true;
 }
 
+int64_t count_taps_inside(const Window *window, int64_t inputs, int64_t outputs, int64_t taps) {
+  int64_t count = 0;
+  for (int64_t tap = 0; tap < taps; tap++) {
+    int64_t start = tap * window->dilation - window->padding;
+    int64_t first = divide_up(max_of(-start, 0), window->stride);
+    count += max_of(min_of(divide_up(max_of(inputs - start, 0), window->stride), outputs) - first, 0);
+  }
+  return count;
+}
+
 int64_t count_product_terms(const Node *node) {
   const Product *product = &node->as.product;
-  Bits counted = 0;
-  for (int w = 0; w < product->window_count; w++)
-    counted |= bit(product->windows[w].input); // it follows from the other two
-  int64_t terms = 1;
+  int64_t sizes[MAX_LABELS] = {0}, terms = 1;
   for (int tensor = LEFT; tensor <= RESULT; tensor++) {
     const Shape *shape = product_shape(node, tensor);
-    for (int d = 0; d < shape->rank; d++) {
-      if (!has_bit(counted, product->labels[tensor][d]))
-        terms *= shape->dims[d].size;
-      counted |= bit(product->labels[tensor][d]);
-    }
+    for (int d = 0; d < shape->rank; d++)
+      sizes[product->labels[tensor][d]] = shape->dims[d].size;
   }
+  for (const Window *w = product->windows; w < product->windows + product->window_count; w++) {
+    terms *= count_taps_inside(w, sizes[w->input], sizes[w->output], sizes[w->tap]);
+    sizes[w->input] = sizes[w->output] = sizes[w->tap] = 0;
+  }
+  for (int label = 0; label < MAX_LABELS; label++)
+    terms *= max_of(sizes[label], 1);
   return terms;
 }
 

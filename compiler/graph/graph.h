@@ -270,7 +270,10 @@ const Shape *product_shape(const Node *product, int tensor);
 // For every product that the graph has now.
 void allow_tf32(Graph *graph);
 
-// At the full batch, and counting a window's terms in the padding. A term is two floating-point operations.
+// The pairs of an output and a tap that fall on an input.
+int64_t count_taps_inside(const Window *window, int64_t inputs, int64_t outputs, int64_t taps);
+
+// At the full batch, and without a window's terms in the padding. A term is two floating-point operations.
 int64_t count_product_terms(const Node *node);
 int64_t count_product_flops(const Graph *graph); // with those inside attention
 

@@ -77,10 +77,10 @@ static bool stays_apart(Chooser *chooser, const Node *node, bool is_early) {
 // What only one group needs is computed there, and never stored.
 static void join_sole_consumers(Grouping *grouping) {
   const NodeList *nodes = &grouping->graph->nodes;
-  const bool *is_early = find_early_nodes(grouping->graph);
+  const bool *is_early = find_early_nodes(grouping->graph), *is_saved = find_saved_slopes(grouping);
   for (int id = nodes->count - 1; id >= 0; id--) {
     const Node *consumer = sole_consumer(grouping, nodes->items[id]);
-    if (consumer && !stays_apart(grouping->chooser, nodes->items[id], is_early[id]))
+    if (consumer && !is_saved[id] && !stays_apart(grouping->chooser, nodes->items[id], is_early[id]))
       join(grouping, nodes->items[id], consumer);
   }
 }

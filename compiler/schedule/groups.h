@@ -74,6 +74,9 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
 // Merges two groups if one kernel can do the work of both.
 bool merge_groups(Grouping *grouping, Group *a, Group *b);
 
+// By node id: whether the forward pass should compute it for the backward pass.
+bool *find_saved_slopes(const Grouping *grouping);
+
 // Marks the values that cost less to compute again than to store.
 void rematerialize(Grouping *grouping);
 

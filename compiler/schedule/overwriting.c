@@ -3,6 +3,7 @@
 //   before:  g[i, j] = softmax(logits)[i, j] - target        two buffers
 //   after:   logits[i, j] = ...                              one
 //
+// That saves memory, and the read of each cache line that a store to other memory begins with.
 // A row kernel stores its elements in its last pass over the row, so the passes before it see only the operand.
 #include "schedule/dataflow.h"
 #include "schedule/kernel.h"
@@ -39,4 +40,52 @@ bool can_overwrite(const Kernel *kernel, const Access *read, Store store) {
          type_bytes(from->type) == type_bytes(to->type) && are_same_places(kernel, read, store.access) &&
          count_accesses(&kernel->reads, from) == 1 && count_accesses(&kernel->writes, to) == 1 &&
          is_computed_from(kernel, store.value, read);
+}
+
+// A smaller buffer stays in cache, where a store costs no read of its line.
+enum { MIN_OVERWRITTEN_BYTES = 256 * 1024 };
+
+static bool can_take_over(const Buffer *from, const Buffer *to, int step) {
+  return from->space == SPACE_SCRATCH && to->space == SPACE_SCRATCH && from->last_step == step &&
+         to->first_step == step && !to->written_in_parts && from->type == to->type && from->shape.rank > 0 &&
+         same_shape(&from->shape, &to->shape);
+}
+
+static void redirect(const AccessList *accesses, const Buffer *old, Buffer *replacement) {
+  FOR_EACH (access, *accesses)
+    if (access->buffer == old)
+      access->buffer = replacement;
+}
+
+static void take_over(Routine *routine, Buffer *from, const Buffer *to) {
+  for (int k = to->first_step; k <= to->last_step; k++) {
+    redirect(step_reads(routine->steps.items[k]), to, from);
+    redirect(step_writes(routine->steps.items[k]), to, from);
+  }
+  from->last_step = to->last_step;
+  from->written_in_parts = true;
+  int kept = 0;
+  FOR_EACH (buffer, routine->scratch)
+    if (buffer != to)
+      routine->scratch.items[kept++] = buffer;
+  routine->scratch.count = kept;
+}
+
+static void overwrite_in(Routine *routine, int step, int64_t least_bytes) {
+  const Kernel *kernel = routine->steps.items[step].kernel;
+  FOR_EACH (store, kernel->stores)
+    FOR_EACH (read, kernel->reads)
+      if (read->buffer->bytes >= least_bytes && can_take_over(read->buffer, store.access->buffer, step) &&
+          store.access->buffer->last_step > step && can_overwrite(kernel, read, store))
+        take_over(routine, read->buffer, store.access->buffer);
+}
+
+void overwrite_operands(Schedule *schedule) {
+  int64_t least_bytes = choose_whether(schedule->processor->chooser, UNTUNED, true) ? MIN_OVERWRITTEN_BYTES : 0;
+  FOR_EACH (routine, schedule->routines) {
+    find_lifetimes(routine);
+    for (int k = 0; k < routine->steps.count; k++)
+      if (!routine->steps.items[k].kernel->loop)
+        overwrite_in(routine, k, least_bytes);
+  }
 }

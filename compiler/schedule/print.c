@@ -146,7 +146,7 @@ void print_report(FILE *out, const Schedule *schedule) {
     if (!is_function(schedule, routine))
       continue;
     fprintf(out, "function %s: %d kernels, %" PRId64 " floating-point operations in products\n", routine->graph->name,
-            routine->steps.count, count_product_flops(routine->graph));
+            routine->steps.count, count_routine_flops(routine));
     for (int k = 0; k < routine->steps.count; k++) {
       fprintf(out, " %c%3d ", routine->steps.items[k].fused_with_previous ? '&' : ' ', k);
       report_step(out, schedule->arena, routine->steps.items[k]);

@@ -161,6 +161,7 @@ typedef struct {
   const Value *condition;   // and does nothing unless this holds
   const Node *loop;         // the innermost loop of the graph that it runs in, or NULL
   Plan plan;
+  int64_t saved_terms;        // of its product, by a fast algorithm
   const void *decisions;      // the target's own, once the layouts are chosen
   const Rebinding *rebinding; // or NULL
 } Kernel;
@@ -260,6 +261,9 @@ typedef struct {
   double (*transpose_cost)(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim);
   bool transposes;
 
+  bool runs_in_place;      // its kernels gain by overwriting their operands
+  bool keeps_images_whole; // a batch of images is NHWC, and not HWNC
+
   // How far apart to put rows of this many elements, in state or scratch.
   int64_t (*row_pitch)(const Schedule *schedule, const Buffer *buffer, int64_t elements);
 
@@ -290,6 +294,7 @@ struct Processor {
 // The passes, in order. Without `optimize`, each node is a kernel and each buffer has memory of its own.
 Schedule *fuse(const Program *program, const Processor *processor, bool optimize, bool saves_memory);
 void choose_layouts(Schedule *schedule);
+void overwrite_operands(Schedule *schedule); // optional; recomputation does the same by itself
 void plan_memory(Schedule *schedule, bool optimize);
 
 // Parts of plan_memory, for one routine.

@@ -8,7 +8,8 @@
 // What the accesses ask of a buffer's layout.
 typedef struct {
   Bits collapsed;
-  Bits windowed; // these go outermost, so that each tap of a convolution is a dense matrix product
+  Bits windowed; // these go outside the channels, so that each tap of a convolution is a dense matrix product
+  Bits pixels;   // those of them that run over an image
 } Needs;
 
 static void note_needs(Needs *needs, const Kernel *kernel, const AccessList *accesses) {
@@ -16,6 +17,8 @@ static void note_needs(Needs *needs, const Kernel *kernel, const AccessList *acc
     needs[access->buffer->id].collapsed |= access->collapsed;
     FOR_EACH_BIT (axis, window_axes(kernel))
       needs[access->buffer->id].windowed |= bit(access->dim[axis]);
+    for (const DerivedAxis *window = kernel->derived; window < kernel->derived + kernel->derived_count; window++)
+      needs[access->buffer->id].pixels |= bit(access->dim[window->axis]) | bit(access->dim[image_axis(window)]);
   }
 }
 
@@ -48,14 +51,15 @@ static void lay_out(const Schedule *schedule, Buffer *buffer, Needs needs) {
       span = buffer->minor_room = round_up(span, lanes_for(processor, span));
     left &= ~minor_run;
   }
-  // The target may pad rows, and a window's dimensions, whose taps are read together. Padding elsewhere would only
+  // The target may pad rows, and the dimensions that a convolution's tile strides over. Padding elsewhere would only
   // keep loops from collapsing.
+  Bits batch = needs.pixels && processor->scheduler->keeps_images_whole ? left & bit(0) & ~needs.windowed : 0;
+  Bits padded = batch ? batch : needs.windowed;
   for (bool is_first = true; left; is_first = false) {
-    Bits ends = left & ~needs.collapsed;
-    Bits run = run_ending_at(buffer, needs.collapsed, last_bit(ends & ~needs.windowed ? ends & ~needs.windowed : ends));
-    span =
-        place_run(buffer, run,
-                  is_first || (run & needs.windowed) ? processor->scheduler->row_pitch(schedule, buffer, span) : span);
+    Bits ends = left & ~needs.collapsed, channels = ends & ~needs.windowed & ~batch;
+    Bits run = run_ending_at(buffer, needs.collapsed, last_bit(channels ? channels : ends));
+    span = place_run(buffer, run,
+                     is_first || (run & padded) ? processor->scheduler->row_pitch(schedule, buffer, span) : span);
     left &= ~run;
   }
   buffer->bytes = span * type_bytes(buffer->type);

@@ -2,6 +2,7 @@
 #include "schedule/summary.h"
 
 #include "graph/attention.h"
+#include "graph/loops.h"
 #include "schedule/kernel.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@
 const char *kernel_form_text(const Kernel *kernel) {
   switch (kernel->form) {
   case FORM_LOOP: return kernel->inner ? "rows" : has_total(kernel) ? "total" : loop_axes(kernel) ? "map" : "scalars";
-  case FORM_PRODUCT: return kernel->derived_count ? "convolution" : "product";
+  case FORM_PRODUCT: return kernel->anchor->node->as.product.window_count ? "convolution" : "product";
   case FORM_SCAN: return "scan";
   case FORM_SCATTER: return "scatter";
   case FORM_SORT: return "sort";
@@ -68,8 +69,16 @@ const char *kernel_lines_text(Arena *arena, const Kernel *kernel, bool with_fold
 int64_t count_kernel_flops(const Kernel *kernel) {
   if (kernel->rebinding && kernel->rebinding->is_repeat) // it is not the model's work, and -tune does not number it
     return 0;
-  int64_t flops = kernel->form == FORM_PRODUCT ? 2 * count_product_terms(kernel->anchor->node) : 0;
+  int64_t flops =
+      kernel->form == FORM_PRODUCT ? 2 * (count_product_terms(kernel->anchor->node) - kernel->saved_terms) : 0;
   FOR_EACH (value, kernel->values)
     flops += value->kind == VALUE_ATTENTION ? count_attention_flops(value->node) : 0;
+  return flops;
+}
+
+int64_t count_routine_flops(const Routine *routine) {
+  int64_t flops = count_product_flops(routine->graph);
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    flops -= count_kernel_flops(kernel) ? 2 * kernel->saved_terms * count_iterations(kernel->loop) : 0;
   return flops;
 }

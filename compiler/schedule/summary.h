@@ -15,5 +15,6 @@ bool is_first_operation(const Kernel *kernel, const Value *value, bool (*same)(c
 
 // In its product, at the full batch.
 int64_t count_kernel_flops(const Kernel *kernel);
+int64_t count_routine_flops(const Routine *routine);
 
 #endif

@@ -1,10 +1,5 @@
 // Max and average pooling. Windows that tile the input are a view of it, with a reduction over their taps.
-#include "dsl/layers/windows.h"
-
-typedef struct {
-  int first_dim, axis_count;
-  Axis axes[MAX_AXES];
-} Pool;
+#include "dsl/layers/overlapping_pool.h"
 
 static Pool pool_of(Node *x, int axis_count, const nn_max_pool_options_ *options) {
   Pool pool = {.first_dim = first_axis_dim(x, axis_count), .axis_count = axis_count};
@@ -28,24 +23,7 @@ static bool tiles_input(Axis axis) {
          same_dim(axis.out, floor_divide_dim(axis.in, axis.kernel));
 }
 
-// Where each tap of each window reads. A tap outside the input repeats the nearest of its window's that is inside,
-// which changes neither the maximum nor which element is the first to reach it.
-static Node *tap_places(const Node *x, Axis axis) {
-  int64_t count = checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
-  int32_t *places = new_table(count);
-  for (int64_t window = 0; window < axis.out.size; window++) {
-    int64_t start = window * axis.stride - axis.padding;
-    int64_t first = start < 0 ? (axis.dilation - 1 - start) / axis.dilation : 0;
-    if (start + first * axis.dilation >= axis.in.size)
-      REJECT("with a dilation of %" PRId64 ", a window has only padding and nothing of %s", axis.dilation, text_of(x));
-    int64_t last = (axis.in.size - 1 - start) / axis.dilation;
-    for (int64_t tap = 0; tap < axis.kernel; tap++)
-      places[window * axis.kernel + tap] = (int32_t)(start + min_of(max_of(tap, first), last) * axis.dilation);
-  }
-  return vector_of(places, count);
-}
-
-// The same for a dynamic axis, whose end each call moves.
+// tap_places for a dynamic axis, whose end each call moves.
 static Node *compute_tap_places(const Node *x, Axis axis) {
   Graph *graph = current_graph();
   checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
@@ -80,11 +58,22 @@ static Node *unfold(Node *x, const Pool *pool, Bits *taps) {
   return reshape(patches, &shape);
 }
 
+static bool all_axes(const Pool *pool, bool (*holds)(Axis)) {
+  for (int a = 0; a < pool->axis_count; a++)
+    if (!holds(pool->axes[a]))
+      return false;
+  return true;
+}
+
+static bool is_fixed(Axis axis) { return !is_dynamic(axis.in); }
+
 // The gradient needs only the number of the tap that won.
 static nn_tensor max_pool(nn_site_ site, nn_tensor input, int axis_count, const nn_max_pool_options_ *options) {
   begin_call(site);
   Node *x = node_of(input);
   Pool pool = pool_of(x, axis_count, options);
+  if (!all_axes(&pool, tiles_input) && all_axes(&pool, is_fixed))
+    return end_call(overlapping_max_pool(x, &pool));
   Bits taps;
   Node *patches = unfold(x, &pool, &taps);
   return end_call(extreme_at(OP_REDUCE_MAX, patches, taps, first_maximum(patches, taps)));
@@ -92,10 +81,7 @@ static nn_tensor max_pool(nn_site_ site, nn_tensor input, int axis_count, const 
 
 // Windows that overlap or hang over the edge are a convolution with a kernel of ones.
 static Node *window_sums(Node *x, const Pool *pool) {
-  bool is_tiled = true;
-  for (int a = 0; a < pool->axis_count; a++)
-    is_tiled &= tiles_input(pool->axes[a]);
-  if (is_tiled) {
+  if (all_axes(pool, tiles_input)) {
     Bits taps;
     Node *patches = unfold(x, pool, &taps);
     return reduce(OP_REDUCE_SUM, patches, taps);

@@ -7,6 +7,7 @@
 enum {
   KEYS_IN_BLOCK = 64,    // its scores, and their gradient, stay in the first-level cache
   MIN_CAUSAL_BLOCKS = 4, // of queries: the half of a block on the diagonal that is hidden is computed in vain
+  MAX_WASTE_RATIO = 16,  // of the queries to the last block's padding, below which that block gets code of its own
   SOFTMAX_CYCLES = 30,   // for a vector of scores
 };
 
@@ -26,6 +27,9 @@ AttentionBlocks choose_attention_blocks(const Processor *processor, const Kernel
   int64_t value_width = round_up(axis_size(kernel, axes.value_width), unit);
   AttentionBlocks blocks = {.queries = (int)queries,
                             .keys = choose_whether(processor->chooser, UNTUNED, true) ? KEYS_IN_BLOCK : ROW_UNIT};
+  int64_t size = axis_size(kernel, axes.queries), last = round_up(size % queries, processor->lanes);
+  if (choose_whether(processor->chooser, UNTUNED, (queries - last) * MAX_WASTE_RATIO > size))
+    blocks.last_queries = last < queries ? (int)last : 0;
   const int64_t shapes[MATRIX_COUNT][2] = {[M_KEY] = {keys, width},
                                            [M_VALUE] = {keys, value_width},
                                            [M_QUERY] = {queries, width},

@@ -30,6 +30,7 @@ enum { STATISTIC_ROWS = 3 };
 
 typedef struct {
   int queries, keys; // in a block
+  int last_queries;  // in a narrower last block, with padding; or 0
   int64_t offsets[MATRIX_COUNT], columns[MATRIX_COUNT];
   int64_t bytes;
 } AttentionBlocks;

@@ -318,6 +318,24 @@ static void reverse_block(Head *h) {
 
 // Both
 
+// The matrices that have a column for each query become as narrow as the blocks.
+static void set_block_width(Head *h, int vectors) {
+  static const AttentionMatrix by_query[] = {M_QUERY_T,          M_OUTPUT_T,        M_SCORES, M_STATISTICS,
+                                             M_QUERY_GRADIENT_T, M_SCORES_GRADIENT, M_FACTORS};
+  h->vectors = vectors;
+  for (int i = 0; i < COUNT_OF(by_query); i++)
+    h->m[by_query[i]].columns = (int64_t)vectors * h->lanes;
+}
+
+static void emit_query_blocks(Head *h, Range queries, int vectors) {
+  set_block_width(h, vectors);
+  Loop blocks = begin_range(h, queries, h->blocks->queries, &h->queries);
+  pack(h, QUERY, M_QUERY);
+  transpose_matrix(h->e, h->m[M_QUERY], h->m[M_QUERY_T]);
+  (is_attention_gradient(h->e->kernel) ? reverse_block : attend_with_block)(h);
+  end_loop(h->ir, &blocks);
+}
+
 static void emit_head(Emitter *e, Point *point, int count, void *context) {
   (void)count;
   Head *h = context;
@@ -328,11 +346,15 @@ static void emit_head(Emitter *e, Point *point, int count, void *context) {
   for (int part = KEY; is_gradient && part <= VALUE; part++)
     fill_rows(e, h->m[M_KEY_GRADIENT + part - KEY], all_keys(h).end, 0);
 
-  Loop blocks = begin_range(h, range_of(e, h->axes.queries), h->blocks->queries, &h->queries);
-  pack(h, QUERY, M_QUERY);
-  transpose_matrix(e, h->m[M_QUERY], h->m[M_QUERY_T]);
-  (is_gradient ? reverse_block : attend_with_block)(h);
-  end_loop(h->ir, &blocks);
+  Range queries = range_of(e, h->axes.queries), whole_blocks = queries;
+  int64_t size = axis_size(e->kernel, h->axes.queries);
+  LLVMValueRef boundary = ir_index(h->ir, size - size % h->blocks->queries);
+  if (h->blocks->last_queries)
+    whole_blocks.end = index_min(h->ir, queries.end, boundary);
+  emit_query_blocks(h, whole_blocks, h->blocks->queries / h->lanes);
+  if (h->blocks->last_queries)
+    emit_query_blocks(h, (Range){index_max(h->ir, queries.begin, boundary), queries.end},
+                      h->blocks->last_queries / h->lanes);
 
   for (int part = KEY; is_gradient && part <= VALUE; part++)
     if (needs_part(e->kernel, part))
@@ -345,8 +367,7 @@ void emit_attention_kernel(Emitter *e) {
                .ir = e->ir,
                .axes = attention_axes(e->kernel),
                .blocks = config->attention,
-               .lanes = e->processor->lanes,
-               .vectors = config->attention->queries / e->processor->lanes};
+               .lanes = e->processor->lanes};
   for (int m = 0; m < MATRIX_COUNT; m++)
     head.m[m] =
         (Matrix){ir_offset_bytes(e->ir, thread_of(e)->workspace, head.blocks->offsets[m]), head.blocks->columns[m]};

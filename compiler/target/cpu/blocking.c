@@ -15,6 +15,7 @@
 #include "target/cpu/blocking.h"
 
 #include "target/cpu/loop_order.h"
+#include "target/cpu/windows.h"
 
 enum {
   // Addresses that are a multiple of this many cache lines apart compete for the same few sets.
@@ -25,7 +26,7 @@ enum {
   LONGEST_SUM = 4096,       // terms in one lane; the error of a running sum grows with its length
   CONVOLUTION_TERMS = 1024, // the image has to stay in cache for all the taps
   SPARSE_READ_FACTOR = 2,   // by which that shrinks where each term touches more cache lines
-  MIN_BUDGETED_VECTORS = 2, // a narrower tile is given no longer a block than one of this width
+  BLOCK_SIDE = 96,          // the least width of a block in L2: the operand that streams past is reused so often
 
   STREAMED_BLOCKS = 24, // the size of a block that streams, as a multiple of one that stays in L2
 
@@ -34,6 +35,7 @@ enum {
   REUSE_TO_PACK_VECTORS = 12,
   REUSE_TO_PACK_ROWS = 7,
   REUSE_TO_TRANSPOSE = 16,
+  MIN_ROW_BLOCKS = 4, // with fewer, packing the rows does not repay the large panel of the other operand
   // and, for f32, if the operand is scattered or large.
   SCATTERED_VECTOR_BYTES = 32 * 1024, // from a tile's first term to its last
   SCATTERED_ROW_BYTES = 512 * 1024,   // the same
@@ -41,9 +43,11 @@ enum {
   L2S_TO_TRANSPOSE = 2,               // the operand's size, in L2 caches
 };
 
-// The fractions of L2 for one tile's vector operand, and for a block. The rest is left to the data that streams
-// through.
-static const double TILE_BUDGET = 0.25, BLOCK_BUDGET = 0.375;
+// The fraction of L2 for a block. The rest is left to the next one, and to the data that streams through.
+static const double BLOCK_BUDGET = 0.375;
+
+// The same for each image of a depthwise weight gradient. The next block of both is prefetched meanwhile.
+static const double IMAGE_BUDGET = 0.125;
 
 static int64_t l2_budget(const Processor *processor, double fraction) {
   return (int64_t)(fraction * core_of(processor)->l2_bytes);
@@ -93,14 +97,22 @@ static int64_t most_convolution_terms(const Kernel *kernel) {
   return CONVOLUTION_TERMS / (takes_dot_products(kernel->plan) ? SPARSE_READ_FACTOR : spread);
 }
 
+// As in a depthwise convolution.
+static bool both_follow_vectors(const Blocking *b) {
+  int axis = b->kernel->plan.vector_axis;
+  return axis != NONE && operand(b, LEFT)->stride[axis] && operand(b, RIGHT)->stride[axis];
+}
+
 // Blocks the summed axes, innermost first. If no other tile rereads the operand, only accuracy limits a block.
 static void block_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
-  int64_t width = max_of(b->width, (int64_t)MIN_BUDGETED_VECTORS * b->processor->lanes);
-  int64_t most = l2_budget(b->processor, TILE_BUDGET) / (width * type_bytes(TYPE_F32));
+  int64_t most = l2_budget(b->processor, BLOCK_BUDGET) / (max_of(b->width, BLOCK_SIDE) * type_bytes(TYPE_F32));
   if (kernel->derived_count)
     most = min_of(most, most_convolution_terms(kernel));
+  if (sums_pixels(kernel) && both_follow_vectors(b))
+    most = min_of(most, l2_budget(b->processor, IMAGE_BUDGET) /
+                            (axis_size(kernel, kernel->plan.vector_axis) * type_bytes(TYPE_F32)));
   bool is_reread = transposed_axes(kernel->plan) || results > b->width * b->config->tile.rows;
   if (!is_reread)
     most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->processor->lanes : 1);
@@ -109,7 +121,9 @@ static void block_the_sum(const Blocking *b) {
     return;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   for (int i = count - 1; i >= 0; i--) {
-    block_axis(b, order[i], room, summed_step(b->processor, kernel, order[i]));
+    bool is_in_strip = kernel->derived_count && has_bit(summed_inside_windows(kernel), order[i]);
+    int64_t strip = is_in_strip ? min_of(axis_size(kernel, last_window(kernel)->summed), MAX_SLIDE_TERMS) : 1;
+    block_axis(b, order[i], room / strip, summed_step(b->processor, kernel, order[i]));
     room = max_of(room / block_length(kernel, b->config, order[i]), 1);
   }
 }
@@ -146,6 +160,11 @@ static bool can_pack(const Blocking *b, const Access *access, int axis, int othe
 static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   const Kernel *kernel = b->kernel;
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
+  if (kernel->derived_count && both_follow_vectors(b) && !is_narrow(access->buffer->type))
+    return false;
+  if (axis != kernel->plan.vector_axis && !is_narrow(access->buffer->type) &&
+      axis_size(kernel, axis) * count_block_terms(b) * bytes < MIN_ROW_BLOCKS * l2_budget(b->processor, BLOCK_BUDGET))
+    return false;
   if (transposed_axis(b, access, axis) != NONE)
     return reuse >= REUSE_TO_TRANSPOSE &&
            (is_narrow(access->buffer->type) || count_points(kernel, inner_axes(kernel) | bit(axis)) * bytes >

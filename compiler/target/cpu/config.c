@@ -12,6 +12,7 @@
 #include "target/cpu/blocking.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/loop_order.h"
+#include "target/cpu/one_row.h"
 #include "target/cpu/parallel_split.h"
 #include "target/cpu/partial_sums.h"
 #include "target/cpu/streaming.h"
@@ -61,18 +62,25 @@ const char *describe_config(Arena *arena, const Kernel *kernel) {
   if (config->attention)
     text = arena_format(arena, "%s, blocks of %d queries and %d keys", text, config->attention->queries,
                         config->attention->keys);
+  if (config->winograd.patches)
+    text = arena_format(arena, "%s, Winograd in blocks of %d patches", text, (int)config->winograd.patches);
   if (config->tile.rows)
     text = arena_format(arena, "%s, tiles of %d by %d", text, config->tile.rows, config->tile.columns);
   if (config->tile.rows > 1)
     text = arena_format(arena, "%s with rows along %c", text, axis_letter(config->tile.row_axis));
+  if (config->tile.terms)
+    text = arena_format(arena, "%s, sliding by %d", text, config->tile.terms);
   FOR_EACH_BIT (axis, loop_axes(kernel))
     if (config->block[axis])
       text = arena_format(arena, "%s, %c in blocks of %d", text, axis_letter(axis), (int)config->block[axis]);
   for (int side = LEFT; side <= RIGHT; side++)
     if (config->panels[side])
       text = arena_format(arena, "%s, v%d packed", text, kernel->anchor->operands[side]->id);
-  if (config->stream.weight || config->one_row)
-    text = arena_format(arena, "%s, weight streamed%s", text, config->one_row ? " for one row" : "");
+  if (config->stream.weight)
+    text = arena_format(arena, "%s, weight streamed", text);
+  if (config->one_row)
+    text = arena_format(arena, "%s, %s for one row", text,
+                        config_of(config->one_row)->stream.weight ? "weight streamed" : "a version");
   if (config->pipelines_epilogue)
     text = arena_format(arena, "%s, epilogue pipelined", text);
   text = with_axis(arena, text, "threads", config->split_axis);
@@ -92,10 +100,15 @@ typedef struct {
   StepList steps;
 } Configurer;
 
-// Packing a weight costs several times as much as a row's arithmetic.
+static bool has_frozen_weight(const Kernel *kernel) {
+  Value *const *operands = kernel->anchor->operands;
+  return operands[LEFT]->access->buffer->is_frozen_weight || operands[RIGHT]->access->buffer->is_frozen_weight;
+}
+
 static const Kernel *configure_one_row(const Configurer *c, Kernel *kernel, const KernelConfig *full) {
   Arena *arena = c->schedule->arena;
-  Kernel *one_row = full->split_k_length || full->stream.weight ? NULL : specialize_for_one_row(arena, kernel);
+  Kernel *one_row =
+      full->split_k_length || full->stream.weight ? NULL : specialize_for_one_row(c->processor, arena, kernel, full);
   if (!one_row || !choose_whether(c->processor->chooser, UNTUNED, true))
     return NULL;
   KernelConfig *config = NEW(arena, KernelConfig);
@@ -105,9 +118,10 @@ static const Kernel *configure_one_row(const Configurer *c, Kernel *kernel, cons
                            .product = NO_PRODUCT,
                            .tile = cheapest_tile(c->processor, one_row, one_row->plan, NONE)};
   one_row->decisions = config;
-  if ((config->fixed_parts && !has_bit(loop_axes(one_row), config->split_axis)) ||
-      !choose_streaming(c->processor, one_row, config))
-    return NULL;
+  if (config->fixed_parts && !has_bit(loop_axes(one_row), config->split_axis))
+    config->split_axis = one_row->plan.vector_axis;
+  if (choose_whether(c->processor->chooser, UNTUNED, c->has_uncached_weights || has_frozen_weight(kernel)))
+    choose_streaming(c->processor, one_row, config);
   choose_blocks(c->processor, arena, one_row, config);
   if (blocks_the_sum(one_row, config)) {
     config->partial = add_partial_sums(c->schedule, c->routine, one_row, "running sums of one row");
@@ -127,6 +141,8 @@ static void configure_product(const Configurer *c, Kernel *kernel, KernelConfig 
                           : add_partial_sums(c->schedule, c->routine, kernel, "running sums between cache blocks");
   config->pipelines_epilogue = should_pipeline(c->processor, kernel, config);
   config->one_row = configure_one_row(c, kernel, config);
+  if (config->one_row)
+    config->workspace_bytes = max_of(config->workspace_bytes, config_of(config->one_row)->workspace_bytes);
 }
 
 // The cost model's number comes first. The others are for the random tests.
@@ -138,6 +154,9 @@ static int choose_fixed_parts(const Processor *processor, const Kernel *kernel, 
 // Each of the next two completes the configuration. It returns the final reduction if it splits a sum, or else NULL.
 
 static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig *config) {
+  config->winograd = choose_winograd(c->processor, kernel);
+  if (config->winograd.patches && config->split_axis != NONE)
+    config->split_axis = winograd_split_axis(c->processor, kernel, &config->winograd);
   int axis = config->split_axis;
   Kernel *final = NULL;
   if (has_bit(kernel->inner, axis)) {
@@ -149,8 +168,12 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
     config->fixed_parts = count_fixed_parts(c->processor, kernel, axis);
     final = split_totals(c->schedule, c->routine, kernel, config->fixed_parts);
   }
-  if (kernel->form == FORM_PRODUCT)
+  if (config->winograd.patches) {
+    config->workspace_bytes = config->winograd.bytes;
+    kernel->saved_terms = count_product_terms(kernel->anchor->node) - count_winograd_terms(kernel, &config->winograd);
+  } else if (kernel->form == FORM_PRODUCT) {
     configure_product(c, kernel, config);
+  }
   if (kernel->form == FORM_SORT)
     config->workspace_bytes = round_up(kept_dim(kernel).size * record_bytes(kernel), BUFFER_ALIGNMENT);
   if (kernel->form == FORM_ATTENTION) {
@@ -190,10 +213,11 @@ static int number_product(Configurer *c, const Kernel *kernel) {
 static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
   Arena *arena = c->schedule->arena;
   KernelConfig *config = NEW(arena, KernelConfig);
-  *config = (KernelConfig){.split_axis = split_axis, .product = NO_PRODUCT};
+  *config =
+      (KernelConfig){.split_axis = split_axis, .is_cold = !is_function(c->schedule, c->routine), .product = NO_PRODUCT};
   config->is_treated_as_large = choose_whether(c->processor->chooser, UNTUNED, false);
   kernel->decisions = config;
-  if (count_kernel_flops(kernel) > 0 && is_function(c->schedule, c->routine)) {
+  if (count_kernel_flops(kernel) > 0 && !config->is_cold) {
     config->product = number_product(c, kernel);
     if (kernel->form == FORM_PRODUCT && wants_library(c->processor, config->product))
       config->sgemm = match_sgemm(c->processor, arena, kernel);

@@ -6,6 +6,7 @@
 #include "target/cpu/attention_blocks.h"
 #include "target/cpu/sgemm.h"
 #include "target/cpu/tiling.h"
+#include "target/cpu/winograd.h"
 
 // A packed copy of the part of an operand that one cache block needs: tile after tile, each in the order of the sum.
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
   int fixed_parts;
   int64_t split_k_length;   // the length of the longest part, if it is the product's own sum that is split
   bool is_treated_as_large; // unroll and prefetch as for a large kernel, so that small random tests cover that code
+  bool is_cold;             // it only sets up the state, so its code should be short
   const AttentionBlocks *attention;
 
   // The rest is for products.
@@ -45,6 +47,8 @@ typedef struct {
   int64_t workspace_bytes;
   WeightStream stream;
   const Kernel *one_row; // runs instead in a call that leaves the product one row; or NULL
+
+  Winograd winograd; // in place of tiles and blocks, if it has patches
 
   // For a call of OpenBLAS, in place of tiles and blocks. If there is an epilogue, the call writes to `partial`.
   Sgemm *sgemm;

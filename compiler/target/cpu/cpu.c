@@ -4,6 +4,7 @@
 #include "target/cpu/blocking.h"
 #include "target/cpu/config.h"
 #include "target/cpu/plans.h"
+#include "target/cpu/windows.h"
 
 static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t elements) {
   return padded_pitch(schedule->processor, buffer->type, elements);
@@ -12,7 +13,10 @@ static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t
 static const Scheduler scheduler = {.list_plans = list_cpu_plans,
                                     .transpose_cost = cpu_transpose_cost,
                                     .transposes = true,
+                                    .runs_in_place = true,
+                                    .keeps_images_whole = true,
                                     .row_pitch = row_pitch,
+                                    .before_layout = flatten_windows,
                                     .after_layout = choose_configs,
                                     .describe = describe_config};
 

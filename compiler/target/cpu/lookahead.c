@@ -7,9 +7,11 @@
 // Only a few cache lines are requested at a time, since a burst of prefetches stalls the processor too.
 #include "target/cpu/lookahead.h"
 
+#include "target/cpu/loop_order.h"
 #include "target/cpu/loops.h"
 #include "target/cpu/packing.h"
 #include "target/cpu/prefetch.h"
+#include "target/cpu/windows.h"
 
 // A longer stream, as a fraction of L2, would evict what the current phase needs.
 static const double MAX_STREAM_FRACTION = 0.25;
@@ -88,6 +90,11 @@ bool is_looked_ahead(const Lookahead *ahead, const Buffer *buffer) {
 
 // The pace
 
+static int64_t count_window_steps(const Emitter *e, const DerivedAxis *window) {
+  int terms = window == last_window(e->kernel) ? config_of(e->kernel)->tile.terms : 0;
+  return max_of(length_of(e, window->summed) / (terms ? terms : window->divisor), 1);
+}
+
 // The fewest runs in a phase that is away from the image's edges.
 static int64_t count_runs(const Emitter *e, Phase phase) {
   const Kernel *kernel = e->kernel;
@@ -95,15 +102,18 @@ static int64_t count_runs(const Emitter *e, Phase phase) {
   int64_t runs = 1, width = tile_width(e->processor, kernel, tile);
   FOR_EACH_BIT (axis, phase.within & outer_axes(kernel))
     runs *= divide_up(length_of(e, axis), axis == tile->row_axis ? tile->rows : axis == e->vector_axis ? width : 1);
-  for (int i = 0; i < kernel->derived_count; i++)
-    runs *= max_of(length_of(e, kernel->derived[i].summed) / kernel->derived[i].divisor, 1);
-  return runs;
+  for (const DerivedAxis *window = kernel->derived; window < kernel->derived + kernel->derived_count; window++)
+    if (window != last_window(kernel) || summed_inside_windows(kernel))
+      runs *= count_window_steps(e, window);
+  return runs * count_block_points(kernel, config_of(kernel), summed_outside_windows(kernel));
 }
 
 // A bf16 pair, or a vector of a dot product, counts as one term.
 static int64_t count_terms_in_a_run(const Emitter *e) {
   Plan plan = e->kernel->plan;
-  int64_t terms = count_block_points(e->kernel, config_of(e->kernel), inner_axes(e->kernel) & ~window_axes(e->kernel));
+  Bits axes = summed_inside_windows(e->kernel);
+  int64_t terms = axes || !e->kernel->derived_count ? count_block_points(e->kernel, config_of(e->kernel), axes)
+                                                    : count_window_steps(e, last_window(e->kernel));
   return divide_up(terms, paired_axes(plan) ? 2 : takes_dot_products(plan) ? axis_lanes(e, plan.operand_axis) : 1);
 }
 
@@ -133,7 +143,10 @@ static Lookahead begin_phase(Emitter *e, const Point *start, Phase phase) {
 
 Lookahead look_ahead_to_next_pixel(Emitter *e, const Point *start, int axis) {
   const Kernel *kernel = e->kernel;
-  if (!kernel->derived_count || axis != image_axis(&kernel->derived[kernel->derived_count - 1]))
+  bool is_along_image = false;
+  for (int i = 0; i < kernel->derived_count; i++)
+    is_along_image |= axis == image_axis(&kernel->derived[i]);
+  if (!is_along_image)
     return (Lookahead){0};
   Bits tiled = bit(config_of(kernel)->tile.row_axis) | bit(kernel->plan.vector_axis);
   return begin_phase(e, start, (Phase){axis, 1, tiled | inner_axes(kernel)});
@@ -143,13 +156,12 @@ Lookahead look_ahead_to_next_block(Emitter *e) {
   const Kernel *kernel = e->kernel;
   Phase phase = {NONE, 0, loop_axes(kernel)};
   Point start = origin(e);
-  for (int i = 0; i < kernel->derived_count; i++) {
-    int axis = image_axis(&kernel->derived[i]);
-    if (has_bit(inner_axes(kernel), axis) && config_of(kernel)->block[axis]) {
-      phase = (Phase){axis, length_of(e, axis), phase.within & ~bit(axis)};
-      start.index[axis] = range_of(e, axis).begin;
+  int order[MAX_AXES], count = order_summed_axes(kernel, order);
+  for (int i = 0; sums_pixels(kernel) && i < count; i++)
+    if (config_of(kernel)->block[order[i]] && !has_bit(summed_inside_windows(kernel), order[i])) {
+      phase = (Phase){order[i], length_of(e, order[i]), phase.within & ~bit(order[i])};
+      start.index[order[i]] = range_of(e, order[i]).begin;
     }
-  }
   return phase.axis == NONE ? (Lookahead){0} : begin_phase(e, &start, phase);
 }
 

@@ -2,7 +2,7 @@
 #ifndef NNCC_TARGET_CPU_LOOKAHEAD_H
 #define NNCC_TARGET_CPU_LOOKAHEAD_H
 
-#include "target/cpu/config.h"
+#include "target/cpu/panel_prefetch.h"
 
 enum { MAX_STREAMS = 6 };
 
@@ -24,6 +24,7 @@ typedef struct {
   Pace pace;
   int64_t portions;    // into which each stream is cut
   LLVMValueRef issued; // a local that counts the portions prefetched so far
+  PanelPrefetch panel;
 } Lookahead;
 
 // Each is called at the start of a phase, and gives no streams if the kernel has no phases of that kind. `axis` is that

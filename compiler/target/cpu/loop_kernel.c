@@ -24,6 +24,8 @@ enum {
 // the passes over it.
 static int count_copies(const Emitter *e, Bits axes) {
   const Kernel *kernel = e->kernel;
+  if (config_of(kernel)->is_cold)
+    return 1;
   int axis = innermost_axis(kernel, axes, kernel->plan.vector_axis);
   int64_t iterations = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT);

@@ -45,21 +45,27 @@ void restrict_to_thread(Emitter *e, int64_t step) {
   thread_of(e)->ranges[axis].end = chunk_start(e, size, step, index_plus(e->ir, thread_of(e)->part, 1));
 }
 
-Block begin_block(Emitter *e, int axis) {
-  Block block = {.axis = axis != NONE && config_of(e->kernel)->block[axis] ? axis : NONE, .whole = range_of(e, axis)};
-  if (block.axis != NONE) {
-    int64_t length = config_of(e->kernel)->block[axis];
-    block.outside = thread_of(e)->ranges[axis];
-    LLVMValueRef end = block.whole.end;
-    // An empty part of split-K still runs one block, to store its zeros.
-    if (axis == config_of(e->kernel)->split_axis && config_of(e->kernel)->split_k_length)
-      end = LLVMBuildSelect(e->ir->builder, index_less(e->ir, block.whole.begin, end), end, index_plus(e->ir, end, 1),
-                            "");
-    block.loop = begin_loop(e->ir, block.whole.begin, end, length);
-    LLVMValueRef begin = block.loop.index;
-    thread_of(e)->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
-  }
+static Block begin_blocks_up_to(Emitter *e, int axis, int64_t length, LLVMValueRef end) {
+  Block block = {.axis = axis, .whole = range_of(e, axis), .outside = thread_of(e)->ranges[axis]};
+  block.loop = begin_loop(e->ir, block.whole.begin, end, length);
+  LLVMValueRef begin = block.loop.index;
+  thread_of(e)->ranges[axis] = (Range){begin, index_min(e->ir, index_plus(e->ir, begin, length), block.whole.end)};
   return block;
+}
+
+Block begin_pieces(Emitter *e, int axis, int64_t length) {
+  return begin_blocks_up_to(e, axis, length, range_of(e, axis).end);
+}
+
+Block begin_block(Emitter *e, int axis) {
+  const KernelConfig *config = config_of(e->kernel);
+  Range whole = range_of(e, axis);
+  if (axis == NONE || !config->block[axis])
+    return (Block){.axis = NONE, .whole = whole};
+  // An empty part of split-K still runs one block, to store its zeros.
+  bool may_be_empty = axis == config->split_axis && config->split_k_length;
+  return begin_blocks_up_to(e, axis, config->block[axis],
+                            may_be_empty ? index_max(e->ir, whole.end, index_plus(e->ir, whole.begin, 1)) : whole.end);
 }
 
 void end_block(Emitter *e, const Block *block) {

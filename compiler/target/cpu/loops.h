@@ -38,6 +38,7 @@ typedef struct {
 } Block;
 
 Block begin_block(Emitter *e, int axis);
+Block begin_pieces(Emitter *e, int axis, int64_t length); // the same, whatever the configuration says
 void end_block(Emitter *e, const Block *block);
 
 // A strip-mined loop. The body of the C loop runs once to emit the main loop, and once for the remainder if there is

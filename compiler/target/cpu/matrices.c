@@ -15,6 +15,10 @@ Matrix from_row(Emitter *e, Matrix matrix, LLVMValueRef row) {
   return (Matrix){element_address(e, matrix, row, ir_index(e->ir, 0)), matrix.columns};
 }
 
+Matrix from_column(Emitter *e, Matrix matrix, LLVMValueRef column) {
+  return (Matrix){element_address(e, matrix, ir_index(e->ir, 0), column), matrix.columns};
+}
+
 LLVMValueRef load_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, int lanes) {
   LLVMValueRef load =
       LLVMBuildLoad2(e->ir->builder, ir_vector(e->ir->f32, lanes), element_address(e, matrix, row, column), "");
@@ -77,7 +81,7 @@ void transpose_matrix(Emitter *e, Matrix from, Matrix to) {
 typedef struct {
   LLVMValueRef row, column; // of its corner
   int rows, vectors;
-  LLVMValueRef sums[ROW_UNIT][MAX_TILE_VECTORS];
+  LLVMValueRef sums[MATRIX_TILE_ROWS][MAX_TILE_VECTORS];
 } RegisterTile;
 
 static void add_outer_product(Emitter *e, const MatrixProduct *p, const RegisterTile *tile, LLVMValueRef term) {
@@ -111,23 +115,31 @@ static void store_tile(Emitter *e, const MatrixProduct *p, const RegisterTile *t
     }
 }
 
-// The sums take half of the registers.
-static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
+static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile, Range range) {
   Ir *ir = e->ir;
-  int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers / 2;
-  RegisterTile tile = {.rows = vectors * ROW_UNIT <= sums ? ROW_UNIT : ROW_UNIT / 2, .vectors = vectors};
-  Loop columns = begin_loop(ir, ir_index(ir, first * lanes), ir_index(ir, end * lanes), (int64_t)vectors * lanes);
-  Loop rows = begin_loop(ir, ir_index(ir, 0), p->rows, tile.rows);
+  Loop rows = begin_loop(ir, range.begin, range.end, tile.rows);
   tile.row = rows.index;
-  tile.column = columns.index;
   for (int r = 0; r < tile.rows; r++)
-    for (int v = 0; v < vectors; v++)
-      tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, lanes));
+    for (int v = 0; v < tile.vectors; v++)
+      tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, e->processor->lanes));
   Loop terms = begin_loop(ir, ir_index(ir, 0), p->depth, 1);
   add_outer_product(e, p, &tile, terms.index);
   end_loop(ir, &terms);
   store_tile(e, p, &tile);
   end_loop(ir, &rows);
+}
+
+// The sums take three quarters of the registers. The last rows go in tiles of a third of the height.
+static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers * 3 / 4;
+  int rows = vectors * MATRIX_TILE_ROWS <= sums ? MATRIX_TILE_ROWS : MATRIX_TILE_ROWS / 2;
+  Loop columns = begin_loop(ir, ir_index(ir, first * lanes), ir_index(ir, end * lanes), (int64_t)vectors * lanes);
+  LLVMValueRef rest = index_times(ir, index_over(ir, p->rows, rows), rows);
+  RegisterTile tile = {.column = columns.index, .rows = rows, .vectors = vectors};
+  multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest});
+  tile.rows /= 3;
+  multiply_rows(e, p, tile, (Range){rest, p->rows});
   end_loop(ir, &columns);
 }
 

@@ -1,10 +1,13 @@
-// Dense f32 matrices in a thread's workspace, for attention, which chains several small products.
+// Dense f32 matrices in a thread's workspace, for attention and Winograd's convolution, which chain small products.
 #ifndef NNCC_TARGET_CPU_MATRICES_H
 #define NNCC_TARGET_CPU_MATRICES_H
 
 #include "target/cpu/loops.h"
 
-enum { ROW_UNIT = 8 }; // a product computes a multiple of so many rows, and a matrix has room for them
+enum {
+  ROW_UNIT = 8,          // a matrix has room for a multiple of so many rows, as a product may compute a few more
+  MATRIX_TILE_ROWS = 12, // a product of a multiple of these wastes none
+};
 
 // Rows are whole vectors. What lies in the padding never reaches another element.
 typedef struct {
@@ -13,6 +16,7 @@ typedef struct {
 } Matrix;
 
 Matrix from_row(Emitter *e, Matrix matrix, LLVMValueRef row);
+Matrix from_column(Emitter *e, Matrix matrix, LLVMValueRef column);
 LLVMValueRef load_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, int lanes);
 void store_vector(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column, LLVMValueRef vector);
 void fill_rows(Emitter *e, Matrix matrix, LLVMValueRef rows, double value);

@@ -7,6 +7,7 @@
 // A convolution is direct, with no im2col buffer: the same tile, summed over the taps that fall inside the image.
 #include "target/cpu/microkernel.h"
 
+#include "codegen/arithmetic.h"
 #include "codegen/elementwise.h"
 #include "codegen/halves.h"
 #include "target/cpu/bf16_pairs.h"
@@ -14,30 +15,23 @@
 #include "target/cpu/loops.h"
 #include "target/cpu/packing.h"
 #include "target/cpu/shuffles.h"
+#include "target/cpu/sliding.h"
 #include "target/cpu/streaming.h"
 #include "target/cpu/tile_prefetch.h"
+#include "target/cpu/window_loops.h"
+#include "target/cpu/windows.h"
 
 enum { MAX_UNROLLED_TERMS = 4 }; // a summed axis this short is unrolled completely
-
-typedef struct {
-  int first, end;
-} RowSpan;
 
 // One tile's accumulators. An edge tile, at the end of an axis, is smaller than `shape`.
 typedef struct {
   Tile shape;
   int rows, columns;
-  RowSpan inside; // the rows that have a term at the current tap
+  int terms;      // of a sliding tile's current strip
   int64_t length; // along the vector axis
   const Lookahead *ahead;
   LLVMValueRef slots[MAX_WAYS][MAX_TILE_ROWS][MAX_TILE_COLUMNS];
 } Accumulators;
-
-// The window whose pixels are the tile's rows, or NULL.
-static const DerivedAxis *tiled_window(const Kernel *kernel) {
-  const DerivedAxis *last = kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
-  return last && last->kept == config_of(kernel)->tile.row_axis ? last : NULL;
-}
 
 // The sum
 
@@ -58,14 +52,11 @@ static LLVMValueRef load_operand(Emitter *e, const Accumulators *sums, const Poi
   Plan plan = e->kernel->plan;
   const Panel *panel = config_of(e->kernel)->panels[side];
   const Access *access = panel ? &panel->access : e->kernel->anchor->operands[side]->access;
-  const DerivedAxis *pixels = tiled_window(e->kernel);
-  bool follows_pixels = pixels && access->stride[pixels->axis];
-  row = follows_pixels || (sums->shape.row_axis != NONE && access->stride[sums->shape.row_axis]) ? row : 0;
+  row = sums->shape.row_axis != NONE && access->stride[sums->shape.row_axis] ? row : 0;
   column = plan.vector_axis != NONE && access->stride[plan.vector_axis] ? column : 0;
   if (!loaded[row][column]) {
     int64_t along = (int64_t)column * axis_lanes(e, plan.vector_axis);
-    Point point = follows_pixels ? moved(e, term, pixels->axis, (row - sums->inside.first) * pixels->kept_scale)
-                                 : moved(e, term, sums->shape.row_axis, row);
+    Point point = moved(e, term, sums->shape.row_axis, row);
     point = takes_dot_products(plan) ? moved(e, &point, plan.vector_axis, column)
                                      : vector_at(e, &point, plan.vector_axis, along, sums->length - along);
     loaded[row][column] = load(e, &point, access);
@@ -77,20 +68,55 @@ static LLVMValueRef load_operand(Emitter *e, const Accumulators *sums, const Poi
   return loaded[row][column];
 }
 
-static void emit_terms(Emitter *e, const Accumulators *sums, const Point *term, bool is_pair) {
+static void add_term(Emitter *e, const Point *term, LLVMValueRef slot, LLVMValueRef left, LLVMValueRef right,
+                     Loader *load) {
+  LLVMValueRef sum = ir_read_local(e->ir, slot);
+  LLVMValueRef next = (load == load_pair ? cpu_of(e->processor)->add_bf16_pairs : emit_fma)(e->ir, left, right, sum);
+  LLVMBuildStore(e->ir->builder, where_inside(e, term, next, sum), slot);
+}
+
+static void emit_outer_product(Emitter *e, const Accumulators *sums, const Point *term, Loader *load) {
   Loaded loaded[2] = {0};
-  prefetch_across_rows(e, term);
-  prefetch_next_portion(e, sums->ahead, AT_EACH_TERM);
-  Loader *load = is_pair ? load_pair : load_one;
-  for (int row = sums->inside.first; row < sums->inside.end; row++)
+  for (int row = 0; row < sums->rows; row++)
     for (int column = 0; column < sums->columns; column++) {
       LLVMValueRef left = load_operand(e, sums, term, LEFT, row, column, load, loaded[LEFT]);
       LLVMValueRef right = load_operand(e, sums, term, RIGHT, row, column, load, loaded[RIGHT]);
-      LLVMValueRef slot = sums->slots[term->copy % sums->shape.ways][row][column];
-      LLVMValueRef sum = ir_read_local(e->ir, slot);
-      LLVMValueRef next = (is_pair ? cpu_of(e->processor)->add_bf16_pairs : emit_fma)(e->ir, left, right, sum);
-      LLVMBuildStore(e->ir->builder, where_inside(e, term, next, sum), slot);
+      add_term(e, term, sums->slots[term->copy % sums->shape.ways][row][column], left, right, load);
     }
+}
+
+// sliding.h has an example.
+static void emit_slide(Emitter *e, const Accumulators *sums, const Point *first, Loader *load) {
+  Ir *ir = e->ir;
+  const DerivedAxis *window = last_window(e->kernel);
+  int image = windowed_side(e->kernel, window);
+  LLVMValueRef origin = slide_origin(e, first);
+  Loaded factors[MAX_SLIDE_TERMS] = {0};
+  SlideElements elements = list_slide_elements(e->arena, e->kernel, (Slide){sums->rows, sums->terms});
+  FOR_EACH (element, elements) {
+    Point pixel = moved(e, first, window->axis, element.may_be_outside ? 0 : element.place);
+    LLVMValueRef index = index_plus(ir, origin, element.place);
+    LLVMValueRef is_inside = element.may_be_outside ? is_within(e, index, window->axis) : NULL;
+    pixel.index[window->axis] = is_inside ? choose(ir, is_inside, index, ir_index(ir, 0)) : origin;
+    Loaded loaded = {0};
+    for (int column = 0; column < sums->columns; column++) {
+      LLVMValueRef x = zero_unless(ir, is_inside, load_operand(e, sums, &pixel, image, 0, column, load, loaded));
+      for (int row = 0; row < sums->rows; row++) {
+        int t = element.term[row];
+        if (t == NONE)
+          continue;
+        Point term = moved(e, first, window->summed, t);
+        LLVMValueRef factor = load_operand(e, sums, &term, !image, 0, column, load, factors[t]);
+        add_term(e, first, sums->slots[(first->copy + t) % sums->shape.ways][row][column], x, factor, load);
+      }
+    }
+  }
+}
+
+static void emit_terms(Emitter *e, const Accumulators *sums, const Point *term, bool is_pair) {
+  prefetch_across_rows(e, term);
+  prefetch_next_portion(e, sums->ahead, AT_EACH_TERM);
+  (sums->shape.terms ? emit_slide : emit_outer_product)(e, sums, term, is_pair ? load_pair : load_one);
 }
 
 static void emit_term(Emitter *e, Point *terms, int count, void *sums) {
@@ -118,89 +144,81 @@ static int terms_per_iteration(const Kernel *kernel, int axis) {
   int ways = config_of(kernel)->tile.ways;
   if (paired_axes(kernel->plan))
     return 2 * ways;
+  if (config_of(kernel)->tile.terms > 1) // the slide is unrolled already
+    return 1;
   bool is_short = axis_size(kernel, axis) <= MAX_UNROLLED_TERMS && (axis == NONE || !is_dynamic(kernel->axes[axis]));
   return is_short ? MAX_UNROLLED_TERMS : ways;
 }
 
-static void emit_sum(Emitter *e, Accumulators *sums, const Point *corner, int window);
-
-static RowSpan rows_inside(const Kernel *kernel, int64_t corner, int rows, int64_t tap) {
-  const DerivedAxis *window = tiled_window(kernel);
-  int64_t start = corner * window->kept_scale + tap * window->summed_scale + window->offset;
-  int64_t first = divide_up(max_of(-start, 0), window->kept_scale);
-  int64_t end = divide_up(max_of(axis_size(kernel, window->axis) - start, 0), window->kept_scale);
-  return (RowSpan){(int)min_of(first, rows), (int)min_of(end, rows)};
-}
-
-// Finds the spans of rows that can be inside the image, over all taps and all tiles of this many rows. Bit `end` of
-// ends[first] stands for the span from `first` to `end`.
-static void find_spans(const Kernel *kernel, int rows, Bits ends[MAX_TILE_ROWS + 1]) {
-  const DerivedAxis *window = tiled_window(kernel);
-  int64_t pixels = axis_size(kernel, window->kept), step = config_of(kernel)->tile.rows;
-  for (int64_t corner = 0; corner < pixels; corner += step)
-    for (int64_t tap = 0; min_of(step, pixels - corner) == rows && tap < axis_size(kernel, window->tap); tap++) {
-      RowSpan span = rows_inside(kernel, corner, rows, tap);
-      // An image of dynamic size may end anywhere before that.
-      ends[span.first] |= is_dynamic(kernel->axes[window->axis]) ? bits_below(span.end + 1) : bit(span.end);
-    }
-}
-
-// Near the image's edges, the tap falls in the padding for some rows. Each possible span of the other rows gets its own
-// code.
-static void emit_tap_of_pixels(Emitter *e, Accumulators *sums, const Point *tap) {
-  const DerivedAxis *window = tiled_window(e->kernel);
-  Point pixels[MAX_TILE_ROWS];
-  LLVMValueRef is_inside[MAX_TILE_ROWS] = {0},
-               is_outside[MAX_TILE_ROWS + 2] = {0}; // from row -1, which is always outside
-  for (int row = 0; row < sums->rows; row++) {
-    pixels[row] = moved(e, tap, window->kept, row);
-    is_inside[row] = derive_index(e, &pixels[row], window);
-    is_outside[row + 1] = LLVMBuildNot(e->ir->builder, is_inside[row], "");
-  }
-  Bits ends[MAX_TILE_ROWS + 1] = {0};
-  find_spans(e->kernel, sums->rows, ends);
-  for (int first = 0; first < sums->rows; first++)
-    FOR_EACH_BIT (end, ends[first] & ~bits_below(first + 1)) {
-      sums->inside = (RowSpan){first, end};
-      LLVMValueRef starts = both(e->ir, is_outside[first], is_inside[first]);
-      Branch matches = begin_if(e->ir, both(e->ir, starts, both(e->ir, is_inside[end - 1], is_outside[end + 1])));
-      emit_sum(e, sums, &pixels[first], e->kernel->derived_count);
-      end_if(e->ir, matches);
-    }
-  sums->inside = (RowSpan){0, sums->rows};
-}
-
-// A loop over the taps of each convolution window from `window` on, and inside them the other summed axes.
-static void emit_sum(Emitter *e, Accumulators *sums, const Point *corner, int window) {
+// The summed axes that are inside all windows.
+static void emit_innermost_sum(Emitter *e, Accumulators *sums, const Point *start) {
   const Kernel *kernel = e->kernel;
-  Bits axes = inner_axes(kernel) & ~window_axes(kernel) & ~paired_axes(kernel->plan);
-  if (window == kernel->derived_count)
+  Bits axes = summed_inside_windows(kernel) & ~paired_axes(kernel->plan);
+  int lane_axis = takes_dot_products(kernel->plan) ? kernel->plan.operand_axis : NONE;
+  if (paired_axes(kernel->plan))
+    emit_loop_nest(e, start, (LoopNest){axes, NONE, 1, emit_pairs, sums});
+  else if (axes)
+    emit_loop_nest(e, start,
+                   (LoopNest){axes, lane_axis, terms_per_iteration(kernel, innermost_axis(kernel, axes, lane_axis)),
+                              emit_term, sums});
+  else
+    emit_terms(e, sums, start, false);
+}
+
+typedef struct {
+  Accumulators *sums;
+  int window; // the first that has no loop yet
+} WindowNest;
+
+static void emit_windows(Emitter *e, const Point *start, void *context) {
+  const Kernel *kernel = e->kernel;
+  WindowNest nest = *(const WindowNest *)context;
+  Accumulators *sums = nest.sums;
+  bool has_inner_loops = summed_inside_windows(kernel) != 0;
+  if (nest.window == kernel->derived_count - (kernel->derived_count && !has_inner_loops))
     prefetch_next_portion(e, sums->ahead, AT_EACH_RUN);
-  if (window == kernel->derived_count && paired_axes(kernel->plan)) {
-    emit_loop_nest(e, corner, (LoopNest){axes, NONE, 1, emit_pairs, sums});
+  if (nest.window == kernel->derived_count) {
+    emit_innermost_sum(e, sums, start);
     return;
   }
-  if (window == kernel->derived_count) {
-    int lane_axis = takes_dot_products(kernel->plan) ? kernel->plan.operand_axis : NONE;
-    int axis = innermost_axis(kernel, axes, lane_axis);
-    emit_loop_nest(e, corner, (LoopNest){axes, lane_axis, terms_per_iteration(kernel, axis), emit_term, sums});
+  const DerivedAxis *window = &kernel->derived[nest.window++];
+  bool is_last = window == last_window(kernel);
+  if (!is_last || !sums->shape.terms) {
+    int copies = is_last && !has_inner_loops ? sums->shape.ways : 1;
+    emit_window_loop(e, start, (WindowLoop){window, copies, emit_windows, &nest});
     return;
   }
-  const DerivedAxis *derived = &kernel->derived[window];
-  for (StripLoop strips = begin_strips(e, corner, derived->summed, 1); next_strip(&strips);) {
-    Point tap = strips.point;
-    if (derived->summed_scale < 0) // the image is read in ascending order, which prefetchers follow
-      tap.index[derived->summed] =
-          LLVMBuildSub(e->ir->builder, index_plus(e->ir, index_add(e->ir, strips.begin, strips.end), -1),
-                       tap.index[derived->summed], "");
-    if (derived == tiled_window(kernel)) {
-      emit_tap_of_pixels(e, sums, &tap);
-      continue;
-    }
-    Branch inside = begin_if(e->ir, derive_index(e, &tap, derived));
-    emit_sum(e, sums, &tap, window + 1);
-    end_if(e->ir, inside);
+  StripLoop strips = begin_strips(e, start, window->summed, sums->shape.terms);
+  strips.exact = true;
+  while (next_strip(&strips)) {
+    sums->terms = (int)strips.length;
+    emit_windows(e, &strips.point, &nest);
   }
+}
+
+static void emit_portions(Emitter *e, Point *start, int count, void *context) {
+  (void)count;
+  Accumulators *sums = context;
+  int axis = innermost_axis(e->kernel, inner_axes(e->kernel), NONE);
+  Block portion = begin_pieces(e, axis, TERMS_PER_PORTION);
+  prefetch_panel_portion(e, &sums->ahead->panel);
+  emit_loop_nest(e, start, (LoopNest){bit(axis), NONE, terms_per_iteration(e->kernel, axis), emit_term, sums});
+  end_block(e, &portion);
+}
+
+static void emit_all_windows(Emitter *e, Point *start, int count, void *sums) {
+  (void)count;
+  emit_windows(e, start, &(WindowNest){sums, 0});
+}
+
+// The loops are in the order of order_summed_axes.
+static void emit_sum(Emitter *e, Accumulators *sums, const Point *corner) {
+  const Kernel *kernel = e->kernel;
+  Bits around_innermost = inner_axes(kernel) & ~bit(innermost_axis(kernel, inner_axes(kernel), NONE));
+  if (sums->ahead->panel.start)
+    emit_loop_nest(e, corner, (LoopNest){around_innermost, NONE, 1, emit_portions, sums});
+  else
+    emit_loop_nest(e, corner, (LoopNest){summed_outside_windows(kernel), NONE, 1, emit_all_windows, sums});
 }
 
 static LLVMValueRef finished_sum(Emitter *e, const Accumulators *sums, int row, int column) {
@@ -226,7 +244,7 @@ static void emit_pipelined_sum(Emitter *e, Accumulators *sums, const Point *corn
   LLVMValueRef begin = index_times(ir, loop.index, length);
   thread_of(e)->ranges[axis] =
       (Range){index_min(ir, begin, whole.end), index_min(ir, index_plus(ir, begin, length), whole.end)};
-  emit_sum(e, sums, corner, 0);
+  emit_sum(e, sums, corner);
   thread_of(e)->ranges[axis] = outside;
   end_loop(ir, &loop);
 }
@@ -259,7 +277,6 @@ TileSums sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, con
                        .rows = rows,
                        .columns =
                            (int)divide_up(length, takes_dot_products(plan) ? 1 : axis_lanes(e, plan.vector_axis)),
-                       .inside = {0, rows},
                        .length = length,
                        .ahead = ahead};
   LLVMTypeRef type = ir_vector(e->ir->f32, axis_lanes(e, plan.operand_axis));
@@ -274,7 +291,7 @@ TileSums sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, con
     emit_pipelined_sum(e, &sums, corner, pending);
   } else {
     prefetch_for_epilogue(e, corner, rows, length, ahead);
-    emit_sum(e, &sums, corner, 0);
+    emit_sum(e, &sums, corner);
   }
   return gather_results(e, &sums, corner);
 }

@@ -5,6 +5,7 @@
 //   dot products    c[m, n] = sum of lanes of a[m, k:] * b[k:, n]       a and b contiguous along k
 //   transposed      outer products, with b transposed as it is packed   b contiguous along k
 //   bf16 pairs      outer products, with k and k + 1 in one instruction
+//   Winograd        for a 3 by 3 convolution                            a along k, and b along n
 #include "target/cpu/plans.h"
 
 #include "codegen/sort.h"
@@ -12,6 +13,7 @@
 #include "target/cpu/attention_blocks.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/tiling.h"
+#include "target/cpu/winograd.h"
 
 enum {
   MIN_PAIRED_LANES = 4, // the narrowest vector that add_bf16_pairs is given
@@ -24,6 +26,13 @@ enum {
 
 // Transposing while packing reads from beyond L1 too, but its writes stay in cache.
 static const double PACKING_TRANSPOSITION_FACTOR = 1.7;
+
+// With samples in the lanes, a weight's gradient has to transpose activations, other kernels stride over them, and a
+// short batch wastes the lanes. Beyond L2, that costs more than the padding of a few channels.
+static const double SAMPLES_IN_LANES_FACTOR = 1.2;
+
+// At any size, a call of one row is much slower that way. So it has to gain something at the full batch.
+static const double BATCH_IN_LANES_FACTOR = 1.05;
 
 // Breaks a tie in favour of the later axis, which keeps buffers row-major.
 static const double LATER_AXIS_BONUS_CYCLES = 0.01;
@@ -43,7 +52,8 @@ static double packing_transposition_cycles(const Processor *processor, const Ker
 }
 
 static double product_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
-  return cheapest_tile(processor, kernel, plan, NONE).cycles + packing_transposition_cycles(processor, kernel, plan) +
+  double sums = plan.method == PLAN_WINOGRAD ? plan.cost : cheapest_tile(processor, kernel, plan, NONE).cycles;
+  return sums + packing_transposition_cycles(processor, kernel, plan) +
          count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) *
              level_cycles(processor, kernel, plan, LEVEL_ELEMENT);
 }
@@ -73,10 +83,39 @@ static Plan plan_along_sum(const Kernel *kernel, int method, int axis, int summe
   return plan;
 }
 
+static bool has_large_activation(const Processor *processor, const AccessList *accesses, int axis, Bits *dims) {
+  bool found = false;
+  FOR_EACH (access, *accesses) {
+    const Buffer *buffer = access->buffer;
+    if (buffer->space == SPACE_SCRATCH && buffer->shape.rank > 2 &&
+        2 * element_count(&buffer->shape) * type_bytes(buffer->type) > core_of(processor)->l2_bytes) {
+      found = true;
+      *dims |= bit(access->dim[axis]);
+    }
+  }
+  return found;
+}
+
+// Whether the lanes are rows of the batch, or for a product anything along which its weight stays the same.
+static bool has_large_samples_in_lanes(const Processor *processor, const Kernel *kernel, int axis) {
+  Bits dims = 0;
+  if (axis == NONE || !(has_large_activation(processor, &kernel->reads, axis, &dims) ||
+                        has_large_activation(processor, &kernel->writes, axis, &dims)))
+    return false;
+  for (int side = LEFT; kernel->form == FORM_PRODUCT && side <= RIGHT; side++) {
+    const Access *operand = kernel->anchor->operands[side]->access;
+    if (operand->buffer->space == SPACE_STATE && operand->dim[axis] == NONE)
+      return true;
+  }
+  return has_bit(dims, 0);
+}
+
 // The layout pass always takes the cheapest plans. To steer it to others, the chooser multiplies costs by a handicap.
 static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
   plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(processor, kernel, plan);
+  plan.cost *= has_large_samples_in_lanes(processor, kernel, plan.vector_axis) ? SAMPLES_IN_LANES_FACTOR : 1;
   plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
+  plan.cost *= has_bit(preferences_of(kernel, plan), PREFERENCE_BATCH_IN_LANES) ? BATCH_IN_LANES_FACTOR : 1;
   plan.preferences = preferences_of(kernel, plan);
   plan.cost -= LATER_AXIS_BONUS_CYCLES * plan.vector_axis;
   PUSH(arena, *plans, plan);
@@ -116,6 +155,9 @@ void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *are
     if (axis == NONE ? vector_axes != 0 : !has_bit(vector_axes, axis))
       continue;
     add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = axis}, arena, plans);
+    Plan winograd;
+    if (find_winograd_plan(processor, kernel, axis, &winograd))
+      add_plan(processor, kernel, winograd, arena, plans);
     FOR_EACH_BIT (summed, dot_axes) {
       add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = summed}, arena, plans);
       if (can_transpose(processor, kernel, axis, summed))

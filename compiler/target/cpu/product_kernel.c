@@ -17,8 +17,14 @@ enum { MAX_TOTAL_WAYS = 2 }; // accumulators for each total, such as a loss, in 
 typedef struct {
   BlockPosition position;
   Bits reuse_axes; // along which one block of the vector operand is reused
+  int last_axis;   // of the innermost loop around the tiles
   Lookahead next_block;
+  PanelPrefetch next_columns;
 } OuterLoops;
+
+static Bits tile_axes(const Kernel *kernel) {
+  return bit(config_of(kernel)->tile.row_axis) | bit(kernel->plan.vector_axis);
+}
 
 static const Panel *panel_along(const Emitter *e, int axis) {
   for (int side = LEFT; side <= RIGHT; side++)
@@ -27,10 +33,15 @@ static const Panel *panel_along(const Emitter *e, int axis) {
   return NULL;
 }
 
-static void pack_along(Emitter *e, int axis, const Point *start) {
+// Packs the current block of the operand that is cut along the axis, if there is one.
+static PanelPrefetch pack_along(Emitter *e, int axis, const Point *start, const Block *block, Bits tiled_axes) {
+  PanelPrefetch next = {0};
   for (int side = LEFT; side <= RIGHT; side++)
-    if (config_of(e->kernel)->panels[side] && config_of(e->kernel)->panels[side]->axis == axis)
+    if (config_of(e->kernel)->panels[side] && config_of(e->kernel)->panels[side]->axis == axis) {
       pack_panel(e, side, start);
+      next = begin_panel_prefetch(e, side, start, block->whole, tiled_axes | tile_axes(e->kernel));
+    }
+  return next;
 }
 
 static StripLoop begin_tiles(Emitter *e, const Point *start, bool goes_down) {
@@ -46,16 +57,15 @@ static void emit_row_blocks(Emitter *e, Point *start, int count, void *context) 
   const OuterLoops *loops = context;
   const Tile *tile = &config_of(e->kernel)->tile;
   Block block = begin_block(e, tile->row_axis);
-  pack_along(e, tile->row_axis, start);
-  Lookahead ahead = loops->next_block.count
-                        ? loops->next_block
-                        : look_ahead_to_next_pixel(e, start, innermost_axis(e->kernel, loops->reuse_axes, NONE));
+  PanelPrefetch next_rows = pack_along(e, tile->row_axis, start, &block, 0);
+  Lookahead ahead = loops->next_block.count ? loops->next_block : look_ahead_to_next_pixel(e, start, loops->last_axis);
   SpilledTile pending = config_of(e->kernel)->pipelines_epilogue ? begin_pipelined_epilogue(e) : (SpilledTile){0};
   bool first = config_of(e->kernel)->goes_down_columns; // the outer loop is then the one across
   const Panel *streamed = first && !ahead.count ? panel_along(e, e->vector_axis) : NULL;
   for (StripLoop outer = begin_tiles(e, start, !first); next_strip(&outer);) {
     if (streamed)
       ahead = look_ahead_to_next_column(e, &outer.point, streamed);
+    ahead.panel = next_rows.start ? next_rows : loops->next_columns;
     for (StripLoop inner = begin_tiles(e, &outer.point, first); next_strip(&inner);) {
       TileSums results = sum_tile(e, &inner.point, (int)(first ? inner : outer).length, (first ? outer : inner).length,
                                   &ahead, pending.vectors ? &pending : NULL);
@@ -72,9 +82,9 @@ static void emit_row_blocks(Emitter *e, Point *start, int count, void *context) 
 
 static void emit_column_blocks(Emitter *e, Point *start, int count, void *context) {
   (void)count;
-  const OuterLoops *loops = context;
+  OuterLoops *loops = context;
   Block block = begin_block(e, e->kernel->plan.vector_axis);
-  pack_along(e, e->kernel->plan.vector_axis, start);
+  loops->next_columns = pack_along(e, e->kernel->plan.vector_axis, start, &block, loops->reuse_axes);
   emit_loop_nest(e, start, (LoopNest){loops->reuse_axes, NONE, 1, emit_row_blocks, context});
   end_block(e, &block);
 }
@@ -91,8 +101,13 @@ static Bits axes_of_vector_operands(const Kernel *kernel) {
 static void emit_blocks_of_sum(Emitter *e, Bits summed, BlockPosition position) {
   const Kernel *kernel = e->kernel;
   if (!summed) {
-    Bits untiled = outer_axes(kernel) & ~bit(config_of(kernel)->tile.row_axis) & ~bit(kernel->plan.vector_axis);
-    OuterLoops loops = {position, untiled & ~axes_of_vector_operands(kernel), look_ahead_to_next_block(e)};
+    Bits untiled = outer_axes(kernel) & ~tile_axes(kernel);
+    Bits reuse_axes = untiled & ~axes_of_vector_operands(kernel);
+    OuterLoops loops = {position,
+                        reuse_axes,
+                        innermost_axis(kernel, reuse_axes ? reuse_axes : untiled, NONE),
+                        look_ahead_to_next_block(e),
+                        {0}};
     Point start = origin(e);
     emit_loop_nest(e, &start, (LoopNest){untiled & ~loops.reuse_axes, NONE, 1, emit_column_blocks, &loops});
     return;
@@ -111,8 +126,9 @@ static void emit_blocks_of_sum(Emitter *e, Bits summed, BlockPosition position) 
   end_block(e, &block);
 }
 
-// In split-K, points the kernel's stores at this part's partial sums.
-static void select_partial_sums(Emitter *e) {
+void select_partial_sums(Emitter *e) {
+  if (!config_of(e->kernel)->split_k_length)
+    return;
   const Buffer *partial_sums = e->kernel->writes.items[0]->buffer;
   LLVMValueRef offset = index_times(e->ir, thread_of(e)->part, partial_sums->bytes / config_of(e->kernel)->fixed_parts);
   *pointer_to(e, partial_sums) = LLVMBuildGEP2(e->ir->builder, e->ir->i8, *pointer_to(e, partial_sums), &offset, 1, "");
@@ -124,12 +140,12 @@ static void emit_product(Emitter *e, const Kernel *kernel) {
   e->lanes = axis_lanes(e, e->vector_axis);
   const Tile *tile = &config_of(kernel)->tile;
   int split_axis = config_of(kernel)->split_axis;
-  if (config_of(kernel)->split_k_length)
-    select_partial_sums(e);
+  select_partial_sums(e);
   restrict_to_thread(e, config_of(kernel)->split_k_length        ? summed_step(e->processor, kernel, split_axis)
                         : split_axis == tile->row_axis           ? tile->rows
                         : split_axis == kernel->plan.vector_axis ? tile_width(e->processor, kernel, tile)
                                                                  : 1);
+  int buffer_count = e->buffers.count;
   for (int side = LEFT; side <= RIGHT; side++)
     if (config_of(kernel)->panels[side])
       PUSH(e->arena, e->buffers, config_of(kernel)->panels[side]->access.buffer);
@@ -137,6 +153,7 @@ static void emit_product(Emitter *e, const Kernel *kernel) {
   emit_blocks_of_sum(e, inner_axes(kernel), (BlockPosition){0});
   Point start = origin(e);
   finish_totals(e, &start);
+  e->buffers.count = buffer_count;
 }
 
 void emit_product_kernel(Emitter *e) {

@@ -76,35 +76,6 @@ bool choose_streaming(const Processor *processor, const Kernel *kernel, KernelCo
   return true;
 }
 
-// The kept axis along which only the weight changes, and by the least; or NONE.
-static int find_channel_axis(const Kernel *kernel, int side) {
-  const Access *weight = operand(kernel, side);
-  int found = NONE;
-  FOR_EACH_BIT (axis, outer_axes(kernel))
-    if (weight->stride[axis] && !operand(kernel, !side)->stride[axis] &&
-        (found == NONE || weight->stride[axis] < weight->stride[found]))
-      found = axis;
-  return found;
-}
-
-Kernel *specialize_for_one_row(Arena *arena, const Kernel *kernel) {
-  int side = operand(kernel, LEFT)->buffer->is_frozen_weight ? LEFT : RIGHT;
-  const Access *weight = operand(kernel, side);
-  int summed = last_bit(inner_axes(kernel)), vector_axis = find_channel_axis(kernel, side);
-  if (!weight->buffer->is_frozen_weight || !row_axes(kernel, weight) || summed == NONE || vector_axis == NONE)
-    return NULL;
-  Kernel *one_row = arena_copy(arena, kernel, sizeof(Kernel));
-  FOR_EACH_BIT (axis, row_axes(kernel, weight)) {
-    if (least_size(kernel->axes[axis]) > 1)
-      return NULL;
-    one_row->axes[axis] = fixed_dim(1);
-  }
-  one_row->plan =
-      (Plan){.vector_axis = vector_axis, .operand_axis = weight->stride[summed] == 1 ? summed : vector_axis};
-  one_row->writes.capacity = one_row->writes.count; // the list is shared
-  return one_row;
-}
-
 // From the point's line to the one that is prefetched with it. The last lines prefetch their own, which costs nothing.
 static LLVMValueRef lines_ahead(Emitter *e, const Point *point, WeightStream stream) {
   Ir *ir = e->ir;

@@ -11,10 +11,6 @@ bool has_uncached_weights(const Processor *processor, const Routine *routine);
 // returns true. This comes after the tile, and before the other blocks.
 bool choose_streaming(const Processor *processor, const Kernel *kernel, KernelConfig *config);
 
-// The kernel as a call of one row has it, with a plan that reads its frozen weight in place. NULL if it has no such
-// weight, or no such call.
-Kernel *specialize_for_one_row(Arena *arena, const Kernel *kernel);
-
 // Goes with a load of the streamed weight, for that column of a tile.
 void prefetch_stream(Emitter *e, const Point *point, int column);
 

@@ -9,15 +9,21 @@
 #include "target/cpu/tiling.h"
 
 #include "target/cpu/cost.h"
+#include "target/cpu/windows.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
   MAX_TILE_VECTORS = 6,              // in a row of a tile
   MIN_TERMS_FOR_WAYS = 4 * MAX_WAYS, // a shorter sum would not repay adding up the copies of the accumulators
   BROADCAST_REGISTERS = 1,           // besides the accumulators and a row of the vector operand
   PAIRING_REGISTERS = 2,             // for the two rows that are zipped into bf16 pairs
+  SLIDING_REGISTERS = 2,             // for masks, and for the loads that LLVM moves up
   TILE_CYCLES = 12,                  // to enter and leave a tile's loops
+  RUN_CYCLES = 4,                    // the same for the loops inside one tap
+  NEW_MASK_CYCLES = 3,               // to work out a mask that changes with each strip
+  UNSHARED_LOAD_FACTOR = 2,          // a vector that no other tile reads comes from L2
   DOT_CYCLES = 3,                    // to reduce a vector to a scalar, where a vector's worth are reduced together
   SCATTERED_PAIR_CYCLES = 5,         // to load a bf16 pair whose halves are not adjacent
   HALF_LOAD_FACTOR = 2,              // a narrow operand takes a conversion, or a second load and a shuffle
@@ -32,36 +38,82 @@ static const double IMBALANCE_WEIGHT = 0.3;
 // What a load adds even while the arithmetic is the limit, and what more if it is a vector from L2.
 static const double LOAD_CYCLES = 0.2, STREAMED_LOAD_CYCLES = 0.4;
 
-// A tile whose rows are pixels needs separate code for each way in which it can overhang the image's edge.
-static const double PIXEL_TILE_PENALTY = 1.2;
+// A tile that runs along the batch of a convolution is wasted on a short one.
+static const double BATCH_TILE_PENALTY = 1.05;
+
+// A slide's multiply-adds to one accumulator come close together, so it takes more accumulators to hide them.
+static const double SLIDING_LATENCY_FACTOR = 1.4;
 
 // What a tile's cost depends on.
 typedef struct {
   const Kernel *kernel;
   Plan plan;
   double terms;          // steps of the sum, for each tile
+  double runs;           // the taps among which they are divided, or 0
+  double inside;         // the fraction of the last window's terms that fall inside the image
   double load_cycles[2]; // of each operand
   int64_t column_count;  // along the whole vector axis
   bool streams;          // the vector operand does not fit in L1
+  bool is_large;         // nor does some operand
   int split_axis;
   int fmas_in_flight;
 } CostInputs;
 
-static int count_loads(const CostInputs *sum, int side, const Tile *tile) {
-  Bits axes = operand_axes(sum->kernel, sum->kernel->anchor->operands[side]->access);
-  return (has_bit(axes, tile->row_axis) ? tile->rows : 1) * (has_bit(axes, sum->plan.vector_axis) ? tile->columns : 1);
+static bool varies_along(const Kernel *kernel, int side, int axis) {
+  return has_bit(operand_axes(kernel, kernel->anchor->operands[side]->access), axis);
+}
+
+static int count_columns(const CostInputs *sum, int side, const Tile *tile) {
+  return varies_along(sum->kernel, side, sum->plan.vector_axis) ? tile->columns : 1;
+}
+
+// One step of a tile's innermost loop.
+typedef struct {
+  double terms, arithmetic;
+  double loads[2]; // of each operand, for each of its columns
+} TileStep;
+
+static TileStep plain_step(const CostInputs *sum, const Tile *tile) {
+  TileStep step = {.terms = 1, .arithmetic = tile->rows * tile->columns};
+  for (int side = LEFT; side <= RIGHT; side++)
+    step.loads[side] = varies_along(sum->kernel, side, tile->row_axis) ? tile->rows : 1;
+  return step;
+}
+
+// Terms in the padding take their time too, unless the tile is as wide as the image. So do the masks.
+static TileStep sliding_step(const CostInputs *sum, const Tile *tile) {
+  const DerivedAxis *window = last_window(sum->kernel);
+  int image = windowed_side(sum->kernel, window);
+  double divisor = (double)window->divisor, pairs = tile->rows * tile->terms / divisor;
+  double span = (double)((tile->rows - 1) * window->kept_scale + (tile->terms - 1) * llabs(window->summed_scale) + 1);
+  TileStep step = {.terms = tile->terms / divisor, .arithmetic = pairs * tile->columns};
+  step.loads[image] = fmin(pairs, span / divisor);
+  step.loads[!image] = tile->terms;
+  if (tile->rows < axis_size(sum->kernel, window->kept) || tile->terms < axis_size(sum->kernel, window->summed)) {
+    double masks = fmin(step.loads[image], 2 * (double)llabs(window->offset) / divisor);
+    step.arithmetic += masks * (count_columns(sum, image, tile) + (sums_pixels(sum->kernel) ? NEW_MASK_CYCLES : 0));
+    step.terms *= sum->inside;
+  }
+  return step;
 }
 
 static double cycles_of_one_tile(const CostInputs *sum, Tile tile) {
   if (!tile.rows || !tile.columns)
     return 0;
-  double loads =
-      count_loads(sum, LEFT, &tile) * sum->load_cycles[LEFT] + count_loads(sum, RIGHT, &tile) * sum->load_cycles[RIGHT];
-  int shuffles = paired_axes(sum->plan) ? tile.columns : 0; // they compete with the multiply-adds
-  int arithmetic = tile.rows * tile.columns + shuffles;
-  double step = fmax(fmax(arithmetic, loads), (double)sum->fmas_in_flight / tile.ways) + LOAD_CYCLES * loads +
-                (sum->streams ? STREAMED_LOAD_CYCLES * tile.columns : 0);
-  return sum->terms * step + TILE_CYCLES + (tile.ways - 1) * tile.rows * tile.columns;
+  TileStep step = (tile.terms ? sliding_step : plain_step)(sum, &tile);
+  double loads = 0, terms = fmax(tile.terms, 1);
+  for (int side = LEFT; side <= RIGHT; side++) {
+    bool is_unshared = varies_along(sum->kernel, side, tile.row_axis) &&
+                       varies_along(sum->kernel, side, sum->plan.vector_axis) && sum->is_large;
+    loads += step.loads[side] * count_columns(sum, side, &tile) * sum->load_cycles[side] *
+             (is_unshared ? UNSHARED_LOAD_FACTOR : 1);
+  }
+  double shuffles = paired_axes(sum->plan) ? terms * tile.columns : 0; // they compete with the multiply-adds
+  double latency = step.terms * sum->fmas_in_flight / tile.ways * (tile.terms ? SLIDING_LATENCY_FACTOR : 1);
+  double cycles = fmax(fmax(step.arithmetic + shuffles, loads), latency) + LOAD_CYCLES * loads +
+                  (sum->streams ? STREAMED_LOAD_CYCLES * terms * tile.columns : 0);
+  return (sum->terms * cycles + sum->runs * RUN_CYCLES) / step.terms + TILE_CYCLES +
+         (tile.ways - 1) * tile.rows * tile.columns;
 }
 
 // Of the whole product, with the smaller edge tiles at the ends of the row and vector axes.
@@ -82,7 +134,7 @@ static double cycles_of_tiling(const CostInputs *sum, Tile tile) {
   return cycles * (double)count_points(sum->kernel, others);
 }
 
-// A tile of pixels has code for each way to overhang the image, which a second tile would double.
+// A sliding tile has so much code that it gets no second one.
 int count_in_tail_tile(const Kernel *kernel, int axis, int count) {
   return is_often_short(kernel, axis) && !has_bit(window_axes(kernel), axis) ? count / 2 : 0;
 }
@@ -105,7 +157,7 @@ static double imbalance(const CostInputs *sum, Tile tile) {
   return MODELLED_THREADS * largest_chunk(axis_size(sum->kernel, sum->split_axis), step, MODELLED_THREADS);
 }
 
-enum { MAX_TILES = MAX_TILE_VECTORS * MAX_TILE_ROWS * MAX_AXES };
+enum { MAX_TILES = MAX_TILE_VECTORS * MAX_TILE_ROWS * (MAX_AXES + MAX_SLIDE_TERMS) };
 
 typedef struct {
   int count;
@@ -120,8 +172,9 @@ static void add_tile(const CostInputs *sum, Tile tile, Candidates *candidates) {
     tile.ways *= 2;
   tile.cycles =
       cycles_of_tiling(sum, tile) * overhang_of_tile(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
-  if (has_bit(window_axes(sum->kernel), tile.row_axis))
-    tile.cycles *= PIXEL_TILE_PENALTY;
+  if (sum->kernel->derived_count && !tile.terms && tile.row_axis != NONE &&
+      is_dynamic(sum->kernel->axes[tile.row_axis]))
+    tile.cycles *= BATCH_TILE_PENALTY;
   candidates->tiles[candidates->count] = tile;
   candidates->costs[candidates->count++] = tile.cycles;
 }
@@ -145,25 +198,26 @@ static CostInputs gather_cost_inputs(const Processor *processor, const Kernel *k
                     .fmas_in_flight = core_of(processor)->fmas_in_flight,
                     .terms = count_vectors(processor, kernel, inner_axes(kernel), plan.operand_axis),
                     .column_count = takes_dot_products(plan) ? results : divide_up(results, processor->lanes)};
-  for (int i = 0; i < kernel->derived_count; i++)
-    sum.terms /= (double)kernel->derived[i].divisor;
+  for (int i = 0; i < kernel->derived_count; i++) {
+    const DerivedAxis *window = &kernel->derived[i];
+    double terms = (double)axis_size(kernel, window->summed), pairs = terms * (double)axis_size(kernel, window->kept);
+    double share = fmax((double)count_window_terms(kernel, window), 1) / pairs;
+    sum.terms *= share;
+    sum.inside = fmin(share * (double)window->divisor, 1);
+    sum.runs =
+        (i ? sum.runs : 1) * (window->tap == window->summed || window != last_window(kernel) ? terms * share : 1);
+  }
   if (paired_axes(plan))
     sum.terms *=
         (double)divide_up(count_points(kernel, paired_axes(plan)), 2) / (double)count_points(kernel, paired_axes(plan));
-  for (int side = LEFT; side <= RIGHT; side++)
+  for (int side = LEFT; side <= RIGHT; side++) {
+    const Buffer *buffer = kernel->anchor->operands[side]->access->buffer;
     sum.load_cycles[side] = operand_cycles(processor, kernel, plan, side);
+    sum.is_large |= element_count(&buffer->shape) * type_bytes(buffer->type) > core_of(processor)->l1_bytes;
+  }
   sum.streams =
       sum.terms * (double)sum.column_count * processor->lanes * type_bytes(TYPE_F32) > core_of(processor)->l1_bytes;
   return sum;
-}
-
-// Neighbouring pixels along the last window can be a tile's rows, if each takes the same taps.
-static Bits pixel_axis(const Kernel *kernel) {
-  enum { MAX_TAPS = 7 };
-  const DerivedAxis *last = kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
-  return last && last->tap == last->summed && last->divisor == 1 && axis_size(kernel, last->tap) <= MAX_TAPS
-             ? bit(last->kept)
-             : 0;
 }
 
 const Access *transposed_operand(const Kernel *kernel, Plan plan) {
@@ -178,6 +232,28 @@ int64_t tile_width(const Processor *processor, const Kernel *kernel, const Tile 
   return tile->columns * (takes_dot_products(kernel->plan) ? 1 : lanes);
 }
 
+// Tiles and strips must start at multiples of the window's divisor, so that the same rows meet the same terms in all.
+static bool keeps_phase(const Kernel *kernel, int axis, int count, int64_t scale) {
+  return count == axis_size(kernel, axis) || count * scale % last_window(kernel)->divisor == 0;
+}
+
+// A strip is the whole of a short axis, or else divides summed_step.
+static void add_sliding_tiles(const CostInputs *sum, int columns, int registers, Candidates *candidates) {
+  const Kernel *kernel = sum->kernel;
+  const DerivedAxis *window = last_window(kernel);
+  int64_t size = axis_size(kernel, window->summed);
+  Tile tile = {.row_axis = window->kept, .columns = columns};
+  int factors = count_columns(sum, !windowed_side(kernel, window), &tile);
+  for (tile.terms = 1; tile.terms <= min_of(size, MAX_SLIDE_TERMS); tile.terms++) {
+    int most_rows = (int)min_of((registers - SLIDING_REGISTERS - tile.terms * factors) / columns, MAX_TILE_ROWS);
+    if ((tile.terms == size || MAX_SLIDE_TERMS % tile.terms == 0) &&
+        keeps_phase(kernel, window->summed, tile.terms, window->summed_scale))
+      for (tile.rows = 2; tile.rows <= min_of(most_rows, axis_size(kernel, window->kept)); tile.rows++)
+        if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale))
+          add_tile(sum, tile, candidates);
+  }
+}
+
 static void list_tiles(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis,
                        Candidates *candidates) {
   CostInputs sum = gather_cost_inputs(processor, kernel, plan);
@@ -189,13 +265,15 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
     candidates->tiles[0].cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
     return;
   }
-  Bits row_axes = outer_axes(kernel) & (~window_axes(kernel) | pixel_axis(kernel)) & ~bit(plan.vector_axis);
+  Bits row_axes = outer_axes(kernel) & ~window_axes(kernel) & ~bit(plan.vector_axis);
   if (transposed_axes(plan))
     row_axes &= ~access_axes(transposed_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
     add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, candidates);
-    int operand_registers = columns + BROADCAST_REGISTERS + (paired_axes(plan) ? PAIRING_REGISTERS : 0);
-    int most_rows = (int)min_of((cpu_of(processor)->registers - operand_registers) / columns, MAX_TILE_ROWS);
+    int registers = cpu_of(processor)->registers - BROADCAST_REGISTERS - (paired_axes(plan) ? PAIRING_REGISTERS : 0);
+    int most_rows = (int)min_of((registers - columns) / columns, MAX_TILE_ROWS);
+    if (kernel->derived_count)
+      add_sliding_tiles(&sum, columns, registers, candidates);
     FOR_EACH_BIT (axis, row_axes)
       for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++)
         add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);

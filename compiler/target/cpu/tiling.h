@@ -5,13 +5,14 @@
 #include "codegen/emitter.h"
 #include "target/cpu/isa.h"
 
-enum { MAX_TILE_ROWS = 16, MAX_TILE_COLUMNS = 16 };
+enum { MAX_TILE_ROWS = 16, MAX_TILE_COLUMNS = 16, MAX_SLIDE_TERMS = 8 };
 
 // A register tile: rows by columns of accumulators. Usually a column is one vector of results, and an operand that does
 // not vary along it is broadcast. If the operands' lanes run along a summed axis instead, a column is one dot product.
 typedef struct {
   int row_axis; // or NONE
   int rows, columns;
+  int terms;     // that a sliding tile (sliding.h) takes at a time; 0 for any other
   int ways;      // independent copies of each accumulator, which hide the latency of a small tile
   double cycles; // of the whole product
 } Tile;
@@ -21,6 +22,7 @@ enum {
   PLAN_PLAIN,
   PLAN_PAIRED,     // takes the terms two at a time, so a broadcast operand should be contiguous along it
   PLAN_TRANSPOSED, // transposes the vector operand while packing it, so that operand should be contiguous along it
+  PLAN_WINOGRAD,   // transforms vectors of both operands (winograd.h); the axis is the other operand's channels
 };
 
 static inline bool takes_dot_products(Plan plan) { return plan.operand_axis != plan.vector_axis; }

@@ -5,6 +5,7 @@
 #include "target/cpu/x86/intrinsics.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define V3_FEATURES "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"
 #define V4_FEATURES V3_FEATURES ",avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
@@ -52,6 +53,13 @@ static int native_level(Arena *arena) {
         "to compile for another machine, use -mcpu x86-64-v3 or x86-64-v4");
 }
 
+// A virtual machine may report none, or a cache that several cores share.
+static int native_l2_bytes(int typical) {
+  enum { LEAST = 256 << 10, MOST = 2 << 20 };
+  long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return bytes >= LEAST && bytes <= MOST ? (int)bytes : typical;
+}
+
 static int named_level(const char *name) {
   for (int i = 0; i < COUNT_OF(levels); i++)
     if (strcmp(name, levels[i].level) == 0)
@@ -77,8 +85,10 @@ static CpuList parse_cpus(Arena *arena, const char *list) {
     cpu.isa = &x86_isa;
     cpu.name = cpu.level;
     cpu.is_native = !has_bit(chosen, i);
-    if (i == native)
+    if (i == native) {
       cpu.tune = take_message(arena, LLVMGetHostCPUName());
+      cpu.core.l2_bytes = native_l2_bytes(cpu.core.l2_bytes);
+    }
     PUSH(arena, cpus, cpu);
   }
   return cpus;

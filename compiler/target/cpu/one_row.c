@@ -1,0 +1,64 @@
+// Multiversioning. A tile or a vector along the batch takes as long for one row as for all of its own, and packing a
+// weight costs several times as much as a row's arithmetic.
+//
+//   before:  for rows by 12:  tile of 12 by 2
+//   after:   if rows is 1:  tile of 1 by 6;   else:  for rows by 12:  tile of 12 by 2
+#include "target/cpu/one_row.h"
+
+enum { MIN_CYCLES = 400 }; // of the tiles that one row would take; fewer vanish beside the call itself
+
+static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
+
+// The kept axes that may be 1 in a call, and along which that operand stays the same.
+static Bits find_row_axes(const Kernel *kernel, int side) {
+  Bits axes = 0;
+  FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel))
+    if (!operand(kernel, side)->stride[axis] && is_dynamic(kernel->axes[axis]) && least_size(kernel->axes[axis]) == 1)
+      axes |= bit(axis);
+  return axes;
+}
+
+// The kept axis along which only the weight changes, and by the least; or NONE.
+static int find_channel_axis(const Kernel *kernel, int side) {
+  const Access *weight = operand(kernel, side);
+  int found = NONE;
+  FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel))
+    if (weight->stride[axis] && !operand(kernel, !side)->stride[axis] &&
+        (found == NONE || weight->stride[axis] < weight->stride[found]))
+      found = axis;
+  return found;
+}
+
+// Vectors run along whichever axis the weight is contiguous along.
+static bool find_plan(const Kernel *kernel, int side, Plan *plan) {
+  int channels = find_channel_axis(kernel, side), contiguous = NONE;
+  FOR_EACH_BIT (axis, (inner_axes(kernel) & ~window_axes(kernel)) | bit(channels))
+    contiguous = operand(kernel, side)->stride[axis] == 1 ? axis : contiguous;
+  *plan = (Plan){.vector_axis = channels, .operand_axis = contiguous};
+  return channels != NONE && contiguous != NONE;
+}
+
+static double cycles_of_one_row(const Processor *processor, const Kernel *kernel, const Tile *tile, Bits rows) {
+  int64_t height = has_bit(rows, tile->row_axis) ? tile->rows : 1;
+  int64_t width = has_bit(rows, kernel->plan.vector_axis) ? tile_width(processor, kernel, tile) : 1;
+  return kernel->plan.cost * (double)(height * width) / (double)count_points(kernel, rows);
+}
+
+Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const Kernel *kernel,
+                               const KernelConfig *full) {
+  int side = find_row_axes(kernel, RIGHT) ? RIGHT : LEFT;
+  Bits rows = find_row_axes(kernel, side), others = outer_axes(kernel) & ~rows & ~access_axes(operand(kernel, side));
+  bool wastes_tile = rows & (bit(full->tile.row_axis) | bit(kernel->plan.vector_axis));
+  bool wastes_packing = rows && !others && full->panels[side];
+  bool is_large = full->is_treated_as_large || cycles_of_one_row(processor, kernel, &full->tile, rows) >= MIN_CYCLES;
+  Plan plan;
+  if (!(wastes_tile || wastes_packing) || !is_large || !find_plan(kernel, side, &plan) ||
+      (others && plan.operand_axis != plan.vector_axis))
+    return NULL;
+  Kernel *one_row = arena_copy(arena, kernel, sizeof(Kernel));
+  FOR_EACH_BIT (axis, rows)
+    one_row->axes[axis] = fixed_dim(1);
+  one_row->plan = plan;
+  one_row->writes.capacity = one_row->writes.count; // the list is shared
+  return one_row;
+}
