@@ -17,6 +17,11 @@ from real import FULL_SIZE, compare_full_size
 from recurrent import compare_recurrent
 
 WORKLOADS = [*SHALLOW, *DEEP]
+SCRIPTS = {
+    "embedding": "time sparse updates of an embedding, beside PyTorch",
+    "convolutions": "time convolutions of many kinds, beside PyTorch",
+    "odd_sizes": "time MLPs of odd sizes, beside PyTorch and JAX",
+}
 CHART = Path("docs/benchmarks.svg")
 
 
@@ -39,7 +44,8 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
     mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
     mode.add_argument("--recurrent", action="store_true", help="time an LSTM as a loop, beside one that is unrolled")
-    mode.add_argument("--embedding", action="store_true", help="time sparse updates of an embedding, beside PyTorch")
+    for script, what in SCRIPTS.items():
+        mode.add_argument(f"--{script.replace('_', '-')}", dest="script", action="store_const", const=script, help=what)
     mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
     parser.add_argument("--threads", type=positive, metavar="N", help="cores for each; default 1, or 2 with --scaling")
     parser.add_argument("--rounds", type=positive, metavar="N", help="turns for each; default 10, or 3 with --alone")
@@ -75,9 +81,9 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
     return list(dict.fromkeys(arguments.names)) or (list(map(str, LENGTHS)) if arguments.lengths else usual)
 
 
-def compare_embedding(setup: Setup) -> None:
+def run_beside_peers(script: str, setup: Setup) -> None:
     options = f"--build={setup.build}", f"--threads={setup.threads}", f"--rounds={setup.rounds}"
-    print(output_of(set_up_peers(), ROOT / "bench" / "embedding.py", *options, "--", *setup.flags), end="")
+    print(output_of(set_up_peers(), ROOT / "bench" / f"{script}.py", *options, "--", *setup.flags), end="")
 
 
 def main() -> None:
@@ -97,8 +103,8 @@ def main() -> None:
             compare_precisions(names, setup)
         elif arguments.recurrent:
             compare_recurrent(setup)
-        elif arguments.embedding:
-            compare_embedding(setup)
+        elif arguments.script:
+            run_beside_peers(arguments.script, setup)
         elif arguments.products:
             compare_products(names, setup)
         elif arguments.lengths:

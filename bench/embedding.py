@@ -3,26 +3,18 @@
 It needs a Python that has PyTorch, as `bench/run --embedding` provides. Python calls both sides, once for each step.
 """
 
-import argparse
-import os
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
-from contenders import output_of
-from method import ROOT, Setup, artifact_folder, figure, pin, print_conditions, print_markdown
-
-sys.path.insert(0, str(ROOT / "runtime" / "python"))
-import nncc
+from method import Setup, figure, print_conditions, print_markdown
+from sweeps import compiled, read_setup
 
 ROWS, WIDTH, LOOKUPS, RATE = 1_000_000, 32, 256, 0.1
 STEPS = 200  # of a turn, each on other rows
 OPTIMIZERS = {"sgd": torch.optim.SGD, "sparse_adam": torch.optim.SparseAdam}
 
-SOURCE = f"""#include <nncc/model.h>
-NN_FUNCTION(step) {{
+SOURCE = f"""NN_FUNCTION(step) {{
   nn_tensor found = nn_embedding("e", nn_input("ids", NN_I64, {LOOKUPS}), {ROWS}, {WIDTH});
   nn_OPTIMIZER("opt", nn_mean(nn_square(found)), .lr = {RATE});
 }}
@@ -38,10 +30,7 @@ def microseconds(step: Callable[[torch.Tensor], object], batches: list[torch.Ten
     return (clock() - started) / len(batches) * 1e6
 
 
-def race(name: str, setup: Setup, folder: Path) -> list[str]:
-    source, artifact = folder / f"{name}.c", folder / f"{name}.so"
-    source.write_text(SOURCE.replace("OPTIMIZER", name))
-    output_of(setup.programs / "nncc", source, *setup.flags, "-o", artifact)
+def race(name: str, setup: Setup) -> list[str]:
     table = torch.nn.Embedding(ROWS, WIDTH, sparse=True)
     optimizer = OPTIMIZERS[name](table.parameters(), lr=RATE)
 
@@ -50,7 +39,7 @@ def race(name: str, setup: Setup, folder: Path) -> list[str]:
         table(ids).square().mean().backward()
         optimizer.step()
 
-    with nncc.load(artifact, threads=setup.threads) as model:
+    with compiled(SOURCE.replace("OPTIMIZER", name), setup) as model:
         model.set("e.weight", table.weight.detach())
         turns = []
         for _ in range(setup.rounds):
@@ -62,19 +51,10 @@ def race(name: str, setup: Setup, folder: Path) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("flags", nargs="*", help="for nncc, after --")
-    arguments = parser.parse_args()
-    setup = Setup(arguments.build.resolve(), arguments.threads, arguments.rounds, arguments.flags)
-    os.environ["NNCC_RUNTIME_LIBRARY"] = str(setup.build / "lib" / "libnncc_runtime.so")
-    pin(setup)
+    setup = read_setup(__doc__)
     torch.set_num_threads(setup.threads)
     torch.manual_seed(0)
-    with artifact_folder() as folder:
-        rows = [race(name, setup, folder) for name in OPTIMIZERS]
+    rows = [race(name, setup) for name in OPTIMIZERS]
     print_markdown([["Optimizer", "nncc, µs", "PyTorch, µs", "Ratio"], *rows])
     print_conditions(setup, f"PyTorch {torch.__version__}")
 

@@ -45,6 +45,7 @@ typedef struct {
   Buffer *buffer;
   Bits wide, collapsed;
   LIST(Demand *) demands;
+  int wants[MAX_RANK]; // their sum
   LIST(KernelState *) users;
   double cost;            // of the transpositions that it needs now
   double writes;          // of the whole buffer in a call; several if it is in a loop
@@ -105,10 +106,10 @@ static double transposition_cost(const Search *search, BufferState *state, int f
   return *cost;
 }
 
-static double cost_with_minor_dim(const Search *search, BufferState *state, int minor_dim) {
+static double cost_with_minor_dim(const Search *search, BufferState *state, int minor_dim, Bits wanted) {
   double cost = 0;
   FOR_EACH (demand, state->demands)
-    FOR_EACH_BIT (d, state->wide & ~bit(minor_dim)) {
+    FOR_EACH_BIT (d, wanted & ~bit(minor_dim)) {
       bool read = demand->reads[d] > 0, written = demand->writes[d] > 0;
       // A variable is read before it is written, which takes two copies. Any other buffer is read from the copy that
       // was written.
@@ -125,15 +126,25 @@ static double update_minor_dim(const Search *search, BufferState *state) {
   Buffer *buffer = state->buffer;
   double before = state->cost;
   buffer->minor_dim = last_bit(state->wide);
-  state->cost = cost_with_minor_dim(search, state, buffer->minor_dim);
-  FOR_EACH_BIT (d, is_internal(buffer) && state->cost > 0 ? state->wide & ~state->collapsed : 0) {
-    double cost = cost_with_minor_dim(search, state, d);
+  Bits wanted = 0;
+  FOR_EACH_BIT (d, state->wide)
+    wanted |= state->wants[d] ? bit(d) : 0;
+  state->cost = cost_with_minor_dim(search, state, buffer->minor_dim, wanted);
+  FOR_EACH_BIT (d, is_internal(buffer) && state->cost > 0 ? wanted & ~state->collapsed : 0) {
+    double cost = cost_with_minor_dim(search, state, d, wanted);
     if (cost < state->cost) {
       state->cost = cost;
       buffer->minor_dim = d;
     }
   }
   return state->cost - before;
+}
+
+static void count_request(const Request *request, int change) {
+  if (request->wanted == NONE)
+    return;
+  request->counts[request->wanted] += change;
+  request->state->wants[request->wanted] += change;
 }
 
 // Returns the change in the total cost.
@@ -147,11 +158,9 @@ static double switch_plan(const Search *search, KernelState *choice, int plan) {
     int wanted = wanted_minor_dim(kernel, request->access);
     if (wanted == request->wanted)
       continue;
-    if (request->wanted != NONE)
-      request->counts[request->wanted]--;
-    if (wanted != NONE)
-      request->counts[wanted]++;
+    count_request(request, -1);
     request->wanted = wanted;
+    count_request(request, 1);
     change += update_minor_dim(search, request->state);
   }
   return change;

@@ -2,15 +2,17 @@
 //
 //   stack_products       several products that share a large tensor  ->  one product
 //   propagate_reshapes   a reshape between two loops                 ->  a reshape before the first
+//   merge_reductions     a reduction of a large reduction              ->  one reduction
 //   split_reductions     one large reduction                         ->  two, of which the first is parallel
 #include "transform/transform.h"
 
 void restructure(Program *program, Chooser *chooser) {
-  // The cost model never asks for these. The fuzzer does, so that small programs reach both rewrites.
+  // The cost model never asks for these. The fuzzer does, so that small programs reach the rewrites.
   bool always_stacks = choose_whether(chooser, UNTUNED, false);
   bool always_splits = choose_whether(chooser, UNTUNED, false);
+  bool always_merges = choose_whether(chooser, UNTUNED, false);
   for (int i = 0; i < program->functions.count; i++) {
     Graph *graph = propagate_reshapes(stack_products(program->functions.items[i], always_stacks));
-    program->functions.items[i] = split_reductions(graph, always_splits);
+    program->functions.items[i] = split_reductions(merge_reductions(graph, always_merges), always_splits);
   }
 }

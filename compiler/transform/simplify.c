@@ -227,10 +227,27 @@ static Node *simplify_view(Simplifier *s, const Node *node) {
   return node->op == OP_SLICE ? simplify_slice(s, node, x) : simplify_reshape(s, node, x);
 }
 
+// Along a broadcast of a fixed size, a sum is a multiplication, and a maximum is any of the elements.
+static Node *reduce_before_broadcasting(Simplifier *s, const Node *node) {
+  Node *x = node->operands[0];
+  Bits dropped = 0, reduced = 0;
+  int rank = 0;
+  for (int d = 0; d < x->shape.rank; d++)
+    if (has_bit(node->as.reduced & wide_dims(&x->shape) & ~varying_dims(x), d) && !is_dynamic(x->shape.dims[d]))
+      dropped |= bit(d);
+    else
+      reduced |= has_bit(node->as.reduced, d) << rank++;
+  if (!dropped)
+    return NULL;
+  Node *rest = simplest(s, build_reduce(s->graph, node->op, without_broadcast_dims(s, x, dropped), reduced));
+  double count = (double)count_in_dims(&x->shape, dropped).size;
+  return node->op == OP_REDUCE_SUM ? binary(s, OP_MUL, rest, number(s, node, count)) : rest;
+}
+
 static Node *simplify_reduction(Simplifier *s, const Node *node) {
   Node *x = node->operands[0];
   if (node->as.reduced & wide_dims(&x->shape))
-    return NULL;
+    return reduce_before_broadcasting(s, node);
   return simplest(s, build_reshape(s->graph, x, &node->shape));
 }
 

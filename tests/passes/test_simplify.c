@@ -70,7 +70,25 @@ START_TEST(a_loss_and_its_gradient_share_their_exponential) {
   ck_assert_int_eq(count_ops(simplified(end_model()), OP_EXP), 1);
 }
 
+START_TEST(a_sum_along_a_broadcast_is_a_multiplication) {
+  begin_model();
+  nn_tensor x = nn_expand(SAMPLE("x", 5, 1), 5, 1000);
+  nn_output("sums", nn_sum(x, .dim = 1));
+  nn_output("maxima", nn_amax(x, .dim = 1));
+  const Program *program = end_model();
+  ck_assert_int_eq(count_ops(simplified(program), OP_REDUCE_SUM) + count_ops(simplified(program), OP_REDUCE_MAX), 0);
+  expect_matches_reference(program);
+}
+
+START_TEST(a_reduction_of_a_reduction_stores_nothing_between) {
+  begin_model();
+  nn_output("y", nn_sum(nn_sum(nn_tanh(SAMPLE("x", 5, 4096, 3)), .dim = 2), .dim = 0));
+  expect_kernel_count(end_model(), 1);
+}
+
 void add_simplify_tests(TCase *tests) {
+  tcase_add_test(tests, a_sum_along_a_broadcast_is_a_multiplication);
+  tcase_add_test(tests, a_reduction_of_a_reduction_stores_nothing_between);
   tcase_add_test(tests, constants_fold);
   tcase_add_test(tests, folding_overflows_as_f32_does);
   tcase_add_test(tests, common_subexpressions_and_dead_code_are_eliminated);

@@ -17,6 +17,8 @@
 #include "target/cpu/partial_sums.h"
 #include "target/cpu/streaming.h"
 
+#include <math.h>
+
 static bool blocks_the_sum(const Kernel *kernel, const KernelConfig *config) {
   FOR_EACH_BIT (axis, inner_axes(kernel))
     if (config->block[axis])
@@ -34,7 +36,7 @@ static bool should_pipeline(const Processor *processor, const Kernel *kernel, co
   const Tile *tile = &config->tile;
   int order[MAX_AXES], count = order_summed_axes(kernel, order);
   if (tile->rows == 1 || kernel->plan.vector_axis == NONE || kernel->derived_count || config->partial ||
-      config->split_k_length || !count)
+      config->split_k_length || config->is_cold || !count)
     return false;
   bool divides = false;
   FOR_EACH (value, kernel->values)
@@ -97,6 +99,7 @@ typedef struct {
   int *products; // how many have been numbered for -tune so far
   const Node *numbered_loop;
   bool has_uncached_weights;
+  double cold_cycles; // a kernel that takes fewer is cold
   StepList steps;
 } Configurer;
 
@@ -107,8 +110,9 @@ static bool has_frozen_weight(const Kernel *kernel) {
 
 static const Kernel *configure_one_row(const Configurer *c, Kernel *kernel, const KernelConfig *full) {
   Arena *arena = c->schedule->arena;
-  Kernel *one_row =
-      full->split_k_length || full->stream.weight ? NULL : specialize_for_one_row(c->processor, arena, kernel, full);
+  Kernel *one_row = full->is_cold || full->split_k_length || full->stream.weight
+                        ? NULL
+                        : specialize_for_one_row(c->processor, arena, kernel, full);
   if (!one_row || !choose_whether(c->processor->chooser, UNTUNED, true))
     return NULL;
   KernelConfig *config = NEW(arena, KernelConfig);
@@ -210,14 +214,25 @@ static int number_product(Configurer *c, const Kernel *kernel) {
   return *c->products - 1;
 }
 
+static double cycles_in_call(const Kernel *kernel) { return kernel->plan.cost * count_runs(kernel); }
+
+// LLVM's time follows the length of the code. In a large model, most kernels hardly show in a step.
+static double find_cold_cycles(const Schedule *schedule, const Routine *routine) {
+  static const double cold_share = 2e-4;
+  double cycles = 0;
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    cycles += cycles_in_call(kernel);
+  return is_function(schedule, routine) ? cold_share * cycles : INFINITY;
+}
+
 static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
   Arena *arena = c->schedule->arena;
   KernelConfig *config = NEW(arena, KernelConfig);
-  *config =
-      (KernelConfig){.split_axis = split_axis, .is_cold = !is_function(c->schedule, c->routine), .product = NO_PRODUCT};
+  *config = (KernelConfig){.split_axis = split_axis, .product = NO_PRODUCT};
   config->is_treated_as_large = choose_whether(c->processor->chooser, UNTUNED, false);
+  config->is_cold = choose_whether(c->processor->chooser, UNTUNED, cycles_in_call(kernel) < c->cold_cycles);
   kernel->decisions = config;
-  if (count_kernel_flops(kernel) > 0 && !config->is_cold) {
+  if (count_kernel_flops(kernel) > 0 && is_function(c->schedule, c->routine)) {
     config->product = number_product(c, kernel);
     if (kernel->form == FORM_PRODUCT && wants_library(c->processor, config->product))
       config->sgemm = match_sgemm(c->processor, arena, kernel);
@@ -231,8 +246,12 @@ static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
 void choose_configs(Schedule *schedule) {
   int products = 0;
   FOR_EACH (routine, schedule->routines) {
-    Configurer c = {schedule->processor, schedule, routine, .products = &products,
-                    .has_uncached_weights = has_uncached_weights(schedule->processor, routine)};
+    Configurer c = {schedule->processor,
+                    schedule,
+                    routine,
+                    .products = &products,
+                    .has_uncached_weights = has_uncached_weights(schedule->processor, routine),
+                    .cold_cycles = find_cold_cycles(schedule, routine)};
     const int *split_axis = choose_split_axes(schedule, routine);
     FOR_EACH_KERNEL (kernel, routine->steps)
       add_step(&c, kernel, *split_axis++);

@@ -4,6 +4,7 @@
 #define NNCC_TARGET_CPU_CONFIG_H
 
 #include "target/cpu/attention_blocks.h"
+#include "target/cpu/cost.h"
 #include "target/cpu/sgemm.h"
 #include "target/cpu/tiling.h"
 #include "target/cpu/winograd.h"
@@ -33,7 +34,7 @@ typedef struct {
   int fixed_parts;
   int64_t split_k_length;   // the length of the longest part, if it is the product's own sum that is split
   bool is_treated_as_large; // unroll and prefetch as for a large kernel, so that small random tests cover that code
-  bool is_cold;             // it only sets up the state, so its code should be short
+  bool is_cold;             // it takes too little of the time to be worth long code
   const AttentionBlocks *attention;
 
   // The rest is for products.
@@ -67,6 +68,15 @@ static inline int64_t count_block_points(const Kernel *kernel, const KernelConfi
   FOR_EACH_BIT (axis, axes)
     points *= block_length(kernel, config, axis);
   return points;
+}
+
+// The tiles of a cold kernel, and a short tile that ends many rows of them.
+static inline bool is_cold_tile(const Kernel *kernel, int rows) {
+  enum { MANY_TILES = 16 };
+  const KernelConfig *config = config_of(kernel);
+  return config->is_cold || (rows < config->tile.rows &&
+                             axis_size(kernel, config->tile.row_axis) >= (int64_t)MANY_TILES * config->tile.rows &&
+                             !is_often_short(kernel, config->tile.row_axis));
 }
 
 // Gives every kernel its configuration, and adds the final reductions that split-K needs.

@@ -122,7 +122,7 @@ void defer_results(Emitter *e, const SpilledTile *pending, TileSums *results) {
 static void emit_epilogue(Emitter *e, const TileSums *results) {
   const Kernel *kernel = e->kernel;
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT) * results->rows * results->columns;
-  if (results->rows > 1 && (cycles > MAX_UNROLLED_CYCLES || has_total(kernel))) {
+  if (results->rows > 1 && (cycles > MAX_UNROLLED_CYCLES || has_total(kernel) || is_cold_tile(kernel, results->rows))) {
     SpilledTile spill = create_spill(e, results->rows, results->length);
     finish_spilled_rows(e, &spill, &results->corner, spill_results(e, &spill, results));
     return;

@@ -1,5 +1,6 @@
 // Software prefetch, one phase ahead. A phase is an iteration of an outer loop that touches new memory: a pixel of a
-// convolution, a block of the pixels that it sums over, or a column of tiles in a large panel.
+// convolution or a line of them, a block of the pixels that it sums over, a row of tiles, or a column of them in a
+// panel.
 //
 //   before:  for each phase p:  stall on the data of p;  for each run r:  multiply-adds
 //   after:   for each phase p:  for each run r:  prefetch portion r of the data of p + 1;  multiply-adds
@@ -135,7 +136,7 @@ static Lookahead begin_phase(Emitter *e, const Point *start, Phase phase) {
     ahead.pace = AT_EACH_TERM;
     ahead.portions *= count_terms_in_a_run(e);
   }
-  if (is_too_bursty(e, &ahead))
+  if (is_too_bursty(e, &ahead) && summed_inside_windows(e->kernel)) // a depthwise tile waits for memory anyway
     return (Lookahead){0};
   ahead.issued = ir_zeroed_local(e->ir, e->ir->i64);
   return ahead;
@@ -150,6 +151,17 @@ Lookahead look_ahead_to_next_pixel(Emitter *e, const Point *start, int axis) {
     return (Lookahead){0};
   Bits tiled = bit(config_of(kernel)->tile.row_axis) | bit(kernel->plan.vector_axis);
   return begin_phase(e, start, (Phase){axis, 1, tiled | inner_axes(kernel)});
+}
+
+// With few channels on either side, a row's arithmetic is too short to hide its loads and stores.
+Lookahead look_ahead_to_next_rows(Emitter *e, const Point *corner) {
+  enum { MIN_TERMS_PER_ELEMENT = 48 };
+  const Kernel *kernel = e->kernel;
+  const Tile *tile = &config_of(kernel)->tile;
+  int64_t terms = count_points(kernel, inner_axes(kernel)), columns = axis_size(kernel, e->vector_axis);
+  if (kernel->derived_count || tile->rows == 1 || terms * columns >= MIN_TERMS_PER_ELEMENT * (terms + columns))
+    return (Lookahead){0};
+  return begin_phase(e, corner, (Phase){tile->row_axis, tile->rows, bit(e->vector_axis) | inner_axes(kernel)});
 }
 
 Lookahead look_ahead_to_next_block(Emitter *e) {

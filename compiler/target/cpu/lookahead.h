@@ -30,6 +30,7 @@ typedef struct {
 // Each is called at the start of a phase, and gives no streams if the kernel has no phases of that kind. `axis` is that
 // of the innermost loop around the tiles.
 Lookahead look_ahead_to_next_pixel(Emitter *e, const Point *start, int axis);
+Lookahead look_ahead_to_next_rows(Emitter *e, const Point *corner);
 Lookahead look_ahead_to_next_block(Emitter *e);
 Lookahead look_ahead_to_next_column(Emitter *e, const Point *corner, const Panel *panel);
 

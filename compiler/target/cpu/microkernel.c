@@ -290,7 +290,8 @@ TileSums sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, con
   if (pending) {
     emit_pipelined_sum(e, &sums, corner, pending);
   } else {
-    prefetch_for_epilogue(e, corner, rows, length, ahead);
+    if (!is_cold_tile(e->kernel, rows))
+      prefetch_for_epilogue(e, corner, rows, length, ahead);
     emit_sum(e, &sums, corner);
   }
   return gather_results(e, &sums, corner);

@@ -65,6 +65,8 @@ static void emit_row_blocks(Emitter *e, Point *start, int count, void *context) 
   for (StripLoop outer = begin_tiles(e, start, !first); next_strip(&outer);) {
     if (streamed)
       ahead = look_ahead_to_next_column(e, &outer.point, streamed);
+    else if (!first && !e->kernel->derived_count)
+      ahead = look_ahead_to_next_rows(e, &outer.point);
     ahead.panel = next_rows.start ? next_rows : loops->next_columns;
     for (StripLoop inner = begin_tiles(e, &outer.point, first); next_strip(&inner);) {
       TileSums results = sum_tile(e, &inner.point, (int)(first ? inner : outer).length, (first ? outer : inner).length,

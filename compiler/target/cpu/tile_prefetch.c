@@ -21,11 +21,14 @@ static bool is_read(const Kernel *kernel, const Buffer *buffer) {
 
 static void prefetch_tile(Emitter *e, const Access *access, const Point *corner, int rows, int64_t length) {
   int bytes = type_bytes(access->buffer->type);
-  for (int row = 0; row < rows; row++) {
-    Point start = moved(e, corner, config_of(e->kernel)->tile.row_axis, row);
-    for (int64_t at = 0; at < length * bytes; at += core_of(e->processor)->line_bytes)
-      prefetch(e->ir, address_of(e, &start, access), at, INTO_L1);
-  }
+  Point start = *corner;
+  int row_axis = config_of(e->kernel)->tile.row_axis;
+  Loop loop = begin_loop(e->ir, ir_index(e->ir, 0), ir_index(e->ir, rows), 1);
+  if (rows > 1)
+    start.index[row_axis] = index_add(e->ir, corner->index[row_axis], loop.index);
+  for (int64_t at = 0; at < length * bytes; at += core_of(e->processor)->line_bytes)
+    prefetch(e->ir, address_of(e, &start, access), at, INTO_L1);
+  end_loop(e->ir, &loop);
 }
 
 void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead) {
