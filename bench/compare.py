@@ -10,7 +10,7 @@ from alone import compare_threads, time_alone
 from contenders import BenchError, hold_peers_to_avx2, output_of, set_up_peers
 from frameworks import compare_frameworks
 from lengths import LENGTHS, compare_lengths
-from method import DEEP, ROOT, SHALLOW, Setup
+from method import DEEP, ROOT, SHALLOW, Setup, offer_nncc_to_python
 from precisions import compare_precisions
 from products import SHAPES, TIME_SGEMM, compare_products, is_shape
 from real import FULL_SIZE, compare_full_size
@@ -82,6 +82,7 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
 
 
 def run_beside_peers(script: str, setup: Setup) -> None:
+    offer_nncc_to_python(setup)
     options = f"--build={setup.build}", f"--threads={setup.threads}", f"--rounds={setup.rounds}"
     print(output_of(set_up_peers(), ROOT / "bench" / f"{script}.py", *options, "--", *setup.flags), end="")
 

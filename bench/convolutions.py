@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from method import Setup
-from peers.peer import keep_freed_memory
+from peer import keep_freed_memory
 from sweeps import Step, compiled, print_table, race, read_setup
 
 
@@ -44,10 +44,11 @@ CASES = [
     Case((8, 256, 28, 28), 512, 1, 2),
     Case((2, 16, 24, 24, 24), 16, 3, 1, 1),
     # First layers, patch embeddings, and few channels.
-    *(
-        Case((8, 3, 224, 224), *layer)
-        for layer in [(64, 7, 2, 3), (16, 3, 2, 1), (64, 11, 4, 2), (192, 16, 16), (96, 4, 4)]
-    ),
+    Case((8, 3, 224, 224), 64, 7, 2, 3),
+    Case((8, 3, 224, 224), 16, 3, 2, 1),
+    Case((8, 3, 224, 224), 64, 11, 4, 2),
+    Case((8, 3, 224, 224), 192, 16, 16),
+    Case((8, 3, 224, 224), 96, 4, 4),
     Case((32, 4, 84, 84), 32, 8, 4),
     Case((4, 64, 128, 128), 3, 3, 1, 1),
     Case((4, 3, 128, 128), 3, 5, 1, 2),
@@ -75,9 +76,10 @@ CASES = [
 def source_of(case: Case) -> str:
     """The tensors are variables, whose layouts nncc chooses, as it does for a network's activations."""
     x, w = (", ".join(map(str, shape)) for shape in (case.input, case.weight))
+    options = f".stride = {case.stride}, .padding = {case.padding}, .groups = {case.groups}"
     return f"""NN_FUNCTION(step) {{
   nn_tensor x = nn_param("x", nn_randn("first_x", {x})), w = nn_param("w", nn_randn("first_w", {w}));
-  nn_tensor y = nn_functional_{case.call}(x, w, .stride = {case.stride}, .padding = {case.padding}, .groups = {case.groups});
+  nn_tensor y = nn_functional_{case.call}(x, w, {options});
   nn_tensor loss = nn_sum(nn_square(y));
   nn_state("dx", nn_zeros({x}));
   nn_state("dw", nn_zeros({w}));

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from contenders import Contender, Nncc, output_of, say
+from contenders import PEERS, Contender, Nncc, output_of, say
 
 ROOT = Path(__file__).resolve().parent.parent
 TURN_MS = 200  # a turn repeats a short run for about this long
@@ -37,6 +37,16 @@ class Setup:
 def artifact_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="nncc-bench-") as folder:
         yield Path(folder)
+
+
+def offer_nncc_to_python(setup: Setup) -> None:
+    """For the scripts that start from now on: this build's module, and the peers' own."""
+    os.environ |= {
+        "PYTHONPATH": f"{ROOT / 'runtime' / 'python'}:{PEERS}",
+        "NNCC_COMPILER": str(setup.programs / "nncc"),
+        "NNCC_RUNTIME_LIBRARY": str(setup.build / "lib" / "libnncc_runtime.so"),
+        "JAX_PLATFORMS": "cpu",
+    }
 
 
 def choose_cores(count: int) -> list[int]:

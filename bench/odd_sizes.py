@@ -72,7 +72,7 @@ def time_mlp(batch: int, widths: list[int], setup: Setup) -> list[str]:
     y = random.integers(widths[-1], size=(STEPS, batch))
     with compiled(source_of(batch, widths), setup) as model:
         data = {"x": x.reshape(-1, widths[0]), "y": y.ravel()}
-        runs = [lambda: model.fit(data), torch_run(widths, x, y), jax_run(widths, x, y)]
+        runs = [lambda: model.fit("train_step", **data), torch_run(widths, x, y), jax_run(widths, x, y)]
         return race(f"{'-'.join(map(str, widths))}, batch {batch}", runs, setup, STEPS * 1e-6)
 
 

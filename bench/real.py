@@ -1,7 +1,6 @@
 """Full-size models, converted by nncc.torch, beside eager PyTorch and torch.compile."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -9,8 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from contenders import PEERS, Peer, output_of, say, set_up_peers
-from method import ROOT, Setup, artifact_folder, figure, pin, print_conditions, print_markdown, take_turns
+from contenders import PEERS, Contender, Peer, output_of, say, set_up_peers
+from method import (
+    Setup,
+    artifact_folder,
+    figure,
+    offer_nncc_to_python,
+    pin,
+    print_conditions,
+    print_markdown,
+    take_turns,
+)
 
 FULL_SIZE = ["resnet18", "mobilenet_v3_small", "convnext_tiny", "vit_tiny", "gpt2", "bert"]
 LIBRARIES = ["torchvision", "timm", "transformers", "safetensors"]
@@ -56,7 +64,7 @@ def race(name: str, python: Path, setup: Setup, folder: Path, compile_s: float) 
     with ExitStack() as stack:
         peers = [stack.enter_context(closing(Peer(who, python, *command))) for who, command in commands.items()]
         idle = [resident_megabytes(peer, "VmRSS") for peer in peers]
-        best = {peer: peer.best_ms(name, 1) for peer in peers}
+        best: dict[Contender, float] = {peer: peer.best_ms(name, 1) for peer in peers}
         for peer in peers:
             forget_peak_memory(peer)
         take_turns(name, peers, best, setup.rounds)
@@ -77,16 +85,12 @@ def print_table(results: dict[str, Result]) -> None:
 
 def compare_full_size(names: Sequence[str], setup: Setup) -> None:
     python = set_up_peers(*LIBRARIES)
-    os.environ |= {
-        "PYTHONPATH": str(ROOT / "runtime" / "python"),
-        "NNCC_COMPILER": str(setup.programs / "nncc"),
-        "NNCC_RUNTIME_LIBRARY": str(setup.build / "lib" / "libnncc_runtime.so"),
-    }
+    offer_nncc_to_python(setup)
     with artifact_folder() as folder:
         compile_s = {}
         for name in names:
-            command = PEERS / "full_size_peer.py", name, f"--convert={folder}", "--", *setup.flags
-            compile_s[name] = float(output_of(python, *command))
+            command = name, f"--convert={folder}", "--", *setup.flags
+            compile_s[name] = float(output_of(python, PEERS / "full_size_peer.py", *command))
             say(f"Converted {name}, and compiled it in {compile_s[name]:.2f} s")
         pin(setup)
         say("torch.compile may take minutes for each model, the first time")

@@ -1,19 +1,15 @@
 """For the scripts that time nncc and its peers in one process. bench/run gives them a Python that has the peers."""
 
 import argparse
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import nncc
 from contenders import output_of
 from method import ROOT, Setup, artifact_folder, figure, pin, print_conditions, print_markdown
-
-sys.path.insert(0, str(ROOT / "runtime" / "python"))
-import nncc
 
 TURN_SECONDS = 0.02
 Step = Callable[[], object]
@@ -27,7 +23,6 @@ def read_setup(description: str | None) -> Setup:
     parser.add_argument("flags", nargs="*", help="for nncc, after --")
     arguments = parser.parse_args()
     setup = Setup(arguments.build.resolve(), arguments.threads, arguments.rounds, arguments.flags)
-    os.environ["NNCC_RUNTIME_LIBRARY"] = str(setup.build / "lib" / "libnncc_runtime.so")
     pin(setup)
     return setup
 

@@ -32,30 +32,34 @@ static bool is_kernel(LLVMValueRef function) {
 
 typedef struct {
   int count;
-  LIST(int) owners; // of each function
+  int *owners; // of each function
 } Deal;
 
 // Each kernel goes to the partition that has the least so far. All else stays in the first.
 static Deal deal_functions(Ir *ir) {
   int64_t total = 0, loads[MAX_PARTITIONS] = {0};
-  FOR_EACH_FUNCTION (function, ir)
-    total += count_instructions(function);
-  Deal deal = {.count = (int)min_of(max_of(total / MIN_INSTRUCTIONS, 1), MAX_PARTITIONS)};
-  FOR_EACH_FUNCTION (function, ir)
-    loads[0] += is_kernel(function) ? 0 : count_instructions(function);
+  int functions = 0;
+  FOR_EACH_FUNCTION (function, ir) {
+    int64_t size = count_instructions(function);
+    total += size;
+    loads[0] += is_kernel(function) ? 0 : size;
+    functions++;
+  }
+  Deal deal = {(int)min_of(max_of(total / MIN_INSTRUCTIONS, 1), MAX_PARTITIONS), NEW_ARRAY(ir->arena, int, functions)};
+  int *next = deal.owners;
   FOR_EACH_FUNCTION (function, ir) {
     int owner = 0;
     for (int other = 1; other < deal.count && is_kernel(function); other++)
       owner = loads[other] < loads[owner] ? other : owner;
     loads[owner] += is_kernel(function) ? count_instructions(function) : 0;
-    PUSH(ir->arena, deal.owners, owner);
+    *next++ = owner;
   }
   return deal;
 }
 
 // Sets the linkages so that LLVM's first passes drop whatever belongs to another partition.
 static void keep_partition(Ir *ir, const Deal *deal, int partition) {
-  const int *owner = deal->owners.items;
+  const int *owner = deal->owners;
   FOR_EACH_FUNCTION (function, ir) {
     if (*owner > 0) {
       LLVMSetLinkage(function, *owner == partition ? LLVMExternalLinkage : LLVMAvailableExternallyLinkage);
@@ -95,7 +99,8 @@ void write_partitions(Arena *arena, Ir *ir, const Backend *backend, FILE *out, P
   for (int partition = 1; partition < deal.count; partition++) {
     const char *path = arena_format(arena, "%s.%d.o", paths->items[0], partition);
     PUSH(arena, *paths, path);
-    if ((children[partition] = fork()) < 0)
+    children[partition] = fork();
+    if (children[partition] < 0)
       fatal("cannot start a process to generate code: %s", strerror(errno));
     if (children[partition] == 0) {
       FILE *file = create_file(path);

@@ -69,7 +69,26 @@ START_TEST(the_gan_is_small_and_stands_alone) {
                    "gan_program\ngan_sample\ngan_train_step\nnncc_artifact\n");
 }
 
+// Layers of different widths share no kernel, which makes enough code for several partitions.
+START_TEST(a_large_model_is_compiled_in_partitions_to_one_library) {
+  write_model("wide.c", "NN_FUNCTION(train) {\n"
+                        "  nn_tensor x = nn_input(\"x\", NN_F32, nn_batch(23), 50);\n"
+                        "  for (int i = 0; i < 44; i++)\n"
+                        "    x = nn_tanh(nn_linear(nn_name(\"fc%d\", i), x, 51 + i));\n"
+                        "  nn_sgd(\"opt\", nn_mean(nn_square(x)), .lr = 0.01);\n"
+                        "}\n");
+  write_file("logging-cc", "#!/bin/sh\necho \"$@\" >> commands\nexec cc \"$@\"\n");
+  ck_assert_int_eq(chmod("logging-cc", S_IRWXU), 0);
+  MUST_RUN("env", "CC=./logging-cc", NNCC, "wide.c", "-verify", "-o", "first.so");
+  expect_contains(read_file("commands"), "wide.o.1.o");
+  ck_assert_str_eq(MUST_RUN("nm", "-D", "--defined-only", "--format=just-symbols", "first.so"),
+                   "nncc_artifact\nwide_program\nwide_train\n");
+  MUST_RUN(NNCC, "wide.c", "-o", "second.so");
+  MUST_RUN("cmp", "first.so", "second.so");
+}
+
 void add_linking_tests(TCase *tests) {
+  tcase_add_test(tests, a_large_model_is_compiled_in_partitions_to_one_library);
   tcase_add_loop_test(tests, each_output_trains_in_c_and_cxx_with_either_runtime, 0, COUNT_OF(artifacts));
   tcase_add_loop_test(tests, two_artifacts_share_an_application, 0, COUNT_OF(pairs));
   tcase_add_test(tests, the_gan_is_small_and_stands_alone);

@@ -53,6 +53,8 @@ static void *load_description(const char *last_function, bool shared) {
       .processor = &(Processor){.name = "wide"},
       .variables = (Buffer *[]){&(Buffer){0}, &(Buffer){.offset = 64, .strides = {1, 16}}, &(Buffer){.offset = 512}},
       .state_bytes = INT64_C(1) << 33};
+  FOR_EACH (graph, program->functions)
+    PUSH(program->arena, wide.routines, arena_copy(program->arena, &(Routine){.graph = graph}, sizeof(Routine)));
   Schedule narrow = wide;
   narrow.processor = &(Processor){.name = "narrow"};
   LLVMValueRef entries[] = {emit_entry(ir, "net_score", 2), emit_entry(ir, "net_tick", 3),

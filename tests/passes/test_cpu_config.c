@@ -29,7 +29,7 @@ START_TEST(a_small_product_is_left_whole_and_on_one_thread) {
 
 START_TEST(a_large_product_is_packed_in_blocks_and_never_transposed_whole) {
   begin_model();
-  nn_tensor left = matrix("a", 325, 2100, _i & 1), right = matrix("b", 2100, 543, _i & 2);
+  nn_tensor left = matrix("a", 403, 2040, _i & 1), right = matrix("b", 2040, 799, _i & 2);
   nn_output("c", nn_matmul(left, right));
   const Program *program = end_model();
   const KernelConfig *config = config_of(first_product(program));

@@ -47,11 +47,12 @@ typedef struct {
 static void broadcast_tables(const Node *x, const Pool *pool, Neighbours *neighbours) {
   int first = pool->first_dim, count = pool->axis_count;
   neighbours->shape = x->shape;
-  neighbours->shape.rank += count;
-  neighbours->listed = bits_below(count) << (first + count);
+  neighbours->shape.rank = first + 2 * count;
+  neighbours->listed = 0;
   for (int a = 0; a < count; a++) {
     neighbours->shape.dims[first + a] = neighbours->tables[a]->shape.dims[0];
     neighbours->shape.dims[first + count + a] = neighbours->tables[a]->shape.dims[1];
+    neighbours->listed |= bit(first + count + a);
   }
   check_element_count(&neighbours->shape);
   for (int a = 0; a < count; a++)
@@ -68,9 +69,13 @@ static Node *flat_index(const Neighbours *neighbours, const Pool *pool, const No
   return index;
 }
 
+static Bits pixel_dims(const Pool *pool) {
+  return bits_below(pool->first_dim + pool->axis_count) & ~bits_below(pool->first_dim);
+}
+
 static Shape flat_shape(const Node *image, const Pool *pool) {
   Shape shape = image->shape;
-  shape.dims[pool->first_dim] = count_in_dims(&shape, bits_below(pool->axis_count) << pool->first_dim);
+  shape.dims[pool->first_dim] = count_in_dims(&shape, pixel_dims(pool));
   shape.rank = pool->first_dim + 1;
   return shape;
 }
@@ -92,7 +97,7 @@ static Node *differential(Node *x, const Pool *pool, Node *winners) {
     windows.tables[a] = covering_windows(pool->axes[a]);
   broadcast_tables(x, pool, &windows);
   Node *index = flat_index(&windows, pool, winners);
-  Node *place = index_within(&windows.shape, bits_below(pool->axis_count) << pool->first_dim);
+  Node *place = index_within(&windows.shape, pixel_dims(pool));
   for (int a = 0; a < pool->axis_count; a++)
     place = choose(combine(OP_LT, windows.tables[a], integer(0)), integer(-1), place);
   Node *wins = combine(OP_EQ, gather_pixels(winners, pool, index), place);

@@ -116,15 +116,14 @@ void flatten_windows(Schedule *schedule) {
   const Processor *processor = schedule->processor;
   FOR_EACH (routine, schedule->routines)
     FOR_EACH_KERNEL (kernel, routine->steps) {
-      Bits better = 0;
+      bool is_better[MAX_WINDOWS] = {0};
       for (int i = 0; i < kernel->derived_count; i++)
-        better |= is_better_flat(processor, kernel, &kernel->derived[i]) ? bit(i) : 0;
+        is_better[i] = is_better_flat(processor, kernel, &kernel->derived[i]);
       for (int i = kernel->derived_count - 1; i >= 0; i--) {
         DerivedAxis *window = &kernel->derived[i];
-        bool is_better = has_bit(better, i);
-        if (has_whole_phases(kernel, window) && choose_whether(processor->chooser, UNTUNED, is_better))
+        if (has_whole_phases(kernel, window) && choose_whether(processor->chooser, UNTUNED, is_better[i]))
           split_phases(kernel, window);
-        if (stays_inside(kernel, window) && choose_whether(processor->chooser, UNTUNED, is_better))
+        if (stays_inside(kernel, window) && choose_whether(processor->chooser, UNTUNED, is_better[i]))
           flatten(kernel, i);
       }
     }
