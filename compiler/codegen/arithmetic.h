@@ -89,7 +89,6 @@ static inline LLVMValueRef choose(Ir *ir, LLVMValueRef condition, LLVMValueRef i
   return LLVMBuildSelect(ir->builder, operands[0], operands[1], operands[2], "");
 }
 
-// This NaN has every bit set, so that without mask registers the selection is an "or".
 // By a mask, since LLVM would branch on a condition that all lanes share. NULL is true.
 static inline LLVMValueRef zero_unless(Ir *ir, LLVMValueRef condition, LLVMValueRef x) {
   if (!condition)
@@ -98,6 +97,7 @@ static inline LLVMValueRef zero_unless(Ir *ir, LLVMValueRef condition, LLVMValue
   return LLVMBuildBitCast(ir->builder, bit_and(ir, bits, convert(ir, LLVMSExt, condition, ir->i32)), LLVMTypeOf(x), "");
 }
 
+// This NaN has every bit set, so that without mask registers the selection is an "or".
 static inline LLVMValueRef nan_where(Ir *ir, LLVMValueRef condition, LLVMValueRef x) {
   return choose(ir, condition, from_bits(ir, ir_i32(ir, -1)), x);
 }

@@ -81,6 +81,7 @@ static void write_partition(Ir *ir, const Backend *backend, const Deal *deal, in
   write_module(ir, &pruning, WRITE_OBJECT, out);
 }
 
+// After an error, the driver ends the other children with the worker's process group.
 static void wait_for(pid_t child) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0)

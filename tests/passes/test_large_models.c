@@ -53,6 +53,12 @@ START_TEST(an_overlapping_pool_copies_no_window) {
   expect_matches_reference(program);
 }
 
+START_TEST(a_pool_whose_gradient_would_try_too_many_windows_copies_them) {
+  begin_model();
+  nn_output("y", nn_max_pool3d(SAMPLE("x", 8, 32, 112, 112, 112), 3, .stride = 2, .padding = 1));
+  ck_assert_int_eq(count_ops(simplified(end_model()), OP_GATHER), 3);
+}
+
 START_TEST(a_product_has_a_version_for_one_row) {
   begin_model();
   nn_tensor x = SAMPLE("x", nn_batch(64), 130);
@@ -87,7 +93,8 @@ START_TEST(attention_ends_with_a_narrower_block) {
 void add_large_models_tests(TCase *tests) {
   tcase_add_test(tests, an_activation_keeps_its_slope_and_is_not_computed_again);
   tcase_add_test(tests, a_batch_norms_gradient_overwrites_the_upstream_one);
-  tcase_add_loop_test(tests, an_overlapping_pool_copies_no_window, 0, 4);
+  tcase_add_loop_test(tests, an_overlapping_pool_copies_no_window, 0, 3);
+  tcase_add_test(tests, a_pool_whose_gradient_would_try_too_many_windows_copies_them);
   tcase_add_test(tests, a_product_has_a_version_for_one_row);
   tcase_add_loop_test(tests, attention_ends_with_a_narrower_block, 0, 2);
 }

@@ -4,6 +4,8 @@
 //   dx[i] = sum over the windows o that cover i of dy[o], if i won there
 #include "dsl/layers/overlapping_pool.h"
 
+#include <string.h>
+
 Node *tap_places(const Node *x, Axis axis) {
   int64_t count = checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
   int32_t *places = new_table(count);
@@ -19,10 +21,32 @@ Node *tap_places(const Node *x, Axis axis) {
   return vector_of(places, count);
 }
 
+// The taps that meet one element are a multiple of `period` apart.
+static int64_t most_covering_windows(Axis axis) {
+  int64_t period = 1;
+  while (period * axis.dilation % axis.stride)
+    period++;
+  return min_of(divide_up(axis.kernel, period), axis.out.size);
+}
+
+// The gradient tries that many windows for every element, which may be far more than the taps that there are.
+bool can_pool_in_place(const Node *x, const Pool *pool) {
+  enum { MAX_TRIES_PER_TAP = 4 };
+  double tries = (double)element_count(&x->shape), taps = tries;
+  for (int a = 0; a < pool->axis_count; a++) {
+    Axis axis = pool->axes[a];
+    if (is_dynamic(axis.in))
+      return false;
+    tries *= (double)most_covering_windows(axis);
+    taps *= (double)(axis.out.size * axis.kernel) / (double)axis.in.size;
+  }
+  return tries <= fmin(MAX_TRIES_PER_TAP * taps, MAX_ELEMENTS);
+}
+
 // For each element, the windows that cover it and then -1s: [elements, the most windows].
 static Node *covering_windows(Axis axis) {
-  int64_t most = min_of(axis.dilation == 1 ? divide_up(axis.kernel, axis.stride) : axis.kernel, axis.out.size);
-  int32_t *windows = new_table(checked_size(axis.in.size * most, "the number of taps in all the windows"));
+  int64_t most = most_covering_windows(axis);
+  int32_t *windows = new_table(axis.in.size * most);
   for (int64_t place = 0; place < axis.in.size; place++) {
     int64_t count = 0;
     for (int64_t tap = 0; tap < axis.kernel; tap++) {
@@ -48,17 +72,19 @@ static void broadcast_tables(const Node *x, const Pool *pool, Neighbours *neighb
   int first = pool->first_dim, count = pool->axis_count;
   neighbours->shape = x->shape;
   neighbours->shape.rank = first + 2 * count;
-  neighbours->listed = 0;
+  neighbours->listed = bits_below(neighbours->shape.rank) & ~all_dims(x);
   for (int a = 0; a < count; a++) {
     neighbours->shape.dims[first + a] = neighbours->tables[a]->shape.dims[0];
     neighbours->shape.dims[first + count + a] = neighbours->tables[a]->shape.dims[1];
-    neighbours->listed |= bit(first + count + a);
   }
   check_element_count(&neighbours->shape);
-  for (int a = 0; a < count; a++)
-    neighbours->tables[a] =
-        build_spread(current_graph(), neighbours->tables[a], &neighbours->shape,
-                     bits_below(neighbours->shape.rank) & ~bit(first + a) & ~bit(first + count + a));
+  for (int a = 0; a < count; a++) {
+    int8_t source_dim[MAX_RANK];
+    memset(source_dim, NONE, sizeof source_dim);
+    source_dim[first + a] = 0;
+    source_dim[first + count + a] = 1;
+    neighbours->tables[a] = build_arrange(current_graph(), neighbours->tables[a], &neighbours->shape, source_dim);
+  }
 }
 
 // The row-major index in an image like that one.
@@ -69,14 +95,10 @@ static Node *flat_index(const Neighbours *neighbours, const Pool *pool, const No
   return index;
 }
 
-static Bits pixel_dims(const Pool *pool) {
-  return bits_below(pool->first_dim + pool->axis_count) & ~bits_below(pool->first_dim);
-}
-
 static Shape flat_shape(const Node *image, const Pool *pool) {
   Shape shape = image->shape;
-  shape.dims[pool->first_dim] = count_in_dims(&shape, pixel_dims(pool));
-  shape.rank = pool->first_dim + 1;
+  for (; shape.rank > pool->first_dim + 1; shape.rank--)
+    shape.dims[shape.rank - 2] = multiply_dims(shape.dims[shape.rank - 2], shape.dims[shape.rank - 1]);
   return shape;
 }
 
@@ -97,7 +119,7 @@ static Node *differential(Node *x, const Pool *pool, Node *winners) {
     windows.tables[a] = covering_windows(pool->axes[a]);
   broadcast_tables(x, pool, &windows);
   Node *index = flat_index(&windows, pool, winners);
-  Node *place = index_within(&windows.shape, pixel_dims(pool));
+  Node *place = index_within(&windows.shape, all_dims(x) & ~bits_below(pool->first_dim));
   for (int a = 0; a < pool->axis_count; a++)
     place = choose(combine(OP_LT, windows.tables[a], integer(0)), integer(-1), place);
   Node *wins = combine(OP_EQ, gather_pixels(winners, pool, index), place);
@@ -115,8 +137,6 @@ Node *overlapping_max_pool(Node *x, const Pool *pool) {
   broadcast_tables(x, pool, &taps);
   Node *places = flat_index(&taps, pool, x), *patches = gather_pixels(x, pool, places);
   Node *maximum = reduce(OP_REDUCE_MAX, patches, taps.listed);
-  if (!is_float(x->type))
-    return maximum;
   Node *wins = either(combine(OP_EQ, patches, spread(maximum, patches, taps.listed)), is_nan(patches));
   Node *winners = reduce(OP_REDUCE_MIN, choose(wins, places, integer(INT32_MAX)), taps.listed);
   return with_differential(maximum, differential(x, pool, winners));

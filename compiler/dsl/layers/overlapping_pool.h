@@ -13,7 +13,7 @@ typedef struct {
 // that is inside, which changes neither the maximum nor which element is the first to reach it.
 Node *tap_places(const Node *x, Axis axis);
 
-// For axes of fixed sizes.
+bool can_pool_in_place(const Node *x, const Pool *pool);
 Node *overlapping_max_pool(Node *x, const Pool *pool);
 
 #endif

@@ -58,21 +58,19 @@ static Node *unfold(Node *x, const Pool *pool, Bits *taps) {
   return reshape(patches, &shape);
 }
 
-static bool all_axes(const Pool *pool, bool (*holds)(Axis)) {
+static bool is_tiled(const Pool *pool) {
   for (int a = 0; a < pool->axis_count; a++)
-    if (!holds(pool->axes[a]))
+    if (!tiles_input(pool->axes[a]))
       return false;
   return true;
 }
-
-static bool is_fixed(Axis axis) { return !is_dynamic(axis.in); }
 
 // The gradient needs only the number of the tap that won.
 static nn_tensor max_pool(nn_site_ site, nn_tensor input, int axis_count, const nn_max_pool_options_ *options) {
   begin_call(site);
   Node *x = node_of(input);
   Pool pool = pool_of(x, axis_count, options);
-  if (!all_axes(&pool, tiles_input) && all_axes(&pool, is_fixed))
+  if (!is_tiled(&pool) && can_pool_in_place(x, &pool))
     return end_call(overlapping_max_pool(x, &pool));
   Bits taps;
   Node *patches = unfold(x, &pool, &taps);
@@ -81,7 +79,7 @@ static nn_tensor max_pool(nn_site_ site, nn_tensor input, int axis_count, const 
 
 // Windows that overlap or hang over the edge are a convolution with a kernel of ones.
 static Node *window_sums(Node *x, const Pool *pool) {
-  if (all_axes(pool, tiles_input)) {
+  if (is_tiled(pool)) {
     Bits taps;
     Node *patches = unfold(x, pool, &taps);
     return reduce(OP_REDUCE_SUM, patches, taps);

@@ -129,7 +129,8 @@ static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile,
   end_loop(ir, &rows);
 }
 
-// The sums take three quarters of the registers. The last rows go in tiles of a third of the height.
+// The sums take three quarters of the registers. The last rows go in tiles of a third of the height, 4 or 2, which
+// divide ROW_UNIT: so the last tile stays within the matrix's room.
 static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
   Ir *ir = e->ir;
   int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers * 3 / 4;

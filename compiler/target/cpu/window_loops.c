@@ -8,6 +8,7 @@
 
 #include "codegen/arithmetic.h"
 #include "target/cpu/loops.h"
+#include "target/cpu/windows.h"
 
 // How many steps it takes to cover a distance, which may be negative.
 static LLVMValueRef count_steps(Ir *ir, LLVMValueRef distance, int64_t step) {
@@ -23,7 +24,7 @@ static Range terms_inside(Emitter *e, const Point *point, const DerivedAxis *win
   Ir *ir = e->ir;
   LLVMValueRef first = first_place(e, point, window), size = size_now(e, e->kernel->axes[window->axis]);
   LLVMValueRef last = index_times(ir, index_plus(ir, size, -1), window->divisor);
-  bool ascends = window->summed_scale > 0;
+  bool ascends = !is_transposed_window(window);
   int64_t step = ascends ? window->summed_scale : -window->summed_scale;
   LLVMValueRef to_enter = ascends ? negate(ir, first) : subtract(ir, first, last);
   LLVMValueRef to_leave = index_plus(ir, ascends ? subtract(ir, last, first) : first, 1);
@@ -67,7 +68,7 @@ static void emit_descending(Emitter *e, const Point *from, const WindowLoop *loo
 void emit_window_loop(Emitter *e, const Point *from, WindowLoop loop) {
   Ir *ir = e->ir;
   Range terms = terms_inside(e, from, loop.window);
-  if (loop.window->summed_scale < 0) {
+  if (is_transposed_window(loop.window)) {
     emit_descending(e, from, &loop, terms);
     return;
   }

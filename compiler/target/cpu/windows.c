@@ -14,19 +14,20 @@
 
 #include <string.h>
 
+// This undoes derive_axis.
 int64_t count_window_terms(const Kernel *kernel, const DerivedAxis *derived) {
-  int64_t image = axis_size(kernel, derived->axis), pixels = axis_size(kernel, image_axis(derived));
+  int64_t derived_size = axis_size(kernel, derived->axis), pixels = axis_size(kernel, image_axis(derived));
   int64_t taps = axis_size(kernel, derived->tap);
-  bool keeps_tap = derived->tap == derived->kept;
-  if (derived->summed_scale < 0) {
+  if (is_transposed_window(derived)) {
     Window window = {
         .stride = (int)derived->divisor, .dilation = (int)-derived->summed_scale, .padding = (int)derived->offset};
-    return count_taps_inside(&window, pixels, image, taps);
+    return count_taps_inside(&window, pixels, derived_size, taps);
   }
+  bool keeps_tap = derived->tap == derived->kept;
   Window window = {.stride = (int)(keeps_tap ? derived->summed_scale : derived->kept_scale),
                    .dilation = (int)(keeps_tap ? derived->kept_scale : derived->summed_scale),
                    .padding = (int)-derived->offset};
-  return count_taps_inside(&window, image, pixels, taps);
+  return count_taps_inside(&window, derived_size, pixels, taps);
 }
 
 static int64_t reach_along(const Kernel *kernel, int axis, int64_t scale) {
@@ -36,7 +37,7 @@ static int64_t reach_along(const Kernel *kernel, int axis, int64_t scale) {
 static bool stays_inside(const Kernel *kernel, const DerivedAxis *window) {
   int64_t kept = reach_along(kernel, window->kept, window->kept_scale);
   int64_t summed = reach_along(kernel, window->summed, window->summed_scale);
-  if (window->divisor > 1 || summed < 0 || window->offset < 0)
+  if (window->divisor > 1 || summed < 0 || window->offset < 0) // strides and starts are never negative
     return false;
   Dim image = kernel->axes[window->axis], pixels = kernel->axes[image_axis(window)];
   if (is_dynamic(image) || is_dynamic(pixels)) // the largest call says nothing of the others

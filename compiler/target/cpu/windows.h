@@ -9,6 +9,9 @@ static inline const DerivedAxis *last_window(const Kernel *kernel) {
   return kernel->derived_count ? &kernel->derived[kernel->derived_count - 1] : NULL;
 }
 
+// As in a transposed convolution, or the gradient of an image: the results are the window's inputs.
+static inline bool is_transposed_window(const DerivedAxis *window) { return window->summed_scale < 0; }
+
 // As the gradient of a convolution's weight does.
 static inline bool sums_pixels(const Kernel *kernel) {
   return kernel->derived_count && last_window(kernel)->tap == last_window(kernel)->kept;

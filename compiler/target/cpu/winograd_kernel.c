@@ -101,7 +101,7 @@ typedef struct {
 // An image's gradient takes the taps in reverse.
 static SquareSide find_side(Emitter *e, const Point *point, const DerivedAxis *window, const Transform *transform) {
   Ir *ir = e->ir;
-  bool is_reversed = window->summed_scale < 0;
+  bool is_reversed = is_transposed_window(window);
   SquareSide side = {.axis = transform == &of_image    ? window->axis
                              : transform == &of_filter ? window->tap
                                                        : image_axis(window)};
