@@ -16,6 +16,7 @@ enum {
 typedef struct {
   LLVMValueRef slots[MAX_WAYS];
   LLVMValueRef peaks[MAX_WAYS]; // of an online sum: what each slot is relative to
+  LLVMValueRef runs[MAX_WAYS];  // of a long sum in runs: the f64 sum of those that have ended
   LLVMTypeRef type;
   int ways;
 } Accumulator;
@@ -123,6 +124,12 @@ LLVMValueRef reduction_identity(Ir *ir, const Value *reduction);
 void begin_reduction(Emitter *e, const Value *reduction, int ways, int64_t workers);
 void begin_reductions(Emitter *e, const Value *reduction, int rows); // a way for each row
 void accumulate(Emitter *e, Point *point, const Value *reduction);
+
+// A long sum is kept in f64. Cut into runs of that many terms, which may be short enough for f32, it needs f64 only
+// between them. The first call follows the beginning of the reduction, and returns whether there are to be runs.
+bool sum_in_runs(Emitter *e, const Value *reduction, int64_t terms);
+void end_run(Emitter *e, const Value *reduction);
+
 LLVMValueRef accumulated(Emitter *e, const Point *point, const Value *reduction);
 LLVMValueRef accumulated_in(Emitter *e, const Point *point, const Value *reduction,
                             int way); // if each way has had a row of its own

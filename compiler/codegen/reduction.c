@@ -68,6 +68,40 @@ static LLVMValueRef widened_like(Ir *ir, LLVMValueRef x, LLVMValueRef sum) {
   return ir_element_type(x) == ir_element_type(sum) ? x : convert(ir, LLVMFPExt, x, ir_element_type(sum));
 }
 
+static void clear_slots(Emitter *e, const Value *sum) {
+  const Accumulator *accumulator = &e->accumulators[sum->id];
+  LLVMValueRef zero = ir_splat(e->ir, reduction_identity(e->ir, sum), ir_lanes(LLVMConstNull(accumulator->type)));
+  for (int way = 0; way < accumulator->ways; way++)
+    LLVMBuildStore(e->ir->builder, zero, accumulator->slots[way]);
+}
+
+bool sum_in_runs(Emitter *e, const Value *reduction, int64_t terms) {
+  Accumulator *accumulator = &e->accumulators[reduction->id];
+  LLVMValueRef zero = LLVMConstNull(accumulator->type);
+  if (ir_element_type(zero) != e->ir->f64 || is_online_sum(reduction) || terms > LONG_SUM_TERMS)
+    return false;
+  accumulator->type = ir_vector(e->ir->f32, ir_lanes(zero));
+  for (int way = 0; way < accumulator->ways; way++) {
+    accumulator->runs[way] = accumulator->slots[way];
+    accumulator->slots[way] = ir_local(e->ir, accumulator->type);
+  }
+  clear_slots(e, reduction);
+  return true;
+}
+
+void end_run(Emitter *e, const Value *reduction) {
+  Ir *ir = e->ir;
+  const Accumulator *accumulator = &e->accumulators[reduction->id];
+  if (!accumulator->runs[0])
+    return;
+  for (int way = 0; way < accumulator->ways; way++) {
+    LLVMValueRef earlier = ir_read_local(ir, accumulator->runs[way]);
+    LLVMBuildStore(ir->builder, add(ir, earlier, widened_like(ir, load_slot(e, accumulator, way), earlier)),
+                   accumulator->runs[way]);
+  }
+  clear_slots(e, reduction);
+}
+
 static void update_slot(Emitter *e, const Point *point, const Value *reduction, LLVMValueRef slot, LLVMValueRef after) {
   if (has_bit(reduced_axes(e->kernel, reduction), point->lane_axis))
     after = where_inside(e, point, after, ir_read_local(e->ir, slot));
@@ -101,7 +135,8 @@ void accumulate(Emitter *e, Point *point, const Value *reduction) {
 static LLVMValueRef read_way(Emitter *e, const Point *point, const Value *reduction, int way) {
   Ir *ir = e->ir;
   const Accumulator *accumulator = &e->accumulators[reduction->id];
-  LLVMValueRef result = load_slot(e, accumulator, way);
+  LLVMValueRef result =
+      accumulator->runs[way] ? ir_read_local(ir, accumulator->runs[way]) : load_slot(e, accumulator, way);
   if (!is_online_sum(reduction))
     return result;
   LLVMValueRef shift =

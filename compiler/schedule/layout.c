@@ -11,6 +11,9 @@ void choose_layouts(Schedule *schedule) {
   if (scheduler->transposes)
     insert_layout_copies(schedule);
   assign_strides(schedule);
+  if (scheduler->before_collapsing)
+    scheduler->before_collapsing(schedule);
+  collapse_loops(schedule);
   schedule->laid_out = true;
   scheduler->after_layout(schedule);
 }

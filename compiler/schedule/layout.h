@@ -10,7 +10,10 @@ void assign_layouts(Schedule *schedule);
 // Where a kernel wants another minor dimension than a buffer has, gives it a transposed copy of the buffer.
 void insert_layout_copies(Schedule *schedule);
 
-// Works out the strides of buffers and accesses, and collapses adjacent loops.
+// Works out the strides of buffers and accesses.
 void assign_strides(Schedule *schedule);
+
+// Makes one loop of two, where every access allows it.
+void collapse_loops(Schedule *schedule);
 
 #endif

@@ -6,6 +6,7 @@
 // That saves memory, and the read of each cache line that a store to other memory begins with.
 // A row kernel stores its elements in its last pass over the row, so the passes before it see only the operand.
 #include "schedule/dataflow.h"
+#include "schedule/horizontal_fusion.h"
 #include "schedule/kernel.h"
 
 static int count_accesses(const AccessList *accesses, const Buffer *buffer) {
@@ -45,10 +46,18 @@ bool can_overwrite(const Kernel *kernel, const Access *read, Store store) {
 // A smaller buffer stays in cache, where a store costs no read of its line.
 enum { MIN_OVERWRITTEN_BYTES = 256 * 1024 };
 
-static bool can_take_over(const Buffer *from, const Buffer *to, int step) {
-  return from->space == SPACE_SCRATCH && to->space == SPACE_SCRATCH && from->last_step == step &&
-         to->first_step == step && !to->written_in_parts && from->type == to->type && from->shape.rank > 0 &&
-         same_shape(&from->shape, &to->shape);
+// The other kernels of a band run in between this one's strips.
+static bool is_only_user(HorizontalGroup group, const Kernel *kernel, const Buffer *buffer) {
+  FOR_EACH_KERNEL (other, group)
+    if (other != kernel && count_accesses(&other->reads, buffer) + count_accesses(&other->writes, buffer) > 0)
+      return false;
+  return true;
+}
+
+static bool can_take_over(const Buffer *from, const Buffer *to, HorizontalGroup group) {
+  return from->space == SPACE_SCRATCH && to->space == SPACE_SCRATCH &&
+         from->last_step == group.first + group.count - 1 && to->first_step == group.first && !to->written_in_parts &&
+         from->type == to->type && from->shape.rank > 0 && same_shape(&from->shape, &to->shape);
 }
 
 static void redirect(const AccessList *accesses, const Buffer *old, Buffer *replacement) {
@@ -71,12 +80,12 @@ static void take_over(Routine *routine, Buffer *from, const Buffer *to) {
   routine->scratch.count = kept;
 }
 
-static void overwrite_in(Routine *routine, int step, int64_t least_bytes) {
-  const Kernel *kernel = routine->steps.items[step].kernel;
+static void overwrite_in(Routine *routine, HorizontalGroup group, const Kernel *kernel, int64_t least_bytes) {
   FOR_EACH (store, kernel->stores)
     FOR_EACH (read, kernel->reads)
-      if (read->buffer->bytes >= least_bytes && can_take_over(read->buffer, store.access->buffer, step) &&
-          store.access->buffer->last_step > step && can_overwrite(kernel, read, store))
+      if (read->buffer->bytes >= least_bytes && can_take_over(read->buffer, store.access->buffer, group) &&
+          store.access->buffer->last_step >= group.first + group.count && is_only_user(group, kernel, read->buffer) &&
+          can_overwrite(kernel, read, store))
         take_over(routine, read->buffer, store.access->buffer);
 }
 
@@ -84,8 +93,9 @@ void overwrite_operands(Schedule *schedule) {
   int64_t least_bytes = choose_whether(schedule->processor->chooser, UNTUNED, true) ? MIN_OVERWRITTEN_BYTES : 0;
   FOR_EACH (routine, schedule->routines) {
     find_lifetimes(routine);
-    for (int k = 0; k < routine->steps.count; k++)
-      if (!routine->steps.items[k].kernel->loop)
-        overwrite_in(routine, k, least_bytes);
+    FOR_EACH_HORIZONTAL_GROUP (group, routine)
+      FOR_EACH_KERNEL (kernel, group)
+        if (!kernel->loop && !kernel->strip.overlaps)
+          overwrite_in(routine, group, kernel, least_bytes);
   }
 }

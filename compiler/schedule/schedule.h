@@ -146,6 +146,13 @@ typedef struct {
   bool is_repeat; // of an earlier step
 } Rebinding;
 
+// Kernels in a band take turns, a strip of lines at a time, so that what one stores is in cache for the next.
+typedef struct {
+  Bits axis;     // of the lines; none outside a band
+  int64_t lines; // of its product, in a strip
+  bool overlaps; // two threads may both compute a line
+} LineStrip;
+
 typedef struct {
   Form form;
   int axis_count;
@@ -161,6 +168,7 @@ typedef struct {
   const Value *condition;   // and does nothing unless this holds
   const Node *loop;         // the innermost loop of the graph that it runs in, or NULL
   Plan plan;
+  LineStrip strip;
   int64_t saved_terms;        // of its product, by a fast algorithm
   const void *decisions;      // the target's own, once the layouts are chosen
   const Rebinding *rebinding; // or NULL
@@ -267,8 +275,9 @@ typedef struct {
   // How far apart to put rows of this many elements, in state or scratch.
   int64_t (*row_pitch)(const Schedule *schedule, const Buffer *buffer, int64_t elements);
 
-  // The target's own first and last parts of choose_layouts. The first may be NULL.
+  // The target's own parts of choose_layouts. All but the last may be NULL.
   void (*before_layout)(Schedule *schedule);
+  void (*before_collapsing)(Schedule *schedule);
   void (*after_layout)(Schedule *schedule);
 
   // A kernel's plan and decisions for -emit schedule, each after a comma.

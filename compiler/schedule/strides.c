@@ -96,8 +96,9 @@ static bool are_contiguous_across(const AccessList *accesses, int outer, int inn
 static bool can_collapse_axes(const Kernel *kernel, int outer, int inner) {
   Bits both = bit(outer) | bit(inner), summed = both & kernel->inner;
   int64_t size = kernel->axes[inner].size;
-  return outer != inner && (both & loop_axes(kernel) & ~window_axes(kernel) & ~exact_axes(kernel)) == both &&
-         (!summed || summed == both) && outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
+  Bits kept_apart = window_axes(kernel) | exact_axes(kernel) | kernel->strip.axis;
+  return outer != inner && (both & loop_axes(kernel) & ~kept_apart) == both && (!summed || summed == both) &&
+         outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
          !has_bit(kernel->plan.summed, outer) && !is_dynamic(kernel->axes[inner]) &&
          are_contiguous_across(&kernel->reads, outer, inner, size) &&
          are_contiguous_across(&kernel->writes, outer, inner, size);
@@ -127,7 +128,12 @@ void assign_strides(Schedule *schedule) {
     FOR_EACH_KERNEL (kernel, routine->steps) {
       resolve_accesses(kernel, &kernel->reads);
       resolve_accesses(kernel, &kernel->writes);
+    }
+}
+
+void collapse_loops(Schedule *schedule) {
+  FOR_EACH (routine, schedule->routines)
+    FOR_EACH_KERNEL (kernel, routine->steps)
       if (kernel->form != FORM_ATTENTION) // each of its axes has a meaning
         collapse_axes(kernel);
-    }
 }

@@ -104,6 +104,30 @@ START_TEST(values_and_slopes_keep_their_digits) {
   compiled_destroy(compiled);
 }
 
+// The left tail magnifies the rounding of x^2. The slope crosses zero, so its error is not relative.
+START_TEST(gelu_keeps_its_digits) {
+  Values at = arguments();
+  begin_function("run");
+  nn_tensor input = nn_input("x", NN_F32, at.count), y = nn_gelu(input), slope = nn_grad(nn_sum(y), input);
+  nn_output("value", y);
+  nn_output("slope", slope);
+  nn_output("bend", nn_grad(nn_sum(slope), input));
+  Compiled *compiled = compiled_create(finish(), (Build){.cpu = "native"});
+  float *got[] = {packed(at, TYPE_F32), packed(at, TYPE_F32), packed(at, TYPE_F32)};
+  compiled_call(compiled, function_named("run"), with_rows(0),
+                (void *[]){packed(at, TYPE_F32), got[0], got[1], got[2]});
+  const Function gelu = {.name = "gelu"};
+  for (int k = 0; k < at.count; k++) {
+    double x = at.at[k], gate = erfc(-x * M_SQRT1_2) / 2, density = exp(-x * x / 2) / sqrt(2 * M_PI);
+    expect_near(got[0][k], x * gate, x < 0 ? 3 + x * x : 3, 0, "value", &gelu, x);
+    if (fabs(x) < 1e18) {
+      expect_near(got[1][k], gate + x * density, 2, 1, "slope", &gelu, x);
+      expect_near(got[2][k], (2 - x * x) * density, 2, 1, "second derivative", &gelu, x);
+    }
+  }
+  compiled_destroy(compiled);
+}
+
 START_TEST(f32_reaches_the_ends_of_its_range) {
   begin_function("run");
   nn_tensor x = nn_input("x", NN_F32, 4), power = nn_sub(nn_arange(254), 126), small = nn_arange(11);
@@ -122,5 +146,6 @@ START_TEST(f32_reaches_the_ends_of_its_range) {
 
 void add_functions_tests(TCase *tests) {
   tcase_add_test(tests, values_and_slopes_keep_their_digits);
+  tcase_add_test(tests, gelu_keeps_its_digits);
   tcase_add_test(tests, f32_reaches_the_ends_of_its_range);
 }

@@ -119,6 +119,12 @@ FITS = [
     Fit("exp2_f64", "2^r = P(r)", 8, (-0.5, 0.5), lambda r: 2**r, single=False),
 ]
 
+
+def normal_tail(s: float) -> float:
+    x = 4 * s / (1 - s)
+    return math.erfc(x / 2**0.5) / 2 * math.exp(x * x / 2)
+
+
 DSL_FITS = [
     Fit(
         "erfc",
@@ -126,6 +132,17 @@ DSL_FITS = [
         9,
         (1 / 12.5 - 0.25, 1 / 2.5 - 0.25),
         lambda u: math.erfc(x := 1 / (u + 0.25) - 2) * math.exp(x * x) * (x + 2),
+        single=False,
+    ),
+    Fit(
+        "normal_tail",
+        "(1 - ndtr(x)) exp(x^2 / 2) = 1 / 2 + s P(s), with s = x / (x + 4),",
+        11,
+        (0, 0.8),
+        normal_tail,
+        known=lambda _: 0.5,
+        factor=lambda s: s,
+        unit=lambda s: normal_tail(s) * (1 + (4 * s / (1 - s)) ** 2),  # as the rounding of x^2 grows
         single=False,
     ),
     Fit(

@@ -22,7 +22,7 @@ START_TEST(an_activation_keeps_its_slope_and_is_not_computed_again) {
   nn_tensor hidden = nn_gelu(nn_linear("a", SAMPLE("x", nn_batch(130), 8), 256));
   nn_sgd("opt", nn_mean(nn_square(nn_linear("c", nn_linear("b", hidden, 8), 8))), .lr = 0.01);
   const Program *program = end_model();
-  ck_assert_int_eq(count_values(scheduled(program, true), OP_ERF), 1);
+  ck_assert_int_eq(count_values(scheduled(program, true), OP_EXP), 1);
   expect_matches_reference(program);
 }
 

@@ -216,7 +216,7 @@ END_TEST
 
 static const char networks[] =
     "NN_FUNCTION(text) {\n"
-    "  nn_tensor t = nn_input(\"t\", NN_I32, nn_batch(5));\n"
+    "  nn_tensor t = nn_input(\"t\", NN_I32, nn_batch(3));\n" // so that padded logits are smaller than any weight
     "  nn_tensor x = nn_lora_linear(\"fc\", nn_embedding(\"e\", t, 10 * SIZE, SIZE), SIZE, .rank = 2);\n"
     "  nn_sgd(\"text\", nn_cross_entropy(nn_matmul(x, nn_transpose(nn_read(\"e.weight\"), 0, 1)), t));\n"
     "}\n"

@@ -1,6 +1,7 @@
 // The activations that are composed of several primitives, with PyTorch's gradients at their kinks.
 #include "dsl/layers/layers.h"
 #include "dsl/ops/indices.h"
+#include "dsl/ops/special.h"
 
 #include <math.h>
 
@@ -37,8 +38,8 @@ nn_tensor nn_softplus_(nn_site_ site, nn_tensor input, nn_softplus_options_ opti
 }
 
 static nn_tensor exact_gelu(Node *x) {
-  Node *erf = scale(apply(OP_ERF, scale(x, M_SQRT1_2)), 0.5), *gate = add(erf, real(0.5));
-  return end_gated(x, gate, scale(apply(OP_EXP, scale(square(x), -0.5)), M_2_SQRTPI * M_SQRT1_2 / 2));
+  Node *gate = normal_cdf(x);
+  return end_gated(x, gate, normal_density(x));
 }
 
 // (1 + tanh u) / 2 is sigmoid(2u), which costs less and keeps its digits in the left tail.

@@ -1,5 +1,6 @@
 // Special functions, composed of the primitive ones and of fitted polynomials.
-#include "dsl/compose.h"
+#include "dsl/ops/special.h"
+
 #include "dsl/ops/polynomials.h"
 
 #include <math.h>
@@ -12,6 +13,17 @@ static Node *polynomial(Node *x, const double *terms, int count) {
 }
 
 #define POLYNOMIAL(x, terms) polynomial(x, terms, COUNT_OF(terms))
+
+static Node *bell(Node *x) { return apply(OP_EXP, scale(square(x), -0.5)); }
+
+Node *normal_density(Node *x) { return scale(bell(x), M_2_SQRTPI * M_SQRT1_2 / 2); }
+
+Node *normal_cdf(Node *x) {
+  Node *size = combine(OP_MIN, apply(OP_ABS, x), real(16)), *s = divide(size, add(size, real(4)));
+  Node *factor = add(multiply(s, POLYNOMIAL(s, normal_tail_terms)), real(0.5)), *tail = multiply(bell(x), factor);
+  Node *is_left = combine(OP_LT, x, real(0)), *cdf = choose(is_left, tail, subtract(real(1), tail));
+  return with_slope(cdf, x, normal_density(x));
+}
 
 // exp(-x^2). The exponential would magnify the rounding of the square, so the leading bits of x are squared apart.
 static Node *gaussian(Node *x) {

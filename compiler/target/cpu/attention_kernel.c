@@ -9,6 +9,7 @@
 #include "codegen/arithmetic.h"
 #include "codegen/attention.h"
 #include "codegen/maths.h"
+#include "target/cpu/interleaving.h"
 #include "target/cpu/kernels.h"
 #include "target/cpu/matrices.h"
 
@@ -159,17 +160,34 @@ static void compute_scores(const Head *h) {
 }
 
 // The forward kernel applies them at once, and the gradient needs them twice.
-static void draw_factors(const Head *h, Point *point, LLVMValueRef column) {
+static void draw_for_keys(const Head *h, const Point *start, LLVMValueRef column, Range keys, int count) {
   Emitter *e = h->e;
-  Loop keys = begin_keys(h);
-  point->index[h->axes.keys] = index_add(h->ir, h->keys.begin, keys.index);
-  LLVMValueRef factors = ir_splat(h->ir, emit_value(e, point, score_operand(e->kernel, FACTORS)), point->lanes);
-  if (is_attention_gradient(e->kernel))
-    store_vector(e, h->m[M_FACTORS], keys.index, column, factors);
-  else
-    store_vector(e, h->m[M_SCORES], keys.index, column,
-                 multiply(h->ir, load_vector(e, h->m[M_SCORES], keys.index, column, point->lanes), factors));
-  end_loop(h->ir, &keys);
+  const Value *factor = score_operand(e->kernel, FACTORS);
+  Loop loop = begin_loop(h->ir, keys.begin, keys.end, count);
+  Point points[MAX_WAYS];
+  for (int i = 0; i < count; i++) {
+    points[i] = moved(e, start, h->axes.keys, i);
+    points[i].index[h->axes.keys] = index_add(h->ir, h->keys.begin, loop.index);
+  }
+  emit_interleaved(e, points, count, factor);
+  for (int i = 0; i < count; i++) {
+    LLVMValueRef key = index_plus(h->ir, loop.index, i),
+                 factors = ir_splat(h->ir, points[i].values[factor->id], start->lanes);
+    if (is_attention_gradient(e->kernel))
+      store_vector(e, h->m[M_FACTORS], key, column, factors);
+    else
+      store_vector(e, h->m[M_SCORES], key, column,
+                   multiply(h->ir, load_vector(e, h->m[M_SCORES], key, column, start->lanes), factors));
+  }
+  end_loop(h->ir, &loop);
+}
+
+static void draw_factors(const Head *h, Point *point, LLVMValueRef column) {
+  LLVMValueRef all = length(h, h->keys), whole = index_times(h->ir, index_over(h->ir, all, MAX_WAYS), MAX_WAYS);
+  Dim keys = h->e->kernel->axes[h->axes.keys];
+  draw_for_keys(h, point, column, (Range){ir_index(h->ir, 0), whole}, MAX_WAYS);
+  if (is_dynamic(keys) || keys.size % MAX_WAYS || attention_of(h->e->kernel)->is_causal)
+    draw_for_keys(h, point, column, (Range){whole, all}, 1);
 }
 
 // Forward
@@ -202,10 +220,13 @@ static void take_softmax_step(const Head *h) {
   for (int v = 0; v < h->vectors; v++)
     sums[v] = ir_zeroed_local(ir, ir_vector(ir->f32, h->lanes));
   Loop keys = begin_keys(h);
+  LLVMValueRef weights[MAX_QUERY_VECTORS] = {0};
+  for (int v = 0; v < h->vectors; v++)
+    weights[v] = subtract(ir, load(h, M_SCORES, keys.index, v), shifts[v]);
+  apply_interleaved(h->e, emit_exp, weights, h->vectors);
   for (int v = 0; v < h->vectors; v++) {
-    LLVMValueRef weights = emit_exp(ir, subtract(ir, load(h, M_SCORES, keys.index, v), shifts[v]));
-    store(h, M_SCORES, keys.index, v, weights);
-    LLVMBuildStore(ir->builder, add(ir, ir_read_local(ir, sums[v]), weights), sums[v]);
+    store(h, M_SCORES, keys.index, v, weights[v]);
+    LLVMBuildStore(ir->builder, add(ir, ir_read_local(ir, sums[v]), weights[v]), sums[v]);
   }
   end_loop(ir, &keys);
   for (int v = 0; v < h->vectors; v++) {
@@ -273,10 +294,13 @@ static void load_statistics(const Head *h, Point *point, LLVMValueRef column) {
 static void reverse_softmax(const Head *h) {
   Ir *ir = h->ir;
   Loop keys = begin_keys(h);
+  LLVMValueRef powers[MAX_QUERY_VECTORS] = {0};
+  for (int v = 0; v < h->vectors; v++)
+    powers[v] = subtract(ir, load(h, M_SCORES, keys.index, v), statistic(h, FINAL_PEAK, v));
+  apply_interleaved(h->e, emit_exp, powers, h->vectors);
   for (int v = 0; v < h->vectors; v++) {
-    LLVMValueRef scores = load(h, M_SCORES, keys.index, v), gradient = load(h, M_SCORES_GRADIENT, keys.index, v);
-    LLVMValueRef weights = emit_exp(ir, subtract(ir, scores, statistic(h, FINAL_PEAK, v)));
-    LLVMValueRef dropped = weights = multiply(ir, weights, statistic(h, FINAL_INVERSE_SUM, v));
+    LLVMValueRef gradient = load(h, M_SCORES_GRADIENT, keys.index, v);
+    LLVMValueRef weights = multiply(ir, powers[v], statistic(h, FINAL_INVERSE_SUM, v)), dropped = weights;
     if (score_operand(h->e->kernel, FACTORS)) {
       LLVMValueRef factors = load(h, M_FACTORS, keys.index, v);
       dropped = multiply(ir, weights, factors);

@@ -26,6 +26,7 @@ enum {
   LONGEST_SUM = 4096,       // terms in one lane; the error of a running sum grows with its length
   CONVOLUTION_TERMS = 1024, // the image has to stay in cache for all the taps
   SPARSE_READ_FACTOR = 2,   // by which that shrinks where each term touches more cache lines
+  MIN_NEARBY_PIXELS = 64,   // in a block for L1; fewer would not repay its running sums
   BLOCK_SIDE = 96,          // the least width of a block in L2: the operand that streams past is reused so often
 
   STREAMED_BLOCKS = 24, // the size of a block that streams, as a multiple of one that stays in L2
@@ -35,7 +36,9 @@ enum {
   REUSE_TO_PACK_VECTORS = 12,
   REUSE_TO_PACK_ROWS = 7,
   REUSE_TO_TRANSPOSE = 16,
-  MIN_ROW_BLOCKS = 4, // with fewer, packing the rows does not repay the large panel of the other operand
+  REUSE_TO_PACK_SHORT_ROWS = 4,
+  MIN_PACKED_TERMS = 128, // of those; fewer lines stay in L1
+  MIN_ROW_BLOCKS = 4,     // with fewer, packing the rows does not repay the large panel of the other operand
   // and, for f32, if the operand is scattered or large.
   SCATTERED_VECTOR_BYTES = 32 * 1024, // from a tile's first term to its last
   SCATTERED_ROW_BYTES = 512 * 1024,   // the same
@@ -103,16 +106,30 @@ static bool both_follow_vectors(const Blocking *b) {
   return axis != NONE && operand(b, LEFT)->stride[axis] && operand(b, RIGHT)->stride[axis];
 }
 
+// A weight's gradient reads the same pixels for each tap and tile. Returns how many of both images fit in L1.
+static int64_t count_nearby_pixels(const Blocking *b) {
+  int64_t bytes = 0;
+  for (int side = LEFT; side <= RIGHT; side++) {
+    Bits channels = access_axes(operand(b, side)) & outer_axes(b->kernel) & ~window_axes(b->kernel);
+    bytes += count_points(b->kernel, channels) * type_bytes(operand(b, side)->buffer->type);
+  }
+  return core_of(b->processor)->l1_bytes / bytes;
+}
+
 // Blocks the summed axes, innermost first. If no other tile rereads the operand, only accuracy limits a block.
 static void block_the_sum(const Blocking *b) {
   const Kernel *kernel = b->kernel;
   int64_t terms = count_block_terms(b), results = count_points(kernel, outer_axes(kernel));
   int64_t most = l2_budget(b->processor, BLOCK_BUDGET) / (max_of(b->width, BLOCK_SIDE) * type_bytes(TYPE_F32));
+  if (has_few_registers(b->processor) && 2 * terms <= 3 * most) // narrower blocks cost less than running sums
+    most = max_of(most, terms);
   if (kernel->derived_count)
     most = min_of(most, most_convolution_terms(kernel));
   if (sums_pixels(kernel) && both_follow_vectors(b))
     most = min_of(most, l2_budget(b->processor, IMAGE_BUDGET) /
                             (axis_size(kernel, kernel->plan.vector_axis) * type_bytes(TYPE_F32)));
+  else if (sums_pixels(kernel) && has_few_registers(b->processor) && count_nearby_pixels(b) >= MIN_NEARBY_PIXELS)
+    most = min_of(most, count_nearby_pixels(b));
   bool is_reread = transposed_axes(kernel->plan) || results > b->width * b->config->tile.rows;
   if (!is_reread)
     most = LONGEST_SUM * (takes_dot_products(kernel->plan) ? (int64_t)b->processor->lanes : 1);
@@ -157,11 +174,18 @@ static bool can_pack(const Blocking *b, const Access *access, int axis, int othe
          b->config->block[transposed] % b->processor->lanes == 0;
 }
 
+// Each term then reads a few elements of another cache line, in less time than L2 takes to deliver it.
+static bool has_short_rows(const Blocking *b, const Access *access, int axis) {
+  return axis != b->kernel->plan.vector_axis && access->stride[axis] == 1 && has_few_registers(b->processor);
+}
+
 static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   const Kernel *kernel = b->kernel;
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
   if (kernel->derived_count && both_follow_vectors(b) && !is_narrow(access->buffer->type))
     return false;
+  if (has_short_rows(b, access, axis) && reuse >= REUSE_TO_PACK_SHORT_ROWS && count_block_terms(b) >= MIN_PACKED_TERMS)
+    return true;
   if (axis != kernel->plan.vector_axis && !is_narrow(access->buffer->type) &&
       axis_size(kernel, axis) * count_block_terms(b) * bytes < MIN_ROW_BLOCKS * l2_budget(b->processor, BLOCK_BUDGET))
     return false;

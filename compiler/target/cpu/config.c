@@ -27,7 +27,7 @@ static bool blocks_the_sum(const Kernel *kernel, const KernelConfig *config) {
 }
 
 // Pipelining pays for an epilogue like Adam's: square roots and divisions run on the divider, in parallel with the next
-// tile's multiply-adds.
+// tile's multiply-adds. With few registers, it would spill the sums.
 static bool should_pipeline(const Processor *processor, const Kernel *kernel, const KernelConfig *config) {
   enum {
     MIN_TERMS_PER_ROW = 3, // of the sum, to overlap with each row of the epilogue
@@ -43,8 +43,20 @@ static bool should_pipeline(const Processor *processor, const Kernel *kernel, co
     divides |= value->kind == VALUE_COMPUTE && value->node->op == OP_SQRT;
   int64_t tiles = count_points(kernel, bit(tile->row_axis) | bit(kernel->plan.vector_axis)) /
                   (tile->rows * tile_width(processor, kernel, tile));
-  bool pays = divides && tiles >= MIN_TILES && axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
+  bool pays = !has_few_registers(processor) && divides && tiles >= MIN_TILES &&
+              axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
   return choose_whether(processor->chooser, knob_decision(KNOB_PIPELINE_EPILOGUE, config->product), pays);
+}
+
+// A small tile's loop spends too much on itself. But with no sum to spare, LLVM's order of the copies would stall.
+static bool should_unroll(const Processor *processor, const Kernel *kernel, const KernelConfig *config) {
+  enum { MIN_TERMS = 64, MIN_CYCLES = 1 << 18 };
+  int innermost = innermost_axis(kernel, inner_axes(kernel), NONE);
+  bool pays = has_few_registers(processor) && !config->is_cold && kernel->plan.cost >= MIN_CYCLES &&
+              config->tile.rows * config->tile.columns > core_of(processor)->fmas_in_flight &&
+              block_length(kernel, config, innermost) >= MIN_TERMS;
+  return !kernel->derived_count && !takes_dot_products(kernel->plan) &&
+         choose_whether(processor->chooser, UNTUNED, pays);
 }
 
 static const char *with_axis(Arena *arena, const char *text, const char *words, int axis) {
@@ -85,6 +97,9 @@ const char *describe_config(Arena *arena, const Kernel *kernel) {
                         config_of(config->one_row)->stream.weight ? "weight streamed" : "a version");
   if (config->pipelines_epilogue)
     text = arena_format(arena, "%s, epilogue pipelined", text);
+  text = with_axis(arena, text, "strips", last_bit(kernel->strip.axis));
+  if (kernel->strip.lines)
+    text = arena_format(arena, "%s of %d", text, (int)kernel->strip.lines);
   text = with_axis(arena, text, "threads", config->split_axis);
   if (config->fixed_parts)
     text =
@@ -144,6 +159,7 @@ static void configure_product(const Configurer *c, Kernel *kernel, KernelConfig 
                           ? kernel->writes.items[0]
                           : add_partial_sums(c->schedule, c->routine, kernel, "running sums between cache blocks");
   config->pipelines_epilogue = should_pipeline(c->processor, kernel, config);
+  config->unrolls_sum = should_unroll(c->processor, kernel, config);
   config->one_row = configure_one_row(c, kernel, config);
   if (config->one_row)
     config->workspace_bytes = max_of(config->workspace_bytes, config_of(config->one_row)->workspace_bytes);
@@ -159,7 +175,7 @@ static int choose_fixed_parts(const Processor *processor, const Kernel *kernel, 
 
 static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig *config) {
   config->winograd = choose_winograd(c->processor, kernel);
-  if (config->winograd.patches && config->split_axis != NONE)
+  if (config->winograd.patches && config->split_axis != NONE && !kernel->strip.axis)
     config->split_axis = winograd_split_axis(c->processor, kernel, &config->winograd);
   int axis = config->split_axis;
   Kernel *final = NULL;
@@ -225,7 +241,8 @@ static double find_cold_cycles(const Schedule *schedule, const Routine *routine)
   return is_function(schedule, routine) ? cold_share * cycles : INFINITY;
 }
 
-static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
+static void add_step(Configurer *c, Step step, int split_axis) {
+  Kernel *kernel = step.kernel;
   Arena *arena = c->schedule->arena;
   KernelConfig *config = NEW(arena, KernelConfig);
   *config = (KernelConfig){.split_axis = split_axis, .product = NO_PRODUCT};
@@ -234,13 +251,13 @@ static void add_step(Configurer *c, Kernel *kernel, int split_axis) {
   kernel->decisions = config;
   if (count_kernel_flops(kernel) > 0 && is_function(c->schedule, c->routine)) {
     config->product = number_product(c, kernel);
-    if (kernel->form == FORM_PRODUCT && wants_library(c->processor, config->product))
+    if (kernel->form == FORM_PRODUCT && !kernel->strip.axis && wants_library(c->processor, config->product))
       config->sgemm = match_sgemm(c->processor, arena, kernel);
   }
   Kernel *final = (config->sgemm ? configure_sgemm : configure_loops)(c, kernel, config);
-  PUSH(arena, c->steps, config->sgemm ? call_step(kernel, &openblas) : kernel_step(kernel));
+  PUSH(arena, c->steps, config->sgemm ? call_step(kernel, &openblas) : step);
   if (final)
-    add_step(c, final, split_axis_alone(c->processor, final));
+    add_step(c, kernel_step(final), split_axis_alone(c->processor, final));
 }
 
 void choose_configs(Schedule *schedule) {
@@ -253,8 +270,8 @@ void choose_configs(Schedule *schedule) {
                     .has_uncached_weights = has_uncached_weights(schedule->processor, routine),
                     .cold_cycles = find_cold_cycles(schedule, routine)};
     const int *split_axis = choose_split_axes(schedule, routine);
-    FOR_EACH_KERNEL (kernel, routine->steps)
-      add_step(&c, kernel, *split_axis++);
+    FOR_EACH (step, routine->steps)
+      add_step(&c, step, *split_axis++);
     routine->steps = c.steps;
   }
 }

@@ -44,6 +44,7 @@ typedef struct {
   Panel *panels[2];        // of LEFT and RIGHT; NULL for an operand that is not packed
   Access *partial;         // holds the running sums between blocks, if a summed axis is blocked
   bool goes_down_columns;  // a block's tiles are visited column by column, not row by row
+  bool unrolls_sum;        // beyond what its ways need
   bool pipelines_epilogue; // each tile's epilogue runs during the next tile's sum
   int64_t workspace_bytes;
   WeightStream stream;

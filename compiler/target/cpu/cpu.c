@@ -1,6 +1,7 @@
 // Turns -mcpu into processors, each with the hooks that the scheduling passes call.
 #include "target/cpu/cpu.h"
 
+#include "target/cpu/bands.h"
 #include "target/cpu/blocking.h"
 #include "target/cpu/config.h"
 #include "target/cpu/plans.h"
@@ -17,6 +18,7 @@ static const Scheduler scheduler = {.list_plans = list_cpu_plans,
                                     .keeps_images_whole = true,
                                     .row_pitch = row_pitch,
                                     .before_layout = flatten_windows,
+                                    .before_collapsing = form_bands,
                                     .after_layout = choose_configs,
                                     .describe = describe_config};
 

@@ -75,6 +75,15 @@ static LLVMValueRef load_dynamic_size(Ir *ir, LLVMValueRef frame, int index) {
   return ir_load_field(ir, ir->i64, frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)index * sizeof(int64_t));
 }
 
+LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_share) {
+  int pointers = call->buffers.count + call->has_workspace;
+  int count = pointers + call->literals.count + 1 + call->dynamic_count + (takes_share ? 2 : 0);
+  LLVMTypeRef parameters[count];
+  for (int i = 0; i < count; i++)
+    parameters[i] = i < pointers ? ir->pointer : ir->i64;
+  return ir_begin_function(ir, name, ir->none, count, parameters);
+}
+
 static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *call) {
   Ir *ir = entry->ir;
   ValueList arguments = {0};
@@ -131,6 +140,8 @@ static void repeat_body(Ir *ir, LLVMValueRef frame, const KernelCall *call) {
 
 static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
   Ir *ir = entry->ir;
+  if (!entry->calls.items[k].function)
+    return;
   if (entry->calls.items[k].loop) {
     repeat_body(ir, caller->frame, &entry->calls.items[k]);
     return;

@@ -6,7 +6,8 @@
 #include "codegen/emitter.h"
 
 // void function(buffers..., the workspace if it has one, literals..., rows, dynamic sizes...), and then (part, parts)
-// if it is parallel. For a loop it is instead void function(frame), the entry of its body.
+// if it is parallel, or the range of its lines if it is in a band. For a loop it is instead void function(frame), the
+// entry of its body. It is NULL if another call does the work.
 typedef struct {
   LLVMValueRef function;
   BufferList buffers;
@@ -18,6 +19,9 @@ typedef struct {
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;
+
+// With the call's parameters. `takes_share` adds the last two.
+LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_share);
 
 // nncc_abi_profiling_table, before it is linked.
 typedef struct {

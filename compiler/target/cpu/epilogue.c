@@ -48,16 +48,17 @@ static LLVMValueRef spill_results(Emitter *e, const SpilledTile *spill, const Ti
                    LLVMBuildSub(ir->builder, size_now(e, e->kernel->axes[axis]), results->corner.index[axis], ""));
 }
 
-static void finish_spilled_row(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef row,
+// `rows` of them from that one on, with `interleaved` vectors at a time.
+static void finish_spilled_row(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef row, int rows,
                                int interleaved) {
   Ir *ir = e->ir;
   int axis = config_of(e->kernel)->tile.row_axis;
   Point start = *corner, points[MAX_TILE_COLUMNS];
   start.index[axis] = index_add(ir, corner->index[axis], row);
-  for (int first = 0; first < spill->columns; first += interleaved) {
-    int count = (int)min_of(interleaved, spill->columns - first);
+  for (int first = 0; first < rows * spill->columns; first += interleaved) {
+    int count = (int)min_of(interleaved, rows * spill->columns - first);
     for (int i = 0; i < count; i++) {
-      points[i] = result_at(e, &start, 0, first + i, spill->length);
+      points[i] = result_at(e, &start, (first + i) / spill->columns, (first + i) % spill->columns, spill->length);
       points[i].values[e->kernel->anchor->id] =
           LLVMBuildLoad2(ir->builder, ir_vector(ir->f32, e->lanes), spilled_sum(e, spill, row, first + i), "");
     }
@@ -65,9 +66,10 @@ static void finish_spilled_row(Emitter *e, const SpilledTile *spill, const Point
   }
 }
 
-static void finish_spilled_rows(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef rows) {
-  Loop loop = begin_loop(e->ir, ir_i64(e->ir, 0), rows, 1);
-  finish_spilled_row(e, spill, corner, loop.index, spill->columns);
+static void finish_spilled_rows(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef rows,
+                                int step) {
+  Loop loop = begin_loop(e->ir, ir_i64(e->ir, 0), rows, step);
+  finish_spilled_row(e, spill, corner, loop.index, step, step * spill->columns);
   end_loop(e->ir, &loop);
 }
 
@@ -94,13 +96,13 @@ static Point pending_corner(Emitter *e, const SpilledTile *pending, const Point 
 void finish_pending_row(Emitter *e, const SpilledTile *pending, const Point *start, LLVMValueRef row) {
   Branch is_pending = begin_if(e->ir, index_less(e->ir, row, ir_read_local(e->ir, pending->rows)));
   Point corner = pending_corner(e, pending, start);
-  finish_spilled_row(e, pending, &corner, row, 1);
+  finish_spilled_row(e, pending, &corner, row, 1, 1);
   end_if(e->ir, is_pending);
 }
 
 void end_pipelined_epilogue(Emitter *e, const SpilledTile *pending, const Point *start) {
   Point corner = pending_corner(e, pending, start);
-  finish_spilled_rows(e, pending, &corner, ir_read_local(e->ir, pending->rows));
+  finish_spilled_rows(e, pending, &corner, ir_read_local(e->ir, pending->rows), 1);
 }
 
 // A narrower tile at the edge does not fit the pending tile's code, so it is finished at once.
@@ -118,13 +120,20 @@ void defer_results(Emitter *e, const SpilledTile *pending, TileSums *results) {
 
 // The immediate epilogue
 
+// A narrow tile has too few vectors in a row to hide a long chain. A pair may end in an unused row.
+static int count_interleaved_rows(const Kernel *kernel, const TileSums *results) {
+  bool pays = 2 * results->columns <= MAX_WAYS && has_long_chain(kernel) && !is_cold_tile(kernel, results->rows);
+  return pays && results->rows % 2 == 0 && !has_total(kernel) ? 2 : 1;
+}
+
 // A long epilogue is a loop over the tile's rows, which keeps the code small. So is one that must skip unused rows.
 static void emit_epilogue(Emitter *e, const TileSums *results) {
   const Kernel *kernel = e->kernel;
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT) * results->rows * results->columns;
   if (results->rows > 1 && (cycles > MAX_UNROLLED_CYCLES || has_total(kernel) || is_cold_tile(kernel, results->rows))) {
     SpilledTile spill = create_spill(e, results->rows, results->length);
-    finish_spilled_rows(e, &spill, &results->corner, spill_results(e, &spill, results));
+    finish_spilled_rows(e, &spill, &results->corner, spill_results(e, &spill, results),
+                        count_interleaved_rows(kernel, results));
     return;
   }
   for (int row = 0; row < results->rows; row++)

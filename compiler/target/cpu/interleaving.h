@@ -4,7 +4,8 @@
 //   after:   a0 = exp(x0); a1 = exp(x1);   b0 = a0 + 1; b1 = a1 + 1;   c0 = 1 / b0; c1 = 1 / b1
 //
 // Independent instructions are then side by side. One long dependency chain after another would fill the processor's
-// queues with instructions that only wait.
+// queues with instructions that only wait. The copies of a maths function or a random draw are joined into one wide
+// vector, whose every operation LLVM cuts into neighbouring instructions.
 #ifndef NNCC_TARGET_CPU_INTERLEAVING_H
 #define NNCC_TARGET_CPU_INTERLEAVING_H
 
@@ -13,5 +14,11 @@
 // As emit_value and finish_level, at each of the points.
 void emit_interleaved(Emitter *e, Point *points, int count, const Value *value);
 void finish_interleaved(Emitter *e, Point *points, int count, Level level);
+
+// Such as a maths function, or a random draw.
+bool has_long_chain(const Kernel *kernel);
+
+// Replaces each vector by a function of it.
+void apply_interleaved(Emitter *e, LLVMValueRef (*function)(Ir *ir, LLVMValueRef x), LLVMValueRef *vectors, int count);
 
 #endif

@@ -53,4 +53,7 @@ struct Isa {
 static inline const Cpu *cpu_of(const Processor *processor) { return processor->details; }
 static inline const Microarchitecture *core_of(const Processor *processor) { return &cpu_of(processor)->core; }
 
+// As AVX2 has. A tile is then small, and each of its terms short.
+static inline bool has_few_registers(const Processor *processor) { return cpu_of(processor)->registers < 32; }
+
 #endif

@@ -46,6 +46,7 @@ typedef struct {
   Passes passes;
   Point *rows;
   int count;
+  LoopNest run; // the loops of each run of a long sum, or else of the whole row
 } Rows;
 
 // When vectorising across long rows, take several vectors of rows at a time, so that memory is read in order.
@@ -84,9 +85,29 @@ static void emit_elements_of_rows(Emitter *e, Point *points, int count, void *co
     finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
+static void emit_run(Emitter *e, Point *start, int count, void *context) {
+  (void)count;
+  const Rows *rows = context;
+  emit_loop_nest(e, start, rows->run);
+  FOR_EACH (value, e->kernel->values)
+    if (ends_in_this_pass(&rows->passes, value))
+      end_run(e, value);
+}
+
+static void emit_pass(Emitter *e, Rows *rows, int copies) {
+  Bits axes = inner_axes(e->kernel);
+  int innermost = innermost_axis(e->kernel, axes, e->vector_axis);
+  int64_t terms = divide_up(axis_size(e->kernel, innermost), innermost == e->vector_axis ? e->lanes : 1);
+  bool has_runs = false;
+  FOR_EACH (value, e->kernel->values)
+    has_runs |= axes != bit(innermost) && ends_in_this_pass(&rows->passes, value) && sum_in_runs(e, value, terms);
+  rows->run = (LoopNest){has_runs ? bit(innermost) : axes, e->vector_axis, copies, emit_elements_of_rows, rows};
+  emit_loop_nest(e, rows->rows, has_runs ? (LoopNest){axes & ~bit(innermost), NONE, 1, emit_run, rows} : rows->run);
+}
+
 static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
   const Kernel *kernel = e->kernel;
-  Rows rows = {*(const Passes *)context, starts, count};
+  Rows rows = {*(const Passes *)context, starts, count, {0}};
   Passes *passes = &rows.passes;
   int copies = count > 1 ? 1 : count_copies(e, inner_axes(kernel));
   for (passes->current = 0; passes->current < passes->count; passes->current++) {
@@ -98,8 +119,7 @@ static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
       else if (value->level == LEVEL_ROW && passes->ready[value->id] <= passes->current)
         emit_interleaved(e, starts, count, value);
     }
-    emit_loop_nest(e, starts,
-                   (LoopNest){inner_axes(kernel), kernel->plan.vector_axis, copies, emit_elements_of_rows, &rows});
+    emit_pass(e, &rows, copies);
     FOR_EACH (value, kernel->values)
       for (int i = 0; i < count && ends_in_this_pass(passes, value); i++)
         starts[i].values[value->id] =

@@ -38,7 +38,7 @@ static LLVMValueRef chunk_start(Emitter *e, LLVMValueRef size, int64_t step, LLV
 
 void restrict_to_thread(Emitter *e, int64_t step) {
   int axis = config_of(e->kernel)->split_axis;
-  if (axis == NONE)
+  if (axis == NONE || e->kernel->strip.axis)
     return;
   LLVMValueRef size = range_of(e, axis).end;
   thread_of(e)->ranges[axis].begin = chunk_start(e, size, step, thread_of(e)->part);

@@ -4,7 +4,7 @@
 #include "codegen/attention.h"
 #include "target/cpu/shuffles.h"
 
-enum { MAX_TILE_VECTORS = 4 };
+enum { MAX_TILE_VECTORS = 4, LAST_TILE_ROWS = 4 };
 
 static LLVMValueRef element_address(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column) {
   LLVMValueRef offset = index_add(e->ir, index_times(e->ir, row, matrix.columns), column);
@@ -129,17 +129,17 @@ static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile,
   end_loop(ir, &rows);
 }
 
-// The sums take three quarters of the registers. The last rows go in tiles of a third of the height, 4 or 2, which
-// divide ROW_UNIT: so the last tile stays within the matrix's room.
+// The sums take three quarters of the registers. The last rows go in tiles whose height divides ROW_UNIT, and
+// so stay within the matrix's room.
 static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
   Ir *ir = e->ir;
   int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers * 3 / 4;
   int rows = vectors * MATRIX_TILE_ROWS <= sums ? MATRIX_TILE_ROWS : MATRIX_TILE_ROWS / 2;
   Loop columns = begin_loop(ir, ir_index(ir, first * lanes), ir_index(ir, end * lanes), (int64_t)vectors * lanes);
-  LLVMValueRef rest = index_times(ir, index_over(ir, p->rows, rows), rows);
+  LLVMValueRef rest = index_times(ir, index_over(ir, p->rows, MATRIX_TILE_ROWS), MATRIX_TILE_ROWS);
   RegisterTile tile = {.column = columns.index, .rows = rows, .vectors = vectors};
   multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest});
-  tile.rows /= 3;
+  tile.rows = LAST_TILE_ROWS;
   multiply_rows(e, p, tile, (Range){rest, p->rows});
   end_loop(ir, &columns);
 }

@@ -147,7 +147,7 @@ static int terms_per_iteration(const Kernel *kernel, int axis) {
   if (config_of(kernel)->tile.terms > 1) // the slide is unrolled already
     return 1;
   bool is_short = axis_size(kernel, axis) <= MAX_UNROLLED_TERMS && (axis == NONE || !is_dynamic(kernel->axes[axis]));
-  return is_short ? MAX_UNROLLED_TERMS : ways;
+  return is_short || config_of(kernel)->unrolls_sum ? MAX_UNROLLED_TERMS : ways;
 }
 
 // The summed axes that are inside all windows.

@@ -22,7 +22,7 @@ static Bits find_row_axes(const Kernel *kernel, int side) {
 static int find_channel_axis(const Kernel *kernel, int side) {
   const Access *weight = operand(kernel, side);
   int found = NONE;
-  FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel))
+  FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel) & ~kernel->strip.axis)
     if (weight->stride[axis] && !operand(kernel, !side)->stride[axis] &&
         (found == NONE || weight->stride[axis] < weight->stride[found]))
       found = axis;

@@ -3,6 +3,7 @@
 #include "codegen/deduplicate.h"
 #include "codegen/guard.h"
 #include "schedule/step_loops.h"
+#include "target/cpu/bands.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/entries.h"
 #include "target/cpu/kernels.h"
@@ -23,7 +24,9 @@ typedef struct {
   LIST(LLVMValueRef) functions; // by the signature's number
 } Module;
 
-static bool runs_in_parallel(const Kernel *kernel) { return config_of(kernel)->split_axis != NONE; }
+static bool runs_in_parallel(const Kernel *kernel) {
+  return config_of(kernel)->split_axis != NONE && !kernel->strip.axis;
+}
 
 static void emit_loops(Emitter *e) {
   switch (e->kernel->form) {
@@ -84,12 +87,8 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
     destroy_emitter(&e);
     return call;
   }
-  int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count,
-      count = rows + module->dynamic_count + (runs_in_parallel(kernel) ? 3 : 1);
-  LLVMTypeRef *parameters = NEW_ARRAY(e.arena, LLVMTypeRef, count);
-  for (int i = 0; i < count; i++)
-    parameters[i] = i < pointers ? ir->pointer : ir->i64;
-  LLVMValueRef function = ir_begin_function(ir, name, ir->none, count, parameters);
+  int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count;
+  LLVMValueRef function = begin_kernel_function(ir, name, &call, call.is_parallel || kernel->strip.axis);
   cpu->isa->set_function_cpu(ir, function, cpu);
   for (int i = 0; i < pointers; i++) {
     ir_set_attribute(ir, function, (LLVMAttributeIndex)i + 1, "noalias");
@@ -102,10 +101,13 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
   e.rows = LLVMGetParam(function, (unsigned)rows);
   for (int i = 0; i < module->dynamic_count; i++)
     e.dynamic[i] = LLVMGetParam(function, (unsigned)(rows + 1 + i));
-  if (runs_in_parallel(kernel)) {
-    thread.part = LLVMGetParam(function, (unsigned)count - 2);
-    thread.parts = LLVMGetNextParam(thread.part);
+  LLVMValueRef last = LLVMGetLastParam(function);
+  if (call.is_parallel) {
+    thread.part = LLVMGetPreviousParam(last);
+    thread.parts = last;
   }
+  if (kernel->strip.axis)
+    thread.ranges[last_bit(kernel->strip.axis)] = (Range){LLVMGetPreviousParam(last), last};
   if (has_workspace && thread.part) {
     LLVMValueRef offset = index_times(ir, thread.part, module->workspace_bytes);
     thread.workspace = LLVMBuildGEP2(ir->builder, ir->i8, thread.workspace, &offset, 1, "");
@@ -128,6 +130,7 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
 static KernelCalls emit_calls(Module *module, const Routine *routine, int start, const Node *loop) {
   Ir *ir = module->ir;
   KernelCalls calls = {0};
+  HorizontalGroup band = {0};
   FOR_EACH_SPAN (span, &routine->steps, start, loop) {
     const char *name = arena_format(ir->arena, "%s.%s.%d", routine->graph->name, module->processor->name, span.first);
     KernelCall call = {.loop = span.loop};
@@ -139,6 +142,9 @@ static KernelCalls emit_calls(Module *module, const Routine *routine, int start,
       call = emit_step(module, routine->steps.items[span.first], name);
     }
     PUSH(ir->arena, calls, call);
+    band = routine->steps.items[span.first].fused_with_previous ? band : horizontal_group_at(routine, span.first);
+    if (band.count > 1 && span.end == band.first + band.count)
+      emit_band(ir, band, &calls.items[calls.count - band.count], module->workspace_bytes);
   }
   return calls;
 }

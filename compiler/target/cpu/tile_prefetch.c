@@ -52,11 +52,12 @@ static const Access *uncached_row_operand(const Emitter *e) {
   return NULL;
 }
 
+// A small tile's terms are too short to carry a prefetch each.
 void prefetch_across_rows(Emitter *e, const Point *term) {
   const Tile *tile = &config_of(e->kernel)->tile;
   const Access *access = uncached_row_operand(e);
   if (access && access->stride[tile->row_axis] == 1 && axis_size(e->kernel, tile->row_axis) > tile->rows &&
-      !config_of(e->kernel)->pipelines_epilogue)
+      !config_of(e->kernel)->pipelines_epilogue && !has_few_registers(e->processor))
     prefetch(e->ir, address_of(e, term, access),
              (int64_t)(tile->rows - 1) * type_bytes(access->buffer->type) + core_of(e->processor)->line_bytes, INTO_L2);
 }

@@ -172,7 +172,7 @@ static void add_tile(const CostInputs *sum, Tile tile, Candidates *candidates) {
     tile.ways *= 2;
   tile.cycles =
       cycles_of_tiling(sum, tile) * overhang_of_tile(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
-  if (sum->kernel->derived_count && !tile.terms && tile.row_axis != NONE &&
+  if ((sum->kernel->derived_count || sum->kernel->strip.axis) && !tile.terms && tile.row_axis != NONE &&
       is_dynamic(sum->kernel->axes[tile.row_axis]))
     tile.cycles *= BATCH_TILE_PENALTY;
   candidates->tiles[candidates->count] = tile;
@@ -265,7 +265,7 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
     candidates->tiles[0].cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
     return;
   }
-  Bits row_axes = outer_axes(kernel) & ~window_axes(kernel) & ~bit(plan.vector_axis);
+  Bits row_axes = outer_axes(kernel) & ~window_axes(kernel) & ~bit(plan.vector_axis) & ~kernel->strip.axis;
   if (transposed_axes(plan))
     row_axes &= ~access_axes(transposed_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {

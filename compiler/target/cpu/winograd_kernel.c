@@ -66,7 +66,8 @@ static LLVMValueRef column_of(Emitter *e, const Point *point, int axis) {
 // Patches
 
 static LLVMValueRef count_along(Emitter *e, int axis, int64_t step) {
-  return index_over(e->ir, index_plus(e->ir, range_of(e, axis).end, step - 1), step);
+  Range range = range_of(e, axis);
+  return index_over(e->ir, index_plus(e->ir, subtract(e->ir, range.end, range.begin), step - 1), step);
 }
 
 static int pixel_axis(const Emitter *e, int window) { return image_axis(&e->kernel->derived[window]); }
@@ -81,8 +82,10 @@ static LLVMValueRef count_patches(Emitter *e) {
 static Point locate_patch(Emitter *e, const Point *group, LLVMValueRef number) {
   Point point = moved(e, group, NONE, 0);
   for (int window = 1; window >= 0; window--) {
-    LLVMValueRef count = count_along(e, pixel_axis(e, window), PATCH_SIDE);
-    point.index[pixel_axis(e, window)] = index_times(e->ir, binary(e->ir, LLVMURem, number, count), PATCH_SIDE);
+    int axis = pixel_axis(e, window);
+    LLVMValueRef count = count_along(e, axis, PATCH_SIDE);
+    point.index[axis] = index_add(e->ir, range_of(e, axis).begin,
+                                  index_times(e->ir, binary(e->ir, LLVMURem, number, count), PATCH_SIDE));
     number = binary(e->ir, LLVMUDiv, number, count);
   }
   if (winograd_of(e)->batch_axis != NONE)

@@ -1,0 +1,162 @@
+// Finds the bands. bands.h has the example.
+#include "target/cpu/bands.h"
+
+#include "target/cpu/windows.h"
+
+#include <string.h>
+
+enum {
+  MAX_DISTANCE = 8,      // from a convolution to its follower, in steps; a weight's gradient may lie between
+  MIN_LINES = 16,        // so that as many threads have work
+  MIN_STRIPS = 4,        // with fewer, the whole is about as near as a strip
+  MIN_L2S = 8,           // the size of the images, in L2 caches; smaller ones stay in L3
+  STRIP_PER_WEIGHT = 64, // in bytes, since each strip packs or transforms the weight again
+};
+
+static const double STRIP_BUDGET = 0.5; // of L2
+
+static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
+
+static const Access *find_access(const AccessList *accesses, const Buffer *buffer) {
+  FOR_EACH (access, *accesses)
+    if (access->buffer == buffer)
+      return access;
+  return NULL;
+}
+
+// The dimension of the buffer whose index is always that of the axis, or NONE.
+static int dim_of_lines(const Kernel *kernel, const Access *access, int axis) {
+  int dim = access->dim[axis];
+  if (dim == NONE || access->step[axis] != 1 || access->start[dim] || has_bit(access->collapsed, dim) ||
+      !same_dim(kernel->axes[axis], access->buffer->shape.dims[dim]))
+    return NONE;
+  for (int other = 0; other < MAX_AXES; other++)
+    if (other != axis && access->dim[other] == dim)
+      return NONE;
+  return dim;
+}
+
+// Whether the reader takes anything from the writer, and at each index of its axis only what the writer stores at the
+// same index of its own.
+static bool reads_line_by_line(const Kernel *reader, int read_axis, const Kernel *writer, int written_axis) {
+  bool reads_any = false;
+  FOR_EACH (read, reader->reads) {
+    const Access *write = find_access(&writer->writes, read->buffer);
+    int dim = write ? dim_of_lines(writer, write, written_axis) : NONE;
+    if (write && (dim == NONE || dim != dim_of_lines(reader, read, read_axis)))
+      return false;
+    reads_any |= write != NULL;
+  }
+  return reads_any;
+}
+
+static bool reads_from(const Kernel *reader, const Kernel *writer) {
+  FOR_EACH (read, reader->reads)
+    if (find_access(&writer->writes, read->buffer))
+      return true;
+  return false;
+}
+
+// The outer axes that any strip may cut, if the kernel stores only new values.
+static Bits line_axes(const Kernel *kernel) {
+  int lanes = kernel->plan.vector_axis;
+  if (kernel->loop || kernel->strip.axis || lanes == NONE || has_total(kernel) || has_store_at(kernel, LEVEL_TOTAL))
+    return 0;
+  FOR_EACH (write, kernel->writes)
+    if (write->buffer->space != SPACE_SCRATCH || write->buffer->written_in_parts)
+      return 0;
+  Bits axes = 0;
+  FOR_EACH_BIT (axis, outer_axes(kernel) & ~bit(lanes))
+    axes |= is_dynamic(kernel->axes[axis]) ? 0 : bit(axis);
+  return axes;
+}
+
+// A tile slides along the last window.
+static Bits line_axes_of_convolution(const Kernel *kernel) {
+  if (kernel->form != FORM_PRODUCT || kernel->anchor->node->as.product.window_count < 2 || sums_pixels(kernel))
+    return 0;
+  return line_axes(kernel) & (kernel->derived_count > 1 ? bit(kernel->derived[0].kept) : ~window_axes(kernel));
+}
+
+typedef struct {
+  int step, axis; // the axis is NONE if there is no such kernel
+} Member;
+
+static bool can_hoist(const StepList *steps, int from, int to) {
+  for (int k = to; k < from; k++)
+    if (reads_from(steps->items[from].kernel, steps->items[k].kernel))
+      return false;
+  return true;
+}
+
+static Member find_follower(const StepList *steps, Member convolution) {
+  const Kernel *writer = steps->items[convolution.step].kernel;
+  for (int k = convolution.step + 1; k < min_of(convolution.step + MAX_DISTANCE, steps->count); k++) {
+    const Kernel *kernel = steps->items[k].kernel;
+    FOR_EACH_BIT (axis, kernel->form == FORM_LOOP ? line_axes(kernel) : 0)
+      if (reads_line_by_line(kernel, axis, writer, convolution.axis) && can_hoist(steps, k, convolution.step + 1))
+        return (Member){k, axis};
+  }
+  return (Member){.axis = NONE};
+}
+
+static Member find_leader(const StepList *steps, Member convolution, Member follower) {
+  const Kernel *reader = steps->items[convolution.step].kernel;
+  const Kernel *kernel = convolution.step ? steps->items[convolution.step - 1].kernel : NULL;
+  if (!kernel || kernel->form != FORM_LOOP || reads_from(steps->items[follower.step].kernel, kernel))
+    return (Member){.axis = NONE};
+  const DerivedAxis *window = window_along(reader, convolution.axis);
+  FOR_EACH_BIT (axis, line_axes(kernel))
+    if (reads_line_by_line(reader, window ? window->axis : convolution.axis, kernel, axis))
+      return (Member){convolution.step - 1, axis};
+  return (Member){.axis = NONE};
+}
+
+// The lines in a strip, or 0 if a band would not pay. The second and third choices are for the random tests.
+static int64_t choose_lines(const Processor *processor, const Kernel *kernel, int axis) {
+  int64_t size = axis_size(kernel, axis), l2 = core_of(processor)->l2_bytes;
+  int64_t images = kernel->writes.items[0]->buffer->bytes, weights = 0;
+  for (int side = LEFT; side <= RIGHT; side++)
+    *(has_bit(operand_axes(kernel, operand(kernel, side)), axis) ? &images : &weights) +=
+        operand(kernel, side)->buffer->bytes;
+  int64_t bytes = max_of((int64_t)(STRIP_BUDGET * (double)l2), STRIP_PER_WEIGHT * weights);
+  int64_t best = round_up(max_of(bytes * size / images, 1), strip_unit(kernel));
+  bool pays = size >= MIN_LINES && images >= MIN_L2S * l2 && size >= MIN_STRIPS * best;
+  const int64_t lines[] = {pays ? best : 0, strip_unit(kernel), 3 * strip_unit(kernel)};
+  return lines[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(lines))];
+}
+
+static void join_band(StepList *steps, Member member, int64_t lines, bool is_first) {
+  steps->items[member.step].kernel->strip = (LineStrip){.axis = bit(member.axis), .lines = lines};
+  steps->items[member.step].fused_with_previous = !is_first;
+}
+
+static bool form_band(const Processor *processor, StepList *steps, Member convolution) {
+  Kernel *kernel = steps->items[convolution.step].kernel;
+  Member follower = find_follower(steps, convolution);
+  int64_t lines = follower.axis == NONE ? 0 : choose_lines(processor, kernel, convolution.axis);
+  if (!lines)
+    return false;
+  Member leader = find_leader(steps, convolution, follower);
+  if (leader.axis != NONE) {
+    join_band(steps, leader, 0, true);
+    steps->items[leader.step].kernel->strip.overlaps = window_along(kernel, convolution.axis) != NULL;
+  }
+  join_band(steps, convolution, lines, leader.axis == NONE);
+  join_band(steps, follower, 0, false);
+  Step hoisted = steps->items[follower.step], *next = &steps->items[convolution.step + 1];
+  memmove(next + 1, next, (size_t)(follower.step - convolution.step - 1) * sizeof(Step));
+  *next = hoisted;
+  return true;
+}
+
+// Recomputation moves single steps, and OpenBLAS takes a product whole.
+void form_bands(Schedule *schedule) {
+  if (schedule->saves_memory || schedule->processor->gemm == GEMM_LIBRARY)
+    return;
+  FOR_EACH (routine, schedule->routines)
+    for (int k = 0; k < routine->steps.count; k++)
+      FOR_EACH_BIT (axis, line_axes_of_convolution(routine->steps.items[k].kernel))
+        if (form_band(schedule->processor, &routine->steps, (Member){k, axis}))
+          break;
+}

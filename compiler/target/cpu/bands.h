@@ -1,0 +1,29 @@
+// Tile-and-fuse: a convolution over large images takes turns with the passes around it, a strip of lines at a time.
+//
+//   before:  y = apply a norm to x;   z = convolve y;   the statistics of each line of z
+//   after:   for each strip:  the lines of y that it needs;   its lines of z;   their statistics
+//
+// The passes then find their operands in cache. A gradient has the same shape: a norm's, a convolution's, and the sums
+// for the norm before that.
+#ifndef NNCC_TARGET_CPU_BANDS_H
+#define NNCC_TARGET_CPU_BANDS_H
+
+#include "schedule/horizontal_fusion.h"
+#include "target/cpu/entries.h"
+#include "target/cpu/winograd.h"
+
+// Makes each band a horizontal group: perhaps a leader, then a convolution, and then a follower.
+void form_bands(Schedule *schedule);
+
+// The window that slides along those lines of a convolution, or NULL.
+static inline const DerivedAxis *window_along(const Kernel *kernel, int axis) {
+  return kernel->derived_count && kernel->derived[0].kept == axis ? &kernel->derived[0] : NULL;
+}
+
+// A strip starts at a multiple of this many lines.
+static inline int64_t strip_unit(const Kernel *kernel) { return kernel->plan.method == PLAN_WINOGRAD ? PATCH_SIDE : 1; }
+
+// Replaces the calls of a band's kernels. The convolution's then runs them all, and the others do nothing.
+void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspace_bytes);
+
+#endif

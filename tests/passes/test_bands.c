@@ -1,0 +1,62 @@
+// A convolution runs strip by strip with the norms around it.
+#include "passes/claims.h"
+#include "schedule/horizontal_fusion.h"
+
+typedef struct {
+  int rows, channels, height, width, kernel, stride, padding, dilation, groups;
+} Case;
+
+static nn_tensor normalised(const char *name, nn_tensor x) { return nn_tanh(nn_batch_norm(name, x, .training = true)); }
+
+static const Program *convolve_between_norms(Case c) {
+  begin_model();
+  nn_tensor x =
+      normalised("before", nn_conv2d("first", SAMPLE("x", nn_batch(c.rows), 2, c.height, c.width), c.channels, 1));
+  x = nn_conv2d("conv", x, c.channels, c.kernel, .stride = c.stride, .padding = c.padding, .dilation = c.dilation,
+                .groups = c.groups, .bias = false);
+  nn_sgd("opt", nn_mean(nn_square(nn_sub(normalised("after", x), 0.5))), .lr = 0.125);
+  return end_model();
+}
+
+// Those that have a leader too.
+static int count_whole_bands(const Program *program, Build build) {
+  int count = 0;
+  FOR_EACH_HORIZONTAL_GROUP (band, scheduled_for(program, build))
+    count += band.count == 3 && band.items[1].kernel->form == FORM_PRODUCT && band.items[2].kernel->inner;
+  return count;
+}
+
+START_TEST(large_images_have_bands_in_both_directions) {
+  const Program *program = convolve_between_norms((Case){16, 32, 64, 64, 3, 1, 1, 1, 32});
+  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
+  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX512}), 2);
+}
+
+START_TEST(small_images_have_none) {
+  const Program *program = convolve_between_norms((Case){4, 32, 16, 16, 3, 1, 1, 1, 32});
+  ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2}), 0);
+}
+
+static const Case cases[] = {
+    {3, 8, 11, 5, 1, 1, 0, 1, 1}, {3, 8, 11, 5, 3, 1, 1, 1, 1}, {2, 9, 14, 6, 3, 2, 1, 1, 9},
+    {2, 8, 13, 9, 3, 3, 4, 2, 1}, {2, 8, 12, 7, 5, 2, 0, 1, 2},
+};
+
+// Random choices give bands to small images. Each thread's windows then overlap its neighbour's.
+START_TEST(bands_match_the_reference) {
+  enum { BUILDS = 3, MAX_SEED = 400 };
+  const Program *program = convolve_between_norms(cases[_i]);
+  int builds = 0;
+  for (Build build = {.cpu = AVX2, .fuzz_seed = 1}; builds < BUILDS && build.fuzz_seed < MAX_SEED; build.fuzz_seed++)
+    if (count_whole_bands(program, build) > 0) {
+      build.threads = ++builds;
+      expect_build_matches_reference(program, build);
+    }
+  ck_assert_int_eq(builds, BUILDS);
+}
+
+void add_bands_tests(TCase *tests) {
+  tcase_add_test(tests, large_images_have_bands_in_both_directions);
+  tcase_add_test(tests, small_images_have_none);
+  tcase_add_loop_test(tests, bands_match_the_reference, 0, COUNT_OF(cases));
+}
