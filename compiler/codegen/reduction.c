@@ -7,8 +7,8 @@
 #include <float.h>
 #include <math.h>
 
-// The rounding error of an f32 sum grows with its length, so a longer one than this is kept in f64.
-enum { LONG_SUM_TERMS = 1024 };
+// The rounding error of an f32 sum grows with its length, so a longer one than this is kept in f64, between any runs.
+enum { LONG_SUM_TERMS = 1024, LONGEST_RUN = 256 };
 
 Op combining_op(const Value *reduction) {
   Op op = reduction->node->op;
@@ -78,7 +78,7 @@ static void clear_slots(Emitter *e, const Value *sum) {
 bool sum_in_runs(Emitter *e, const Value *reduction, int64_t terms) {
   Accumulator *accumulator = &e->accumulators[reduction->id];
   LLVMValueRef zero = LLVMConstNull(accumulator->type);
-  if (ir_element_type(zero) != e->ir->f64 || is_online_sum(reduction) || terms > LONG_SUM_TERMS)
+  if (ir_element_type(zero) != e->ir->f64 || is_online_sum(reduction) || terms > LONGEST_RUN)
     return false;
   accumulator->type = ir_vector(e->ir->f32, ir_lanes(zero));
   for (int way = 0; way < accumulator->ways; way++) {

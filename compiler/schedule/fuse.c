@@ -203,6 +203,7 @@ Schedule *fuse(const Program *program, const Processor *processor, bool optimize
   schedule->arena = program->arena;
   schedule->program = program;
   schedule->processor = processor;
+  schedule->optimizes = optimize;
   schedule->saves_memory = saves_memory;
   schedule->variables = NEW_ARRAY(program->arena, Buffer *, program->variables.count);
   FOR_EACH (variable, program->variables) {

@@ -3,7 +3,8 @@
 //   before:  a = f(x);   b = g(a);   c = h(x)        three groups
 //   after:   a = f(x) and c = h(x);   b = g(a)       two
 //
-// Until fuse_horizontally, each step is a group of its own.
+// At first each step is a group of its own. A CPU's bands (target/cpu/bands.h) are groups too, whose steps take turns:
+// for memory planning, that is the same.
 #ifndef NNCC_SCHEDULE_HORIZONTAL_FUSION_H
 #define NNCC_SCHEDULE_HORIZONTAL_FUSION_H
 

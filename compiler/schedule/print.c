@@ -105,8 +105,10 @@ void print_schedule(FILE *out, const Schedule *schedule) {
     FOR_EACH (buffer, routine->scratch)
       print_buffer(out, schedule, buffer);
     for (int k = 0; k < routine->steps.count; k++) {
-      fprintf(out, "  kernel %d%s: ", k, routine->steps.items[k].fused_with_previous ? ", beside the one before" : "");
-      print_step(out, schedule, routine->steps.items[k]);
+      Step step = routine->steps.items[k];
+      const char *company = step.kernel->strip.axis ? ", in a band with the one before" : ", beside the one before";
+      fprintf(out, "  kernel %d%s: ", k, step.fused_with_previous ? company : "");
+      print_step(out, schedule, step);
     }
   }
 }

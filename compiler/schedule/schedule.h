@@ -198,7 +198,7 @@ typedef struct {
   StepKind kind;
   Kernel *kernel;           // what it computes
   const Library *library;   // of a call
-  bool fused_with_previous; // it runs at the same time as the step before it
+  bool fused_with_previous; // it runs beside the step before it, or in turns with it
 } Step;
 
 typedef LIST(Step) StepList;
@@ -243,6 +243,7 @@ typedef struct {
   BufferList buffers;
   Buffer **variables;       // by the variable's index
   LIST(Routine *) routines; // the functions, the initializer, and the refresher if there is one
+  bool optimizes;           // not -O0
   bool saves_memory;        // for -scratch: fusion and ordering prepare for recomputation, at some cost in time
   bool laid_out, planned;
   int64_t state_bytes, scratch_bytes;

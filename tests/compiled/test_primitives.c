@@ -189,6 +189,22 @@ START_TEST(a_long_reduction_does_not_drift) {
   compiled_destroy(compiled);
 }
 
+// Short runs are summed in f32, and long ones are not.
+START_TEST(a_long_reduction_over_two_dimensions_does_not_drift) {
+  enum { TERMS = 60000, RESULTS = 3 * 16 };
+  int64_t run = _i ? 1000 : 200;
+  Program *program = new_program();
+  Graph *g = new_function(program, 0);
+  add_output(g, build_reduce(g, OP_REDUCE_SUM, INPUT(g, TERMS / run, 3, run, 16), bit(0) | bit(2)));
+  Compiled *compiled = compiled_create(program, (Build){.cpu = AVX2});
+  float sums[RESULTS] = {0};
+  compiled_call(compiled, g, with_rows(0),
+                (void *[]){sample_arguments(test_arena(), &(Sampler){0}, g, with_rows(0), 0.1, 0.1)[0], sums});
+  for (int i = 0; i < RESULTS; i++)
+    ck_assert_double_eq_tol(sums[i] / (TERMS * (double)0.1F), 1, 3e-6);
+  compiled_destroy(compiled);
+}
+
 // Narrow rows are read several at a time, which must not run on past the last.
 START_TEST(a_transposed_part_of_narrow_rows_stays_inside_its_input) {
   Program *program = new_program();
@@ -214,6 +230,7 @@ void add_primitives_tests(TCase *tests) {
   tcase_add_loop_test(tests, constants_fold_to_what_code_would_compute, 0, COUNT_OF(types));
   tcase_add_test(tests, identities_hold_on_extreme_values);
   tcase_add_test(tests, long_sums_match);
+  tcase_add_loop_test(tests, a_long_reduction_over_two_dimensions_does_not_drift, 0, 2);
   tcase_add_loop_test(tests, a_long_reduction_does_not_drift, 0, COUNT_OF(cpus));
   tcase_add_test(tests, a_transposed_part_of_narrow_rows_stays_inside_its_input);
   tcase_add_test(tests, large_products_match);

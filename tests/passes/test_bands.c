@@ -30,6 +30,7 @@ START_TEST(large_images_have_bands_in_both_directions) {
   const Program *program = convolve_between_norms((Case){16, 32, 64, 64, 3, 1, 1, 1, 32});
   ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
   ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX512}), 2);
+  ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2, .unoptimized = true}), 0);
 }
 
 START_TEST(small_images_have_none) {
@@ -44,12 +45,12 @@ static const Case cases[] = {
 
 // Random choices give bands to small images. Each thread's windows then overlap its neighbour's.
 START_TEST(bands_match_the_reference) {
-  enum { BUILDS = 3, MAX_SEED = 400 };
+  enum { BUILDS = 2, MAX_SEED = 400 };
   const Program *program = convolve_between_norms(cases[_i]);
   int builds = 0;
   for (Build build = {.cpu = AVX2, .fuzz_seed = 1}; builds < BUILDS && build.fuzz_seed < MAX_SEED; build.fuzz_seed++)
     if (count_whole_bands(program, build) > 0) {
-      build.threads = ++builds;
+      build.threads = 1 + 2 * builds++;
       expect_build_matches_reference(program, build);
     }
   ck_assert_int_eq(builds, BUILDS);

@@ -152,7 +152,7 @@ static bool form_band(const Processor *processor, StepList *steps, Member convol
 
 // Recomputation moves single steps, and OpenBLAS takes a product whole.
 void form_bands(Schedule *schedule) {
-  if (schedule->saves_memory || schedule->processor->gemm == GEMM_LIBRARY)
+  if (!schedule->optimizes || schedule->saves_memory || schedule->processor->gemm == GEMM_LIBRARY)
     return;
   FOR_EACH (routine, schedule->routines)
     for (int k = 0; k < routine->steps.count; k++)
