@@ -77,6 +77,19 @@ START_TEST(a_product_has_a_version_for_one_row) {
   compiled_destroy(compiled);
 }
 
+START_TEST(so_has_a_convolution_with_the_batch_in_its_lanes) {
+  begin_model();
+  nn_tensor x = nn_conv2d("conv", nn_tanh(SAMPLE("x", nn_batch(32), 8, 6, 6)), 3, 3, .padding = 1);
+  nn_output("y", nn_conv_transpose2d("up", x, 2, 4, .stride = 2, .padding = 1));
+  const Program *program = end_model();
+  int versions = 0;
+  FOR_EACH_KERNEL (kernel, scheduled_for(program, (Build){.cpu = AVX2})->steps)
+    versions += kernel->form == FORM_PRODUCT && is_dynamic(kernel->axes[kernel->plan.vector_axis]) &&
+                config_of(kernel)->one_row;
+  ck_assert_int_ge(versions, 1);
+  expect_build_matches_reference(program, (Build){.cpu = AVX2});
+}
+
 START_TEST(attention_ends_with_a_narrower_block) {
   begin_model();
   nn_tensor q = SAMPLE("q", 2, 69, 8), k = SAMPLE("k", 2, 69, 8);
@@ -96,5 +109,6 @@ void add_large_models_tests(TCase *tests) {
   tcase_add_loop_test(tests, an_overlapping_pool_copies_no_window, 0, 3);
   tcase_add_test(tests, a_pool_whose_gradient_would_try_too_many_windows_copies_them);
   tcase_add_test(tests, a_product_has_a_version_for_one_row);
+  tcase_add_test(tests, so_has_a_convolution_with_the_batch_in_its_lanes);
   tcase_add_loop_test(tests, attention_ends_with_a_narrower_block, 0, 2);
 }

@@ -51,9 +51,11 @@ Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const K
   bool wastes_tile = rows & (bit(full->tile.row_axis) | bit(kernel->plan.vector_axis));
   bool wastes_packing = rows && !others && full->panels[side];
   bool is_large = full->is_treated_as_large || cycles_of_one_row(processor, kernel, &full->tile, rows) >= MIN_CYCLES;
+  // Over many pixels, dot products are slower than a short tile, though not than vectors with one lane in use.
+  bool affords_dots = !others || (has_bit(rows, kernel->plan.vector_axis) && kernel->derived_count);
   Plan plan;
   if (!(wastes_tile || wastes_packing) || !is_large || !find_plan(kernel, side, &plan) ||
-      (others && plan.operand_axis != plan.vector_axis))
+      (!affords_dots && plan.operand_axis != plan.vector_axis))
     return NULL;
   Kernel *one_row = arena_copy(arena, kernel, sizeof(Kernel));
   FOR_EACH_BIT (axis, rows)
