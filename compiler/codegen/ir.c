@@ -121,6 +121,14 @@ LLVMValueRef ir_begin_function(Ir *ir, const char *name, LLVMTypeRef result, int
   return function;
 }
 
+int64_t ir_count_instructions(LLVMValueRef function) {
+  int64_t count = 0;
+  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
+    for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
+      count++;
+  return count;
+}
+
 void ir_set_attribute(Ir *ir, LLVMValueRef function, LLVMAttributeIndex place, const char *name) {
   LLVMAddAttributeAtIndex(function, place, named_attribute(ir, name));
 }

@@ -73,6 +73,7 @@ LLVMValueRef ir_begin_function(Ir *ir, const char *name, LLVMTypeRef result, int
 void ir_set_attribute(Ir *ir, LLVMValueRef function, LLVMAttributeIndex place, const char *name);
 void ir_set_option(Ir *ir, LLVMValueRef function, const char *key, const char *value);
 LLVMValueRef ir_call(Ir *ir, LLVMValueRef function, int count, LLVMValueRef *arguments);
+int64_t ir_count_instructions(LLVMValueRef function);
 
 // Declares a function of another library, unless the module has it already.
 LLVMValueRef ir_import(Ir *ir, const char *name, LLVMTypeRef result, int count, LLVMTypeRef *parameters);

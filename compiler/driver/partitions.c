@@ -17,14 +17,6 @@ enum { MAX_PARTITIONS = 4, MIN_INSTRUCTIONS = 50000 }; // of a partition, before
   for (LLVMValueRef function = LLVMGetFirstFunction((ir)->module); (function);                                         \
        (function) = LLVMGetNextFunction(function))
 
-static int64_t count_instructions(LLVMValueRef function) {
-  int64_t count = 0;
-  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
-    for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-      count++;
-  return count;
-}
-
 // Only kernels are compiled for a particular processor. They call no other function of the module.
 static bool is_kernel(LLVMValueRef function) {
   return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, "target-cpu", strlen("target-cpu"));
@@ -40,7 +32,7 @@ static Deal deal_functions(Ir *ir) {
   int64_t total = 0, loads[MAX_PARTITIONS] = {0};
   int functions = 0;
   FOR_EACH_FUNCTION (function, ir) {
-    int64_t size = count_instructions(function);
+    int64_t size = ir_count_instructions(function);
     total += size;
     loads[0] += is_kernel(function) ? 0 : size;
     functions++;
@@ -51,7 +43,7 @@ static Deal deal_functions(Ir *ir) {
     int owner = 0;
     for (int other = 1; other < deal.count && is_kernel(function); other++)
       owner = loads[other] < loads[owner] ? other : owner;
-    loads[owner] += is_kernel(function) ? count_instructions(function) : 0;
+    loads[owner] += is_kernel(function) ? ir_count_instructions(function) : 0;
     *next++ = owner;
   }
   return deal;

@@ -1,22 +1,13 @@
 // What stays in a loop, and what leaves it. The random programs check the values.
-#include "dsl/recorder.h"
 #include "graph/loops.h"
 #include "graph/scatter.h"
-#include "support/shell.h"
+#include "passes/claims.h"
 #include "transform/transform.h"
-
-#include <nncc/model.h>
 
 enum { STEPS = 20, WIDTH = 64, TABLE_ROWS = 5000 };
 
-static void begin(void) {
-  recorder_begin();
-  recorder_begin_function("run", (Source){__FILE__, __LINE__, "NN_FUNCTION"});
-}
-
-static const Graph *transformed(void) {
-  recorder_end_function();
-  Program *program = simplify(recorder_finish());
+static const Graph *end_and_split(void) {
+  Program *program = simplify(end_model());
   split_loops(program, cost_model_chooser());
   legalize(program);
   verify_program(program, "legalization");
@@ -36,31 +27,31 @@ START_TEST(with_few_rows_only_the_recurrence_stays_in_the_loop) {
   static const struct {
     int rows, products;
   } cases[] = {{1, 2}, {4, 2}, {256, 5}};
-  begin();
+  begin_model();
   nn_tensor x = nn_input("x", NN_F32, STEPS, cases[_i].rows, WIDTH);
   nn_sgd("opt", nn_sum(nn_gru("m", x, WIDTH).h));
-  const Graph *graph = transformed();
+  const Graph *graph = end_and_split();
   ck_assert_int_eq(count_in_loops(graph, OP_PRODUCT, 1), cases[_i].products);
   if (cases[_i].rows < WIDTH)
     ck_assert_int_eq(count_in_loops(graph, OP_CARRY, 3L * WIDTH * WIDTH), 0);
 }
 
 START_TEST(an_embeddings_gradient_is_not_written_in_each_iteration) {
-  begin();
+  begin_model();
   nn_tensor ids = nn_input("ids", NN_I32, STEPS, 3), h = nn_zeros(3, WIDTH);
   NN_LOOP (t, STEPS, &h)
     h = nn_tanh(nn_add(h, nn_embedding("e", nn_select(ids, 0, t), TABLE_ROWS, WIDTH)));
   nn_sgd("opt", nn_sum(h));
-  ck_assert_int_eq(count_in_loops(transformed(), OP_CARRY, TABLE_ROWS), 0);
+  ck_assert_int_eq(count_in_loops(end_and_split(), OP_CARRY, TABLE_ROWS), 0);
 }
 
 START_TEST(a_carried_cache_is_written_in_place) {
-  begin();
+  begin_model();
   nn_tensor x = nn_input("x", NN_F32, STEPS, 1, WIDTH), cache = nn_zeros(TABLE_ROWS, WIDTH);
   NN_LOOP (t, STEPS, &cache)
     cache = nn_index_copy(cache, 0, nn_reshape(t, 1), nn_select(x, 0, t));
   nn_output("cache", cache);
-  const Graph *graph = transformed();
+  const Graph *graph = end_and_split();
   FOR_EACH (node, graph->nodes)
     ck_assert(!is_scatter(node->op) || node->operands[SCATTER_TABLE]->op == OP_CARRY);
   ck_assert_int_eq(count_in_loops(graph, OP_SCATTER_COPY, TABLE_ROWS), 1);

@@ -18,14 +18,6 @@ enum {
 
 static const Unrolling unrollings[] = {{INT_MAX, true}, {INT_MAX, false}, {2, false}, {1, false}};
 
-static int64_t count_instructions(LLVMValueRef function) {
-  int64_t count = 0;
-  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
-    for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-      count++;
-  return count;
-}
-
 static int64_t estimate_bytes(Launch launch, KernelsEmitter *emit, Unrolling unrolling) {
   Ir *ir = launch.ir;
   LLVMTypeRef pointer = LLVMPointerTypeInContext(ir->context, GLOBAL_MEMORY);
@@ -33,7 +25,7 @@ static int64_t estimate_bytes(Launch launch, KernelsEmitter *emit, Unrolling unr
   launch.state = launch.scratch = launch.run = LLVMGetParam(trial, 0);
   launch.argument = LLVMGetParam(trial, 1);
   emit(&launch, unrolling);
-  int64_t count = count_instructions(trial);
+  int64_t count = ir_count_instructions(trial);
   LLVMClearInsertionPosition(ir->builder);
   LLVMDeleteFunction(trial);
   return count * (unrolling.by_assembler ? BYTES_UNROLLED_BY_ASSEMBLER : BYTES_ROLLED);
