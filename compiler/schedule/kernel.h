@@ -50,6 +50,11 @@ void make_sums_online(Chooser *chooser, Kernel *kernel);
 bool has_total(const Kernel *kernel);
 bool has_store_at(const Kernel *kernel, Level level);
 
+// The side is LEFT or RIGHT.
+static inline const Access *product_operand(const Kernel *kernel, int side) {
+  return kernel->anchor->operands[side]->access;
+}
+
 bool is_product_operand(const Kernel *kernel, const Access *access);
 
 // The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.

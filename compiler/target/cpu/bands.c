@@ -15,8 +15,6 @@ enum {
 
 static const double STRIP_BUDGET = 0.5; // of L2
 
-static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
-
 static const Access *find_access(const AccessList *accesses, const Buffer *buffer) {
   FOR_EACH (access, *accesses)
     if (access->buffer == buffer)
@@ -117,8 +115,8 @@ static int64_t choose_lines(const Processor *processor, const Kernel *kernel, in
   int64_t size = axis_size(kernel, axis), l2 = core_of(processor)->l2_bytes;
   int64_t images = kernel->writes.items[0]->buffer->bytes, weights = 0;
   for (int side = LEFT; side <= RIGHT; side++)
-    *(has_bit(operand_axes(kernel, operand(kernel, side)), axis) ? &images : &weights) +=
-        operand(kernel, side)->buffer->bytes;
+    *(has_bit(operand_axes(kernel, product_operand(kernel, side)), axis) ? &images : &weights) +=
+        product_operand(kernel, side)->buffer->bytes;
   int64_t bytes = max_of((int64_t)(STRIP_BUDGET * (double)l2), STRIP_PER_WEIGHT * weights);
   int64_t best = round_up(max_of(bytes * size / images, 1), strip_unit(kernel));
   bool pays = size >= MIN_LINES && images >= MIN_L2S * l2 && size >= MIN_STRIPS * best;

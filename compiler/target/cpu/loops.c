@@ -7,6 +7,7 @@
 // Bodies have constant shapes. Only loop bounds and lane masks depend on the sizes of a call.
 #include "target/cpu/loops.h"
 
+#include "codegen/arithmetic.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/loop_order.h"
 
@@ -24,6 +25,11 @@ Range range_of(Emitter *e, int axis) {
   if (axis != NONE && thread_of(e)->ranges[axis].begin)
     return thread_of(e)->ranges[axis];
   return (Range){ir_i64(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
+}
+
+LLVMValueRef count_strips(Emitter *e, int axis, int64_t step) {
+  Range range = range_of(e, axis);
+  return index_over(e->ir, index_plus(e->ir, subtract(e->ir, range.end, range.begin), step - 1), step);
 }
 
 // Where a chunk starts: at strips * part / parts, rounded to the nearest strip.

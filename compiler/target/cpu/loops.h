@@ -25,6 +25,7 @@ int axis_lanes(const Emitter *e, int axis);
 Point vector_at(Emitter *e, const Point *point, int axis, int64_t distance, int64_t left);
 
 Range range_of(Emitter *e, int axis);
+LLVMValueRef count_strips(Emitter *e, int axis, int64_t step); // that cover that range
 
 // Restricts the split axis, if there is one, to this thread's chunk, which starts at a multiple of `step`.
 void restrict_to_thread(Emitter *e, int64_t step);

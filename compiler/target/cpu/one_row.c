@@ -7,23 +7,22 @@
 
 enum { MIN_CYCLES = 400 }; // of the tiles that one row would take; fewer vanish beside the call itself
 
-static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
-
 // The kept axes that may be 1 in a call, and along which that operand stays the same.
 static Bits find_row_axes(const Kernel *kernel, int side) {
   Bits axes = 0;
   FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel))
-    if (!operand(kernel, side)->stride[axis] && is_dynamic(kernel->axes[axis]) && least_size(kernel->axes[axis]) == 1)
+    if (!product_operand(kernel, side)->stride[axis] && is_dynamic(kernel->axes[axis]) &&
+        least_size(kernel->axes[axis]) == 1)
       axes |= bit(axis);
   return axes;
 }
 
 // The kept axis along which only the weight changes, and by the least; or NONE.
 static int find_channel_axis(const Kernel *kernel, int side) {
-  const Access *weight = operand(kernel, side);
+  const Access *weight = product_operand(kernel, side);
   int found = NONE;
   FOR_EACH_BIT (axis, outer_axes(kernel) & ~window_axes(kernel) & ~kernel->strip.axis)
-    if (weight->stride[axis] && !operand(kernel, !side)->stride[axis] &&
+    if (weight->stride[axis] && !product_operand(kernel, !side)->stride[axis] &&
         (found == NONE || weight->stride[axis] < weight->stride[found]))
       found = axis;
   return found;
@@ -33,7 +32,7 @@ static int find_channel_axis(const Kernel *kernel, int side) {
 static bool find_plan(const Kernel *kernel, int side, Plan *plan) {
   int channels = find_channel_axis(kernel, side), contiguous = NONE;
   FOR_EACH_BIT (axis, (inner_axes(kernel) & ~window_axes(kernel)) | bit(channels))
-    contiguous = operand(kernel, side)->stride[axis] == 1 ? axis : contiguous;
+    contiguous = product_operand(kernel, side)->stride[axis] == 1 ? axis : contiguous;
   *plan = (Plan){.vector_axis = channels, .operand_axis = contiguous};
   return channels != NONE && contiguous != NONE;
 }
@@ -47,7 +46,8 @@ static double cycles_of_one_row(const Processor *processor, const Kernel *kernel
 Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const Kernel *kernel,
                                const KernelConfig *full) {
   int side = find_row_axes(kernel, RIGHT) ? RIGHT : LEFT;
-  Bits rows = find_row_axes(kernel, side), others = outer_axes(kernel) & ~rows & ~access_axes(operand(kernel, side));
+  Bits rows = find_row_axes(kernel, side),
+       others = outer_axes(kernel) & ~rows & ~access_axes(product_operand(kernel, side));
   bool wastes_tile = rows & (bit(full->tile.row_axis) | bit(kernel->plan.vector_axis));
   bool wastes_packing = rows && !others && full->panels[side];
   bool is_large = full->is_treated_as_large || cycles_of_one_row(processor, kernel, &full->tile, rows) >= MIN_CYCLES;

@@ -37,11 +37,6 @@ static int64_t count_lines(const Emitter *e, int side) {
   return lines;
 }
 
-static LLVMValueRef count_steps(Emitter *e, int axis, int64_t step) {
-  Range range = range_of(e, axis);
-  return index_over(e->ir, index_plus(e->ir, subtract(e->ir, range.end, range.begin), step - 1), step);
-}
-
 static LLVMValueRef count_portions(Emitter *e, Bits tiled_axes) {
   const Kernel *kernel = e->kernel;
   const Tile *tile = &config_of(kernel)->tile;
@@ -52,7 +47,7 @@ static LLVMValueRef count_portions(Emitter *e, Bits tiled_axes) {
                    : axis == e->vector_axis ? tile_width(e->processor, kernel, tile)
                    : axis == innermost      ? TERMS_PER_PORTION
                                             : 1;
-    portions = multiply(e->ir, portions, count_steps(e, axis, step));
+    portions = multiply(e->ir, portions, count_strips(e, axis, step));
   }
   return index_max(e->ir, portions, ir_index(e->ir, 1));
 }

@@ -115,8 +115,8 @@ static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan
   plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(processor, kernel, plan);
   plan.cost *= has_large_samples_in_lanes(processor, kernel, plan.vector_axis) ? SAMPLES_IN_LANES_FACTOR : 1;
   plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
-  plan.cost *= has_bit(preferences_of(kernel, plan), PREFERENCE_BATCH_IN_LANES) ? BATCH_IN_LANES_FACTOR : 1;
   plan.preferences = preferences_of(kernel, plan);
+  plan.cost *= has_bit(plan.preferences, PREFERENCE_BATCH_IN_LANES) ? BATCH_IN_LANES_FACTOR : 1;
   plan.cost -= LATER_AXIS_BONUS_CYCLES * plan.vector_axis;
   PUSH(arena, *plans, plan);
 }

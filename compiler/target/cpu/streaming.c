@@ -27,13 +27,11 @@ enum {
 
 static const double BAND_BUDGET = 0.25; // of L2
 
-static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
-
 bool has_uncached_weights(const Processor *processor, const Routine *routine) {
   int64_t bytes = 0;
   FOR_EACH_KERNEL (kernel, routine->steps)
     for (int side = LEFT; kernel->form == FORM_PRODUCT && side <= RIGHT; side++) {
-      const Access *access = operand(kernel, side);
+      const Access *access = product_operand(kernel, side);
       if (access->buffer->space == SPACE_STATE)
         bytes += count_points(kernel, access_axes(access)) * type_bytes(access->buffer->type);
     }
@@ -44,9 +42,9 @@ bool has_uncached_weights(const Processor *processor, const Routine *routine) {
 static const Access *find_weight(const Kernel *kernel) {
   int axis = kernel->plan.vector_axis;
   for (int side = LEFT; axis != NONE && !kernel->derived_count && side <= RIGHT; side++)
-    if (operand(kernel, side)->buffer->space == SPACE_STATE && operand(kernel, side)->stride[axis] &&
-        !operand(kernel, !side)->stride[axis])
-      return operand(kernel, side);
+    if (product_operand(kernel, side)->buffer->space == SPACE_STATE && product_operand(kernel, side)->stride[axis] &&
+        !product_operand(kernel, !side)->stride[axis])
+      return product_operand(kernel, side);
   return NULL;
 }
 

@@ -21,8 +21,6 @@ static const double L2_BUDGET = 0.625; // for the planes
 // On the multiply-adds, for their loads, as in the cost of a direct tile.
 static const double PRODUCT_OVERHEAD = 1.25;
 
-static const Access *operand(const Kernel *kernel, int side) { return kernel->anchor->operands[side]->access; }
-
 static bool has_winograd_windows(const Kernel *kernel) {
   bool fits = kernel->derived_count == 2;
   for (const DerivedAxis *window = kernel->derived; fits && window < kernel->derived + 2; window++)
@@ -36,8 +34,8 @@ static bool follows(const Access *access, int axis) { return access->dim[axis] !
 
 // Each operand must be f32, with channels that the other lacks or, for the results, that are summed.
 static bool find_axes(const Processor *processor, const Kernel *kernel, int vector_axis, Winograd *w) {
-  w->vector_side = follows(operand(kernel, LEFT), vector_axis) ? LEFT : RIGHT;
-  const Access *across = operand(kernel, w->vector_side), *down = operand(kernel, !w->vector_side);
+  w->vector_side = follows(product_operand(kernel, LEFT), vector_axis) ? LEFT : RIGHT;
+  const Access *across = product_operand(kernel, w->vector_side), *down = product_operand(kernel, !w->vector_side);
   bool is_gradient = sums_pixels(kernel);
   w->channel_axis = w->batch_axis = NONE;
   FOR_EACH_BIT (axis, loop_axes(kernel) & ~window_axes(kernel) & ~bit(vector_axis)) {

@@ -65,17 +65,12 @@ static LLVMValueRef column_of(Emitter *e, const Point *point, int axis) {
 
 // Patches
 
-static LLVMValueRef count_along(Emitter *e, int axis, int64_t step) {
-  Range range = range_of(e, axis);
-  return index_over(e->ir, index_plus(e->ir, subtract(e->ir, range.end, range.begin), step - 1), step);
-}
-
 static int pixel_axis(const Emitter *e, int window) { return image_axis(&e->kernel->derived[window]); }
 
 static LLVMValueRef count_patches(Emitter *e) {
-  LLVMValueRef down = count_along(e, pixel_axis(e, 0), PATCH_SIDE),
-               across = count_along(e, pixel_axis(e, 1), PATCH_SIDE);
-  return multiply(e->ir, count_along(e, winograd_of(e)->batch_axis, 1), multiply(e->ir, down, across));
+  LLVMValueRef down = count_strips(e, pixel_axis(e, 0), PATCH_SIDE),
+               across = count_strips(e, pixel_axis(e, 1), PATCH_SIDE);
+  return multiply(e->ir, count_strips(e, winograd_of(e)->batch_axis, 1), multiply(e->ir, down, across));
 }
 
 // The point at its first pixel.
@@ -83,7 +78,7 @@ static Point locate_patch(Emitter *e, const Point *group, LLVMValueRef number) {
   Point point = moved(e, group, NONE, 0);
   for (int window = 1; window >= 0; window--) {
     int axis = pixel_axis(e, window);
-    LLVMValueRef count = count_along(e, axis, PATCH_SIDE);
+    LLVMValueRef count = count_strips(e, axis, PATCH_SIDE);
     point.index[axis] = index_add(e->ir, range_of(e, axis).begin,
                                   index_times(e->ir, binary(e->ir, LLVMURem, number, count), PATCH_SIDE));
     number = binary(e->ir, LLVMUDiv, number, count);
