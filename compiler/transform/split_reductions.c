@@ -6,6 +6,7 @@
 // The first has many rows to divide among threads, and each row reads contiguous memory. Short sums also lose less
 // accuracy. schedule/split_k.h does the like for one kernel, after layouts are chosen.
 #include "graph/build.h"
+#include "graph/pieces.h"
 #include "transform/transform.h"
 
 enum {
@@ -14,25 +15,18 @@ enum {
   MIN_TERMS = 16,         // for each result of the first reduction, so that storing it costs little
 };
 
-// Keeps the dimension that is likely to be outermost in memory. For an image, that is the first one after the
-// channels; anything else is likely to be row-major.
-static int dim_to_keep(const Shape *shape, Bits reduced) {
-  Bits kept = wide_dims(shape) & ~reduced, after_kept = reduced & ~bits_below(last_bit(kept) + 1);
-  return __builtin_ctz(after_kept ? after_kept : reduced);
-}
-
 static Node *split_in_two(Graph *graph, const Node *node, Node *x, bool at_any_size) {
   Bits reduced = node->as.reduced & wide_dims(&x->shape);
   if (__builtin_popcount(reduced) < 2)
     return NULL;
-  int dim = dim_to_keep(&x->shape, reduced);
+  int dim = dim_of_pieces(&x->shape, reduced);
   int64_t elements = element_count(&x->shape), results = element_count(&node->shape);
   bool pays = elements >= MIN_ELEMENTS && __builtin_popcount(wide_dims(&node->shape)) == 1 &&
               results < ENOUGH_RESULTS && elements / results / x->shape.dims[dim].size >= MIN_TERMS;
   if (!pays && !at_any_size)
     return NULL;
   Node *rows = build_reduce(graph, node->op, x, node->as.reduced & ~bit(dim));
-  return build_reduce(graph, node->op, rows, bit(__builtin_popcount(bits_below(dim) & ~node->as.reduced)));
+  return build_reduce(graph, node->op, rows, bit(dim_among_results(dim, node->as.reduced)));
 }
 
 Graph *split_reductions(const Graph *graph, bool at_any_size) {

@@ -33,14 +33,26 @@ START_TEST(large_images_have_bands_in_both_directions) {
   ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2, .unoptimized = true}), 0);
 }
 
-START_TEST(small_images_have_none) {
-  const Program *program = convolve_between_norms((Case){4, 32, 16, 16, 3, 1, 1, 1, 32});
+START_TEST(many_small_images_have_bands_in_both_directions) {
+  const Program *program = convolve_between_norms((Case){16, 96, 14, 14, 3, 1, 1, 1, 96});
+  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
+}
+
+// The weight's gradient wants it transposed, and that copy lies between a norm's gradient and the convolution's.
+START_TEST(winograd_has_bands_in_both_directions) {
+  const Program *program = convolve_between_norms((Case){16, 64, 56, 56, 3, 1, 1, 1, 1});
+  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
+}
+
+START_TEST(images_that_fit_in_cache_have_none) {
+  const Program *program = convolve_between_norms((Case){4, 16, 16, 16, 3, 1, 1, 1, 16});
   ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2}), 0);
 }
 
 static const Case cases[] = {
     {3, 8, 11, 5, 1, 1, 0, 1, 1}, {3, 8, 11, 5, 3, 1, 1, 1, 1}, {2, 9, 14, 6, 3, 2, 1, 1, 9},
-    {2, 8, 13, 9, 3, 3, 4, 2, 1}, {2, 8, 12, 7, 5, 2, 0, 1, 2},
+    {2, 8, 13, 9, 3, 3, 4, 2, 1}, {2, 8, 12, 7, 5, 2, 0, 1, 2}, {9, 8, 5, 4, 1, 1, 0, 1, 1},
+    {9, 8, 5, 4, 3, 1, 1, 1, 1},  {8, 9, 6, 5, 3, 2, 1, 1, 9},
 };
 
 // Random choices give bands to small images. Each thread's windows then overlap its neighbour's.
@@ -58,6 +70,8 @@ START_TEST(bands_match_the_reference) {
 
 void add_bands_tests(TCase *tests) {
   tcase_add_test(tests, large_images_have_bands_in_both_directions);
-  tcase_add_test(tests, small_images_have_none);
+  tcase_add_test(tests, many_small_images_have_bands_in_both_directions);
+  tcase_add_test(tests, winograd_has_bands_in_both_directions);
+  tcase_add_test(tests, images_that_fit_in_cache_have_none);
   tcase_add_loop_test(tests, bands_match_the_reference, 0, COUNT_OF(cases));
 }

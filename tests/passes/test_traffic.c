@@ -66,7 +66,7 @@ START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
   nn_output("y", nn_mul(sum, nn_amax(nn_square(x), .dims = NN_DIMS(0, 2, 3))));
   const Program *program = end_model();
   const Kernel *first = scheduled(program, true)->steps.items[0].kernel;
-  ck_assert_int_eq(count_points(first, outer_axes(first)), (int64_t)CHANNELS * SIDE);
+  ck_assert_int_eq(count_points(first, outer_axes(first)), (int64_t)CHANNELS * IMAGES);
   ck_assert_int_eq(traffic_of(program, PIXELS).reads, 1);
 }
 

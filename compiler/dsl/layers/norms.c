@@ -4,6 +4,7 @@
 #include "dsl/layers/layers.h"
 #include "dsl/layers/statistics.h"
 #include "dsl/ops/moments.h"
+#include "graph/pieces.h"
 
 #include <math.h>
 
@@ -213,12 +214,12 @@ static void track_batch(const BatchNorm *norm, Moments moments, Node *zoom) {
   update_statistic(update);
 }
 
-// Images go line by line, since a line stays in the cache between its mean and its variance.
+// Images go piece by piece, since a piece stays in the cache between its mean and its variance.
 static Moments batch_moments(Node *x, Bits dims) {
-  enum { LINES = 2 };
-  if (x->shape.rank <= LINES)
+  if (x->shape.rank <= 2)
     return moments_along(x, dims);
-  return pooled_moments(moments_along(x, dims & ~bit(LINES)), bit(1)); // of [channels, lines]
+  int pieces = dim_of_pieces(&x->shape, dims);
+  return pooled_moments(moments_along(x, dims & ~bit(pieces)), bit(dim_among_results(pieces, dims)));
 }
 
 // The weight goes in with the deviation, so that the gradient's two sums are those of the weight and the bias.

@@ -66,12 +66,15 @@ static void call_on_lines(BandLoop *b, const KernelCall *call, Range lines) {
   ir_call(b->ir, call->function, arguments.count, arguments.items);
 }
 
-static LLVMValueRef count_lines(const BandLoop *b) { return ir_index(b->ir, axis_size(b->convolution, b->axis)); }
+static LLVMValueRef count_lines(const BandLoop *b) {
+  return emit_size(b->ir, b->convolution->axes[b->axis], b->sizes[0], b->sizes + 1);
+}
 
 static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part) {
   Ir *ir = b->ir;
-  int64_t unit = strip_unit(b->convolution), units = divide_up(axis_size(b->convolution, b->axis), unit);
-  LLVMValueRef first = binary(ir, LLVMUDiv, index_times(ir, part, units), b->parts);
+  int64_t unit = strip_unit(b->convolution, b->axis);
+  LLVMValueRef units = index_over(ir, index_plus(ir, count_lines(b), unit - 1), unit);
+  LLVMValueRef first = binary(ir, LLVMUDiv, multiply(ir, part, units), b->parts);
   return index_min(ir, index_times(ir, first, unit), count_lines(b));
 }
 
@@ -79,7 +82,7 @@ static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part) {
 static LLVMValueRef lines_in_strip(const BandLoop *b) {
   Ir *ir = b->ir;
   LLVMValueRef lines = ir_index(ir, b->convolution->strip.lines);
-  FOR_EACH_BIT (axis, outer_axes(b->convolution)) {
+  FOR_EACH_BIT (axis, outer_axes(b->convolution) & ~bit(b->axis)) {
     Dim size = b->convolution->axes[axis];
     LLVMValueRef now = emit_size(ir, size, b->sizes[0], b->sizes + 1);
     lines = multiply(ir, lines, binary(ir, LLVMUDiv, ir_index(ir, size.size), now));

@@ -3,14 +3,13 @@
 
 #include "target/cpu/windows.h"
 
-#include <string.h>
-
 enum {
-  MAX_DISTANCE = 8,      // from a convolution to its follower, in steps; a weight's gradient may lie between
-  MIN_LINES = 16,        // so that as many threads have work
-  MIN_STRIPS = 4,        // with fewer, the whole is about as near as a strip
-  MIN_L2S = 8,           // the size of the images, in L2 caches; smaller ones stay in L3
-  STRIP_PER_WEIGHT = 64, // in bytes, since each strip packs or transforms the weight again
+  MAX_DISTANCE = 8,       // from a convolution to its leader or follower, in steps; a weight's kernels may lie between
+  MIN_LINES = 8,          // so that as many threads have work
+  MIN_STRIPS = 2,         // or else the whole is as near as a strip
+  IMAGES_PER_WEIGHT = 2,  // in bytes; a heavier weight is better divided among the threads
+  STRIP_PIXELS = 190,     // at least, since each strip packs the weight again,
+  WINOGRAD_PIXELS = 2048, // or transforms it
 };
 
 static const double STRIP_BUDGET = 0.5; // of L2
@@ -63,26 +62,27 @@ static Bits line_axes(const Kernel *kernel) {
   FOR_EACH (write, kernel->writes)
     if (write->buffer->space != SPACE_SCRATCH || write->buffer->written_in_parts)
       return 0;
-  Bits axes = 0;
-  FOR_EACH_BIT (axis, outer_axes(kernel) & ~bit(lanes))
-    axes |= is_dynamic(kernel->axes[axis]) ? 0 : bit(axis);
-  return axes;
+  return outer_axes(kernel) & ~bit(lanes);
 }
 
 // A tile slides along the last window.
 static Bits line_axes_of_convolution(const Kernel *kernel) {
   if (kernel->form != FORM_PRODUCT || kernel->anchor->node->as.product.window_count < 2 || sums_pixels(kernel))
     return 0;
-  return line_axes(kernel) & (kernel->derived_count > 1 ? bit(kernel->derived[0].kept) : ~window_axes(kernel));
+  int down = kernel->derived_count > 1 ? kernel->derived[0].kept : NONE;
+  return line_axes(kernel) & (~window_axes(kernel) | (down == NONE || is_dynamic(kernel->axes[down]) ? 0 : bit(down)));
 }
 
 typedef struct {
   int step, axis; // the axis is NONE if there is no such kernel
 } Member;
 
-static bool can_hoist(const StepList *steps, int from, int to) {
-  for (int k = to; k < from; k++)
-    if (reads_from(steps->items[from].kernel, steps->items[k].kernel))
+// Whether that step may move past those from `first` up to `end`.
+static bool can_pass(const StepList *steps, int step, int first, int end) {
+  const Kernel *kernel = steps->items[step].kernel;
+  for (int k = first; k < end; k++)
+    if (steps->items[k].kernel->loop || reads_from(kernel, steps->items[k].kernel) ||
+        reads_from(steps->items[k].kernel, kernel))
       return false;
   return true;
 }
@@ -92,7 +92,7 @@ static Member find_follower(const StepList *steps, Member convolution) {
   for (int k = convolution.step + 1; k < min_of(convolution.step + MAX_DISTANCE, steps->count); k++) {
     const Kernel *kernel = steps->items[k].kernel;
     FOR_EACH_BIT (axis, kernel->form == FORM_LOOP ? line_axes(kernel) : 0)
-      if (reads_line_by_line(kernel, axis, writer, convolution.axis) && can_hoist(steps, k, convolution.step + 1))
+      if (reads_line_by_line(kernel, axis, writer, convolution.axis) && can_pass(steps, k, convolution.step + 1, k))
         return (Member){k, axis};
   }
   return (Member){.axis = NONE};
@@ -100,33 +100,46 @@ static Member find_follower(const StepList *steps, Member convolution) {
 
 static Member find_leader(const StepList *steps, Member convolution, Member follower) {
   const Kernel *reader = steps->items[convolution.step].kernel;
-  const Kernel *kernel = convolution.step ? steps->items[convolution.step - 1].kernel : NULL;
-  if (!kernel || kernel->form != FORM_LOOP || reads_from(steps->items[follower.step].kernel, kernel))
-    return (Member){.axis = NONE};
   const DerivedAxis *window = window_along(reader, convolution.axis);
-  FOR_EACH_BIT (axis, line_axes(kernel))
-    if (reads_line_by_line(reader, window ? window->axis : convolution.axis, kernel, axis))
-      return (Member){convolution.step - 1, axis};
+  for (int k = convolution.step - 1; k >= max_of(convolution.step - MAX_DISTANCE, 0); k--) {
+    const Kernel *kernel = steps->items[k].kernel;
+    bool may_lead = kernel->form == FORM_LOOP && !reads_from(steps->items[follower.step].kernel, kernel);
+    FOR_EACH_BIT (axis, may_lead ? line_axes(kernel) : 0)
+      if (reads_line_by_line(reader, window ? window->axis : convolution.axis, kernel, axis) &&
+          can_pass(steps, k, k + 1, convolution.step))
+        return (Member){k, axis};
+  }
   return (Member){.axis = NONE};
 }
 
 // The lines in a strip, or 0 if a band would not pay. The second and third choices are for the random tests.
 static int64_t choose_lines(const Processor *processor, const Kernel *kernel, int axis) {
-  int64_t size = axis_size(kernel, axis), l2 = core_of(processor)->l2_bytes;
-  int64_t images = kernel->writes.items[0]->buffer->bytes, weights = 0;
+  int64_t size = axis_size(kernel, axis), images = kernel->writes.items[0]->buffer->bytes, weights = 0;
   for (int side = LEFT; side <= RIGHT; side++)
     *(has_bit(operand_axes(kernel, product_operand(kernel, side)), axis) ? &images : &weights) +=
         product_operand(kernel, side)->buffer->bytes;
-  int64_t bytes = max_of((int64_t)(STRIP_BUDGET * (double)l2), STRIP_PER_WEIGHT * weights);
-  int64_t best = round_up(max_of(bytes * size / images, 1), strip_unit(kernel));
-  bool pays = size >= MIN_LINES && images >= MIN_L2S * l2 && size >= MIN_STRIPS * best;
-  const int64_t lines[] = {pays ? best : 0, strip_unit(kernel), 3 * strip_unit(kernel)};
+  bool is_winograd = kernel->plan.method == PLAN_WINOGRAD;
+  int64_t line_pixels = count_points(kernel, outer_axes(kernel) & ~bit(kernel->plan.vector_axis) & ~bit(axis));
+  int64_t fewest = divide_up(is_winograd ? WINOGRAD_PIXELS : STRIP_PIXELS, line_pixels);
+  int64_t fitting = (int64_t)(STRIP_BUDGET * core_of(processor)->l2_bytes) * size / images;
+  int64_t best = round_up(max_of(fitting, fewest), strip_unit(kernel, axis));
+  bool pays =
+      size >= MIN_LINES && size >= MIN_STRIPS * best && images >= IMAGES_PER_WEIGHT * weights &&
+      (is_winograd || !kernel->derived_count || cheapest_tile(processor, kernel, kernel->plan, NONE).row_axis != axis);
+  const int64_t lines[] = {pays ? best : 0, strip_unit(kernel, axis), 3 * strip_unit(kernel, axis)};
   return lines[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(lines))];
 }
 
 static void join_band(StepList *steps, Member member, int64_t lines, bool is_first) {
   steps->items[member.step].kernel->strip = (LineStrip){.axis = bit(member.axis), .lines = lines};
   steps->items[member.step].fused_with_previous = !is_first;
+}
+
+static void move_step(StepList *steps, int from, int to) {
+  Step moving = steps->items[from];
+  for (int k = from, next = from < to ? 1 : -1; k != to; k += next)
+    steps->items[k] = steps->items[k + next];
+  steps->items[to] = moving;
 }
 
 static bool form_band(const Processor *processor, StepList *steps, Member convolution) {
@@ -139,12 +152,11 @@ static bool form_band(const Processor *processor, StepList *steps, Member convol
   if (leader.axis != NONE) {
     join_band(steps, leader, 0, true);
     steps->items[leader.step].kernel->strip.overlaps = window_along(kernel, convolution.axis) != NULL;
+    move_step(steps, leader.step, convolution.step - 1);
   }
   join_band(steps, convolution, lines, leader.axis == NONE);
   join_band(steps, follower, 0, false);
-  Step hoisted = steps->items[follower.step], *next = &steps->items[convolution.step + 1];
-  memmove(next + 1, next, (size_t)(follower.step - convolution.step - 1) * sizeof(Step));
-  *next = hoisted;
+  move_step(steps, follower.step, convolution.step + 1);
   return true;
 }
 

@@ -1,10 +1,10 @@
-// Tile-and-fuse: a convolution over large images takes turns with the passes around it, a strip of lines at a time.
+// Tile-and-fuse: a convolution takes turns with the passes around it, a strip of lines at a time.
 //
 //   before:  y = apply a norm to x;   z = convolve y;   the statistics of each line of z
 //   after:   for each strip:  the lines of y that it needs;   its lines of z;   their statistics
 //
 // The passes then find their operands in cache. A gradient has the same shape: a norm's, a convolution's, and the sums
-// for the norm before that.
+// for the norm before that. Small images take the place of lines, so that a strip is a few whole images.
 #ifndef NNCC_TARGET_CPU_BANDS_H
 #define NNCC_TARGET_CPU_BANDS_H
 
@@ -21,7 +21,9 @@ static inline const DerivedAxis *window_along(const Kernel *kernel, int axis) {
 }
 
 // A strip starts at a multiple of this many lines.
-static inline int64_t strip_unit(const Kernel *kernel) { return kernel->plan.method == PLAN_WINOGRAD ? PATCH_SIDE : 1; }
+static inline int64_t strip_unit(const Kernel *kernel, int axis) {
+  return kernel->plan.method == PLAN_WINOGRAD && window_along(kernel, axis) ? PATCH_SIDE : 1;
+}
 
 // Replaces the calls of a band's kernels. The convolution's then runs them all, and the others do nothing.
 void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspace_bytes);

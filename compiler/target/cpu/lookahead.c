@@ -147,7 +147,8 @@ Lookahead look_ahead_to_next_pixel(Emitter *e, const Point *start, int axis) {
   bool is_along_image = false;
   for (int i = 0; i < kernel->derived_count; i++)
     is_along_image |= axis == image_axis(&kernel->derived[i]);
-  if (!is_along_image || kernel->strip.axis) // in a band, the next line is a whole batch of lines away
+  if (!is_along_image ||
+      (kernel->strip.axis & window_axes(kernel))) // the next line is then a whole batch of lines away
     return (Lookahead){0};
   Bits tiled = bit(config_of(kernel)->tile.row_axis) | bit(kernel->plan.vector_axis);
   return begin_phase(e, start, (Phase){axis, 1, tiled | inner_axes(kernel)});

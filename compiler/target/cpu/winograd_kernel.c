@@ -83,8 +83,9 @@ static Point locate_patch(Emitter *e, const Point *group, LLVMValueRef number) {
                                   index_times(e->ir, binary(e->ir, LLVMURem, number, count), PATCH_SIDE));
     number = binary(e->ir, LLVMUDiv, number, count);
   }
-  if (winograd_of(e)->batch_axis != NONE)
-    point.index[winograd_of(e)->batch_axis] = number;
+  int batch = winograd_of(e)->batch_axis;
+  if (batch != NONE)
+    point.index[batch] = index_add(e->ir, range_of(e, batch).begin, number);
   return point;
 }
 
