@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ${NNCC_ISA}/*.c)
 add_executable(nncc-bench ${sources} ${PROJECT_SOURCE_DIR}/runtime/cli/sized.c)
 target_compile_definitions(nncc-bench PRIVATE NNCC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nncc-bench PRIVATE nncc_runtime nncc_common nncc_data_idx Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -64,7 +64,7 @@ static Attempt time_on_device(const char *path, int64_t device, const Options *o
 static bool time_artifact(const char *path, const Options *options) {
   if (options->device != ALL_DEVICES)
     return time_on_device(path, given_or(options->device, 0), options).timed;
-  // The first try needs no count: an x86 artifact runs without a GPU, and any other says why there is none.
+  // The first try needs no count: an artifact for a CPU runs without a GPU, and any other says why there is none.
   Attempt attempt = time_on_device(path, 0, options);
   int count = 0;
   if (attempt.depends_on_device && nncc_device_count(&count) != NNCC_OK)

@@ -28,7 +28,7 @@ if(NNCC_BUILD_COMPILER)
   nncc_find_archive(OPENBLAS libopenblas.a OpenBLAS)
   set(openblas_libraries ${NNCC_OPENBLAS_ARCHIVE} Threads::Threads m)
 
-  execute_process(COMMAND ${NNCC_LLVM_CONFIG} --link-static --libfiles --system-libs passes x86 nvptx
+  execute_process(COMMAND ${NNCC_LLVM_CONFIG} --link-static --libfiles --system-libs passes x86 nvptx aarch64 arm webassembly
                   OUTPUT_VARIABLE llvm_libraries RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
     nncc_refuse_without_archive(LLVM)

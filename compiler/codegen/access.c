@@ -7,13 +7,6 @@
 
 #include <assert.h>
 
-LLVMValueRef table_address(Ir *ir, LLVMValueRef *tables, const Buffer *buffer, unsigned address_space) {
-  if (tables[buffer->id])
-    return tables[buffer->id];
-  LLVMValueRef data = LLVMConstStringInContext2(ir->context, buffer->table, (size_t)buffer->bytes, true);
-  return tables[buffer->id] = ir_global(ir, "nncc.table", data, BUFFER_ALIGNMENT, address_space);
-}
-
 static LLVMValueRef advance(Emitter *e, const Access *access, LLVMValueRef pointer, LLVMValueRef elements) {
   if (LLVMIsNull(elements))
     return pointer;
@@ -70,7 +63,7 @@ LLVMValueRef address_of(Emitter *e, const Point *point, const Access *access) {
 }
 
 static int64_t lane_stride(const Point *point, const Access *access) {
-  return point->lane_axis == NONE ? 0 : access->stride[point->lane_axis];
+  return point->lane_axis == NONE || point->lanes == 1 ? 0 : access->stride[point->lane_axis];
 }
 
 static LLVMValueRef emit_position(Emitter *e, const Point *point, const Access *access) {
@@ -109,9 +102,10 @@ static bool is_contiguous(const Emitter *e, const Point *point, const Access *ac
   return lane_stride(point, access) == 1;
 }
 
+// On a CPU, the application's buffers need no alignment.
 static void set_alignment(const Emitter *e, LLVMValueRef instruction, const Access *access, int lanes) {
-  LLVMSetAlignment(instruction,
-                   e->processor->scheduler->aligns_vectors ? (unsigned)(lanes * type_bytes(access->buffer->type)) : 1);
+  int elements = e->processor->scheduler->aligns_vectors ? lanes : access->buffer->space != SPACE_ARGUMENT;
+  LLVMSetAlignment(instruction, (unsigned)max_of((int64_t)elements * type_bytes(access->buffer->type), 1));
 }
 
 static LLVMValueRef load_lanes(Emitter *e, const Access *access, LLVMValueRef pointer, int lanes) {

@@ -43,14 +43,26 @@ static inline LLVMValueRef multiply(Ir *ir, LLVMValueRef a, LLVMValueRef b) {
   return binary(ir, is_real(a) ? LLVMFMul : LLVMMul, a, b);
 }
 static inline LLVMValueRef divide(Ir *ir, LLVMValueRef a, LLVMValueRef b) { return binary(ir, LLVMFDiv, a, b); }
+
+// Rounds once, which is slow where the processor has no instruction for it.
+LLVMValueRef fused_multiply_add(Ir *ir, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
+
+// The same where that is fast. Elsewhere it may round twice.
 static inline LLVMValueRef multiply_add(Ir *ir, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c) {
-  return intrinsic(ir, "llvm.fma", 3, (LLVMValueRef[]){a, b, c});
+  return (ir->intrinsics->loose_multiply_add ? ir->intrinsics->loose_multiply_add : fused_multiply_add)(ir, a, b, c);
 }
+
 static inline LLVMValueRef negate(Ir *ir, LLVMValueRef x) {
   return is_real(x) ? LLVMBuildFNeg(ir->builder, x, "") : LLVMBuildNeg(ir->builder, x, "");
 }
 static inline LLVMValueRef magnitude(Ir *ir, LLVMValueRef x) { return intrinsic(ir, "llvm.fabs", 1, &x); }
 static inline LLVMValueRef square_root(Ir *ir, LLVMValueRef x) { return intrinsic(ir, "llvm.sqrt", 1, &x); }
+
+// Knuth's two-sum: what the rounded sum of a and b lacks.
+static inline LLVMValueRef error_of_sum(Ir *ir, LLVMValueRef a, LLVMValueRef b, LLVMValueRef sum) {
+  LLVMValueRef of_b = subtract(ir, sum, a), lost_of_a = subtract(ir, a, subtract(ir, sum, of_b));
+  return add(ir, lost_of_a, subtract(ir, b, of_b));
+}
 
 static inline LLVMValueRef bit_and(Ir *ir, LLVMValueRef a, LLVMValueRef b) { return binary(ir, LLVMAnd, a, b); }
 static inline LLVMValueRef bit_or(Ir *ir, LLVMValueRef a, LLVMValueRef b) { return binary(ir, LLVMOr, a, b); }

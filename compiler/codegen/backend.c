@@ -18,7 +18,7 @@ static LLVMTargetMachineRef create_machine(const Backend *backend) {
   if (LLVMGetTargetFromTriple(backend->triple, &target, &message))
     internal_error("finding LLVM's back end for %s: %s", backend->triple, message);
   return LLVMCreateTargetMachine(target, backend->triple, backend->cpu, backend->features, LLVMCodeGenLevelDefault,
-                                 LLVMRelocPIC, LLVMCodeModelSmall);
+                                 backend->is_static ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);
 }
 
 Ir *create_module(Arena *arena, const char *name, const Backend *backend) {
@@ -61,6 +61,8 @@ void write_module(Ir *ir, const Backend *backend, CodeFormat format, FILE *out) 
   LLVMSetModuleDataLayout(ir->module, ir->layout);
   verify_module(ir->module);
   run_passes(ir->module, machine, backend->passes);
+  if (backend->after_passes)
+    backend->after_passes(ir);
   switch (format) {
   case WRITE_LLVM: fputs(take_message(ir->arena, LLVMPrintModuleToString(ir->module)), out); break;
   case WRITE_ASM: write_machine_code(ir->module, machine, LLVMAssemblyFile, out); break;

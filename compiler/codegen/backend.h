@@ -17,12 +17,14 @@ typedef struct {
   void (*initialize)(void);
   const char *triple, *cpu, *features; // a function may ask for a better processor
   const char *passes;
+  void (*after_passes)(Ir *ir); // may be NULL
+  bool is_static;               // the code is linked at fixed addresses, and need not be position-independent
 } Backend;
 
 // An empty module, with the back end's data layout.
 Ir *create_module(Arena *arena, const char *name, const Backend *backend);
 
-// Verifies the module, runs the passes on it, and writes it as position-independent code.
+// Verifies the module, runs the passes on it, and writes it.
 void write_module(Ir *ir, const Backend *backend, CodeFormat format, FILE *out);
 
 #endif

@@ -1,7 +1,9 @@
 // Writes the structs of <nncc/abi.h> as constants. Nothing here is writable once it is loaded.
 #include "codegen/descriptor.h"
 
+#include "codegen/emitter.h"
 #include "schedule/summary.h"
+
 #include <string.h>
 
 _Static_assert(MAX_RANK == NNCC_ABI_MAX_RANK, "a shape must fit its description");
@@ -171,7 +173,7 @@ static LLVMValueRef describe_function(Ir *ir, const Program *program, const Rout
 static LLVMValueRef describe_placement(Ir *ir, const Schedule *schedule, const Variable *variable, bool is_copied) {
   const Buffer *buffer = schedule->variables[variable->index];
   return RECORD(ir, placement, INTEGER(offset, buffer->offset), FIELD(strides, for_each_dim(ir, buffer->strides)),
-                INTEGER(is_copied, is_copied),
+                INTEGER(is_copied, is_copied), FIELD(constant, buffer->table ? table_global(ir, buffer, 0) : NULL),
                 FIELD(scales, variable->scales ? describe_placement(ir, schedule, variable->scales, false) : NULL));
 }
 
@@ -285,4 +287,16 @@ void emit_descriptor(Ir *ir, const Target *target, const Program *program, const
     const Graph *graph = program->functions.items[i];
     export_as(ir, emit_wrapper(ir, graph, description, i), arena_format(ir->arena, "%s_%s", prefix, graph->name));
   }
+}
+
+static void mark_if_exported(LLVMValueRef global) {
+  if (LLVMGetLinkage(global) == LLVMExternalLinkage && !LLVMIsDeclaration(global))
+    LLVMSetDLLStorageClass(global, LLVMDLLExportStorageClass);
+}
+
+void mark_exports(Ir *ir) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(ir->module); function; function = LLVMGetNextFunction(function))
+    mark_if_exported(function);
+  for (LLVMValueRef data = LLVMGetFirstGlobal(ir->module); data; data = LLVMGetNextGlobal(data))
+    mark_if_exported(data);
 }

@@ -13,4 +13,7 @@ int abi_type(Type type); // NNCC_ABI_F32 and so on
 
 LLVMValueRef describe_formula(Ir *ir, Dim dim); // an nncc_abi_formula
 
+// Lists those symbols as the exports of a DLL.
+void mark_exports(Ir *ir);
+
 #endif

@@ -8,7 +8,6 @@
 #include "codegen/random.h"
 
 #include <assert.h>
-#include <float.h>
 #include <math.h>
 
 static bool is_signed(Type type) { return type == TYPE_I32 || type == TYPE_I64; }
@@ -101,28 +100,27 @@ static LLVMValueRef absolute(Ir *ir, Type type, LLVMValueRef x) {
   return is_signed(type) ? maximum(ir, type, x, negate(ir, x)) : x;
 }
 
-// The last place of this f64 is the least denormal f32. So added to a denormal, its low word is the denormal's bits.
-#define DENORMAL_BIAS 0x1p-97
-
-// The processor flushes denormals even in a conversion or an absolute value, so they pass to and from f64 as integers.
+// The processor flushes denormals even in a multiplication, so here they are counted in units of the least one, 2^-149.
 static LLVMValueRef rescale(Ir *ir, LLVMValueRef x, LLVMValueRef factor) {
-  LLVMValueRef bias = LLVMConstReal(ir->f64, DENORMAL_BIAS), bits = to_bits(ir, x);
-  LLVMValueRef fraction = bit_and(ir, bits, ir_i32(ir, (1 << F32_FRACTION_BITS) - 1));
-  LLVMValueRef biased = from_bits(ir, bit_or(ir, convert(ir, LLVMZExt, fraction, ir->i64), to_bits(ir, bias)));
-  LLVMValueRef if_denormal = subtract(ir, biased, bias), if_normal = magnitude(ir, convert(ir, LLVMFPExt, x, ir->f64));
-  LLVMValueRef size = choose(ir, compare_to(ir, if_normal, LLVMRealOLT, FLT_MIN), if_denormal, if_normal);
-  size = multiply(ir, size, convert(ir, LLVMFPExt, magnitude(ir, factor), ir->f64));
+  const double least_normal = 0x1p23; // in those units
+  LLVMValueRef bits = bit_and(ir, to_bits(ir, x), ir_i32(ir, INT32_MAX)), size = from_bits(ir, bits);
+  LLVMValueRef is_denormal = compare_integers(ir, LLVMIntSLT, bits, ir_i32(ir, 1 << F32_FRACTION_BITS));
+  LLVMValueRef units = convert(ir, LLVMSIToFP, bits, ir->f32), gain = magnitude(ir, factor);
+  LLVMValueRef grown = multiply(ir, multiply(ir, multiply(ir, units, real(x, 0x1p-24)), gain), real(x, 0x1p-125));
+  LLVMValueRef as_normal = to_bits(ir, choose(ir, is_denormal, grown, multiply(ir, size, gain)));
 
-  LLVMValueRef as_denormal = convert(ir, LLVMTrunc, to_bits(ir, add(ir, size, bias)), ir->i32);
-  LLVMValueRef as_normal = to_bits(ir, convert(ir, LLVMFPTrunc, size, ir->f32));
-  LLVMValueRef sign = bit_and(ir, bit_xor(ir, bits, to_bits(ir, factor)), ir_i32(ir, INT32_MIN));
-  return from_bits(ir,
-                   bit_or(ir, choose(ir, compare_to(ir, size, LLVMRealOLT, FLT_MIN), as_denormal, as_normal), sign));
+  LLVMValueRef a = choose(ir, is_denormal, units, multiply(ir, size, real(x, 0x1p75)));
+  LLVMValueRef b = choose(ir, is_denormal, gain, multiply(ir, gain, real(x, 0x1p74)));
+  LLVMValueRef rounded = fused_multiply_add(ir, a, b, real(x, least_normal));
+  LLVMValueRef as_denormal = subtract(ir, to_bits(ir, rounded), to_bits(ir, real(x, least_normal)));
+  LLVMValueRef sign = bit_and(ir, bit_xor(ir, to_bits(ir, x), to_bits(ir, factor)), ir_i32(ir, INT32_MIN));
+  LLVMValueRef is_small = compare_to(ir, rounded, LLVMRealOLE, 2 * least_normal);
+  return from_bits(ir, bit_or(ir, choose(ir, is_small, as_denormal, as_normal), sign));
 }
 
 // Vectors have no integer division, but an f64 quotient of 32-bit numbers never rounds across a whole number.
 static LLVMValueRef divide_integers(Ir *ir, Type type, LLVMValueRef a, LLVMValueRef b) {
-  if (type == TYPE_I64 || LLVMIsConstant(b)) // LLVM turns a constant divisor into a multiplication
+  if (type == TYPE_I64 || ir->intrinsics->lacks_f64 || LLVMIsConstant(b)) // LLVM multiplies for a constant divisor
     return binary(ir, is_signed(type) ? LLVMSDiv : LLVMUDiv, a, b);
   LLVMOpcode widen = is_signed(type) ? LLVMSIToFP : LLVMUIToFP;
   LLVMValueRef dividend = convert(ir, widen, a, ir->f64),
@@ -184,7 +182,7 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_RELU: return maximum(ir, type, x, LLVMConstNull(ir_type(ir, type)));
   case OP_SQRT: return square_root(ir, x);
   case OP_FLOOR: return intrinsic(ir, "llvm.floor", 1, &x);
-  case OP_ROUND: return intrinsic(ir, "llvm.roundeven", 1, &x);
+  case OP_ROUND: return intrinsic(ir, "llvm.rint", 1, &x); // rounding is to nearest
   case OP_EXP: return emit_exp(ir, x);
   case OP_EXPM1: return emit_expm1(ir, x);
   case OP_LOG: return emit_log(ir, x);
@@ -196,7 +194,7 @@ LLVMValueRef emit_elementwise(Ir *ir, const Node *node, const LLVMValueRef *oper
   case OP_CAST: return cast(ir, x, type, node->type);
   case OP_COPY: return x;
   case OP_SELECT: return choose(ir, x, operands[1], operands[2]);
-  case OP_FMA: return multiply_add(ir, x, operands[1], operands[2]);
+  case OP_FMA: return (node->as.is_contracted ? multiply_add : fused_multiply_add)(ir, x, operands[1], operands[2]);
   case OP_UNIFORM:
   case OP_FINE_UNIFORM:
   case OP_NORMAL:

@@ -15,8 +15,9 @@ enum {
 // The running results of a reduction. Each way is an independent accumulator, to hide latency.
 typedef struct {
   LLVMValueRef slots[MAX_WAYS];
-  LLVMValueRef peaks[MAX_WAYS]; // of an online sum: what each slot is relative to
-  LLVMValueRef runs[MAX_WAYS];  // of a long sum in runs: the f64 sum of those that have ended
+  LLVMValueRef peaks[MAX_WAYS];  // of an online sum: what each slot is relative to
+  LLVMValueRef runs[MAX_WAYS];   // of a long sum in runs: the f64 sum of those that have ended
+  LLVMValueRef errors[MAX_WAYS]; // of a long sum without f64: what rounding has taken from each slot
   LLVMTypeRef type;
   int ways;
 } Accumulator;
@@ -92,10 +93,13 @@ void finish_level(Emitter *e, Point *point, Level level);
 void read_scan_operands(Emitter *e, Point *point, LLVMValueRef iteration);
 void emit_scan_step(Emitter *e, Point *point, LLVMValueRef iteration, LLVMValueRef carried);
 
-// access.c
+// tables.c
 
-// Adds the buffer's data to the module, unless `tables`, which goes by the buffer's id, has it already.
+// Adds the buffer's data to the module. The second does so only if `tables`, which goes by the buffer's id, lacks it.
+LLVMValueRef table_global(Ir *ir, const Buffer *buffer, unsigned address_space);
 LLVMValueRef table_address(Ir *ir, LLVMValueRef *tables, const Buffer *buffer, unsigned address_space);
+
+// access.c
 
 LLVMValueRef *pointer_to(Emitter *e, const Buffer *buffer);
 

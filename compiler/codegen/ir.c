@@ -20,7 +20,7 @@ Ir *ir_create(Arena *arena, const char *name, const char *data_layout) {
              .pointer = LLVMPointerTypeInContext(context, 0),
              .none = LLVMVoidTypeInContext(context),
              .layout = LLVMCreateTargetData(data_layout)};
-  ir->index = ir->i64;
+  ir->index = LLVMIntPtrTypeInContext(context, ir->layout);
   return ir;
 }
 

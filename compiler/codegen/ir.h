@@ -10,9 +10,9 @@
 
 typedef struct Ir Ir;
 
-// What shared code asks of an instruction set. Results must not depend on which of these it has.
+// What shared code asks of an instruction set. Results depend only on the last three.
 typedef struct {
-  // Between f32 and the bits of an f16, to nearest with ties to even, and keeping subnormals.
+  // Between f32 and the bits of an f16, to nearest with ties to even, and keeping subnormals. May be NULL.
   LLVMValueRef (*f16_from_bits)(Ir *ir, LLVMValueRef bits);
   LLVMValueRef (*f16_to_bits)(Ir *ir, LLVMValueRef x);
 
@@ -25,6 +25,10 @@ typedef struct {
                                  LLVMValueRef ordinary); // log(x) unless x is positive and finite
 
   bool converts_i64_vectors; // to and from floats
+
+  bool keeps_denormals, lacks_f64;
+  // Only where there is no fused multiply-add: the fastest a * b + c, which may round twice.
+  LLVMValueRef (*loose_multiply_add)(Ir *ir, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
 } Intrinsics;
 
 struct Ir {
@@ -33,7 +37,7 @@ struct Ir {
   LLVMModuleRef module;
   LLVMBuilderRef builder;
   LLVMTypeRef i1, i8, i16, i32, i64, f32, f64, pointer, none;
-  LLVMTypeRef index;            // of loop counters and offsets; i64 unless the target says otherwise
+  LLVMTypeRef index;            // of loop counters and offsets; as wide as a pointer, unless the target says otherwise
   LLVMTargetDataRef layout;     // the sizes and alignments of types, where the code will run
   const Intrinsics *intrinsics; // of the function being built
   LIST(LLVMValueRef) globals;

@@ -24,7 +24,7 @@ LLVMValueRef lane_numbers(LLVMTypeRef type, int lanes, int64_t step) {
   LLVMValueRef numbers[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
     numbers[lane] = LLVMConstInt(type, (uint32_t)(lane * step), false);
-  return LLVMConstVector(numbers, (unsigned)lanes);
+  return lanes == 1 ? numbers[0] : LLVMConstVector(numbers, (unsigned)lanes);
 }
 
 LLVMValueRef reduce_lanes(Ir *ir, Op op, Type type, LLVMValueRef vector) {

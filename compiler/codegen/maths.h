@@ -18,7 +18,7 @@ LLVMValueRef emit_atan2(Ir *ir, LLVMValueRef y, LLVMValueRef x);
 LLVMValueRef emit_fmod(Ir *ir, LLVMValueRef x, LLVMValueRef y);
 
 // Cheaper, where the argument's range is known.
-LLVMValueRef emit_log_of_positive(Ir *ir, LLVMValueRef x); // finite, and not denormal
+LLVMValueRef emit_log_of_positive(Ir *ir, LLVMValueRef x); // and finite
 LLVMValueRef emit_cos_of_turns(Ir *ir, LLVMValueRef t);    // cos(2 pi t), for a multiple of 2^-24 in [0, 1]
 
 #endif

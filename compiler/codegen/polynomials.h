@@ -56,4 +56,8 @@ static const struct {
     {0x1p+102, -0x1.505c1596447e5p-82, 0x1.b14acc9e21c82p-136},
 };
 
+// The whole part of 2^199 / pi, from its lowest word up.
+static const unsigned inverse_pi_words[] = {0x10e4107f, 0xd8a5664f, 0x4d377036, 0x09d5f47d,
+                                            0x91054a7f, 0xbe60db93, 0x00000028, 0x00000000};
+
 #endif

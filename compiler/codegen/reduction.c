@@ -8,6 +8,7 @@
 #include <math.h>
 
 // The rounding error of an f32 sum grows with its length, so a longer one than this is kept in f64, between any runs.
+// Without f64 it is compensated.
 enum { LONG_SUM_TERMS = 1024, LONGEST_RUN = 256 };
 
 Op combining_op(const Value *reduction) {
@@ -43,7 +44,8 @@ static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t par
   Bits reduced = reduced_axes(e->kernel, reduction);
   int64_t terms = count_points(e->kernel, reduced) / parts / (has_bit(reduced, e->vector_axis) ? lanes : 1);
   LLVMValueRef first = reduction_identity(ir, reduction);
-  if (is_float(reduction->node->type) && combining_op(reduction) == OP_ADD && terms > LONG_SUM_TERMS)
+  bool is_long = is_float(reduction->node->type) && combining_op(reduction) == OP_ADD && terms > LONG_SUM_TERMS;
+  if (is_long && !ir->intrinsics->lacks_f64)
     first = LLVMBuildFPExt(ir->builder, first, ir->f64, "");
   first = ir_splat(ir, first, lanes);
   Accumulator *accumulator = &e->accumulators[reduction->id];
@@ -51,6 +53,8 @@ static void begin_ways(Emitter *e, const Value *reduction, int ways, int64_t par
   for (int way = 0; way < ways; way++) {
     accumulator->slots[way] = ir_local(ir, accumulator->type);
     LLVMBuildStore(ir->builder, first, accumulator->slots[way]);
+    if (is_long && ir->intrinsics->lacks_f64)
+      accumulator->errors[way] = ir_zeroed_local(ir, accumulator->type);
     if (!is_online_sum(reduction))
       continue;
     accumulator->peaks[way] = ir_local(ir, ir_vector(ir->f32, lanes)); // finite, so that a term may be -infinity
@@ -108,15 +112,24 @@ static void update_slot(Emitter *e, const Point *point, const Value *reduction, 
   LLVMBuildStore(e->ir->builder, after, slot);
 }
 
+// The next sum is sum * factor + term.
+typedef struct {
+  LLVMValueRef factor, term;
+} Update;
+
 // Either the term is relative to the peak, or the sum becomes relative to the term. One exponential serves both.
-static LLVMValueRef add_online(Emitter *e, const Point *point, const Value *sum, LLVMValueRef peak_slot,
-                               LLVMValueRef before, LLVMValueRef x) {
+static Update update_online(Emitter *e, const Point *point, const Value *sum, LLVMValueRef peak_slot, LLVMValueRef x) {
   Ir *ir = e->ir;
   LLVMValueRef peak = ir_read_local(ir, peak_slot), is_peak = compare_reals(ir, LLVMRealOGT, x, peak);
-  LLVMValueRef ratio = widened_like(ir, emit_exp(ir, negate(ir, magnitude(ir, subtract(ir, x, peak)))), before);
+  LLVMValueRef ratio = emit_exp(ir, negate(ir, magnitude(ir, subtract(ir, x, peak))));
+  ratio = widened_like(ir, ratio, LLVMConstNull(e->accumulators[sum->id].type));
   update_slot(e, point, sum, peak_slot, choose(ir, is_peak, x, peak));
   LLVMValueRef one = real(ratio, 1), factor = choose(ir, is_peak, ratio, one);
-  return multiply_add(ir, before, factor, choose(ir, is_peak, one, ratio));
+  return (Update){factor, choose(ir, is_peak, one, ratio)};
+}
+
+static LLVMValueRef times_factor(Ir *ir, LLVMValueRef x, Update update) {
+  return update.factor ? multiply(ir, x, update.factor) : x;
 }
 
 void accumulate(Emitter *e, Point *point, const Value *reduction) {
@@ -125,9 +138,16 @@ void accumulate(Emitter *e, Point *point, const Value *reduction) {
   int way = point->copy % accumulator->ways;
   LLVMValueRef term = emit_value(e, point, reduction->operands[0]), before = load_slot(e, accumulator, way);
   term = ir_splat(ir, term, ir_lanes(before));
-  LLVMValueRef after = is_online_sum(reduction) ? add_online(e, point, reduction, accumulator->peaks[way], before, term)
-                                                : emit_binary(ir, combining_op(reduction), reduction->node->type,
-                                                              before, widened_like(ir, term, before));
+  Update update = is_online_sum(reduction) ? update_online(e, point, reduction, accumulator->peaks[way], term)
+                                           : (Update){NULL, widened_like(ir, term, before)};
+  LLVMValueRef after = update.factor
+                           ? multiply_add(ir, before, update.factor, update.term)
+                           : emit_binary(ir, combining_op(reduction), reduction->node->type, before, update.term);
+  if (accumulator->errors[way]) {
+    LLVMValueRef earlier = times_factor(ir, ir_read_local(ir, accumulator->errors[way]), update);
+    LLVMValueRef error = error_of_sum(ir, times_factor(ir, before, update), update.term, after);
+    update_slot(e, point, reduction, accumulator->errors[way], add(ir, earlier, error));
+  }
   update_slot(e, point, reduction, accumulator->slots[way], after);
 }
 
@@ -137,6 +157,10 @@ static LLVMValueRef read_way(Emitter *e, const Point *point, const Value *reduct
   const Accumulator *accumulator = &e->accumulators[reduction->id];
   LLVMValueRef result =
       accumulator->runs[way] ? ir_read_local(ir, accumulator->runs[way]) : load_slot(e, accumulator, way);
+  if (accumulator->errors[way]) { // which is NaN if the sum is not finite
+    LLVMValueRef error = ir_read_local(ir, accumulator->errors[way]);
+    result = choose(ir, is_nan(ir, error), result, add(ir, result, error));
+  }
   if (!is_online_sum(reduction))
     return result;
   LLVMValueRef shift =

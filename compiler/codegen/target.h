@@ -5,6 +5,7 @@
 
 #include "codegen/abi_layout.h"
 #include "codegen/backend.h"
+#include "codegen/system.h"
 #include "common/footprint.h"
 #include "schedule/schedule.h"
 
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct Target Target;
 struct Target {
   const char *name;                // for -target
-  const char *default_cpus;        // without -mcpu
+  const char *default_cpus;        // without -mcpu, unless the code is for this machine
   const SearchSpace *search_space; // of -tune
   const Library *gemm_library;     // that -gemm may name, or NULL
   const void *isa;                 // for hooks that several targets share
@@ -44,8 +45,12 @@ struct Target {
   // Raises the footprint to hold an instance of the variant. NULL if an application cannot supply its memory.
   void (*measure)(const Variant *variant, const ProgramCounts *counts, Footprint *footprint);
 
-  // Writes the artifact's module. NULL if that is for the host, and only carries the target's code as data.
-  const Backend *backend;
+  // The rest are NULL for a target whose code the artifact only carries as data, beside that for a host.
+  const Backend *backend; // writes the artifact's module
+  const System *system;
+  const char *triple;                // for -target and -host
+  const char *c_compiler, *archiver; // the usual commands for it, on another machine
+  const char *board_flags;           // that lay out a program for -verify; may be NULL
 };
 
 #endif

@@ -77,7 +77,7 @@ static const char *format_of(Arena *arena, Type type) {
 // The model language refuses what this header's own includes define. An application may include more before it.
 static bool might_be_macro(const char *name) {
   bool in_capitals = strlen(name) > 1 && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
-  return in_capitals ||
+  return in_capitals || glob_matches("cdecl,far,hyper,interface,near,pascal,small", name) || // of <windows.h>
          glob_matches("I,L_tmpnam,PRI*,SCN*,complex,imaginary,math_errhandling,noreturn,stderr,stdin,stdout", name);
 }
 
@@ -161,10 +161,11 @@ static void write_memory_macros(FILE *out, Arena *arena, const char *prefix, Foo
           start, footprint.bytes, start, footprint.thread_bytes, start);
 }
 
-void write_header(FILE *out, const Program *program, const char *prefix, const char *model_file, Libraries needed,
-                  Footprint footprint) {
+void write_header(FILE *out, const Program *program, const Options *options, Libraries needed, Footprint footprint) {
+  const char *prefix = options->compile.prefix;
+  bool is_imported = options->output_kind == OUTPUT_SHARED && platform_of(&options->compile)->system->marks_imports;
   fputs(HEADER_MARK, out);
-  write_quoted(out, file_name_of(model_file));
+  write_quoted(out, file_name_of(options->sources.items[0]));
   fputs(". Edits are lost at the next compilation.\n", out);
   FOR_EACH (library, needed)
     fprintf(out, "// The artifact calls %s. A .so loads it; after a .a or .o, link with -l%s.\n", library->name,
@@ -173,8 +174,8 @@ void write_header(FILE *out, const Program *program, const char *prefix, const c
           "#ifndef NNCC_GENERATED_%s_H\n#define NNCC_GENERATED_%s_H\n\n"
           "#include <nncc/runtime.h>\n#include <stdbool.h>\n#include <stdint.h>\n\n"
           "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-          "// For nncc_create.\nextern const nncc_program %s_program;\n\n",
-          prefix, prefix, prefix);
+          "// For nncc_create.\nextern %sconst nncc_program %s_program;\n\n",
+          prefix, prefix, is_imported ? "__declspec(dllimport) " : "", prefix);
   if (footprint.bytes > 0)
     write_memory_macros(out, program->arena, prefix, footprint);
   fputs("// Buffers are dense and row-major, and need no alignment. An output that is NULL is skipped.", out);

@@ -98,25 +98,39 @@ static const char *object_path(const Job *job) {
   return arena_format(job->arena, "%s/%.100s.o", job->scratch, job->options.compile.prefix);
 }
 
+static Instance *start_instance(const Job *job, Libraries needed) {
+  const Target *platform = platform_of(&job->options.compile);
+  if (!job->options.emulator) {
+    const char *artifact = path_in(job->arena, job->scratch, "artifact.so");
+    link_shared_library(job->arena, platform, job->objects, needed, artifact);
+    return open_instance(job->arena, artifact, VERIFY_SEED, 0);
+  }
+  const char *server = arena_format(job->arena, "%s/server%s", job->scratch, platform->system->program_extension);
+  link_server(job->arena, platform, job->objects, needed, NULL, server);
+  return serve_instance(job->arena, emulator_command(job->arena, job->options.emulator, server), VERIFY_SEED, 0);
+}
+
 static void verify(const Job *job, const Program *program, Libraries needed) {
-  const char *artifact = path_in(job->arena, job->scratch, "artifact.so");
-  link_shared_library(job->arena, job->objects, needed, artifact);
-  if (!verify_artifact(program, artifact, job->options.verify_steps, job->text))
+  Instance *instance = start_instance(job, needed);
+  bool matches = verify_instance(program, instance, job->options.verify_steps, job->text);
+  close_instance(instance);
+  if (!matches)
     fatal("the compiled code did not pass -verify");
 }
 
 static void write_artifact(Job *job, const Program *program, Libraries needed) {
   const char *artifact = temporary_path(job, job->options.output), *object = object_path(job);
+  const Target *platform = platform_of(&job->options.compile);
   switch (job->options.output_kind) {
-  case OUTPUT_SHARED: link_shared_library(job->arena, job->objects, needed, artifact); break;
+  case OUTPUT_SHARED: link_shared_library(job->arena, platform, job->objects, needed, artifact); break;
   case OUTPUT_ARCHIVE:
     needed = write_object(job, program, OUTPUT_ARCHIVE, object);
-    create_archive(job->arena, object, artifact);
+    create_archive(job->arena, platform, object, artifact);
     break;
   case OUTPUT_OBJECT: needed = write_object(job, program, OUTPUT_OBJECT, artifact); break;
   }
   FILE *header = create_file(temporary_path(job, job->options.header));
-  write_header(header, program, job->options.compile.prefix, job->options.sources.items[0], needed, job->footprint);
+  write_header(header, program, &job->options, needed, job->footprint);
   close_file(header, job->options.header);
 }
 

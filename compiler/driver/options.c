@@ -15,8 +15,6 @@
 
 #define DEFAULT_VERIFY_STEPS "10"
 #define DEFAULT_TIMEOUT 20
-#define TEXT_OF(macro) QUOTED(macro)
-#define QUOTED(text) #text
 
 typedef enum {
   ARGUMENT_NONE,
@@ -27,17 +25,18 @@ typedef enum {
 
 // clang-format off
 #define FLAGS(FLAG) \
-  FLAG(OUTPUT,    "o",              REQUIRED,   " FILE",      "write FILE (.so, .a or .o), and its header beside it; default MODEL.so") \
+  FLAG(OUTPUT,    "o",              REQUIRED,   " FILE",      "write FILE (.so, .dll, .a or .o), and its header beside it; default MODEL.so") \
   FLAG(NAME,      "name",           REQUIRED,   " PREFIX",    "prefix of the exported symbols; default MODEL") \
   FLAG(DEFINE,    "D",              ATTACHABLE, " NAME[=X]",  "define a macro for the model") \
   FLAG(INCLUDE,   "I",              ATTACHABLE, " FOLDER",    "look for the model's headers in FOLDER") \
   FLAG(DEPFILE,   "depfile",        REQUIRED,   " FILE",      "list what the output depends on in FILE (.d), for Make or Ninja") \
-  FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "the kind of processor: x86 (default), or nvptx for NVIDIA GPUs") \
-  FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "native (default), x86-64-v3, x86-64-v4; or sm_75, sm_80 (default), sm_86, sm_89, sm_90") \
+  FLAG(TARGET,    "target",         REQUIRED,   " KIND",      "what the code is for, from the list below; default this machine") \
+  FLAG(HOST,      "host",           REQUIRED,   " TRIPLE",    "for nvptx: the machine beside the GPU, x86_64-linux-gnu or aarch64-linux-gnu") \
+  FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "the processor, such as native, x86-64-v3,x86-64-v4, neoverse-v2, cortex-m7 or sm_86") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
   FLAG(FROZEN,    "frozen",         REQUIRED,   " TYPE",      "store the frozen weights of products and embeddings as f32 (default), bf16, f16 or i8") \
   FLAG(SCRATCH,   "scratch",        REQUIRED,   " BYTES",     "recompute activations so that no function takes more scratch; K, M or G may follow") \
-  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (x86) or cublas (nvptx)") \
+  FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (Linux) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
   FLAG(O0,        "O0",             NONE,       "",           "no fusion and no reuse of buffers") \
@@ -45,6 +44,7 @@ typedef enum {
   FLAG(EMIT,      "emit",           REQUIRED,   " STAGE",     "print and stop: recorded, graph, fusion, layout, schedule, dot, llvm or asm") \
   FLAG(REPORT,    "report",         NONE,       "",           "print each function's kernels, operations and memory") \
   FLAG(VERIFY,    "verify",         OPTIONAL,   "[=STEPS]",   "compare with the reference interpreter; default " DEFAULT_VERIFY_STEPS " steps") \
+  FLAG(EMULATOR,  "emulator",       REQUIRED,   " COMMAND",   "for -verify on another platform: what runs a program for it, such as qemu-aarch64") \
   FLAG(NUMERICS,  "check-numerics", NONE,       "",           "make a call fail at NaN or infinity, and name the line where it arose") \
   FLAG(TIMEOUT,   "timeout",        REQUIRED,   " SECONDS",   "stop a model that runs longer; default " TEXT_OF(DEFAULT_TIMEOUT) ", 0 for no limit") \
   FLAG(HELP,      "help",           NONE,       "",           "print this text") \
@@ -67,7 +67,12 @@ static _Noreturn void print_help(void) {
        "Compiles a model's functions, with their gradients and optimizers, to a library and a C header.\n");
   for (int i = 0; i < COUNT_OF(flags); i++)
     printf("  %-18s %s\n", flags[i].usage, flags[i].help);
-  puts("\nA flag is written -flag value, -flag=value, or with two dashes. $CC names the C compiler.");
+  fputs("\nTargets:", stdout);
+  for (int i = 0; targets[i]; i++)
+    printf(" %s", targets[i]->name);
+  puts("\n\nA flag is written -flag value, -flag=value, or with two dashes. $CC names the C compiler for the model, "
+       "and\n"
+       "$TARGET_CC the one that links for another platform.");
   exit(0);
 }
 
@@ -96,11 +101,18 @@ static void parse_precision(Options *options, const char *text) {
   options->allows_tf32 = choice == TF32;
 }
 
-static const Target *parse_target(Arena *arena, const char *text) {
-  const char *names = targets[0]->name;
-  for (int i = 1; targets[i]; i++)
-    names = arena_format(arena, "%s, %s", names, targets[i]->name);
-  return targets[choose(FLAG_TARGET, text, names)];
+static const Target *parse_target(Arena *arena, Flag flag, const char *text) {
+  const char *names = NULL;
+  for (int i = 0; targets[i]; i++) {
+    const Target *target = targets[i];
+    const char *name = flag == FLAG_HOST ? target->triple : target->name;
+    if (flag == FLAG_HOST && target->system != &linux_system)
+      continue;
+    if (strcmp(text, target->name) == 0 || (target->triple && strcmp(text, target->triple) == 0))
+      return target;
+    names = names ? arena_format(arena, "%s, %s", names, name) : name;
+  }
+  fatal("-%s does not know '%s'; it takes: %s", flags[flag].name, text, names);
 }
 
 static int parse_steps(const char *text) {
@@ -140,7 +152,9 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_DEFINE: PUSH(arena, options->defines, value); break;
   case FLAG_INCLUDE: PUSH(arena, options->folders, value); break;
   case FLAG_DEPFILE: options->depfile = value; break;
-  case FLAG_TARGET: options->compile.target = parse_target(arena, value); break;
+  case FLAG_TARGET: options->compile.target = parse_target(arena, flag, value); break;
+  case FLAG_HOST: options->compile.host = parse_target(arena, flag, value); break;
+  case FLAG_EMULATOR: options->emulator = value; break;
   case FLAG_MCPU: options->compile.cpus = value; break;
   case FLAG_PRECISION: parse_precision(options, value); break;
   case FLAG_FROZEN:
@@ -230,13 +244,17 @@ static void settle_output(Arena *arena, Options *options, const char *stem) {
   bool emits = options->compile.stage != STAGE_OBJECT;
   if (emits && options->verify_steps)
     fatal("-emit stops before there is code to verify; give -emit or -verify");
+  const Target *platform = platform_of(&options->compile);
+  const char *shared = platform->system->shared_extension;
   options->output_is_default = !options->output;
   if (options->output_is_default)
-    options->output = arena_format(arena, "%s.so", stem);
-  int kind = find_choice(extension_of(options->output), ".so, .a, .o"); // in the order of OutputKind
+    options->output = arena_format(arena, "%s%s", stem, shared ? shared : ".o");
+  const char *extension = extension_of(options->output);
+  int kind = shared && strcmp(extension, shared) == 0 ? OUTPUT_SHARED : find_choice(extension, ".a, .o");
   if (kind == NONE)
-    fatal("-o %s: the name must end in .so, .a or .o%s", options->output,
-          emits ? ", and -emit prints to standard output" : "");
+    fatal("-o %s: %sthe name must end in %s%s.a or .o%s", options->output,
+          platform == this_machine() ? "" : arena_format(arena, "for %s, ", platform->triple), shared ? shared : "",
+          shared ? ", " : "", emits ? ", and -emit prints to standard output" : "");
   options->output_kind = (OutputKind)kind;
   options->header = arena_format(arena, "%s.h", without_extension(arena, options->output));
   if (emits || (options->verify_steps && options->output_is_default))
@@ -254,6 +272,23 @@ static bool offers_library(const Target *target, const char *name) {
   return target->gemm_library && strcmp(target->gemm_library->flag_value, name) == 0;
 }
 
+static void check_platform(const Options *options) {
+  const CompileOptions *compile = &options->compile;
+  const Target *platform = platform_of(compile);
+  if (compile->host && compile->target->system)
+    fatal("-host names the machine beside a GPU, and is only for -target nvptx");
+  if (options->emulator && !options->verify_steps)
+    fatal("-emulator is only for -verify");
+  if (platform == this_machine())
+    return;
+  if (options->tune)
+    fatal("-tune times the code on this machine, which cannot run code for %s", platform->triple);
+  if (options->verify_steps && !options->emulator)
+    fatal("-verify cannot run code for %s on this machine; name what can with -emulator COMMAND", platform->triple);
+  if (compile->cpus && strstr(compile->cpus, "native") && compile->target->isa != this_machine()->isa)
+    fatal("-mcpu native is this machine's processor, which cannot run code for %s", compile->target->name);
+}
+
 static void check_target(Arena *arena, const Options *options) {
   const Target *target = options->compile.target;
   if (options->compile.gemm == GEMM_LIBRARY && !offers_library(target, options->gemm_name))
@@ -262,7 +297,7 @@ static void check_target(Arena *arena, const Options *options) {
         fatal("-gemm %s is for -target %s, not %s", options->gemm_name, targets[i]->name, target->name);
   if (!options->compile.cpus && !options->allows_tf32)
     return;
-  const char *cpus = options->compile.cpus ? options->compile.cpus : target->default_cpus;
+  const char *cpus = cpus_of(&options->compile);
   ProcessorList processors = target->parse_cpus(target, arena, cpus, false); // fails before the model is compiled
   FOR_EACH (processor, processors)
     if (options->allows_tf32 && !processor.multiplies_tf32)
@@ -283,7 +318,7 @@ static Setting parse_knob(Arena *arena, const Options *options) {
 }
 
 Options parse_options(Arena *arena, int argc, char **argv) {
-  Options options = {.compile = {.target = host_target(), .optimize = true, .stage = STAGE_OBJECT},
+  Options options = {.compile = {.target = this_machine(), .optimize = true, .stage = STAGE_OBJECT},
                      .timeout = DEFAULT_TIMEOUT};
   bool flags_ended = false;
   for (int i = 1; i < argc;) {
@@ -303,6 +338,7 @@ Options parse_options(Arena *arena, int argc, char **argv) {
   settle_prefix(arena, &options.compile, stem);
   settle_output(arena, &options, stem);
   check_depfile(&options);
+  check_platform(&options);
   check_target(arena, &options);
   if (options.knob)
     options.compile.knob = parse_knob(arena, &options);

@@ -6,7 +6,7 @@
 
 typedef LIST(const char *) Words;
 
-typedef enum { OUTPUT_SHARED, OUTPUT_ARCHIVE, OUTPUT_OBJECT } OutputKind;
+typedef enum { OUTPUT_ARCHIVE, OUTPUT_OBJECT, OUTPUT_SHARED } OutputKind;
 
 typedef struct {
   Words sources;          // at least one
@@ -20,6 +20,7 @@ typedef struct {
   const char *knob;         // as given, or NULL
   const char *tuning_cache; // an absolute folder, as the model may change folder; NULL if there is none
   int verify_steps;         // 0 without -verify
+  const char *emulator;     // as given, or NULL
   double timeout;           // seconds that the model may run, or 0 for no limit
 
   const char *output; // NULL if no file is to be written

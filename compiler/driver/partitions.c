@@ -49,6 +49,11 @@ static Deal deal_functions(Ir *ir) {
   return deal;
 }
 
+static void make_internal(LLVMValueRef global) {
+  LLVMSetDLLStorageClass(global, LLVMDefaultStorageClass);
+  LLVMSetLinkage(global, LLVMInternalLinkage);
+}
+
 // Sets the linkages so that LLVM's first passes drop whatever belongs to another partition.
 static void keep_partition(Ir *ir, const Deal *deal, int partition) {
   const int *owner = deal->owners;
@@ -57,13 +62,13 @@ static void keep_partition(Ir *ir, const Deal *deal, int partition) {
       LLVMSetLinkage(function, *owner == partition ? LLVMExternalLinkage : LLVMAvailableExternallyLinkage);
       LLVMSetVisibility(function, LLVMHiddenVisibility);
     } else if (partition > 0 && !LLVMIsDeclaration(function)) {
-      LLVMSetLinkage(function, LLVMInternalLinkage);
+      make_internal(function);
     }
     owner++;
   }
   for (LLVMValueRef data = LLVMGetFirstGlobal(ir->module); data && partition > 0; data = LLVMGetNextGlobal(data))
     if (!LLVMIsDeclaration(data))
-      LLVMSetLinkage(data, LLVMInternalLinkage);
+      make_internal(data);
 }
 
 static void write_partition(Ir *ir, const Backend *backend, const Deal *deal, int partition, FILE *out) {

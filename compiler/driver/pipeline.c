@@ -1,8 +1,8 @@
 // The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
 //
 //   recorded   the graph that the model and autodiff built
-//   graph      narrow_weights, simplify, split_loops, shrink_writes,         transform/
-//              keep_rounded_copies, restructure
+//   graph      narrow_weights, simplify, precompute_frozen_weights,          transform/
+//              split_loops, shrink_writes, keep_rounded_copies, restructure
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
 //   schedule   overwrite_operands, plan_memory, meet_scratch_budget
@@ -11,6 +11,7 @@
 
 #include "codegen/descriptor.h"
 #include "driver/counts.h"
+#include "driver/flash.h"
 #include "schedule/graphviz.h"
 #include "schedule/scratch_budget.h"
 #include "transform/frozen_weights.h"
@@ -38,6 +39,8 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
     return recorded;
   Chooser *chooser = create_chooser(recorded->arena, options, "");
   Program *program = simplify(narrow_weights(recorded));
+  if (platform_of(options)->system->has_flash)
+    precompute_frozen_weights(program);
   if (options->optimize)
     split_loops(program, chooser);
   program = keep_rounded_copies(shrink_writes(program, chooser));
@@ -106,8 +109,7 @@ static bool multiplies_bf16(const Program *program) {
 
 static ProcessorList list_processors(const Program *program, const CompileOptions *options) {
   const Target *target = options->target;
-  ProcessorList processors = target->parse_cpus(
-      target, program->arena, options->cpus ? options->cpus : target->default_cpus, multiplies_bf16(program));
+  ProcessorList processors = target->parse_cpus(target, program->arena, cpus_of(options), multiplies_bf16(program));
   for (Processor *processor = processors.items; processor < processors.items + processors.count; processor++) {
     processor->chooser = create_chooser(program->arena, options, processor->name);
     processor->gemm = options->gemm;
@@ -175,7 +177,7 @@ Libraries compile_program(const Program *recorded, const CompileOptions *options
     return (Libraries){0};
   }
   const Target *target = options->target;
-  const Backend *backend = target->backend ? target->backend : host_target()->backend;
+  const Backend *backend = platform_of(options)->backend;
   Artifact artifact = {.ir = create_module(program->arena, options->prefix, backend),
                        .format = options->stage == STAGE_LLVM  ? WRITE_LLVM
                                  : options->stage == STAGE_ASM ? WRITE_ASM
@@ -187,6 +189,8 @@ Libraries compile_program(const Program *recorded, const CompileOptions *options
   if (artifact.variants.count) {
     emit_descriptor(artifact.ir, target, program, options->prefix, options->shared, artifact.variants.count,
                     artifact.variants.items);
+    if (options->shared && platform_of(options)->system->marks_imports)
+      mark_exports(artifact.ir);
     if (options->objects)
       write_partitions(program->arena, artifact.ir, backend, out, options->objects);
     else

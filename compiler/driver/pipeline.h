@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
   const char *prefix; // of the exported symbols
   const Target *target;
-  const char *cpus; // as given to -mcpu, or NULL
+  const Target *host; // beside a GPU; NULL for this machine
+  const char *cpus;   // as given to -mcpu, or NULL
   Gemm gemm;
   ScratchBudget scratch;
   const Tuning *tuning; // or NULL
@@ -42,6 +43,15 @@ typedef struct {
   FILE *report;         // receives -report, unless NULL
   Footprint *footprint; // unless NULL, it is raised to hold each variant
 } CompileOptions;
+
+// The target whose processor and system the artifact is linked for.
+static inline const Target *platform_of(const CompileOptions *options) {
+  return options->target->system ? options->target : options->host ? options->host : this_machine();
+}
+
+static inline const char *cpus_of(const CompileOptions *options) {
+  return options->cpus ? options->cpus : options->target == this_machine() ? "native" : options->target->default_cpus;
+}
 
 // Writes the chosen stage to `out`, and gives what the code must be linked with. The recorded graphs stay as they are,
 // for the reference interpreter.

@@ -4,9 +4,10 @@
 
 #include "codegen/target.h"
 
-// The first is the default, and is the machine that nncc runs on. NULL ends the table.
+// NULL ends the table.
 extern const Target *const targets[];
 
-static inline const Target *host_target(void) { return targets[0]; }
+// The one that nncc runs on.
+const Target *this_machine(void);
 
 #endif

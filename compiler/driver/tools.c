@@ -19,17 +19,25 @@ static void add_words(Arena *arena, Words *command, const char *text) {
     PUSH(arena, *command, word);
 }
 
-// The variable holds a program's path, or words such as "ccache gcc".
-static Words find_tool(Arena *arena, const char *variable, const char *fallback) {
+// The text is a program's path, or words such as "ccache gcc".
+static Words parse_tool(Arena *arena, const char *text) {
   Words command = {0};
-  const char *value = getenv(variable);
-  if (value && strchr(value, '/') && access(value, X_OK) == 0)
-    PUSH(arena, command, value);
-  else if (value)
-    add_words(arena, &command, value);
-  if (command.count == 0)
-    PUSH(arena, command, fallback);
+  if (strchr(text, '/') && access(text, X_OK) == 0)
+    PUSH(arena, command, text);
+  else
+    add_words(arena, &command, text);
   return command;
+}
+
+static Words find_tool(Arena *arena, const char *variable, const char *fallback) {
+  const char *value = getenv(variable);
+  Words command = parse_tool(arena, value ? value : "");
+  return command.count ? command : parse_tool(arena, fallback);
+}
+
+static Words find_linker(Arena *arena, const Target *platform) {
+  return platform == this_machine() ? find_tool(arena, "CC", "cc")
+                                    : find_tool(arena, "TARGET_CC", platform->c_compiler);
 }
 
 // True if the tool succeeds.
@@ -65,11 +73,15 @@ static const char *plain_path(Arena *arena, const char *path) {
   return strspn(path, "-@=") ? path_in(arena, ".", path) : path;
 }
 
-static const char *find_own_headers(Arena *arena) {
+static const char *find_own_prefix(Arena *arena) {
   char program[PATH_MAX];
   if (!realpath("/proc/self/exe", program))
     fatal("cannot find where nncc is installed: /proc/self/exe: %s", strerror(errno));
-  const char *folder = path_in(arena, folder_of(arena, folder_of(arena, program)), "include");
+  return folder_of(arena, folder_of(arena, program));
+}
+
+static const char *find_own_headers(Arena *arena) {
+  const char *folder = path_in(arena, find_own_prefix(arena), "include");
   if (access(path_in(arena, folder, "nncc/model.h"), R_OK) != 0)
     fatal("cannot read %s/nncc/model.h, which is installed with nncc: %s", folder, strerror(errno));
   return folder;
@@ -209,21 +221,54 @@ void write_depfile(Arena *arena, const Options *options) {
   close_file(file, options->depfile);
 }
 
-// The library has no soname, so an application finds it again by the path that it was linked with.
-void link_shared_library(Arena *arena, PathList objects, Libraries needed, const char *library) {
-  Words command = find_tool(arena, "CC", "cc");
+static const char *with_advice(Arena *arena, const Target *platform, const char *purpose) {
+  if (platform == this_machine())
+    return purpose;
+  return arena_format(arena, "%s for %s ($TARGET_CC and $TARGET_AR name its tools)", purpose, platform->triple);
+}
+
+static Words begin_link(Arena *arena, const Target *platform, PathList objects) {
+  Words command = find_linker(arena, platform);
   FOR_EACH (object, objects)
     PUSH(arena, command, object);
-  add_words(arena, &command, "-shared -nostartfiles -Wl,-Bsymbolic,-z,defs,-z,now,-z,noexecstack,--as-needed -lm");
-  const char *purpose = "link the artifact";
+  return command;
+}
+
+static void finish_link(Arena *arena, Words command, Libraries needed, const char *output, const char *purpose) {
   FOR_EACH (other, needed) {
     PUSH(arena, command, arena_format(arena, "-l%s", other->link_name));
     purpose =
         arena_format(arena, "%s with %s; install it (Debian: %s), name its folder in LIBRARY_PATH, or use -gemm native",
                      purpose, other->name, other->package);
   }
-  add_output(arena, &command, library);
+  add_output(arena, &command, output);
   run(arena, command, purpose);
+}
+
+void link_shared_library(Arena *arena, const Target *platform, PathList objects, Libraries needed,
+                         const char *library) {
+  Words command = begin_link(arena, platform, objects);
+  add_words(arena, &command, platform->system->shared_flags);
+  finish_link(arena, command, needed, library, with_advice(arena, platform, "link the artifact"));
+}
+
+// The server finds the program by the entry that a shared library would export.
+void link_server(Arena *arena, const Target *platform, PathList objects, Libraries needed, const char *folder,
+                 const char *program) {
+  Words command = begin_link(arena, platform, objects);
+  folder = folder ? folder : arena_format(arena, "%s/lib/%s", find_own_prefix(arena), platform->triple);
+  PUSH(arena, command, arena_format(arena, "-L%s", folder));
+  add_words(arena, &command, platform->board_flags ? platform->board_flags : "");
+  add_words(arena, &command, "-l:libnncc_server.a -l:libnncc_runtime.a");
+  add_words(arena, &command, platform->system->program_flags);
+  const char *purpose = arena_format(arena, "link a program with the runtime in %s", folder);
+  finish_link(arena, command, needed, program, with_advice(arena, platform, purpose));
+}
+
+Words emulator_command(Arena *arena, const char *emulator, const char *program) {
+  Words command = parse_tool(arena, emulator);
+  PUSH(arena, command, program);
+  return command;
 }
 
 bool can_link(Arena *arena, const Library *library, const char *folder) {
@@ -236,10 +281,11 @@ bool can_link(Arena *arena, const Library *library, const char *folder) {
   return can;
 }
 
-void create_archive(Arena *arena, const char *object, const char *archive) {
-  Words command = find_tool(arena, "AR", "ar");
+void create_archive(Arena *arena, const Target *platform, const char *object, const char *archive) {
+  Words command =
+      platform == this_machine() ? find_tool(arena, "AR", "ar") : find_tool(arena, "TARGET_AR", platform->archiver);
   PUSH(arena, command, "rcsD"); // D: no dates or owners, so the same model gives the same bytes
   PUSH(arena, command, archive);
   PUSH(arena, command, object);
-  run(arena, command, "archive the artifact");
+  run(arena, command, with_advice(arena, platform, "archive the artifact"));
 }

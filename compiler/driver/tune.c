@@ -59,7 +59,8 @@ static void build(Tuner *tuner, Candidate *candidate) {
   candidate->needed = compile_with(tuner, candidate->tuning, STAGE_OBJECT, file, NULL);
   close_file(file, object);
   candidate->artifact = arena_format(tuner->arena, "%s/candidate%d.so", tuner->job->scratch, tuner->built++);
-  link_shared_library(tuner->arena, (PathList){.items = &object, .count = 1}, candidate->needed, candidate->artifact);
+  link_shared_library(tuner->arena, this_machine(), (PathList){.items = &object, .count = 1}, candidate->needed,
+                      candidate->artifact);
 }
 
 // The result has no artifact if its schedule is the same as that of the best code so far, or takes too much scratch.

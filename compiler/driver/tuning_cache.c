@@ -65,8 +65,7 @@ static uint64_t hash_program(uint64_t hash, const Program *program) {
 
 uint64_t tuning_key(const Program *program, const CompileOptions *options, const char *gpu) {
   const int64_t flags[] = {options->gemm, options->optimize, options->scratch.is_set, options->scratch.bytes};
-  uint64_t hash = hash_text(hash_bytes(HASH_START, flags, sizeof(flags)),
-                            options->cpus ? options->cpus : options->target->default_cpus);
+  uint64_t hash = hash_text(hash_bytes(HASH_START, flags, sizeof(flags)), cpus_of(options));
   return hash_program(hash_own_build(gpu ? hash_text(hash, gpu) : hash_threads(hash_processor(hash))), program);
 }
 

@@ -6,24 +6,20 @@
 #include "reference/reference.h"
 #include "reference/sample.h"
 
-#include <nncc/runtime.h>
-
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#define SEED INT64_C(0x5eed0123456789ab) // uses both halves of the word
-
 typedef struct {
   const Program *program;
-  nncc_model *model;
+  Instance *instance;
   Sampler sampler;
   FILE *out;
   int name_width;
 } Verifier;
 
 static bool refused(const Verifier *verifier) {
-  fprintf(verifier->out, "the runtime refused: %s\n", nncc_error());
+  fprintf(verifier->out, "the runtime refused: %s\n", instance_error(verifier->instance));
   return false;
 }
 
@@ -31,16 +27,14 @@ static bool refused(const Verifier *verifier) {
 static void **get_variables(Arena *arena, const Verifier *verifier) {
   void **values = blank_variables(arena, verifier->program, 0);
   FOR_EACH (v, verifier->program->variables)
-    if (!v->is_internal &&
-        nncc_get(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, with_rows(0))) != NNCC_OK)
+    if (!v->is_internal && instance_get(verifier->instance, v, values[v->index]) != NNCC_OK)
       return NULL;
   return values;
 }
 
 static bool set_variables(const Verifier *verifier, void *const *values) {
   FOR_EACH (v, verifier->program->variables)
-    if (!v->is_internal &&
-        nncc_set(verifier->model, v->name, values[v->index], dense_bytes(v->type, &v->shape, with_rows(0))) != NNCC_OK)
+    if (!v->is_internal && !v->value && instance_set(verifier->instance, v, values[v->index]) != NNCC_OK)
       return false;
   return true;
 }
@@ -85,7 +79,7 @@ static bool judge(Arena *arena, const Verifier *verifier, int step, const Observ
 
 static bool check_initial_state(Arena *arena, const Verifier *verifier) {
   Observation seen = {.function = verifier->program->initializer,
-                      .before = blank_variables(arena, verifier->program, SEED),
+                      .before = blank_variables(arena, verifier->program, VERIFY_SEED),
                       .after = get_variables(arena, verifier)};
   return seen.after ? judge(arena, verifier, 0, &seen) : refused(verifier);
 }
@@ -100,10 +94,7 @@ static bool check_call(Arena *arena, Verifier *verifier, const Graph *function, 
   Observation seen = {.function = function, .sizes = sample_sizes(&verifier->sampler, function, step - 1)};
   seen.arguments = sample_call(arena, &verifier->sampler, function, step, seen.sizes);
   seen.before = get_variables(arena, verifier);
-  nncc_status status =
-      nncc_call_with_sizes(verifier->model, function->name, seen.sizes.rows, seen.sizes.dynamic,
-                           function->sizes->dynamic.count, (const void *const *)seen.arguments, function->inputs.count,
-                           seen.arguments + function->inputs.count, count_public_outputs(function));
+  nncc_status status = instance_call(verifier->instance, function, seen.sizes, seen.arguments);
   seen.faulted = status == NNCC_ERROR_FAULT;
   seen.after = get_variables(arena, verifier);
   if (!seen.before || !seen.after || (status != NNCC_OK && !seen.faulted))
@@ -129,23 +120,21 @@ static bool check_step(Verifier *verifier, int step) {
   return matches;
 }
 
-bool verify_artifact(const Program *program, const char *artifact_path, int steps, FILE *out) {
-  Verifier verifier = {.program = program, .sampler = {SEED}, .out = out, .name_width = (int)strlen("function")};
+bool verify_instance(const Program *program, Instance *instance, int steps, FILE *out) {
+  Verifier verifier = {.program = program,
+                       .instance = instance,
+                       .sampler = {VERIFY_SEED},
+                       .out = out,
+                       .name_width = (int)strlen("function")};
   FOR_EACH (function, program->functions)
     if (!function->is_internal)
       verifier.name_width = (int)max_of(verifier.name_width, (int64_t)strlen(function->name));
-  nncc_options options = NNCC_OPTIONS_INIT;
-  options.seed = SEED;
-  if (nncc_open(artifact_path, &options, &verifier.model) != NNCC_OK)
-    fatal("-verify cannot run the code here: %s", nncc_error());
-
   print_heading(&verifier);
   bool matches = true;
   for (int64_t step = 0; matches && step <= steps; step++)
     matches = check_step(&verifier, (int)step);
   if (matches)
     fprintf(out, "The %s code matches the reference: f32 rounding explains every difference.\n",
-            nncc_info(verifier.model)->processor);
-  nncc_close(verifier.model);
+            instance_processor(instance));
   return matches;
 }

@@ -2,10 +2,12 @@
 #ifndef NNCC_DRIVER_VERIFY_H
 #define NNCC_DRIVER_VERIFY_H
 
-#include "graph/graph.h"
+#include "driver/instance.h"
 
-// Opens the shared artifact that was built from `program`, checks its initial state, and then calls every function
-// `steps` times on seeded random input. Prints the differences of each call. False at the first mismatch.
-bool verify_artifact(const Program *program, const char *artifact_path, int steps, FILE *out);
+#define VERIFY_SEED INT64_C(0x5eed0123456789ab) // uses both halves of the word
+
+// For a new instance of `program` with that seed. Checks its initial state, and then calls every function `steps` times
+// on seeded random input. Prints the differences of each call. False at the first mismatch.
+bool verify_instance(const Program *program, Instance *instance, int steps, FILE *out);
 
 #endif

@@ -49,6 +49,7 @@ struct Variable {
   Type storage;      // of a weight that -frozen stores in fewer bits; TYPE_F32 for any other variable
   Bits channels;     // its output channels' dimensions
   Variable *scales;  // in 8 bits, once narrow_weights has run: the internal variable with each channel's scale
+  const void *value; // of a weight that stays in flash: dense, in its stored type
   Source source;
 
   LIST(const char *) tied_keys; // its further names in checkpoints, sorted
@@ -168,8 +169,9 @@ typedef union {
   } slice;
   // OP_RESHAPE: the result also has the gaps that the operand's dynamic dimensions leave in memory. They hold anything.
   bool keeps_gaps;
-  Bits reduced;   // reductions: the operand's dimensions that the result lacks
-  int concat_dim; // OP_CONCAT
+  bool is_contracted; // OP_FMA: the model multiplied and then added, so a target may round twice
+  Bits reduced;       // reductions: the operand's dimensions that the result lacks
+  int concat_dim;     // OP_CONCAT
   // OP_GATHER and the scatters: for each dimension of the table, the dimension of the index tensor that runs along it,
   // or along the start of a fixed one; NONE for the one that the index's values pick. Values outside the table are
   // clamped into it.

@@ -73,6 +73,8 @@ int64_t peak_live_bytes(Arena *arena, const Routine *routine) {
 static int64_t place_consecutively(Buffer *const *buffers, int count) {
   int64_t end = 0;
   for (int i = 0; i < count; i++) {
+    if (buffers[i]->table)
+      continue;
     buffers[i]->offset = end;
     end += footprint(buffers[i]);
   }

@@ -209,7 +209,8 @@ Schedule *fuse(const Program *program, const Processor *processor, bool optimize
   FOR_EACH (variable, program->variables) {
     Buffer *buffer = add_buffer(schedule, SPACE_STATE, stored_type(variable), &variable->shape, variable->name);
     buffer->variable = variable->index;
-    buffer->is_frozen_weight = is_narrow(variable->storage);
+    buffer->is_frozen_weight = is_narrow(variable->storage) || variable->value;
+    buffer->table = variable->value;
     schedule->variables[variable->index] = buffer;
   }
   FOR_EACH (graph, program->functions)

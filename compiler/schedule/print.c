@@ -89,7 +89,9 @@ static void print_buffer(FILE *out, const Schedule *schedule, const Buffer *buff
   fprintf(out, "  %s: %s%s", buffer->name, type_name(buffer->type), shape_text(schedule->arena, &buffer->shape));
   for (int d = 0; schedule->laid_out && d < buffer->shape.rank; d++)
     fprintf(out, "%s %" PRId64, d ? "" : ", strides", buffer->strides[d]);
-  if (schedule->planned)
+  if (schedule->planned && buffer->table && buffer->space == SPACE_STATE)
+    fprintf(out, ", %" PRId64 " bytes in flash", buffer->bytes);
+  else if (schedule->planned)
     fprintf(out, ", %" PRId64 " bytes at %" PRId64, buffer->bytes, buffer->offset);
   if (schedule->planned && buffer->space == SPACE_SCRATCH)
     fprintf(out, ", kernels %d to %d", buffer->first_step, buffer->last_step);

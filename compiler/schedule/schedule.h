@@ -27,10 +27,10 @@ typedef struct {
   Shape shape;
   int argument;       // its index, in SPACE_ARGUMENT
   int variable;       // its index, in SPACE_STATE
-  const void *table;  // the data, in SPACE_TABLE
+  const void *table;  // the data, dense, in SPACE_TABLE; or of a variable that stays in flash
   const char *reason; // why a value in scratch is stored
   bool written_in_parts;
-  bool is_frozen_weight; // -frozen stores it once, so it never gets a layout copy
+  bool is_frozen_weight; // it is narrow or in flash to save memory, so it never gets a layout copy
 
   // Set by choose_layouts.
   int minor_dim;      // the one with stride 1, or NONE if there is a single element

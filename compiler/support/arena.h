@@ -16,6 +16,8 @@ char *arena_format(Arena *arena, const char *format, ...) __attribute__((format(
 
 #define NEW(arena, Element) ((Element *)arena_allocate(arena, sizeof(Element)))
 #define NEW_ARRAY(arena, Element, count) ((Element *)arena_allocate(arena, sizeof(Element) * (size_t)(count)))
+#define TEXT_OF(macro) QUOTED(macro)
+#define QUOTED(text) #text
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 // A zeroed list is empty. Pushing may move the items, so pointers into a list do not outlive a push.

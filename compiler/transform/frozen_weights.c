@@ -48,7 +48,7 @@ static Bits dims_within_channel(const Node *user, int operand) {
   return dims;
 }
 
-static const bool *find_assigned(const Program *program) {
+const bool *find_assigned(const Program *program) {
   bool *is_assigned = NEW_ARRAY(program->arena, bool, program->variables.count);
   FOR_EACH (graph, program->functions)
     FOR_EACH (node, graph->nodes)

@@ -8,6 +8,9 @@
 // Gives that storage to the frozen weights of a recorded program, and returns how many there are.
 int choose_frozen_weights(Program *program, Type storage);
 
+// By the variable's index: whether some function assigns it.
+const bool *find_assigned(const Program *program);
+
 // Returns a program that reads and initializes those weights as they are stored.
 const Program *narrow_weights(const Program *recorded);
 

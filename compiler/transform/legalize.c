@@ -26,7 +26,9 @@ static Node *build_multiply_add(Graph *graph, Op op, Node *const *operands, int 
     addend = build_unary(graph, OP_NEG, addend);
   else if (op == OP_SUB)
     b = build_unary(graph, OP_NEG, b);
-  return build_ternary(graph, OP_FMA, a, b, addend);
+  Node *sum = build_ternary(graph, OP_FMA, a, b, addend);
+  sum->as.is_contracted = true;
+  return sum;
 }
 
 static bool needs_copy(const Node *user, Node *operand) {

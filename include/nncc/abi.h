@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define NNCC_ABI_MAGIC UINT64_C(0x676f727063636e6e) // "nnccprog"
-#define NNCC_ABI_VERSION 3
+#define NNCC_ABI_VERSION 4
 #define NNCC_ABI_MAX_RANK 8
 #define NNCC_ABI_MAX_DYNAMIC 3 // sizes of a function, beside its rows
 
@@ -24,7 +24,7 @@
 enum { NNCC_ABI_F32, NNCC_ABI_I32, NNCC_ABI_I64, NNCC_ABI_U8, NNCC_ABI_BOOL, NNCC_ABI_F16, NNCC_ABI_BF16 };
 enum { NNCC_ABI_PARAMETER, NNCC_ABI_FROZEN, NNCC_ABI_STATE, NNCC_ABI_OPTIMIZER, NNCC_ABI_RANDOM };
 enum { NNCC_ABI_AS_TYPED, NNCC_ABI_AS_F16, NNCC_ABI_AS_BF16, NNCC_ABI_AS_I8 };
-enum { NNCC_ABI_X86, NNCC_ABI_NVPTX };
+enum { NNCC_ABI_X86, NNCC_ABI_NVPTX, NNCC_ABI_AARCH64, NNCC_ABI_WASM, NNCC_ABI_THUMB };
 
 enum { NNCC_ABI_NUMBER, NNCC_ABI_ROWS, NNCC_ABI_DYNAMIC, NNCC_ABI_PLUS, NNCC_ABI_TIMES, NNCC_ABI_OVER };
 
@@ -171,6 +171,7 @@ typedef struct nncc_abi_placement {
   // For NNCC_ABI_AS_I8, or else NULL. A weight is an int8_t times the bfloat16 that lies here at the same indices. The
   // strides are 0 along the dimensions of one channel, which shares its scale.
   const struct nncc_abi_placement *scales;
+  const void *constant; // if not NULL, the variable lies here, in read-only memory, and not in the state
 } nncc_abi_placement;
 
 // Where an argument lies for a GPU. It is dense, has the shape that it would in a call with `total_rows` rows, and is
@@ -293,7 +294,7 @@ typedef struct {
   // Writes the 16-bit copies of variables anew, or is NULL if there are none. Functions keep them up to date, but
   // `initialize` does not. So it must run before the next function after that, or after a copied variable is set.
   nncc_abi_entry *refresh;
-  const nncc_abi_profiling_table *const *profiling_tables; // one for each function; NULL for NNCC_ABI_NVPTX
+  const nncc_abi_profiling_table *const *profiling_tables; // one for each function; NULL where no tool can load it
   int64_t workspace_bytes;              // that each part of a task needs of its own; a multiple of the alignment
   const nncc_abi_openblas *openblas;    // NULL unless its functions call OpenBLAS
   const nncc_abi_placement *evaluating; // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.

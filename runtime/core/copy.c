@@ -1,5 +1,4 @@
 // nncc_copy. Every pair is checked first; then one piece at a time crosses through a buffer on the host.
-#include "common/arithmetic.h"
 #include "frozen.h"
 #include "listing.h"
 #include "platform/error.h"
@@ -46,18 +45,16 @@ static int find_source(const nncc_model *to, int variable, const nncc_model *fro
   return source == NO_VARIABLE && info->follows ? find_source(to, ema_source_of(to, variable), from, glob) : source;
 }
 
-// Gives each variable of `to` the index of its source, or NO_VARIABLE.
-static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, const char *glob, int *sources) {
+static nncc_status check_pairs(const nncc_model *to, const nncc_model *from, const char *glob) {
   for (int v = 0; v < to->info.variable_count; v++) {
     const nncc_tensor_info *variable = to->info.variables[v];
-    sources[v] = find_source(to, v, from, glob);
-    int other = find_namesakes(variable, from, glob).other;
+    int source = find_source(to, v, from, glob), other = find_namesakes(variable, from, glob).other;
     if (other != NO_VARIABLE)
       return FAIL(NNCC_ERROR_NAME,
                   "nncc_copy: %s and %s are tied, but not in the instance to copy from; a glob can leave one out",
-                  from->info.variables[sources[v]]->name, from->info.variables[other]->name);
-    if (sources[v] != NO_VARIABLE)
-      TRY(check_pair(variable, from->info.variables[sources[v]]));
+                  from->info.variables[source]->name, from->info.variables[other]->name);
+    if (source != NO_VARIABLE)
+      TRY(check_pair(variable, from->info.variables[source]));
     else if (glob ? is_selected(glob, variable) : is_parameter(variable))
       return FAIL(NNCC_ERROR_NAME, "nncc_copy: %s has no variable \"%s\" to copy from; a glob can leave it out",
                   from->info.name, variable->name);
@@ -65,57 +62,69 @@ static nncc_status pair_variables(const nncc_model *to, const nncc_model *from, 
   return NNCC_OK;
 }
 
-static nncc_status check_values(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
-  FOR_EACH_PIECE (piece, to->info.variables[variable]) {
-    TRY(fetch_piece(from, source, &piece, buffer));
-    TRY(check_storable(to, variable, &piece, buffer, NULL));
+typedef struct {
+  nncc_model *to, *from;
+  const char *glob;
+  void *buffer;
+  size_t buffer_bytes;
+} Copy;
+
+typedef nncc_status PieceTask(nncc_model *model, int variable, const Piece *piece, const void *data);
+
+static nncc_status pass_pieces(const Copy *copy, int variable, int source, PieceTask *task) {
+  const nncc_tensor_info *tensor = copy->to->info.variables[variable];
+  for (size_t offset = 0; offset < tensor->bytes;) {
+    Piece piece = piece_at(tensor, offset, copy->buffer_bytes);
+    TRY(fetch_piece(copy->from, source, &piece, copy->buffer));
+    TRY(task(copy->to, variable, &piece, copy->buffer));
+    offset += piece.bytes;
   }
   return NNCC_OK;
 }
 
-static nncc_status copy_variable(nncc_model *to, int variable, nncc_model *from, int source, void *buffer) {
-  if (has_scales(to, variable))
-    FOR_EACH_PIECE (piece, to->info.variables[variable]) {
-      TRY(fetch_piece(from, source, &piece, buffer));
-      TRY(measure_piece(to, variable, &piece, buffer));
-    }
-  FOR_EACH_PIECE (piece, to->info.variables[variable]) {
-    TRY(fetch_piece(from, source, &piece, buffer));
-    TRY(store_piece(to, variable, &piece, buffer));
+static nncc_status check_piece(nncc_model *model, int variable, const Piece *piece, const void *data) {
+  return check_storable(model, variable, piece, data, NULL);
+}
+
+// NO_VARIABLE also if the two are the same memory, whose scales would be measured from themselves.
+static int source_to_copy(const Copy *copy, int variable) {
+  int source = find_source(copy->to, variable, copy->from, copy->glob);
+  const void *constant = constant_of(copy->to, variable);
+  bool is_same = source != NO_VARIABLE && (constant ? constant == constant_of(copy->from, source)
+                                                    : copy->to == copy->from && source == variable);
+  return is_same ? NO_VARIABLE : source;
+}
+
+static nncc_status copy_variables(const Copy *copy) {
+  for (int v = 0; v < copy->to->info.variable_count; v++)
+    if ((is_narrow_weight(copy->to, v) || constant_of(copy->to, v)) && source_to_copy(copy, v) != NO_VARIABLE)
+      TRY(pass_pieces(copy, v, source_to_copy(copy, v), check_piece));
+  for (int v = 0; v < copy->to->info.variable_count; v++) {
+    int source = source_to_copy(copy, v);
+    if (source != NO_VARIABLE && has_scales(copy->to, v))
+      TRY(pass_pieces(copy, v, source, measure_piece));
+    if (source != NO_VARIABLE)
+      TRY(pass_pieces(copy, v, source, store_piece));
   }
   return NNCC_OK;
 }
 
-static nncc_status copy_variables(nncc_model *to, nncc_model *from, const int *sources) {
-  size_t most_bytes = 1;
-  for (int v = 0; v < to->info.variable_count; v++)
-    if (sources[v] != NO_VARIABLE)
-      most_bytes = MAX(most_bytes, first_piece(to->info.variables[v]).bytes);
-  void *buffer = allocate_memory(1, most_bytes);
-  if (!buffer)
-    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a buffer of %zu bytes", most_bytes);
-  nncc_status status = NNCC_OK;
-  for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
-    if (sources[v] != NO_VARIABLE && is_narrow_weight(to, v))
-      status = check_values(to, v, from, sources[v], buffer);
-  for (int v = 0; status == NNCC_OK && v < to->info.variable_count; v++)
-    if (sources[v] != NO_VARIABLE && (to != from || sources[v] != v)) // scales would be measured from themselves
-      status = copy_variable(to, v, from, sources[v], buffer);
-  free_memory(buffer);
-  return status;
-}
-
+// Instances on a CPU need no allocator. Each copy to or from a GPU takes long, so there the pieces are large.
 nncc_status nncc_copy(nncc_model *to, nncc_model *from, const char *glob) {
   REQUIRE(to);
   REQUIRE(from);
   TRY(check_glob(&to->info, glob));
   TRY(check_all_loaded(from));
-  int *sources = allocate_memory(to->info.variable_count, sizeof *sources);
-  if (!sources)
-    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory");
-  nncc_status status = pair_variables(to, from, glob, sources);
-  if (status == NNCC_OK)
-    status = copy_variables(to, from, sources);
-  free_memory(sources);
+  TRY(check_pairs(to, from, glob));
+  int64_t small[STACK_BUFFER_BYTES / sizeof(int64_t)];
+  Copy copy = {to, from, glob, small, sizeof small};
+  if (to->info.device < 0 && from->info.device < 0)
+    return copy_variables(&copy);
+  copy.buffer_bytes = MOST_PIECE_BYTES;
+  copy.buffer = allocate_memory(1, copy.buffer_bytes);
+  if (!copy.buffer)
+    return FAIL(NNCC_ERROR_RESOURCE, "nncc_copy: out of memory for a buffer of %zu bytes", copy.buffer_bytes);
+  nncc_status status = copy_variables(&copy);
+  free_memory(copy.buffer);
   return status;
 }

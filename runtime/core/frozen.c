@@ -8,7 +8,7 @@
 #include <string.h>
 
 // An instance on a CPU may not allocate, so its parts are small. Each copy to a GPU takes long, so its are large.
-enum { SMALL_PART_ELEMENTS = 4096 };
+enum { SMALL_PART_ELEMENTS = STACK_BUFFER_BYTES / (2 * sizeof(uint16_t)) };
 
 typedef struct {
   nncc_model *model;
@@ -116,6 +116,9 @@ static nncc_status check_reachable(nncc_model *model, int variable, void *data) 
 }
 
 nncc_status check_storable(nncc_model *model, int variable, const Piece *piece, const void *data, const char *file) {
+  if (constant_of(model, variable))
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s is frozen and stays in flash, with the value that the model file gives it",
+                model->info.variables[variable]->name);
   if (!is_narrow_weight(model, variable))
     return NNCC_OK;
   TRY(check_reachable(model, variable, (void *)data));

@@ -16,6 +16,11 @@ static inline bool has_scales(const nncc_model *model, int variable) {
   return storage_of(model, variable) == NNCC_ABI_AS_I8;
 }
 
+// NULL unless the variable stays in flash.
+static inline const void *constant_of(const nncc_model *model, int variable) {
+  return model->variant->placements[variable]->constant;
+}
+
 // Refuses a value that the variable's storage cannot hold, and changes nothing. `file` is where the data is from, or
 // NULL if it is the application's. Any other variable passes.
 nncc_status check_storable(nncc_model *model, int variable, const Piece *piece, const void *data, const char *file)

@@ -6,6 +6,7 @@
 #include "common/footprint.h"
 #include "platform/error.h"
 #include "platform/loading.h"
+#include "platform/memory.h"
 #include "platform/threads.h"
 #include "program.h"
 #include "tensor.h"
@@ -57,7 +58,7 @@ static uint64_t bytes_with_threads(Footprint footprint, int64_t threads) {
 
 nncc_status check_supplied_memory(const nncc_program *program, const nncc_options *options, int *most_threads) {
   *most_threads = MAX_THREADS;
-  if (!options->memory && options->memory_bytes == 0)
+  if (HAS_ALLOCATOR && !options->memory && options->memory_bytes == 0)
     return NNCC_OK;
   Footprint footprint;
   TRY(measure(program, &footprint));
@@ -65,7 +66,8 @@ nncc_status check_supplied_memory(const nncc_program *program, const nncc_option
   uint64_t needed = bytes_with_threads(footprint, threads),
            misalignment = (uintptr_t)options->memory % NNCC_MEMORY_ALIGNMENT;
   if (!options->memory)
-    set_error("options.memory is NULL, though memory_bytes is not 0");
+    set_error("options.memory is NULL, though %s",
+              HAS_ALLOCATOR ? "memory_bytes is not 0" : "there is no other memory");
   else if (misalignment)
     set_error("options.memory is misaligned by %" PRIu64, misalignment);
   else if (options->memory_bytes < needed)

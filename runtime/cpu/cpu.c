@@ -97,7 +97,8 @@ static nncc_status initialize(nncc_model *model, bool is_new) {
 static char *piece_data(const nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,
                         const Piece *piece) {
   int64_t first = offset_of(tensor->rank, piece->start.dims, placement->strides);
-  return (char *)cpu_of(model)->threading.frame.state + placement->offset + first * type_bytes(tensor->type);
+  char *block = placement->constant ? (char *)placement->constant : cpu_of(model)->threading.frame.state;
+  return block + placement->offset + first * type_bytes(tensor->type);
 }
 
 static nncc_status get(nncc_model *model, const nncc_tensor_info *tensor, const nncc_abi_placement *placement,

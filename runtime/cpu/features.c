@@ -33,7 +33,7 @@ static bool next_name(Name *name) {
 
 static nncc_status inspect_processor(Processor *processor) {
   *processor = (Processor){.present = present_features()};
-  const char *hidden = getenv(HIDING_VARIABLE);
+  const char *hidden = feature_name(0) ? getenv(HIDING_VARIABLE) : NULL;
   for (Name name = {.text = hidden ? hidden : ""}; next_name(&name);) {
     if (!name.bit)
       return FAIL(NNCC_ERROR_ARGUMENT, HIDING_VARIABLE " names \"%.*s\", which is no feature that this runtime knows",

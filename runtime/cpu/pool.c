@@ -34,7 +34,7 @@ typedef struct {
   nncc_abi_task *task;
   const nncc_abi_frame *frame;
   const Lease *lease;
-  _Atomic uint64_t spin_ticks; // of the lease that last took it
+  atomic_int spin_ticks; // of the lease that last took it
   Thread thread;
 } Worker;
 
@@ -71,7 +71,7 @@ static void announce(Worker *worker, Phase phase) {
 static void wait_during(Worker *worker, Phase spinning, Phase sleeping) {
   uint64_t start = read_ticks();
   while (atomic_load(&worker->phase) == (int)spinning) {
-    if (read_ticks() - start >= atomic_load_explicit(&worker->spin_ticks, memory_order_relaxed))
+    if (read_ticks() - start >= (uint64_t)atomic_load_explicit(&worker->spin_ticks, memory_order_relaxed))
       change_phase(worker, spinning, sleeping);
     hint_spin_loop();
   }
@@ -209,10 +209,13 @@ static nncc_status join_pool(Lease *lease, int cores) {
 
 // Takes `requested` unless it is 0; then NNCC_THREADS; then `cores`.
 static nncc_status choose_thread_count(int64_t requested, int cores, int *threads) {
+  if (MAX_THREADS == 1 && requested > 1)
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "options.threads is %" PRId64 ", and " SYSTEM_NAME " has no threads",
+                requested);
   if (requested < 0 || requested > MAX_THREADS)
     return FAIL(NNCC_ERROR_ARGUMENT, "options.threads is %" PRId64 ", and must be from 0 to %d", requested,
                 MAX_THREADS);
-  const char *text = getenv("NNCC_THREADS");
+  const char *text = MAX_THREADS > 1 ? getenv("NNCC_THREADS") : NULL;
   if (requested == 0 && text) {
     char *rest = NULL;
     requested = strtoll(text, &rest, 10);
@@ -228,7 +231,7 @@ nncc_status begin_lease(Lease *lease, int64_t threads, int most_threads, const O
   int count = 0;
   TRY(choose_thread_count(threads, cores, &count));
   count = MIN(count, most_threads);
-  if (count == 1 || (openblas->library && openblas->build == SERIAL_BUILD))
+  if (MAX_THREADS == 1 || count == 1 || (openblas->library && openblas->build == SERIAL_BUILD))
     return NNCC_OK;
   lease->workers = count - 1;
   lease->openblas = openblas;

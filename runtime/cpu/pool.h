@@ -12,7 +12,7 @@
 typedef struct {
   struct Pool *pool;
   int workers; // the most that it takes at a time; the caller's thread is not among them
-  uint64_t spin_ticks;
+  int spin_ticks;
   uint64_t number; // no other has it
   const OpenblasScope *openblas;
 } Lease;

@@ -8,9 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[MAX_MESSAGE_BYTES];
-
-const char *nncc_error(void) { return message; }
+const char *nncc_error(void) { return message_buffer(); }
 
 // In UTF-8, the C1 controls are 0xc2 and one of 0x80 to 0x9f.
 void replace_control_characters(char *text) {
@@ -22,18 +20,20 @@ void replace_control_characters(char *text) {
 }
 
 void set_error(const char *format, ...) {
+  char *message = message_buffer();
   va_list values;
   va_start(values, format);
-  vsnprintf(message, sizeof message, format, values);
+  vsnprintf(message, MAX_MESSAGE_BYTES, format, values);
   va_end(values);
   replace_control_characters(message);
 }
 
 void extend_error(const char *format, ...) {
+  char *message = message_buffer();
   size_t used = strlen(message);
   va_list values;
   va_start(values, format);
-  vsnprintf(message + used, sizeof message - used, format, values);
+  vsnprintf(message + used, MAX_MESSAGE_BYTES - used, format, values);
   va_end(values);
   replace_control_characters(message + used);
 }

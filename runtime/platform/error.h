@@ -7,6 +7,9 @@
 #include <nncc/runtime.h>
 #include <stdbool.h>
 
+// This thread's, of MAX_MESSAGE_BYTES. Each system defines it, for error.c alone.
+char *message_buffer(void);
+
 void set_error(const char *format, ...) PRIVATE_SYMBOL(set_error) __attribute__((format(printf, 1, 2), cold));
 void extend_error(const char *format, ...) PRIVATE_SYMBOL(extend_error) __attribute__((format(printf, 1, 2), cold));
 

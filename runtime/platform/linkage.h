@@ -4,6 +4,10 @@
 #define NNCC_RUNTIME_PLATFORM_LINKAGE_H
 
 // Follows the declaration of a function that checkpoint/ calls in the other member. The shared library hides it.
+#ifdef _WIN32 // which has no visibility
+#define PRIVATE_SYMBOL(name) __asm__("nncc_private_" #name)
+#else
 #define PRIVATE_SYMBOL(name) __asm__("nncc_private_" #name) __attribute__((visibility("hidden")))
+#endif
 
 #endif

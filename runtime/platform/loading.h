@@ -8,6 +8,10 @@
 nncc_status load_artifact(const char *path, void **library, const nncc_program **program);
 void unload_artifact(void *library);
 
+// For load_artifact. Refuses a compiled file for another platform, by its first bytes.
+enum { PLATFORM_MARK_BYTES = 20 };
+nncc_status check_platform(const char *path, const void *start, size_t bytes);
+
 // Searches the system's folders. The library then stays for good. On failure it gives NULL, and sets *reason.
 void *load_system_library(const char *name, const char **reason);
 

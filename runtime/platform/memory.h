@@ -2,11 +2,17 @@
 #ifndef NNCC_RUNTIME_PLATFORM_MEMORY_H
 #define NNCC_RUNTIME_PLATFORM_MEMORY_H
 
-#include <stddef.h>
+#include "system.h"
 
-// Zeroed, or NULL if there is not enough. A large block should cost nothing until it is touched.
-void *allocate_memory(size_t count, size_t bytes);
-void free_memory(void *memory); // accepts NULL
+#include <stdlib.h>
+
+// Zeroed, or NULL if there is not enough. A large block costs nothing until it is touched.
+static inline void *allocate_memory(size_t count, size_t bytes) { return HAS_ALLOCATOR ? calloc(count, bytes) : NULL; }
+
+static inline void free_memory(void *memory) { // accepts NULL
+  if (HAS_ALLOCATOR)
+    free(memory);
+}
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 

@@ -6,8 +6,6 @@
 
 #include <stdatomic.h>
 
-enum { MAX_THREADS = 1024 };
-
 // The cores that this thread may run on, within any quota of the process. From 1 to MAX_THREADS.
 int usable_cores(void);
 

@@ -1,4 +1,5 @@
-add_library(nncc_test_compiled STATIC ../support/application.c ../support/compiled.c ../support/runtime_runner.c ../support/x86_runner.c)
+add_library(nncc_test_compiled STATIC ../support/application.c ../support/compiled.c ../support/platforms.c
+            ../support/runtime_runner.c ../support/x86_runner.c)
 target_link_libraries(nncc_test_compiled PUBLIC nncc_test_support nncc_driver nncc_sim)
 add_dependencies(nncc_test_compiled nncc_sim_cublas)
 

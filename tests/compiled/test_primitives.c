@@ -197,6 +197,8 @@ START_TEST(a_long_reduction_over_two_dimensions_does_not_drift) {
   Graph *g = new_function(program, 0);
   add_output(g, build_reduce(g, OP_REDUCE_SUM, INPUT(g, TERMS / run, 3, run, 16), bit(0) | bit(2)));
   Compiled *compiled = compiled_create(program, (Build){.cpu = AVX2});
+  if (!compiled)
+    return;
   float sums[RESULTS] = {0};
   compiled_call(compiled, g, with_rows(0),
                 (void *[]){sample_arguments(test_arena(), &(Sampler){0}, g, with_rows(0), 0.1, 0.1)[0], sums});

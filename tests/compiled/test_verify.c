@@ -10,7 +10,9 @@ static const char *report;
 static bool verify(const Program *program, int steps) {
   FILE *out = fopen("report.txt", "w");
   ck_assert_ptr_nonnull(out);
-  bool matches = verify_artifact(program, "./artifact.so", steps, out);
+  Instance *instance = open_instance(test_arena(), "./artifact.so", VERIFY_SEED, 0);
+  bool matches = verify_instance(program, instance, steps, out);
+  close_instance(instance);
   ck_assert_int_eq(fclose(out), 0);
   report = read_file("report.txt");
   return matches;

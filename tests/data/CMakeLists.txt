@@ -20,7 +20,8 @@ if(LIBFUZZER)
   set(sources ${common} ${formats})
   list(TRANSFORM sources PREPEND ${data}/ REGEX "^[^/]")
   set(runtime ${PROJECT_SOURCE_DIR}/runtime)
-  list(APPEND sources ${runtime}/common/halves.c ${runtime}/common/safetensors.c ${runtime}/platform/linux/replacement.c)
+  list(APPEND sources ${runtime}/common/halves.c ${runtime}/common/safetensors.c ${runtime}/platform/posix/replacement.c
+       ${runtime}/platform/linux/new_file.c ${runtime}/platform/linux/threads.c)
   file(GLOB headers CONFIGURE_DEPENDS ${data}/*.h ${data}/table/*.h ${runtime}/common/*.h)
   # Without PIE, the program never lands on the addresses that older ASan runtimes reserve.
   add_custom_command(

@@ -1,1 +1,1 @@
-nncc_add_suite(maths LIBRARIES nncc_target_cpu nncc_reference ${CMAKE_DL_LIBS})
+nncc_add_suite(maths LIBRARIES nncc_test_compiled nncc_test_graphs ${CMAKE_DL_LIBS})

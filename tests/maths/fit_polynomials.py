@@ -207,6 +207,10 @@ def print_inverse_pi() -> None:
         start = literal(2.0**exponent) if exponent else "0"
         print(f"{{{start}, {literal(float(rest))}, {literal(float(rest - float(rest)))}}},")
     print("};\n")
+    bits = int(mpmath.floor(mpmath.ldexp(1, 199) / mpmath.pi))
+    words = ", ".join(f"{bits >> 32 * place & 0xFFFFFFFF:#010x}" for place in range(8))
+    print("// The whole part of 2^199 / pi, from its lowest word up.")
+    print(f"static const unsigned inverse_pi_words[] = {{{words}}};\n")
 
 
 def main() -> None:

@@ -27,8 +27,11 @@ typedef struct {
   void (*run)(void *result, const void *a, const void *b, const void *c, int64_t count);
 } MathsKernel;
 
+typedef struct ServedPrimitive ServedPrimitive;
+
 typedef struct {
   Primitive primitive;
+  ServedPrimitive *served;   // in place of kernels, on another platform
   LIST(MathsKernel) kernels; // the first is the fastest
 } Compiled;
 
@@ -43,6 +46,10 @@ const char *primitive_assembly(Primitive primitive, const Cpu *cpu);
 // Runs every kernel with denormals flushed, and fails the test unless all give the same bits (any NaN is like any
 // other). `count` is a multiple of WIDEST.
 void run_primitive(const Compiled *compiled, void *result, const void *const operands[MAX_OPERANDS], int64_t count);
+
+// on_platform.c
+ServedPrimitive *new_served_primitive(void);
+void run_served_primitive(const Compiled *compiled, void *result, const void *const *operands, int64_t count);
 
 // A repeatable sequence.
 uint64_t next_bits(void);

@@ -1,6 +1,7 @@
 // The bounds of docs/numerics.md, against libm in double. With NNCC_EVERY_FLOAT set to names such as "exp,log", those
 // functions are tried on all 2^32 inputs (or as many pairs), and their worst errors are printed.
 #include "kernels.h"
+#include "support/platforms.h"
 
 #include <float.h>
 #include <math.h>
@@ -79,8 +80,10 @@ static Trial *start_trial(const Claim *claim) {
 static void measure_block(Trial *trial) {
   static float results[BLOCK];
   run_primitive(&trial->compiled, results, (const void *[MAX_OPERANDS]){trial->x, trial->y}, BLOCK);
+  bool keeps_denormals = tested_platform() && tested_platform()->keeps_denormals;
   for (int i = 0; i < BLOCK; i++) {
-    double x = flushed(trial->x[i]), y = flushed(trial->y[i]);
+    double x = keeps_denormals ? trial->x[i] : flushed(trial->x[i]);
+    double y = keeps_denormals ? trial->y[i] : flushed(trial->y[i]);
     double error =
         error_in_ulp(results[i], trial->claim->exact ? trial->claim->exact(x) : trial->claim->exact_of_two(x, y));
     if (error > trial->worst) {

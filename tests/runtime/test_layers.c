@@ -17,7 +17,7 @@ START_TEST(the_core_and_one_back_end_take_a_step) {
                       "}\n");
   MUST_RUN("bash", "-O", "extglob", "-c",
            "cc -D_GNU_SOURCE -I\"$1\"{/../include,,/platform/linux,/platform/x86} app.c mlp_small.a "
-           "\"$1\"/{core/*,cpu/!(fit),common/!(safetensors),platform/*,platform/*/*}.c",
+           "\"$1\"/{core/*,cpu/!(fit),common/!(safetensors),platform/*,platform/{linux,posix,x86}/*}.c",
            "bash", RUNTIME);
   MUST_RUN("./a.out");
 }

@@ -3,6 +3,7 @@
 #include "reference/compare.h"
 #include "reference/reference.h"
 #include "reference/sample.h"
+#include "support/platforms.h"
 #include "support/runner.h"
 #include "support/shell.h"
 #include "target/cpu/x86/x86.h"
@@ -17,7 +18,7 @@ struct Compiled {
   const Program *program;
   Build build;
   const Runner *runner;
-  Instance *instance;
+  void *instance;
 };
 
 // Reports
@@ -117,9 +118,8 @@ CompileOptions options_for(Build build, Stage stage) {
                           .stage = stage};
 }
 
-void write_artifact(const Program *program, Build build, const char *path) {
+static void write_object(const Program *program, Build build, CompileOptions options) {
   set_subject(program, build);
-  CompileOptions options = options_for(build, STAGE_OBJECT);
   bool is_missed = false;
   if (build.scratch_percent) {
     int64_t bytes = schedule_program(program, &options)->scratch_bytes - OVERREAD_BYTES;
@@ -129,6 +129,10 @@ void write_artifact(const Program *program, Build build, const char *path) {
   ck_assert_ptr_nonnull(object);
   compile_program(program, &options, object);
   ck_assert_int_eq(fclose(object), 0);
+}
+
+void write_artifact(const Program *program, Build build, const char *path) {
+  write_object(program, build, options_for(build, STAGE_OBJECT));
   // Most objects need no library, and link several times faster without the C compiler's.
   if (RUN("ld", "-shared", "-Bsymbolic", "-z", "defs", "compiled.o", "-o", path).status)
     MUST_RUN("cc", "-shared", "-Wl,-Bsymbolic,-z,defs", "compiled.o", "-Wl,--as-needed", "-lopenblas", "-o", path);
@@ -143,18 +147,47 @@ static void expect_initial_state_matches(const Compiled *compiled) {
   arena_destroy(arena);
 }
 
-Compiled *compiled_create(const Program *program, Build build) {
+enum { BOARD_BYTES = 4000000 };
+
+static Instance *start_on_platform(const Platform *platform, const Program *program, Build build) {
+  build.gemm_library = false;
+  CompileOptions options = options_for(build, STAGE_OBJECT);
+  options.target = target_of(platform);
+  options.cpus = build.cpu = platform->cpu;
+  Footprint footprint = {0};
+  options.footprint = &footprint;
+  write_object(program, build, options);
+  if (target_of(platform)->system->has_flash && footprint.bytes > BOARD_BYTES / 2) { // the server copies the arguments
+    skip_for_want_of("a larger board");
+    return NULL;
+  }
+  return serve_object(platform, "compiled.o", (Libraries){0}, build.seed, build.threads);
+}
+
+static void *start_here(const Program *program, Build build, const Runner *runner) {
   static int loaded; // dlopen goes by the name
-  const Runner *runner = is_for_gpu(build) || build.threads ? &runtime_runner : &x86_runner;
-  if (!is_for_gpu(build) && !can_run_x86(build.cpu)) {
+  const char *path = arena_format(test_arena(), "./compiled%d.so", loaded++);
+  write_artifact(program, build, path);
+  void *instance = runner == &x86_runner ? load_x86_code(program, path, build)
+                                         : open_instance(test_arena(), path, build.seed, build.threads);
+  unlink(path);
+  return instance;
+}
+
+Compiled *compiled_create(const Program *program, Build build) {
+  const Platform *platform = tested_platform();
+  const Runner *runner = platform || is_for_gpu(build) || build.threads ? &runtime_runner : &x86_runner;
+  if (platform && is_for_gpu(build))
+    return NULL;
+  if (!platform && !is_for_gpu(build) && !can_run_x86(build.cpu)) {
     skip_for_want_of(build.cpu);
     return NULL;
   }
-  const char *path = arena_format(test_arena(), "./compiled%d.so", loaded++);
-  write_artifact(program, build, path);
   Compiled *compiled = NEW(test_arena(), Compiled);
-  *compiled = (Compiled){program, build, runner, runner->create(program, path, build)};
-  unlink(path);
+  *compiled = (Compiled){program, build, runner,
+                         platform ? start_on_platform(platform, program, build) : start_here(program, build, runner)};
+  if (!compiled->instance)
+    return NULL;
   expect_initial_state_matches(compiled);
   return compiled;
 }
@@ -182,6 +215,8 @@ void expect_build_matches_reference(const Program *program, Build build) {
 
 void expect_matches_reference(const Program *program) {
   expect_build_matches_reference(program, (Build){.cpu = AVX2});
+  if (tested_platform())
+    return;
   expect_build_matches_reference(program, (Build){.cpu = AVX512});
   expect_build_matches_reference(program, (Build){.cpu = GPU});
 }

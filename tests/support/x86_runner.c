@@ -25,14 +25,14 @@ typedef struct {
   size_t page_bytes;
 } Fenced;
 
-struct Instance {
+typedef struct {
   const Program *program;
   void *library;
   const nncc_abi_variant *variant;
   Fenced state, scratch;
   int calls;
   bool has_stale_copies;
-};
+} Loaded;
 
 // Memory
 
@@ -75,11 +75,11 @@ static void copy_strided(Direction direction, Type type, const Shape *shape, Siz
   free(offsets);
 }
 
-static const nncc_abi_placement *placement_of(const Instance *instance, const Variable *variable) {
+static const nncc_abi_placement *placement_of(const Loaded *instance, const Variable *variable) {
   return variable->is_internal ? instance->variant->evaluating : instance->variant->placements[variable->index];
 }
 
-static void copy_narrow_weight(Direction direction, const Instance *instance, const Variable *weight, float *dense) {
+static void copy_narrow_weight(Direction direction, const Loaded *instance, const Variable *weight, float *dense) {
   const nncc_abi_placement *place = placement_of(instance, weight), *scaled = place->scales;
   int64_t sizes[MAX_RANK] = {0}, count = element_count(&weight->shape);
   for (int d = 0; d < weight->shape.rank; d++)
@@ -103,7 +103,7 @@ static void copy_narrow_weight(Direction direction, const Instance *instance, co
   free(channel);
 }
 
-static void copy_variable(Direction direction, const Instance *instance, const Variable *variable, void *dense) {
+static void copy_variable(Direction direction, const Loaded *instance, const Variable *variable, void *dense) {
   const nncc_abi_placement *place = placement_of(instance, variable);
   if (is_narrow(variable->storage))
     copy_narrow_weight(direction, instance, variable, dense);
@@ -118,11 +118,12 @@ static void copy_argument(Direction direction, const Argument *argument, Sizes s
   copy_strided(direction, argument->type, &argument->shape, sizes, dense, full, strides);
 }
 
-static void get(Instance *instance, const Variable *variable, void *data) {
+static void get(void *instance, const Variable *variable, void *data) {
   copy_variable(TO_DENSE, instance, variable, data);
 }
 
-static void set(Instance *instance, const Variable *variable, const void *data) {
+static void set(void *loaded, const Variable *variable, const void *data) {
+  Loaded *instance = loaded;
   copy_variable(FROM_DENSE, instance, variable, (void *)data);
   instance->has_stale_copies |= placement_of(instance, variable)->is_copied;
 }
@@ -147,7 +148,7 @@ static void run_parts(const nncc_abi_frame *frame, nncc_abi_task *task) {
   }
 }
 
-static void enter(Instance *instance, nncc_abi_entry *entry, Sizes sizes, void *const *arguments) {
+static void enter(Loaded *instance, nncc_abi_entry *entry, Sizes sizes, void *const *arguments) {
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
   int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
   Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
@@ -163,19 +164,20 @@ static void enter(Instance *instance, nncc_abi_entry *entry, Sizes sizes, void *
   fenced_destroy(workspace);
 }
 
-static nncc_abi_entry *entry_of(const Instance *instance, const Graph *function) {
+static nncc_abi_entry *entry_of(const Loaded *instance, const Graph *function) {
   int index = 0;
   while (instance->program->functions.items[index] != function)
     index++;
   return instance->variant->entries[index];
 }
 
-static Fenced argument_create(const Instance *instance, const Argument *argument) {
+static Fenced argument_create(const Loaded *instance, const Argument *argument) {
   size_t bytes = (size_t)(element_count(&argument->shape) * type_bytes(argument->type));
   return fenced_create(bytes, 1, instance->calls % 3 != 0);
 }
 
-static int call_function(Instance *instance, const Graph *function, Sizes sizes, void *const *arguments) {
+static int call_entry(void *loaded, const Graph *function, Sizes sizes, void *const *arguments) {
+  Loaded *instance = loaded;
   int count = function->inputs.count + function->outputs.count;
   Fenced *buffers = NEW_ARRAY(test_arena(), Fenced, count);
   FOR_EACH (input, function->inputs) {
@@ -218,7 +220,7 @@ bool can_run_x86(const char *cpu) {
 }
 
 // What the variables do not cover is padding.
-static void poison_padding(Instance *instance) {
+static void poison_padding(Loaded *instance) {
   Arena *arena = arena_create();
   void **values = blank_variables(arena, instance->program, 0);
   FOR_EACH (variable, instance->program->variables)
@@ -229,9 +231,9 @@ static void poison_padding(Instance *instance) {
   arena_destroy(arena);
 }
 
-static Instance *create(const Program *program, const char *artifact, Build build) {
-  Instance *instance = NEW(test_arena(), Instance);
-  *instance = (Instance){.program = program, .library = dlopen(artifact, RTLD_NOW), .calls = (uint8_t)build.seed};
+void *load_x86_code(const Program *program, const char *artifact, Build build) {
+  Loaded *instance = NEW(test_arena(), Loaded);
+  *instance = (Loaded){.program = program, .library = dlopen(artifact, RTLD_NOW), .calls = (uint8_t)build.seed};
   ck_assert_msg(instance->library, "%s", dlerror());
   const struct nncc_program *const *entry = dlsym(instance->library, NNCC_ABI_ENTRY);
   ck_assert_ptr_nonnull(entry);
@@ -246,10 +248,11 @@ static Instance *create(const Program *program, const char *artifact, Build buil
   return instance;
 }
 
-static void destroy(Instance *instance) {
+static void destroy(void *loaded) {
+  Loaded *instance = loaded;
   fenced_destroy(instance->state);
   fenced_destroy(instance->scratch);
   dlclose(instance->library);
 }
 
-const Runner x86_runner = {create, destroy, get, set, call_function};
+const Runner x86_runner = {destroy, get, set, call_entry};

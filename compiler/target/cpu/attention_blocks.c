@@ -12,6 +12,8 @@ enum {
 };
 
 static int choose_query_vectors(const Processor *processor, const Kernel *kernel) {
+  if (processor->lanes == 1) // a causal block's keys must end with a whole tile
+    return MAX_QUERY_VECTORS;
   int64_t vectors = divide_up(axis_size(kernel, attention_axes(kernel).queries), processor->lanes);
   bool is_short = vectors < MAX_QUERY_VECTORS * (attention_of(kernel)->is_causal ? MIN_CAUSAL_BLOCKS : 1);
   is_short |= is_often_short(kernel, attention_axes(kernel).queries);

@@ -232,13 +232,15 @@ static int number_product(Configurer *c, const Kernel *kernel) {
 
 static double cycles_in_call(const Kernel *kernel) { return kernel->plan.cost * count_runs(kernel); }
 
-// LLVM's time follows the length of the code. In a large model, most kernels hardly show in a step.
+// LLVM's time follows the length of the code. In a large model, most kernels hardly show in a step. In flash, all
+// code is to be short.
 static double find_cold_cycles(const Schedule *schedule, const Routine *routine) {
   static const double cold_share = 2e-4;
   double cycles = 0;
   FOR_EACH_KERNEL (kernel, routine->steps)
     cycles += cycles_in_call(kernel);
-  return is_function(schedule, routine) ? cold_share * cycles : INFINITY;
+  return is_function(schedule, routine) && !cpu_of(schedule->processor)->system->has_flash ? cold_share * cycles
+                                                                                           : INFINITY;
 }
 
 static void add_step(Configurer *c, Step step, int split_axis) {

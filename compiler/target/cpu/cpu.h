@@ -31,4 +31,9 @@ void measure_cpu_variant(const Variant *variant, const ProgramCounts *counts, Fo
 
 extern const Library openblas;
 
+// The members that every CPU's Target has alike.
+#define CPU_TARGET_HOOKS                                                                                               \
+  .search_space = &cpu_search_space, .parse_cpus = parse_cpu_processors, .emit = emit_cpu,                             \
+  .describe = describe_cpu_variant, .measure = measure_cpu_variant
+
 #endif

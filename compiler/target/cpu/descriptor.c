@@ -55,7 +55,7 @@ void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields) {
   const CpuCode *code = variant->code;
   int count = schedule->program->functions.count;
   ValueList profiling_tables = {0};
-  for (int i = 0; i < count; i++)
+  for (int i = 0; code->profiling_tables && i < count; i++)
     PUSH(ir->arena, profiling_tables,
          describe_profiling_table(ir, schedule->routines.items[i], &code->profiling_tables[i]));
   PUSH(ir->arena, *fields, INTEGER(target, cpu->isa->abi_target));
@@ -63,7 +63,7 @@ void describe_cpu_variant(Ir *ir, const Variant *variant, FieldList *fields) {
   PUSH(ir->arena, *fields, FIELD(entries, abi_pointers(ir, (ValueList){.items = code->entries, .count = count})));
   PUSH(ir->arena, *fields, FIELD(initialize, code->entries[count]));
   PUSH(ir->arena, *fields, FIELD(refresh, schedule->program->refresher ? code->entries[count + 1] : NULL));
-  PUSH(ir->arena, *fields, FIELD(profiling_tables, abi_pointers(ir, profiling_tables)));
+  PUSH(ir->arena, *fields, FIELD(profiling_tables, code->profiling_tables ? abi_pointers(ir, profiling_tables) : NULL));
   PUSH(ir->arena, *fields, INTEGER(workspace_bytes, code->workspace_bytes));
   PUSH(ir->arena, *fields, FIELD(openblas, calls_openblas(schedule) ? describe_openblas(ir) : NULL));
 }

@@ -11,6 +11,7 @@
 // address in the mailbox, a word of scratch, and the tasks of a long routine are deduplicated too.
 #include "target/cpu/entries.h"
 
+#include "codegen/arithmetic.h"
 #include "codegen/deduplicate.h"
 
 enum { MAX_DIRECT_CALLS = 64 };
@@ -34,15 +35,26 @@ typedef struct {
   LLVMValueRef part, parts; // in a task
 } Caller;
 
-// A constant i64 argument. A direct call uses it as it is. A thunk loads it from its record, to which it is appended
-// here.
+// A constant argument, as wide as a pointer. A direct call uses it as it is. A thunk loads it from its record, to which
+// it is appended here.
 static LLVMValueRef constant_argument(Entry *entry, const Caller *caller, LLVMValueRef constant) {
   if (!caller->record)
     return constant;
   Ir *ir = entry->ir;
   size_t place = (size_t)(entry->call_table.count - entry->record_start);
   PUSH(ir->arena, entry->call_table, constant);
-  return ir_load_field(ir, ir->i64, caller->record, place * sizeof(int64_t));
+  return ir_load_field(ir, ir->index, caller->record, place * LLVMPointerSize(ir->layout));
+}
+
+// An i64 takes as many words as it needs.
+static LLVMValueRef literal_argument(Entry *entry, const Caller *caller, LLVMValueRef constant) {
+  Ir *ir = entry->ir;
+  LLVMValueRef whole = ir_i64(ir, 0);
+  for (int place = 0; place < 64; place += (int)LLVMGetIntTypeWidth(ir->index)) {
+    LLVMValueRef word = constant_argument(entry, caller, ir_resize(ir, shift_right(ir, constant, place), ir->index));
+    whole = bit_or(ir, whole, shift_left(ir, ir_resize(ir, word, ir->i64), place));
+  }
+  return whole;
 }
 
 static LLVMValueRef element_address(Ir *ir, LLVMTypeRef type, LLVMValueRef array, LLVMValueRef index) {
@@ -52,13 +64,13 @@ static LLVMValueRef element_address(Ir *ir, LLVMTypeRef type, LLVMValueRef array
 // The block of memory that the buffer lies in.
 static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffer *buffer) {
   Ir *ir = entry->ir;
-  if (buffer->space == SPACE_TABLE) {
-    LLVMValueRef table = LLVMConstPtrToInt(table_address(ir, entry->tables, buffer, 0), ir->i64);
+  if (buffer->table) {
+    LLVMValueRef table = LLVMConstPtrToInt(table_address(ir, entry->tables, buffer, 0), ir->index);
     return LLVMBuildIntToPtr(ir->builder, constant_argument(entry, caller, table), ir->pointer, "");
   }
   if (buffer->space == SPACE_ARGUMENT) {
     LLVMValueRef arguments = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, arguments));
-    LLVMValueRef index = constant_argument(entry, caller, ir_i64(ir, buffer->argument));
+    LLVMValueRef index = constant_argument(entry, caller, ir_index(ir, buffer->argument));
     return ir_load_field(ir, ir->pointer, element_address(ir, ir->pointer, arguments, index), 0);
   }
   size_t field = buffer->space == SPACE_STATE ? ABI_OFFSET(ir, frame, state) : ABI_OFFSET(ir, frame, scratch);
@@ -68,11 +80,15 @@ static LLVMValueRef base_address(Entry *entry, const Caller *caller, const Buffe
 static LLVMValueRef buffer_address(Entry *entry, const Caller *caller, const Buffer *buffer, int64_t origin) {
   LLVMValueRef base = base_address(entry, caller, buffer);
   return element_address(entry->ir, entry->ir->i8, base,
-                         constant_argument(entry, caller, ir_i64(entry->ir, buffer->offset + origin)));
+                         constant_argument(entry, caller, ir_index(entry->ir, buffer->offset + origin)));
+}
+
+static LLVMValueRef load_size(Ir *ir, LLVMValueRef frame, size_t offset) {
+  return ir_resize(ir, ir_load_field(ir, ir->i64, frame, offset), ir->index);
 }
 
 static LLVMValueRef load_dynamic_size(Ir *ir, LLVMValueRef frame, int index) {
-  return ir_load_field(ir, ir->i64, frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)index * sizeof(int64_t));
+  return load_size(ir, frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)index * sizeof(int64_t));
 }
 
 LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_share) {
@@ -80,7 +96,7 @@ LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *c
   int count = pointers + call->literals.count + 1 + call->dynamic_count + (takes_share ? 2 : 0);
   LLVMTypeRef parameters[count];
   for (int i = 0; i < count; i++)
-    parameters[i] = i < pointers ? ir->pointer : ir->i64;
+    parameters[i] = i < pointers ? ir->pointer : i < pointers + call->literals.count ? ir->i64 : ir->index;
   return ir_begin_function(ir, name, ir->none, count, parameters);
 }
 
@@ -92,8 +108,8 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
   if (call->has_workspace)
     PUSH(ir->arena, arguments, ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, workspace)));
   FOR_EACH (literal, call->literals)
-    PUSH(ir->arena, arguments, constant_argument(entry, caller, literal.constant));
-  PUSH(ir->arena, arguments, ir_load_field(ir, ir->i64, caller->frame, ABI_OFFSET(ir, frame, rows)));
+    PUSH(ir->arena, arguments, literal_argument(entry, caller, literal.constant));
+  PUSH(ir->arena, arguments, load_size(ir, caller->frame, ABI_OFFSET(ir, frame, rows)));
   for (int i = 0; i < call->dynamic_count; i++)
     PUSH(ir->arena, arguments, load_dynamic_size(ir, caller->frame, i));
   if (call->is_parallel) {
@@ -106,7 +122,7 @@ static void call_kernel(Entry *entry, const Caller *caller, const KernelCall *ca
 static LLVMValueRef mailbox_address(const Entry *entry, LLVMValueRef frame) {
   Ir *ir = entry->ir;
   LLVMValueRef scratch = ir_load_field(ir, ir->pointer, frame, ABI_OFFSET(ir, frame, scratch));
-  return element_address(ir, ir->i8, scratch, ir_i64(ir, entry->mailbox));
+  return element_address(ir, ir->i8, scratch, ir_index(ir, entry->mailbox));
 }
 
 // void task(frame, part, parts), which the thread pool calls on each thread.
@@ -114,7 +130,9 @@ static LLVMValueRef emit_task(Entry *entry, int k, bool has_record) {
   Ir *ir = entry->ir;
   LLVMValueRef task = ir_begin_function(ir, arena_format(ir->arena, "%s.%d.task", entry->name, k), ir->none, 3,
                                         (LLVMTypeRef[]){ir->pointer, ir->i64, ir->i64});
-  Caller caller = {.frame = LLVMGetParam(task, 0), .part = LLVMGetParam(task, 1), .parts = LLVMGetParam(task, 2)};
+  Caller caller = {.frame = LLVMGetParam(task, 0),
+                   .part = ir_resize(ir, LLVMGetParam(task, 1), ir->index),
+                   .parts = ir_resize(ir, LLVMGetParam(task, 2), ir->index)};
   if (has_record)
     caller.record = LLVMBuildLoad2(ir->builder, ir->pointer, mailbox_address(entry, caller.frame), "");
   call_kernel(entry, &caller, &entry->calls.items[k]);
@@ -129,7 +147,7 @@ static void call_indirectly(Ir *ir, LLVMValueRef function, LLVMValueRef frame, L
 }
 
 static void repeat_body(Ir *ir, LLVMValueRef frame, const KernelCall *call) {
-  LLVMValueRef rows = ir_load_field(ir, ir->i64, frame, ABI_OFFSET(ir, frame, rows));
+  LLVMValueRef rows = load_size(ir, frame, ABI_OFFSET(ir, frame, rows));
   LLVMValueRef dynamic[MAX_DYNAMIC];
   for (int i = 0; i < MAX_DYNAMIC; i++)
     dynamic[i] = load_dynamic_size(ir, frame, i);
@@ -153,7 +171,7 @@ static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
   if (!entry->tasks[k])
     LLVMBuildStore(ir->builder, caller->record, mailbox_address(entry, caller->frame));
   LLVMValueRef task =
-      constant_argument(entry, caller, entry->tasks[k] ? LLVMConstPtrToInt(entry->tasks[k], ir->i64) : NULL);
+      constant_argument(entry, caller, entry->tasks[k] ? LLVMConstPtrToInt(entry->tasks[k], ir->index) : NULL);
   LLVMValueRef parallel = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, parallel));
   call_indirectly(ir, parallel, caller->frame, LLVMBuildIntToPtr(ir->builder, task, ir->pointer, ""));
 }
@@ -167,18 +185,18 @@ static int append_record(Entry *entry, int k) {
                                          (LLVMTypeRef[]){ir->pointer, ir->pointer});
   dispatch_kernel(entry, &(Caller){.frame = LLVMGetParam(thunk, 0), .record = LLVMGetParam(thunk, 1)}, k);
   LLVMBuildRetVoid(ir->builder);
-  entry->call_table.items[entry->record_start] = LLVMConstPtrToInt(deduplicate(ir, &entry->thunks, thunk), ir->i64);
+  entry->call_table.items[entry->record_start] = LLVMConstPtrToInt(deduplicate(ir, &entry->thunks, thunk), ir->index);
   if (entry->calls.items[k].is_parallel && !entry->tasks[k]) { // the thunk has left the second word for it
     LLVMValueRef task = deduplicate(ir, &entry->table_tasks, emit_task(entry, k, true));
-    entry->call_table.items[entry->record_start + 1] = LLVMConstPtrToInt(task, ir->i64);
+    entry->call_table.items[entry->record_start + 1] = LLVMConstPtrToInt(task, ir->index);
   }
   return entry->record_start;
 }
 
 static LLVMValueRef constant_array(const Entry *entry, const char *suffix, ValueList words) {
   Ir *ir = entry->ir;
-  LLVMValueRef array = LLVMConstArray2(ir->i64, words.items, (uint64_t)words.count);
-  return ir_global(ir, arena_format(ir->arena, "%s.%s", entry->name, suffix), array, sizeof(int64_t), 0);
+  LLVMValueRef array = LLVMConstArray2(ir->index, words.items, (uint64_t)words.count);
+  return ir_global(ir, arena_format(ir->arena, "%s.%s", entry->name, suffix), array, LLVMPointerSize(ir->layout), 0);
 }
 
 // void run_kernel(frame, k)
@@ -186,13 +204,14 @@ static LLVMValueRef emit_call_table(Entry *entry) {
   Ir *ir = entry->ir;
   ValueList starts = {0};
   for (int k = 0; k < entry->calls.count; k++)
-    PUSH(ir->arena, starts, ir_i64(ir, append_record(entry, k)));
+    PUSH(ir->arena, starts, ir_index(ir, append_record(entry, k)));
 
   LLVMValueRef function = ir_begin_function(ir, arena_format(ir->arena, "%s.run_kernel", entry->name), ir->none, 2,
                                             (LLVMTypeRef[]){ir->pointer, ir->i32});
-  LLVMValueRef start = element_address(ir, ir->i64, constant_array(entry, "starts", starts), LLVMGetParam(function, 1));
-  LLVMValueRef record = element_address(ir, ir->i64, constant_array(entry, "call_table", entry->call_table),
-                                        ir_load_field(ir, ir->i64, start, 0));
+  LLVMValueRef start =
+      element_address(ir, ir->index, constant_array(entry, "starts", starts), LLVMGetParam(function, 1));
+  LLVMValueRef record = element_address(ir, ir->index, constant_array(entry, "call_table", entry->call_table),
+                                        ir_load_field(ir, ir->index, start, 0));
   call_indirectly(ir, ir_load_field(ir, ir->pointer, record, 0), LLVMGetParam(function, 0), record);
   LLVMBuildRetVoid(ir->builder);
   return function;

@@ -40,8 +40,8 @@ static LLVMValueRef spill_results(Emitter *e, const SpilledTile *spill, const Ti
   int axis = config_of(e->kernel)->tile.row_axis;
   for (int row = 0; row < results->rows; row++)
     for (int column = 0; column < results->columns; column++)
-      LLVMBuildStore(ir->builder, results->vectors[row][column], spilled_sum(e, spill, ir_i64(ir, row), column));
-  LLVMValueRef rows = ir_i64(ir, results->rows);
+      LLVMBuildStore(ir->builder, results->vectors[row][column], spilled_sum(e, spill, ir_index(ir, row), column));
+  LLVMValueRef rows = ir_index(ir, results->rows);
   if (!is_dynamic(e->kernel->axes[axis]))
     return rows;
   return index_min(ir, rows,
@@ -68,7 +68,7 @@ static void finish_spilled_row(Emitter *e, const SpilledTile *spill, const Point
 
 static void finish_spilled_rows(Emitter *e, const SpilledTile *spill, const Point *corner, LLVMValueRef rows,
                                 int step) {
-  Loop loop = begin_loop(e->ir, ir_i64(e->ir, 0), rows, step);
+  Loop loop = begin_loop(e->ir, ir_index(e->ir, 0), rows, step);
   finish_spilled_row(e, spill, corner, loop.index, step, step * spill->columns);
   end_loop(e->ir, &loop);
 }
@@ -79,9 +79,9 @@ SpilledTile begin_pipelined_epilogue(Emitter *e) {
   const Tile *tile = &config_of(e->kernel)->tile;
   int64_t length = min_of(tile_width(e->processor, e->kernel, tile), axis_size(e->kernel, e->vector_axis));
   SpilledTile pending = create_spill(e, tile->rows, length);
-  pending.rows = ir_zeroed_local(e->ir, e->ir->i64);
-  pending.first_row = ir_zeroed_local(e->ir, e->ir->i64);
-  pending.first_column = ir_zeroed_local(e->ir, e->ir->i64);
+  pending.rows = ir_zeroed_local(e->ir, e->ir->index);
+  pending.first_row = ir_zeroed_local(e->ir, e->ir->index);
+  pending.first_column = ir_zeroed_local(e->ir, e->ir->index);
   return pending;
 }
 
@@ -109,7 +109,7 @@ void end_pipelined_epilogue(Emitter *e, const SpilledTile *pending, const Point 
 void defer_results(Emitter *e, const SpilledTile *pending, TileSums *results) {
   LLVMBuilderRef builder = e->ir->builder;
   if (results->length != pending->length) {
-    LLVMBuildStore(builder, ir_i64(e->ir, 0), pending->rows);
+    LLVMBuildStore(builder, ir_index(e->ir, 0), pending->rows);
     finish_results(e, results, (BlockPosition){0});
     return;
   }

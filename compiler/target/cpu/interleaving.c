@@ -1,7 +1,10 @@
 #include "target/cpu/interleaving.h"
 
-// Some of an instruction set's shorter forms take only one register.
-static bool can_join(const Emitter *e, int count) { return (count == 2 || count == 4) && !e->ir->intrinsics->scale; }
+#include "target/cpu/isa.h"
+
+static bool can_join(const Emitter *e, int count) {
+  return (count == 2 || count == 4) && cpu_of(e->processor)->joins_vectors;
+}
 
 static LLVMValueRef join_vectors(Ir *ir, const LLVMValueRef *vectors, int count, int lanes) {
   if (count == 1)

@@ -4,6 +4,7 @@
 #define NNCC_TARGET_CPU_ISA_H
 
 #include "codegen/ir.h"
+#include "codegen/system.h"
 #include "schedule/schedule.h"
 #include "target/cpu/knobs.h"
 
@@ -14,13 +15,14 @@ typedef struct {
   int line_bytes;           // of a cache line
   int l1_bytes, l2_bytes;   // of one core's data caches
   int fmas_in_flight;       // independent multiply-adds that keep the core busy: its units times their latency
-  int prefetches_in_flight; // cache lines that can be requested at once without a stall
+  int prefetches_in_flight; // cache lines that can be requested at once without a stall; 0 if there is no prefetch
   int shuffle_group;        // shuffles are cheap within groups of this many lanes, and so are moves of whole groups
 } Microarchitecture;
 
 // Code uses only the instructions of an architecture level, so that `features` is all that it needs.
 typedef struct {
   const Isa *isa;
+  const System *system;
   const char *name;     // the level's, with any extension's
   const char *level;    // LLVM's name for it
   const char *tune;     // the processor whose timings LLVM schedules for
@@ -28,6 +30,7 @@ typedef struct {
   int lanes;            // f32 elements in a vector register
   int registers;        // vector registers
   bool is_native;       // the code only has to run on this machine
+  bool joins_vectors;   // a long chain gains from vectors of several registers, and no intrinsic takes only one
   const Intrinsics *intrinsics;
   Microarchitecture core;
 
@@ -55,5 +58,13 @@ static inline const Microarchitecture *core_of(const Processor *processor) { ret
 
 // As AVX2 has. A tile is then small, and each of its terms short.
 static inline bool has_few_registers(const Processor *processor) { return cpu_of(processor)->registers < 32; }
+
+// For an Isa's parse_cpus: how it refuses a name.
+_Noreturn void refuse_cpu(const char *name, const char *kind, const char *expected);
+
+// For an Isa's set_function_cpu: the runtime flushes denormals, and LLVM's rewrites must agree with it.
+static inline void assume_flushed_denormals(Ir *ir, LLVMValueRef function) {
+  ir_set_option(ir, function, "denormal-fp-math", "preserve-sign,preserve-sign");
+}
 
 #endif

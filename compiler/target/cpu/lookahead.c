@@ -138,7 +138,7 @@ static Lookahead begin_phase(Emitter *e, const Point *start, Phase phase) {
   }
   if (is_too_bursty(e, &ahead) && summed_inside_windows(e->kernel)) // a depthwise tile waits for memory anyway
     return (Lookahead){0};
-  ahead.issued = ir_zeroed_local(e->ir, e->ir->i64);
+  ahead.issued = ir_zeroed_local(e->ir, e->ir->index);
   return ahead;
 }
 
@@ -188,7 +188,7 @@ Lookahead look_ahead_to_next_column(Emitter *e, const Point *corner, const Panel
                                   panel->terms * panel->width * type_bytes(TYPE_F32)}},
                      .pace = AT_EACH_TERM,
                      .portions = panel->terms * divide_up(length_of(e, config->tile.row_axis), config->tile.rows),
-                     .issued = ir_zeroed_local(e->ir, e->ir->i64)};
+                     .issued = ir_zeroed_local(e->ir, e->ir->index)};
 }
 
 void prefetch_next_portion(Emitter *e, const Lookahead *ahead, Pace pace) {

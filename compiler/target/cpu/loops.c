@@ -24,7 +24,7 @@ int axis_lanes(const Emitter *e, int axis) { return lanes_for(e->processor, axis
 Range range_of(Emitter *e, int axis) {
   if (axis != NONE && thread_of(e)->ranges[axis].begin)
     return thread_of(e)->ranges[axis];
-  return (Range){ir_i64(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
+  return (Range){ir_index(e->ir, 0), size_now(e, axis == NONE ? fixed_dim(1) : e->kernel->axes[axis])};
 }
 
 LLVMValueRef count_strips(Emitter *e, int axis, int64_t step) {
@@ -107,8 +107,9 @@ static bool open_exact_loop(StripLoop *strips, bool whole) {
 static bool open_main_loop(StripLoop *strips, int64_t boundary) {
   Ir *ir = strips->e->ir;
   bool runs_once = boundary == strips->step && LLVMIsConstant(strips->begin) && !strips->tail_step; // no size is 0
-  LLVMValueRef end = runs_once ? ir_i64(ir, boundary)
-                               : index_min(ir, index_plus(ir, strips->end, -strips->tail_reach), ir_i64(ir, boundary));
+  LLVMValueRef end = runs_once
+                         ? ir_index(ir, boundary)
+                         : index_min(ir, index_plus(ir, strips->end, -strips->tail_reach), ir_index(ir, boundary));
   return boundary > 0 && open_loop(strips, strips->begin, end, strips->step);
 }
 
@@ -119,18 +120,18 @@ static bool open_tail_loop(StripLoop *strips, int64_t boundary) {
   LLVMValueRef whole = index_over(ir, index_plus(ir, strips->end, strips->step - 1 - strips->tail_reach), strips->step);
   LLVMValueRef start = index_times(ir, whole, strips->step);
   start = LLVMBuildSelect(ir->builder, index_less(ir, start, strips->begin), strips->begin, start, "");
-  return open_loop(strips, start, index_min(ir, strips->end, ir_i64(ir, boundary)), strips->tail_step);
+  return open_loop(strips, start, index_min(ir, strips->end, ir_index(ir, boundary)), strips->tail_step);
 }
 
 static bool open_remainder(StripLoop *strips, int64_t boundary, int64_t size) {
   if (boundary == size)
     return false;
   Ir *ir = strips->e->ir;
-  LLVMValueRef start = ir_i64(ir, boundary);
+  LLVMValueRef start = ir_index(ir, boundary);
   LLVMValueRef is_ours = LLVMBuildAnd(ir->builder, LLVMBuildICmp(ir->builder, LLVMIntSLE, strips->begin, start, ""),
                                       index_less(ir, start, strips->end), "");
   Branch guard = begin_if(ir, is_ours);
-  open_loop(strips, start, ir_i64(ir, size), size - boundary);
+  open_loop(strips, start, ir_index(ir, size), size - boundary);
   strips->loop.guard = guard;
   return true;
 }

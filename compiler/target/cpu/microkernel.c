@@ -236,7 +236,7 @@ static void emit_pipelined_sum(Emitter *e, Accumulators *sums, const Point *corn
   int64_t step = count > 1 ? 1 : terms_per_iteration(e->kernel, axis);
   int64_t length = round_up(divide_up(axis_size(e->kernel, axis), sums->shape.rows), step);
   Range whole = range_of(e, axis), outside = thread_of(e)->ranges[axis];
-  Loop loop = begin_loop(ir, ir_i64(ir, 0), ir_i64(ir, sums->shape.rows), 1);
+  Loop loop = begin_loop(ir, ir_index(ir, 0), ir_index(ir, sums->shape.rows), 1);
   finish_pending_row(e, pending, corner, loop.index);
   Point row = *corner;
   row.index[sums->shape.row_axis] = index_add(ir, corner->index[sums->shape.row_axis], loop.index);

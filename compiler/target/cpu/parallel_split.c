@@ -284,7 +284,7 @@ int *choose_split_axes(const Schedule *schedule, const Routine *routine) {
   for (int visit = 0; visit < MAX_ROUNDS * count; visit++)
     take_best_axis(&jobs[visit % count]);
   for (int k = 0; k < count; k++)
-    axes[k] = choose_axis(processor->chooser, &jobs[k]);
+    axes[k] = cpu_of(processor)->system->has_threads ? choose_axis(processor->chooser, &jobs[k]) : NONE;
   arena_destroy(arena);
   return axes;
 }

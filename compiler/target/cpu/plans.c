@@ -150,13 +150,13 @@ void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *are
     return;
   }
   Bits vector_axes = vectorisable_axes(kernel);
-  Bits dot_axes = kernel->form == FORM_PRODUCT ? inner_axes(kernel) & ~window_axes(kernel) : 0;
+  Bits dot_axes = kernel->form == FORM_PRODUCT && processor->lanes > 1 ? inner_axes(kernel) & ~window_axes(kernel) : 0;
   for (int axis = NONE; axis < kernel->axis_count; axis++) {
     if (axis == NONE ? vector_axes != 0 : !has_bit(vector_axes, axis))
       continue;
     add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = axis}, arena, plans);
     Plan winograd;
-    if (find_winograd_plan(processor, kernel, axis, &winograd))
+    if (!cpu_of(processor)->system->has_flash && find_winograd_plan(processor, kernel, axis, &winograd))
       add_plan(processor, kernel, winograd, arena, plans);
     FOR_EACH_BIT (summed, dot_axes) {
       add_plan(processor, kernel, (Plan){.vector_axis = axis, .operand_axis = summed}, arena, plans);
@@ -170,6 +170,8 @@ void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *are
 }
 
 double cpu_transpose_cost(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim) {
+  if (processor->lanes == 1) // any stride will do
+    return 0;
   int64_t a = buffer->shape.dims[from_dim].size, b = buffer->shape.dims[to_dim].size;
   int64_t elements = element_count(&buffer->shape);
   return CALL_CYCLES +

@@ -6,7 +6,7 @@
 static const double CACHED_FRACTION = 0.125;
 
 bool is_likely_uncached(const Emitter *e, const Access *access) {
-  return access->buffer->space != SPACE_POSITION &&
+  return core_of(e->processor)->prefetches_in_flight && access->buffer->space != SPACE_POSITION &&
          ((double)access->buffer->bytes > CACHED_FRACTION * core_of(e->processor)->l2_bytes ||
           config_of(e->kernel)->is_treated_as_large);
 }

@@ -10,6 +10,7 @@
 #include "target/cpu/loops.h"
 #include "target/cpu/signature.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 typedef struct {
@@ -57,7 +58,7 @@ static void emit_fixed_parts(Emitter *e, Step step) {
                               thread_of(e)->parts, "");
   Loop loop = begin_loop(ir, bounds[0], bounds[1], 1);
   thread_of(e)->part = loop.index;
-  thread_of(e)->parts = ir_i64(ir, fixed_parts);
+  thread_of(e)->parts = ir_index(ir, fixed_parts);
   emit_body(e, step);
   end_loop(ir, &loop);
 }
@@ -162,12 +163,24 @@ static int64_t most_workspace_bytes(const Schedule *schedule) {
   return bytes;
 }
 
+// Offsets are signed.
+static void check_addressable(const Ir *ir, const Schedule *schedule) {
+  int64_t bytes = schedule->state_bytes + schedule->scratch_bytes;
+  FOR_EACH (buffer, schedule->buffers)
+    bytes = max_of(bytes, buffer->bytes);
+  if (ir->index == ir->i32 && bytes > INT32_MAX)
+    fatal("the model needs %" PRId64 " bytes, and %s can address only 2 GiB; try a smaller batch, -scratch or -frozen",
+          bytes, schedule->processor->name);
+}
+
 Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
   (void)format;
   int count = schedule->routines.count;
+  bool can_be_loaded = cpu_of(schedule->processor)->system->shared_extension; // by a profiler
+  check_addressable(ir, schedule);
   CpuCode *code = NEW(ir->arena, CpuCode);
   *code = (CpuCode){.entries = NEW_ARRAY(ir->arena, LLVMValueRef, count),
-                    .profiling_tables = NEW_ARRAY(ir->arena, ProfilingTable, count),
+                    .profiling_tables = can_be_loaded ? NEW_ARRAY(ir->arena, ProfilingTable, count) : NULL,
                     .workspace_bytes = most_workspace_bytes(schedule)};
   Module module = {.ir = ir,
                    .processor = schedule->processor,
@@ -177,7 +190,8 @@ Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {
                    .tables = NEW_ARRAY(ir->arena, LLVMValueRef, schedule->buffers.count)};
   ir->intrinsics = cpu_of(schedule->processor)->intrinsics;
   for (int i = 0; i < count; i++)
-    code->entries[i] = emit_routine(&module, schedule->routines.items[i], &code->profiling_tables[i]);
+    code->entries[i] =
+        emit_routine(&module, schedule->routines.items[i], can_be_loaded ? &code->profiling_tables[i] : NULL);
   return (Variant){.schedule = schedule,
                    .scratch_bytes = schedule->scratch_bytes,
                    .distinct_kernels = module.kernels.distinct.count,

@@ -29,7 +29,7 @@ static Matrix matrix_at(Emitter *e, const Point *corner, const Access *access, S
 // BLAS's beta: 0 for the first of the calls that add to the same results, and 1 for the rest.
 static LLVMValueRef weight_of_earlier_calls(Emitter *e, const Point *corner) {
   Ir *ir = e->ir;
-  LLVMValueRef call_index = ir_i64(ir, 0);
+  LLVMValueRef call_index = ir_index(ir, 0);
   FOR_EACH_BIT (axis, inner_axes(e->kernel) & ~config_of(e->kernel)->sgemm->k.axes)
     call_index = index_add(ir, call_index, index_at(e, corner, axis));
   return LLVMBuildUIToFP(ir->builder, LLVMBuildIsNotNull(ir->builder, call_index, ""), ir->f32, "");

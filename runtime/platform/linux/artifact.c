@@ -76,12 +76,13 @@ static nncc_status inspect(File *file) {
   file->inode = status.st_ino;
 
   Elf64_Ehdr *header = &file->header;
+  TRY(check_platform(file->path, header, read_at(file, 0, header, PLATFORM_MARK_BYTES) ? PLATFORM_MARK_BYTES : 0));
   bool is_elf = read_at(file, 0, header, SELFMAG) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
   bool has_header = read_at(file, 0, header, sizeof *header);
   if (!is_elf || (has_header && header->e_type != ET_DYN))
     return FAIL(NNCC_ERROR_FORMAT, "%s is not a shared library; an artifact to open is the .so that nncc writes",
                 file->path);
-  if (has_header && (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ISA_ELF_MACHINE))
+  if (has_header && header->e_ident[EI_CLASS] != ELFCLASS64)
     return FAIL(NNCC_ERROR_UNSUPPORTED, "%s is not a library for " ISA_NAME, file->path);
   if (!has_header || !is_whole(file))
     return FAIL(NNCC_ERROR_FORMAT, "%s is truncated", file->path);

@@ -5,7 +5,15 @@
 #include <linux/limits.h>
 #include <pthread.h>
 
-enum { MAX_PATH_BYTES = PATH_MAX, MAX_MESSAGE_BYTES = MAX_PATH_BYTES + 512 };
+#define SYSTEM_NAME "Linux"
+
+enum {
+  MAX_PATH_BYTES = PATH_MAX,
+  MAX_MESSAGE_BYTES = MAX_PATH_BYTES + 512,
+  MAX_THREADS = 1024,
+  STACK_BUFFER_BYTES = 16 << 10, // that a function may take for moving data
+  HAS_ALLOCATOR = 1,
+};
 
 #define CUDA_DRIVER_LIBRARY "libcuda.so.1"
 

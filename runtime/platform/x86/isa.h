@@ -6,7 +6,6 @@
 
 #define ISA_NAME "x86-64"
 #define ISA_TARGET NNCC_ABI_X86
-#define ISA_ELF_MACHINE EM_X86_64
 
 // The MXCSR register.
 typedef uint32_t FloatMode;

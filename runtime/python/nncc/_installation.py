@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LIBRARY = "libnncc_runtime.so.2"
-LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
+LIBRARY_FOLDERS = ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu")
 PACKAGE = Path(__file__).resolve().parent
 
 

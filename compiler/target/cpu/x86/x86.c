@@ -33,6 +33,7 @@ static const Cpu levels[] = {
      .features = V3_FEATURES,
      .lanes = 8,
      .registers = 16,
+     .joins_vectors = true,
      .core = CORE_WITH_L2(1 << 19),
      .intrinsics = &avx2_intrinsics},
 };
@@ -64,9 +65,7 @@ static int named_level(const char *name) {
   for (int i = 0; i < COUNT_OF(levels); i++)
     if (strcmp(name, levels[i].level) == 0)
       return i;
-  if (strncmp(name, "sm_", strlen("sm_")) == 0)
-    fatal("-mcpu: %s is a GPU; add -target nvptx", name);
-  fatal("-mcpu: unknown x86 processor '%s'; expected native, x86-64-v3 or x86-64-v4, with commas between", name);
+  refuse_cpu(name, "x86", "native, x86-64-v3 or x86-64-v4, with commas between");
 }
 
 static CpuList parse_cpus(Arena *arena, const char *list) {
@@ -82,7 +81,6 @@ static CpuList parse_cpus(Arena *arena, const char *list) {
   CpuList cpus = {0};
   FOR_EACH_BIT (i, chosen | bit(native)) {
     Cpu cpu = levels[i];
-    cpu.isa = &x86_isa;
     cpu.name = cpu.level;
     cpu.is_native = !has_bit(chosen, i);
     if (i == native) {
@@ -120,8 +118,7 @@ static void set_function_cpu(Ir *ir, LLVMValueRef function, const Cpu *cpu) {
   // LLVM prefers 256-bit vectors on Intel's processors. That would double a tile's registers, and spill them.
   ir_set_option(ir, function, "prefer-vector-width", register_bits);
   ir_set_option(ir, function, "min-legal-vector-width", register_bits);
-  // The runtime flushes denormals, and LLVM's rewrites must agree with it.
-  ir_set_option(ir, function, "denormal-fp-math", "preserve-sign,preserve-sign");
+  assume_flushed_denormals(ir, function);
 }
 
 const Isa x86_isa = {
@@ -136,19 +133,27 @@ static void initialize_llvm(void) {
 }
 
 // For the baseline processor: only set_function_cpu allows more. An ELF triple also marks the stack as not executable.
-static const Backend backend = {.initialize = initialize_llvm,
-                                .triple = "x86_64-unknown-linux-gnu",
-                                .cpu = "x86-64",
-                                .features = "",
-                                .passes = CPU_PASSES};
+#define BACKEND_FOR(llvm_triple)                                                                                       \
+  (&(const Backend){                                                                                                   \
+      .initialize = initialize_llvm, .triple = (llvm_triple), .cpu = "x86-64", .features = "", .passes = CPU_PASSES})
 
 const Target x86_target = {.name = "x86",
-                           .default_cpus = "native",
-                           .search_space = &cpu_search_space,
+                           .default_cpus = "x86-64-v3",
                            .gemm_library = &openblas,
                            .isa = &x86_isa,
-                           .parse_cpus = parse_cpu_processors,
-                           .emit = emit_cpu,
-                           .describe = describe_cpu_variant,
-                           .measure = measure_cpu_variant,
-                           .backend = &backend};
+                           CPU_TARGET_HOOKS,
+                           .backend = BACKEND_FOR("x86_64-unknown-linux-gnu"),
+                           .system = &linux_system,
+                           .triple = "x86_64-linux-gnu",
+                           .c_compiler = "x86_64-linux-gnu-gcc",
+                           .archiver = "x86_64-linux-gnu-ar"};
+
+const Target x86_windows_target = {.name = "x86_64-w64-mingw32",
+                                   .default_cpus = "x86-64-v3",
+                                   .isa = &x86_isa,
+                                   CPU_TARGET_HOOKS,
+                                   .backend = BACKEND_FOR("x86_64-w64-windows-gnu"),
+                                   .system = &windows_system,
+                                   .triple = "x86_64-w64-mingw32",
+                                   .c_compiler = "x86_64-w64-mingw32-gcc",
+                                   .archiver = "x86_64-w64-mingw32-ar"};

@@ -1,6 +1,9 @@
 // Where the file system allows, the new file has no name until it is complete, so that a kill leaves nothing behind.
 #include "platform/replacement.h"
 
+#include "new_file.h"
+#include "platform/threads.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -44,25 +47,14 @@ static bool open_folder(Replacement *replacement) {
   return replacement->folder >= 0 || fail(replacement, errno);
 }
 
-typedef struct {
-  char text[32];
-} DescriptorPath;
-
-// The only way to give a name to a file that has none, short of a privilege.
-static DescriptorPath path_of(int descriptor) {
-  DescriptorPath path;
-  snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
-  return path;
-}
-
 // Links the file under a name that is free, or creates it there if it is not open yet.
 static bool take_temporary_name(Replacement *replacement, mode_t mode) {
   char *name = replacement->temporary;
   for (unsigned attempt = 0;; attempt++) {
-    snprintf(name, sizeof replacement->temporary, ".nncc-%d-%u.tmp", getpid(), attempt);
+    snprintf(name, sizeof replacement->temporary, ".nncc-%ld-%u.tmp", current_process(), attempt);
     int result = 0;
     if (replacement->file >= 0)
-      result = linkat(AT_FDCWD, path_of(replacement->file).text, replacement->folder, name, AT_SYMLINK_FOLLOW);
+      result = give_name(replacement->file, replacement->folder, name);
     else
       result = replacement->file = openat(replacement->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (result >= 0)
@@ -74,15 +66,8 @@ static bool take_temporary_name(Replacement *replacement, mode_t mode) {
 }
 
 static bool create_file(Replacement *replacement, mode_t mode) {
-  if (access(path_of(replacement->folder).text, F_OK) == 0)
-    replacement->file = openat(replacement->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  replacement->file = create_unnamed(replacement->folder, mode);
   return replacement->file >= 0 || take_temporary_name(replacement, mode);
-}
-
-// As far as the process and the file system allow: a checkpoint matters more than its owner does.
-static void inherit_permissions(int file, const struct stat *earlier) {
-  bool has_group = fchown(file, earlier->st_uid, earlier->st_gid) == 0 || fchown(file, -1, earlier->st_gid) == 0;
-  fchmod(file, earlier->st_mode & (has_group ? ACCESSPERMS : ACCESSPERMS & ~S_IRWXG));
 }
 
 bool begin_replacement(Replacement *replacement, const char *path) {

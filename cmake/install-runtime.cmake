@@ -1,0 +1,7 @@
+# A runtime for another platform goes beside this machine's, in lib/TRIPLE, where nncc and find_package look for it.
+set(libraries nncc_runtime_static nncc_server)
+if(NNCC_HAS_LIBRARIES)
+  list(APPEND libraries nncc_runtime)
+endif()
+install(TARGETS ${libraries} DESTINATION lib/${NNCC_TRIPLE})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nncc DESTINATION include)

@@ -1,0 +1,7 @@
+#include "platform/error.h"
+#include "system.h"
+
+char *message_buffer(void) {
+  static _Thread_local char message[MAX_MESSAGE_BYTES];
+  return message;
+}
