@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(nncc VERSION 0.1.0 DESCRIPTION "Ahead-of-time compiler for neural-network training" LANGUAGES C)
 
 include(CMakeDependentOption)
-include(cmake/platform.cmake)
+include(cmake/nncc-platform.cmake)
 cmake_dependent_option(NNCC_BUILD_TOOLS "Build nncc-run and nncc-bench" ${NNCC_IS_NATIVE} "CMAKE_SYSTEM_NAME STREQUAL Linux" OFF)
 cmake_dependent_option(NNCC_BUILD_COMPILER "Build nncc itself, which needs LLVM and OpenBLAS" ${NNCC_IS_NATIVE}
                        NNCC_BUILD_TOOLS OFF)
@@ -43,6 +43,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-UNDEBUG) # a compiler that stops is better than one that miscompiles
+add_compile_options(-ffp-contract=off) # so that our own arithmetic has the same bits on every processor
 if(NNCC_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
@@ -69,7 +70,8 @@ include(cmake/nncc-add-model.cmake)
 
 if(NNCC_INSTALL AND NNCC_BUILD_TOOLS)
   add_subdirectory(cmake)
-elseif(NNCC_INSTALL)
+endif()
+if(NNCC_INSTALL AND CMAKE_CROSSCOMPILING)
   include(cmake/install-runtime.cmake)
 endif()
 if(NNCC_BUILD_TESTS)

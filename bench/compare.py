@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 from alone import compare_threads, time_alone
+from arm_counts import WORKLOADS as ARM_WORKLOADS
+from arm_counts import count_on_arm
 from contenders import BenchError, hold_peers_to_avx2, output_of, set_up_peers
+from cross import STEPS, compare_platforms
 from frameworks import compare_frameworks
 from lengths import LENGTHS, compare_lengths
 from method import DEEP, ROOT, SHALLOW, Setup, offer_nncc_to_python
@@ -44,6 +47,8 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--precisions", action="store_true", help="time nncc alone, in f32, bf16 and f16")
     mode.add_argument("--products", action="store_true", help="time matrix products, beside OpenBLAS")
     mode.add_argument("--recurrent", action="store_true", help="time an LSTM as a loop, beside one that is unrolled")
+    mode.add_argument("--platforms", action="store_true", help="time WebAssembly, and Windows under Wine, beside Linux")
+    mode.add_argument("--arm", action="store_true", help="count instructions for AArch64, and model its inner loops")
     for script, what in SCRIPTS.items():
         mode.add_argument(f"--{script.replace('_', '-')}", dest="script", action="store_const", const=script, help=what)
     mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
@@ -78,6 +83,7 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
         if not (arguments.products or arguments.lengths) and name not in known:
             parser.error(f"unknown workload '{name}'; choose from {', '.join(known)}")
     usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else known
+    usual = list(STEPS) if arguments.platforms else ARM_WORKLOADS if arguments.arm else usual
     return list(dict.fromkeys(arguments.names)) or (list(map(str, LENGTHS)) if arguments.lengths else usual)
 
 
@@ -104,6 +110,10 @@ def main() -> None:
             compare_precisions(names, setup)
         elif arguments.recurrent:
             compare_recurrent(setup)
+        elif arguments.platforms:
+            compare_platforms(names, setup)
+        elif arguments.arm:
+            count_on_arm(names, setup)
         elif arguments.script:
             run_beside_peers(arguments.script, setup)
         elif arguments.products:

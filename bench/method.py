@@ -100,13 +100,15 @@ def processor_facts() -> dict[str, str]:
 
 
 def has_feature(flag: str) -> bool:
-    return flag in processor_facts()["flags"].split()
+    return flag in processor_facts().get("flags", "").split()
 
 
 def describe_processor(setup: Setup) -> str:
     """Virtual machines hide the model's name, so the family and the model's number follow it."""
     facts, vectors = processor_facts(), "AVX-512" if has_feature("avx512f") else "AVX2"
     cores = f"{setup.threads} core{'s' * (setup.threads > 1)}"
+    if "CPU part" in facts:
+        return f"AArch64 (implementer {facts['CPU implementer']}, part {facts['CPU part']}), {cores}"
     return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']}, {vectors}), {cores}"
 
 

@@ -61,10 +61,10 @@ endif()
 list(JOIN system_flags " " system_flags)
 configure_file(nncc.pc.in nncc.pc @ONLY)
 configure_file(nncc-config.cmake.in nncc-config.cmake @ONLY)
-write_basic_package_version_file(nncc-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(nncc-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nncc.pc DESTINATION ${libdir}/pkgconfig)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nncc-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/nncc-config-version.cmake
-              nncc-add-model.cmake nncc-check-header.cmake DESTINATION ${libdir}/cmake/nncc)
+              nncc-add-model.cmake nncc-check-header.cmake nncc-platform.cmake DESTINATION ${libdir}/cmake/nncc)
 
 # The Python module loads the library that is beside it.
 if(SKBUILD)

@@ -95,6 +95,11 @@ endif()
 set(private_jansson "")
 if(NNCC_SELF_CONTAINED)
   include(${CMAKE_CURRENT_LIST_DIR}/static-libraries.cmake)
+elseif(NNCC_BUILD_COMPILER AND CMAKE_CROSSCOMPILING) # this machine's llvm-config gives only the version and the headers
+  string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
+  find_library(NNCC_LLVM_LIBRARY LLVM-${llvm_major} REQUIRED)
+  set(llvm_libraries ${NNCC_LLVM_LIBRARY})
+  set(openblas_libraries PkgConfig::OPENBLAS)
 elseif(NNCC_BUILD_COMPILER)
   execute_process(COMMAND ${NNCC_LLVM_CONFIG} --link-shared --libfiles OUTPUT_VARIABLE llvm_files
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

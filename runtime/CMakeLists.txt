@@ -89,6 +89,7 @@ if(NNCC_HAS_LIBRARIES)
   nncc_merge_objects(runtime.o nncc_runtime_objects nncc_checkpoint_objects)
   nncc_add_runtime(nncc_runtime SHARED runtime.o)
   set_target_properties(nncc_runtime PROPERTIES SOVERSION 2)
+  target_link_options(nncc_runtime PRIVATE $<$<BOOL:${MINGW}>:-static>) # so that it needs no DLL of gcc's
 endif()
 
 # Checkpoints are a member of their own in the archive, so that only an application that uses them needs Jansson.

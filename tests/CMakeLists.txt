@@ -13,14 +13,17 @@ if(NNCC_USE_CUDA_TOOLKIT)
 endif()
 
 # Builds test_FOLDER from the folder's C files. Each test_NAME.c defines `void add_NAME_tests(TCase *tests)`, and
-# becomes the CTest test FOLDER.NAME. The names after SLOW get the label "slow".
+# becomes the CTest test FOLDER.NAME. The names after SLOW get the label "slow". CTest does not run a suite
+# that is APART.
 function(nncc_add_suite folder)
-  cmake_parse_arguments(PARSE_ARGV 1 SUITE "" "" "LIBRARIES;NEEDS;SLOW")
+  cmake_parse_arguments(PARSE_ARGV 1 SUITE "APART" "" "LIBRARIES;NEEDS;SLOW")
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.c)
   set(cases "")
   foreach(source ${sources})
     if(source MATCHES "/test_([a-z0-9_]+)\\.c$")
       string(APPEND cases "CASE(${CMAKE_MATCH_1})\n")
+    endif()
+    if(source MATCHES "/test_([a-z0-9_]+)\\.c$" AND NOT SUITE_APART)
       add_test(NAME ${folder}.${CMAKE_MATCH_1} COMMAND test_${folder} ${CMAKE_MATCH_1})
       set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES SKIP_RETURN_CODE 77)
     endif()
@@ -48,10 +51,16 @@ function(nncc_test_needs test)
 endfunction()
 
 add_library(nncc_test_support STATIC support/shell.c support/small_models.c)
-target_include_directories(nncc_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(nncc_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
+                                                    ${PROJECT_SOURCE_DIR}/runtime/platform/${NNCC_ISA})
 target_compile_definitions(nncc_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                     BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(nncc_test_support PUBLIC PkgConfig::CHECK nncc_support)
+if(CMAKE_CROSSCOMPILING) # an emulator runs the tests, and what they start runs on this machine
+  file(GENERATE OUTPUT nncc CONTENT "#!/bin/sh\nexec '${NNCC_COMPILER}' -target ${NNCC_TRIPLE} \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  target_compile_definitions(nncc_test_support PUBLIC NNCC="${CMAKE_CURRENT_BINARY_DIR}/nncc")
+endif()
 foreach(part ${toolkit_parts})
   target_compile_definitions(nncc_test_support PUBLIC ${part}="$<$<BOOL:${${part}}>:${${part}}>")
 endforeach()

@@ -39,13 +39,23 @@ static LLVMValueRef real_to_i64_by_halves(Ir *ir, LLVMValueRef x) {
   return bit_or(ir, shift_left(ir, high_bits, 32), low_bits);
 }
 
+// For an x that fits. The C library would work this out in f64.
+static LLVMValueRef real_to_i64_in_f32(Ir *ir, LLVMValueRef x) {
+  LLVMValueRef size = magnitude(ir, x), high = convert(ir, LLVMFPToUI, multiply(ir, size, real(x, 0x1p-32)), ir->i32);
+  LLVMValueRef rest = multiply_add(ir, convert(ir, LLVMUIToFP, high, ir->f32), real(x, -0x1p32), size);
+  LLVMValueRef low = convert(ir, LLVMZExt, convert(ir, LLVMFPToUI, rest, ir->i32), ir->i64);
+  LLVMValueRef whole = bit_or(ir, shift_left(ir, convert(ir, LLVMZExt, high, ir->i64), 32), low);
+  return choose(ir, compare_to(ir, x, LLVMRealOLT, 0), negate(ir, whole), whole);
+}
+
 // LLVM's conversion gives poison out of range, so only what fits reaches it.
 static LLVMValueRef real_to_signed(Ir *ir, LLVMValueRef x, Type type) {
   int64_t greatest = type == TYPE_I32 ? INT32_MAX : INT64_MAX;
   double limit = (double)greatest + 1;
   LLVMValueRef fitting = choose(ir, compare_to(ir, x, LLVMRealOLT, limit), at_least(ir, x, -limit), real(x, 0));
-  LLVMValueRef result = type == TYPE_I32 || converts_i64(ir, x) ? convert(ir, LLVMFPToSI, fitting, ir_type(ir, type))
-                                                                : real_to_i64_by_halves(ir, fitting);
+  LLVMValueRef result = type == TYPE_I64 && ir->intrinsics->lacks_f64 ? real_to_i64_in_f32(ir, fitting)
+                        : type == TYPE_I32 || converts_i64(ir, x) ? convert(ir, LLVMFPToSI, fitting, ir_type(ir, type))
+                                                                  : real_to_i64_by_halves(ir, fitting);
   return choose(ir, compare_to(ir, x, LLVMRealOGE, limit), integer(result, greatest), result);
 }
 

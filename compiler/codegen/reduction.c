@@ -140,13 +140,16 @@ void accumulate(Emitter *e, Point *point, const Value *reduction) {
   term = ir_splat(ir, term, ir_lanes(before));
   Update update = is_online_sum(reduction) ? update_online(e, point, reduction, accumulator->peaks[way], term)
                                            : (Update){NULL, widened_like(ir, term, before)};
+  LLVMValueRef error = accumulator->errors[way];
+  if (error) // Kahan's summation
+    update.term = add(ir, update.term, times_factor(ir, ir_read_local(ir, error), update));
   LLVMValueRef after = update.factor
                            ? multiply_add(ir, before, update.factor, update.term)
                            : emit_binary(ir, combining_op(reduction), reduction->node->type, before, update.term);
-  if (accumulator->errors[way]) {
-    LLVMValueRef earlier = times_factor(ir, ir_read_local(ir, accumulator->errors[way]), update);
-    LLVMValueRef error = error_of_sum(ir, times_factor(ir, before, update), update.term, after);
-    update_slot(e, point, reduction, accumulator->errors[way], add(ir, earlier, error));
+  if (error) {
+    LLVMValueRef lost = error_of_sum(ir, times_factor(ir, before, update), update.term, after);
+    update_slot(e, point, reduction, error,
+                choose(ir, is_nan(ir, lost), real(lost, 0), lost)); // if the sum is infinite
   }
   update_slot(e, point, reduction, accumulator->slots[way], after);
 }
@@ -157,10 +160,6 @@ static LLVMValueRef read_way(Emitter *e, const Point *point, const Value *reduct
   const Accumulator *accumulator = &e->accumulators[reduction->id];
   LLVMValueRef result =
       accumulator->runs[way] ? ir_read_local(ir, accumulator->runs[way]) : load_slot(e, accumulator, way);
-  if (accumulator->errors[way]) { // which is NaN if the sum is not finite
-    LLVMValueRef error = ir_read_local(ir, accumulator->errors[way]);
-    result = choose(ir, is_nan(ir, error), result, add(ir, result, error));
-  }
   if (!is_online_sum(reduction))
     return result;
   LLVMValueRef shift =

@@ -5,6 +5,7 @@
 #include "driver/tools.h"
 #include "driver/tune.h"
 #include "driver/verify.h"
+#include "driver/weights.h"
 #include "driver/worker.h"
 #include "dsl/recorder.h"
 #include "transform/check_numerics.h"
@@ -144,6 +145,8 @@ void run_job(void *context) {
   if (options->depfile)
     write_depfile(job->arena, options); // before the model runs, for it may change folder
   Program *program = record_model(job->arena, library, options);
+  if (options->weights)
+    start_from_weights(program, options->weights, options->compile.prefix, job->scratch);
   if (is_narrow(options->frozen) && choose_frozen_weights(program, options->frozen) == 0)
     fprintf(stderr,
             "nncc: warning: -frozen %s has no effect, as no product or embedding reads a frozen weight; "

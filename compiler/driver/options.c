@@ -35,6 +35,7 @@ typedef enum {
   FLAG(MCPU,      "mcpu",           REQUIRED,   " LIST",      "the processor, such as native, x86-64-v3,x86-64-v4, neoverse-v2, cortex-m7 or sm_86") \
   FLAG(PRECISION, "precision",      REQUIRED,   " TYPE",      "of products and activations, where a function sets none: f32, tf32, f16 or bf16") \
   FLAG(FROZEN,    "frozen",         REQUIRED,   " TYPE",      "store the frozen weights of products and embeddings as f32 (default), bf16, f16 or i8") \
+  FLAG(WEIGHTS,   "weights",        REQUIRED,   " FILE",      "take the initial parameters and state from that checkpoint, as for a board without files") \
   FLAG(SCRATCH,   "scratch",        REQUIRED,   " BYTES",     "recompute activations so that no function takes more scratch; K, M or G may follow") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (Linux) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
@@ -160,6 +161,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
   case FLAG_FROZEN:
     options->frozen = (Type[]){TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I8}[choose(flag, value, "f32, bf16, f16, i8")];
     break;
+  case FLAG_WEIGHTS: options->weights = absolute_path(arena, value); break;
   case FLAG_SCRATCH: options->compile.scratch = (ScratchBudget){.is_set = true, .bytes = parse_bytes(value)}; break;
   case FLAG_GEMM:
     options->compile.gemm = (Gemm)min_of(choose(flag, value, "auto, native, openblas, cublas"), GEMM_LIBRARY);

@@ -15,6 +15,7 @@ typedef struct {
   Type precision;         // of the functions that set none
   bool allows_tf32;       // in the same functions
   Type frozen;            // how frozen weights are stored
+  const char *weights;    // an absolute path, or NULL
   const char *gemm_name;  // the value of -gemm, or NULL
   bool report, check_numerics, tune;
   const char *knob;         // as given, or NULL

@@ -2,9 +2,9 @@
 // needs no version; and the checksum starts from the key, so an entry is good under no other name.
 #include "driver/tuning_cache.h"
 
+#include "common/globs.h"
 #include "driver/files.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -17,16 +17,16 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
   return hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-// Its family and model, then its name. The rest of the first leaf differs from core to core.
+// The lines of the first core that say what it is, on x86 or on Arm. Others change by the second.
 static uint64_t hash_processor(uint64_t hash) {
-  enum { SIGNATURE_LEAF = 1, NAME_LEAVES = 3 };
-  const unsigned first_name_leaf = 0x80000002;
-  unsigned words[4] = {0};
-  __get_cpuid(SIGNATURE_LEAF, &words[0], &words[1], &words[2], &words[3]);
-  hash = hash_bytes(hash, words, sizeof(words[0]));
-  for (unsigned i = 0; i < NAME_LEAVES && __get_cpuid(first_name_leaf + i, &words[0], &words[1], &words[2], &words[3]);
-       i++)
-    hash = hash_bytes(hash, words, sizeof(words));
+  FILE *file = fopen("/proc/cpuinfo", "re");
+  if (!file)
+    fatal("-tune cannot read /proc/cpuinfo, to tell this processor from others: %s", strerror(errno));
+  for (char line[256];
+       fgets(line, sizeof line, file) && strncmp(line, "processor\t: 1", strlen("processor\t: 1")) != 0;)
+    if (glob_matches("cpu family*,model*,stepping*,CPU *", line))
+      hash = hash_text(hash, line);
+  fclose(file);
   return hash_text(hash, getenv("NNCC_DISABLE_CPU_FEATURES"));
 }
 

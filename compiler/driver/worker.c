@@ -44,7 +44,11 @@ _Noreturn void finish(int status) {
 static void note_overflow(int signal_number, siginfo_t *fault, void *context) {
   enum { PROBE_BYTES = 1 << 16 }; // a frame is probed below the stack pointer
   uintptr_t address = (uintptr_t)fault->si_addr;
+#ifdef __aarch64__
+  uintptr_t stack_pointer = ((ucontext_t *)context)->uc_mcontext.sp;
+#else
   uintptr_t stack_pointer = (uintptr_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
+#endif
   if (fault->si_code > 0 && address >= stack_pointer - PROBE_BYTES && address < stack_top)
     *phase = PHASE_OVERFLOWED;
   raise(signal_number);

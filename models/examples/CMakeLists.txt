@@ -1,9 +1,18 @@
 # With nncc installed: cmake -S . -B build && cmake --build build
+# A toolchain file for WebAssembly or Cortex-M gives that platform's example instead.
 cmake_minimum_required(VERSION 3.21)
 project(nncc_examples LANGUAGES C)
 
 if(NOT COMMAND nncc_add_model)
   find_package(nncc REQUIRED)
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "WASI")
+  add_subdirectory(browser)
+  return()
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Generic")
+  add_subdirectory(firmware)
+  return()
 endif()
 
 nncc_add_model(gan ../gan.c)

@@ -6,6 +6,7 @@
 #include "fit/scaler.h"
 #include "openblas.h"
 #include "parallel.h"
+#include "system.h"
 
 typedef struct Cpu {
   Threading threading;       // with the frame, and in that the state and the scratch
@@ -41,7 +42,7 @@ static inline int32_t execute(Cpu *cpu, const Plan *plan, const CallSizes *sizes
       frame->dynamic[s] = sizes->dynamic[s];
   if (cpu->openblas.library)
     enter_openblas(&cpu->openblas);
-  if (plan->tuner && !plan->tuner->is_serial && !cpu->threading.alone)
+  if (MAX_THREADS > 1 && plan->tuner && !plan->tuner->is_serial && !cpu->threading.alone)
     run_tuned(&cpu->threading, plan->entry, plan->tuner, amount_of_work(sizes));
   else
     run_entry(&cpu->threading, plan->entry);

@@ -1,8 +1,8 @@
 // A file's types need not be the variables'.
 #include "common.h"
+#include "support/float_modes.h"
 
 #include <math.h>
-#include <xmmintrin.h>
 
 static nncc_status load_vector(nncc_model *model, const char *type, const void *data, size_t bytes) {
   const char *header = arena_format(test_arena(), "{'w':{'dtype':'%s','shape':[%d],'data_offsets':[0,%zu]}}", type,
@@ -51,16 +51,15 @@ static const struct {
 };
 
 START_TEST(floats_round_and_integers_are_exact_in_any_float_mode) {
-  enum { TRAP_TRUNCATE_AND_FLUSH = 0xe040 };
   nncc_model *model = create_vector(conversions[_i].to, 1);
   expect_ok(nncc_allow_not_finite(model, 1));
-  unsigned usual = _mm_getcsr();
-  _mm_setcsr(TRAP_TRUNCATE_AND_FLUSH);
+  FloatMode usual = get_float_mode();
+  set_float_mode(HARSH_MODE);
   nncc_status status = load_vector(model, conversions[_i].from, &conversions[_i].value, conversions[_i].bytes);
   nncc_status saved = nncc_save(model, "again");
-  unsigned mode = _mm_getcsr();
-  _mm_setcsr(usual);
-  ck_assert_uint_eq(mode, TRAP_TRUNCATE_AND_FLUSH);
+  FloatMode mode = get_float_mode();
+  set_float_mode(usual);
+  ck_assert_uint_eq(mode, HARSH_MODE);
   expect_ok(saved);
 
   uint64_t result = 0;

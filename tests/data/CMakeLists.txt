@@ -3,7 +3,7 @@ target_compile_definitions(test_data PRIVATE FUZZER="${CMAKE_CURRENT_BINARY_DIR}
 
 # libFuzzer comes with clang, whichever compiler builds the rest.
 find_program(CLANG clang NO_CACHE)
-if(CLANG)
+if(CLANG AND NOT CMAKE_CROSSCOMPILING)
   execute_process(COMMAND ${CLANG} -print-runtime-dir OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   file(GLOB LIBFUZZER ${folder}/libclang_rt.fuzzer*.a)
 endif()

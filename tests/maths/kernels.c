@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "support/float_modes.h"
 
 #include "codegen/elementwise.h"
 #include "graph/random.h"
@@ -6,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <math.h>
-#include <pmmintrin.h>
 
 static Node *node_of(const Primitive *primitive) {
   Node *node = NEW(test_arena(), Node);
@@ -151,10 +151,10 @@ const char *primitive_assembly(Primitive primitive, const Cpu *cpu) {
 
 static void run_flushed(const MathsKernel *kernel, void *result, const void *const operands[MAX_OPERANDS],
                         int64_t count) {
-  unsigned mode = _mm_getcsr();
-  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  FloatMode mode = get_float_mode();
+  set_float_mode(FLUSHING_MODE);
   kernel->run(result, operands[0], operands[1], operands[2], count);
-  _mm_setcsr(mode);
+  set_float_mode(mode);
 }
 
 static bool same_element(Type type, const char *a, const char *b) {

@@ -1,5 +1,6 @@
 // The values of -mcpu.
 #include "refusal.h"
+#include "support/float_modes.h"
 #include "target/cpu/x86/x86.h"
 
 static const struct {
@@ -30,7 +31,7 @@ START_TEST(a_level_states_what_it_needs_and_has) {
 END_TEST
 
 START_TEST(native_is_the_best_level_of_this_machine) {
-  bool has_v4 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  bool has_v4 = HAS_X86_FEATURE("avx512vl") && HAS_X86_FEATURE("avx512bw");
   CpuList cpus = x86_isa.parse_cpus(test_arena(), "native");
   ck_assert_int_eq(cpus.count, 1);
   ck_assert_str_eq(cpus.items[0].level, has_v4 ? "x86-64-v4" : "x86-64-v3");

@@ -1,8 +1,8 @@
 // Single instructions at their edges. The expected values follow from the PTX ISA's definitions.
 #include "kernels.h"
+#include "support/float_modes.h"
 
 #include <inttypes.h>
-#include <xmmintrin.h>
 
 typedef struct {
   const char *statements; // which leave a result in %p0, %h0, %r0 or %d0
@@ -208,12 +208,12 @@ START_TEST(real_instructions_round_as_they_say) { expect_examples(reals, COUNT_O
 START_TEST(conversions_round_and_clamp) { expect_examples(conversions, COUNT_OF(conversions)); }
 
 START_TEST(the_hosts_floating_point_mode_neither_matters_nor_changes) {
-  unsigned mode = _MM_MASK_MASK | _MM_ROUND_UP | _MM_FLUSH_ZERO_ON | 0x40; // and denormals are zero
-  _mm_setcsr(mode);
+  FloatMode mode = ROUNDING_UP_MODE;
+  set_float_mode(mode);
   expect_examples(reals, COUNT_OF(reals));
   expect_examples(conversions, COUNT_OF(conversions));
   ck_assert_int_eq(try_body("add.rz.f32 %r0, 1.0, 0.1; trap;", 1, 1)->error.status, PTX_TRAP);
-  ck_assert_uint_eq(_mm_getcsr() & ~_MM_EXCEPT_MASK, mode);
+  ck_assert_uint_eq(float_controls(), mode);
 }
 
 START_TEST(a_register_that_was_never_written_holds_a_nan) {

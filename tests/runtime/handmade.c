@@ -1,5 +1,7 @@
 #include "handmade.h"
 
+#include "isa.h"
+
 const nncc_abi_tensor *new_tensor(const char *name, const int64_t *type_and_sizes) {
   nncc_abi_tensor *tensor = NEW(test_arena(), nncc_abi_tensor);
   tensor->name = name;
@@ -23,7 +25,7 @@ Toy *new_toy(nncc_abi_entry *entry) {
                                 .variables = toy->variables,
                                 .functions = toy->functions,
                                 .variants = toy->variants};
-  toy->variant = (nncc_abi_variant){.target = NNCC_ABI_X86,
+  toy->variant = (nncc_abi_variant){.target = ISA_TARGET,
                                     .cpu = "x86-64",
                                     .features = "",
                                     .state_bytes = TOY_STATE_BYTES,

@@ -11,7 +11,6 @@
 
 // A negative size follows the rows: 2 * ROWS is twice as many.
 enum { ROWS = -1, MAX_ROWS = 4, MAX_ITEMS = 12 };
-enum { STEP_MXCSR = 0x9fc0, MXCSR_FLAGS = 0x3f };
 
 // A name, a type and sizes.
 #define TENSOR(name, ...) new_tensor(name, (const int64_t[]){__VA_ARGS__, 0})

@@ -1,5 +1,6 @@
 // The runtime on what nncc really writes.
 #include "handmade.h"
+#include "support/float_modes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,7 +56,7 @@ START_TEST(fitting_finds_a_plane_on_either_instruction_set) {
   for (int hide = 0; hide < 2; hide++) {
     setenv("NNCC_DISABLE_CPU_FEATURES", hide ? "avx512f" : "", 1);
     nncc_model *model = open_model(0, 1);
-    bool wide = !hide && __builtin_cpu_supports("avx512vl");
+    bool wide = !hide && HAS_X86_FEATURE("avx512vl");
     ck_assert_str_eq(nncc_info(model)->processor, wide ? "x86-64-v4" : "x86-64-v3");
     nncc_run_options options = {.size = sizeof options, .epochs = 30, .shuffle = 1};
     expect_ok(nncc_fit(model, "train", COUNT, INPUTS(x, y), &options, NULL));

@@ -1,8 +1,8 @@
 // Tensors of 16-bit floats, and the refreshing of the 16-bit copies of variables.
 #include "handmade.h"
+#include "support/float_modes.h"
 
 #include <math.h>
-#include <xmmintrin.h>
 
 static void echo(const nncc_abi_frame *frame) {
   memcpy(frame->arguments[1], frame->arguments[0], MAX_ROWS * sizeof(uint16_t));
@@ -77,7 +77,7 @@ static void initialize(const nncc_abi_frame *frame) { ((State *)frame->state)->a
 
 static void refresh(const nncc_abi_frame *frame) {
   State *state = frame->state;
-  ck_assert_uint_eq(_mm_getcsr() & ~MXCSR_FLAGS, STEP_MXCSR);
+  ck_assert_uint_eq(float_controls(), FLUSHING_MODE);
   state->copy_of_sum = state->a + state->b;
   refreshes++;
 }

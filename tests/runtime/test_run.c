@@ -1,9 +1,9 @@
 // nncc_fit and nncc_evaluate: which rows each step gets, what is reported, and what callbacks may do.
 #include "handmade.h"
+#include "support/float_modes.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <xmmintrin.h>
 
 enum { COUNT = 10, MAX_SEEN = 64 };
 static const int32_t ids[COUNT] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
@@ -16,7 +16,7 @@ static struct {
 
 // Takes id[rows] to their mean, the number of rows, and id[rows] + 100.
 static void record(const nncc_abi_frame *frame) {
-  ck_assert_uint_eq(_mm_getcsr() & ~MXCSR_FLAGS, STEP_MXCSR);
+  ck_assert_uint_eq(float_controls(), FLUSHING_MODE);
   const int32_t *id = frame->arguments[0];
   float sum = 0;
   for (int row = 0; row < frame->rows; row++)
@@ -235,7 +235,7 @@ static int evaluate_again(const nncc_progress *progress, void *model) {
 
 static int use_the_model(const nncc_progress *progress, void *model) {
   (void)progress;
-  ck_assert_uint_eq(_mm_getcsr() & ~MXCSR_FLAGS, _MM_MASK_MASK | _MM_ROUND_DOWN);
+  ck_assert_uint_eq(float_controls(), ROUNDING_DOWN_MODE);
   __typeof__(seen) before = seen;
   const nncc_progress *result = NULL;
   expect_ok(nncc_evaluate(model, "f", 2, INPUTS(ids), NOTHING, OPTIONS(.callback = evaluate_again, .context = model),
@@ -257,10 +257,10 @@ START_TEST(a_callback_can_use_the_model_without_disturbing_the_run) {
   __typeof__(seen) undisturbed = seen;
 
   expect_ok(nncc_reset(model, 0));
-  _mm_setcsr(_MM_MASK_MASK | _MM_ROUND_DOWN);
+  set_float_mode(ROUNDING_DOWN_MODE);
   result =
       fit(model, OPTIONS(.epochs = 2, .shuffle = 1, .callback = use_the_model, .callback_steps = 1, .context = model));
-  ck_assert_uint_eq(_mm_getcsr() & ~MXCSR_FLAGS, _MM_MASK_MASK | _MM_ROUND_DOWN);
+  ck_assert_uint_eq(float_controls(), ROUNDING_DOWN_MODE);
   ck_assert_mem_eq(seen.ids, undisturbed.ids, sizeof seen.ids);
   ck_assert(result->means[0] == mean && result->last[0] == last);
   nncc_close(model);

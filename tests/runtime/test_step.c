@@ -1,19 +1,18 @@
 // Single calls: which buffers the code is given, and which calls are refused.
 #include "handmade.h"
-
-#include <xmmintrin.h>
+#include "support/float_modes.h"
 
 static struct {
   int calls;
   void *arguments[2];
   int64_t rows;
-  unsigned mxcsr;
+  FloatMode mode;
 } seen;
 
 static void watch(const nncc_abi_frame *frame) {
   seen.calls++;
   seen.rows = frame->rows;
-  seen.mxcsr = _mm_getcsr();
+  seen.mode = get_float_mode();
 }
 
 // Takes x[rows, 2] to doubled[rows, 2] and total. Like real code, it touches every row, and writes before it reads.
@@ -256,13 +255,13 @@ END_TEST
 START_TEST(the_float_mode_is_the_steps_inside_and_the_callers_outside) {
   Toy *toy = new_toy(watch);
   toy->variant.initialize = watch;
-  unsigned callers = (_MM_MASK_MASK & ~_MM_MASK_DIV_ZERO) | _MM_ROUND_UP | _MM_EXCEPT_OVERFLOW;
-  _mm_setcsr(callers);
+  FloatMode callers = HARSH_MODE;
+  set_float_mode(callers);
   nncc_model *model = create_toy(toy, 0, 1);
-  ck_assert(seen.mxcsr == STEP_MXCSR && _mm_getcsr() == callers);
-  seen.mxcsr = 0;
+  ck_assert(seen.mode == FLUSHING_MODE && get_float_mode() == callers);
+  seen.mode = 0;
   expect_ok(nncc_call(model, "f", 1, NOTHING, NOTHING));
-  ck_assert(seen.mxcsr == STEP_MXCSR && _mm_getcsr() == callers);
+  ck_assert(seen.mode == FLUSHING_MODE && get_float_mode() == callers);
   nncc_close(model);
 }
 END_TEST

@@ -2,6 +2,7 @@
 #include "handmade.h"
 #include "platform/linux/cores.h"
 #include "platform/threads.h"
+#include "support/float_modes.h"
 
 #include <glob.h>
 #include <pthread.h>
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 enum { ROUNDS = 50, CELLS = 24 };
 
@@ -97,7 +97,7 @@ static void meet(const nncc_abi_frame *frame, int64_t part, int64_t parts) {
     sched_yield();
   if (part > 0)
     usleep(2000);
-  in_step_mode += (_mm_getcsr() & ~MXCSR_FLAGS) == STEP_MXCSR;
+  in_step_mode += float_controls() == FLUSHING_MODE;
   deaf += blocks_interrupts();
 }
 

@@ -8,7 +8,9 @@
 #include <stdbool.h>
 #include <string.h>
 
+#ifndef NNCC // a cross build names one that runs
 #define NNCC BUILD_DIR "/bin/nncc"
+#endif
 
 void create_test_root(void);
 void enter_test_folder(void);

@@ -1,5 +1,6 @@
 // Calls x86 code itself, in the harshest setting that <nncc/abi.h> allows. Scratch, padding and unused rows hold NaN;
 // inputs are read-only; buffers touch pages that fault; and parallel work is cut into a varying number of parts.
+#include "support/float_modes.h"
 #include "support/runner.h"
 
 #include "common/quantize.h"
@@ -12,7 +13,6 @@
 
 #include <dlfcn.h>
 #include <math.h>
-#include <pmmintrin.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -157,10 +157,10 @@ static void enter(Loaded *instance, nncc_abi_entry *entry, Sizes sizes, void *co
                (size_t)instance->variant->workspace_bytes};
   memcpy(call.frame.dynamic, sizes.dynamic, sizeof sizes.dynamic);
   poison(instance->scratch.data, instance->scratch.bytes);
-  unsigned mode = _mm_getcsr();
-  _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  FloatMode mode = get_float_mode();
+  set_float_mode(FLUSHING_MODE);
   entry(&call.frame);
-  _mm_setcsr(mode);
+  set_float_mode(mode);
   fenced_destroy(workspace);
 }
 
@@ -212,11 +212,10 @@ bool can_run_x86(const char *cpu) {
   if (hidden && strstr(hidden, "avx512f") && strstr(cpu, AVX512))
     return false;
   if (strcmp(cpu, AVX512_BF16) == 0)
-    return __builtin_cpu_supports("avx512bf16") && !(hidden && strstr(hidden, "avx512bf16"));
+    return HAS_X86_FEATURE("avx512bf16") && !(hidden && strstr(hidden, "avx512bf16"));
   if (strcmp(cpu, AVX512) == 0) // the other features of the level come with these
-    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq");
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return HAS_X86_FEATURE("avx512vl") && HAS_X86_FEATURE("avx512bw") && HAS_X86_FEATURE("avx512dq");
+  return HAS_X86_FEATURE("avx2") && HAS_X86_FEATURE("fma");
 }
 
 // What the variables do not cover is padding.

@@ -182,6 +182,8 @@ static bool has_short_rows(const Blocking *b, const Access *access, int axis) {
 static bool packing_pays(const Blocking *b, const Access *access, int axis) {
   const Kernel *kernel = b->kernel;
   int64_t reuse = count_reuse(b, access, axis), bytes = type_bytes(access->buffer->type);
+  if (cpu_of(b->processor)->system->has_flash) // it has no RAM to spare
+    return false;
   if (kernel->derived_count && both_follow_vectors(b) && !is_narrow(access->buffer->type))
     return false;
   if (has_short_rows(b, access, axis) && reuse >= REUSE_TO_PACK_SHORT_ROWS && count_block_terms(b) >= MIN_PACKED_TERMS)

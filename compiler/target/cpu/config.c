@@ -43,7 +43,8 @@ static bool should_pipeline(const Processor *processor, const Kernel *kernel, co
     divides |= value->kind == VALUE_COMPUTE && value->node->op == OP_SQRT;
   int64_t tiles = count_points(kernel, bit(tile->row_axis) | bit(kernel->plan.vector_axis)) /
                   (tile->rows * tile_width(processor, kernel, tile));
-  bool pays = !has_few_registers(processor) && divides && tiles >= MIN_TILES &&
+  bool has_spare_registers = !has_few_registers(processor) && !cpu_of(processor)->multiplies_by_lane;
+  bool pays = has_spare_registers && divides && tiles >= MIN_TILES &&
               axis_size(kernel, order[0]) >= (int64_t)MIN_TERMS_PER_ROW * tile->rows;
   return choose_whether(processor->chooser, knob_decision(KNOB_PIPELINE_EPILOGUE, config->product), pays);
 }
@@ -52,6 +53,8 @@ static bool should_pipeline(const Processor *processor, const Kernel *kernel, co
 static bool should_unroll(const Processor *processor, const Kernel *kernel, const KernelConfig *config) {
   enum { MIN_TERMS = 64, MIN_CYCLES = 1 << 18 };
   int innermost = innermost_axis(kernel, inner_axes(kernel), NONE);
+  if (cpu_of(processor)->multiplies_by_lane) // so that a vector of terms is loaded at once
+    return !takes_dot_products(kernel->plan) && choose_whether(processor->chooser, UNTUNED, !config->is_cold);
   bool pays = has_few_registers(processor) && !config->is_cold && kernel->plan.cost >= MIN_CYCLES &&
               config->tile.rows * config->tile.columns > core_of(processor)->fmas_in_flight &&
               block_length(kernel, config, innermost) >= MIN_TERMS;

@@ -23,14 +23,15 @@ typedef struct {
 typedef struct {
   const Isa *isa;
   const System *system;
-  const char *name;     // the level's, with any extension's
-  const char *level;    // LLVM's name for it
-  const char *tune;     // the processor whose timings LLVM schedules for
-  const char *features; // as in nncc_abi_variant
-  int lanes;            // f32 elements in a vector register
-  int registers;        // vector registers
-  bool is_native;       // the code only has to run on this machine
-  bool joins_vectors;   // a long chain gains from vectors of several registers, and no intrinsic takes only one
+  const char *name;        // the level's, with any extension's
+  const char *level;       // LLVM's name for it
+  const char *tune;        // the processor whose timings LLVM schedules for
+  const char *features;    // as in nncc_abi_variant
+  int lanes;               // f32 elements in a vector register
+  int registers;           // vector registers
+  bool is_native;          // the code only has to run on this machine
+  bool multiplies_by_lane; // a multiply-add can take one lane of a vector as a factor, so one load serves several
+  bool joins_vectors;      // a long chain gains from vectors of several registers, and no intrinsic takes only one
   const Intrinsics *intrinsics;
   Microarchitecture core;
 

@@ -84,19 +84,38 @@ typedef struct {
   LLVMValueRef sums[MATRIX_TILE_ROWS][MAX_TILE_VECTORS];
 } RegisterTile;
 
-static void add_outer_product(Emitter *e, const MatrixProduct *p, const RegisterTile *tile, LLVMValueRef term) {
+// A row's factor for one of several unrolled terms: as a lane of a vector, where a multiply-add can take that.
+static LLVMValueRef load_factor(Emitter *e, const MatrixProduct *p, const RegisterTile *tile, int r, LLVMValueRef first,
+                                int t, int terms) {
+  Ir *ir = e->ir;
+  int lanes = e->processor->lanes, lane = p->transposes_a ? r % lanes : t % lanes;
+  bool is_lane = cpu_of(e->processor)->multiplies_by_lane &&
+                 (p->transposes_a ? r - lane + lanes <= tile->rows : terms % lanes == 0);
+  int back = is_lane ? lane : 0;
+  LLVMValueRef row = index_plus(ir, tile->row, p->transposes_a ? r - back : r);
+  LLVMValueRef term = index_plus(ir, first, p->transposes_a ? t : t - back);
+  LLVMValueRef loaded =
+      load_vector(e, p->a, p->transposes_a ? term : row, p->transposes_a ? row : term, is_lane ? lanes : 1);
+  return is_lane ? take_lanes(ir, loaded, lanes, lane, 0) : loaded;
+}
+
+static void add_outer_products(Emitter *e, const MatrixProduct *p, const RegisterTile *tile, Range range, int terms) {
   Ir *ir = e->ir;
   int lanes = e->processor->lanes;
-  LLVMValueRef right[MAX_TILE_VECTORS];
-  for (int v = 0; v < tile->vectors; v++)
-    right[v] = load_vector(e, p->b, term, index_plus(ir, tile->column, (int64_t)v * lanes), lanes);
-  for (int r = 0; r < tile->rows; r++) {
-    LLVMValueRef row = index_plus(ir, tile->row, r);
-    LLVMValueRef left = p->transposes_a ? load_vector(e, p->a, term, row, 1) : load_vector(e, p->a, row, term, 1);
+  Loop loop = begin_loop(ir, range.begin, range.end, terms);
+  for (int t = 0; t < terms; t++) {
+    LLVMValueRef right[MAX_TILE_VECTORS];
     for (int v = 0; v < tile->vectors; v++)
-      LLVMBuildStore(ir->builder, multiply_add(ir, left, right[v], ir_read_local(ir, tile->sums[r][v])),
-                     tile->sums[r][v]);
+      right[v] =
+          load_vector(e, p->b, index_plus(ir, loop.index, t), index_plus(ir, tile->column, (int64_t)v * lanes), lanes);
+    for (int r = 0; r < tile->rows; r++) {
+      LLVMValueRef left = load_factor(e, p, tile, r, loop.index, t, terms);
+      for (int v = 0; v < tile->vectors; v++)
+        LLVMBuildStore(ir->builder, multiply_add(ir, left, right[v], ir_read_local(ir, tile->sums[r][v])),
+                       tile->sums[r][v]);
+    }
   }
+  end_loop(ir, &loop);
 }
 
 static void store_tile(Emitter *e, const MatrixProduct *p, const RegisterTile *tile) {
@@ -122,9 +141,11 @@ static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile,
   for (int r = 0; r < tile.rows; r++)
     for (int v = 0; v < tile.vectors; v++)
       tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, e->processor->lanes));
-  Loop terms = begin_loop(ir, ir_index(ir, 0), p->depth, 1);
-  add_outer_product(e, p, &tile, terms.index);
-  end_loop(ir, &terms);
+  int terms = cpu_of(e->processor)->multiplies_by_lane ? 2 * e->processor->lanes : 1;
+  LLVMValueRef whole = index_times(ir, index_over(ir, p->depth, terms), terms);
+  add_outer_products(e, p, &tile, (Range){ir_index(ir, 0), whole}, terms);
+  if (terms > 1)
+    add_outer_products(e, p, &tile, (Range){whole, p->depth}, 1);
   store_tile(e, p, &tile);
   end_loop(ir, &rows);
 }
@@ -135,10 +156,15 @@ static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, 
   Ir *ir = e->ir;
   int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers * 3 / 4;
   int rows = vectors * MATRIX_TILE_ROWS <= sums ? MATRIX_TILE_ROWS : MATRIX_TILE_ROWS / 2;
+  if (cpu_of(e->processor)->multiplies_by_lane) // each row takes a register more
+    rows = vectors < MAX_TILE_VECTORS ? MATRIX_TILE_ROWS / 2 : LAST_TILE_ROWS;
   Loop columns = begin_loop(ir, ir_index(ir, first * lanes), ir_index(ir, end * lanes), (int64_t)vectors * lanes);
   LLVMValueRef rest = index_times(ir, index_over(ir, p->rows, MATRIX_TILE_ROWS), MATRIX_TILE_ROWS);
+  if (rows == LAST_TILE_ROWS)
+    rest = ir_index(ir, 0);
   RegisterTile tile = {.column = columns.index, .rows = rows, .vectors = vectors};
-  multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest});
+  if (rows != LAST_TILE_ROWS)
+    multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest});
   tile.rows = LAST_TILE_ROWS;
   multiply_rows(e, p, tile, (Range){rest, p->rows});
   end_loop(ir, &columns);

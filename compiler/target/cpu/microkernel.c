@@ -4,6 +4,8 @@
 //           a0 = broadcast(a[m, k]);      c00 += a0 * b0;  c01 += a0 * b1
 //           a1 = broadcast(a[m + 1, k]);  c10 += a1 * b0;  c11 += a1 * b1
 //
+// Where a multiply-add can take one lane as a factor, a[m, k] comes from a vector that is loaded along m or along k.
+//
 // A convolution is direct, with no im2col buffer: the same tile, summed over the taps that fall inside the image.
 #include "target/cpu/microkernel.h"
 
@@ -27,8 +29,9 @@ enum { MAX_UNROLLED_TERMS = 4 }; // a summed axis this short is unrolled complet
 typedef struct {
   Tile shape;
   int rows, columns;
-  int terms;      // of a sliding tile's current strip
-  int64_t length; // along the vector axis
+  int terms;         // of a sliding tile's current strip
+  int64_t length;    // along the vector axis
+  int unrolled_axis; // along which a vector's worth of terms is being emitted, or NONE
   const Lookahead *ahead;
   LLVMValueRef slots[MAX_WAYS][MAX_TILE_ROWS][MAX_TILE_COLUMNS];
 } Accumulators;
@@ -46,6 +49,25 @@ static LLVMValueRef load_one(Emitter *e, const Point *point, const Access *acces
   return is_narrow(type) ? narrow_from_bits(e->ir, type, stored) : stored;
 }
 
+// The broadcast element as a lane of a vector, all of which this tile uses; or NULL. LLVM merges the equal loads.
+static LLVMValueRef load_as_lane(Emitter *e, const Accumulators *sums, const Point *point, int row,
+                                 const Access *access) {
+  int lanes = e->processor->lanes, axis = sums->shape.row_axis, lane = row % lanes;
+  if (!cpu_of(e->processor)->multiplies_by_lane || point->lane_axis == NONE || access->stride[point->lane_axis] ||
+      sums->shape.terms || access->buffer->space == SPACE_POSITION)
+    return NULL;
+  if (axis == NONE || access->stride[axis] != 1 || row - lane + lanes > sums->rows) {
+    axis = sums->unrolled_axis;
+    lane = point->copy % lanes;
+    if (axis == NONE || access->stride[axis] != 1)
+      return NULL;
+  }
+  Point first = moved(e, point, axis, -lane);
+  first.lane_axis = axis;
+  first.lanes = first.count = lanes;
+  return take_lanes(e->ir, emit_load(e, &first, access, NULL), point->lanes, lane, 0);
+}
+
 // Loads each distinct element or vector once for each term, and keeps it in `loaded`.
 static LLVMValueRef load_operand(Emitter *e, const Accumulators *sums, const Point *term, int side, int row, int column,
                                  Loader *load, Loaded loaded) {
@@ -59,7 +81,8 @@ static LLVMValueRef load_operand(Emitter *e, const Accumulators *sums, const Poi
     Point point = moved(e, term, sums->shape.row_axis, row);
     point = takes_dot_products(plan) ? moved(e, &point, plan.vector_axis, column)
                                      : vector_at(e, &point, plan.vector_axis, along, sums->length - along);
-    loaded[row][column] = load(e, &point, access);
+    LLVMValueRef lane = load == load_one ? load_as_lane(e, sums, &point, row, access) : NULL;
+    loaded[row][column] = lane ? lane : load(e, &point, access);
     for (int i = 0; access == config_of(e->kernel)->stream.weight && i <= (load == load_pair); i++) {
       point = moved(e, &point, last_bit(paired_axes(plan)), i);
       prefetch_stream(e, &point, column);
@@ -119,9 +142,13 @@ static void emit_terms(Emitter *e, const Accumulators *sums, const Point *term, 
   (sums->shape.terms ? emit_slide : emit_outer_product)(e, sums, term, is_pair ? load_pair : load_one);
 }
 
-static void emit_term(Emitter *e, Point *terms, int count, void *sums) {
+static void emit_term(Emitter *e, Point *terms, int count, void *context) {
+  Accumulators *sums = context;
+  FOR_EACH_BIT (axis, count > 1 && count == e->processor->lanes ? inner_axes(e->kernel) : 0)
+    sums->unrolled_axis = terms[1].shift[axis] == terms[0].shift[axis] + 1 ? axis : sums->unrolled_axis;
   for (int i = 0; i < count; i++)
     emit_terms(e, sums, &terms[i], false);
+  sums->unrolled_axis = NONE;
 }
 
 // Takes the terms in bf16 pairs. An odd one at the end takes a plain multiply-add.
@@ -184,7 +211,8 @@ static void emit_windows(Emitter *e, const Point *start, void *context) {
   const DerivedAxis *window = &kernel->derived[nest.window++];
   bool is_last = window == last_window(kernel);
   if (!is_last || !sums->shape.terms) {
-    int copies = is_last && !has_inner_loops ? sums->shape.ways : 1;
+    int copies = config_of(kernel)->unrolls_sum && sums_pixels(kernel) ? MAX_UNROLLED_TERMS : sums->shape.ways;
+    copies = is_last && !has_inner_loops ? copies : 1;
     emit_window_loop(e, start, (WindowLoop){window, copies, emit_windows, &nest});
     return;
   }
@@ -278,6 +306,7 @@ TileSums sum_tile(Emitter *e, const Point *corner, int rows, int64_t length, con
                        .columns =
                            (int)divide_up(length, takes_dot_products(plan) ? 1 : axis_lanes(e, plan.vector_axis)),
                        .length = length,
+                       .unrolled_axis = NONE,
                        .ahead = ahead};
   LLVMTypeRef type = ir_vector(e->ir->f32, axis_lanes(e, plan.operand_axis));
   for (int way = 0; way < sums.shape.ways; way++)

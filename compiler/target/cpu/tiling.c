@@ -17,6 +17,7 @@
 enum {
   MAX_TILE_VECTORS = 6,              // in a row of a tile
   MIN_TERMS_FOR_WAYS = 4 * MAX_WAYS, // a shorter sum would not repay adding up the copies of the accumulators
+  MAX_ROWS_BY_LANE = 8,              // the addresses of more would outrun the offsets of Arm's loads, and spill
   BROADCAST_REGISTERS = 1,           // besides the accumulators and a row of the vector operand
   PAIRING_REGISTERS = 2,             // for the two rows that are zipped into bf16 pairs
   SLIDING_REGISTERS = 2,             // for masks, and for the loads that LLVM moves up
@@ -57,10 +58,16 @@ typedef struct {
   bool is_large;         // nor does some operand
   int split_axis;
   int fmas_in_flight;
+  int factors_in_load; // of a broadcast operand
 } CostInputs;
 
 static bool varies_along(const Kernel *kernel, int side, int axis) {
   return has_bit(operand_axes(kernel, kernel->anchor->operands[side]->access), axis);
+}
+
+// False until the strides are known.
+static bool is_contiguous_along(const Kernel *kernel, int side, int axis) {
+  return axis != NONE && product_operand(kernel, side)->stride[axis] == 1;
 }
 
 static int count_columns(const CostInputs *sum, int side, const Tile *tile) {
@@ -75,8 +82,12 @@ typedef struct {
 
 static TileStep plain_step(const CostInputs *sum, const Tile *tile) {
   TileStep step = {.terms = 1, .arithmetic = tile->rows * tile->columns};
-  for (int side = LEFT; side <= RIGHT; side++)
-    step.loads[side] = varies_along(sum->kernel, side, tile->row_axis) ? tile->rows : 1;
+  for (int side = LEFT; side <= RIGHT; side++) {
+    int rows = varies_along(sum->kernel, side, tile->row_axis) ? tile->rows : 1;
+    int shared = varies_along(sum->kernel, side, sum->plan.vector_axis) ? 1 : sum->factors_in_load;
+    step.loads[side] =
+        is_contiguous_along(sum->kernel, side, tile->row_axis) ? rows / shared + rows % shared : (double)rows / shared;
+  }
   return step;
 }
 
@@ -111,7 +122,7 @@ static double cycles_of_one_tile(const CostInputs *sum, Tile tile) {
   double shuffles = paired_axes(sum->plan) ? terms * tile.columns : 0; // they compete with the multiply-adds
   double latency = step.terms * sum->fmas_in_flight / tile.ways * (tile.terms ? SLIDING_LATENCY_FACTOR : 1);
   double cycles = fmax(fmax(step.arithmetic + shuffles, loads), latency) + LOAD_CYCLES * loads +
-                  (sum->streams ? STREAMED_LOAD_CYCLES * terms * tile.columns : 0);
+                  (sum->streams && sum->factors_in_load == 1 ? STREAMED_LOAD_CYCLES * terms * tile.columns : 0);
   return (sum->terms * cycles + sum->runs * RUN_CYCLES) / step.terms + TILE_CYCLES +
          (tile.ways - 1) * tile.rows * tile.columns;
 }
@@ -196,6 +207,8 @@ static CostInputs gather_cost_inputs(const Processor *processor, const Kernel *k
   CostInputs sum = {.kernel = kernel,
                     .plan = plan,
                     .fmas_in_flight = core_of(processor)->fmas_in_flight,
+                    .factors_in_load =
+                        cpu_of(processor)->multiplies_by_lane && !paired_axes(plan) ? processor->lanes : 1,
                     .terms = count_vectors(processor, kernel, inner_axes(kernel), plan.operand_axis),
                     .column_count = takes_dot_products(plan) ? results : divide_up(results, processor->lanes)};
   for (int i = 0; i < kernel->derived_count; i++) {
@@ -243,6 +256,7 @@ static void add_sliding_tiles(const CostInputs *sum, int columns, int registers,
   const DerivedAxis *window = last_window(kernel);
   int64_t size = axis_size(kernel, window->summed);
   Tile tile = {.row_axis = window->kept, .columns = columns};
+  registers -= sum->factors_in_load > 1 ? SLIDING_REGISTERS : 0; // LLVM moves more loads up for Arm
   int factors = count_columns(sum, !windowed_side(kernel, window), &tile);
   for (tile.terms = 1; tile.terms <= min_of(size, MAX_SLIDE_TERMS); tile.terms++) {
     int most_rows = (int)min_of((registers - SLIDING_REGISTERS - tile.terms * factors) / columns, MAX_TILE_ROWS);
@@ -252,6 +266,15 @@ static void add_sliding_tiles(const CostInputs *sum, int columns, int registers,
         if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale))
           add_tile(sum, tile, candidates);
   }
+}
+
+// Beside the usual one, for the vectors whose lanes are broadcast: one for each row, unless they run along the rows.
+static int count_lane_registers(const CostInputs *sum, int row_axis, int rows) {
+  if (sum->factors_in_load == 1)
+    return 0;
+  bool runs_along =
+      is_contiguous_along(sum->kernel, LEFT, row_axis) || is_contiguous_along(sum->kernel, RIGHT, row_axis);
+  return runs_along ? (int)divide_up(rows, sum->factors_in_load) : rows;
 }
 
 static void list_tiles(const Processor *processor, const Kernel *kernel, Plan plan, int split_axis,
@@ -271,12 +294,14 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
     add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, candidates);
     int registers = cpu_of(processor)->registers - BROADCAST_REGISTERS - (paired_axes(plan) ? PAIRING_REGISTERS : 0);
-    int most_rows = (int)min_of((registers - columns) / columns, MAX_TILE_ROWS);
+    int most_rows =
+        (int)min_of((registers - columns) / columns, sum.factors_in_load > 1 ? MAX_ROWS_BY_LANE : MAX_TILE_ROWS);
     if (kernel->derived_count)
       add_sliding_tiles(&sum, columns, registers, candidates);
     FOR_EACH_BIT (axis, row_axes)
       for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++)
-        add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);
+        if ((rows + 1) * columns + count_lane_registers(&sum, axis, rows) <= registers)
+          add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);
   }
 }
 

@@ -111,8 +111,11 @@ static SquareSide find_side(Emitter *e, const Point *point, const DerivedAxis *w
     }
     int64_t offset = transform == &of_image ? window->offset - (is_reversed ? FILTER_SIDE - 1 : 0) : 0;
     LLVMValueRef index = index_plus(ir, point->index[image_axis(window)], offset + i);
-    side.is_inside[i] = is_within(e, index, side.axis);
-    side.index[i] = choose(ir, side.is_inside[i], index, ir_index(ir, 0));
+    int64_t last_patch = round_up(axis_size(e->kernel, image_axis(window)), PATCH_SIDE) - PATCH_SIDE;
+    bool may_be_outside = is_dynamic(e->kernel->axes[side.axis]) || offset + i < 0 ||
+                          last_patch + offset + i >= axis_size(e->kernel, side.axis);
+    side.is_inside[i] = may_be_outside ? is_within(e, index, side.axis) : NULL;
+    side.index[i] = may_be_outside ? choose(ir, side.is_inside[i], index, ir_index(ir, 0)) : index;
   }
   return side;
 }

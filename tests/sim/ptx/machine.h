@@ -5,13 +5,17 @@
 
 #include "program.h"
 
-#include <emmintrin.h>
 #include <setjmp.h>
 #include <string.h>
 
 // For loops over lanes: the loader picks the widest copy that the processor can run.
 #if __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
+#ifdef __x86_64__
+#include <emmintrin.h>
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VECTORISED
+#endif
 #else
 #define VECTORISED
 #endif
@@ -134,12 +138,17 @@ INLINE void write_uniform(const Warp *warp, Operand result, uint32_t value) {
 }
 
 INLINE Lanes true_lanes(const uint32_t *predicate) {
-  const __m128i *quads = (const __m128i *)predicate;
   Lanes lanes = 0;
+#ifdef __x86_64__
+  const __m128i *quads = (const __m128i *)predicate;
   for (int half = 0; half < 2; half++, quads += 4) {
     __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(quads[0], quads[1]), _mm_packs_epi32(quads[2], quads[3]));
     lanes |= (Lanes)_mm_movemask_epi8(_mm_slli_epi16(bytes, 7)) << 16 * half;
   }
+#else
+  for (int lane = 0; lane < 32; lane++)
+    lanes |= (predicate[lane] & 1) << lane;
+#endif
   return lanes;
 }
 

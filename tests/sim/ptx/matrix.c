@@ -19,12 +19,13 @@ static void require_whole_warp(const Warp *warp, const Instruction *instruction,
 }
 
 INLINE void transpose(uint16_t *matrix) {
-  __m128i lines[SIDE], mixed[SIDE];
+  typedef uint16_t Line __attribute__((vector_size(SIDE * sizeof(uint16_t))));
+  Line lines[SIDE], mixed[SIDE];
   memcpy(lines, matrix, sizeof lines);
   for (int round = 0; round < 3; round++) { // each moves one bit of an element's index from its row to its column
     for (int i = 0; i < SIDE / 2; i++) {
-      mixed[2 * i] = _mm_unpacklo_epi16(lines[i], lines[i + SIDE / 2]);
-      mixed[2 * i + 1] = _mm_unpackhi_epi16(lines[i], lines[i + SIDE / 2]);
+      mixed[2 * i] = __builtin_shufflevector(lines[i], lines[i + SIDE / 2], 0, 8, 1, 9, 2, 10, 3, 11);
+      mixed[2 * i + 1] = __builtin_shufflevector(lines[i], lines[i + SIDE / 2], 4, 12, 5, 13, 6, 14, 7, 15);
     }
     memcpy(lines, mixed, sizeof lines);
   }

@@ -10,18 +10,17 @@
 typedef struct {
   const char *names;              // LLVM's, as a glob
   int l1_kilobytes, l2_kilobytes; // one core's share, in a usual chip
-  int fma_units;
 } CoreFamily;
 
-// The first also stands for a core of this machine that no other names. Its tiles are large enough for them all.
+// The first also stands for a core of this machine that no other names.
 static const CoreFamily families[] = {
-    {"generic", 32, 512, 4},
-    {"cortex-a35,cortex-a53,cortex-a55,cortex-a510,cortex-a520", 32, 256, 2},
-    {"cortex-a57,cortex-a72,cortex-a73,cortex-a75,carmel", 32, 256, 2},
-    {"cortex-a76,cortex-a77,cortex-a78,cortex-a78ae,cortex-a78c,cortex-a710,cortex-a715,cortex-a720", 64, 256, 2},
-    {"neoverse-n1,neoverse-n2,neoverse-n3,ampere1,ampere1a,ampere1b", 64, 1024, 2},
-    {"neoverse-v1,neoverse-v2,neoverse-v3,grace,cortex-x1,cortex-x2,cortex-x3,cortex-x4", 64, 1024, 4},
-    {"apple-m1,apple-m2,apple-m3,apple-m4", 128, 2048, 4},
+    {"generic", 32, 512},
+    {"cortex-a35,cortex-a53,cortex-a55,cortex-a510,cortex-a520,cortex-a57,cortex-a72,cortex-a73,carmel", 32, 256},
+    {"cortex-a75,cortex-a76,cortex-a77,cortex-a78,cortex-a78ae,cortex-a78c,cortex-a710,cortex-a715,cortex-a720", 64,
+     256},
+    {"neoverse-n1,neoverse-n2,neoverse-n3,ampere1,ampere1a,ampere1b", 64, 1024},
+    {"neoverse-v1,neoverse-v2,neoverse-v3,grace,cortex-x1,cortex-x2,cortex-x3,cortex-x4", 64, 1024},
+    {"apple-m1,apple-m2,apple-m3,apple-m4", 128, 2048},
 };
 
 static const CoreFamily *family_of(const char *name) {
@@ -32,7 +31,6 @@ static const CoreFamily *family_of(const char *name) {
 }
 
 static CpuList parse_cpus(Arena *arena, const char *name) {
-  enum { FMA_LATENCY = 4 };
   bool is_native = strcmp(name, "native") == 0;
   const char *tune = is_native ? take_message(arena, LLVMGetHostCPUName()) : name;
   const CoreFamily *family = family_of(tune);
@@ -44,12 +42,13 @@ static CpuList parse_cpus(Arena *arena, const char *name) {
              .features = "",
              .lanes = 4,
              .registers = 32,
+             .multiplies_by_lane = true,
              .intrinsics = &neon_intrinsics};
   family = family ? family : families;
   cpu.core = (Microarchitecture){.line_bytes = 64,
                                  .l1_bytes = family->l1_kilobytes << 10,
                                  .l2_bytes = family->l2_kilobytes << 10,
-                                 .fmas_in_flight = family->fma_units * FMA_LATENCY,
+                                 .fmas_in_flight = 4 * 4, // of the widest cores; the others lose nothing by it
                                  .prefetches_in_flight = 16,
                                  .shuffle_group = 4};
   CpuList cpus = {0};

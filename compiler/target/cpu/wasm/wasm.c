@@ -29,18 +29,18 @@ static LLVMValueRef relaxed_multiply_add(Ir *ir, LLVMValueRef a, LLVMValueRef b,
   return take_lanes(ir, intrinsic(ir, "llvm.wasm.relaxed.madd", COUNT_OF(operands), operands), lanes, 0, 1);
 }
 
-// An engine keeps some of x86's 16 vector registers for itself, and an unfused product takes one more.
-#define LEVEL(mcpu, llvm_features, free_registers, multiply_add)                                                       \
+// An engine keeps some of x86's 16 vector registers for itself, and for its own temporaries.
+#define LEVEL(mcpu, llvm_features, multiply_add)                                                                       \
   {.name = (mcpu),                                                                                                     \
    .level = (llvm_features),                                                                                           \
    .features = "",                                                                                                     \
    .lanes = SIMD_LANES,                                                                                                \
-   .registers = (free_registers),                                                                                      \
+   .registers = 12,                                                                                                    \
    .intrinsics = &(const Intrinsics){.keeps_denormals = true, .loose_multiply_add = (multiply_add)},                   \
-   .core = {.line_bytes = 64, .l1_bytes = 32 << 10, .l2_bytes = 512 << 10, .fmas_in_flight = 8, .shuffle_group = 4}}
+   .core = {.line_bytes = 64, .l1_bytes = 32 << 10, .l2_bytes = 512 << 10, .fmas_in_flight = 6, .shuffle_group = 4}}
 
-static const Cpu levels[] = {LEVEL("generic", BASELINE, 13, multiply_then_add),
-                             LEVEL("relaxed-simd", BASELINE ",+relaxed-simd", 14, relaxed_multiply_add)};
+static const Cpu levels[] = {LEVEL("generic", BASELINE, multiply_then_add),
+                             LEVEL("relaxed-simd", BASELINE ",+relaxed-simd", relaxed_multiply_add)};
 
 // An engine refuses a whole module for one instruction that it lacks, so an artifact has a single variant.
 static CpuList parse_cpus(Arena *arena, const char *name) {
