@@ -48,14 +48,18 @@ static LLVMValueRef real_to_i64_in_f32(Ir *ir, LLVMValueRef x) {
   return choose(ir, compare_to(ir, x, LLVMRealOLT, 0), negate(ir, whole), whole);
 }
 
+static LLVMValueRef real_to_i64(Ir *ir, LLVMValueRef x) {
+  if (ir->intrinsics->lacks_f64)
+    return real_to_i64_in_f32(ir, x);
+  return converts_i64(ir, x) ? convert(ir, LLVMFPToSI, x, ir->i64) : real_to_i64_by_halves(ir, x);
+}
+
 // LLVM's conversion gives poison out of range, so only what fits reaches it.
 static LLVMValueRef real_to_signed(Ir *ir, LLVMValueRef x, Type type) {
   int64_t greatest = type == TYPE_I32 ? INT32_MAX : INT64_MAX;
   double limit = (double)greatest + 1;
   LLVMValueRef fitting = choose(ir, compare_to(ir, x, LLVMRealOLT, limit), at_least(ir, x, -limit), real(x, 0));
-  LLVMValueRef result = type == TYPE_I64 && ir->intrinsics->lacks_f64 ? real_to_i64_in_f32(ir, fitting)
-                        : type == TYPE_I32 || converts_i64(ir, x) ? convert(ir, LLVMFPToSI, fitting, ir_type(ir, type))
-                                                                  : real_to_i64_by_halves(ir, fitting);
+  LLVMValueRef result = type == TYPE_I32 ? convert(ir, LLVMFPToSI, fitting, ir->i32) : real_to_i64(ir, fitting);
   return choose(ir, compare_to(ir, x, LLVMRealOGE, limit), integer(result, greatest), result);
 }
 
@@ -110,12 +114,13 @@ static LLVMValueRef absolute(Ir *ir, Type type, LLVMValueRef x) {
   return is_signed(type) ? maximum(ir, type, x, negate(ir, x)) : x;
 }
 
-// The processor flushes denormals even in a multiplication, so here they are counted in units of the least one, 2^-149.
+// The processor flushes denormals, a GPU even in an absolute value. So here they are counted in units of the least
+// one, 2^-149.
 static LLVMValueRef rescale(Ir *ir, LLVMValueRef x, LLVMValueRef factor) {
   const double least_normal = 0x1p23; // in those units
-  LLVMValueRef bits = bit_and(ir, to_bits(ir, x), ir_i32(ir, INT32_MAX)), size = from_bits(ir, bits);
-  LLVMValueRef is_denormal = compare_integers(ir, LLVMIntSLT, bits, ir_i32(ir, 1 << F32_FRACTION_BITS));
-  LLVMValueRef units = convert(ir, LLVMSIToFP, bits, ir->f32), gain = magnitude(ir, factor);
+  LLVMValueRef fraction = bit_and(ir, to_bits(ir, x), ir_i32(ir, (1 << F32_FRACTION_BITS) - 1));
+  LLVMValueRef size = magnitude(ir, x), is_denormal = compare_to(ir, size, LLVMRealOLT, 0x1p-126);
+  LLVMValueRef units = convert(ir, LLVMSIToFP, fraction, ir->f32), gain = magnitude(ir, factor);
   LLVMValueRef grown = multiply(ir, multiply(ir, multiply(ir, units, real(x, 0x1p-24)), gain), real(x, 0x1p-125));
   LLVMValueRef as_normal = to_bits(ir, choose(ir, is_denormal, grown, multiply(ir, size, gain)));
 

@@ -127,9 +127,10 @@ typedef struct nncc_load_report {
 nncc_status nncc_load_files(nncc_model *model, const char *const *paths, int count, const nncc_load_options *options,
                             const nncc_load_report **report);
 
-// The same bytes in memory. The caller gives *data to free(); on failure it is NULL.
+// The same bytes in memory. The caller gives *data to nncc_free; on failure it is NULL.
 nncc_status nncc_save_memory(nncc_model *model, void **data, size_t *bytes, const char *glob);
 nncc_status nncc_load_memory(nncc_model *model, const void *data, size_t bytes, unsigned flags);
+void nncc_free(void *data); // the runtime's free(), which on Windows may not be the application's
 
 // Notes are an application's own UTF-8 text, of up to 4 MiB each. Every save writes them all, and every load sets those
 // that the file has. A NULL text removes the note. nncc_note gives NULL if there is none; or else text that lasts until

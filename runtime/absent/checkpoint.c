@@ -31,3 +31,5 @@ nncc_status nncc_save_memory(nncc_model *model, void **data, size_t *bytes, cons
 nncc_status nncc_load_memory(nncc_model *model, const void *data, size_t bytes, unsigned flags) {
   return refuse(__func__);
 }
+
+void nncc_free(void *data) {}

@@ -218,3 +218,5 @@ nncc_status nncc_save_memory(nncc_model *model, void **data, size_t *bytes, cons
   free_contents(&contents);
   return status;
 }
+
+void nncc_free(void *data) { free(data); }

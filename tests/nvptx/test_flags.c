@@ -108,7 +108,7 @@ START_TEST(a_processor_of_the_other_target_is_refused) {
   write_layers(8);
   Outcome outcome = RUN(TO_GPU, "m.c", "-mcpu", "x86-64-v3");
   ck_assert_int_eq(outcome.status, 1);
-  expect_contains(outcome.err, "unknown GPU 'x86-64-v3'; expected sm_75, sm_80, sm_86, sm_89 or sm_90");
+  expect_contains(outcome.err, "unknown GPU 'x86-64-v3'; expected sm_75, sm_80, sm_86, sm_87, sm_89 or sm_90");
   expect_contains(RUN(NNCC, "m.c", "-mcpu", "sm_80").err, "sm_80 is a GPU; add -target nvptx");
 }
 

@@ -1,5 +1,5 @@
 // Learns the torque that a motor loses to friction, from its speed and its temperature. The first layer is frozen, and
-// has its values from this file, so it stays in flash. Its place could as well be taken by a layer trained elsewhere.
+// has its values from this file, so it stays in flash. With -weights, a layer trained elsewhere would too.
 #include <nncc/model.h>
 
 enum { INPUTS = 2, FEATURES = 48, HIDDEN = 16, BATCH = 4 };
