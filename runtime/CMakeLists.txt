@@ -1,11 +1,13 @@
 # A port is one more folder of platform/, for a system or for an instruction set, and a line here. The files of absent/
 # stand in for the parts that a system lacks.
 set(gpu absent/cuda.c)
+set(ranks absent/ranks.c)
 set(fit fit/*.c)
 set(checkpoint checkpoint/*.c)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set(platform linux posix)
   set(gpu cuda/*.c cuda/fit/*.c)
+  set(ranks ranks/*.c)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Windows")
   set(platform windows)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "WASI")
@@ -17,6 +19,9 @@ else()
 endif()
 if(MINGW OR NNCC_ISA STREQUAL "thumb") # gcc checks by Microsoft's old printf for one, and has a long int32_t for the other
   add_compile_options(-Wno-format)
+endif()
+if(NNCC_ISA STREQUAL "thumb") # for NNCC_WIDEST_
+  add_compile_options(-Wno-switch)
 endif()
 list(APPEND platform ${NNCC_ISA})
 list(TRANSFORM platform PREPEND platform/)
@@ -54,7 +59,7 @@ target_include_directories(nncc_platform PUBLIC ${platform})
 target_link_libraries(nncc_platform PUBLIC nncc_common ${system_libraries})
 
 # platform/error.c is here and not in the archive, so that a process has one error message for each thread.
-nncc_add_runtime_part(nncc_runtime_objects OBJECT *.c core/*.c ${fit} cpu/*.c ${gpu} platform/*.c)
+nncc_add_runtime_part(nncc_runtime_objects OBJECT *.c core/*.c ${fit} cpu/*.c ${gpu} ${ranks} platform/*.c)
 target_link_libraries(nncc_runtime_objects PUBLIC nncc_platform)
 nncc_add_runtime_part(nncc_checkpoint_objects OBJECT ${checkpoint})
 target_link_libraries(nncc_checkpoint_objects PUBLIC nncc_platform ${jansson})

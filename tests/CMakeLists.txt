@@ -2,7 +2,7 @@ pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The CUDA toolkit is optional. Tests see the path of each part as a macro of its name: "" if it is absent.
 option(NNCC_USE_CUDA_TOOLKIT "Test with nvcc, ptxas, nvdisasm and the toolkit's headers where they are installed" ON)
-set(toolkit_parts NVCC PTXAS NVDISASM CUDA_H CUBLASLT_H)
+set(toolkit_parts NVCC PTXAS NVDISASM CUDA_H CUBLASLT_H NCCL_H)
 if(NNCC_USE_CUDA_TOOLKIT)
   set(toolkit_roots ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda)
   find_program(NVCC nvcc PATHS ${toolkit_roots} PATH_SUFFIXES bin NO_CACHE)
@@ -10,6 +10,7 @@ if(NNCC_USE_CUDA_TOOLKIT)
   find_program(NVDISASM nvdisasm PATHS ${toolkit_roots} PATH_SUFFIXES bin NO_CACHE)
   find_file(CUDA_H cuda.h PATHS ${toolkit_roots} PATH_SUFFIXES include NO_CACHE)
   find_file(CUBLASLT_H cublasLt.h PATHS ${toolkit_roots} PATH_SUFFIXES include NO_CACHE)
+  find_file(NCCL_H nccl.h PATHS ${toolkit_roots} PATH_SUFFIXES include NO_CACHE)
 endif()
 
 # Builds test_FOLDER from the folder's C files. Each test_NAME.c defines `void add_NAME_tests(TCase *tests)`, and

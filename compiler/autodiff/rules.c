@@ -323,6 +323,8 @@ Node *reverse_rule(Reversal *r, int operand) {
   case OP_FINE_UNIFORM:
   case OP_NORMAL:
   case OP_SORT:
+  case OP_ALL_REDUCE:
+  case OP_AWAIT:
   case OP_OUTPUT:
   case OP_ASSIGN: break;
   }

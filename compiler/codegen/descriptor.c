@@ -2,8 +2,10 @@
 #include "codegen/descriptor.h"
 
 #include "codegen/emitter.h"
+#include "schedule/exchange.h"
 #include "schedule/summary.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(MAX_RANK == NNCC_ABI_MAX_RANK, "a shape must fit its description");
@@ -29,6 +31,13 @@ int abi_type(Type type) {
   case TYPE_I8: break;
   }
   __builtin_unreachable();
+}
+
+int abi_exchange(const Kernel *kernel) {
+  if (is_await(kernel))
+    return NNCC_ABI_AWAIT;
+  Op combiner = kernel->anchor->node->as.combiner;
+  return combiner == OP_REDUCE_SUM ? NNCC_ABI_START_SUM : combiner == OP_REDUCE_MAX ? NNCC_ABI_START_MAX : NNCC_ABI_START_MIN;
 }
 
 static int abi_storage(Type storage) {
@@ -167,7 +176,7 @@ static LLVMValueRef describe_function(Ir *ir, const Program *program, const Rout
                 INTEGER(scaler_count, scalers.count), FIELD(scalers, abi_pointers(ir, scalers)),
                 INTEGER(internal_output_count, graph->internal_outputs), INTEGER(score_count, scores.count),
                 FIELD(scores, abi_pointers(ir, scores)), INTEGER(dynamic_count, sizes.count),
-                FIELD(dynamic, abi_pointers(ir, sizes)));
+                FIELD(dynamic, abi_pointers(ir, sizes)), INTEGER(is_collective, graph->is_collective));
 }
 
 static LLVMValueRef describe_placement(Ir *ir, const Schedule *schedule, const Variable *variable, bool is_copied) {
@@ -175,6 +184,24 @@ static LLVMValueRef describe_placement(Ir *ir, const Schedule *schedule, const V
   return RECORD(ir, placement, INTEGER(offset, buffer->offset), FIELD(strides, for_each_dim(ir, buffer->strides)),
                 INTEGER(is_copied, is_copied), FIELD(constant, buffer->table ? table_global(ir, buffer, 0) : NULL),
                 FIELD(scales, variable->scales ? describe_placement(ir, schedule, variable->scales, false) : NULL));
+}
+
+// Of all that decides the results.
+static uint64_t fingerprint(const Schedule *schedule) {
+  char *text = NULL;
+  size_t bytes = 0;
+  FILE *out = open_memstream(&text, &bytes);
+  if (!out)
+    fatal("out of memory");
+  print_program(out, schedule->program);
+  print_schedule(out, schedule);
+  fclose(out);
+  uint64_t hash = hash_bytes(HASH_START, text, bytes);
+  free(text);
+  FOR_EACH (buffer, schedule->buffers)
+    if (buffer->table)
+      hash = hash_bytes(hash, buffer->table, (size_t)buffer->bytes);
+  return hash;
 }
 
 static LLVMValueRef describe_variant(Ir *ir, const Target *target, const Program *program, const Variant *variant) {
@@ -193,6 +220,10 @@ static LLVMValueRef describe_variant(Ir *ir, const Target *target, const Program
   PUSH(ir->arena, fields, FIELD(placements, abi_pointers(ir, placements)));
   if (program->evaluating)
     PUSH(ir->arena, fields, FIELD(evaluating, describe_placement(ir, schedule, program->evaluating, false)));
+  if (program->shard) {
+    PUSH(ir->arena, fields, FIELD(shard, describe_placement(ir, schedule, program->shard, false)));
+    PUSH(ir->arena, fields, INTEGER(fingerprint, (int64_t)fingerprint(schedule)));
+  }
   target->describe(ir, variant, &fields);
   PUSH(ir->arena, fields, (Field){0});
   return abi_record(ir, "variant", fields.items);

@@ -56,7 +56,7 @@ void precompute_frozen_weights(Program *program) {
   constants.initializer = part_of_initializer(program->initializer, is_chosen, true);
   program->initializer = part_of_initializer(program->initializer, is_chosen, false);
   hide_storage(constants.initializer);
-  Reference *reference = reference_create(&constants, 0);
+  Reference *reference = reference_create_in_f32(&constants);
   FOR_EACH (weight, program->variables) {
     if (!is_chosen[weight->index])
       continue;

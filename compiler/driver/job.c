@@ -145,13 +145,13 @@ void run_job(void *context) {
   if (options->depfile)
     write_depfile(job->arena, options); // before the model runs, for it may change folder
   Program *program = record_model(job->arena, library, options);
-  if (options->weights)
-    start_from_weights(program, options->weights, options->compile.prefix, job->scratch);
   if (is_narrow(options->frozen) && choose_frozen_weights(program, options->frozen) == 0)
     fprintf(stderr,
             "nncc: warning: -frozen %s has no effect, as no product or embedding reads a frozen weight; "
             "nn_freeze(\"*\") freezes every parameter\n",
             type_name(options->frozen));
+  if (options->weights)
+    start_from_weights(program, options->weights, options->compile.prefix, job->scratch);
   if (options->check_numerics)
     check_numerics(program); // here, so that -verify's reference has the checks too
   check_symbols(program, options->compile.prefix);

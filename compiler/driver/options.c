@@ -37,6 +37,7 @@ typedef enum {
   FLAG(FROZEN,    "frozen",         REQUIRED,   " TYPE",      "store the frozen weights of products and embeddings as f32 (default), bf16, f16 or i8") \
   FLAG(WEIGHTS,   "weights",        REQUIRED,   " FILE",      "take the initial parameters and state from that checkpoint, as for a board without files") \
   FLAG(SCRATCH,   "scratch",        REQUIRED,   " BYTES",     "recompute activations so that no function takes more scratch; K, M or G may follow") \
+  FLAG(PARALLEL,  "data-parallel",  NONE,       "",           "let the artifact train as one of several ranks, through MPI and NCCL") \
   FLAG(GEMM,      "gemm",           REQUIRED,   " WHO",       "who computes large products: auto (default), native, openblas (Linux) or cublas (nvptx)") \
   FLAG(TUNE,      "tune",           OPTIONAL,   "[=FOLDER]",  "time tiles and layouts on this machine, keep the best, and cache that in FOLDER") \
   FLAG(KNOB,      "knob",           REQUIRED,   " NAME=RANK", "for nvptx: take one of -tune's alternatives everywhere, without timing it") \
@@ -163,6 +164,7 @@ static void apply_flag(Arena *arena, Options *options, Flag flag, const char *va
     break;
   case FLAG_WEIGHTS: options->weights = absolute_path(arena, value); break;
   case FLAG_SCRATCH: options->compile.scratch = (ScratchBudget){.is_set = true, .bytes = parse_bytes(value)}; break;
+  case FLAG_PARALLEL: options->compile.is_data_parallel = true; break;
   case FLAG_GEMM:
     options->compile.gemm = (Gemm)min_of(choose(flag, value, "auto, native, openblas, cublas"), GEMM_LIBRARY);
     options->gemm_name = value;
@@ -281,6 +283,10 @@ static void check_platform(const Options *options) {
     fatal("-host names the machine beside a GPU, and is only for -target nvptx");
   if (options->emulator && !options->verify_steps)
     fatal("-emulator is only for -verify");
+  if (options->emulator && platform == this_machine())
+    fatal("-emulator is for another platform; -verify runs code for %s by itself", platform->triple);
+  if (compile->is_data_parallel && platform->system != &linux_system)
+    fatal("-data-parallel needs Linux, and is not for %s", platform->triple);
   if (platform == this_machine())
     return;
   if (options->tune)

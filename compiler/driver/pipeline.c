@@ -1,8 +1,9 @@
 // The list of passes. A verifier runs after each stage, and -emit prints the program at any of them.
 //
 //   recorded   the graph that the model and autodiff built
-//   graph      narrow_weights, simplify, precompute_frozen_weights,          transform/
-//              split_loops, shrink_writes, keep_rounded_copies, restructure
+//   graph      narrow_weights, partition, simplify,                          transform/
+//              precompute_frozen_weights, split_loops, shrink_writes,
+//              keep_rounded_copies, restructure, form_buckets
 //   fusion     legalize; then, for each processor: fuse                      schedule/
 //   layout     choose_layouts, which includes the target's own decisions
 //   schedule   overwrite_operands, plan_memory, meet_scratch_budget
@@ -14,6 +15,7 @@
 #include "driver/flash.h"
 #include "schedule/graphviz.h"
 #include "schedule/scratch_budget.h"
+#include "transform/data_parallel.h"
 #include "transform/frozen_weights.h"
 #include "transform/transform.h"
 
@@ -38,7 +40,8 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   if (options->stage == STAGE_RECORDED)
     return recorded;
   Chooser *chooser = create_chooser(recorded->arena, options, "");
-  Program *program = simplify(narrow_weights(recorded));
+  const Program *narrowed = narrow_weights(recorded);
+  Program *program = simplify(options->is_data_parallel ? partition(narrowed) : narrowed);
   if (platform_of(options)->system->has_flash)
     precompute_frozen_weights(program);
   if (options->optimize)
@@ -46,6 +49,7 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
   program = keep_rounded_copies(shrink_writes(program, chooser));
   if (options->optimize)
     restructure(program, chooser);
+  form_buckets(program);
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH)
     return program;

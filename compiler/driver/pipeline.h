@@ -34,6 +34,7 @@ typedef struct {
   ScratchBudget scratch;
   const Tuning *tuning; // or NULL
   Setting knob;         // of -knob; its rank is 0 without that
+  bool is_data_parallel;
   bool optimize;        // fuse, and reuse buffers
   bool shared;          // the object will become a shared library
   PathList *objects;    // unless NULL, it may be several objects, as in partitions.h

@@ -53,7 +53,8 @@ static const void **get_weights(Arena *arena, const Program *program, nncc_model
   return values;
 }
 
-// By the variable's index; NULL where loading changes nothing. A checkpoint may hold the very draws of one seed.
+// By the variable's index; NULL for an optional one that loading leaves as it is. A checkpoint may hold the very draws
+// of one seed.
 static const void **load_weights(Arena *arena, const Program *program, nncc_model *model, const char *checkpoint) {
   const void **loaded = NEW_ARRAY(arena, const void *, program->variables.count);
   for (uint64_t seed = 0; seed < 2; seed++) {
@@ -62,7 +63,7 @@ static const void **load_weights(Arena *arena, const Program *program, nncc_mode
     check(nncc_load(model, checkpoint, NNCC_LOAD_WEIGHTS));
     const void **after = get_weights(arena, program, model);
     FOR_EACH (variable, program->variables)
-      if (is_weight(variable) && memcmp(before[variable->index], after[variable->index], bytes_of(variable)) != 0)
+      if (is_weight(variable) && (!nncc_find_variable(model, variable->name)->optional || memcmp(before[variable->index], after[variable->index], bytes_of(variable)) != 0))
         loaded[variable->index] = after[variable->index];
   }
   return loaded;

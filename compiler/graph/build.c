@@ -227,6 +227,12 @@ Node *build_scan(Graph *graph, Node *a, Node *b, bool reverse) {
   return checked(node);
 }
 
+Node *build_exchange(Graph *graph, Op op, Op combiner, Node *x) {
+  Node *node = graph_add(graph, op, x->type, &x->shape, 1, &x);
+  node->as.combiner = combiner;
+  return checked(node);
+}
+
 Node *build_attention(Graph *graph, Op op, Node *const *operands, Attention attention, int part) {
   Shape shape = shape_of_part(op, operands, part);
   Node *node = graph_add(graph, op, TYPE_F32, &shape, op_operand_count(op), operands);

@@ -59,6 +59,8 @@ Node *build_sort(Graph *graph, Node *x, int dim, Dim count, bool descending);
 
 Node *build_scan(Graph *graph, Node *a, Node *b, bool reverse);
 
+Node *build_exchange(Graph *graph, Op op, Op combiner, Node *x);
+
 // One part of OP_ATTENTION or OP_ATTENTION_GRADIENT.
 Node *build_attention(Graph *graph, Op op, Node *const *operands, Attention attention, int part);
 

@@ -69,6 +69,8 @@ static void print_attributes(FILE *out, Arena *arena, const Node *node) {
     print_dim_map(out, as->index_dim, (node->op == OP_GATHER ? node->operands[0] : node)->shape.rank);
   else if (node->op == OP_SORT)
     fprintf(out, " dim %d%s", as->sort.dim, as->sort.descending ? " descending" : "");
+  else if (node->op == OP_ALL_REDUCE)
+    fprintf(out, " by %s", op_name(as->combiner));
   else if (node->op == OP_SCAN && as->reverse)
     fputs(" reverse", out);
   else if (node->op == OP_LOOP)

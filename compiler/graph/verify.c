@@ -168,7 +168,16 @@ static const char *check_attention(const Node *node) {
   return NULL;
 }
 
+static const char *check_exchange(const Node *node) {
+  REQUIRE(node->type == TYPE_F32 || node->type == TYPE_I32 || node->type == TYPE_I64);
+  REQUIRE(op_kind(node->as.combiner) == KIND_REDUCTION && !has_rows(&node->shape));
+  REQUIRE(is_like(node->operands[0], node->type, &node->shape));
+  return NULL;
+}
+
 static const char *check_structured(const Node *node) {
+  if (is_exchange(node->op))
+    return check_exchange(node);
   if (is_attention(node->op))
     return check_attention(node);
   if (node->op == OP_PRODUCT)

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { ROUNDED_TO_NEAREST = -1 }; // in place of a trial
+
 struct Reference {
   Arena *arena;
   Scalar **variables;
@@ -67,7 +69,9 @@ static Tensor compute(const Call *call, const Node *node) {
     read_leaf(call, node, &result);
   else
     evaluate(node, operands, &result);
-  if (call->trial)
+  for (int64_t i = 0; call->trial == ROUNDED_TO_NEAREST && node->type == TYPE_F32 && i < result.count; i++)
+    result.elements[i] = as_stored(TYPE_F32, result.elements[i]);
+  if (call->trial > 0)
     imitate_rounding(node, operands, &result, call->trial);
   free(operands);
   return result;
@@ -198,16 +202,19 @@ void interpret(const Graph *graph, Sizes sizes, Scalar *const *arguments, Scalar
   arena_destroy(arena);
 }
 
-Reference *reference_create(const Program *program, int64_t seed) {
+static Reference *create(const Program *program, int64_t seed, int trial) {
   Arena *arena = arena_create();
   Reference *reference = NEW(arena, Reference);
   *reference = (Reference){arena, NEW_ARRAY(arena, Scalar *, program->variables.count)};
   FOR_EACH (variable, program->variables)
     reference->variables[variable->index] = NEW_ARRAY(arena, Scalar, element_count(&variable->shape));
   reference_variable(reference, program->seed)->integer = seed;
-  reference_call(reference, program->initializer, with_rows(0), (Scalar *[]){NULL}); // it has no arguments
+  interpret(program->initializer, with_rows(0), (Scalar *[]){NULL}, reference->variables, trial); // it has no arguments
   return reference;
 }
+
+Reference *reference_create(const Program *program, int64_t seed) { return create(program, seed, 0); }
+Reference *reference_create_in_f32(const Program *program) { return create(program, 0, ROUNDED_TO_NEAREST); }
 
 void reference_destroy(Reference *reference) { arena_destroy(reference->arena); }
 

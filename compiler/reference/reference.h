@@ -11,6 +11,7 @@ typedef struct Reference Reference;
 
 // An instance with variables of its own, which the initializer has filled. The program must outlive it.
 Reference *reference_create(const Program *program, int64_t seed);
+Reference *reference_create_in_f32(const Program *program); // with every result rounded, as compiled code has it
 void reference_destroy(Reference *reference);
 
 // The variable's elements, to read or to write. They stay at this address.

@@ -37,7 +37,7 @@ bool reads_memory(Use use) {
     return !is_for_each_score(use);
   if (is_scatter(use.user->op))
     return use.operand == SCATTER_TABLE;
-  if (use.user->op == OP_ELEMENT || is_loop_result(use.user))
+  if (use.user->op == OP_ELEMENT || is_loop_result(use.user) || is_exchange(use.user->op))
     return true;
   return use.user->op == OP_PRODUCT || use.user->op == OP_CONCAT || (use.user->op == OP_GATHER && use.operand == 0);
 }
@@ -183,8 +183,8 @@ Grouping *create_groups(const Program *program, const Graph *graph, Chooser *cho
                          .precedence = {.arena = arena},
                          .variable_nodes = NEW_ARRAY(arena, Node *, program->variables.count)};
   FOR_EACH (node, graph->nodes)
-    if (is_scatter(node->op))
-      member_of(grouping, node->operands[SCATTER_TABLE])->is_overwritten = true;
+    if (is_scatter(node->op) || is_exchange(node->op))
+      member_of(grouping, node->operands[is_scatter(node->op) ? SCATTER_TABLE : 0])->is_overwritten = true;
   const bool *in_memory = find_nodes_needed_in_memory(grouping);
   mark_inlined_nodes(grouping, in_memory);
   inline_score_operands(grouping, in_memory);

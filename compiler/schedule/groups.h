@@ -29,7 +29,7 @@ typedef struct {
   bool inlined;          // reads no memory and is cheap, so is computed anew wherever it is used
   bool recomputed;       // rematerialized by each other group that uses it
   bool is_kept;          // in memory, for others to be recomputed from
-  bool is_overwritten;   // by a scatter, which its other readers must precede
+  bool is_overwritten;   // by a scatter or an exchange, which its other readers must precede
   int8_t axis[MAX_RANK]; // the group's axis for each dimension of the node's domain, or NONE
   LIST(Use) uses;        // through any views
 } Member;

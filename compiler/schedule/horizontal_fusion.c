@@ -1,5 +1,7 @@
 #include "schedule/horizontal_fusion.h"
 
+#include "schedule/exchange.h"
+
 // For one buffer: how many groups run until its last write so far is done, and until its last read is.
 typedef struct {
   int until_written, until_read;
@@ -39,6 +41,8 @@ void fuse_horizontally(const Schedule *schedule, Routine *routine) {
     first_open = step.kernel->loop == loop ? first_open : count;
     loop = step.kernel->loop;
     int group = (int)max_of(earliest_group(step, hazards), first_open);
+    if (is_await(step.kernel)) // or it would hold up the steps that can run meanwhile
+      group = (int)max_of(group, count - 1);
     count = (int)max_of(count, group + 1);
     first_open = schedule->saves_memory ? group : first_open;
     note_accesses(step, group, hazards);

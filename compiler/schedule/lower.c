@@ -225,6 +225,16 @@ static void lower_sort(Lowering *l, const Node *node) {
             (Store){.value = l->kernel->anchor, .access = &results, .level = LEVEL_ELEMENT});
 }
 
+// The result takes over the operand's buffer.
+static void lower_exchange(Lowering *l, const Node *node) {
+  Arena *arena = l->schedule->arena;
+  begin_kernel(l, FORM_EXCHANGE);
+  Access access = still_access();
+  access.buffer = l->buffers[node->id] = buffer_of(l, node->operands[0]);
+  l->kernel->anchor = add_value(arena, l->kernel, (Value){VALUE_LOAD, node, .access = &access, .level = LEVEL_ELEMENT});
+  add_store(arena, l->kernel, (Store){.value = l->kernel->anchor, .access = &access, .level = LEVEL_ELEMENT});
+}
+
 // index += 1, or -1
 static void lower_loop_end(Lowering *l, const Node *loop) {
   Arena *arena = l->schedule->arena;
@@ -257,8 +267,8 @@ static void lower_group(Lowering *l, const Group *group) {
     (anchor->op == OP_SORT ? lower_sort : lower_scatter)(l, anchor);
     return;
   }
-  if (anchor && is_attention(anchor->op)) {
-    lower_attention(l, anchor);
+  if (anchor && (is_attention(anchor->op) || is_exchange(anchor->op))) {
+    (is_exchange(anchor->op) ? lower_exchange : lower_attention)(l, anchor);
     return;
   }
   NodeList needed = {0};

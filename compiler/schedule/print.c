@@ -2,6 +2,7 @@
 #include "schedule/kernel.h"
 #include "schedule/rebinding.h"
 #include "schedule/step_loops.h"
+#include "schedule/exchange.h"
 #include "schedule/summary.h"
 
 #include <inttypes.h>
@@ -145,6 +146,17 @@ static void report_repeats(FILE *out, const Routine *routine) {
             cycles[0] > 0 ? 100 * cycles[1] / cycles[0] : 0);
 }
 
+static void report_exchanges(FILE *out, const Routine *routine) {
+  int64_t count = 0, bytes = 0;
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    if (is_await(kernel)) {
+      count += count_iterations(kernel->loop);
+      bytes += count_iterations(kernel->loop) * count_exchanged(kernel) * type_bytes(exchanged_buffer(kernel)->type);
+    }
+  if (routine->graph->is_collective)
+    fprintf(out, "  collective: %" PRId64 " all-reduces of %" PRId64 " bytes in all\n", count, bytes);
+}
+
 void print_report(FILE *out, const Schedule *schedule) {
   FOR_EACH (routine, schedule->routines) {
     if (!is_function(schedule, routine))
@@ -156,6 +168,7 @@ void print_report(FILE *out, const Schedule *schedule) {
       report_step(out, schedule->arena, routine->steps.items[k]);
     }
     report_repeats(out, routine);
+    report_exchanges(out, routine);
     fprintf(out, "  state %" PRId64 " bytes, scratch %" PRId64 " bytes (lower bound %" PRId64 ")\n\n",
             schedule->state_bytes, routine->scratch_bytes, routine->scratch_bound);
   }

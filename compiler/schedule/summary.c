@@ -3,6 +3,7 @@
 
 #include "graph/attention.h"
 #include "graph/loops.h"
+#include "schedule/exchange.h"
 #include "schedule/kernel.h"
 
 #include <string.h>
@@ -16,6 +17,7 @@ const char *kernel_form_text(const Kernel *kernel) {
   case FORM_SORT: return "sort";
   case FORM_ATTENTION: return kernel->anchor->node->op == OP_ATTENTION ? "attention" : "attention gradient";
   case FORM_TRANSPOSE: return "transpose";
+  case FORM_EXCHANGE: return is_await(kernel) ? "await" : "all-reduce";
   }
   __builtin_unreachable();
 }

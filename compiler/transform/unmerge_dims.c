@@ -57,7 +57,8 @@ static int indexed_label(const Node *node, int tensor, int d) {
 // Dimensions of a node's tensors with one label share a loop. NONE is for a dimension that the node needs whole.
 static int label_of(const Node *node, int tensor, int d) {
   switch (node->op) {
-  case OP_POSITION: return d;
+  case OP_POSITION:
+  case OP_ALL_REDUCE: return d;
   case OP_ARRANGE: return tensor == OWN ? d : arrange_label(node, d);
   case OP_SLICE: return d == node->as.slice.dim ? NONE : d;
   case OP_CONCAT: return d == node->as.concat_dim ? NONE : d;

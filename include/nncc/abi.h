@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define NNCC_ABI_MAGIC UINT64_C(0x676f727063636e6e) // "nnccprog"
-#define NNCC_ABI_VERSION 4
+#define NNCC_ABI_VERSION 5
 #define NNCC_ABI_MAX_RANK 8
 #define NNCC_ABI_MAX_DYNAMIC 3 // sizes of a function, beside its rows
 
@@ -128,7 +128,19 @@ typedef struct {
   const nncc_abi_score *const *scores;
   int32_t dynamic_count;
   const nncc_abi_size *const *dynamic;
+  int32_t is_collective; // under -data-parallel: it reads the shard, exchanges or assigns, so all ranks call it together
 } nncc_abi_function;
+
+// Which rows of a batch are this rank's. It lies in the state, and is all 0 for a rank that is alone.
+typedef struct {
+  int32_t first_row;
+  int32_t other_rows; // those of all the ranks, less the call's
+  int32_t other_room; // those of the largest batch of all the ranks, less max_rows
+  int32_t is_idle;    // the call's one row is a dummy
+} nncc_abi_shard;
+
+// An all-reduce works in place. Nothing touches its data between its start and the await for the same data.
+enum { NNCC_ABI_START_SUM, NNCC_ABI_START_MAX, NNCC_ABI_START_MIN, NNCC_ABI_AWAIT };
 
 typedef struct nncc_abi_frame nncc_abi_frame;
 typedef void nncc_abi_entry(const nncc_abi_frame *frame);
@@ -146,6 +158,8 @@ struct nncc_abi_frame {
   void (*parallel)(const nncc_abi_frame *frame, nncc_abi_task *task);
   void *workspace; // the variant's workspace_bytes for each part, one after another
   int64_t dynamic[NNCC_ABI_MAX_DYNAMIC];
+  // NULL for a rank that is alone. The type is f32, i32 or i64.
+  void (*exchange)(const nncc_abi_frame *frame, void *data, int64_t count, int32_t type, int32_t action);
 };
 
 // One kernel of CPU code, for a profile. The words are for people, and may change.
@@ -233,6 +247,12 @@ typedef struct {
   int32_t allows_tf32;
 } nncc_abi_gemm;
 
+// The same arguments as the frame's `exchange` takes, for NCCL.
+typedef struct {
+  int64_t offset, count; // the offset is in bytes of scratch
+  int32_t type, action;
+} nncc_abi_exchange;
+
 // Grids and blocks have one dimension. Every kernel's parameters are the addresses of state, scratch and run, and
 // perhaps then two int32_t: `argument`, and the step's rows if they are the full batch, or else 0.
 typedef struct {
@@ -243,6 +263,7 @@ typedef struct {
   // copies, the flops and the estimated cycles of each, and its form, axes, mapping and source lines in words.
   const char *work;
   const nncc_abi_gemm *gemm; // if not NULL, this call is made instead, and `kernel` is only a name
+  const nncc_abi_exchange *exchange; // likewise, unless the rank is alone
 } nncc_abi_launch;
 
 // A loop of the model: the launches from `first` up to `end` are made so many times.
@@ -298,6 +319,8 @@ typedef struct {
   int64_t workspace_bytes;              // that each part of a task needs of its own; a multiple of the alignment
   const nncc_abi_openblas *openblas;    // NULL unless its functions call OpenBLAS
   const nncc_abi_placement *evaluating; // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.
+  const nncc_abi_placement *shard; // an nncc_abi_shard; NULL without -data-parallel
+  uint64_t fingerprint; // with a shard: of its code, so that ranks can tell that they have the same
 } nncc_abi_variant;
 
 struct nncc_program {

@@ -14,6 +14,13 @@
 extern "C" {
 #endif
 
+// Compilers for Cortex-M disagree on the size of an enum, unless one of its values needs 32 bits.
+#ifdef __arm__
+#define NNCC_WIDEST_(name) name = INT32_MAX
+#else
+#define NNCC_WIDEST_(name)
+#endif
+
 typedef struct nncc_program nncc_program; // compiled code: PREFIX_program of a generated header
 typedef struct nncc_model nncc_model;     // an instance of a program, with variables of its own
 
@@ -28,7 +35,9 @@ typedef enum nncc_status {
   NNCC_ERROR_BUSY = 7,        // not allowed inside a progress callback, or while the stream is being captured
   NNCC_ERROR_FAULT = 8,       // a loss or its data was not finite, or a computed index out of range: no update
   NNCC_ERROR_DEVICE = 9,      // there is no GPU or no driver, or one of them failed; a step may have run in part
-  NNCC_ERROR_STALLED = 10     // an optimizer skipped every step of a run, or of its last epoch, at its lowest scale
+  NNCC_ERROR_STALLED = 10,    // an optimizer skipped every step of a run, or of its last epoch, at its lowest scale
+  NNCC_ERROR_RANKS = 11,       // the ranks differ in their calls, data or variables, or one of them has gone
+  NNCC_WIDEST_(NNCC_STATUS_WIDEST_)
 } nncc_status;
 
 // This thread's last failure, in words; "" if there was none. The next failure overwrites it.
@@ -45,9 +54,14 @@ typedef struct nncc_options {
   // and may hold anything. With `threads` at 0, it gets no more threads than it has room for.
   void *memory;
   size_t memory_bytes; // at least what the generated header or nncc_memory_bytes says
+  // NULL, the address of an MPI_Comm, or NNCC_LAUNCHED. With several ranks the program must be -data-parallel, and they
+  // all create, close and call its collective functions together, each with its own rows. A call may give 0 rows.
+  const void *communicator;
+  double timeout; // seconds that a rank waits for the others; 0 for NNCC_TIMEOUT, or else 300
 } nncc_options;
 
-#define NNCC_OPTIONS_INIT {sizeof(nncc_options), 0, 0, 0, NULL, 0}
+#define NNCC_OPTIONS_INIT {sizeof(nncc_options), 0, 0, 0, NULL, 0, NULL, 0}
+#define NNCC_LAUNCHED ((const void *)1) // the ranks that mpirun started, if any; the runtime loads and starts MPI
 #define NNCC_MEMORY_ALIGNMENT 64
 
 // The memory to supply for an instance with so many threads, from 1. For one thread it is the PREFIX_MEMORY_BYTES of
@@ -147,7 +161,8 @@ typedef enum nncc_type {
   NNCC_U8 = 3,
   NNCC_BOOL = 4, // one byte, true unless 0
   NNCC_F16 = 5,  // IEEE binary16
-  NNCC_BF16 = 6  // the upper two bytes of an f32
+  NNCC_BF16 = 6,  // the upper two bytes of an f32
+  NNCC_WIDEST_(NNCC_TYPE_WIDEST_)
 } nncc_type;
 
 typedef enum nncc_role {
@@ -157,7 +172,8 @@ typedef enum nncc_role {
   NNCC_ROLE_OPTIMIZER = 3,
   NNCC_ROLE_RANDOM = 4, // the seed, or a stream's count of draws or rate of dropout
   NNCC_ROLE_INPUT = 5,
-  NNCC_ROLE_OUTPUT = 6
+  NNCC_ROLE_OUTPUT = 6,
+  NNCC_WIDEST_(NNCC_ROLE_WIDEST_)
 } nncc_role;
 
 typedef struct nncc_tensor_info {
@@ -195,6 +211,7 @@ typedef struct nncc_function_info {
   const nncc_tensor_info *const *inputs, *const *outputs;
   int size_count;
   const nncc_size_info *const *sizes;
+  int collective; // under -data-parallel, all the ranks call it together
 } nncc_function_info;
 
 typedef struct nncc_model_info {
@@ -206,6 +223,7 @@ typedef struct nncc_model_info {
   const nncc_tensor_info *const *variables;
   const nncc_function_info *const *functions;
   int device; // the GPU that it runs on, or -1
+  int rank, ranks; // 0 and 1 if it is alone
 } nncc_model_info;
 
 // On failure these give NULL, and a message in nncc_error().
@@ -280,7 +298,7 @@ typedef int nncc_callback(const nncc_progress *progress, void *context);
 typedef struct nncc_run_options {
   size_t size;
   int64_t epochs;          // at least 1
-  int64_t batch_size;      // 0 for the function's max_rows
+  int64_t batch_size;      // of each rank; 0 for the function's max_rows
   int64_t shuffle;         // if not 0, each epoch takes the rows in a new order, which the instance's seed decides
   nncc_callback *callback; // or NULL; called after each epoch,
   int64_t callback_steps;  // and, if this is not 0, after every so many steps of the run
@@ -307,7 +325,7 @@ nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, cons
 typedef struct nncc_position {
   size_t size;
   const char *function;
-  int64_t rows, batch_size, shuffle; // what the run was given; the batch size is never 0
+  int64_t rows, batch_size, shuffle; // what the run was given; the batch size is of all ranks, and never 0
   const nncc_progress *progress;     // how far it has come
   const char *conflict;              // NULL, or why it cannot be resumed: the checkpoint was of other optimizers
 } nncc_position;

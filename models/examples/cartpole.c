@@ -22,7 +22,7 @@ static double mean_return(nncc_model *model) {
 int main(int argc, char **argv) {
   nncc_options options = NNCC_OPTIONS_INIT;
   options.seed = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
-  srand48(options.seed);
+  seed_uniform(options.seed);
   nncc_model *model;
   check(nncc_create(&ppo_program, &options, &model));
 

@@ -3,6 +3,7 @@
 #define CARTPOLE_H
 
 #include "ppo.h"
+#include "uniform.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -18,7 +19,7 @@ typedef struct {
   int steps;
 } Cart;
 
-static double near_zero(void) { return 0.1 * drand48() - 0.05; }
+static double near_zero(void) { return 0.1 * uniform() - 0.05; }
 
 static Cart new_cart(void) {
   Cart cart = {0};
@@ -71,7 +72,7 @@ static int32_t choose_action(nncc_model *model, const Cart *cart) {
   float obs[4], chances[2];
   observe(cart, obs);
   check(ppo_policy(model, 1, obs, chances));
-  return drand48() < chances[1];
+  return uniform() < chances[1];
 }
 
 typedef struct {

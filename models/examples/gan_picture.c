@@ -4,6 +4,7 @@
 //     cc -O2 gan_picture.c gan.o $(pkg-config --cflags --libs nncc) -lm -o gan_picture
 //     ./gan_picture [SEED] > gan.svg
 #include "gan.h"
+#include "uniform.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ static void check(nncc_status status) {
 
 static void sample_ring(float points[][2], int count) {
   for (int i = 0; i < count; i++) {
-    double angle = 2 * M_PI * drand48(), radius = 1.8 + 0.4 * drand48();
+    double angle = 2 * M_PI * uniform(), radius = 1.8 + 0.4 * uniform();
     points[i][0] = radius * cos(angle);
     points[i][1] = radius * sin(angle);
   }
@@ -36,7 +37,7 @@ static void draw(const char *name, const char *colour, float points[][2], int co
 int main(int argc, char **argv) {
   nncc_options options = NNCC_OPTIONS_INIT;
   options.seed = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
-  srand48(options.seed);
+  seed_uniform(options.seed);
   nncc_model *model;
   check(nncc_create(&gan_program, &options, &model));
 

@@ -5,6 +5,7 @@
 //     cc -O2 gan_sweep.c gan.o $(pkg-config --cflags --libs nncc) -lm -o gan_sweep
 //     ./gan_sweep [EPOCHS]
 #include "gan.h"
+#include "uniform.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -45,7 +46,7 @@ int main(int argc, char **argv) {
 
   static float real[POINTS][2];
   for (int i = 0; i < POINTS; i++) {
-    double angle = 2 * M_PI * drand48(), radius = RADIUS - 0.2 + 0.4 * drand48();
+    double angle = 2 * M_PI * uniform(), radius = RADIUS - 0.2 + 0.4 * uniform();
     real[i][0] = radius * cos(angle);
     real[i][1] = radius * sin(angle);
   }

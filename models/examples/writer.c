@@ -5,6 +5,7 @@
 //     ./writer train book.safetensors book.txt 2000
 //     ./writer continue book.safetensors "Once upon" 500 0.8
 #include "gpt.h"
+#include "uniform.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -57,7 +58,7 @@ static unsigned char *read_text(const char *path, size_t *length) {
 static float train_step(nncc_model *model, const unsigned char *text, size_t length) {
   int32_t x[BATCH][CONTEXT], y[BATCH][CONTEXT];
   for (int row = 0; row < BATCH; row++) {
-    const unsigned char *passage = text + (size_t)(drand48() * (double)(length - CONTEXT));
+    const unsigned char *passage = text + (size_t)(uniform() * (double)(length - CONTEXT));
     for (int t = 0; t < CONTEXT; t++) {
       x[row][t] = passage[t];
       y[row][t] = passage[t + 1];
@@ -78,7 +79,7 @@ static void train(nncc_model *model, const char *checkpoint, const char *path, l
     check(nncc_load(model, checkpoint, 0));
   int64_t done;
   check(nncc_get(model, "opt.step", &done, sizeof done));
-  srand48(done);
+  seed_uniform(done);
 
   for (long step = done + 1; step <= done + steps; step++) {
     float loss = train_step(model, text, length);

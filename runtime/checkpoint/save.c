@@ -138,8 +138,7 @@ static nncc_status fill_file(Contents *contents, Replacement *file, void *buffer
   }
   TRY(make_header(contents));
   TRY(written(file, rewind_replacement(file)));
-  TRY(written(file, append_to_replacement(file, contents->header, contents->header_bytes)));
-  return written(file, commit_replacement(file));
+  return written(file, append_to_replacement(file, contents->header, contents->header_bytes));
 }
 
 static nncc_status write_file(Contents *contents) {
@@ -150,12 +149,13 @@ static nncc_status write_file(Contents *contents) {
   if (!buffer)
     return lack_memory(contents);
   nncc_status status = open_originals(&contents->originals, contents->model, contents->destination);
-  if (status == NNCC_OK) {
-    Replacement file;
-    status = fill_file(contents, &file, buffer);
+  bool is_begun = status == NNCC_OK;
+  Replacement file;
+  status = is_begun ? fill_file(contents, &file, buffer) : status;
+  close_originals(&contents->originals); // first, as Windows does not replace a file that is open
+  status = status == NNCC_OK ? written(&file, commit_replacement(&file)) : status;
+  if (is_begun)
     end_replacement(&file);
-  }
-  close_originals(&contents->originals);
   free(buffer);
   return status;
 }

@@ -9,6 +9,7 @@
 #include "log.h"
 #include "meter.h"
 #include "pace.h"
+#include "ranks.h"
 #include "saver.h"
 #include "start.h"
 #include "state.h"
@@ -110,6 +111,8 @@ static bool prepare_data(Training *training) {
   const Options *options = training->options;
   if (!read_inputs(inputs, training->model, training->function, options))
     return false;
+  if (!leads(training->model)) // the rest reads every row
+    return hold_out(&training->validation, inputs, options);
   training->bad_number = find_bad_number(inputs);
   return hold_out(&training->validation, inputs, options) &&
          (!training->resumed_from || check_run_data(training->model, training->resumed_from, inputs, options)) &&
@@ -244,7 +247,7 @@ static int on_progress(const nncc_progress *progress, void *context) {
                    (ends_epoch && is_multiple(progress->epoch, options->epochs_between_saves));
   if (tick(&training->meter, &training->history, progress) || must_save)
     flush_log(&training->log); // so that the log is never behind the checkpoint
-  if (must_save && check_state_after(training, progress->steps))
+  if (must_save && leads(training->model) && check_state_after(training, progress->steps))
     save(&training->saver, progress->steps);
   if (training->has_diverged || training->validation_failed || interruption())
     return true;
@@ -348,7 +351,8 @@ static bool conclude(Training *training, nncc_status status, const nncc_progress
 static bool train(Training *training) {
   const Options *options = training->options;
   const Inputs *inputs = &training->inputs;
-  int64_t epoch_steps = (inputs->rows - 1) / inputs->batch_size + 1;
+  int ranks = training->function->collective ? nncc_info(training->model)->ranks : 1;
+  int64_t epoch_steps = (inputs->rows - 1) / (ranks * inputs->batch_size) + 1;
   nncc_run_options run = run_options_for(inputs);
   run.epochs = options->epochs;
 
@@ -370,7 +374,10 @@ static bool train(Training *training) {
 
 bool run_fit(nncc_model *model, const Options *options) {
   Training training = {.model = model, .options = options};
-  bool done = prepare(&training) && train(&training);
+  bool is_prepared = prepare(&training);
+  if (!is_prepared)
+    end_all_ranks(model);
+  bool done = is_prepared && train(&training);
   done &= close_log(&training.log);
   free_history(&training.history);
   close_saver(&training.saver);

@@ -12,6 +12,7 @@ nncc_model *open_instance(const Options *options) {
   instance.seed = options->seed == NOT_GIVEN ? 0 : options->seed;
   instance.device = options->device == NOT_GIVEN ? 0 : options->device;
   instance.threads = options->threads;
+  instance.communicator = options->is_rank ? NNCC_LAUNCHED : NULL;
   nncc_model *model = NULL;
   return succeeds(nncc_open(options->artifact, &instance, &model)) ? model : NULL;
 }
@@ -111,5 +112,7 @@ Words describe_machine(const nncc_model *model) {
     append(&words, "%s on GPU %d (%s)", info->processor, info->device, name);
   else
     append(&words, "%s on GPU %d", info->processor, info->device);
+  if (info->ranks > 1)
+    append(&words, ", the first of %d ranks", info->ranks);
   return words;
 }

@@ -1,9 +1,11 @@
 // nncc-run: lists, trains and calls any artifact, through the public runtime and the library of data files.
 #include "commands.h"
+#include "common/launcher.h"
 #include "files.h"
 #include "instance.h"
 #include "interrupt.h"
 #include "message.h"
+#include "ranks.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -34,7 +36,8 @@ static bool finish_output(void) {
 int main(int argc, char **argv) {
   signal(SIGXFSZ, SIG_IGN); // a limit on file size fails the write, and not the run
   Options options = parse_options(argc, argv);
-  nncc_model *model = check_files(&options) ? open_instance(&options) : NULL;
+  bool is_rank = options.command != INFO && find_launcher().ranks > 1;
+  nncc_model *model = is_rank ? open_as_rank(&options) : check_files(&options) ? open_instance(&options) : NULL;
   bool done = model && run_command(model, &options);
   nncc_close(model);
   free_options(&options);

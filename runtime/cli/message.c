@@ -9,8 +9,13 @@
 #define ERASE_TO_END "\033[K"
 
 static bool has_status_line, was_misused;
+static int quiet_rank;
+
+void report_only_errors(int rank) { quiet_rank = rank; }
 
 void show_status_line(const char *line) {
+  if (quiet_rank)
+    return;
   fprintf(stderr, "\r%s" ERASE_TO_END, line);
   has_status_line = true;
 }
@@ -38,10 +43,15 @@ static void print_message(const char *kind, const char *format, va_list argument
   make_printable(text);
   wipe_status_line();
   fflush(stdout);
-  fprintf(stderr, "nncc-run: %s: %s\n", kind, text);
+  if (quiet_rank)
+    fprintf(stderr, "nncc-run, rank %d: %s: %s\n", quiet_rank, kind, text);
+  else
+    fprintf(stderr, "nncc-run: %s: %s\n", kind, text);
 }
 
 void note(const char *format, ...) {
+  if (quiet_rank)
+    return;
   va_list arguments;
   va_start(arguments, format);
   print_message("note", format, arguments);

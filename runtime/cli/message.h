@@ -15,6 +15,7 @@ __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 // Complains of something that the command line names or lacks, and makes failure_status() EXIT_USAGE.
 __attribute__((format(printf, 1, 2))) void complain_of_usage(const char *format, ...);
 #define REFUSE(...) (complain_of_usage(__VA_ARGS__), false)
+void report_only_errors(int rank); // for a rank other than 0
 int failure_status(void);
 
 // Prints the runtime's message unless the status is NNCC_OK.

@@ -35,6 +35,8 @@ typedef struct {
   bool partial;
   const char *save;
 
+  bool is_rank; // its instances join those of mpirun's other processes
+
   int64_t epochs; // at least 1
   bool shuffle;
   double held_out; // a fraction of the rows

@@ -58,6 +58,7 @@ void free_probe(Probe *probe) {
     free(probe->samples[i]);
   free(probe->samples);
   free(probe->state);
+  nncc_close(probe->stand_in);
 }
 
 // The random streams are reseeded, so that every state is scored with the same draws.
@@ -102,6 +103,8 @@ static double evaluate(const Probe *probe, nncc_model *model) {
 double measure_loss(const Probe *probe, nncc_model *model) {
   if (!probe->rows)
     return floor(log10(fmax(1, largest_parameter(model)))) + 1;
+  if (nncc_info(model)->ranks > 1)
+    return nncc_copy(probe->stand_in, model, "*") == NNCC_OK ? measure_loss(probe, probe->stand_in) : INFINITY;
   if (!set_aside(model, probe->state))
     return INFINITY;
   double loss = evaluate(probe, model);

@@ -11,6 +11,7 @@ typedef struct {
   int64_t rows;   // no rows if the function gives no loss for them
   void **samples; // for each input
   void *state;    // what a measurement must put back
+  nncc_model *stand_in; // is measured in place of an instance that is one of several ranks; or NULL
 } Probe;
 
 Probe create_probe(const nncc_model *model, const Inputs *inputs);

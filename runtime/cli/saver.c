@@ -5,6 +5,7 @@
 #include "claim.h"
 #include "files.h"
 #include "instance.h"
+#include "ranks.h"
 #include "stored.h"
 
 #include <errno.h>
@@ -33,13 +34,17 @@ Saver create_saver(nncc_model *model, const Options *options, const Inputs *inpu
   Saver saver = {.model = model, .path = options->save, .saved_loss = NAN, .saved_step = NOT_GIVEN, .lowest.loss = NAN};
   if (!saver.path)
     return saver;
+  Options alone = *options; // the other ranks take no part in saving
+  alone.is_rank = false;
+  alone.threads = nncc_info(model)->threads;
   saver.probe = create_probe(model, inputs);
+  saver.probe.stand_in = options->is_rank ? open_second_instance(model, &alone) : NULL;
   Lowest *lowest = &saver.lowest;
   lowest->path = name_lowest(options);
   const nncc_position *position = nncc_fit_position(model);
   if (is_loaded && !(position && position->conflict) && fits_instance(saver.path, model)) {
     saver.saved_loss = measure_loss(&saver.probe, model);
-    lowest->loss = measure_file(&saver, options, lowest->path.text);
+    lowest->loss = measure_file(&saver, &alone, lowest->path.text);
   }
   saver.holds_another_run = isnan(saver.saved_loss) && file_exists(saver.path);
   lowest->is_another_run = isnan(lowest->loss) && file_exists(lowest->path.text);
@@ -114,5 +119,5 @@ static bool rescue_into(nncc_model *model, const char *folder, int64_t step) {
 
 bool rescue(nncc_model *model, int64_t step) {
   const char *temporary = getenv("TMPDIR");
-  return rescue_into(model, ".", step) || rescue_into(model, temporary && *temporary ? temporary : "/tmp", step);
+  return !leads(model) || rescue_into(model, ".", step) || rescue_into(model, temporary && *temporary ? temporary : "/tmp", step);
 }

@@ -11,6 +11,8 @@
 #include "step.h"
 #include "supplied.h"
 
+#include <string.h>
+
 static bool allocate_parts(nncc_model *model) {
   Heap *heap = &model->heap;
   if (!list_program(model))
@@ -47,6 +49,8 @@ static nncc_status initialize(nncc_model *model, uint64_t seed, bool is_new) {
     (*extension)->reset(model);
   model->has_stale_copies = false;
   forget_failed_loads(model);
+  if (model->ranks && !is_new)
+    memset(model->ranks->is_unchecked, true, (size_t)model->info.variable_count);
   return model->backend->initialize(model, is_new);
 }
 
@@ -54,12 +58,15 @@ static nncc_status start(nncc_model *model, const nncc_options *options) {
   if (!allocate_parts(model))
     return out_of_memory(model->program, model->variant);
   model->info.processor = model->variant->cpu;
+  model->info.ranks = 1;
   TRY(model->backend->start(model, options));
   return initialize(model, options->seed, true);
 }
 
 static void destroy(nncc_model *model) {
   model->backend->stop(model);
+  if (model->ranks && !ranks_part.leave(model->ranks))
+    return;
   FOR_EACH_EXTENSION (extension)
     (*extension)->destroy(model);
   drop_notes(&model->checkpoint);
@@ -71,41 +78,58 @@ static void destroy(nncc_model *model) {
   heap_free(&heap);
 }
 
-static nncc_status create(const nncc_program *program, const char *origin, const nncc_options *given,
-                          nncc_model **created) {
-  nncc_options options = NNCC_OPTIONS_INIT;
-  const nncc_abi_variant *variant = NULL;
-  int most_threads = 0;
-  TRY(read_options(&options, sizeof options, offsetof(nncc_options, device), given, "NNCC_OPTIONS_INIT"));
-  TRY(check_program(program, origin));
-  TRY(check_supplied_memory(program, &options, &most_threads));
-  TRY(choose_variant(program, origin, options.device, &variant));
-
-  Heap heap = options.memory ? heap_in(options.memory, options.memory_bytes) : (Heap){0};
-  nncc_model *model = NEW_ARRAY(&heap, nncc_model, 1);
+// The model is NULL only if there is no memory for it.
+static nncc_status build(const Creation *creation, nncc_model **built) {
+  const nncc_options *options = &creation->options;
+  Heap heap = options->memory ? heap_in(options->memory, options->memory_bytes) : (Heap){0};
+  nncc_model *model = *built = NEW_ARRAY(&heap, nncc_model, 1);
   if (!model)
-    return out_of_memory(program, variant);
+    return out_of_memory(creation->program, creation->variant);
   model->heap = heap;
-  model->most_threads = most_threads;
+  model->most_threads = creation->most_threads;
   model->head.call = call_from_artifact;
-  model->program = program;
-  model->variant = variant;
-  model->backend = find_backend(variant)->backend;
-  model->runner = find_backend(variant)->runner;
-  nncc_status status = start(model, &options);
-  if (status != NNCC_OK) {
+  model->program = creation->program;
+  model->variant = creation->variant;
+  model->backend = find_backend(model->variant)->backend;
+  model->runner = find_backend(model->variant)->runner;
+  model->ranks = creation->ranks;
+  return start(model, options);
+}
+
+// `status` is that of finding the program. A rank that has failed still tells the others.
+static nncc_status prepare(Creation *creation, const nncc_options *given, nncc_status status) {
+  nncc_options *options = &creation->options;
+  TRY(read_options(options, sizeof *options, offsetof(nncc_options, device), given, "NNCC_OPTIONS_INIT"));
+  if (status == NNCC_OK)
+    status = check_program(creation->program, creation->origin);
+  if (status == NNCC_OK)
+    status = check_supplied_memory(creation->program, options, &creation->most_threads);
+  TRY(options->communicator ? ranks_part.join(creation, status) : status);
+  return creation->ranks ? NNCC_OK : choose_variant(creation->program, creation->origin, options->device, &creation->variant);
+}
+
+static nncc_status create(const nncc_program *program, const char *origin, nncc_status status, const nncc_options *given,
+                          nncc_model **created) {
+  Creation creation = {.program = program, .origin = origin, .options = NNCC_OPTIONS_INIT};
+  TRY(prepare(&creation, given, status));
+  nncc_model *model = NULL;
+  status = build(&creation, &model);
+  if (creation.ranks)
+    status = ranks_part.adopt(creation.ranks, model, status);
+  if (status == NNCC_OK)
+    *created = model;
+  else if (model)
     destroy(model);
-    return status;
-  }
-  *created = model;
-  return NNCC_OK;
+  else if (creation.ranks)
+    ranks_part.leave(creation.ranks);
+  return status;
 }
 
 nncc_status nncc_create(const nncc_program *program, const nncc_options *options, nncc_model **model) {
   REQUIRE(model);
   *model = NULL;
   REQUIRE(program);
-  return create(program, "the program", options, model);
+  return create(program, "the program", NNCC_OK, options, model);
 }
 
 nncc_status nncc_open(const char *artifact_path, const nncc_options *options, nncc_model **model) {
@@ -114,11 +138,11 @@ nncc_status nncc_open(const char *artifact_path, const nncc_options *options, nn
   REQUIRE(artifact_path);
   void *library = NULL;
   const nncc_program *program = NULL;
-  TRY(load_artifact(artifact_path, &library, &program));
-  nncc_status status = create(program, artifact_path, options, model);
+  nncc_status loaded = load_artifact(artifact_path, &library, &program);
+  nncc_status status = create(program, artifact_path, loaded, options, model);
   if (status == NNCC_OK)
     (*model)->library = library;
-  else
+  else if (loaded == NNCC_OK)
     unload_artifact(library);
   return status;
 }

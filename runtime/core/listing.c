@@ -87,6 +87,7 @@ static const nncc_function_info *list_function(Heap *heap, const nncc_abi_functi
       .outputs = arguments + function->input_count,
       .size_count = function->dynamic_count,
       .sizes = sizes,
+      .collective = function->is_collective,
   };
   return info;
 }

@@ -33,6 +33,7 @@ typedef struct {
   nncc_abi_entry *entry;     // on a CPU
   struct ThreadTuner *tuner; // on a CPU, with more than one thread
   bool is_internal;
+  bool gives_internal_outputs; // the caller has buffers for those too
   int argument_count;
   Argument *arguments; // inputs, then outputs, then internal outputs
   IndexRule *rules;
@@ -44,7 +45,7 @@ Plan *plan_functions(Heap *heap, const nncc_program *program, const nncc_model_i
 // The caller's buffer for an argument that is an output, or NULL.
 static inline void *callers_output(const Plan *plan, void *const *outputs, int argument) {
   int output = argument - plan->function->input_count;
-  return outputs && output < plan->function->output_count ? outputs[output] : NULL;
+  return outputs && (output < plan->function->output_count || plan->gives_internal_outputs) ? outputs[output] : NULL;
 }
 
 #endif

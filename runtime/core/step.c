@@ -35,8 +35,22 @@ static inline nncc_status prepare_step(nncc_model *model, const Plan *plan, cons
   return ensure_fresh_copies(model);
 }
 
+__attribute__((noinline)) static nncc_status step_as_rank(nncc_model *model, const Plan *plan, GivenSizes given, const void *const *inputs,
+                        void *const *outputs) {
+  if (model->ranks->is_spoilt)
+    return FAIL(NNCC_ERROR_RANKS, "%s: a rank was lost in the middle of an earlier step", plan->function->name);
+  bool is_idle = given.rows == 0;
+  given.rows += is_idle;
+  CallSizes sizes = {0};
+  nncc_status status = read_sizes(plan->function, given, &sizes);
+  sizes.rows = is_idle ? 0 : sizes.rows;
+  return ranks_part.step(model, plan, &sizes, inputs, outputs, status);
+}
+
 static nncc_status step(nncc_model *model, const Plan *plan, GivenSizes given, const void *const *inputs,
                         void *const *outputs) {
+  if (model->ranks && (plan->function->is_collective || model->ranks->is_spoilt))
+    return step_as_rank(model, plan, given, inputs, outputs);
   CallSizes sizes;
   TRY(read_sizes(plan->function, given, &sizes));
   TRY(prepare_step(model, plan, inputs));

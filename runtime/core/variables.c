@@ -10,6 +10,8 @@
 #include <string.h>
 
 static nncc_status check_loaded(const nncc_model *model, int variable) {
+  if (model->ranks && model->ranks->is_spoilt)
+    return FAIL(NNCC_ERROR_RANKS, "a rank was lost in the middle of a step, so the variables of %s are not whole", model->info.name);
   if (model->is_unfinished && model->is_unfinished[variable])
     return FAIL(NNCC_ERROR_FORMAT, "a load failed half way, and left %s without a value; load or set it, or reset %s",
                 model->info.variables[variable]->name, model->info.name);
@@ -30,6 +32,8 @@ nncc_status fetch_piece(nncc_model *model, int variable, const Piece *piece, voi
 }
 
 nncc_status store_piece(nncc_model *model, int variable, const Piece *piece, const void *data) {
+  if (model->ranks)
+    model->ranks->is_unchecked[variable] = true;
   if (model->variant->placements[variable]->is_copied) // first, as a GPU that fails may have changed part of it
     model->has_stale_copies = true;
   if (is_narrow_weight(model, variable))

@@ -132,6 +132,21 @@ static nncc_status step(nncc_model *model, const Plan *plan, const CallSizes *si
   return leave(gpu_of(model), call_on_gpu(model, plan, sizes, inputs, outputs));
 }
 
+static nncc_status fetch(Gpu *gpu, const void **data, void *room, size_t bytes) {
+  int number = ON_HOST;
+  TRY(locate(gpu, *data, &number));
+  if (number == ON_HOST)
+    return NNCC_OK;
+  TRY(download(&gpu->queue, room, (uintptr_t)*data, bytes));
+  *data = room;
+  return finish_work(&gpu->queue);
+}
+
+nncc_status fetch_from_gpu(nncc_model *model, const void **data, void *room, size_t bytes) {
+  TRY(begin_work(gpu_of(model)));
+  return leave(gpu_of(model), fetch(gpu_of(model), data, room, bytes));
+}
+
 const Backend cuda_backend = {
     .target = NNCC_ABI_NVPTX,
     .check = check_device_code,

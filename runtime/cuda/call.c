@@ -109,7 +109,9 @@ nncc_status call_on_gpu(nncc_model *model, const Plan *plan, const CallSizes *si
   TRY(queue_call(model, plan, sizes));
   if (plan->is_internal) // failures of the application's own queued steps are for its nncc_wait to report
     return finish_work(&gpu->queue);
-  if (gpu->is_async)
+  if (model->ranks && plan->function->is_collective)
+    TRY(watch_step(model));
+  else if (gpu->is_async)
     return NNCC_OK;
   nncc_status status = wait_for_calls(&gpu->queue, false);
   if (status == NNCC_ERROR_ARGUMENT) // the inputs are as the device saw them, so the host can name the element

@@ -53,6 +53,8 @@ static bool is_sound(const nncc_abi_sequence *sequence, int least_launches) {
     return false;
   for (int l = 0; l < sequence->launch_count; l++) {
     const nncc_abi_launch *launch = sequence->launches[l];
+    if (launch->exchange)
+      continue;
     if (launch->gemm ? !is_sound_gemm(launch->gemm)
                      : !launch->kernel || launch->blocks < 1 || launch->threads < 1 || launch->shared_bytes < 0)
       return false;

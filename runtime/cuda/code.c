@@ -18,6 +18,9 @@ static nncc_status find_kernels(nncc_model *model, const nncc_abi_sequence *abi,
     return out_of_memory(model->program, model->variant);
   for (int l = 0; l < abi->launch_count; l++) {
     const nncc_abi_launch *launch = abi->launches[l];
+    sequence->has_exchange |= launch->exchange != NULL;
+    if (launch->exchange)
+      continue;
     if (launch->gemm) {
       sequence->has_gemm = true;
       TRY(open_cublas(model));
@@ -61,10 +64,12 @@ static nncc_status queue_launch(Queuing *q, int l) {
     TRY(mark_launch(&sequence->stopwatch, q->marked++, sequence->abi->launch_count, q->stream));
   if (launch->gemm)
     return launch_gemm(q->model, launch->gemm, q->sizes.rows, q->stream);
+  if (launch->exchange)
+    return launch_exchange(q->model, launch->exchange, q->stream);
   const Gpu *gpu = gpu_of(q->model);
   bool may_overlap =
       sequence->abi->may_overlap && !sequence->stopwatch.times_each && gpu->code.driver_version >= OVERLAPPING_DRIVER;
-  bool overlaps = may_overlap && l > 0 && !sequence->abi->launches[l - 1]->gemm; // which may end in a copy or a fill
+  bool overlaps = may_overlap && l > 0 && sequence->kernels[l - 1]; // a library may end in a copy or a fill
   CUdeviceptr state = gpu->state, scratch = gpu->scratch;
   int32_t argument = launch->argument, known_rows = q->sizes.rows == sequence->full_rows ? (int32_t)q->sizes.rows : 0;
   void *parameters[] = {&state, &scratch, &q->run, &argument, &known_rows};
@@ -178,11 +183,13 @@ void unload_code(nncc_model *model) {
     destroy_events(&code->functions[f].stopwatch);
   }
   close_cublas(model);
+  close_nccl(model);
   release_module(code->module);
 }
 
 nncc_status launch_sequence(const nncc_model *model, const Sequence *sequence, CUdeviceptr run, CallSizes sizes) {
   CUstream stream = gpu_of(model)->queue.stream;
-  CUgraphExec graph = sizes.rows == sequence->full_rows ? sequence->full_graph : sequence->short_graph;
+  bool is_uneven = sequence->has_exchange && model->ranks && model->ranks->is_uneven; // all launch the same capture
+  CUgraphExec graph = sizes.rows == sequence->full_rows && !is_uneven ? sequence->full_graph : sequence->short_graph;
   return graph ? CUDA(cuGraphLaunch, graph, stream) : launch_kernels(model, sequence, run, sizes, stream);
 }

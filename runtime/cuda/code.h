@@ -4,6 +4,7 @@
 
 #include "core/sizes.h"
 #include "cublas.h"
+#include "nccl.h"
 #include "stopwatch.h"
 
 #include <nncc/abi.h>
@@ -12,7 +13,7 @@
 typedef struct {
   const nncc_abi_sequence *abi;
   CUfunction *kernels; // one for each launch
-  bool has_gemm;
+  bool has_gemm, has_exchange;
   int64_t full_rows; // 1 if it takes no row count
   // NULL for a persistent kernel, and for loops that a graph cannot hold. They work only on the run in the staging
   // block.
@@ -25,6 +26,7 @@ typedef struct {
   Sequence initialize, refresh, *functions;
   int driver_version;
   Cublas *cublas; // NULL unless a function calls it
+  Nccl *nccl; // NULL if the instance is alone
 } Code;
 
 // The device's memory must be there already, as graphs keep its addresses. Unload even if this fails.

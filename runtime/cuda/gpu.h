@@ -72,6 +72,10 @@ static inline nncc_abi_run run_with_sizes(const CallSizes *sizes) {
 nncc_status call_on_gpu(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                         void *const *outputs);
 
+// backend.c
+// If *data is in a GPU's memory, copies so many bytes of it to `room`, and points *data there.
+nncc_status fetch_from_gpu(nncc_model *model, const void **data, void *room, size_t bytes);
+
 // state.c
 nncc_status initialize_state(nncc_model *model);
 nncc_status queue_refresh(nncc_model *model);

@@ -35,7 +35,7 @@ typedef struct PendingCall {
 } PendingCall;
 
 static inline size_t pending_call_bytes(const Plan *plan) {
-  return padded(sizeof(PendingCall) + plan->function->output_count * sizeof(OutputCopy));
+  return padded(sizeof(PendingCall) + (plan->argument_count - plan->function->input_count) * sizeof(OutputCopy));
 }
 
 // What became of the calls that have finished since the last report.

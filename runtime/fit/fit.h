@@ -22,6 +22,10 @@ typedef struct Runner {
   nncc_status (*take_steps)(nncc_model *model, Run *run, int64_t count);
   void (*end_run)(nncc_model *model, Run *run);
 
+  // Only for several ranks. The first follows prepare_run, whatever came of that, and the second each callback.
+  nncc_status (*agree_to_begin)(nncc_model *model, Run *run, const Job *job, nncc_status status);
+  nncc_status (*agree_to_stop)(nncc_model *model, Run *run);
+
   // The same for the active members of a group. Each takes its steps_until_report, and goes to `settle_run`.
   void (*begin_runs)(Group *group, RunKind kind);
   void (*take_steps_many)(Group *group, RunKind kind);

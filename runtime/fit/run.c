@@ -71,9 +71,6 @@ static nncc_status check_job(const Job *job) {
   if (function->max_rows == 0)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s takes no row count, so it cannot run over batches; give it nn_batch",
                 function->name);
-  if (job->options.batch_size < 0 || job->options.batch_size > function->max_rows)
-    return FAIL(NNCC_ERROR_ARGUMENT, "%s: batch_size is %" PRId64 ", and must be from 1 to %" PRId64 ", or 0",
-                function->name, job->options.batch_size, function->max_rows);
   TRY(check_range(job, "rows", job->rows, 1));
   TRY(check_range(job, "epochs", job->options.epochs, 1));
   TRY(check_range(job, "callback_steps", job->options.callback_steps, 0));
@@ -84,6 +81,10 @@ static nncc_status check_job(const Job *job) {
 }
 
 // Running
+
+static const Runner *runner_for(const nncc_model *model, const Job *job) {
+  return job->other_ranks ? model->ranks->runner : model->runner;
+}
 
 int64_t steps_until_report(const Run *run) {
   const Job *job = &run->job;
@@ -126,7 +127,7 @@ void keep_position(nncc_model *model, Run *run) {
 // Takes the steps up to the next report.
 static nncc_status advance(nncc_model *model, Run *run) {
   note_report(run);
-  nncc_status status = model->runner->take_steps(model, run, steps_until_report(run));
+  nncc_status status = runner_for(model, &run->job)->take_steps(model, run, steps_until_report(run));
   if (!has_advanced(run))
     return status;
   nncc_status concluded = conclude_scores(model, &run->scores, run->progress.rows);
@@ -135,12 +136,15 @@ static nncc_status advance(nncc_model *model, Run *run) {
 }
 
 static nncc_status run_epochs(nncc_model *model, Run *run) {
-  TRY(model->runner->begin_run(model, run));
+  const Runner *runner = runner_for(model, &run->job);
+  TRY(runner->begin_run(model, run));
   while (goes_on(run)) {
     TRY(ensure_fresh_copies(model)); // the callback may have set variables
     TRY(name_step(run, advance(model, run)));
     TRY(check_no_stall(run));
     call_back(run);
+    if (runner->agree_to_stop)
+      TRY(runner->agree_to_stop(model, run));
   }
   return check_whole_run(run);
 }
@@ -195,8 +199,9 @@ void occupy_run(nncc_model *model, Run *run) {
 }
 
 const nncc_progress *vacate_run(nncc_model *model, Run *run, nncc_status status) {
-  if (model->runner->end_run)
-    model->runner->end_run(model, run);
+  const Runner *runner = runner_for(model, &run->job);
+  if (runner->end_run)
+    runner->end_run(model, run);
   run->running = false;
   model->active_runs--;
   return status == NNCC_OK || status == NNCC_ERROR_STALLED ? &run->progress : NULL;
@@ -204,9 +209,10 @@ const nncc_progress *vacate_run(nncc_model *model, Run *run, nncc_status status)
 
 static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
   TRY(check_idle(model, run));
-  TRY(prepare_run(model, run, job));
+  nncc_status status = prepare_run(model, run, job);
+  TRY(job->other_ranks ? model->ranks->runner->agree_to_begin(model, run, job, status) : status);
   occupy_run(model, run);
-  nncc_status status = run_epochs(model, run);
+  status = run_epochs(model, run);
   const nncc_progress *progress = vacate_run(model, run, status);
   if (result)
     *result = progress;
@@ -217,8 +223,13 @@ nncc_status read_run_options(Job *job, const nncc_run_options *options, RunKind 
   job->options = (nncc_run_options)NNCC_RUN_OPTIONS_INIT;
   TRY(read_options(&job->options, sizeof job->options, offsetof(nncc_run_options, resume), options,
                    "NNCC_RUN_OPTIONS_INIT"));
-  if (job->options.batch_size == 0)
-    job->options.batch_size = job->plan->function->max_rows;
+  const nncc_abi_function *function = job->plan->function;
+  if (function->max_rows && (job->options.batch_size < 0 || job->options.batch_size > function->max_rows))
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: batch_size is %" PRId64 ", and must be from 1 to %" PRId64 ", or 0",
+                function->name, job->options.batch_size, function->max_rows);
+  if (job->options.batch_size == 0 || !function->max_rows)
+    job->options.batch_size = function->max_rows;
+  job->options.batch_size *= 1 + job->other_ranks;
   job->learns = kind == TRAINING || job->options.train != 0;
   if (kind == EVALUATION) {
     job->options.epochs = 1;
@@ -226,7 +237,7 @@ nncc_status read_run_options(Job *job, const nncc_run_options *options, RunKind 
   }
   job->sizes = (CallSizes){.rows = job->rows};
   int count = (int)MIN(MAX(job->options.size_count, -1), INT32_MAX);
-  return read_dynamic_sizes(job->plan->function, job->options.sizes, count, &job->sizes);
+  return read_dynamic_sizes(function, job->options.sizes, count, &job->sizes);
 }
 
 static nncc_status describe_job(Job *job, const nncc_model *model, const char *function, int64_t rows,
@@ -234,6 +245,7 @@ static nncc_status describe_job(Job *job, const nncc_model *model, const char *f
   int index = 0;
   TRY(find_function(&model->info, function, &index));
   *job = (Job){.plan = &model->plans[index], .rows = rows, .inputs = inputs};
+  job->other_ranks = job->plan->function->is_collective ? model->info.ranks - 1 : 0;
   return check_count(job->plan, "input", inputs, input_count, job->plan->function->input_count);
 }
 

@@ -91,7 +91,17 @@ START_TEST(a_frozen_weight_of_known_value_takes_no_ram) {
   expect_contains(MUST_RUN(NNCC, "m.c", M4, "-frozen=i8", "-emit=schedule"), "4096 bytes in flash");
 }
 
+START_TEST(a_weight_in_flash_is_computed_in_f32) {
+  write_model("m.c", "NN_FUNCTION(run) {\n"
+                     "  nn_tensor large = nn_mul(nn_add(nn_cast(nn_arange(2), NN_F32), 1), 0x1p25);\n"
+                     "  nn_output(\"y\", nn_param(\"w\", nn_add(nn_sub(nn_add(large, 1), large), 3)));\n"
+                     "  nn_freeze(\"w\");\n"
+                     "}\n");
+  expect_contains(MUST_RUN(NNCC, "m.c", M4, "-emit=llvm"), "c\"\\00\\00@@\\00\\00@@"); // 3, and not 4
+}
+
 void add_platforms_tests(TCase *tests) {
+  tcase_add_test(tests, a_weight_in_flash_is_computed_in_f32);
   tcase_add_loop_test(tests, what_a_platform_lacks_is_refused, 0, COUNT_OF(refusals));
   tcase_add_test(tests, a_model_beyond_32_bit_addresses_is_refused);
   tcase_add_loop_test(tests, the_runtime_names_the_platform_of_a_foreign_artifact, 0, COUNT_OF(objects));

@@ -68,7 +68,29 @@ START_TEST(a_checkpoint_that_does_not_fit_is_refused) {
   expect_failure(RUN(NNCC, "m.c", "-weights", "base.safetensors"), "at most 134217728 bytes, not 324036000");
 }
 
+START_TEST(narrow_weights_are_as_a_load_makes_them) {
+  save_base(2);
+  write_model("m.c", TUNED("nn_optional(\"head.*\");\n"));
+  const char *frozen = _i ? "-frozen=i8" : "-frozen=f16";
+  MUST_RUN(NNCC, "m.c", frozen, "-weights", "base.safetensors", "-o", "baked.so");
+  MUST_RUN(NNCC, "m.c", frozen);
+  nncc_model *model = NULL;
+  Weights loaded = {0}, baked = weights_of("baked.so", 5);
+  ck_assert_int_eq(nncc_open("m.so", NULL, &model), NNCC_OK);
+  ck_assert_int_eq(nncc_load(model, "base.safetensors", NNCC_LOAD_WEIGHTS), NNCC_OK);
+  ck_assert_int_eq(nncc_get(model, "body.weight", loaded.body, sizeof loaded.body), NNCC_OK);
+  ck_assert_mem_eq(baked.body, loaded.body, sizeof loaded.body);
+  nncc_close(model);
+
+  ck_assert_int_eq(nncc_open("base.so", NULL, &model), NNCC_OK);
+  ck_assert_int_eq(nncc_set(model, "body.weight", (float[32][64]){{1e6F}}, sizeof loaded.body), NNCC_OK);
+  ck_assert_int_eq(nncc_save(model, "large.safetensors"), NNCC_OK);
+  nncc_close(model);
+  expect_failure(RUN(NNCC, "m.c", "-frozen=f16", "-weights=large.safetensors"), "which -frozen f16 cannot store");
+}
+
 void add_weights_tests(TCase *tests) {
+  tcase_add_loop_test(tests, narrow_weights_are_as_a_load_makes_them, 0, 2);
   tcase_add_loop_test(tests, a_checkpoint_gives_the_initial_values_under_any_seed, 0, 3);
   tcase_add_test(tests, a_frozen_layer_then_stays_in_flash);
   tcase_add_test(tests, a_checkpoint_that_does_not_fit_is_refused);

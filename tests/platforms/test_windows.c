@@ -50,7 +50,10 @@ START_TEST(a_kill_during_saves_leaves_a_whole_checkpoint) {
   }
 }
 
+START_TEST(the_examples_build) { build_project(tested_platform(), SOURCE_DIR "/models/examples", "there"); }
+
 void add_windows_tests(TCase *tests) {
+  tcase_add_test(tests, the_examples_build);
   tcase_add_test(tests, a_dll_is_linked_or_opened_and_other_files_are_refused);
   tcase_add_test(tests, a_large_dll_exports_only_its_interface);
   tcase_add_loop_test(tests, the_header_suits_msvc, 0, 2);

@@ -17,7 +17,7 @@ START_TEST(the_core_and_one_back_end_take_a_step) {
                       "}\n");
   MUST_RUN("bash", "-O", "extglob", "-c",
            "cc -D_GNU_SOURCE -I\"$1\"{/../include,,/platform/linux,/platform/x86} app.c mlp_small.a "
-           "\"$1\"/{core/*,cpu/!(fit),common/!(safetensors),platform/*,platform/{linux,posix,x86}/*}.c",
+           "\"$1\"/{core/*,absent/ranks,cpu/!(fit),common/!(safetensors),platform/*,platform/{linux,posix,x86}/*}.c",
            "bash", RUNTIME);
   MUST_RUN("./a.out");
 }
@@ -26,7 +26,7 @@ END_TEST
 START_TEST(only_the_platform_includes_a_header_of_the_system) {
   Outcome found =
       RUN("grep", "-rP", "#include <(?!nncc/|jansson\\.h|(std[a-z]+|string|inttypes|math|float|limits)\\.h)",
-          RUNTIME "/core", RUNTIME "/fit", RUNTIME "/checkpoint", RUNTIME "/cpu", RUNTIME "/cuda", RUNTIME "/common");
+          RUNTIME "/core", RUNTIME "/fit", RUNTIME "/checkpoint", RUNTIME "/cpu", RUNTIME "/cuda", RUNTIME "/common", RUNTIME "/ranks");
   ck_assert_str_eq(found.out, "");
   ck_assert_int_eq(found.status, 1); // no match, and no error
 }

@@ -14,3 +14,4 @@ target_link_options(nncc_sim PRIVATE LINKER:--version-script=${exports} LINKER:-
 target_link_options(nncc_sim INTERFACE LINKER:--disable-new-dtags)
 
 add_subdirectory(cublas)
+add_subdirectory(nccl)

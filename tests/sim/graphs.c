@@ -1,4 +1,4 @@
-// A graph is the operations captured from one stream. It holds their arguments, but keeps no memory or code alive.
+// A graph is the operations captured from one stream and its branches. It holds their arguments, but keeps no memory or code alive.
 #include "sim/streams.h"
 
 typedef struct {
@@ -28,6 +28,18 @@ CUresult begin_capture(CUstream handle, CUstreamCaptureMode mode) {
   return CUDA_SUCCESS;
 }
 
+// False if one has work that the origin never waited for.
+static bool end_branches(CUstream origin) {
+  bool are_joined = true;
+  FOR_EACH_OBJECT (Stream, stream, STREAM)
+    if (stream->capture.origin == origin) {
+      are_joined &= stream->capture.operations.count == 0;
+      clear_operations(&stream->capture.operations);
+      stream->capture = (Capture){0};
+    }
+  return are_joined;
+}
+
 CUresult end_capture(CUstream handle, CUgraph *graph) {
   EXPECT(graph);
   Stream *stream = NULL;
@@ -37,6 +49,8 @@ CUresult end_capture(CUstream handle, CUgraph *graph) {
     return violation(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
   if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != this_thread())
     return violation(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture");
+  if (!end_branches(handle) && violation(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "a branch of the capture was not joined"))
+    capture->status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   bool is_sound = capture->status == CU_STREAM_CAPTURE_STATUS_ACTIVE && !call_will_fail();
   *graph = is_sound ? create_graph(GRAPH, &capture->operations) : NULL;
   clear_operations(&capture->operations);

@@ -18,6 +18,9 @@ typedef struct {
   CUstreamCaptureMode mode;
   int64_t thread;
   Operations operations;
+  // A stream that has waited for an event of a capture is a branch of it. Its work joins the graph only when the origin
+  // waits for it, which is as late as a card may run it.
+  CUstream origin; // of a branch
 } Capture;
 
 typedef struct {

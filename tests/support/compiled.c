@@ -40,9 +40,9 @@ static void report_crash(int signal) {
 
 static const char *build_text(Build build) {
   return arena_format(test_arena(),
-                      "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d, scratch %d%%%s", build.cpu,
+                      "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d, scratch %d%%%s%s", build.cpu,
                       build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads, build.scratch_percent,
-                      build.gemm_library ? ", with the library of -gemm" : "");
+                      build.gemm_library ? ", with the library of -gemm" : "", build.data_parallel ? ", -data-parallel" : "");
 }
 
 static void set_subject(const Program *program, Build build) {
@@ -115,6 +115,7 @@ CompileOptions options_for(Build build, Stage stage) {
                           .tuning = build.tuning,
                           .optimize = !build.unoptimized,
                           .shared = true,
+                          .is_data_parallel = build.data_parallel,
                           .stage = stage};
 }
 
@@ -150,7 +151,7 @@ static void expect_initial_state_matches(const Compiled *compiled) {
 enum { BOARD_BYTES = 4000000 };
 
 static Instance *start_on_platform(const Platform *platform, const Program *program, Build build) {
-  build.gemm_library = false;
+  build.gemm_library = build.data_parallel = false;
   CompileOptions options = options_for(build, STAGE_OBJECT);
   options.target = target_of(platform);
   options.cpus = build.cpu = platform->cpu;

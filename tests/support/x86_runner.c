@@ -152,7 +152,7 @@ static void enter(Loaded *instance, nncc_abi_entry *entry, Sizes sizes, void *co
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
   int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
   Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
-  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data, {0}},
+  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data, {0}, NULL},
                parts,
                (size_t)instance->variant->workspace_bytes};
   memcpy(call.frame.dynamic, sizes.dynamic, sizeof sizes.dynamic);

@@ -246,6 +246,8 @@ static double find_cold_cycles(const Schedule *schedule, const Routine *routine)
                                                                                            : INFINITY;
 }
 
+static const Library mpi = {.name = "MPI"};
+
 static void add_step(Configurer *c, Step step, int split_axis) {
   Kernel *kernel = step.kernel;
   Arena *arena = c->schedule->arena;
@@ -254,6 +256,10 @@ static void add_step(Configurer *c, Step step, int split_axis) {
   config->is_treated_as_large = choose_whether(c->processor->chooser, UNTUNED, false);
   config->is_cold = choose_whether(c->processor->chooser, UNTUNED, cycles_in_call(kernel) < c->cold_cycles);
   kernel->decisions = config;
+  if (kernel->form == FORM_EXCHANGE) {
+    PUSH(arena, c->steps, call_step(kernel, &mpi));
+    return;
+  }
   if (count_kernel_flops(kernel) > 0 && is_function(c->schedule, c->routine)) {
     config->product = number_product(c, kernel);
     if (kernel->form == FORM_PRODUCT && !kernel->strip.axis && wants_library(c->processor, config->product))

@@ -13,6 +13,8 @@
 
 #include "codegen/arithmetic.h"
 #include "codegen/deduplicate.h"
+#include "codegen/descriptor.h"
+#include "schedule/exchange.h"
 
 enum { MAX_DIRECT_CALLS = 64 };
 
@@ -156,8 +158,23 @@ static void repeat_body(Ir *ir, LLVMValueRef frame, const KernelCall *call) {
   end_loop(ir, &loop);
 }
 
+static void call_exchange(Entry *entry, const Caller *caller, const Kernel *kernel) {
+  Ir *ir = entry->ir;
+  LLVMValueRef exchange = ir_load_field(ir, ir->pointer, caller->frame, ABI_OFFSET(ir, frame, exchange));
+  Branch has_others = begin_if(ir, LLVMBuildIsNotNull(ir->builder, exchange, ""));
+  const Buffer *buffer = exchanged_buffer(kernel);
+  LLVMValueRef data = buffer_address(entry, caller, buffer, 0);
+  LLVMValueRef count = literal_argument(entry, caller, ir_i64(ir, count_exchanged(kernel)));
+  LLVMValueRef arguments[] = {caller->frame, data, count, ir_i32(ir, abi_type(buffer->type)), ir_i32(ir, abi_exchange(kernel))};
+  LLVMTypeRef types[] = {ir->pointer, ir->pointer, ir->i64, ir->i32, ir->i32};
+  LLVMBuildCall2(ir->builder, LLVMFunctionType(ir->none, types, COUNT_OF(types), false), exchange, arguments, COUNT_OF(arguments), "");
+  end_if(ir, has_others);
+}
+
 static void dispatch_kernel(Entry *entry, const Caller *caller, int k) {
   Ir *ir = entry->ir;
+  if (entry->calls.items[k].exchange)
+    call_exchange(entry, caller, entry->calls.items[k].exchange);
   if (!entry->calls.items[k].function)
     return;
   if (entry->calls.items[k].loop) {

@@ -16,6 +16,7 @@ typedef struct {
   bool has_workspace, is_parallel;
   int dynamic_count;
   const Node *loop;
+  const Kernel *exchange; // if the runtime does the work
 } KernelCall;
 
 typedef LIST(KernelCall) KernelCalls;

@@ -143,6 +143,10 @@ void list_cpu_plans(const Processor *processor, const Kernel *kernel, Arena *are
     PUSH(arena, *plans, (Plan){.vector_axis = axis, .operand_axis = axis, .cost = attention_cycles(processor, kernel)});
     return;
   }
+  if (kernel->form == FORM_EXCHANGE) {
+    PUSH(arena, *plans, (Plan){.vector_axis = NONE, .operand_axis = NONE, .cost = CALL_CYCLES});
+    return;
+  }
   if (kernel->form == FORM_SORT) {
     double steps = count_sort_steps(sorted_dim(kernel).size, kept_dim(kernel).size);
     double cost = CALL_CYCLES + SORT_STEP_CYCLES * steps * (double)count_points(kernel, outer_axes(kernel));

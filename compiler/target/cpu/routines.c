@@ -38,6 +38,7 @@ static void emit_loops(Emitter *e) {
   case FORM_SORT: emit_sort_kernel(e); break;
   case FORM_ATTENTION: emit_attention_kernel(e); break;
   case FORM_TRANSPOSE: emit_transpose_kernel(e); break;
+  case FORM_EXCHANGE: __builtin_unreachable();
   }
 }
 
@@ -72,6 +73,8 @@ static void mark_readable(Ir *ir, LLVMValueRef function, int parameter, int64_t 
 
 static KernelCall emit_step(Module *module, Step step, const char *name) {
   const Kernel *kernel = step.kernel;
+  if (kernel->form == FORM_EXCHANGE)
+    return (KernelCall){.exchange = kernel};
   const Cpu *cpu = cpu_of(module->processor);
   Ir *ir = module->ir;
   Emitter e = create_emitter(ir, module->processor, kernel);
@@ -81,7 +84,7 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
   e.lanes = axis_lanes(&e, e.vector_axis);
   bool has_workspace = config_of(kernel)->workspace_bytes > 0;
   KernelCall call = {
-      NULL, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL};
+      NULL, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL, NULL};
   int signature = number_signature(&module->signatures, &e, step);
   if (signature < module->functions.count) {
     call.function = module->functions.items[signature];
@@ -169,8 +172,7 @@ static void check_addressable(const Ir *ir, const Schedule *schedule) {
   FOR_EACH (buffer, schedule->buffers)
     bytes = max_of(bytes, buffer->bytes);
   if (ir->index == ir->i32 && bytes > INT32_MAX)
-    fatal("the model needs %" PRId64 " bytes, and %s can address only 2 GiB; try a smaller batch, -scratch or -frozen",
-          bytes, schedule->processor->name);
+    fatal("the model needs %" PRId64 " bytes, and a 32-bit target can address only 2 GiB; try a smaller batch, -scratch or -frozen", bytes);
 }
 
 Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {

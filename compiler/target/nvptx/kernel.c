@@ -18,7 +18,8 @@ static void emit_body(const Worker *w) {
   case FORM_SCATTER: emit_gpu_scatter(w); break;
   case FORM_SORT: emit_gpu_sort(w); break;
   case FORM_ATTENTION: emit_gpu_attention(w); break;
-  case FORM_TRANSPOSE: internal_error("a GPU was given a transposition");
+  case FORM_TRANSPOSE:
+  case FORM_EXCHANGE: internal_error("a GPU has no kernel of this form");
   }
 }
 

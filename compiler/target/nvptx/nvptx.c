@@ -4,6 +4,7 @@
 #include "target/nvptx/cublas.h"
 #include "target/nvptx/knobs.h"
 #include "target/nvptx/launch.h"
+#include "target/nvptx/nccl.h"
 #include "target/nvptx/ptx_text.h"
 
 #include <string.h>
@@ -86,7 +87,8 @@ static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
   return RECORD(ir, launch, FIELD(kernel, abi_text(ir, launch->kernel)), INTEGER(blocks, launch->blocks),
                 INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
                 INTEGER(argument, launch->argument), FIELD(work, launch->work ? abi_text(ir, launch->work) : NULL),
-                FIELD(gemm, launch->gemm ? describe_cublas_call(ir, launch->gemm) : NULL));
+                FIELD(gemm, launch->gemm ? describe_cublas_call(ir, launch->gemm) : NULL),
+FIELD(exchange, launch->exchange ? describe_nccl_call(ir, launch->exchange) : NULL));
 }
 
 static LLVMValueRef describe_repeat(Ir *ir, const LaunchLoop *repeat) {

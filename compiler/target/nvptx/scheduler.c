@@ -6,6 +6,7 @@
 #include "target/nvptx/attention_tiling.h"
 #include "target/nvptx/cost.h"
 #include "target/nvptx/cublas.h"
+#include "target/nvptx/nccl.h"
 #include "target/nvptx/sort.h"
 
 #include <inttypes.h>
@@ -46,7 +47,7 @@ static void add_plan(const Kernel *kernel, int vector_axis, int operand_axis, Ar
 
 static void list_plans(const Processor *processor, const Kernel *kernel, Arena *arena, PlanList *plans) {
   (void)processor;
-  if (kernel->form == FORM_ATTENTION || kernel->form == FORM_SORT) {
+  if (kernel->form == FORM_ATTENTION || kernel->form == FORM_SORT || kernel->form == FORM_EXCHANGE) {
     PUSH(arena, *plans, (Plan){.vector_axis = NONE, .operand_axis = NONE});
     return;
   }
@@ -112,10 +113,10 @@ static double one_block_slowdown(const Gpu *gpu, const Routine *routine) {
   return routine->steps.count <= MAX_PERSISTENT_KERNELS ? cycles / ((groups + 1.0) * gpu->launch_cycles) : INFINITY;
 }
 
-// Attention needs shared memory for its tiles, and several blocks for its roles.
+// Attention needs shared memory for its tiles, and several blocks for its roles. NCCL has kernels of its own.
 static bool can_be_persistent(const Schedule *schedule, const Routine *routine) {
   FOR_EACH (step, routine->steps)
-    if (step.kernel->form == FORM_ATTENTION)
+    if (step.kernel->form == FORM_ATTENTION || step.kernel->form == FORM_EXCHANGE)
       return false;
   return is_function(schedule, routine);
 }
@@ -204,6 +205,11 @@ static Step cublas_step(const Schedule *schedule, Kernel *kernel, int site) {
 // Adds the kernel to the routine, and after it any epilogue or final reduction that it needs.
 static void add_mapped(Schedule *schedule, Routine *routine, Kernel *kernel, Placement placement, int site,
                        bool is_final) {
+  if (kernel->form == FORM_EXCHANGE) {
+    kernel->decisions = arena_copy(schedule->arena, &(Mapping){.site = site}, sizeof(Mapping));
+    PUSH(schedule->arena, routine->steps, call_step(kernel, &nccl));
+    return;
+  }
   if (placement == MANY_BLOCKS && schedule->processor->gemm == GEMM_LIBRARY && is_function(schedule, routine) &&
       suits_cublas(schedule->processor, kernel)) {
     Kernel *epilogue = split_off_epilogue(schedule, routine, kernel);

@@ -9,6 +9,7 @@
 #include "target/nvptx/cublas.h"
 #include "target/nvptx/handoff.h"
 #include "target/nvptx/knobs.h"
+#include "target/nvptx/nccl.h"
 #include "target/nvptx/shared_code.h"
 
 #include <inttypes.h>
@@ -245,7 +246,9 @@ Sequence emit_launches(Module *module, const LaunchPlan *plan) {
   for (int i = 0; i < plan->launches.count; i++) {
     const LaunchWork *work = &plan->launches.items[i];
     SharedCode *code = work->code;
-    if (work->call)
+    if (work->call && work->call->form == FORM_EXCHANGE)
+      code->launch = (nncc_abi_launch){nccl.name, .exchange = plan_nccl_call(arena, plan->addresses, work->call)};
+    else if (work->call)
       code->launch = (nncc_abi_launch){cublas.name, .gemm = plan_cublas_call(arena, plan->addresses, work->call)};
     else if (!code->launch.kernel)
       code->launch = write_launch(module, plan, work, kernel_name(arena, plan->routine, i));

@@ -8,7 +8,7 @@ static Record record;
 void start(int seed) {
   nncc_options options = NNCC_OPTIONS_INIT;
   options.seed = (uint64_t)seed;
-  srand48(seed);
+  seed_uniform(seed);
   nncc_close(model);
   check(nncc_create(&ppo_program, &options, &model));
   learner = new_cart();

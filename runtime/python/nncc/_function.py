@@ -28,11 +28,12 @@ class History(dict[str, list[float]]):
 class Function:
     """One of a model's functions. It keeps the model's instance alive."""
 
-    def __init__(self, instance: Instance, info: FunctionInfo) -> None:
+    def __init__(self, instance: Instance, info: FunctionInfo, ranks: int) -> None:
         self._instance = instance
         self._c_name: bytes = info.name
         self.name = os.fsdecode(info.name)
         self.max_rows: int = info.max_rows
+        self.collective = bool(info.collective) and ranks > 1
         self.inputs = tuple(describe(tensor.contents) for tensor in info.inputs[: info.input_count])
         self.outputs = tuple(describe(tensor.contents) for tensor in info.outputs[: info.output_count])
         self._signature = Signature(instance, info, self.inputs + self.outputs)
@@ -82,7 +83,7 @@ class Function:
 
     def _step_outputs(self, sizes: Sizes) -> list[Array]:
         rows = sizes.rows
-        if self.max_rows and not 1 <= rows <= self.max_rows:
+        if self.max_rows and not self.collective and not 1 <= rows <= self.max_rows:  # or the runtime tells every rank
             advice = "; fit and evaluate take any number" if rows > 0 else ""
             raise ValueError(f"{self.name} takes from 1 to {self.max_rows} rows, but got {rows}{advice}")
         return [self._allocate(k, sizes) for k in range(len(self.outputs))]

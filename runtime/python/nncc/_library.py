@@ -28,7 +28,16 @@ class Error(RuntimeError):
 
 
 class Options(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("seed", c_uint64), ("threads", c_int64), ("device", c_int64))
+    _fields_ = (
+        ("size", c_size_t),
+        ("seed", c_uint64),
+        ("threads", c_int64),
+        ("device", c_int64),
+        ("memory", c_void_p),
+        ("memory_bytes", c_size_t),
+        ("communicator", c_void_p),
+        ("timeout", c_double),
+    )
 
 
 class RunOptions(ctypes.Structure):
@@ -89,6 +98,7 @@ class FunctionInfo(ctypes.Structure):
         ("outputs", POINTER(POINTER(TensorInfo))),
         ("size_count", c_int),
         ("sizes", POINTER(POINTER(SizeInfo))),
+        ("collective", c_int),
     )
 
 
@@ -102,6 +112,9 @@ class ModelInfo(ctypes.Structure):
         ("function_count", c_int),
         ("variables", POINTER(POINTER(TensorInfo))),
         ("functions", POINTER(POINTER(FunctionInfo))),
+        ("device", c_int),
+        ("rank", c_int),
+        ("ranks", c_int),
     )
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -40,9 +41,11 @@ class Model:
         self._instance = instance
         with instance.borrow() as handle:
             info = runtime().nncc_info(handle).contents
-            functions = [Function(instance, entry.contents) for entry in info.functions[: info.function_count]]
+            functions = [Function(instance, entry.contents, info.ranks) for entry in info.functions[: info.function_count]]
             variables = [describe(entry.contents) for entry in info.variables[: info.variable_count]]
             self.name = os.fsdecode(info.name)
+            self.rank: int = info.rank
+            self.ranks: int = info.ranks
         self.functions: Mapping[str, Function] = {function.name: function for function in functions}
         self.variables: Mapping[str, Tensor] = {variable.name: variable for variable in variables}
         self._by_key = {key: variable for variable in variables for key in (variable.name, *variable.tied_keys)}
@@ -184,8 +187,20 @@ class Model:
         return self._by_key[name]
 
 
-def load(path: FilePath, *, seed: int = 0, threads: int = 0, device: int = 0) -> Model:
-    """Makes an instance of a .so that nncc wrote. This runs the file's code."""
+def _address_of(communicator: object) -> int | None:
+    if communicator is None:
+        return None
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is None or not isinstance(communicator, mpi.Intracomm):
+        raise TypeError(f"communicator must be one of mpi4py's, such as MPI.COMM_WORLD, not {communicator!r}")
+    return int(mpi._addressof(communicator))
+
+
+def load(
+    path: FilePath, *, seed: int = 0, threads: int = 0, device: int = 0, communicator: object = None, timeout: float = 0
+) -> Model:
+    """Makes an instance of a .so that nncc wrote. This runs the file's code. With mpi4py's `communicator`, every rank in
+    it makes this call."""
     if not 0 <= seed < 2**64:
         raise ValueError(f"seed is {seed}, and must be from 0 to 2**64 - 1")
-    return Model(Instance(path, Options(ctypes.sizeof(Options), seed, threads, device)))
+    return Model(Instance(path, Options(ctypes.sizeof(Options), seed, threads, device, None, 0, _address_of(communicator), timeout)))

@@ -2,6 +2,7 @@
 
 #include "generator.h"
 #include "reference/reference.h"
+#include "transform/data_parallel.h"
 #include "transform/frozen_weights.h"
 
 #include <string.h>
@@ -29,6 +30,13 @@ static Type freeze_weights(Generator *g, Program *program) {
   return choose_frozen_weights(program, storage) ? storage : TYPE_F32;
 }
 
+static bool can_be_partitioned(const Program *program) {
+  FOR_EACH (graph, program->functions)
+    if (graph->max_rows == 1 || find_sharding(graph).mixer)
+      return false;
+  return true;
+}
+
 Trial draw_trial(TargetKind target, int64_t seed) {
   Generator generator = {.sampler = {(uint64_t)seed << 1 | target}}, *g = &generator;
   g->half = ONE_OF(g, Type, TYPE_F32, TYPE_F32, TYPE_F32, TYPE_F32, TYPE_BF16, TYPE_F16);
@@ -47,6 +55,7 @@ Trial draw_trial(TargetKind target, int64_t seed) {
     allow_tf32(trial.program->functions.items[f]);
   trial.frozen = freeze_weights(g, trial.program);
   verify_program(trial.program, "generating");
+  trial.build.data_parallel = seed % 3 == 1 && can_be_partitioned(trial.program);
   return trial;
 }
 

@@ -1,0 +1,68 @@
+// The runtime in applications with their own communicator.
+#include "ranks.h"
+
+#include <stdlib.h>
+
+static void prepare_refusals(int mpi, const char *flag) {
+  compile_classifiers(flag);
+  MUST_RUN(NNCC, FIXTURES "/classifier.c", "-data-parallel", "-DBATCH=9", "-o", "other.so", flag);
+  build_application(mpi, "refusals");
+}
+
+START_TEST(a_mistake_on_one_rank_is_refused_on_all) {
+  use_simulated_gpus(3);
+  prepare_refusals(_i % MPIS, _i < MPIS ? NULL : "-target=nvptx");
+  succeeded(LAUNCH(_i % MPIS, 3, "./refusals"));
+}
+
+START_TEST(a_rank_that_stops_answering_is_given_up) {
+  prepare_refusals(_i, NULL);
+  LAUNCH(_i, 3, "./refusals", "stop");
+  MUST_RUN("test", "-s", "whole.safetensors");
+}
+
+START_TEST(the_launcher_of_the_other_mpi_is_refused) {
+  prepare_refusals(_i, NULL);
+  Outcome outcome = LAUNCH(!_i, 3, "./refusals");
+  ck_assert_int_ne(outcome.status, 0);
+  expect_contains(outcome.err, "started 3 ranks, but this process uses");
+}
+
+START_TEST(each_rank_needs_a_gpu_of_its_own) {
+  use_simulated_gpus(_i ? 2 : 1);
+  compile_classifiers("-target=nvptx");
+  write_data();
+  Outcome outcome = LAUNCH(OPEN_MPI, 3, NNCC_RUN, "fit", "classifier.so", DATA);
+  ck_assert_int_ne(outcome.status, 0);
+  expect_contains(outcome.err, _i ? "on rank 2: " : "NCCL failed in ncclCommInitRankConfig");
+}
+
+// Debian builds mpi4py for Open MPI.
+START_TEST(python_takes_the_communicator_of_mpi4py) {
+  compile_classifiers(NULL);
+  setenv("PYTHONPATH", SOURCE_DIR "/runtime/python", true);
+  expect_contains(succeeded(LAUNCH(OPEN_MPI, 2, "/usr/bin/python3", "-B", FIXTURES "/with_mpi4py.py")), "agreed");
+}
+
+START_TEST(the_handles_are_as_in_mpi_h) {
+  write_file("check.c", "#include <mpi.h>\n"
+                        "#include \"" SOURCE_DIR "/runtime/ranks/mpi.h\"\n"
+                        "#include <dlfcn.h>\n"
+                        "#ifdef MPICH\n"
+                        "#define DIFFERS(name, symbol, value) MPI_##name != (value) ||\n"
+                        "#else\n"
+                        "#define DIFFERS(name, symbol, value) (void *)MPI_##name != dlsym(RTLD_DEFAULT, symbol) ||\n"
+                        "#endif\n"
+                        "int main(void) { return MPI_HANDLES(DIFFERS) MPI_THREAD_SERIALIZED != 2; }\n");
+  MUST_RUN(arena_format(test_arena(), "mpicc.%s", mpi_name(_i)), "-D_GNU_SOURCE", "-I" SOURCE_DIR "/include", "check.c");
+  MUST_RUN("./a.out");
+}
+
+void add_library_tests(TCase *tests) {
+  tcase_add_loop_test(tests, a_mistake_on_one_rank_is_refused_on_all, 0, MPIS + 1);
+  tcase_add_loop_test(tests, a_rank_that_stops_answering_is_given_up, 0, MPIS);
+  tcase_add_loop_test(tests, the_launcher_of_the_other_mpi_is_refused, 0, MPIS);
+  tcase_add_loop_test(tests, each_rank_needs_a_gpu_of_its_own, 0, 2);
+  tcase_add_test(tests, python_takes_the_communicator_of_mpi4py);
+  tcase_add_loop_test(tests, the_handles_are_as_in_mpi_h, 0, MPIS);
+}
