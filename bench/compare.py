@@ -16,6 +16,8 @@ from lengths import LENGTHS, compare_lengths
 from method import DEEP, ROOT, SHALLOW, Setup, offer_nncc_to_python
 from precisions import compare_precisions
 from products import SHAPES, TIME_SGEMM, compare_products, is_shape
+from ranks import WORKLOADS as RANKS_WORKLOADS
+from ranks import compare_ranks
 from real import FULL_SIZE, compare_full_size
 from recurrent import compare_recurrent
 
@@ -49,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
     mode.add_argument("--recurrent", action="store_true", help="time an LSTM as a loop, beside one that is unrolled")
     mode.add_argument("--platforms", action="store_true", help="time WebAssembly, and Windows under Wine, beside Linux")
     mode.add_argument("--arm", action="store_true", help="count instructions for AArch64, and model its inner loops")
+    mode.add_argument("--ranks", action="store_true", help="time two ranks, beside one and PyTorch's DDP")
     for script, what in SCRIPTS.items():
         mode.add_argument(f"--{script.replace('_', '-')}", dest="script", action="store_const", const=script, help=what)
     mode.add_argument("--lengths", action="store_true", help="time a BERT with a dynamic length, beside fixed ones")
@@ -84,6 +87,7 @@ def read_names(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -
             parser.error(f"unknown workload '{name}'; choose from {', '.join(known)}")
     usual = SHAPES if arguments.products else SHALLOW if arguments.precisions else known
     usual = list(STEPS) if arguments.platforms else ARM_WORKLOADS if arguments.arm else usual
+    usual = RANKS_WORKLOADS if arguments.ranks else usual
     return list(dict.fromkeys(arguments.names)) or (list(map(str, LENGTHS)) if arguments.lengths else usual)
 
 
@@ -112,6 +116,8 @@ def main() -> None:
             compare_recurrent(setup)
         elif arguments.platforms:
             compare_platforms(names, setup)
+        elif arguments.ranks:
+            compare_ranks(names, setup)
         elif arguments.arm:
             count_on_arm(names, setup)
         elif arguments.script:

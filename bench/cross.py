@@ -35,7 +35,7 @@ def build_steps(setup: Setup, workload: str, platform: Platform, folder: Path) -
     artifact, source = program.with_suffix(".o"), ROOT / "models" / f"{workload}.c"
     flags = "-name", "timed", "-target", platform.triple, "-mcpu", platform.cpu, *setup.flags
     output_of(setup.programs / "nncc", source, *flags, "-o", artifact)
-    runtime = setup.build / "lib" / ("" if platform is LINUX else platform.triple) / "libnncc_runtime.a"
+    runtime = setup.build / "lib" / ("" if platform.triple == LINUX.triple else platform.triple) / "libnncc_runtime.a"
     inputs = ROOT / "bench/platforms/steps.c", artifact, runtime
     output_of(*platform.c_compiler, "-O2", f"-I{ROOT / 'include'}", *inputs, "-lm", "-o", program)
     say(f"Compiled {workload} for {platform.name}")

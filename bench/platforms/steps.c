@@ -1,5 +1,6 @@
 // A program for any platform, linked with one model whose prefix is `timed`. It takes RUNS runs of STEPS training steps
-// on random batches, on THREADS threads, and prints the microseconds of a step in the fastest run.
+// on random batches, on THREADS threads, and prints the microseconds of a step in the fastest run. Under
+// mpirun it is one of the ranks.
 #include "../clock.h"
 #include "../random.h"
 
@@ -38,6 +39,7 @@ int main(int argc, char **argv) {
   long runs = strtol(argv[1], NULL, 10), steps = strtol(argv[2], NULL, 10);
   nncc_options options = NNCC_OPTIONS_INIT;
   options.threads = strtol(argv[3], NULL, 10);
+  options.communicator = NNCC_LAUNCHED;
   nncc_model *model = NULL;
   check(nncc_create(&timed_program, &options, &model));
   const nncc_function_info *step = nncc_find_function(model, "train_step");
@@ -57,7 +59,8 @@ int main(int argc, char **argv) {
                       step->output_count));
     best = fmin(best, seconds_now() - started);
   }
-  printf("%g\n", steps ? 1e6 * best / (double)steps : 0);
+  if (nncc_info(model)->rank == 0)
+    printf("%g\n", steps ? 1e6 * best / (double)steps : 0);
   nncc_close(model);
   return 0;
 }

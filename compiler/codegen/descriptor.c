@@ -37,7 +37,9 @@ int abi_exchange(const Kernel *kernel) {
   if (is_await(kernel))
     return NNCC_ABI_AWAIT;
   Op combiner = kernel->anchor->node->as.combiner;
-  return combiner == OP_REDUCE_SUM ? NNCC_ABI_START_SUM : combiner == OP_REDUCE_MAX ? NNCC_ABI_START_MAX : NNCC_ABI_START_MIN;
+  return combiner == OP_REDUCE_SUM   ? NNCC_ABI_START_SUM
+         : combiner == OP_REDUCE_MAX ? NNCC_ABI_START_MAX
+                                     : NNCC_ABI_START_MIN;
 }
 
 static int abi_storage(Type storage) {

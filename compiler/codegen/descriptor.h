@@ -9,7 +9,7 @@
 void emit_descriptor(Ir *ir, const Target *target, const Program *program, const char *prefix, bool shared,
                      int variant_count, const Variant *variants);
 
-int abi_type(Type type); // NNCC_ABI_F32 and so on
+int abi_type(Type type);                // NNCC_ABI_F32 and so on
 int abi_exchange(const Kernel *kernel); // NNCC_ABI_START_SUM and so on
 
 LLVMValueRef describe_formula(Ir *ir, Dim dim); // an nncc_abi_formula

@@ -63,7 +63,8 @@ static const void **load_weights(Arena *arena, const Program *program, nncc_mode
     check(nncc_load(model, checkpoint, NNCC_LOAD_WEIGHTS));
     const void **after = get_weights(arena, program, model);
     FOR_EACH (variable, program->variables)
-      if (is_weight(variable) && (!nncc_find_variable(model, variable->name)->optional || memcmp(before[variable->index], after[variable->index], bytes_of(variable)) != 0))
+      if (is_weight(variable) && (!nncc_find_variable(model, variable->name)->optional ||
+                                  memcmp(before[variable->index], after[variable->index], bytes_of(variable)) != 0))
         loaded[variable->index] = after[variable->index];
   }
   return loaded;

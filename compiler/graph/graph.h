@@ -172,7 +172,7 @@ typedef union {
   bool keeps_gaps;
   bool is_contracted; // OP_FMA: the model multiplied and then added, so a target may round twice
   Bits reduced;       // reductions: the operand's dimensions that the result lacks
-  Op combiner; // exchanges: a reduction
+  Op combiner;        // exchanges: a reduction
   int concat_dim;     // OP_CONCAT
   // OP_GATHER and the scatters: for each dimension of the table, the dimension of the index tensor that runs along it,
   // or along the start of a fixed one; NONE for the one that the index's values pick. Values outside the table are
@@ -212,7 +212,7 @@ typedef struct {
   const char *name;
   int64_t max_rows; // 0 if the function takes no row count
   SizeTable *sizes;
-  bool is_internal; // the formula of a score; these end the program's list
+  bool is_internal;   // the formula of a score; these end the program's list
   bool is_collective; // under -data-parallel, all the ranks call it together
   ArgumentList inputs, outputs;
   int internal_outputs; // so many at the end are only for scores
@@ -230,7 +230,7 @@ typedef struct {
   LIST(Variable *) variables;
   Variable *seed;       // an i64 that the runtime sets; also in the list
   Variable *evaluating; // an internal boolean that the runtime sets, under which nothing is learnt; or NULL
-  Variable *shard; // under -data-parallel: internal, and says which rows of a batch are this rank's
+  Variable *shard;      // under -data-parallel: internal, and says which rows of a batch are this rank's
   LIST(const Optimizer *) optimizers;
   LIST(const char *) ignored_keys; // globs, of the keys that loading passes over
   LIST(Graph *) functions;

@@ -175,7 +175,8 @@ static void connect_inputs(const Analysis *a, const Task *task) {
 static void expire_at(Producer *producer, int time) { producer->expires = (int)min_of(producer->expires, time); }
 
 // A step may be repeated until something that it reads is written again, as when a weight is updated in place. One that
-// updates a variable, or exchanges with other ranks, never may. Nor may a producer whose output another has read before all of it was written.
+// updates a variable, or exchanges with other ranks, never may. Nor may a producer whose output another has read before
+// all of it was written.
 static void limit_repeats(const Analysis *a, int time, Step step) {
   const Task *tasks = a->flow->tasks.items;
   Producer *producer = tasks[time].producer;

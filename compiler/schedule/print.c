@@ -1,8 +1,8 @@
 // A schedule as text: in full, with as much as the passes so far have decided; and in short, for -report.
+#include "schedule/exchange.h"
 #include "schedule/kernel.h"
 #include "schedule/rebinding.h"
 #include "schedule/step_loops.h"
-#include "schedule/exchange.h"
 #include "schedule/summary.h"
 
 #include <inttypes.h>

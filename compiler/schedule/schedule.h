@@ -136,7 +136,7 @@ typedef enum {
   FORM_SORT,      // along the inner axis; its store has the results along PICKED_AXIS
   FORM_ATTENTION, // or its gradient; attention.h has its axes
   FORM_TRANSPOSE, // a copy from one layout to another
-  FORM_EXCHANGE, // starts or awaits an all-reduce of its one buffer, in place; its access stands for all of that
+  FORM_EXCHANGE,  // starts or awaits an all-reduce of its one buffer, in place; its access stands for all of that
 } Form;
 
 typedef LIST(Access *) AccessList;

@@ -58,7 +58,9 @@ static void find_stages(const Graph *graph, const Nesting *nest, Timed *timed) {
 
 static int compare_times(const void *left, const void *right) {
   const Timed *a = left, *b = right;
-  return a->time != b->time ? a->time - b->time : a->stage != b->stage ? b->stage - a->stage : a->node->id - b->node->id;
+  return a->time != b->time     ? a->time - b->time
+         : a->stage != b->stage ? b->stage - a->stage
+                                : a->node->id - b->node->id;
 }
 
 // Each node keeps its place, unless it has to wait for a stage's last all-reduce. Each of those follows its operand.
@@ -116,7 +118,8 @@ static Node *with_shape(Graph *graph, Node *x, const Shape *shape) {
 
 // The all-reduce overwrites its operand, which therefore has memory of its own.
 static Node *start(Graph *graph, Op combiner, NodeList pieces) {
-  Node *packed = pieces.count > 1 ? build_concat(graph, 0, pieces.count, pieces.items) : build_unary(graph, OP_COPY, pieces.items[0]);
+  Node *packed = pieces.count > 1 ? build_concat(graph, 0, pieces.count, pieces.items)
+                                  : build_unary(graph, OP_COPY, pieces.items[0]);
   return build_exchange(graph, OP_ALL_REDUCE, combiner, packed);
 }
 
@@ -125,7 +128,9 @@ static void start_bucket(Graph *graph, Bucket *bucket) {
     bucket->started = start(graph, bucket->members.items[0]->as.combiner, bucket->pieces);
 }
 
-static Node *await(Graph *graph, Node *started) { return build_exchange(graph, OP_AWAIT, started->as.combiner, started); }
+static Node *await(Graph *graph, Node *started) {
+  return build_exchange(graph, OP_AWAIT, started->as.combiner, started);
+}
 
 static Bucket *open_bucket(Packer *p, Timed member) {
   for (Bucket *bucket = p->buckets.items; bucket < p->buckets.items + p->buckets.count; bucket++) {
@@ -179,12 +184,15 @@ static Node *rebuild(const Packer *p, const Node *node) {
   if (node->op != OP_ALL_REDUCE)
     return graph_add_like(p->graph, node, operands);
   Node *piece = contribution(p, node, operands[0]);
-  return build_unary(p->graph, OP_COPY, await(p->graph, start(p->graph, node->as.combiner, (NodeList){.items = &piece, .count = 1})));
+  return build_unary(p->graph, OP_COPY,
+                     await(p->graph, start(p->graph, node->as.combiner, (NodeList){.items = &piece, .count = 1})));
 }
 
 static Graph *pack(const Graph *graph, Variable *shard) {
   int count = graph->nodes.count, *left = NEW_ARRAY(graph->arena, int, count + 1); // members, by stage
-  Packer p = {.graph = empty_graph_like(graph), .nest = find_loops(graph->arena, graph), .rebuilt = NEW_ARRAY(graph->arena, Node *, count)};
+  Packer p = {.graph = empty_graph_like(graph),
+              .nest = find_loops(graph->arena, graph),
+              .rebuilt = NEW_ARRAY(graph->arena, Node *, count)};
   const Timed *order = order_nodes(graph, &p.nest);
   for (int i = 0; i < count; i++)
     left[order[i].stage] += joins_bucket(&p.nest, order[i].node);

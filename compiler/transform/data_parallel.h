@@ -14,7 +14,8 @@ enum { SHARD_FIRST_ROW, SHARD_OTHER_ROWS, SHARD_OTHER_ROOM, SHARD_IS_IDLE, SHARD
 int row_dim_of(const Shape *shape);
 
 typedef struct {
-  // By node id. A dimension of rows is really [blocks][rows][inner]. This is `inner`, or size 0 for a value without rows.
+  // By node id. A dimension of rows is really [blocks][rows][inner]. This is `inner`, or size 0 for a value without
+  // rows.
   Dim *inner;
   const Node *mixer; // the first at which rows meet other than in a reduction, or NULL
 } Sharding;

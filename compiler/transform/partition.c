@@ -73,7 +73,8 @@ static bool stays_partial(const bool *is_partial, const Nesting *nest, const Nod
 // By node id. A loop's sum is taken to be partial until something shows otherwise.
 static const bool *find_partial_sums(const Graph *graph) {
   Nesting nest = find_loops(graph->arena, graph);
-  bool *is_partial = NEW_ARRAY(graph->arena, bool, graph->nodes.count), *is_fed = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+  bool *is_partial = NEW_ARRAY(graph->arena, bool, graph->nodes.count),
+       *is_fed = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
   FOR_EACH (node, graph->nodes) { // by rows, in the first iteration
     is_fed[node->id] = reduces_rows(node);
     for (int i = 0; i < count_linear_operands(node); i++)
@@ -105,7 +106,8 @@ static Node *combine_extremes(Graph *graph, Op combiner, Node *x) {
     return all_reduce(graph, combiner, x);
   Node *is_nan = build_binary(graph, OP_NE, x, x), *zero = build_number_like(graph, x, 0);
   Node *extreme = all_reduce(graph, combiner, build_ternary(graph, OP_SELECT, is_nan, zero, x));
-  return build_ternary(graph, OP_SELECT, all_reduce(graph, OP_REDUCE_MAX, is_nan), build_number_like(graph, x, NAN), extreme);
+  return build_ternary(graph, OP_SELECT, all_reduce(graph, OP_REDUCE_MAX, is_nan), build_number_like(graph, x, NAN),
+                       extreme);
 }
 
 static Node *whole_value(Partitioner *p, const Node *x) {
@@ -154,7 +156,8 @@ static Node *position_in_batch(const Partitioner *p, const Node *node) {
   Shape outer = shape_without(shape, ~bits_below(dim));
   Node *slabs = build_position(graph, &outer);
   Node *room = arithmetic(graph, OP_MUL, slabs, field_times(p, SHARD_OTHER_ROOM, in_a_row.size * strides[dim]));
-  return arithmetic(graph, OP_ADD, position, build_spread(graph, room, shape, bits_below(shape->rank) & ~bits_below(dim)));
+  return arithmetic(graph, OP_ADD, position,
+                    build_spread(graph, room, shape, bits_below(shape->rank) & ~bits_below(dim)));
 }
 
 // An index that moves blocks counts this rank's rows.
@@ -170,7 +173,8 @@ static Node *local_copy(Graph *graph, const Node *x) {
 static bool takes_term(const Partitioner *p, const Node *node, int operand) {
   if (node->op == OP_END_LOOP || (node->op == OP_NEXT && operand == 1))
     return true;
-  return p->is_partial[node->id] && (is_scatter(node->op) ? operand == SCATTER_TABLE : operand < count_linear_operands(node));
+  return p->is_partial[node->id] &&
+         (is_scatter(node->op) ? operand == SCATTER_TABLE : operand < count_linear_operands(node));
 }
 
 static Node *partition_node(Partitioner *p, const Node *node) {
@@ -221,7 +225,8 @@ static bool needs_other_ranks(const Graph *graph) {
 // The graph treats a batch of one as it does any other dimension of 1.
 static void check_room(const Graph *graph) {
   if (graph->max_rows == 1)
-    fatal_at(graph->source, "-data-parallel needs nn_batch(2) or more in %s; a call can still give each rank one row", graph->name);
+    fatal_at(graph->source, "-data-parallel needs nn_batch(2) or more in %s; a call can still give each rank one row",
+             graph->name);
 }
 
 static Graph *partition_graph(const Graph *recorded, Variable *shard) {
@@ -231,8 +236,10 @@ static Graph *partition_graph(const Graph *recorded, Variable *shard) {
   check_room(graph);
   Sharding sharding = find_sharding(graph);
   if (sharding.mixer && has_op(graph, OP_ASSIGN))
-    fatal_at(sharding.mixer->source, "this needs rows that are on other ranks; under -data-parallel, the rows of %s may meet "
-             "only in sums, means, maxima and minima", graph->name);
+    fatal_at(sharding.mixer->source,
+             "this needs rows that are on other ranks; under -data-parallel, the rows of %s may meet "
+             "only in sums, means, maxima and minima",
+             graph->name);
   if (sharding.mixer)
     return graph;
   Partitioner p = {.graph = empty_graph_like(graph),
@@ -252,7 +259,8 @@ static Graph *partition_graph(const Graph *recorded, Variable *shard) {
 const Program *partition(const Program *recorded) {
   Program *program = arena_copy(recorded->arena, recorded, sizeof(Program));
   program->variables.capacity = program->variables.count; // the list is shared with the recorded program
-  program->shard = program_add_variable(program, "nncc.shard", TYPE_I32, &(Shape){1, {fixed_dim(SHARD_FIELDS)}}, ROLE_STATE);
+  program->shard =
+      program_add_variable(program, "nncc.shard", TYPE_I32, &(Shape){1, {fixed_dim(SHARD_FIELDS)}}, ROLE_STATE);
   program->shard->is_internal = true;
   program->functions.count = program->functions.capacity = 0;
   FOR_EACH (graph, recorded->functions)

@@ -17,7 +17,9 @@ int row_dim_of(const Shape *shape) {
 }
 
 static Dim row_size(const Node *x) { return per_row(x->shape.dims[row_dim_of(&x->shape)]); }
-static Dim size_after_rows(const Node *x) { return count_in_dims(&x->shape, bits_below(x->shape.rank) & ~bits_below(row_dim_of(&x->shape) + 1)); }
+static Dim size_after_rows(const Node *x) {
+  return count_in_dims(&x->shape, bits_below(x->shape.rank) & ~bits_below(row_dim_of(&x->shape) + 1));
+}
 static const Node *table_of(const Node *node) { return node->op == OP_GATHER ? node->operands[0] : node; }
 static bool is_indexed(const Node *node) { return node->op == OP_GATHER || is_scatter(node->op); }
 

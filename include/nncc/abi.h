@@ -128,7 +128,8 @@ typedef struct {
   const nncc_abi_score *const *scores;
   int32_t dynamic_count;
   const nncc_abi_size *const *dynamic;
-  int32_t is_collective; // under -data-parallel: it reads the shard, exchanges or assigns, so all ranks call it together
+  int32_t
+      is_collective; // under -data-parallel: it reads the shard, exchanges or assigns, so all ranks call it together
 } nncc_abi_function;
 
 // Which rows of a batch are this rank's. It lies in the state, and is all 0 for a rank that is alone.
@@ -262,7 +263,7 @@ typedef struct {
   // For a profile; NULL if it only copies arguments. A line for each kernel, with tabs between its site for -tune, its
   // copies, the flops and the estimated cycles of each, and its form, axes, mapping and source lines in words.
   const char *work;
-  const nncc_abi_gemm *gemm; // if not NULL, this call is made instead, and `kernel` is only a name
+  const nncc_abi_gemm *gemm;         // if not NULL, this call is made instead, and `kernel` is only a name
   const nncc_abi_exchange *exchange; // likewise, unless the rank is alone
 } nncc_abi_launch;
 
@@ -319,8 +320,8 @@ typedef struct {
   int64_t workspace_bytes;              // that each part of a task needs of its own; a multiple of the alignment
   const nncc_abi_openblas *openblas;    // NULL unless its functions call OpenBLAS
   const nncc_abi_placement *evaluating; // a byte; while it is 1, nothing is learnt. NULL if nothing ever is.
-  const nncc_abi_placement *shard; // an nncc_abi_shard; NULL without -data-parallel
-  uint64_t fingerprint; // with a shard: of its code, so that ranks can tell that they have the same
+  const nncc_abi_placement *shard;      // an nncc_abi_shard; NULL without -data-parallel
+  uint64_t fingerprint;                 // with a shard: of its code, so that ranks can tell that they have the same
 } nncc_abi_variant;
 
 struct nncc_program {

@@ -36,7 +36,7 @@ typedef enum nncc_status {
   NNCC_ERROR_FAULT = 8,       // a loss or its data was not finite, or a computed index out of range: no update
   NNCC_ERROR_DEVICE = 9,      // there is no GPU or no driver, or one of them failed; a step may have run in part
   NNCC_ERROR_STALLED = 10,    // an optimizer skipped every step of a run, or of its last epoch, at its lowest scale
-  NNCC_ERROR_RANKS = 11,       // the ranks differ in their calls, data or variables, or one of them has gone
+  NNCC_ERROR_RANKS = 11,      // the ranks differ in their calls, data or variables, or one of them has gone
   NNCC_WIDEST_(NNCC_STATUS_WIDEST_)
 } nncc_status;
 
@@ -161,7 +161,7 @@ typedef enum nncc_type {
   NNCC_U8 = 3,
   NNCC_BOOL = 4, // one byte, true unless 0
   NNCC_F16 = 5,  // IEEE binary16
-  NNCC_BF16 = 6,  // the upper two bytes of an f32
+  NNCC_BF16 = 6, // the upper two bytes of an f32
   NNCC_WIDEST_(NNCC_TYPE_WIDEST_)
 } nncc_type;
 
@@ -222,7 +222,7 @@ typedef struct nncc_model_info {
   int variable_count, function_count;
   const nncc_tensor_info *const *variables;
   const nncc_function_info *const *functions;
-  int device; // the GPU that it runs on, or -1
+  int device;      // the GPU that it runs on, or -1
   int rank, ranks; // 0 and 1 if it is alone
 } nncc_model_info;
 

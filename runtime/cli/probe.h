@@ -8,9 +8,9 @@
 typedef struct {
   const nncc_function_info *function;
   nncc_run_options options;
-  int64_t rows;   // no rows if the function gives no loss for them
-  void **samples; // for each input
-  void *state;    // what a measurement must put back
+  int64_t rows;         // no rows if the function gives no loss for them
+  void **samples;       // for each input
+  void *state;          // what a measurement must put back
   nncc_model *stand_in; // is measured in place of an instance that is one of several ranks; or NULL
 } Probe;
 

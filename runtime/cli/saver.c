@@ -119,5 +119,6 @@ static bool rescue_into(nncc_model *model, const char *folder, int64_t step) {
 
 bool rescue(nncc_model *model, int64_t step) {
   const char *temporary = getenv("TMPDIR");
-  return !leads(model) || rescue_into(model, ".", step) || rescue_into(model, temporary && *temporary ? temporary : "/tmp", step);
+  return !leads(model) || rescue_into(model, ".", step) ||
+         rescue_into(model, temporary && *temporary ? temporary : "/tmp", step);
 }

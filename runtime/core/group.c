@@ -12,7 +12,8 @@ static nncc_status check_alike(const char *caller, nncc_model *const *models, in
   if (!model)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: models[%d] is NULL", caller, place);
   if (model->ranks)
-    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s: models[%d] is one of several ranks, and cannot be in a group", caller, place);
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s: models[%d] is one of several ranks, and cannot be in a group", caller,
+                place);
   if (model->program->variants != first->program->variants)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: models[%d], of %s, is an instance of another program than models[0], of %s",
                 caller, place, model->info.name, first->info.name);

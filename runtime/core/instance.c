@@ -105,11 +105,12 @@ static nncc_status prepare(Creation *creation, const nncc_options *given, nncc_s
   if (status == NNCC_OK)
     status = check_supplied_memory(creation->program, options, &creation->most_threads);
   TRY(options->communicator ? ranks_part.join(creation, status) : status);
-  return creation->ranks ? NNCC_OK : choose_variant(creation->program, creation->origin, options->device, &creation->variant);
+  return creation->ranks ? NNCC_OK
+                         : choose_variant(creation->program, creation->origin, options->device, &creation->variant);
 }
 
-static nncc_status create(const nncc_program *program, const char *origin, nncc_status status, const nncc_options *given,
-                          nncc_model **created) {
+static nncc_status create(const nncc_program *program, const char *origin, nncc_status status,
+                          const nncc_options *given, nncc_model **created) {
   Creation creation = {.program = program, .origin = origin, .options = NNCC_OPTIONS_INIT};
   TRY(prepare(&creation, given, status));
   nncc_model *model = NULL;

@@ -31,7 +31,7 @@ struct nncc_model {
   int most_arguments, most_scalers; // of any of them
   int most_threads;                 // that its memory has room for
   struct Fit *fit;
-  Ranks *ranks; // NULL if it is alone
+  Ranks *ranks;    // NULL if it is alone
   int active_runs; // of nncc_fit and nncc_evaluate
   uint64_t seed;   // a copy of the variable
   bool has_stale_copies;

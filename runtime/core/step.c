@@ -35,8 +35,8 @@ static inline nncc_status prepare_step(nncc_model *model, const Plan *plan, cons
   return ensure_fresh_copies(model);
 }
 
-__attribute__((noinline)) static nncc_status step_as_rank(nncc_model *model, const Plan *plan, GivenSizes given, const void *const *inputs,
-                        void *const *outputs) {
+__attribute__((noinline)) static nncc_status step_as_rank(nncc_model *model, const Plan *plan, GivenSizes given,
+                                                          const void *const *inputs, void *const *outputs) {
   if (model->ranks->is_spoilt)
     return FAIL(NNCC_ERROR_RANKS, "%s: a rank was lost in the middle of an earlier step", plan->function->name);
   bool is_idle = given.rows == 0;

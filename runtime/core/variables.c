@@ -11,7 +11,8 @@
 
 static nncc_status check_loaded(const nncc_model *model, int variable) {
   if (model->ranks && model->ranks->is_spoilt)
-    return FAIL(NNCC_ERROR_RANKS, "a rank was lost in the middle of a step, so the variables of %s are not whole", model->info.name);
+    return FAIL(NNCC_ERROR_RANKS, "a rank was lost in the middle of a step, so the variables of %s are not whole",
+                model->info.name);
   if (model->is_unfinished && model->is_unfinished[variable])
     return FAIL(NNCC_ERROR_FORMAT, "a load failed half way, and left %s without a value; load or set it, or reset %s",
                 model->info.variables[variable]->name, model->info.name);

@@ -14,7 +14,7 @@ typedef struct Cpu {
   int32_t fault;             // 0 between steps
   ScalerSnapshot *snapshots; // of a run's scalers, before the current step
   OpenblasScope openblas;    // has no library unless the functions call it
-  Ranks *ranks; // for the frame's `exchange`
+  Ranks *ranks;              // for the frame's `exchange`
 } Cpu;
 
 static inline Cpu *cpu_of(const nncc_model *model) { return model->backend_data; }

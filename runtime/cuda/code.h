@@ -26,7 +26,7 @@ typedef struct {
   Sequence initialize, refresh, *functions;
   int driver_version;
   Cublas *cublas; // NULL unless a function calls it
-  Nccl *nccl; // NULL if the instance is alone
+  Nccl *nccl;     // NULL if the instance is alone
 } Code;
 
 // The device's memory must be there already, as graphs keep its addresses. Unload even if this fails.

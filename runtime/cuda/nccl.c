@@ -18,7 +18,9 @@ static struct {
 } api;
 
 static nncc_status check(const char *function, ncclResult_t result) {
-  return result == ncclSuccess ? NNCC_OK : FAIL(NNCC_ERROR_RANKS, "NCCL failed in %s: %s; NCCL_DEBUG=WARN says more", function, api.ncclGetErrorString(result));
+  return result == ncclSuccess ? NNCC_OK
+                               : FAIL(NNCC_ERROR_RANKS, "NCCL failed in %s: %s; NCCL_DEBUG=WARN says more", function,
+                                      api.ncclGetErrorString(result));
 }
 
 nncc_status open_nccl(NcclId *id) {
@@ -26,8 +28,8 @@ nncc_status open_nccl(NcclId *id) {
   void *library = load_system_library("libnccl.so.2", &reason);
   if (!library)
     return FAIL(NNCC_ERROR_DEVICE, "several ranks on GPUs need NCCL; put its folder on LD_LIBRARY_PATH: %s", reason);
-#define FIND(result, name, parameters) \
-  api.name = (__typeof__(api.name))find_symbol(library, #name); \
+#define FIND(result, name, parameters)                                                                                 \
+  api.name = (__typeof__(api.name))find_symbol(library, #name);                                                        \
   missing = api.name ? missing : #name;
   NCCL_FUNCTIONS(FIND)
   int version = 0;
@@ -47,9 +49,11 @@ static void abort_communicator(Nccl *nccl) {
 static bool is_running(const Gpu *gpu) { return driver.cuStreamQuery(gpu->queue.stream) == CUDA_ERROR_NOT_READY; }
 
 // NCCL has no time limit, and after a network error its kernels run for ever.
-static nncc_status wait_until_ready(const nncc_model *model, const char *function, ncclResult_t result, bool follows_stream) {
+static nncc_status wait_until_ready(const nncc_model *model, const char *function, ncclResult_t result,
+                                    bool follows_stream) {
   Nccl *nccl = gpu_of(model)->code.nccl;
-  for (double start = read_seconds(); result == ncclInProgress && read_seconds() - start < model->ranks->timeout; yield_core()) {
+  for (double start = read_seconds(); result == ncclInProgress && read_seconds() - start < model->ranks->timeout;
+       yield_core()) {
     bool is_busy = follows_stream && is_running(gpu_of(model));
     ncclResult_t asked = api.ncclCommGetAsyncError(nccl->comm, &result);
     result = asked != ncclSuccess ? asked : result == ncclSuccess && is_busy ? ncclInProgress : result;
@@ -57,7 +61,8 @@ static nncc_status wait_until_ready(const nncc_model *model, const char *functio
   if (result != ncclSuccess)
     abort_communicator(nccl);
   if (result == ncclInProgress)
-    return FAIL(NNCC_ERROR_RANKS, "NCCL waited %g s in %s, so a rank has died, is cut off or is very slow; NNCC_TIMEOUT sets that time",
+    return FAIL(NNCC_ERROR_RANKS,
+                "NCCL waited %g s in %s, so a rank has died, is cut off or is very slow; NNCC_TIMEOUT sets that time",
                 model->ranks->timeout, function);
   return check(function, result);
 }
@@ -119,8 +124,15 @@ nncc_status launch_exchange(const nncc_model *model, const nncc_abi_exchange *ex
   if (exchange->action == NNCC_ABI_AWAIT)
     return follow(stream, nccl->stream, nccl->join);
   TRY(follow(nccl->stream, stream, nccl->fork));
-  void *data = (void *)(uintptr_t)(gpu_of(model)->scratch + exchange->offset); // NOLINT(performance-no-int-to-ptr): as NCCL takes it
-  ncclDataType_t type = exchange->type == NNCC_ABI_F32 ? ncclFloat32 : exchange->type == NNCC_ABI_I32 ? ncclInt32 : ncclInt64;
-  ncclRedOp_t op = exchange->action == NNCC_ABI_START_SUM ? ncclSum : exchange->action == NNCC_ABI_START_MAX ? ncclMax : ncclMin;
-  return wait_until_ready(model, "ncclAllReduce", api.ncclAllReduce(data, data, (size_t)exchange->count, type, op, nccl->comm, nccl->stream), false);
+  void *data = (void *)(uintptr_t)(gpu_of(model)->scratch +
+                                   exchange->offset); // NOLINT(performance-no-int-to-ptr): as NCCL takes it
+  ncclDataType_t type = exchange->type == NNCC_ABI_F32   ? ncclFloat32
+                        : exchange->type == NNCC_ABI_I32 ? ncclInt32
+                                                         : ncclInt64;
+  ncclRedOp_t op = exchange->action == NNCC_ABI_START_SUM   ? ncclSum
+                   : exchange->action == NNCC_ABI_START_MAX ? ncclMax
+                                                            : ncclMin;
+  return wait_until_ready(model, "ncclAllReduce",
+                          api.ncclAllReduce(data, data, (size_t)exchange->count, type, op, nccl->comm, nccl->stream),
+                          false);
 }

@@ -5,18 +5,23 @@
 #include <limits.h>
 #include <stddef.h>
 
-#define NCCL_FUNCTIONS(FUNCTION) \
-  FUNCTION(const char *, ncclGetErrorString, (ncclResult_t result)) \
-  FUNCTION(ncclResult_t, ncclGetVersion, (int *version)) \
-  FUNCTION(ncclResult_t, ncclGetUniqueId, (ncclUniqueId *id)) \
-  FUNCTION(ncclResult_t, ncclCommInitRankConfig, (ncclComm_t *comm, int ranks, ncclUniqueId id, int rank, ncclConfig_t *config)) \
-  FUNCTION(ncclResult_t, ncclCommGetAsyncError, (ncclComm_t comm, ncclResult_t *result)) \
-  FUNCTION(ncclResult_t, ncclCommAbort, (ncclComm_t comm)) \
-  FUNCTION(ncclResult_t, ncclAllReduce, (const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, struct CUstream_st *stream))
+#define NCCL_FUNCTIONS(FUNCTION)                                                                                       \
+  FUNCTION(const char *, ncclGetErrorString, (ncclResult_t result))                                                    \
+  FUNCTION(ncclResult_t, ncclGetVersion, (int *version))                                                               \
+  FUNCTION(ncclResult_t, ncclGetUniqueId, (ncclUniqueId * id))                                                         \
+  FUNCTION(ncclResult_t, ncclCommInitRankConfig,                                                                       \
+           (ncclComm_t * comm, int ranks, ncclUniqueId id, int rank, ncclConfig_t *config))                            \
+  FUNCTION(ncclResult_t, ncclCommGetAsyncError, (ncclComm_t comm, ncclResult_t * result))                              \
+  FUNCTION(ncclResult_t, ncclCommAbort, (ncclComm_t comm))                                                             \
+  FUNCTION(ncclResult_t, ncclAllReduce,                                                                                \
+           (const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,            \
+            struct CUstream_st *stream))
 
-#define NCCL_CONSTANTS(CONSTANT) \
-  CONSTANT(ncclSuccess, 0) CONSTANT(ncclInvalidArgument, 4) CONSTANT(ncclInvalidUsage, 5) CONSTANT(ncclRemoteError, 6) CONSTANT(ncclInProgress, 7) \
-  CONSTANT(ncclSum, 0) CONSTANT(ncclMax, 2) CONSTANT(ncclMin, 3) CONSTANT(ncclInt32, 2) CONSTANT(ncclInt64, 4) CONSTANT(ncclFloat32, 7)
+#define NCCL_CONSTANTS(CONSTANT)                                                                                       \
+  CONSTANT(ncclSuccess, 0)                                                                                             \
+  CONSTANT(ncclInvalidArgument, 4) CONSTANT(ncclInvalidUsage, 5) CONSTANT(ncclRemoteError, 6)                          \
+      CONSTANT(ncclInProgress, 7) CONSTANT(ncclSum, 0) CONSTANT(ncclMax, 2) CONSTANT(ncclMin, 3)                       \
+          CONSTANT(ncclInt32, 2) CONSTANT(ncclInt64, 4) CONSTANT(ncclFloat32, 7)
 
 enum { LEAST_NCCL_VERSION = 21700 };
 

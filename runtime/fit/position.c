@@ -52,7 +52,8 @@ nncc_status check_resumable(const nncc_model *model, const Job *job) {
   if (position->conflict)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s: cannot resume: %s", function, position->conflict);
   TRY(check_same(function, "rows", job->rows, position->rows));
-  TRY(check_same(function, job->other_ranks ? "batch_size times the ranks" : "batch_size", job->options.batch_size, position->batch_size));
+  TRY(check_same(function, job->other_ranks ? "batch_size times the ranks" : "batch_size", job->options.batch_size,
+                 position->batch_size));
   TRY(check_same(function, "shuffle", job->options.shuffle != 0, position->shuffle));
   if (job->options.epochs < position->progress->epoch)
     return FAIL(NNCC_ERROR_ARGUMENT,

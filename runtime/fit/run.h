@@ -18,7 +18,7 @@ typedef struct {
   void *const *outputs;     // or NULL
   nncc_run_options options; // a batch_size of 0 has been replaced
   bool learns;              // or else the function's updates are held back
-  int other_ranks; // that share its batches; the batch size is then that of them all
+  int other_ranks;          // that share its batches; the batch size is then that of them all
   int instance;             // its place in a group
 } Job;
 

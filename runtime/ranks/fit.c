@@ -18,7 +18,9 @@ static Stance stance_in(const nncc_model *model, const Job *job, Act act, nncc_s
   return (Stance){act, (int32_t)(job->plan - model->plans), status, 0, 0, 0};
 }
 
-static size_t array_bytes(const Job *job, int argument) { return bytes_at(&job->plan->arguments[argument], &job->sizes); }
+static size_t array_bytes(const Job *job, int argument) {
+  return bytes_at(&job->plan->arguments[argument], &job->sizes);
+}
 
 // Shares
 
@@ -35,7 +37,8 @@ static Share share_of(const nncc_model *model, const Job *job, int64_t first) {
 }
 
 // An array is read in place if that is possible.
-static const void *take_share(const World *world, const Job *job, int input, const Share *share, const uint32_t *order) {
+static const void *take_share(const World *world, const Job *job, int input, const Share *share,
+                              const uint32_t *order) {
   const char *array = job->inputs[input];
   Slabs slabs = slabs_at(&job->plan->arguments[input], &job->sizes);
   int64_t rows = share->sizes.rows;
@@ -57,7 +60,8 @@ static void store_share(const World *world, const Job *job, int argument, const 
   const char *from = world->staging + staging_offset(job->plan, argument);
   size_t bytes = share->sizes.rows * slabs.row_bytes;
   for (int64_t slab = 0; bytes && slab < slabs.slabs; slab++)
-    memcpy((char *)array_of(job, argument) + (slab * job->rows + share->first) * slabs.row_bytes, from + slab * bytes, bytes);
+    memcpy((char *)array_of(job, argument) + (slab * job->rows + share->first) * slabs.row_bytes, from + slab * bytes,
+           bytes);
 }
 
 // Before the run
@@ -72,14 +76,22 @@ static uint32_t hash_array(const char *array, size_t bytes) {
 }
 
 static nncc_status compare_options(const nncc_model *model, const Run *run) {
-  static const char *const names[] = {"number of rows", "batch size", "number of epochs", "choice of shuffling", "choice of training",
-                                      "step to resume from", "number of shuffled epochs so far"};
+  static const char *const names[] = {"number of rows",
+                                      "batch size",
+                                      "number of epochs",
+                                      "choice of shuffling",
+                                      "choice of training",
+                                      "step to resume from",
+                                      "number of shuffled epochs so far"};
   const Job *job = &run->job;
-  const uint64_t values[] = {job->rows, job->options.batch_size, job->options.epochs, job->options.shuffle != 0, job->learns,
-                             run->progress.steps, model->fit->shuffler.epochs};
+  const uint64_t values[] = {
+      job->rows,   job->options.batch_size, job->options.epochs,        job->options.shuffle != 0,
+      job->learns, run->progress.steps,     model->fit->shuffler.epochs};
   int place = 0;
   TRY(compare_with_first(world_of(model), values, sizeof values / sizeof *values, &place));
-  return place < 0 ? NNCC_OK : FAIL(NNCC_ERROR_RANKS, "%s: the %s differs from rank 0's", job->plan->function->name, names[place]);
+  return place < 0
+             ? NNCC_OK
+             : FAIL(NNCC_ERROR_RANKS, "%s: the %s differs from rank 0's", job->plan->function->name, names[place]);
 }
 
 static nncc_status compare_arrays(World *world, const Job *job) {
@@ -90,8 +102,9 @@ static nncc_status compare_arrays(World *world, const Job *job) {
   TRY(compare_with_first(world, world->hashes, plan->argument_count, &place));
   if (place < 0)
     return NNCC_OK;
-  return FAIL(NNCC_ERROR_RANKS, place < inputs ? "%s: input %s has other values than rank 0's; every rank must have all of the same data"
-                                               : "%s: output %s must be collected on every rank, or on none",
+  return FAIL(NNCC_ERROR_RANKS,
+              place < inputs ? "%s: input %s has other values than rank 0's; every rank must have all of the same data"
+                             : "%s: output %s must be collected on every rank, or on none",
               plan->function->name, plan->arguments[place].tensor->name);
 }
 
@@ -129,7 +142,8 @@ static nncc_status adopt_callbacks(const World *world, Job *job) {
   for (const Stance *stance = world->stances; stance < world->stances + world->count; stance++) {
     first = !first && stance->flag ? stance : first;
     if (stance->flag && stance->number != first->number)
-      return FAIL(NNCC_ERROR_RANKS, "%s: the ranks that have a callback differ in callback_steps", job->plan->function->name);
+      return FAIL(NNCC_ERROR_RANKS, "%s: the ranks that have a callback differ in callback_steps",
+                  job->plan->function->name);
   }
   if (first && !job->options.callback) {
     job->options.callback = go_on;
@@ -171,7 +185,8 @@ static nncc_status join_outputs(World *world, const Job *job) {
 static nncc_status read_scaler(nncc_model *model, const nncc_abi_scaler *scaler, ScalerSnapshot *snapshot) {
   const nncc_tensor_info *const *variables = model->info.variables;
   TRY(nncc_get(model, variables[scaler->scale]->name, &snapshot->scale, sizeof snapshot->scale));
-  TRY(nncc_get(model, variables[scaler->skipped_steps]->name, &snapshot->skipped_steps, sizeof snapshot->skipped_steps));
+  TRY(nncc_get(model, variables[scaler->skipped_steps]->name, &snapshot->skipped_steps,
+               sizeof snapshot->skipped_steps));
   return nncc_get(model, variables[scaler->steps]->name, &snapshot->updates, sizeof snapshot->updates);
 }
 
@@ -188,7 +203,8 @@ static nncc_status call_on_share(nncc_model *model, Run *run, const Share *share
     world->outputs[a - inputs] = plan->arguments[a].is_scored || array_of(job, a) ? room : NULL;
   }
   plan->gives_internal_outputs = true;
-  nncc_status status = step_together(model, plan, &share->sizes, world->inputs, world->outputs, job->options.batch_size, NNCC_OK);
+  nncc_status status =
+      step_together(model, plan, &share->sizes, world->inputs, world->outputs, job->options.batch_size, NNCC_OK);
   plan->gives_internal_outputs = false;
   return status;
 }
@@ -250,4 +266,5 @@ static nncc_status agree_to_stop(nncc_model *model, Run *run) {
   return run->progress.stopped ? join_outputs(world, &run->job) : NNCC_OK;
 }
 
-const Runner ranks_runner = {.begin_run = begin_run, .take_steps = take_steps, .agree_to_begin = agree_to_begin, .agree_to_stop = agree_to_stop};
+const Runner ranks_runner = {
+    .begin_run = begin_run, .take_steps = take_steps, .agree_to_begin = agree_to_begin, .agree_to_stop = agree_to_stop};

@@ -45,7 +45,8 @@ static nncc_status create_world(Handle comm, int count, double timeout, World **
     heap_free(&heap);
     return FAIL(NNCC_ERROR_RESOURCE, "out of memory for %d ranks", count);
   }
-  *world = (World){.ranks = {.timeout = timeout, .runner = &ranks_runner}, .count = count, .stances = stances, .heap = heap};
+  *world =
+      (World){.ranks = {.timeout = timeout, .runner = &ranks_runner}, .count = count, .stances = stances, .heap = heap};
   *created = world;
   count_communicators(1);
   mpi.Comm_rank(comm, &world->rank);
@@ -55,7 +56,8 @@ static nncc_status create_world(Handle comm, int count, double timeout, World **
   return NNCC_OK;
 }
 
-// The ranks on a host take its GPUs in turn, unless each sees only its own; and share the cores that they have in common.
+// The ranks on a host take its GPUs in turn, unless each sees only its own; and share the cores that they have in
+// common.
 static void share_host(const World *world, Creation *creation) {
   int earlier = 0, sharers = 0, gpus = 0;
   for (int rank = 0; rank < world->count; rank++) {
@@ -75,7 +77,9 @@ static nncc_status compare_programs(World *world, const Creation *creation) {
   int place = 0;
   TRY(compare_with_first(world, &hash, 1, &place));
   if (place >= 0)
-    return FAIL(NNCC_ERROR_RANKS, "%s differs from rank 0's artifact; compile the model once, and give every rank that file", creation->origin);
+    return FAIL(NNCC_ERROR_RANKS,
+                "%s differs from rank 0's artifact; compile the model once, and give every rank that file",
+                creation->origin);
   return NNCC_OK;
 }
 
@@ -84,7 +88,8 @@ static nncc_status find_usable_variants(const Creation *creation, uint64_t *usab
   TRY(choose_variant(program, creation->origin, creation->options.device, &(const nncc_abi_variant *){NULL}));
   for (int v = 0; v < program->variant_count; v++) {
     bool can_run = false;
-    TRY(find_backend(program->variants[v])->backend->probe(program, program->variants[v], creation->options.device, &can_run));
+    TRY(find_backend(program->variants[v])
+            ->backend->probe(program, program->variants[v], creation->options.device, &can_run));
     *usable |= (uint64_t)can_run << v;
   }
   return NNCC_OK;
@@ -93,7 +98,8 @@ static nncc_status find_usable_variants(const Creation *creation, uint64_t *usab
 // All run the same code, or their sums over the weights would round differently, and they would drift apart.
 static nncc_status agree_on_program(World *world, Creation *creation, nncc_status status) {
   if (status == NNCC_OK && !creation->program->variants[0]->shard)
-    status = FAIL(NNCC_ERROR_UNSUPPORTED, "%s cannot run as one of %d ranks; compile it with -data-parallel", creation->origin, world->count);
+    status = FAIL(NNCC_ERROR_UNSUPPORTED, "%s cannot run as one of %d ranks; compile it with -data-parallel",
+                  creation->origin, world->count);
   TRY(confer(world, (Stance){CREATING, .status = status, .number = identify_host(), .hash = identify_cores()}));
   world->program = creation->program;
   share_host(world, creation);
@@ -104,7 +110,8 @@ static nncc_status agree_on_program(World *world, Creation *creation, nncc_statu
   for (int rank = 0; rank < world->count; rank++)
     usable &= world->stances[rank].hash;
   if (!usable)
-    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s has no code that all the ranks can run; add their least processor to -mcpu", creation->origin);
+    return FAIL(NNCC_ERROR_UNSUPPORTED, "%s has no code that all the ranks can run; add their least processor to -mcpu",
+                creation->origin);
   creation->variant = creation->program->variants[__builtin_ctzll(usable)];
   return NNCC_OK;
 }
@@ -138,7 +145,8 @@ static nncc_status allocate_for_steps(World *world, nncc_model *model) {
   world->outputs = NEW_ARRAY(&world->heap, void *, model->most_arguments + 1);
   world->hashes = NEW_ARRAY(&world->heap, uint64_t, MAX(variables, model->most_arguments + NNCC_ABI_MAX_DYNAMIC));
   world->ranks.is_unchecked = NEW_ARRAY(&world->heap, bool, variables);
-  if (!world->staging || !world->piece || !world->inputs || !world->outputs || !world->hashes || !world->ranks.is_unchecked)
+  if (!world->staging || !world->piece || !world->inputs || !world->outputs || !world->hashes ||
+      !world->ranks.is_unchecked)
     return out_of_memory(model->program, model->variant);
   memset(world->ranks.is_unchecked, true, (size_t)variables);
   model->info.rank = world->rank;

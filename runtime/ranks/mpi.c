@@ -60,8 +60,10 @@ static nncc_status open_mpi(bool may_load, MpiKind wanted) {
         return bind_library(library, name);
     }
   if (!may_load)
-    return FAIL(NNCC_ERROR_UNSUPPORTED, "there is a communicator, but the process has loaded neither Open MPI nor MPICH as a shared library");
-  return FAIL(NNCC_ERROR_UNSUPPORTED, "the launcher is %s's, but its %s cannot be loaded; install it, or name its folder in LD_LIBRARY_PATH",
+    return FAIL(NNCC_ERROR_UNSUPPORTED,
+                "there is a communicator, but the process has loaded neither Open MPI nor MPICH as a shared library");
+  return FAIL(NNCC_ERROR_UNSUPPORTED,
+              "the launcher is %s's, but its %s cannot be loaded; install it, or name its folder in LD_LIBRARY_PATH",
               kind_names[wanted], first_name);
 }
 
@@ -105,7 +107,9 @@ nncc_status open_communicator(const void *communicator, Handle *comm, int *count
   TRY(status);
   mpi.Comm_size(mpi.COMM_WORLD, count);
   if (*count == 1 && launcher.ranks > 1)
-    return FAIL(NNCC_ERROR_RANKS, "the launcher of %s started %ld ranks, but this process uses %s, which sees only one; use that MPI's own mpirun",
+    return FAIL(NNCC_ERROR_RANKS,
+                "the launcher of %s started %ld ranks, but this process uses %s, which sees only one; use that MPI's "
+                "own mpirun",
                 kind_names[launcher.kind], launcher.ranks, kind_names[kind]);
   *comm = is_launched ? mpi.COMM_WORLD : 0;
   if (!is_launched)

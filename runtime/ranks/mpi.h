@@ -9,38 +9,39 @@
 typedef intptr_t Handle; // one that MPI is to write must start at 0, as MPICH writes only half
 
 // NAME, Open MPI's symbol, MPICH's value
-#define MPI_HANDLES(HANDLE) \
-  HANDLE(COMM_WORLD, "ompi_mpi_comm_world", 0x44000000) \
-  HANDLE(COMM_NULL, "ompi_mpi_comm_null", 0x04000000) \
-  HANDLE(ERRORS_RETURN, "ompi_mpi_errors_return", 0x54000001) \
-  HANDLE(BYTE, "ompi_mpi_byte", 0x4c00010d) \
-  HANDLE(FLOAT, "ompi_mpi_float", 0x4c00040a) \
-  HANDLE(INT32_T, "ompi_mpi_int32_t", 0x4c000439) \
-  HANDLE(INT64_T, "ompi_mpi_int64_t", 0x4c00083a) \
-  HANDLE(MAX, "ompi_mpi_op_max", 0x58000001) \
-  HANDLE(MIN, "ompi_mpi_op_min", 0x58000002) \
-  HANDLE(SUM, "ompi_mpi_op_sum", 0x58000003) \
+#define MPI_HANDLES(HANDLE)                                                                                            \
+  HANDLE(COMM_WORLD, "ompi_mpi_comm_world", 0x44000000)                                                                \
+  HANDLE(COMM_NULL, "ompi_mpi_comm_null", 0x04000000)                                                                  \
+  HANDLE(ERRORS_RETURN, "ompi_mpi_errors_return", 0x54000001)                                                          \
+  HANDLE(BYTE, "ompi_mpi_byte", 0x4c00010d)                                                                            \
+  HANDLE(FLOAT, "ompi_mpi_float", 0x4c00040a)                                                                          \
+  HANDLE(INT32_T, "ompi_mpi_int32_t", 0x4c000439)                                                                      \
+  HANDLE(INT64_T, "ompi_mpi_int64_t", 0x4c00083a)                                                                      \
+  HANDLE(MAX, "ompi_mpi_op_max", 0x58000001)                                                                           \
+  HANDLE(MIN, "ompi_mpi_op_min", 0x58000002)                                                                           \
+  HANDLE(SUM, "ompi_mpi_op_sum", 0x58000003)                                                                           \
   HANDLE(BOR, "ompi_mpi_op_bor", 0x58000008)
 
-#define MPI_FUNCTIONS(FUNCTION) \
-  FUNCTION(Initialized, (int *flag)) \
-  FUNCTION(Finalized, (int *flag)) \
-  FUNCTION(Init_thread, (int *argc, char ***argv, int wanted, int *given)) \
-  FUNCTION(Finalize, (void)) \
-  FUNCTION(Error_string, (int error, char *text, int *length)) \
-  FUNCTION(Comm_size, (Handle comm, int *size)) \
-  FUNCTION(Comm_rank, (Handle comm, int *rank)) \
-  FUNCTION(Comm_idup, (Handle comm, Handle *copy, Handle *request)) \
-  FUNCTION(Comm_set_errhandler, (Handle comm, Handle handler)) \
-  FUNCTION(Comm_free, (Handle *comm)) \
-  FUNCTION(Iallgather, (const void *from, int count, Handle type, void *to, int each, Handle to_type, Handle comm, Handle *request)) \
-  FUNCTION(Iallreduce, (const void *from, void *to, int count, Handle type, Handle op, Handle comm, Handle *request)) \
-  FUNCTION(Ibcast, (void *data, int count, Handle type, int root, Handle comm, Handle *request)) \
-  FUNCTION(Test, (Handle *request, int *is_done, void *status))
+#define MPI_FUNCTIONS(FUNCTION)                                                                                        \
+  FUNCTION(Initialized, (int *flag))                                                                                   \
+  FUNCTION(Finalized, (int *flag))                                                                                     \
+  FUNCTION(Init_thread, (int *argc, char ***argv, int wanted, int *given))                                             \
+  FUNCTION(Finalize, (void))                                                                                           \
+  FUNCTION(Error_string, (int error, char *text, int *length))                                                         \
+  FUNCTION(Comm_size, (Handle comm, int *size))                                                                        \
+  FUNCTION(Comm_rank, (Handle comm, int *rank))                                                                        \
+  FUNCTION(Comm_idup, (Handle comm, Handle * copy, Handle * request))                                                  \
+  FUNCTION(Comm_set_errhandler, (Handle comm, Handle handler))                                                         \
+  FUNCTION(Comm_free, (Handle * comm))                                                                                 \
+  FUNCTION(Iallgather, (const void *from, int count, Handle type, void *to, int each, Handle to_type, Handle comm,     \
+                        Handle *request))                                                                              \
+  FUNCTION(Iallreduce, (const void *from, void *to, int count, Handle type, Handle op, Handle comm, Handle *request))  \
+  FUNCTION(Ibcast, (void *data, int count, Handle type, int root, Handle comm, Handle *request))                       \
+  FUNCTION(Test, (Handle * request, int *is_done, void *status))
 
 typedef struct {
 #define AS_HANDLE(name, symbol, value) Handle name;
-#define AS_FUNCTION(name, parameters) int (*name) parameters;
+#define AS_FUNCTION(name, parameters) int(*name) parameters;
   MPI_HANDLES(AS_HANDLE)
   MPI_FUNCTIONS(AS_FUNCTION)
   const void *IN_PLACE;

@@ -20,7 +20,8 @@ nncc_status set_hidden(nncc_model *model, const nncc_abi_placement *placement, c
   int64_t count = (int64_t)bytes;
   nncc_tensor_info tensor = {.name = "", .type = NNCC_U8, .rank = 1, .shape = &count, .bytes = bytes};
   Piece piece = first_piece(&tensor);
-  return model->backend->set(model, &tensor, &(nncc_abi_placement){placement->offset, {1}, 0, NULL, NULL}, &piece, data);
+  return model->backend->set(model, &tensor, &(nncc_abi_placement){placement->offset, {1}, 0, NULL, NULL}, &piece,
+                             data);
 }
 
 // Variables
@@ -44,7 +45,9 @@ static nncc_status compare_variables(nncc_model *model, World *world) {
   }
   TRY(compare_with_first(world, world->hashes, count, &place));
   if (status == NNCC_OK && place >= 0)
-    return FAIL(NNCC_ERROR_RANKS, "the variable %s differs from rank 0's; every rank must have the same seed, load the same checkpoint and set the same values",
+    return FAIL(NNCC_ERROR_RANKS,
+                "the variable %s differs from rank 0's; every rank must have the same seed, load the same checkpoint "
+                "and set the same values",
                 model->info.variables[place]->name);
   return status;
 }
@@ -59,7 +62,8 @@ static bool has_rule(const Plan *plan, int input) {
 }
 
 // An idle rank gets a row of zeros. What the host has to read, it fetches from a GPU.
-static nncc_status prepare_inputs(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs, bool is_idle) {
+static nncc_status prepare_inputs(nncc_model *model, const Plan *plan, const CallSizes *sizes,
+                                  const void *const *inputs, bool is_idle) {
   World *world = world_of(model);
   for (int i = 0; i < plan->function->input_count; i++) {
     const Argument *input = &plan->arguments[i];
@@ -92,7 +96,8 @@ static nncc_status compare_replicated(World *world, const Plan *plan) {
   if (place < 0)
     return NNCC_OK;
   if (place < sizes)
-    return FAIL(NNCC_ERROR_RANKS, "%s: the size %s differs from rank 0's", function->name, function->dynamic[place]->name);
+    return FAIL(NNCC_ERROR_RANKS, "%s: the size %s differs from rank 0's", function->name,
+                function->dynamic[place]->name);
   return FAIL(NNCC_ERROR_RANKS, "%s: input %s differs from rank 0's, and must not, as it has no dimension of nn_batch",
               function->name, plan->arguments[place - sizes].tensor->name);
 }
@@ -152,15 +157,20 @@ nncc_status step_together(nncc_model *model, const Plan *plan, const CallSizes *
   CallSizes own = *sizes;
   own.rows += is_idle;
   status = status == NNCC_OK ? prepare_inputs(model, plan, &own, inputs, is_idle) : status;
-  Stance stance = {CALLING, (int32_t)(plan - model->plans), status, .number = sizes->rows,
+  Stance stance = {CALLING,
+                   (int32_t)(plan - model->plans),
+                   status,
+                   .number = sizes->rows,
                    .flag = memchr(world->ranks.is_unchecked, true, (size_t)model->info.variable_count) != NULL,
                    .hash = status == NNCC_OK ? hash_replicated(world, plan, sizes) : 0};
   Totals totals;
   TRY(agree_on_step(model, plan, stance, &totals));
 
   for (int a = function->input_count; a < plan->argument_count; a++)
-    world->outputs[a - function->input_count] = is_idle && plan->arguments[a].batch_dims ? NULL : callers_output(plan, outputs, a);
-  nncc_abi_shard shard = {(int32_t)totals.earlier_rows, (int32_t)(totals.rows - own.rows), (int32_t)(room - function->max_rows), is_idle};
+    world->outputs[a - function->input_count] =
+        is_idle && plan->arguments[a].batch_dims ? NULL : callers_output(plan, outputs, a);
+  nncc_abi_shard shard = {(int32_t)totals.earlier_rows, (int32_t)(totals.rows - own.rows),
+                          (int32_t)(room - function->max_rows), is_idle};
   status = set_shard(model, shard, totals.has_unchecked);
   status = status == NNCC_OK ? model->backend->step(model, plan, &own, world->inputs, world->outputs) : status;
   if (!world->ranks.is_lost && status != NNCC_OK && status != NNCC_ERROR_FAULT) { // of this rank's GPU alone
@@ -168,5 +178,7 @@ nncc_status step_together(nncc_model *model, const Plan *plan, const CallSizes *
     world->ranks.is_lost = true;
   }
   world->ranks.is_spoilt = world->ranks.is_lost;
-  return world->ranks.is_lost ? FAIL(status == NNCC_ERROR_DEVICE ? status : NNCC_ERROR_RANKS, "%s: %s", function->name, world->loss) : status;
+  return world->ranks.is_lost
+             ? FAIL(status == NNCC_ERROR_DEVICE ? status : NNCC_ERROR_RANKS, "%s: %s", function->name, world->loss)
+             : status;
 }

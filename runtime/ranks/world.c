@@ -20,13 +20,15 @@ static void lose(World *world, int error) {
   char text[MOST_ERROR_BYTES] = "";
   world->ranks.is_lost = true;
   if (!error) {
-    snprintf(world->loss, sizeof world->loss,
-             "rank %d waited %g s for the others, so one has died, is cut off or is very slow; NNCC_TIMEOUT sets that time",
-             world->rank, world->ranks.timeout);
+    snprintf(
+        world->loss, sizeof world->loss,
+        "rank %d waited %g s for the others, so one has died, is cut off or is very slow; NNCC_TIMEOUT sets that time",
+        world->rank, world->ranks.timeout);
     return;
   }
   mpi.Error_string(error, text, &(int){0});
-  snprintf(world->loss, sizeof world->loss, "rank %d has lost the others: %.*s", world->rank, (int)strcspn(text, "\n"), text);
+  snprintf(world->loss, sizeof world->loss, "rank %d has lost the others: %.*s", world->rank, (int)strcspn(text, "\n"),
+           text);
 }
 
 // There may be more ranks than cores.
@@ -53,7 +55,9 @@ nncc_status combine_bits(World *world, void *data, size_t bytes) {
   for (size_t done = 0; done < bytes; done += MOST_BYTES_AT_ONCE) {
     Handle request = 0;
     int count = (int)MIN(bytes - done, MOST_BYTES_AT_ONCE);
-    TRY(wait_for(world, mpi.Iallreduce(mpi.IN_PLACE, (char *)data + done, count, mpi.BYTE, mpi.BOR, world->comm, &request), &request));
+    TRY(wait_for(world,
+                 mpi.Iallreduce(mpi.IN_PLACE, (char *)data + done, count, mpi.BYTE, mpi.BOR, world->comm, &request),
+                 &request));
   }
   return NNCC_OK;
 }
@@ -61,11 +65,15 @@ nncc_status combine_bits(World *world, void *data, size_t bytes) {
 // Agreeing
 
 static void describe_stance(const World *world, int rank) {
-  static const char *const acts[] = {[CREATING] = "creates its instance", [CALLING] = "calls ", [RUNNING] = "begins a run of ",
-                                     [REPORTING] = "ends a callback of ", [CLOSING] = "closes its instance"};
+  static const char *const acts[] = {[CREATING] = "creates its instance",
+                                     [CALLING] = "calls ",
+                                     [RUNNING] = "begins a run of ",
+                                     [REPORTING] = "ends a callback of ",
+                                     [CLOSING] = "closes its instance"};
   const Stance *stance = &world->stances[rank];
   bool has_function = stance->act != CREATING && stance->act != CLOSING;
-  extend_error("rank %d %s%s", rank, acts[stance->act], has_function ? world->program->functions[stance->function]->name : "");
+  extend_error("rank %d %s%s", rank, acts[stance->act],
+               has_function ? world->program->functions[stance->function]->name : "");
 }
 
 static nncc_status check_in_step(World *world) {
@@ -90,7 +98,10 @@ nncc_status confer(World *world, Stance stance) {
     return FAIL(NNCC_ERROR_RANKS, "rank %d has closed its instance", world->departed - 1);
   world->own = stance;
   Handle request = 0;
-  TRY(wait_for(world, mpi.Iallgather(&world->own, sizeof stance, mpi.BYTE, world->stances, sizeof stance, mpi.BYTE, world->comm, &request), &request));
+  TRY(wait_for(world,
+               mpi.Iallgather(&world->own, sizeof stance, mpi.BYTE, world->stances, sizeof stance, mpi.BYTE,
+                              world->comm, &request),
+               &request));
   TRY(check_in_step(world));
   for (int rank = 0; rank < world->count && !world->departed; rank++)
     if (world->stances[rank].status != NNCC_OK) {
@@ -140,6 +151,11 @@ void exchange_on_cpu(const nncc_abi_frame *frame, void *data, int64_t count, int
   if (!world->ranks.is_lost && (action == NNCC_ABI_AWAIT || world->pending_count == MOST_PENDING))
     await(world, action == NNCC_ABI_AWAIT ? data : world->pending[0].data);
   if (!world->ranks.is_lost && action != NNCC_ABI_AWAIT)
-    start(world, data, count, type == NNCC_ABI_F32 ? mpi.FLOAT : type == NNCC_ABI_I32 ? mpi.INT32_T : mpi.INT64_T,
-          action == NNCC_ABI_START_SUM ? mpi.SUM : action == NNCC_ABI_START_MAX ? mpi.MAX : mpi.MIN);
+    start(world, data, count,
+          type == NNCC_ABI_F32   ? mpi.FLOAT
+          : type == NNCC_ABI_I32 ? mpi.INT32_T
+                                 : mpi.INT64_T,
+          action == NNCC_ABI_START_SUM   ? mpi.SUM
+          : action == NNCC_ABI_START_MAX ? mpi.MAX
+                                         : mpi.MIN);
 }

@@ -28,8 +28,8 @@ typedef struct {
   const nncc_program *program;
   int rank, count;
   Handle comm;
-  int departed;                         // 1 more than a rank that has closed its instance, or 0
-  char loss[SHARED_MESSAGE_BYTES];      // why the ranks are lost
+  int departed;                    // 1 more than a rank that has closed its instance, or 0
+  char loss[SHARED_MESSAGE_BYTES]; // why the ranks are lost
   Pending pending[MOST_PENDING];
   int pending_count;
 
@@ -41,7 +41,7 @@ typedef struct {
   char *staging, *piece; // for the arguments of any function, and of a variable
   const void **inputs;
   void **outputs;
-  uint64_t *hashes; // one for each variable, or argument
+  uint64_t *hashes;     // one for each variable, or argument
   nncc_abi_shard shard; // as in the state
   Heap heap;
 } World;

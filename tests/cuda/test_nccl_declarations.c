@@ -17,14 +17,16 @@ static Outcome check(const char *declarations) {
 }
 
 START_TEST(all_is_as_in_nccl_h) {
-  succeeded(check("NCCL_FUNCTIONS(SAME_TYPE) NCCL_CONSTANTS(SAME_VALUE) SAME_VALUE(sizeof(ncclUniqueId), sizeof(NcclId))\n"
-                  "SAME_PLACE(size) SAME_PLACE(magic) SAME_PLACE(version) SAME_PLACE(blocking) SAME_PLACE(cgaClusterSize)\n"
-                  "SAME_PLACE(minCTAs) SAME_PLACE(maxCTAs) SAME_PLACE(netName) SAME_VALUE(NCCL_VERSION(2, 17, 0), LEAST_NCCL_VERSION)\n"
-                  "int main(void) {\n"
-                  "  ncclConfig_t theirs = NCCL_CONFIG_INITIALIZER;\n"
-                  "  NcclConfig ours = NCCL_NONBLOCKING_CONFIG;\n"
-                  "  return ours.magic != theirs.magic || ours.minCTAs != theirs.minCTAs || ours.netName != theirs.netName;\n"
-                  "}"));
+  succeeded(
+      check("NCCL_FUNCTIONS(SAME_TYPE) NCCL_CONSTANTS(SAME_VALUE) SAME_VALUE(sizeof(ncclUniqueId), sizeof(NcclId))\n"
+            "SAME_PLACE(size) SAME_PLACE(magic) SAME_PLACE(version) SAME_PLACE(blocking) SAME_PLACE(cgaClusterSize)\n"
+            "SAME_PLACE(minCTAs) SAME_PLACE(maxCTAs) SAME_PLACE(netName) SAME_VALUE(NCCL_VERSION(2, 17, 0), "
+            "LEAST_NCCL_VERSION)\n"
+            "int main(void) {\n"
+            "  ncclConfig_t theirs = NCCL_CONFIG_INITIALIZER;\n"
+            "  NcclConfig ours = NCCL_NONBLOCKING_CONFIG;\n"
+            "  return ours.magic != theirs.magic || ours.minCTAs != theirs.minCTAs || ours.netName != theirs.netName;\n"
+            "}"));
   MUST_RUN("./a.out");
 }
 

@@ -5,7 +5,8 @@
 void build_application(int mpi, const char *name) {
   Arena *arena = test_arena();
   MUST_RUN(arena_format(arena, "mpicc.%s", mpi_name(mpi)), "-Wall", "-Wextra", "-Werror", "-I" SOURCE_DIR "/include",
-           arena_format(arena, FIXTURES "/%s.c", name), BUILD_DIR "/lib/libnncc_runtime.a", "-ljansson", "-lm", "-o", name);
+           arena_format(arena, FIXTURES "/%s.c", name), BUILD_DIR "/lib/libnncc_runtime.a", "-ljansson", "-lm", "-o",
+           name);
 }
 
 void compile_classifiers(const char *flag) {

@@ -11,7 +11,8 @@ enum { OPEN_MPI, MPICH, MPIS };
 
 static inline const char *mpi_name(int mpi) { return mpi == OPEN_MPI ? "openmpi" : "mpich"; }
 
-#define LAUNCH(mpi, ranks, ...) RUN(FIXTURES "/launch", mpi_name(mpi), arena_format(test_arena(), "%d", ranks), __VA_ARGS__)
+#define LAUNCH(mpi, ranks, ...)                                                                                        \
+  RUN(FIXTURES "/launch", mpi_name(mpi), arena_format(test_arena(), "%d", ranks), __VA_ARGS__)
 
 // Builds fixtures/NAME.c as ./NAME.
 void build_application(int mpi, const char *name);

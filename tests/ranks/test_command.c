@@ -51,8 +51,10 @@ static double number_after(const char *text, const char *name) {
 
 START_TEST(two_ranks_train_and_score_as_one_process_does) {
   prepare();
-  const char *alone = MUST_RUN(NNCC_RUN, "fit", "plain.so", DATA, "--epochs=3", "--validate=0.2", "--save=alone.safetensors", "--log=alone.csv");
-  const char *shared = succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=3", "--validate=0.2", "--save=run.safetensors", "--log=run.csv", "--save-every=1"));
+  const char *alone = MUST_RUN(NNCC_RUN, "fit", "plain.so", DATA, "--epochs=3", "--validate=0.2",
+                               "--save=alone.safetensors", "--log=alone.csv");
+  const char *shared = succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=3", "--validate=0.2", "--save=run.safetensors",
+                                        "--log=run.csv", "--save-every=1"));
   expect_contains(shared, "3 epochs of 4 steps");
   ck_assert_int_eq(count_occurrences(shared, "rows for training"), 1);
   ck_assert_double_eq_tol(number_after(shared, "val_loss "), number_after(alone, "val_loss "), 2e-4);
@@ -64,16 +66,19 @@ START_TEST(a_run_resumes_exactly_and_with_other_ranks) {
   prepare();
   succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=4", "--save=whole.safetensors"));
   succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=2", "--save=run.safetensors", "--resume"));
-  succeeded(LAUNCH(_i, 4, NNCC_RUN, FIT, "--epochs=4", "--batch-size=4", "--resume=run.safetensors", "--save=four.safetensors"));
+  succeeded(LAUNCH(_i, 4, NNCC_RUN, FIT, "--epochs=4", "--batch-size=4", "--resume=run.safetensors",
+                   "--save=four.safetensors"));
   expect_same_run("four.safetensors", "whole.safetensors", 1e-5);
-  expect_contains(LAUNCH(_i, 3, NNCC_RUN, FIT, "--epochs=4", "--resume=run.safetensors").err, "batch_size times the ranks is 24, and was 16");
+  expect_contains(LAUNCH(_i, 3, NNCC_RUN, FIT, "--epochs=4", "--resume=run.safetensors").err,
+                  "batch_size times the ranks is 24, and was 16");
   succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=4", "--save=run.safetensors", "--resume"));
   expect_same_run("run.safetensors", "whole.safetensors", 0);
 }
 
 // Rank 1 gets the file that ends in 1.
 static const char *refusal_of(int mpi, const char *arguments) {
-  const char *script = arena_format(test_arena(), "r=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; exec " NNCC_RUN " %s 2>>errors", arguments);
+  const char *script =
+      arena_format(test_arena(), "r=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; exec " NNCC_RUN " %s 2>>errors", arguments);
   write_file("errors", "");
   ck_assert_int_ne(LAUNCH(mpi, 2, "sh", "-c", script).status, 0);
   return read_file("errors");
@@ -81,11 +86,15 @@ static const char *refusal_of(int mpi, const char *arguments) {
 
 START_TEST(ranks_that_differ_are_refused_by_name) {
   prepare();
-  MUST_RUN("sh", "-c", "cp y.csv y0.csv; sed 1s/0/1/ y.csv >y1.csv; for r in 0 1; do " NNCC_RUN
+  MUST_RUN("sh", "-c",
+           "cp y.csv y0.csv; sed 1s/0/1/ y.csv >y1.csv; for r in 0 1; do " NNCC_RUN
            " fit plain.so --input x=x.csv --input y=y.csv --seed $r --save $r.safetensors; done");
-  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y$r.csv"), "input y has other values than rank 0's");
-  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y.csv --load $r.safetensors"), "on rank 1: the variable ");
-  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y.csv --save absent/run"), "absent/run cannot be written");
+  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y$r.csv"),
+                  "input y has other values than rank 0's");
+  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y.csv --load $r.safetensors"),
+                  "on rank 1: the variable ");
+  expect_contains(refusal_of(_i, "fit classifier.so --input x=x.csv --input y=y.csv --save absent/run"),
+                  "absent/run cannot be written");
   expect_contains(refusal_of(_i, "fit plain.so --input x=x.csv --input y=y.csv"), "compile it with -data-parallel");
   expect_contains(refusal_of(_i, "call classifier.so predict --input x=x.csv"), "only fit runs on several ranks");
 }
@@ -101,14 +110,16 @@ START_TEST(harm_ends_every_rank_and_leaves_a_whole_checkpoint) {
   static const char *const harms[] = {"kill", "cut", "interrupt"};
   const char *harm = harms[_i / MPIS];
   prepare();
-  Outcome outcome = RUN(FIXTURES "/two_hosts", mpi_name(_i % MPIS), harm, FIT, "--epochs=100000000", "--save=run.safetensors", "--save-every=20");
+  Outcome outcome = RUN(FIXTURES "/two_hosts", mpi_name(_i % MPIS), harm, FIT, "--epochs=100000000",
+                        "--save=run.safetensors", "--save-every=20");
   succeeded(outcome);
   int64_t steps = read_checkpoint("run.safetensors").steps;
   ck_assert_int_ge(steps, 100);
   if (strcmp(harm, "cut") == 0)
     expect_contains(outcome.err, "NNCC_TIMEOUT");
   if (strcmp(harm, "interrupt") == 0)
-    expect_contains(outcome.out, arena_format(test_arena(), "saved run.safetensors after step %" PRId64 "; --resume", steps));
+    expect_contains(outcome.out,
+                    arena_format(test_arena(), "saved run.safetensors after step %" PRId64 "; --resume", steps));
 }
 
 void add_command_tests(TCase *tests) {

@@ -54,7 +54,8 @@ START_TEST(the_handles_are_as_in_mpi_h) {
                         "#define DIFFERS(name, symbol, value) (void *)MPI_##name != dlsym(RTLD_DEFAULT, symbol) ||\n"
                         "#endif\n"
                         "int main(void) { return MPI_HANDLES(DIFFERS) MPI_THREAD_SERIALIZED != 2; }\n");
-  MUST_RUN(arena_format(test_arena(), "mpicc.%s", mpi_name(_i)), "-D_GNU_SOURCE", "-I" SOURCE_DIR "/include", "check.c");
+  MUST_RUN(arena_format(test_arena(), "mpicc.%s", mpi_name(_i)), "-D_GNU_SOURCE", "-I" SOURCE_DIR "/include",
+           "check.c");
   MUST_RUN("./a.out");
 }
 

@@ -5,7 +5,8 @@
 
 enum { BATCH = 4, KINDS = 6 }; // as in the model
 
-static const char *hold_to_promise(int seed, int mpi, int ranks, const char *tolerance, const char *flag, const char *other_flag) {
+static const char *hold_to_promise(int seed, int mpi, int ranks, const char *tolerance, const char *flag,
+                                   const char *other_flag) {
   Arena *arena = test_arena();
   const char *model = FIXTURES "/random_model.c", *define = arena_format(arena, "-DSEED=%d", seed);
   MUST_RUN(NNCC, model, define, "-data-parallel", "-o", "parallel.so", flag, other_flag);
@@ -17,7 +18,9 @@ static const char *hold_to_promise(int seed, int mpi, int ranks, const char *tol
 }
 
 // Each kind of model meets each MPI twice, and each MPI every number of ranks.
-START_TEST(random_models_keep_it) { hold_to_promise(_i, _i / KINDS % MPIS, 1 + (_i + _i / KINDS / MPIS + 1) % 4, "1e-4", NULL, NULL); }
+START_TEST(random_models_keep_it) {
+  hold_to_promise(_i, _i / KINDS % MPIS, 1 + (_i + _i / KINDS / MPIS + 1) % 4, "1e-4", NULL, NULL);
+}
 
 START_TEST(a_run_repeats) {
   const char *hash = hold_to_promise(5, _i, 3, "1e-4", NULL, NULL);
@@ -26,11 +29,16 @@ START_TEST(a_run_repeats) {
 }
 
 // A value may round to the next 16-bit number.
-START_TEST(it_holds_under_a_loss_scaler) { hold_to_promise(_i, _i % MPIS, 2, "2e-2", _i ? "-precision=f16" : "-precision=bf16", NULL); }
+START_TEST(it_holds_under_a_loss_scaler) {
+  hold_to_promise(_i, _i % MPIS, 2, "2e-2", _i ? "-precision=f16" : "-precision=bf16", NULL);
+}
 
 START_TEST(it_holds_on_simulated_gpus) {
   use_simulated_gpus(4);
-  hold_to_promise(_i == 5 ? 11 : _i, _i % MPIS, 2 + _i % 3, "1e-4", "-target=nvptx", _i == 1 ? "-mcpu=sm_75" : _i == 4 ? "-gemm=cublas" : NULL);
+  hold_to_promise(_i == 5 ? 11 : _i, _i % MPIS, 2 + _i % 3, "1e-4", "-target=nvptx",
+                  _i == 1   ? "-mcpu=sm_75"
+                  : _i == 4 ? "-gemm=cublas"
+                            : NULL);
 }
 
 void add_promise_tests(TCase *tests) {

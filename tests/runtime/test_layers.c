@@ -26,7 +26,8 @@ END_TEST
 START_TEST(only_the_platform_includes_a_header_of_the_system) {
   Outcome found =
       RUN("grep", "-rP", "#include <(?!nncc/|jansson\\.h|(std[a-z]+|string|inttypes|math|float|limits)\\.h)",
-          RUNTIME "/core", RUNTIME "/fit", RUNTIME "/checkpoint", RUNTIME "/cpu", RUNTIME "/cuda", RUNTIME "/common", RUNTIME "/ranks");
+          RUNTIME "/core", RUNTIME "/fit", RUNTIME "/checkpoint", RUNTIME "/cpu", RUNTIME "/cuda", RUNTIME "/common",
+          RUNTIME "/ranks");
   ck_assert_str_eq(found.out, "");
   ck_assert_int_eq(found.status, 1); // no match, and no error
 }

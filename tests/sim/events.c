@@ -1,5 +1,6 @@
 // An event is the place in a stream at which it was last recorded. In a capture, external events become nodes
-// of the graph, and others fork and join streams. For timing, each instruction of a warp counts as a nanosecond, and so does an event.
+// of the graph, and others fork and join streams. For timing, each instruction of a warp counts as a nanosecond, and so
+// does an event.
 #include "sim/streams.h"
 
 typedef struct {
@@ -81,7 +82,8 @@ static CUresult follow_in_capture(CUstream handle, CUstream recorded_in) {
     return CUDA_SUCCESS;
   }
   if (other->origin || (own->status != CU_STREAM_CAPTURE_STATUS_NONE && own->origin != recorded_in))
-    return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "only a capture's origin and its branches may wait for each other");
+    return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                     "only a capture's origin and its branches may wait for each other");
   *own = (Capture){other->status, other->mode, other->thread, own->operations, recorded_in};
   return CUDA_SUCCESS;
 }

@@ -1,4 +1,5 @@
-// A graph is the operations captured from one stream and its branches. It holds their arguments, but keeps no memory or code alive.
+// A graph is the operations captured from one stream and its branches. It holds their arguments, but keeps no memory or
+// code alive.
 #include "sim/streams.h"
 
 typedef struct {
@@ -49,7 +50,8 @@ CUresult end_capture(CUstream handle, CUgraph *graph) {
     return violation(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
   if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != this_thread())
     return violation(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture");
-  if (!end_branches(handle) && violation(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "a branch of the capture was not joined"))
+  if (!end_branches(handle) &&
+      violation(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "a branch of the capture was not joined"))
     capture->status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   bool is_sound = capture->status == CU_STREAM_CAPTURE_STATUS_ACTIVE && !call_will_fail();
   *graph = is_sound ? create_graph(GRAPH, &capture->operations) : NULL;

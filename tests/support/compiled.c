@@ -39,10 +39,10 @@ static void report_crash(int signal) {
 }
 
 static const char *build_text(Build build) {
-  return arena_format(test_arena(),
-                      "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d, scratch %d%%%s%s", build.cpu,
-                      build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads, build.scratch_percent,
-                      build.gemm_library ? ", with the library of -gemm" : "", build.data_parallel ? ", -data-parallel" : "");
+  return arena_format(
+      test_arena(), "-mcpu %s -O%d, seed %" PRId64 ", fuzz seed %" PRIu64 ", threads %d, scratch %d%%%s%s", build.cpu,
+      build.unoptimized ? 0 : 2, build.seed, build.fuzz_seed, build.threads, build.scratch_percent,
+      build.gemm_library ? ", with the library of -gemm" : "", build.data_parallel ? ", -data-parallel" : "");
 }
 
 static void set_subject(const Program *program, Build build) {

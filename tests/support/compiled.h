@@ -21,7 +21,7 @@ typedef struct {
   bool gemm_library;    // -gemm openblas, or cublas
   int scratch_percent;  // unless 0, -scratch with this share of what the program takes, or else as near as it gets
   const Tuning *tuning; // or NULL
-  bool data_parallel; // as a rank that is alone
+  bool data_parallel;   // as a rank that is alone
 } Build;
 
 // What the driver is given for the build, to stop at that stage.

@@ -152,9 +152,10 @@ static void enter(Loaded *instance, nncc_abi_entry *entry, Sizes sizes, void *co
   static const int64_t part_counts[] = {2, 3, 4, 1, 7};
   int64_t parts = part_counts[instance->calls++ % COUNT_OF(part_counts)];
   Fenced workspace = fenced_create((size_t)(parts * instance->variant->workspace_bytes), NNCC_ABI_ALIGNMENT, false);
-  Call call = {{instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data, {0}, NULL},
-               parts,
-               (size_t)instance->variant->workspace_bytes};
+  Call call = {
+      {instance->state.data, instance->scratch.data, arguments, sizes.rows, run_parts, workspace.data, {0}, NULL},
+      parts,
+      (size_t)instance->variant->workspace_bytes};
   memcpy(call.frame.dynamic, sizes.dynamic, sizeof sizes.dynamic);
   poison(instance->scratch.data, instance->scratch.bytes);
   FloatMode mode = get_float_mode();
@@ -244,6 +245,8 @@ void *load_x86_code(const Program *program, const char *artifact, Build build) {
   set(instance, program->seed, &build.seed);
   enter(instance, instance->variant->initialize, with_rows(0), NULL);
   poison_padding(instance);
+  if (instance->variant->shard)
+    memset(instance->state.data + instance->variant->shard->offset, 0, sizeof(nncc_abi_shard));
   return instance;
 }
 

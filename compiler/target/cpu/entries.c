@@ -165,9 +165,11 @@ static void call_exchange(Entry *entry, const Caller *caller, const Kernel *kern
   const Buffer *buffer = exchanged_buffer(kernel);
   LLVMValueRef data = buffer_address(entry, caller, buffer, 0);
   LLVMValueRef count = literal_argument(entry, caller, ir_i64(ir, count_exchanged(kernel)));
-  LLVMValueRef arguments[] = {caller->frame, data, count, ir_i32(ir, abi_type(buffer->type)), ir_i32(ir, abi_exchange(kernel))};
+  LLVMValueRef arguments[] = {caller->frame, data, count, ir_i32(ir, abi_type(buffer->type)),
+                              ir_i32(ir, abi_exchange(kernel))};
   LLVMTypeRef types[] = {ir->pointer, ir->pointer, ir->i64, ir->i32, ir->i32};
-  LLVMBuildCall2(ir->builder, LLVMFunctionType(ir->none, types, COUNT_OF(types), false), exchange, arguments, COUNT_OF(arguments), "");
+  LLVMBuildCall2(ir->builder, LLVMFunctionType(ir->none, types, COUNT_OF(types), false), exchange, arguments,
+                 COUNT_OF(arguments), "");
   end_if(ir, has_others);
 }
 

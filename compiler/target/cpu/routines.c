@@ -84,7 +84,8 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
   e.lanes = axis_lanes(&e, e.vector_axis);
   bool has_workspace = config_of(kernel)->workspace_bytes > 0;
   KernelCall call = {
-      NULL, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count, NULL, NULL};
+      NULL, e.buffers, e.origins, e.literals, has_workspace, runs_in_parallel(kernel), module->dynamic_count,
+      NULL, NULL};
   int signature = number_signature(&module->signatures, &e, step);
   if (signature < module->functions.count) {
     call.function = module->functions.items[signature];
@@ -172,7 +173,9 @@ static void check_addressable(const Ir *ir, const Schedule *schedule) {
   FOR_EACH (buffer, schedule->buffers)
     bytes = max_of(bytes, buffer->bytes);
   if (ir->index == ir->i32 && bytes > INT32_MAX)
-    fatal("the model needs %" PRId64 " bytes, and a 32-bit target can address only 2 GiB; try a smaller batch, -scratch or -frozen", bytes);
+    fatal("the model needs %" PRId64
+          " bytes, and a 32-bit target can address only 2 GiB; try a smaller batch, -scratch or -frozen",
+          bytes);
 }
 
 Variant emit_cpu(Ir *ir, const Schedule *schedule, CodeFormat format) {

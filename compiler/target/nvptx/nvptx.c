@@ -88,7 +88,7 @@ static LLVMValueRef describe_launch(Ir *ir, const nncc_abi_launch *launch) {
                 INTEGER(threads, launch->threads), INTEGER(shared_bytes, launch->shared_bytes),
                 INTEGER(argument, launch->argument), FIELD(work, launch->work ? abi_text(ir, launch->work) : NULL),
                 FIELD(gemm, launch->gemm ? describe_cublas_call(ir, launch->gemm) : NULL),
-FIELD(exchange, launch->exchange ? describe_nccl_call(ir, launch->exchange) : NULL));
+                FIELD(exchange, launch->exchange ? describe_nccl_call(ir, launch->exchange) : NULL));
 }
 
 static LLVMValueRef describe_repeat(Ir *ir, const LaunchLoop *repeat) {

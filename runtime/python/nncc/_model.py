@@ -41,7 +41,9 @@ class Model:
         self._instance = instance
         with instance.borrow() as handle:
             info = runtime().nncc_info(handle).contents
-            functions = [Function(instance, entry.contents, info.ranks) for entry in info.functions[: info.function_count]]
+            functions = [
+                Function(instance, entry.contents, info.ranks) for entry in info.functions[: info.function_count]
+            ]
             variables = [describe(entry.contents) for entry in info.variables[: info.variable_count]]
             self.name = os.fsdecode(info.name)
             self.rank: int = info.rank
@@ -203,4 +205,8 @@ def load(
     it makes this call."""
     if not 0 <= seed < 2**64:
         raise ValueError(f"seed is {seed}, and must be from 0 to 2**64 - 1")
-    return Model(Instance(path, Options(ctypes.sizeof(Options), seed, threads, device, None, 0, _address_of(communicator), timeout)))
+    return Model(
+        Instance(
+            path, Options(ctypes.sizeof(Options), seed, threads, device, None, 0, _address_of(communicator), timeout)
+        )
+    )

@@ -1,8 +1,9 @@
-// A stand-in for NCCL on simulated GPUs, whose ranks are processes that share a file. It ends the process at a breach of
-// one of NCCL's documented rules:
+// A stand-in for NCCL on simulated GPUs, whose ranks are processes that share a file. It ends the process at a breach
+// of one of NCCL's documented rules:
 //
 // - each rank has a GPU of its own, which is current in its calls;
-// - a non-blocking communicator takes no call until its last has stopped being in progress, and only such a one is aborted;
+// - a non-blocking communicator takes no call until its last has stopped being in progress, and only such a one is
+// aborted;
 // - all ranks make the same all-reduces in the same order, and launch them from the same capture or from none;
 // - after an error, the communicator is only aborted.
 #include "cuda/nccl_api.h"
@@ -62,7 +63,9 @@ static void require(bool holds, const char *rule) {
   }
 }
 
-const char *ncclGetErrorString(ncclResult_t result) { return result == ncclRemoteError ? "a remote process has exited" : "another error"; }
+const char *ncclGetErrorString(ncclResult_t result) {
+  return result == ncclRemoteError ? "a remote process has exited" : "another error";
+}
 
 ncclResult_t ncclGetVersion(int *version) {
   *version = LEAST_NCCL_VERSION;
@@ -74,7 +77,8 @@ ncclResult_t ncclGetVersion(int *version) {
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   *id = (ncclUniqueId){"/tmp/nncc-nccl-XXXXXX"};
   int file = mkstemp(id->internal);
-  require(file >= 0 && ftruncate(file, MOST_RANKS * sizeof(Seat)) == 0 && close(file) == 0, "there is no room for its file");
+  require(file >= 0 && ftruncate(file, MOST_RANKS * sizeof(Seat)) == 0 && close(file) == 0,
+          "there is no room for its file");
   return ncclSuccess;
 }
 
@@ -99,7 +103,9 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *created, int ranks, ncclUniqueId
   require(file >= 0, "every rank must have the id that one of them made");
   ncclComm_t comm = *created = calloc(1, sizeof *comm);
   *comm = (struct ncclComm){.seats = mmap(NULL, MOST_RANKS * sizeof(Seat), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0),
-                            .rank = rank, .ranks = ranks, .is_blocking = config->blocking != 0};
+                            .rank = rank,
+                            .ranks = ranks,
+                            .is_blocking = config->blocking != 0};
   close(file);
   Seat *own = &comm->seats[rank];
   require(atomic_exchange(&own->process, getpid()) == 0, "two processes have one rank");
@@ -129,11 +135,11 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 
 // All-reduces
 
-#define COMBINE(Type) \
-  for (size_t i = 0; i < bytes / sizeof(Type); i++) { \
-    __auto_type a = ((Type *)total)[i]; \
-    __auto_type b = ((const Type *)term)[i]; \
-    ((Type *)total)[i] = op == ncclSum ? a + b : (op == ncclMax) == (b > a) ? b : a; \
+#define COMBINE(Type)                                                                                                  \
+  for (size_t i = 0; i < bytes / sizeof(Type); i++) {                                                                  \
+    __auto_type a = ((Type *)total)[i];                                                                                \
+    __auto_type b = ((const Type *)term)[i];                                                                           \
+    ((Type *)total)[i] = op == ncclSum ? a + b : (op == ncclMax) == (b > a) ? b : a;                                   \
   }
 
 static void combine(char *total, const char *term, size_t bytes, ncclDataType_t type, ncclRedOp_t op) {
@@ -161,7 +167,8 @@ static bool all_reduce(const void *data) {
       break;
     memcpy(total, comm->seats[0].chunk, part);
     for (const Seat *seat = comm->seats; seat < comm->seats + comm->ranks; seat++) {
-      require(memcmp(&seat->signature, &signature, sizeof signature) == 0, "the ranks differ in an all-reduce, or in its capture");
+      require(memcmp(&seat->signature, &signature, sizeof signature) == 0,
+              "the ranks differ in an all-reduce, or in its capture");
       if (seat > comm->seats)
         combine(total, seat->chunk, part, signature.type, signature.op);
     }
@@ -171,15 +178,23 @@ static bool all_reduce(const void *data) {
   return true;
 }
 
-ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, CUstream stream) {
+ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                           ncclComm_t comm, CUstream stream) {
   require(comm && comm->polls_left == 0, "the communicator is aborted, or its last call is still in progress");
   if (comm->error)
     return comm->error;
-  require((type == ncclFloat32 || type == ncclInt32 || type == ncclInt64) && (op == ncclSum || op == ncclMax || op == ncclMin), "it lacks that type or operation");
+  require((type == ncclFloat32 || type == ncclInt32 || type == ncclInt64) &&
+              (op == ncclSum || op == ncclMax || op == ncclMin),
+          "it lacks that type or operation");
   CUdevice device = -1;
-  require(cuCtxGetDevice(&device) == CUDA_SUCCESS && device == comm->seats[comm->rank].device, "the rank's GPU must be current");
+  require(cuCtxGetDevice(&device) == CUDA_SUCCESS && device == comm->seats[comm->rank].device,
+          "the rank's GPU must be current");
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   cuStreamIsCapturing(stream, &status);
-  Call call = {comm, {status == CU_STREAM_CAPTURE_STATUS_NONE ? 0 : ++comm->captured, count, type, op}, (uintptr_t)from, (uintptr_t)to};
-  return nncc_sim_queue_work(stream, all_reduce, &call, sizeof call) == CUDA_SUCCESS ? leave_in_progress(comm) : ncclInvalidArgument;
+  Call call = {comm,
+               {status == CU_STREAM_CAPTURE_STATUS_NONE ? 0 : ++comm->captured, count, type, op},
+               (uintptr_t)from,
+               (uintptr_t)to};
+  return nncc_sim_queue_work(stream, all_reduce, &call, sizeof call) == CUDA_SUCCESS ? leave_in_progress(comm)
+                                                                                     : ncclInvalidArgument;
 }
