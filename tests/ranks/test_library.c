@@ -37,6 +37,29 @@ START_TEST(each_rank_needs_a_gpu_of_its_own) {
   expect_contains(outcome.err, _i ? "on rank 2: " : "NCCL failed in ncclCommInitRankConfig");
 }
 
+START_TEST(a_rank_reads_only_its_own_rows) {
+  write_file(
+      "wide.c",
+      "#include <nncc/model.h>\nNN_FUNCTION(train) {\n"
+      "  nn_sgd(\"opt\", nn_mean(nn_linear(\"fc\", nn_input(\"x\", NN_F32, nn_batch(64), 1024), 1)), .lr = 0.1);\n}\n");
+  MUST_RUN(NNCC, "wide.c", "-data-parallel");
+  build_application(MPICH, "own_rows");
+  ck_assert_str_eq(succeeded(LAUNCH(MPICH, 4, "./own_rows")), "25\n25\n25\n25\n");
+}
+
+START_TEST(a_failure_of_nccl_ends_the_step_and_saves_nothing) {
+  use_simulated_gpus(2);
+  compile_classifiers("-target=nvptx");
+  write_data();
+  const char *script = "[ $PMI_RANK = 0 ] || export NNCC_SIM_FAIL_LAUNCH=40; " NNCC_RUN
+                       " fit classifier.so --input x=x.csv --input y=y.csv --epochs 99 --save run.safetensors "
+                       "2>errors$PMI_RANK; sleep 2";
+  LAUNCH(MPICH, 2, "sh", "-c", script);
+  expect_contains(read_file("errors1"), "rank 1 has left the others");
+  expect_contains(read_file("errors0"), "NCCL failed in a step");
+  MUST_RUN("test", "!", "-e", "run.safetensors");
+}
+
 // Debian builds mpi4py for Open MPI.
 START_TEST(python_takes_the_communicator_of_mpi4py) {
   compile_classifiers(NULL);
@@ -64,6 +87,8 @@ void add_library_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_rank_that_stops_answering_is_given_up, 0, MPIS);
   tcase_add_loop_test(tests, the_launcher_of_the_other_mpi_is_refused, 0, MPIS);
   tcase_add_loop_test(tests, each_rank_needs_a_gpu_of_its_own, 0, 2);
+  tcase_add_test(tests, a_rank_reads_only_its_own_rows);
+  tcase_add_test(tests, a_failure_of_nccl_ends_the_step_and_saves_nothing);
   tcase_add_test(tests, python_takes_the_communicator_of_mpi4py);
   tcase_add_loop_test(tests, the_handles_are_as_in_mpi_h, 0, MPIS);
 }
