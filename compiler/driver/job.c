@@ -42,6 +42,8 @@ static int add_names(Arena *arena, NameList *list, NameList names) {
 static Program *record_model(Arena *arena, const char *library, const Options *options) {
   for (NameList frozen = {0}, with_own_precision = {0};;) {
     recorder_begin();
+    if (options->compile.is_data_parallel)
+      recorder_share_rows();
     recorder_set_precision(options->precision, options->allows_tf32, &with_own_precision);
     FOR_EACH (name, frozen)
       recorder_freeze_from_start(name);

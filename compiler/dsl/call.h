@@ -156,7 +156,7 @@ typedef struct {
   LIST(Graph *) formulas; // of scores
   Map frozen_from_start;
   Type precision; // of the functions that set none
-  bool allows_tf32;
+  bool allows_tf32, rows_are_shared;
   NameList with_own_precision, set_precision_too_late;
   FunctionRecord function;
 } Recorder;

@@ -213,8 +213,7 @@ Node *first_extreme(Op reduction, Node *x, Bits dims) {
   if (is_float(x->type))
     wins = either(wins, is_nan(x));
   // Some element wins, so the others may pose as the last; then the result is visibly a valid index.
-  Shape searched = shape_without(&x->shape, ~dims);
-  Node *last = number(TYPE_I32, (double)(element_count(&searched) - 1));
+  Node *last = number(TYPE_I32, (double)(greatest_size(count_in_dims(&x->shape, dims)) - 1));
   return reduce(OP_REDUCE_MIN, choose(wins, index_within(&x->shape, dims), last), dims);
 }
 

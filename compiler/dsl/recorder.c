@@ -28,6 +28,8 @@ void recorder_begin(void) {
   recorder = (Recorder){.program = program, .arena = program->arena};
 }
 
+void recorder_share_rows(void) { recorder.rows_are_shared = true; }
+
 static void check_identifier(const char *name) {
   check_text(name, "name");
   if (!is_identifier(name))
@@ -50,6 +52,7 @@ void recorder_begin_function(const char *name, Source source) {
   check_function_name(name);
   Graph *graph = program_add_function(recorder.program, name);
   graph->source = source;
+  graph->sizes->rows_are_shared = recorder.rows_are_shared;
   recorder.function = (FunctionRecord){.graph = graph, .source = source, .serial = ++functions_begun};
   begin_default_region();
 }

@@ -7,6 +7,9 @@
 
 void recorder_begin(void);
 
+// For -data-parallel, where a batch has more rows than nn_batch says.
+void recorder_share_rows(void);
+
 // The model's calls between these two make one function.
 void recorder_begin_function(const char *name, Source source);
 void recorder_end_function(void);

@@ -58,6 +58,9 @@ static int64_t evaluate(Dim dim, const Sizes *sizes) {
 
 int64_t size_at(Dim dim, Sizes sizes) { return evaluate(dim, &sizes); }
 int64_t least_size(Dim dim) { return evaluate(dim, NULL); }
+int64_t greatest_size(Dim dim) {
+  return follows_rows(dim) && dim.formula->table->rows_are_shared ? INT32_MAX : dim.size;
+}
 
 // A sum or a product, taken apart: how many times each formula is in it, by the formula's id.
 typedef struct {
@@ -143,7 +146,7 @@ bool never_exceeds(Dim a, Dim b) {
   int64_t least = difference.constant;
   for (int id = 0; id < difference.count; id++) {
     Dim term = operand_at(&difference, id);
-    least += difference.times[id] * (difference.times[id] > 0 ? least_size(term) : term.size);
+    least += difference.times[id] * (difference.times[id] > 0 ? least_size(term) : greatest_size(term));
   }
   return least >= 0;
 }

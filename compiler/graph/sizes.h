@@ -47,6 +47,7 @@ struct SizeTable {
   Arena *arena;
   LIST(SizeFormula *) formulas;
   LIST(SizeFormula *) dynamic; // in the order of a call's arguments
+  bool rows_are_shared;        // under -data-parallel: the row count includes the rows of any number of other ranks
 };
 
 Dim rows_in(SizeTable *table, int64_t most);
@@ -63,7 +64,8 @@ static inline int64_t fixed_factor(Dim dim) { return dim.formula ? dim.size / di
 static inline Dim scale_dim(Dim dim, int64_t factor) { return (Dim){dim.size * factor, dim.formula}; }
 
 int64_t size_at(Dim dim, Sizes sizes);
-int64_t least_size(Dim dim); // in any call that the function accepts
+int64_t least_size(Dim dim);    // in any call that the function accepts
+int64_t greatest_size(Dim dim); // for proofs, which must hold for the other ranks' rows too
 
 // Only a fixed operand of a sum may be negative.
 Dim add_dims(Dim a, Dim b);

@@ -214,10 +214,16 @@ static bool has_op(const Graph *graph, Op op) {
   return false;
 }
 
-static bool needs_other_ranks(const Graph *graph) {
+static bool concerns_whole_batch(const Graph *graph) {
   FOR_EACH (node, graph->nodes)
-    if (node->op == OP_ASSIGN || node->op == OP_ROWS || reduces_rows(node) ||
-        (node->op == OP_POSITION && has_rows(&node->shape)))
+    if (node->op == OP_ASSIGN || reduces_rows(node))
+      return true;
+  return false;
+}
+
+static bool counts_rows(const Graph *graph) {
+  FOR_EACH (node, graph->nodes)
+    if (node->op == OP_ROWS || (node->op == OP_POSITION && has_rows(&node->shape)))
       return true;
   return false;
 }
@@ -231,11 +237,11 @@ static void check_room(const Graph *graph) {
 
 static Graph *partition_graph(const Graph *recorded, Variable *shard) {
   Graph *graph = live_part(recorded);
-  if (!needs_other_ranks(graph) || (graph->max_rows == 1 && !has_op(graph, OP_ASSIGN)))
+  if (!(concerns_whole_batch(graph) || counts_rows(graph)) || (graph->max_rows == 1 && !has_op(graph, OP_ASSIGN)))
     return graph;
   check_room(graph);
   Sharding sharding = find_sharding(graph);
-  if (sharding.mixer && has_op(graph, OP_ASSIGN))
+  if (sharding.mixer && concerns_whole_batch(graph))
     fatal_at(sharding.mixer->source,
              "this needs rows that are on other ranks; under -data-parallel, the rows of %s may meet "
              "only in sums, means, maxima and minima",

@@ -231,6 +231,10 @@ const nncc_model_info *nncc_info(const nncc_model *model);
 const nncc_tensor_info *nncc_find_variable(const nncc_model *model, const char *name);
 const nncc_function_info *nncc_find_function(const nncc_model *model, const char *name);
 
+// For a rank that cannot make its next collective call. That call then fails on the others, as this one does, with
+// NNCC_ERROR_ARGUMENT and the reason.
+nncc_status nncc_decline(nncc_model *model, const char *reason);
+
 // The shape of an argument, counting the inputs and then the outputs, at these sizes; and its index limit, unless that
 // is NULL. `rows` may be those of a run.
 nncc_status nncc_argument_at(const nncc_model *model, const char *function, int argument, int64_t rows,

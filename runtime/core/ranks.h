@@ -30,6 +30,7 @@ typedef struct {
   nncc_status (*adopt)(Ranks *ranks, nncc_model *model, nncc_status status); // the model may be NULL after a failure
   nncc_status (*step)(nncc_model *model, const Plan *plan, const CallSizes *sizes, const void *const *inputs,
                       void *const *outputs, nncc_status status);
+  nncc_status (*decline)(Ranks *ranks, nncc_status status);
   bool (*leave)(Ranks *ranks); // false if they are lost
 } RanksPart;
 

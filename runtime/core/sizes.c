@@ -110,8 +110,10 @@ nncc_status nncc_argument_at(const nncc_model *model, const char *function, int 
   if (argument < 0 || argument >= abi->input_count + abi->output_count)
     return FAIL(NNCC_ERROR_ARGUMENT, "%s has %d inputs and outputs, so there is no argument %d", function,
                 abi->input_count + abi->output_count, argument);
-  if (abi->max_rows && (rows < 1 || rows > INT32_MAX))
-    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from 1 to %d", function, rows, INT32_MAX);
+  int least = abi->is_collective && model->ranks ? 0 : 1;
+  if (abi->max_rows && (rows < least || rows > INT32_MAX))
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from %d to %d", function, rows, least,
+                INT32_MAX);
   CallSizes call = {.rows = rows};
   TRY(read_dynamic_sizes(abi, sizes, size_count, &call));
   Dims dims = shape_at(abi->arguments[argument], &call);

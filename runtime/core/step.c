@@ -120,3 +120,10 @@ nncc_status nncc_call_many_with_sizes(nncc_model *const *models, int count, cons
   return step_many(__func__, models, count, function, (GivenSizes){rows, sizes, size_count},
                    (GroupBuffers){inputs, input_count, outputs, output_count}, statuses);
 }
+
+nncc_status nncc_decline(nncc_model *model, const char *reason) {
+  REQUIRE(model);
+  REQUIRE(reason);
+  nncc_status status = FAIL(NNCC_ERROR_ARGUMENT, "%s", reason);
+  return model->ranks ? ranks_part.decline(model->ranks, status) : status;
+}

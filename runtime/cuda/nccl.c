@@ -124,8 +124,8 @@ nncc_status launch_exchange(const nncc_model *model, const nncc_abi_exchange *ex
   if (exchange->action == NNCC_ABI_AWAIT)
     return follow(stream, nccl->stream, nccl->join);
   TRY(follow(nccl->stream, stream, nccl->fork));
-  void *data = (void *)(uintptr_t)(gpu_of(model)->scratch +
-                                   exchange->offset); // NOLINT(performance-no-int-to-ptr): as NCCL takes it
+  uintptr_t address = gpu_of(model)->scratch + exchange->offset;
+  void *data = (void *)address; // NOLINT(performance-no-int-to-ptr): as NCCL takes it
   ncclDataType_t type = exchange->type == NNCC_ABI_F32   ? ncclFloat32
                         : exchange->type == NNCC_ABI_I32 ? ncclInt32
                                                          : ncclInt64;

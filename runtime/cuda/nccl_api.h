@@ -21,8 +21,14 @@
   CONSTANT(ncclSuccess, 0)                                                                                             \
   CONSTANT(ncclInvalidArgument, 4)                                                                                     \
   CONSTANT(ncclInvalidUsage, 5)                                                                                        \
-  CONSTANT(ncclRemoteError, 6) CONSTANT(ncclInProgress, 7) CONSTANT(ncclSum, 0) CONSTANT(ncclMax, 2)                   \
-      CONSTANT(ncclMin, 3) CONSTANT(ncclInt32, 2) CONSTANT(ncclInt64, 4) CONSTANT(ncclFloat32, 7)
+  CONSTANT(ncclRemoteError, 6)                                                                                         \
+  CONSTANT(ncclInProgress, 7)                                                                                          \
+  CONSTANT(ncclSum, 0)                                                                                                 \
+  CONSTANT(ncclMax, 2)                                                                                                 \
+  CONSTANT(ncclMin, 3)                                                                                                 \
+  CONSTANT(ncclInt32, 2)                                                                                               \
+  CONSTANT(ncclInt64, 4)                                                                                               \
+  CONSTANT(ncclFloat32, 7)
 
 enum { LEAST_NCCL_VERSION = 21700 };
 

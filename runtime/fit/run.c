@@ -207,9 +207,11 @@ const nncc_progress *vacate_run(nncc_model *model, Run *run, nncc_status status)
   return status == NNCC_OK || status == NNCC_ERROR_STALLED ? &run->progress : NULL;
 }
 
-static nncc_status run_job(nncc_model *model, Run *run, const Job *job, const nncc_progress **result) {
+// `status` is what came of describing the job, which the other ranks must hear.
+static nncc_status run_job(nncc_model *model, Run *run, const Job *job, nncc_status status,
+                           const nncc_progress **result) {
   TRY(check_idle(model, run));
-  nncc_status status = prepare_run(model, run, job);
+  status = status == NNCC_OK ? prepare_run(model, run, job) : status;
   TRY(job->other_ranks ? model->ranks->runner->agree_to_begin(model, run, job, status) : status);
   occupy_run(model, run);
   status = run_epochs(model, run);
@@ -255,10 +257,10 @@ nncc_status nncc_fit(nncc_model *model, const char *function, int64_t rows, cons
     *result = NULL;
   REQUIRE(model);
   REQUIRE(function);
-  Job job;
-  TRY(describe_job(&job, model, function, rows, inputs, input_count));
-  TRY(read_run_options(&job, options, TRAINING));
-  return run_job(model, model->fit->training, &job, result);
+  Job job = {0};
+  nncc_status status = describe_job(&job, model, function, rows, inputs, input_count);
+  status = status == NNCC_OK ? read_run_options(&job, options, TRAINING) : status;
+  return run_job(model, model->fit->training, &job, status, result);
 }
 
 nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows, const void *const *inputs,
@@ -268,12 +270,12 @@ nncc_status nncc_evaluate(nncc_model *model, const char *function, int64_t rows,
     *result = NULL;
   REQUIRE(model);
   REQUIRE(function);
-  Job job;
-  TRY(describe_job(&job, model, function, rows, inputs, input_count));
-  TRY(read_run_options(&job, options, EVALUATION));
-  if (output_count != 0) {
-    TRY(check_count(job.plan, "output", outputs, output_count, job.plan->function->output_count));
+  Job job = {0};
+  nncc_status status = describe_job(&job, model, function, rows, inputs, input_count);
+  status = status == NNCC_OK ? read_run_options(&job, options, EVALUATION) : status;
+  if (status == NNCC_OK && output_count != 0) {
+    status = check_count(job.plan, "output", outputs, output_count, job.plan->function->output_count);
     job.outputs = outputs;
   }
-  return run_job(model, model->fit->evaluation, &job, result);
+  return run_job(model, model->fit->evaluation, &job, status, result);
 }

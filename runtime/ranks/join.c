@@ -177,4 +177,8 @@ static nncc_status step(nncc_model *model, const Plan *plan, const CallSizes *si
   return step_together(model, plan, sizes, inputs, outputs, model->info.ranks * plan->function->max_rows, status);
 }
 
-const RanksPart ranks_part = {.join = join, .adopt = adopt, .step = step, .leave = leave};
+static nncc_status decline(Ranks *ranks, nncc_status status) {
+  return confer((World *)ranks, (Stance){DECLINING, .status = status});
+}
+
+const RanksPart ranks_part = {.join = join, .adopt = adopt, .step = step, .decline = decline, .leave = leave};

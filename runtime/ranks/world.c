@@ -65,13 +65,11 @@ nncc_status combine_bits(World *world, void *data, size_t bytes) {
 // Agreeing
 
 static void describe_stance(const World *world, int rank) {
-  static const char *const acts[] = {[CREATING] = "creates its instance",
-                                     [CALLING] = "calls ",
-                                     [RUNNING] = "begins a run of ",
-                                     [REPORTING] = "ends a callback of ",
-                                     [CLOSING] = "closes its instance"};
+  static const char *const acts[] = {[CREATING] = "creates its instance", [CALLING] = "calls ",
+                                     [RUNNING] = "begins a run of ",      [REPORTING] = "ends a callback of ",
+                                     [DECLINING] = "declines a call",     [CLOSING] = "closes its instance"};
   const Stance *stance = &world->stances[rank];
-  bool has_function = stance->act != CREATING && stance->act != CLOSING;
+  bool has_function = stance->act == CALLING || stance->act == RUNNING || stance->act == REPORTING;
   extend_error("rank %d %s%s", rank, acts[stance->act],
                has_function ? world->program->functions[stance->function]->name : "");
 }
@@ -79,10 +77,14 @@ static void describe_stance(const World *world, int rank) {
 static nncc_status check_in_step(World *world) {
   const Stance *stances = world->stances;
   int other = 0;
+  bool is_declined = false;
   for (int rank = world->count - 1; rank >= 0; rank--) {
     world->departed = stances[rank].act == CLOSING ? rank + 1 : world->departed;
+    is_declined |= stances[rank].act == DECLINING;
     other = stances[rank].act != stances->act || stances[rank].function != stances->function ? rank : other;
   }
+  if (is_declined && !world->departed)
+    return NNCC_OK;
   if (!other || world->own.act == CLOSING) // which leaves the message of what led to it
     return NNCC_OK;
   set_error("the ranks must make the same calls, but ");

@@ -6,7 +6,7 @@
 #include "core/instance.h"
 #include "mpi.h"
 
-typedef enum { CREATING, CALLING, RUNNING, REPORTING, CLOSING } Act;
+typedef enum { CREATING, CALLING, RUNNING, REPORTING, DECLINING, CLOSING } Act;
 
 typedef struct {
   int32_t act, function, status;

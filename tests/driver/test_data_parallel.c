@@ -15,16 +15,19 @@ static const char *const mixers[] = {
     "nn_flip(x, 0)",
     "nn_roll(x, 1, 0)",
     "nn_select(x, 0, 0)",
+    "nn_slice(x, 0, 0, 4)",
     "nn_reshape(nn_transpose(x, 0, 1), rows, 2)",
     "nn_add(nn_reshape(x, -1), nn_cat(0, nn_select(x, 1, 0), nn_select(x, 1, 1)))",
     "nn_narrow(nn_reshape(x, -1), 0, rows, rows)",
 };
 
-START_TEST(rows_that_mix_are_an_error_in_training_and_otherwise_local) {
+START_TEST(rows_that_mix_are_an_error_in_training_or_scores_and_otherwise_local) {
   write_function(mixers[_i], true);
   Outcome outcome = RUN(NNCC, "m.c", "-data-parallel");
   expect_failure(outcome, "this needs rows that are on other ranks");
   expect_contains(outcome.err, "m.c:5: ");
+  write_function(arena_format(test_arena(), "nn_add(nn_mean(x), nn_mean(%s))", mixers[_i]), false);
+  expect_failure(RUN(NNCC, "m.c", "-data-parallel"), "this needs rows that are on other ranks");
   write_function(mixers[_i], false);
   expect_lacks(MUST_RUN(NNCC, "m.c", "-data-parallel", "-report"), "collective");
 }
@@ -69,7 +72,7 @@ START_TEST(other_limits_are_refused) {
 }
 
 void add_data_parallel_tests(TCase *tests) {
-  tcase_add_loop_test(tests, rows_that_mix_are_an_error_in_training_and_otherwise_local, 0, COUNT_OF(mixers));
+  tcase_add_loop_test(tests, rows_that_mix_are_an_error_in_training_or_scores_and_otherwise_local, 0, COUNT_OF(mixers));
   tcase_add_test(tests, a_weight_that_is_used_twice_is_sent_once);
   tcase_add_test(tests, a_recurrent_weight_is_sent_after_its_loop);
   tcase_add_loop_test(tests, a_bucket_starts_before_the_backward_pass_ends, 0, 2);

@@ -28,7 +28,7 @@ static void expect_same_run(const char *path, const char *other_path, double tol
   Saved saved = read_checkpoint(path), other = read_checkpoint(other_path);
   ck_assert_int_eq(saved.steps, other.steps);
   for (int i = 0; i < COUNT_OF(saved.weights); i++)
-    ck_assert_double_le(fabs(saved.weights[i] - other.weights[i]), tolerance);
+    ck_assert_double_le(fabsf(saved.weights[i] - other.weights[i]), tolerance);
 }
 
 static void prepare(void) {

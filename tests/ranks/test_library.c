@@ -47,6 +47,24 @@ START_TEST(a_rank_reads_only_its_own_rows) {
   ck_assert_str_eq(succeeded(LAUNCH(MPICH, 4, "./own_rows")), "25\n25\n25\n25\n");
 }
 
+// A table of 4 has room for one rank's rows, and not for those of two.
+START_TEST(an_index_along_the_rows_is_checked_for_the_whole_batch) {
+  static const char *const lookups[] = {"nn_embedding(\"e\", nn_arange(rows), 4, 2)",
+                                        "nn_narrow(nn_param(\"e\", nn_ones(4, 2)), 0, 0, rows)"};
+  write_file("m.c",
+             arena_format(test_arena(),
+                          "#include <nncc/model.h>\nNN_FUNCTION(train_step) {\n"
+                          "  nn_dim rows = nn_batch(4);\n"
+                          "  nn_sgd(\"opt\", nn_mean(nn_mul(nn_input(\"x\", NN_F32, rows, 2), %s)), .lr = 1);\n}\n",
+                          lookups[_i]));
+  MUST_RUN(NNCC, "m.c", "-data-parallel");
+  write_data();
+  MUST_RUN(NNCC_RUN, "fit", "m.so", "--input", "x=x.csv");
+  Outcome outcome = LAUNCH(MPICH, 2, NNCC_RUN, "fit", "m.so", "--input", "x=x.csv");
+  ck_assert_int_ne(outcome.status, 0);
+  expect_contains(outcome.err, "an index is out of range");
+}
+
 START_TEST(a_failure_of_nccl_ends_the_step_and_saves_nothing) {
   use_simulated_gpus(2);
   compile_classifiers("-target=nvptx");
@@ -89,6 +107,7 @@ void add_library_tests(TCase *tests) {
   tcase_add_loop_test(tests, each_rank_needs_a_gpu_of_its_own, 0, 2);
   tcase_add_test(tests, a_rank_reads_only_its_own_rows);
   tcase_add_test(tests, a_failure_of_nccl_ends_the_step_and_saves_nothing);
+  tcase_add_loop_test(tests, an_index_along_the_rows_is_checked_for_the_whole_batch, 0, 2);
   tcase_add_test(tests, python_takes_the_communicator_of_mpi4py);
   tcase_add_loop_test(tests, the_handles_are_as_in_mpi_h, 0, MPIS);
 }

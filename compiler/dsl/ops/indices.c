@@ -48,11 +48,11 @@ static Range range_of(const Node *x, int depth) {
   if (x->op == OP_CONSTANT)
     return (Range){x->as.constant.integer, x->as.constant.integer};
   if (x->op == OP_POSITION)
-    return (Range){0, element_count(&x->shape) - 1};
+    return (Range){0, greatest_size(count_in_dims(&x->shape, all_dims(x))) - 1};
   if (x->op == OP_SORT)
-    return (Range){0, x->operands[0]->shape.dims[x->as.sort.dim].size - 1};
+    return (Range){0, greatest_size(x->operands[0]->shape.dims[x->as.sort.dim]) - 1};
   if (x->op == OP_LOOP)
-    return (Range){0, x->as.loop.count.size - 1};
+    return (Range){0, greatest_size(x->as.loop.count) - 1};
   if (x->op == OP_TABLE)
     return range_of_table(x);
   if (x->op == OP_CAST || only_chooses(x->op)) {

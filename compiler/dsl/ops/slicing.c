@@ -16,8 +16,9 @@ static Bound bound_at(Dim place, int64_t offset) {
 static Bound bound_of(nn_operand_ given, Dim whole, const char *what) {
   Dim place = given.kind == NN_IS_DIM_ ? dim_of(given) : fixed_dim(integer_of(given, what));
   if (place.size < 0)
-    return place.size <= -whole.size ? bound_at(fixed_dim(0), 0) : bound_at(whole, place.size);
-  return bound_at(place.size >= whole.size && (!is_dynamic(place) || never_exceeds(whole, place)) ? whole : place, 0);
+    return place.size <= -greatest_size(whole) ? bound_at(fixed_dim(0), 0) : bound_at(whole, place.size);
+  return bound_at(
+      (is_dynamic(place) ? never_exceeds(whole, place) : place.size >= greatest_size(whole)) ? whole : place, 0);
 }
 
 static bool has_negative_term(Dim dim) {

@@ -37,7 +37,7 @@ static Range range_of_sum(const Node *x, Range terms) {
   const Node *of = x->operands[0];
   if (of->op == OP_EXP && is_shifted_by_maximum(of->operands[0]))
     return (Range){1, INFINITY};
-  return hull(terms, scaled(terms, (double)element_count(&of->shape)));
+  return hull(terms, scaled(terms, (double)greatest_size(count_in_dims(&of->shape, bits_below(of->shape.rank)))));
 }
 
 static Range range_of_leaf(const Node *x) {

@@ -104,7 +104,7 @@ static void add_outer_products(Emitter *e, const MatrixProduct *p, const Registe
   int lanes = e->processor->lanes;
   Loop loop = begin_loop(ir, range.begin, range.end, terms);
   for (int t = 0; t < terms; t++) {
-    LLVMValueRef right[MAX_TILE_VECTORS];
+    LLVMValueRef right[MAX_TILE_VECTORS] = {NULL};
     for (int v = 0; v < tile->vectors; v++)
       right[v] =
           load_vector(e, p->b, index_plus(ir, loop.index, t), index_plus(ir, tile->column, (int64_t)v * lanes), lanes);

@@ -85,8 +85,8 @@ static TileStep plain_step(const CostInputs *sum, const Tile *tile) {
   for (int side = LEFT; side <= RIGHT; side++) {
     int rows = varies_along(sum->kernel, side, tile->row_axis) ? tile->rows : 1;
     int shared = varies_along(sum->kernel, side, sum->plan.vector_axis) ? 1 : sum->factors_in_load;
-    step.loads[side] =
-        is_contiguous_along(sum->kernel, side, tile->row_axis) ? rows / shared + rows % shared : (double)rows / shared;
+    int whole_loads = rows / shared + rows % shared;
+    step.loads[side] = is_contiguous_along(sum->kernel, side, tile->row_axis) ? whole_loads : (double)rows / shared;
   }
   return step;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef void *FileHandle;
-#define NO_FILE ((FileHandle) - 1) // INVALID_HANDLE_VALUE
+#define NO_FILE ((FileHandle) - 1) // NOLINT(performance-no-int-to-ptr): INVALID_HANDLE_VALUE
 
 typedef void *Thread;
 typedef void *Mutex; // an SRWLOCK

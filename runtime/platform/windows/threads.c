@@ -2,6 +2,7 @@
 
 #include "win32.h"
 
+#include <errno.h>
 #include <process.h>
 #include <stdlib.h>
 #include <string.h>

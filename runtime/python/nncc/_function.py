@@ -114,6 +114,17 @@ class Function:
     def _prepare(
         self, inputs: Sequence[object], named_inputs: Mapping[str, object], rows: int | None
     ) -> tuple[list[Array], Sizes]:
+        try:
+            return self._encode(inputs, named_inputs, rows)
+        except Exception as error:
+            if self.collective:  # or the other ranks would wait for this one
+                with self._instance.borrow() as handle:
+                    runtime().nncc_decline(handle, str(error).encode(errors="backslashreplace"))
+            raise
+
+    def _encode(
+        self, inputs: Sequence[object], named_inputs: Mapping[str, object], rows: int | None
+    ) -> tuple[list[Array], Sizes]:
         """The inputs as the runtime takes them, and their sizes. Their shapes are all that guards its reads."""
         remaining = {tensor.name for tensor in self.inputs[len(inputs) :]}
         given_sizes = {name: value for name, value in named_inputs.items() if name in self.sizes.keys() - remaining}

@@ -159,6 +159,7 @@ PROTOTYPES = {
     "nncc_load_files": (c_int, (c_void_p, POINTER(c_char_p), c_int, *LOAD)),
     "nncc_set_note": (c_int, (c_void_p, c_char_p, c_char_p)),
     "nncc_note": (c_char_p, (c_void_p, c_char_p)),
+    "nncc_decline": (c_int, (c_void_p, c_char_p)),
     "nncc_argument_at": (c_int, (c_void_p, c_char_p, c_int, *SIZES, NUMBERS, NUMBERS)),
     "nncc_infer_sizes": (c_int, (c_void_p, c_char_p, POINTER(NUMBERS), c_int, NUMBERS, NUMBERS, c_int)),
     "nncc_call_with_sizes": (c_int, (c_void_p, c_char_p, *SIZES, *BUFFERS, *BUFFERS)),

@@ -201,8 +201,8 @@ def _address_of(communicator: object) -> int | None:
 def load(
     path: FilePath, *, seed: int = 0, threads: int = 0, device: int = 0, communicator: object = None, timeout: float = 0
 ) -> Model:
-    """Makes an instance of a .so that nncc wrote. This runs the file's code. With mpi4py's `communicator`, every rank in
-    it makes this call."""
+    """Makes an instance of a .so that nncc wrote. This runs the file's code. With mpi4py's `communicator`, every rank
+    in it makes this call."""
     if not 0 <= seed < 2**64:
         raise ValueError(f"seed is {seed}, and must be from 0 to 2**64 - 1")
     return Model(

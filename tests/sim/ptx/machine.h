@@ -8,14 +8,13 @@
 #include <setjmp.h>
 #include <string.h>
 
-// For loops over lanes: the loader picks the widest copy that the processor can run.
-#if __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
 #ifdef __x86_64__
 #include <emmintrin.h>
-#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define VECTORISED
 #endif
+
+// For loops over lanes: the loader picks the widest copy that the processor can run.
+#if defined(__x86_64__) && __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define VECTORISED
 #endif
