@@ -28,7 +28,7 @@ static void build_application(void) {
   for (int w = 0; w < COUNT_OF(start); w++)
     PUSH(test_arena(), words, start[w]);
   glob_t sources;
-  ck_assert_int_eq(glob(SOURCE_DIR "/runtime/{.,core,fit,cpu,cuda,cuda/fit,checkpoint,common,platform,platform/"
+  ck_assert_int_eq(glob(SOURCE_DIR "/runtime/{.,core,fit,ranks,cpu,cuda,cuda/fit,checkpoint,common,platform,platform/"
                                    "linux,platform/posix,platform/x86}/*.c",
                         GLOB_BRACE, NULL, &sources),
                    0);

@@ -86,6 +86,7 @@ START_TEST(the_examples_use_every_primitive) {
 #define OP(name, text, operands, kind, cost) KIND_##kind == KIND_EFFECT || OP_##name == OP_VARIABLE,
 #include "graph/ops.def"
   };
+  used[OP_ALL_REDUCE] = used[OP_AWAIT] = true; // they are added after autodiff
   Program *program = new_program();
   for (int i = 0; i < example_count; i++) {
     Example example = add_example(program, i);

@@ -25,7 +25,7 @@ END_TEST
 static const struct {
   const char *layout;
   size_t rows, parallel, frame, shape, tensor;
-} narrow[] = {{"e-p:32:32-i64:64", 16, 24, 56, 16, 152}, {"e-p:32:32-i64:32", 12, 20, 52, 12, 148}};
+} narrow[] = {{"e-p:32:32-i64:64", 16, 24, 64, 16, 152}, {"e-p:32:32-i64:32", 12, 20, 56, 12, 148}};
 
 START_TEST(a_32_bit_target_has_its_own_layout) {
   Ir *ir = ir_create(test_arena(), "layout", narrow[_i].layout);

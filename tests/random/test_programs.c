@@ -72,9 +72,15 @@ static void expect_reached(int target, const char *name) {
   ck_assert_msg(has_reached(&runs[target], name), "no trial has %s; add it in tests/random/generator/", name);
 }
 
+// An exchange needs several ranks, so tests/ranks/ has the random models for those.
 START_TEST(the_trials_reach_every_primitive) {
-#define OP(name, text, operands, kind, cost) expect_reached(_i, text);
+  static const char *const names[] = {
+#define OP(name, text, operands, kind, cost) text,
 #include "graph/ops.def"
+  };
+  for (int op = 0; op < COUNT_OF(names); op++)
+    if (op != OP_ALL_REDUCE && op != OP_AWAIT)
+      expect_reached(_i, names[op]);
 }
 
 START_TEST(the_trials_reach_every_call_of_the_language) {
