@@ -1,1 +1,1 @@
-nncc_add_suite(batches LIBRARIES nncc_test_compiled)
+nncc_add_suite(batches LIBRARIES nncc_test_compiled SLOW guards updates)

@@ -5,5 +5,5 @@ add_dependencies(nncc_test_compiled nncc_sim_cublas)
 
 # A model is loaded into the tests as it is into nncc, and finds the whole model language there.
 nncc_add_suite(compiled LIBRARIES -Wl,--whole-archive nncc_dsl -Wl,--no-whole-archive nncc_test_compiled nncc_test_graphs
-               SLOW primitives)
+               SLOW primitives verify)
 set_target_properties(test_compiled PROPERTIES ENABLE_EXPORTS ON)

@@ -1,4 +1,4 @@
-nncc_add_suite(nvptx LIBRARIES nncc_test_compiled nncc_test_graphs NEEDS nncc SLOW mappings models)
+nncc_add_suite(nvptx LIBRARIES nncc_test_compiled nncc_test_graphs NEEDS nncc SLOW mappings models tensor_cores)
 nncc_test_needs(nvptx.ptxas PTXAS)
 nncc_test_needs(nvptx.sass PTXAS NVDISASM)
 

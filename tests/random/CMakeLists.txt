@@ -7,5 +7,5 @@ set_target_properties(campaign PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 target_link_libraries(campaign PRIVATE nncc_test_random)
 target_link_options(campaign PRIVATE LINKER:--wrap=LLVMCreateTargetMachine)
 
-nncc_add_suite(random LIBRARIES nncc_test_random NEEDS campaign)
+nncc_add_suite(random LIBRARIES nncc_test_random NEEDS campaign SLOW programs)
 set_tests_properties(random.programs PROPERTIES COST 1000) # it takes longest, so it starts first
