@@ -27,8 +27,8 @@ bool picks_rows(const Node *node);
 
 // partition.c
 
-// Returns a recorded program as one rank runs it. A function whose rows mix is an error if it assigns a variable, and
-// otherwise stays as it is.
+// Returns a recorded program as one rank runs it. A function whose rows mix is an error if it assigns a variable or
+// reduces its rows, and otherwise stays as it is.
 const Program *partition(const Program *recorded);
 
 // buckets.c

@@ -128,8 +128,7 @@ typedef struct {
   const nncc_abi_score *const *scores;
   int32_t dynamic_count;
   const nncc_abi_size *const *dynamic;
-  int32_t
-      is_collective; // under -data-parallel: it reads the shard, exchanges or assigns, so all ranks call it together
+  int32_t is_collective; // it reads the shard, exchanges or assigns, so all ranks call it together
 } nncc_abi_function;
 
 // Which rows of a batch are this rank's. It lies in the state, and is all 0 for a rank that is alone.

@@ -17,18 +17,18 @@
            (const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,            \
             struct CUstream_st *stream))
 
-#define NCCL_CONSTANTS(CONSTANT)                                                                                       \
-  CONSTANT(ncclSuccess, 0)                                                                                             \
-  CONSTANT(ncclInvalidArgument, 4)                                                                                     \
-  CONSTANT(ncclInvalidUsage, 5)                                                                                        \
-  CONSTANT(ncclRemoteError, 6)                                                                                         \
-  CONSTANT(ncclInProgress, 7)                                                                                          \
-  CONSTANT(ncclSum, 0)                                                                                                 \
-  CONSTANT(ncclMax, 2)                                                                                                 \
-  CONSTANT(ncclMin, 3)                                                                                                 \
-  CONSTANT(ncclInt32, 2)                                                                                               \
-  CONSTANT(ncclInt64, 4)                                                                                               \
-  CONSTANT(ncclFloat32, 7)
+#define NCCL_CONSTANTS(NCCL_CONSTANT)                                                                                  \
+  NCCL_CONSTANT(ncclSuccess, 0)                                                                                        \
+  NCCL_CONSTANT(ncclInvalidArgument, 4)                                                                                \
+  NCCL_CONSTANT(ncclInvalidUsage, 5)                                                                                   \
+  NCCL_CONSTANT(ncclRemoteError, 6)                                                                                    \
+  NCCL_CONSTANT(ncclInProgress, 7)                                                                                     \
+  NCCL_CONSTANT(ncclSum, 0)                                                                                            \
+  NCCL_CONSTANT(ncclMax, 2)                                                                                            \
+  NCCL_CONSTANT(ncclMin, 3)                                                                                            \
+  NCCL_CONSTANT(ncclInt32, 2)                                                                                          \
+  NCCL_CONSTANT(ncclInt64, 4)                                                                                          \
+  NCCL_CONSTANT(ncclFloat32, 7)
 
 enum { LEAST_NCCL_VERSION = 21700 };
 

@@ -79,7 +79,7 @@ START_TEST(the_trials_reach_every_primitive) {
 #include "graph/ops.def"
   };
   for (int op = 0; op < COUNT_OF(names); op++)
-    if (op != OP_ALL_REDUCE && op != OP_AWAIT)
+    if (!is_exchange((Op)op))
       expect_reached(_i, names[op]);
 }
 

@@ -397,9 +397,7 @@ static Traits classify_leaf(Classifier *c, Node *x) {
   if (current_graph()->max_rows ? has_rows(&x->shape) : x->op == OP_INPUT && !is_single(x))
     return (Traits){.class = ROWWISE, .is_coupled = x->op == OP_POSITION};
   bool is_constant = (x->op == OP_CONSTANT || x->op == OP_POSITION) && !has_dynamic_dim(&x->shape);
-  return (Traits) {
-    .class = is_constant ? CONSTANT : FIXED, .has_size = x->op == OP_SIZE
-  };
+  return (Traits){.class = is_constant ? CONSTANT : FIXED, .has_size = x->op == OP_SIZE};
 }
 
 static Traits traits_like(Classifier *c, Node *equal) {
@@ -466,9 +464,7 @@ static Traits classify_inner(Classifier *c, Node *x, bool learns) {
   if (custom_gradient_of(x) && c->purpose != FOR_SCORE && count_batch_dims(x) == 0 && !is_fixed)
     return classify_custom(c, x);
   if (is_fixed && !has_rows(&x->shape))
-    return (Traits) {
-      .class = is_constant && !custom_gradient_of(x) && !has_dynamic_dim(&x->shape) ? CONSTANT : FIXED
-    };
+    return (Traits){.class = is_constant && !custom_gradient_of(x) && !has_dynamic_dim(&x->shape) ? CONSTANT : FIXED};
   Traits traits;
   if (count_batch_dims(x) > 0)
     return classify_blocks(c, x, &traits) ? traits : classify_rowwise(c, x);

@@ -46,10 +46,7 @@ typedef struct {
   const Node *sized_at; // where it came to depend on the size of the batch, other than by a factor; or NULL
 } Traits;
 
-static inline bool is_invariant(const Traits *t) {
-  return t->class == CONSTANT
-  || t->class == FIXED;
-}
+static inline bool is_invariant(const Traits *t) { return t->class == CONSTANT || t->class == FIXED; }
 
 typedef enum {
   FOR_SCORE,

@@ -18,8 +18,8 @@ static const CoreFamily families[] = {
     {"cortex-a34,cortex-a35,cortex-a53,cortex-a55,cortex-a510,cortex-a520,cortex-a57,cortex-a72,cortex-a73,carmel,"
      "neoverse-e1",
      32, 256},
-    {"cortex-a75,cortex-a76,cortex-a77,cortex-a78,cortex-a78ae,cortex-a78c,cortex-a710,cortex-a715,cortex-a720,cortex-"
-     "a725",
+    {"cortex-a75,cortex-a76,cortex-a77,cortex-a78,cortex-a78ae,cortex-a78c,cortex-a710,cortex-a715,cortex-a720,"
+     "cortex-a725",
      64, 256},
     {"neoverse-n1,neoverse-n2,neoverse-n3,ampere1,ampere1a,ampere1b", 64, 1024},
     {"neoverse-v1,neoverse-v2,neoverse-v3,grace,cortex-x1,cortex-x2,cortex-x3,cortex-x4,cortex-x925", 64, 1024},
