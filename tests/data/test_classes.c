@@ -39,7 +39,7 @@ START_TEST(a_slip_is_no_class) {
       {"y\nred fox\nRed  Fox\n", "y", "differs from \"red fox\" only in letter case"},
       {"y\ncat\ncat.\n", "y", "differs from \"cat\""},
       {"a,y\n1,cat\na,y\n", "y", "\"y\" repeats the header"},
-      {"y\ncat\ndog\ncat\n", "", "t, line 1: the text may be names or values; add header=yes"},
+      {"y\ncat\ndog\ncat\n", "", "t, line 1: the cells may be names or values; add header=yes"},
       {"K\n2\n3\n", "classes=yes", "add header=yes"},
   };
   for (int k = 0; k < COUNT_OF(cases); k++)

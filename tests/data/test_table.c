@@ -233,7 +233,7 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
                                  {",0\n0,5\n1,6\n", "", 1, "5 6"},
                                  {"# a,b\n0,1\n5,6\n", "header=yes", 2, "0 1 5 6"},
                                  {"2023,5\n17,6\n", "", 2, "2023 5 17 6"},
-                                 {"2000\n350\n", "", 1, "2000 350"}};
+                                 {"2000\n350\n1950\n", "", 1, "2000 350 1950"}};
   static const Case refused[] = {
       {"1.5x\n1\n3\n", "", 1,
        "t, line 1, column 1: \"1.5x\" starts like a number but is none; correct it, or add header=yes"},
@@ -245,13 +245,14 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
       {"0,1\n1,0\n0,1\n", "", 2, "the cells count up from 0"},
       {"400.5,401,401.5\n0.3,0.1,0.7\n", "", 3, "the numbers go in even steps"},
       {"0,1,0\n0.5,1.5,1\n0.1,0.2,0\n0.7,0.3,1\n", "", 3, "the numbers are whole, unlike those below"},
-      {"0,0\n0,1\n0.5,1.5\n0.1,0.2\n0.7,0.3\n", "", 2, "t, line 1: the numbers are whole"},
-      {"1,2,3\n0.5,1.0,2.5\n", "", 3, "the numbers go in even steps"},
+      {"1,2\n1.5,2.5\n4.5,3\n", "", 2, "t, line 1: the numbers are whole"},
+      {"2023\n5\n6\n", "", 1, "look like years"},
+      {"1,2,3\n5,1,25\n", "", 3, "the numbers go in even steps"},
       {"0,1\n5,6\n", "", 2, "the cells count up from 0"},
-      {"town,10,20\nParis,5,6\nRome,7,8\n", "2", 1, "the numbers may be names"},
-      {",0\n4,5\n", "2", 1, "the numbers may be names"},
-      {"north,\nsouth,3\neast,4\n", "2", 1, "the text may be names or values"},
-      {"north,,x\nsouth,3,y\n", "2", 1, "the text may be names or values"},
+      {"town,10,20\nParis,5,6\nRome,7,8\n", "2", 1, "the cells may be names or values"},
+      {",0\n4,5\n", "2", 1, "the first cell is empty"},
+      {"north,\nsouth,3\neast,4\n", "2", 1, "the cells may be names or values"},
+      {"north,,x\nsouth,3,y\n", "2", 1, "the cells may be names or values"},
       {"2020,2025\n5,6\n", "", 2, "look like years"}};
   expect_values(settled, COUNT_OF(settled));
   expect_messages(refused, COUNT_OF(refused));
@@ -290,14 +291,16 @@ START_TEST(a_second_header_row_is_asked_about) {
                                  {"0,0\n0,1\n5,6\n", "headerrows=2", 2, "5 6"},
                                  {"id,a,id\n1,5,1\n2,6,2\n", "a", 1, "5 6"},
                                  {"a,b,c\n1,2,3\n9,4,7\n", "", 3, "1 2 3 9 4 7"},
-                                 {"a,b\n0,1\n5,6\n", "", 2, "0 1 5 6"}};
+                                 {"a,b\n0,1\n5,6\n", "", 2, "0 1 5 6"},
+                                 {"a,b\n1,2\n3.5,4.5\n", "", 2, "1 2 3.5 4.5"},
+                                 {"ticket,a\nA/5,1\n113,5\nPC,2\n", "a", 1, "1 5 2"}};
   static const Case refused[] = {
       {LEVELS, "", 2, "t, line 2: columns share a name, so the row may tell them apart" SECOND},
       {LEVELS, "header=yes", 2, SECOND},
       {"a,,b\n1,2,1\n5,6,7\n", "", 3, SECOND},
       {",a,b\n,1,2\n0,5,6\n", "", 2, SECOND},
       {"kind,a,b\nrun,1,2\n0,5,6\n", "a,b", 2, SECOND},
-      {"a,b\n2023,2024\n5,6\n", "a,b", 2, SECOND},
+      {"a,b\n2023,2024\n5,6\n7,1\n4,4\n", "a,b", 2, SECOND},
       {"a,b\n0,1\n0.5,1.5\n0.1,0.2\n0.7,0.3\n", "", 2, SECOND},
       {LEVELS, "headerrows=4", 2, "too many"},
       {LEVELS, "headerrows=0", 2, "is not an option"},
@@ -363,6 +366,7 @@ START_TEST(totals_are_refused_in_any_language) {
       {"n,a\nv,1\nw,1\nx,2\ny,0\nz,2\n", "a", 1, "1 1 2 0 2"},
       {"1.000000000000000056e-01\n1.000000000000000056e-01\n1.000000000000000056e-01\n1.000000000000000056e-01\n", "",
        1, "0.1 0.1 0.1 0.1"},
+      {"n,a\nx,1\ny,2\nz,3\n", "a", 1, "1 2 3"},
       {"2\n0\n1\n2\n0\n1\n", "", 1, "2 0 1 2 0 1"},
       {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
 #define TOTAL "row looks like a total of the others; remove it, or add totals=no"
@@ -382,10 +386,38 @@ START_TEST(totals_are_refused_in_any_language) {
                                  {"n,a\nx,3.17\ny,4.52\nz,9.4\nMoyenne,5.697\n", "a", 1, TOTAL},
                                  {",a\n0,2\n1,4\nMittel,3\n", "", 1, TOTAL},
                                  {",a\n0,2\n1,4\n2,5\n3,11\n", "", 1, TOTAL},
+                                 {"2\n14\n5\n7\n", "", 1, TOTAL},
+                                 {"3.17\n4.523\n9.4\n17.093\n30.5\n", "", 1, "t, line 4, column 1: the " TOTAL},
                                  {"9,7\n5,2\n3,4\n1,1\n", "", 2, TOTAL},
                                  {"5,2\n3,4\n1,1\n9,7\n", "", 2, TOTAL}};
   expect_values(data, COUNT_OF(data));
   expect_messages(refused, COUNT_OF(refused));
+}
+END_TEST
+
+// With a row of the sums at that place, unless it is past the end.
+static const char *random_table(unsigned seed, int rows, int width, int place) {
+  const char *above = "", *below = "";
+  int cents[4] = {0};
+  for (int row = 0; row < rows; row++)
+    for (int column = 0; column < width; column++) {
+      int value = 1 + rand_r(&seed) % 9999;
+      const char **text = row < place ? &above : &below;
+      *text = arena_format(test_arena(), "%s%.2f%c", *text, value / 100.0, column + 1 < width ? ',' : '\n');
+      cents[column] += value;
+    }
+  for (int column = 0; column < width && place <= rows; column++)
+    above = arena_format(test_arena(), "%s%.2f%c", above, cents[column] / 100.0, column + 1 < width ? ',' : '\n');
+  return arena_format(test_arena(), "%s%s", above, below);
+}
+
+START_TEST(a_row_of_sums_is_found_at_any_place) {
+  for (int seed = 0; seed < 200; seed++) {
+    int rows = 3 + seed % 37, width = 1 + seed % 4, place = seed % (rows + 1);
+    ck_assert_ptr_null(strstr(read_case((Case){random_table(seed, rows, width, rows + 1), "", width, NULL}), "line"));
+    expect_contains(read_case((Case){random_table(seed, rows, width, place), "", width, NULL}),
+                    arena_format(test_arena(), "t, line %d, column 1: the " TOTAL, place + 1));
+  }
 }
 END_TEST
 
@@ -476,6 +508,7 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, row_names_that_may_be_data_are_asked_about);
   tcase_add_test(tests, a_class_called_average_is_no_total);
   tcase_add_test(tests, totals_are_refused_in_any_language);
+  tcase_add_test(tests, a_row_of_sums_is_found_at_any_place);
   tcase_add_test(tests, many_columns_are_found_by_name);
   tcase_add_test(tests, a_row_has_limits);
 }

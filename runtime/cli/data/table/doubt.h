@@ -10,7 +10,7 @@ bool is_headed_by_pandas(const Sample *sample, const Row *row);
 // Why the first row of a table with no header might not be data, or NULL.
 const char *doubt_about_first(const Sample *sample, const Row *first);
 
-// The same for the row below a header. `is_out_of_memory` is set if there is no answer.
-const char *doubt_about_second(const Sample *sample, const Row *header, bool *is_out_of_memory);
+// The same for the row below a header.
+const char *doubt_about_second(const Sample *sample, const Row *header);
 
 #endif

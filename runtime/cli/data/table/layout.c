@@ -51,19 +51,15 @@ static RowNames find_row_names(const Survey *survey, const Row *header) {
   if (survey->options->row_names)
     return survey->options->row_names == 'y' ? ROW_NAMES : NO_ROW_NAMES;
   int start = strcmp(text_in(first, 0), "0") != 0; // pandas counts from 0
-  bool are_numbered = true, is_filled = false, has_commas = survey->sample.records->separator == ',';
+  bool are_numbered = true, is_filled = false;
   for (const Row *row = first; row < survey->end; row++) {
     Cell cell = cell_in(row, 0);
     are_numbered &= cell.kind == CELL_NUMBER && cell.number.real == (double)(start + (row - first));
     is_filled |= row->width == header->width + 1;
   }
-  if (first->is_first_quoted && (is_filled || (are_numbered && start)))
-    return ROW_NAMES;
-  if (has_commas)
-    return NO_ROW_NAMES;
-  if (is_filled)
-    return are_numbered || cell_in(first, 0).kind == CELL_TEXT ? ROW_NAMES : NO_ROW_NAMES;
-  return are_numbered || first->is_first_quoted ? ROW_NAMES_OR_SEPARATORS : NO_ROW_NAMES;
+  bool are_names = first->is_first_quoted ||
+                   (survey->sample.records->separator != ',' && (are_numbered || cell_in(first, 0).kind == CELL_TEXT));
+  return !are_names ? NO_ROW_NAMES : is_filled ? ROW_NAMES : ROW_NAMES_OR_SEPARATORS;
 }
 
 static bool omits_row_names(const Survey *survey, const Row *header) {
@@ -191,10 +187,7 @@ static bool lay_out_below(const Survey *survey, const Row *header, Layout *layou
   int rows = survey->options->header_rows;
   if (rows > survey->end - header)
     return FAIL(stream->error, "%s: headerrows=%d is too many", stream->path, rows);
-  bool is_out_of_memory = false;
-  const char *doubt = rows ? NULL : doubt_about_second(&survey->sample, header, &is_out_of_memory);
-  if (is_out_of_memory)
-    return OUT_OF_MEMORY(stream->error, stream->path);
+  const char *doubt = rows ? NULL : doubt_about_second(&survey->sample, header);
   if (doubt)
     set_message(&layout->doubt,
                 "%s, line %" PRId64 ": %s; add headerrows=2 to the selector if the line belongs to the header, or "

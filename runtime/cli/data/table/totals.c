@@ -1,9 +1,7 @@
-// A row is a total if its numbers are the sums or means of the other rows, more closely than chance would have it.
+// A total shows by its label, or by its numbers: they are the sums or means of other rows, and not by chance.
 //
-//   x,3.17   y,4.52   z,9.40   Mittel,5.70      5.70 is the mean. Of the 700 or so values that the column's spread
-//                                               and two decimals allow, only one would be: 2.8 digits of evidence.
-//
-// The evidence of a row's columns is added up, and a column that does not match counts against it.
+//   x,3.17   y,4.52   z,9.40   Mittel,5.697     The column's spread and three decimals allow some 6700 values.
+//   x,3      y,4      Summe,7                   Small numbers do add up by chance, but seldom in the largest row.
 #include "totals.h"
 
 #include "data/origin.h"
@@ -12,29 +10,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENOUGH_DIGITS = 3 };
+enum { LONG_ODDS = 1000 };
 static const double rounded_sum = 2e-3; // 33.3, 33.3 and 33.3 make 100
 static const double f32_error = 1e-6;
 
 typedef struct Tally {
   int64_t count, terms; // of the numbers, and of those that are not zero
   double sum, squares;
-  double top, runner_up; // the two greatest magnitudes
-  int place;             // the finest last digit, as in Cell
 } Tally;
 
 bool start_totals(Totals *totals, const Layout *layout, const Records *records) {
   size_t width = (size_t)layout->width;
-  *totals = (Totals){layout, records, .tallies = calloc(width, sizeof *totals->tallies), .words.ignored = ""};
-  Cell *cells = calloc(SUSPECTS * width, sizeof *cells);
-  for (size_t k = 0; k < SUSPECTS && cells; k++)
-    totals->suspects[k].cells = cells + k * width;
-  return totals->tallies && cells;
+  *totals = (Totals){layout,
+                     records,
+                     .tallies = calloc(width, sizeof(Tally)),
+                     .first.cells = calloc(width, sizeof(Cell)),
+                     .last.cells = calloc(width, sizeof(Cell)),
+                     .largest.cells = calloc(width, sizeof(Cell)),
+                     .words.ignored = ""};
+  return totals->tallies && totals->first.cells && totals->last.cells && totals->largest.cells;
 }
 
 void free_totals(Totals *totals) {
   free(totals->tallies);
-  free(totals->suspects[0].cells);
+  free(totals->first.cells);
+  free(totals->last.cells);
+  free(totals->largest.cells);
   free_names(&totals->words);
 }
 
@@ -45,130 +46,73 @@ static bool refuse(const Totals *totals, int64_t line) {
                                      "selector if it is data");
 }
 
-static void add_term(Tally *tally, const Cell *cell) {
-  double value = cell->number.real, size = fabs(value);
-  tally->count++;
-  tally->terms += value != 0;
-  tally->sum += value;
-  tally->squares += value * value;
-  if (size > tally->runner_up) {
-    tally->runner_up = fmin(size, tally->top);
-    tally->top = fmax(size, tally->top);
-  }
-  tally->place = cell->place < tally->place ? cell->place : tally->place;
+// `times` is -1 to take the value out again.
+static Tally with_term(Tally tally, double value, int times) {
+  return (Tally){tally.count + times, tally.terms + (value != 0 ? times : 0), tally.sum + times * value,
+                 tally.squares + times * value * value};
 }
 
-static Tally without_term(Tally tally, double value) {
-  return (Tally){tally.count - 1,
-                 tally.terms - (value != 0),
-                 tally.sum - value,
-                 tally.squares - value * value,
-                 fabs(value) == tally.top ? tally.runner_up : tally.top,
-                 .place = tally.place};
+// How many values of the cell's precision the column spreads over. What is taken off the variance is the rounding error
+// of a constant column's.
+static double odds_against(const Cell *cell, Tally tally, double miss) {
+  double mean = tally.sum / (double)tally.count;
+  double breadth = sqrt(2 * M_PI * fmax(tally.squares / (double)tally.count - (1 + 1e-9) * mean * mean, 0));
+  return fmax(breadth / fmax(pow(10, cell->place), 2 * miss + f32_error * fabs(cell->number.real)), 1);
 }
 
-// In decimal digits. A sum that is larger than all its terms is enough by itself. `discount` is for a test that many
-// rows get.
-static double weigh_cell(const Cell *cell, const Tally *others, double discount) {
-  double value = cell->number.real, count = (double)others->count, mean = others->sum / count;
-  double unit = pow(10, cell->place), slack = f32_error * fabs(value);
-  double sum_miss = fabs(value - others->sum), mean_miss = fabs(value - mean);
-  bool stands_out = fabs(value) > others->top && sum_miss < rounded_sum * fabs(value);
-  bool is_sum = stands_out || sum_miss <= slack + (others->place < 0 ? pow(10, others->place) * sqrt(count) / 2 : 0);
-  if (!is_sum && mean_miss > slack + (cell->place < 0 ? unit / 2 : 0))
-    return -ENOUGH_DIGITS;
-  // A normal density's peak is 1 / breadth. What is taken off the variance is the rounding error of a constant
-  // column's.
-  double breadth = sqrt(2 * M_PI * fmax(others->squares / count - (1 + 1e-9) * mean * mean, 0));
-  double digits = log10(breadth / fmax(fmax(unit, slack), 2 * (is_sum ? sum_miss : mean_miss))) - discount;
-  return fmax(digits, stands_out ? ENOUGH_DIGITS : 0);
-}
+typedef struct {
+  bool are_sums; // most of the row's numbers
+  double odds;   // against that by chance, means included; 0 unless most are sums or means
+} Match;
 
-// A label of its own speaks for a total, and text in a column of numbers does so much more. With no label, two terms
-// are too few: 1, 2, 3.
-static bool is_total(const Totals *totals, const Suspect *row, bool is_tallied) {
-  double evidence = 0, discount = is_tallied ? 0 : log10(10 * (double)totals->rows), bonus = row->label ? 1 : 0;
-  bool has_match = false;
-  for (int column = 0; column < totals->layout->width; column++) {
-    const Cell *cell = &row->cells[column];
-    Tally others = totals->tallies[column];
-    if (cell->kind == CELL_TEXT && others.count == totals->rows - is_tallied)
-      bonus = ENOUGH_DIGITS;
-    if (cell->kind != CELL_NUMBER || totals->layout->is_margin[column])
+// Compares a row with the others that were tallied. Without a label two terms are too few, and 3 is as likely the count
+// that follows 1 and 2.
+static Match match_row(const Totals *totals, const Cell *cells, bool is_tallied) {
+  int width = totals->layout->width, fewest_terms = 3, numbers = 0, sums = 0, means = 0;
+  for (int column = 0; column < width; column++)
+    fewest_terms = cells[column].kind == CELL_NUMBER ? fewest_terms : 2;
+  double odds = 1;
+  for (int column = 0; column < width; column++) {
+    const Cell *cell = &cells[column];
+    double value = cell->number.real;
+    Tally others = with_term(totals->tallies[column], value, -is_tallied);
+    if (cell->kind != CELL_NUMBER || totals->layout->is_margin[column] || (value == 0 && others.terms == 0))
       continue;
-    others = is_tallied ? without_term(others, cell->number.real) : others;
-    if (others.terms < (row->label ? 2 : 3) || (cell->number.real == 0 && others.sum == 0))
+    numbers++;
+    if (others.terms < fewest_terms || (others.terms == 2 && value == 3))
       continue;
-    double digits = weigh_cell(cell, &others, discount);
-    has_match |= digits >= 0;
-    evidence += digits;
+    double sum_miss = fabs(value - others.sum), mean_miss = fabs(value - others.sum / (double)others.count);
+    bool is_sum = sum_miss <= rounded_sum * fabs(value);
+    if (is_sum || mean_miss <= f32_error * fabs(value) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0)) {
+      ++*(is_sum ? &sums : &means);
+      odds *= odds_against(cell, others, is_sum ? sum_miss : mean_miss);
+    }
   }
-  return has_match && evidence + bonus >= ENOUGH_DIGITS;
+  return (Match){2 * sums > numbers, 2 * (sums + means) > numbers ? odds : 0};
 }
 
-// FNV-1a.
-static uint64_t hash_label(const Totals *totals, const Cell *cells) {
-  uint64_t hash = 0;
-  for (int column = 0; column < totals->layout->width; column++) {
-    if (cells[column].kind == CELL_NUMBER)
-      continue;
-    hash += (uint64_t)column + 1;
-    for (const char *text = cell_at(totals->records, column); *text; text++)
-      hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-  }
-  return hash;
-}
-
-// Gives 0 for a label that was seen before. Such a label is a class, so no suspect may keep it either.
-static uint64_t note_label(Totals *totals, uint64_t label) {
-  bool is_known = !label;
-  for (int k = 0; k < totals->label_count && !is_known; k++)
-    is_known = totals->labels[k] == label;
-  for (Suspect *suspect = totals->suspects; suspect < totals->suspects + SUSPECTS; suspect++)
-    suspect->label = suspect->label == label ? 0 : suspect->label;
-  if (!is_known && totals->label_count < LABELLED_ROWS)
-    totals->labels[totals->label_count++] = label;
-  return is_known ? 0 : label;
-}
-
-static void keep(Totals *totals, int which, const Suspect *row) {
-  Suspect *suspect = &totals->suspects[which];
-  suspect->line = row->line;
-  suspect->label = row->label;
-  memcpy(suspect->cells, row->cells, (size_t)totals->layout->width * sizeof *row->cells);
-}
-
-// Small whole numbers often add up by chance. It shows when the table goes on with the same numbers, as labels do, or
-// with the next ones, as in 1, 2, 3, 4.
-static bool explains_away(const Totals *totals, const Suspect *subtotal, const Suspect *row) {
-  for (int column = 0; column < totals->layout->width; column++) {
-    double value = subtotal->cells[column].number.real, later = row->cells[column].number.real;
-    if (subtotal->cells[column].kind == CELL_NUMBER && !totals->layout->is_margin[column] && later != value &&
-        !(value == 3 && later == 4))
-      return false;
-  }
-  return true;
-}
-
-// A pivot table's margins are often no sum or mean of its rows, so only their label gives them away. Average may also
-// be a class, but then it comes again.
-static bool check_label(Totals *totals, const Suspect *row) {
+// A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
+static bool check_label(Totals *totals) {
   const char *label = cell_at(totals->records, 0), *space = strrchr(label, ' ');
-  if (row->cells[0].kind != CELL_TEXT || totals->layout->width == 1)
+  if (totals->last.cells[0].kind != CELL_TEXT || totals->layout->width == 1)
     return true;
   if (is_among(space ? space + 1 : label, "total total: totals totals: subtotal "))
-    return refuse(totals, row->line);
+    return refuse(totals, totals->last.line);
   if (!is_among(label, "all sum sum: average mean "))
     return true;
-  totals->suspects[NAMED_ROW].line = find_name(&totals->words, label) == NO_NAME ? row->line : 0;
+  totals->named_line = find_name(&totals->words, label) == NO_NAME ? totals->last.line : 0;
   return set_name(&totals->words, label, 0) ||
          OUT_OF_MEMORY(totals->records->text.stream->error, totals->records->text.stream->path);
 }
 
+static void keep_last_as(const Totals *totals, Suspect *suspect) {
+  suspect->line = totals->last.line;
+  memcpy(suspect->cells, totals->last.cells, (size_t)totals->layout->width * sizeof *suspect->cells);
+}
+
 bool tally_row(Totals *totals, const Cell *cells, char mark) {
   int width = totals->layout->width, likely_mark = mark ? mark : totals->records->separator == ';' ? ',' : '.';
-  Suspect *row = &totals->suspects[LAST_ROW], *subtotal = &totals->suspects[SUBTOTAL_ROW];
-  row->label = note_label(totals, hash_label(totals, cells));
+  Suspect *row = &totals->last;
   row->line = totals->records->line;
   double size = 0;
   for (int column = 0; column < width; column++) {
@@ -180,27 +124,41 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
     }
     size += totals->layout->is_margin[column] ? 0 : fabs(cell->number.real);
   }
-  if (subtotal->line && explains_away(totals, subtotal, row))
-    subtotal->line = 0;
-  if (!subtotal->line && row->label && is_total(totals, row, false))
-    keep(totals, SUBTOTAL_ROW, row);
+  Match above = match_row(totals, row->cells, false);
   if (totals->rows++ == 0)
-    keep(totals, FIRST_ROW, row);
-  if (row->label && size > totals->largest_size) {
+    keep_last_as(totals, &totals->first);
+  if (above.are_sums && above.odds >= LONG_ODDS * (double)totals->rows) // every row gets this chance
+    return refuse(totals, row->line);
+  if (size == totals->largest_size)
+    totals->largest.line = 0;
+  if (size > totals->largest_size) {
+    keep_last_as(totals, &totals->largest);
     totals->largest_size = size;
-    keep(totals, LARGEST_ROW, row);
+    totals->is_largest_a_subtotal = above.are_sums;
   }
   for (int column = 0; column < width; column++)
     if (row->cells[column].kind == CELL_NUMBER)
-      add_term(&totals->tallies[column], &row->cells[column]);
-  return check_label(totals, row);
+      totals->tallies[column] = with_term(totals->tallies[column], row->cells[column].number.real, 1);
+  return check_label(totals);
+}
+
+// As a label in an index is.
+static bool is_last_text_among_numbers(const Totals *totals) {
+  for (int column = 0; column < totals->layout->width && totals->rows > 2; column++)
+    if (totals->last.cells[column].kind == CELL_TEXT && totals->tallies[column].count == totals->rows - 1)
+      return true;
+  return false;
 }
 
 bool check_totals(const Totals *totals) {
-  for (int k = 0; k < SUSPECTS; k++) {
-    const Suspect *suspect = &totals->suspects[k];
-    if (suspect->line && (k >= SUBTOTAL_ROW || is_total(totals, suspect, true)))
-      return refuse(totals, suspect->line);
-  }
+  if (totals->named_line)
+    return refuse(totals, totals->named_line);
+  const Suspect *first = &totals->first, *largest = &totals->largest, *last = &totals->last;
+  if (largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest->cells, true).are_sums))
+    return refuse(totals, largest->line);
+  if (match_row(totals, first->cells, true).odds >= LONG_ODDS)
+    return refuse(totals, first->line);
+  if (is_last_text_among_numbers(totals) || match_row(totals, last->cells, true).odds >= LONG_ODDS)
+    return refuse(totals, last->line);
   return true;
 }

@@ -5,27 +5,22 @@
 #include "cell.h"
 #include "layout.h"
 
-enum { LABELLED_ROWS = 100 };
-
 // A row that is kept until the table ends.
 typedef struct {
-  int64_t line;   // 0 if there is none
-  uint64_t label; // a hash of its cells that are not numbers; 0 if it has none, or if another row has them too
+  int64_t line; // 0 if there is none
   Cell *cells;
 } Suspect;
-
-enum { FIRST_ROW, LARGEST_ROW, LAST_ROW, SUBTOTAL_ROW, NAMED_ROW, SUSPECTS };
 
 typedef struct {
   const Layout *layout;
   const Records *records;
   struct Tally *tallies; // for each column
   int64_t rows;
-  uint64_t labels[LABELLED_ROWS]; // the first that differ
-  int label_count;
-  Suspect suspects[SUSPECTS];
-  double largest_size; // of LARGEST_ROW
-  Names words;         // the labels such as Mean that were seen
+  Suspect first, largest, last;
+  double largest_size;
+  bool is_largest_a_subtotal;
+  Names words;        // the labels such as Mean that were seen
+  int64_t named_line; // of the last such label, unless it was seen before
 } Totals;
 
 // Gives false if memory runs out. Either way, free_totals must follow.
