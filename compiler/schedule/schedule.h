@@ -150,7 +150,7 @@ typedef struct {
 // Kernels in a band take turns, a strip of lines at a time, so that what one stores is in cache for the next.
 typedef struct {
   Bits axis;     // of the lines; none outside a band
-  int64_t lines; // of its product, in a strip
+  int64_t lines; // in a strip; only the centre of the band has this
   bool overlaps; // two threads may both compute a line
 } LineStrip;
 

@@ -1,6 +1,7 @@
 // The rewrites that -O0 leaves out, in order. Each has a file, with an example:
 //
 //   stack_products       several products that share a large tensor  ->  one product
+//   hoist_gathers        a gather from a map of a tensor             ->  a map of a gather
 //   propagate_reshapes   a reshape between two loops                 ->  a reshape before the first
 //   merge_reductions     a reduction of a large reduction              ->  one reduction
 //   split_reductions     one large reduction                         ->  two, of which the first is parallel
@@ -11,8 +12,10 @@ void restructure(Program *program, Chooser *chooser) {
   bool always_stacks = choose_whether(chooser, UNTUNED, false);
   bool always_splits = choose_whether(chooser, UNTUNED, false);
   bool always_merges = choose_whether(chooser, UNTUNED, false);
+  bool always_hoists = choose_whether(chooser, UNTUNED, false);
   for (int i = 0; i < program->functions.count; i++) {
-    Graph *graph = propagate_reshapes(stack_products(program->functions.items[i], always_stacks));
+    Graph *graph = stack_products(program->functions.items[i], always_stacks);
+    graph = propagate_reshapes(hoist_gathers(graph, always_hoists));
     program->functions.items[i] = split_reductions(merge_reductions(graph, always_merges), always_splits);
   }
 }

@@ -24,6 +24,7 @@ void restructure(Program *program, Chooser *chooser);
 
 // Its parts. `at_any_size` ignores the cost model.
 Graph *stack_products(Graph *graph, bool at_any_size);
+Graph *hoist_gathers(Graph *graph, bool at_any_size);
 Graph *propagate_reshapes(Graph *graph);
 Graph *merge_reductions(const Graph *graph, bool at_any_size);
 Graph *split_reductions(const Graph *graph, bool at_any_size);

@@ -68,10 +68,36 @@ START_TEST(bands_match_the_reference) {
   ck_assert_int_eq(builds, BUILDS);
 }
 
+static const Program *pool_after_norm(int rows, int channels, int side) {
+  begin_model();
+  nn_tensor x = nn_batch_norm("norm", nn_conv2d("conv", SAMPLE("x", nn_batch(rows), 2, side, side), channels, 1),
+                              .training = true);
+  nn_sgd("opt", nn_mean(nn_square(nn_max_pool2d(x, 3, .stride = 2, .padding = 1))), .lr = 0.125);
+  return end_model();
+}
+
+static bool has_band_of_rows(const Program *program, Build build) {
+  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps)
+    if (kernel->strip.lines && kernel->form == FORM_LOOP)
+      return true;
+  return false;
+}
+
+START_TEST(a_large_pools_gradient_takes_turns_with_the_norms_sums) {
+  ck_assert(has_band_of_rows(pool_after_norm(8, 64, 112), (Build){.cpu = AVX2}));
+  const Program *small = pool_after_norm(3, 8, 11);
+  ck_assert(!has_band_of_rows(small, (Build){.cpu = AVX2}));
+  Build build = {.cpu = AVX2, .fuzz_seed = 1, .threads = 3};
+  while (!has_band_of_rows(small, build))
+    ck_assert_uint_lt(++build.fuzz_seed, 400);
+  expect_build_matches_reference(small, build);
+}
+
 void add_bands_tests(TCase *tests) {
   tcase_add_test(tests, large_images_have_bands_in_both_directions);
   tcase_add_test(tests, many_small_images_have_bands_in_both_directions);
   tcase_add_test(tests, winograd_has_bands_in_both_directions);
   tcase_add_test(tests, images_that_fit_in_cache_have_none);
+  tcase_add_test(tests, a_large_pools_gradient_takes_turns_with_the_norms_sums);
   tcase_add_loop_test(tests, bands_match_the_reference, 0, COUNT_OF(cases));
 }

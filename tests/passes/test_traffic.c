@@ -59,6 +59,27 @@ START_TEST(a_batch_norm_finds_both_moments_in_one_pass) {
   ck_assert_int_eq(traffic.writes, 1);
 }
 
+enum { POOLED_SIDE = 18, POOLED_PIXELS = IMAGES * CHANNELS * POOLED_SIDE * POOLED_SIDE };
+
+static nn_tensor pooled_images(void) { return SAMPLE("x", nn_batch(IMAGES), CHANNELS, POOLED_SIDE, POOLED_SIDE); }
+static nn_tensor overlapping_pool(nn_tensor x) { return nn_max_pool2d(x, 3, .stride = 2, .padding = 1); }
+
+START_TEST(an_overlapping_pool_applies_the_norm_before_it) {
+  begin_model();
+  nn_tensor y = overlapping_pool(nn_relu(nn_batch_norm("norm", pooled_images(), .training = true)));
+  nn_sgd("opt", nn_mean(nn_square(y)));
+  ck_assert_int_eq(traffic_of(end_model(), POOLED_PIXELS).writes, 1); // the pool's gradient
+}
+
+// There the activation is free, and one tensor is stored either way.
+START_TEST(an_overlapping_pool_leaves_an_epilogue_alone) {
+  begin_model();
+  nn_output("y", overlapping_pool(nn_relu(nn_conv2d("conv", pooled_images(), CHANNELS, 1))));
+  const Graph *graph = transformed(end_model(), (Build){.cpu = AVX2});
+  FOR_EACH (node, graph->nodes)
+    ck_assert(node->op != OP_RELU || element_count(&node->shape) == POOLED_PIXELS);
+}
+
 START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
   begin_model();
   nn_tensor x = SAMPLE("x", nn_batch(IMAGES), CHANNELS, SIDE, SIDE);
@@ -75,5 +96,7 @@ void add_traffic_tests(TCase *tests) {
   tcase_add_test(tests, rematerialization_does_not_see_a_later_update);
   tcase_add_test(tests, a_pool_joins_the_map_before_it);
   tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
+  tcase_add_test(tests, an_overlapping_pool_applies_the_norm_before_it);
+  tcase_add_test(tests, an_overlapping_pool_leaves_an_epilogue_alone);
   tcase_add_test(tests, sums_of_one_tensor_share_a_pass_with_rows_for_many_threads);
 }

@@ -1,7 +1,7 @@
-// The loop over a band's strips. Each thread has a run of the convolution's lines:
+// The loop over a band's strips. Each thread has a run of the centre's lines:
 //
 //   for first in the thread's lines, by strips:
-//     leader(the lines of the image that the strip is the first to need);  convolution(strip);  follower(strip)
+//     leader(the lines of the image that the strip is the first to need);  centre(strip);  follower(strip)
 //
 // Where two threads' windows overlap, both compute those lines of the image, and store the same bits.
 #include "codegen/arithmetic.h"
@@ -11,7 +11,7 @@
 // The band's function has the parameters of all its kernels, in the order of KernelCall.
 typedef struct {
   Ir *ir;
-  const Kernel *convolution;
+  const Kernel *centre;
   int axis;
   KernelCall call;
   LLVMValueRef *buffers, *literals, *sizes; // its parameters
@@ -67,12 +67,12 @@ static void call_on_lines(BandLoop *b, const KernelCall *call, Range lines) {
 }
 
 static LLVMValueRef count_lines(const BandLoop *b) {
-  return emit_size(b->ir, b->convolution->axes[b->axis], b->sizes[0], b->sizes + 1);
+  return emit_size(b->ir, b->centre->axes[b->axis], b->sizes[0], b->sizes + 1);
 }
 
 static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part) {
   Ir *ir = b->ir;
-  int64_t unit = strip_unit(b->convolution, b->axis);
+  int64_t unit = strip_unit(b->centre, b->axis);
   LLVMValueRef units = index_over(ir, index_plus(ir, count_lines(b), unit - 1), unit);
   LLVMValueRef first = binary(ir, LLVMUDiv, multiply(ir, part, units), b->parts);
   return index_min(ir, index_times(ir, first, unit), count_lines(b));
@@ -81,9 +81,9 @@ static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part) {
 // A short batch has as many more lines in a strip.
 static LLVMValueRef lines_in_strip(const BandLoop *b) {
   Ir *ir = b->ir;
-  LLVMValueRef lines = ir_index(ir, b->convolution->strip.lines);
-  FOR_EACH_BIT (axis, outer_axes(b->convolution) & ~bit(b->axis)) {
-    Dim size = b->convolution->axes[axis];
+  LLVMValueRef lines = ir_index(ir, b->centre->strip.lines);
+  FOR_EACH_BIT (axis, outer_axes(b->centre) & ~bit(b->axis)) {
+    Dim size = b->centre->axes[axis];
     LLVMValueRef now = emit_size(ir, size, b->sizes[0], b->sizes + 1);
     lines = multiply(ir, lines, binary(ir, LLVMUDiv, ir_index(ir, size.size), now));
   }
@@ -94,7 +94,7 @@ static LLVMValueRef lines_in_strip(const BandLoop *b) {
 // of the lines give those of the image, so that the leader leaves out none.
 static LLVMValueRef image_line(const BandLoop *b, const DerivedAxis *window, LLVMValueRef line, int64_t reach) {
   Ir *ir = b->ir;
-  LLVMValueRef zero = ir_index(ir, 0), size = ir_index(ir, axis_size(b->convolution, window->axis));
+  LLVMValueRef zero = ir_index(ir, 0), size = ir_index(ir, axis_size(b->centre, window->axis));
   LLVMValueRef scaled = index_plus(ir, index_times(ir, line, window->kept_scale), window->offset + reach);
   LLVMValueRef inside = index_min(ir, index_over(ir, index_max(ir, scaled, zero), window->divisor), size);
   inside = choose(ir, index_less(ir, zero, line), inside, zero);
@@ -103,10 +103,10 @@ static LLVMValueRef image_line(const BandLoop *b, const DerivedAxis *window, LLV
 
 static Range lines_of_leader(const BandLoop *b, Range strip, LLVMValueRef is_later) {
   Ir *ir = b->ir;
-  const DerivedAxis *window = window_along(b->convolution, b->axis);
+  const DerivedAxis *window = window_along(b->centre, b->axis);
   if (!window)
     return strip;
-  int64_t span = (axis_size(b->convolution, window->tap) - 1) * window->summed_scale;
+  int64_t span = (axis_size(b->centre, window->tap) - 1) * window->summed_scale;
   int64_t past_line_before = max_of(span, 0) - window->kept_scale + window->divisor;
   LLVMValueRef done = image_line(b, window, strip.begin, past_line_before);
   LLVMValueRef needed = index_min(ir, image_line(b, window, strip.begin, min_of(span, 0)), done);
@@ -115,9 +115,9 @@ static Range lines_of_leader(const BandLoop *b, Range strip, LLVMValueRef is_lat
 
 void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspace_bytes) {
   int place = band.count - 2;
-  const Kernel *convolution = band.items[place].kernel;
-  BandLoop b = {ir, convolution, last_bit(convolution->strip.axis), .call = join_calls(ir->arena, calls, band.count)};
-  b.call.is_parallel = config_of(convolution)->split_axis != NONE;
+  const Kernel *centre = band.items[place].kernel;
+  BandLoop b = {ir, centre, last_bit(centre->strip.axis), .call = join_calls(ir->arena, calls, band.count)};
+  b.call.is_parallel = config_of(centre)->split_axis != NONE;
   begin_band(&b, arena_format(ir->arena, "band.%d", band.first), workspace_bytes);
   Range ours = {first_line_of(&b, b.part), first_line_of(&b, index_plus(ir, b.part, 1))};
   LLVMValueRef length = lines_in_strip(&b);

@@ -4,11 +4,12 @@
 #include "target/cpu/windows.h"
 
 enum {
-  MAX_DISTANCE = 8,       // from a convolution to its leader or follower, in steps; a weight's kernels may lie between
-  MIN_LINES = 8,          // so that as many threads have work
-  MIN_STRIPS = 2,         // or else the whole is as near as a strip
-  IMAGES_PER_WEIGHT = 2,  // in bytes; a heavier weight is better divided among the threads
-  STRIP_PIXELS = 190,     // at least, since each strip packs the weight again,
+  MAX_DISTANCE = 8,      // from a band's centre to its leader or follower, in steps; a weight's kernels may lie between
+  MIN_LINES = 8,         // so that as many threads have work
+  MIN_STRIPS = 2,        // or else the whole is as near as a strip
+  IMAGES_PER_WEIGHT = 2, // in bytes; a heavier weight is better divided among the threads
+  L2S_OF_ROWS = 8,       // the least that a row kernel stores, in L2 caches; less gains nothing measurable
+  STRIP_PIXELS = 190,    // at least, since each strip packs the weight again,
   WINOGRAD_PIXELS = 2048, // or transforms it
 };
 
@@ -73,6 +74,10 @@ static Bits line_axes_of_convolution(const Kernel *kernel) {
   return line_axes(kernel) & (~window_axes(kernel) | (down == NONE || is_dynamic(kernel->axes[down]) ? 0 : bit(down)));
 }
 
+static Bits line_axes_of_rows(const Kernel *kernel) {
+  return kernel->form == FORM_LOOP && kernel->inner ? line_axes(kernel) : 0;
+}
+
 typedef struct {
   int step, axis; // the axis is NONE if there is no such kernel
 } Member;
@@ -87,33 +92,36 @@ static bool can_pass(const StepList *steps, int step, int first, int end) {
   return true;
 }
 
-static Member find_follower(const StepList *steps, Member convolution) {
-  const Kernel *writer = steps->items[convolution.step].kernel;
-  for (int k = convolution.step + 1; k < min_of(convolution.step + MAX_DISTANCE, steps->count); k++) {
+// A map after a row kernel is left to lead a convolution.
+static Member find_follower(const StepList *steps, Member centre) {
+  const Kernel *writer = steps->items[centre.step].kernel;
+  for (int k = centre.step + 1; k < min_of(centre.step + MAX_DISTANCE, steps->count); k++) {
     const Kernel *kernel = steps->items[k].kernel;
-    FOR_EACH_BIT (axis, kernel->form == FORM_LOOP ? line_axes(kernel) : 0)
-      if (reads_line_by_line(kernel, axis, writer, convolution.axis) && can_pass(steps, k, convolution.step + 1, k))
+    bool may_follow = kernel->form == FORM_LOOP && (kernel->inner || writer->form == FORM_PRODUCT);
+    FOR_EACH_BIT (axis, may_follow ? line_axes(kernel) : 0)
+      if (reads_line_by_line(kernel, axis, writer, centre.axis) && can_pass(steps, k, centre.step + 1, k))
         return (Member){k, axis};
   }
   return (Member){.axis = NONE};
 }
 
-static Member find_leader(const StepList *steps, Member convolution, Member follower) {
-  const Kernel *reader = steps->items[convolution.step].kernel;
-  const DerivedAxis *window = window_along(reader, convolution.axis);
-  for (int k = convolution.step - 1; k >= max_of(convolution.step - MAX_DISTANCE, 0); k--) {
+static Member find_leader(const StepList *steps, Member centre, Member follower) {
+  const Kernel *reader = steps->items[centre.step].kernel;
+  const DerivedAxis *window = window_along(reader, centre.axis);
+  for (int k = centre.step - 1; k >= max_of(centre.step - MAX_DISTANCE, 0); k--) {
     const Kernel *kernel = steps->items[k].kernel;
     bool may_lead = kernel->form == FORM_LOOP && !reads_from(steps->items[follower.step].kernel, kernel);
     FOR_EACH_BIT (axis, may_lead ? line_axes(kernel) : 0)
-      if (reads_line_by_line(reader, window ? window->axis : convolution.axis, kernel, axis) &&
-          can_pass(steps, k, k + 1, convolution.step))
+      if (reads_line_by_line(reader, window ? window->axis : centre.axis, kernel, axis) &&
+          can_pass(steps, k, k + 1, centre.step))
         return (Member){k, axis};
   }
   return (Member){.axis = NONE};
 }
 
-// The lines in a strip, or 0 if a band would not pay. The second and third choices are for the random tests.
-static int64_t choose_lines(const Processor *processor, const Kernel *kernel, int axis) {
+// The next two give the lines in a strip, or 0 if a band would not pay.
+
+static int64_t lines_of_convolution(const Processor *processor, const Kernel *kernel, int axis) {
   int64_t size = axis_size(kernel, axis), images = kernel->writes.items[0]->buffer->bytes, weights = 0;
   for (int side = LEFT; side <= RIGHT; side++)
     *(has_bit(operand_axes(kernel, product_operand(kernel, side)), axis) ? &images : &weights) +=
@@ -126,7 +134,22 @@ static int64_t choose_lines(const Processor *processor, const Kernel *kernel, in
   bool pays =
       size >= MIN_LINES && size >= MIN_STRIPS * best && images >= IMAGES_PER_WEIGHT * weights &&
       (is_winograd || !kernel->derived_count || cheapest_tile(processor, kernel, kernel->plan, NONE).row_axis != axis);
-  const int64_t lines[] = {pays ? best : 0, strip_unit(kernel, axis), 3 * strip_unit(kernel, axis)};
+  return pays ? best : 0;
+}
+
+// It reads about as much as it stores.
+static int64_t lines_of_rows(const Processor *processor, const Kernel *kernel, int axis) {
+  int64_t size = axis_size(kernel, axis), l2_bytes = core_of(processor)->l2_bytes, stored = 0;
+  FOR_EACH (write, kernel->writes)
+    stored += write->buffer->bytes;
+  bool pays = size >= MIN_LINES && stored >= L2S_OF_ROWS * l2_bytes;
+  return pays ? max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / (2 * stored), 1) : 0;
+}
+
+// The second and third choices are for the random tests.
+static int64_t choose_lines(const Processor *processor, const Kernel *kernel, int axis) {
+  int64_t best = (kernel->form == FORM_PRODUCT ? lines_of_convolution : lines_of_rows)(processor, kernel, axis);
+  const int64_t lines[] = {best, strip_unit(kernel, axis), 3 * strip_unit(kernel, axis)};
   return lines[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(lines))];
 }
 
@@ -142,31 +165,38 @@ static void move_step(StepList *steps, int from, int to) {
   steps->items[to] = moving;
 }
 
-static bool form_band(const Processor *processor, StepList *steps, Member convolution) {
-  Kernel *kernel = steps->items[convolution.step].kernel;
-  Member follower = find_follower(steps, convolution);
-  int64_t lines = follower.axis == NONE ? 0 : choose_lines(processor, kernel, convolution.axis);
+static bool form_band(const Processor *processor, StepList *steps, Member centre) {
+  Kernel *kernel = steps->items[centre.step].kernel;
+  Member follower = find_follower(steps, centre);
+  int64_t lines = follower.axis == NONE ? 0 : choose_lines(processor, kernel, centre.axis);
   if (!lines)
     return false;
-  Member leader = find_leader(steps, convolution, follower);
+  Member leader = find_leader(steps, centre, follower);
   if (leader.axis != NONE) {
     join_band(steps, leader, 0, true);
-    steps->items[leader.step].kernel->strip.overlaps = window_along(kernel, convolution.axis) != NULL;
-    move_step(steps, leader.step, convolution.step - 1);
+    steps->items[leader.step].kernel->strip.overlaps = window_along(kernel, centre.axis) != NULL;
+    move_step(steps, leader.step, centre.step - 1);
   }
-  join_band(steps, convolution, lines, leader.axis == NONE);
+  join_band(steps, centre, lines, leader.axis == NONE);
   join_band(steps, follower, 0, false);
-  move_step(steps, follower.step, convolution.step + 1);
+  move_step(steps, follower.step, centre.step + 1);
   return true;
 }
 
-// Recomputation moves single steps, and OpenBLAS takes a product whole.
+static void form_bands_around(const Processor *processor, StepList *steps, Bits (*axes_of_centre)(const Kernel *)) {
+  for (int k = 0; k < steps->count; k++)
+    FOR_EACH_BIT (axis, axes_of_centre(steps->items[k].kernel))
+      if (form_band(processor, steps, (Member){k, axis}))
+        break;
+}
+
+// Recomputation moves single steps, and OpenBLAS takes a product whole. Row kernels choose first, since a pool's
+// gradient stores more than the convolution before it.
 void form_bands(Schedule *schedule) {
   if (!schedule->optimizes || schedule->saves_memory || schedule->processor->gemm == GEMM_LIBRARY)
     return;
-  FOR_EACH (routine, schedule->routines)
-    for (int k = 0; k < routine->steps.count; k++)
-      FOR_EACH_BIT (axis, line_axes_of_convolution(routine->steps.items[k].kernel))
-        if (form_band(schedule->processor, &routine->steps, (Member){k, axis}))
-          break;
+  FOR_EACH (routine, schedule->routines) {
+    form_bands_around(schedule->processor, &routine->steps, line_axes_of_rows);
+    form_bands_around(schedule->processor, &routine->steps, line_axes_of_convolution);
+  }
 }

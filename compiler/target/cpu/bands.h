@@ -5,6 +5,8 @@
 //
 // The passes then find their operands in cache. A gradient has the same shape: a norm's, a convolution's, and the sums
 // for the norm before that. Small images take the place of lines, so that a strip is a few whole images.
+//
+// The centre of a band may also be a row kernel that stores much, such as a pool's gradient before a norm's sums.
 #ifndef NNCC_TARGET_CPU_BANDS_H
 #define NNCC_TARGET_CPU_BANDS_H
 
@@ -12,7 +14,7 @@
 #include "target/cpu/entries.h"
 #include "target/cpu/winograd.h"
 
-// Makes each band a horizontal group: perhaps a leader, then a convolution, and then a follower.
+// Makes each band a horizontal group: perhaps a leader, then its centre, and then a follower.
 void form_bands(Schedule *schedule);
 
 // The window that slides along those lines of a convolution, or NULL.
@@ -25,7 +27,7 @@ static inline int64_t strip_unit(const Kernel *kernel, int axis) {
   return kernel->plan.method == PLAN_WINOGRAD && window_along(kernel, axis) ? PATCH_SIDE : 1;
 }
 
-// Replaces the calls of a band's kernels. The convolution's then runs them all, and the others do nothing.
+// Replaces the calls of a band's kernels. The centre's then runs them all, and the others do nothing.
 void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspace_bytes);
 
 #endif

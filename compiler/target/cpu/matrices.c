@@ -4,7 +4,7 @@
 #include "codegen/attention.h"
 #include "target/cpu/shuffles.h"
 
-enum { MAX_TILE_VECTORS = 4, LAST_TILE_ROWS = 4 };
+enum { MAX_TILE_VECTORS = 4, LAST_TILE_ROWS = 4, UNROLLED_TERMS = 4 };
 
 static LLVMValueRef element_address(Emitter *e, Matrix matrix, LLVMValueRef row, LLVMValueRef column) {
   LLVMValueRef offset = index_add(e->ir, index_times(e->ir, row, matrix.columns), column);
@@ -141,7 +141,7 @@ static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile,
   for (int r = 0; r < tile.rows; r++)
     for (int v = 0; v < tile.vectors; v++)
       tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, e->processor->lanes));
-  int terms = cpu_of(e->processor)->multiplies_by_lane ? 2 * e->processor->lanes : 1;
+  int terms = cpu_of(e->processor)->multiplies_by_lane ? 2 * e->processor->lanes : UNROLLED_TERMS;
   LLVMValueRef whole = index_times(ir, index_over(ir, p->depth, terms), terms);
   add_outer_products(e, p, &tile, (Range){ir_index(ir, 0), whole}, terms);
   if (terms > 1)

@@ -176,10 +176,12 @@ typedef struct {
   double costs[MAX_TILES];
 } Candidates;
 
-static void add_tile(const CostInputs *sum, Tile tile, Candidates *candidates) {
+// `registers` are those left for the accumulators.
+static void add_tile(const CostInputs *sum, Tile tile, int registers, Candidates *candidates) {
   int accumulators = tile.rows * tile.columns;
   tile.ways = 1;
-  while (tile.ways * accumulators < sum->fmas_in_flight && tile.ways < MAX_WAYS && sum->terms >= MIN_TERMS_FOR_WAYS)
+  while (tile.ways * accumulators < sum->fmas_in_flight && tile.ways < MAX_WAYS && sum->terms >= MIN_TERMS_FOR_WAYS &&
+         2 * tile.ways * accumulators <= registers)
     tile.ways *= 2;
   tile.cycles =
       cycles_of_tiling(sum, tile) * overhang_of_tile(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
@@ -263,8 +265,8 @@ static void add_sliding_tiles(const CostInputs *sum, int columns, int registers,
     if ((tile.terms == size || MAX_SLIDE_TERMS % tile.terms == 0) &&
         keeps_phase(kernel, window->summed, tile.terms, window->summed_scale))
       for (tile.rows = 2; tile.rows <= min_of(most_rows, axis_size(kernel, window->kept)); tile.rows++)
-        if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale))
-          add_tile(sum, tile, candidates);
+        if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale)) // a factor dies after the last row
+          add_tile(sum, tile, registers - SLIDING_REGISTERS - (int)min_of(tile.terms, tile.rows) * factors, candidates);
   }
 }
 
@@ -284,7 +286,7 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
   candidates->count = 0;
   if (takes_dot_products(plan)) {
     add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = (int)min_of(sum.column_count, processor->lanes)},
-             candidates);
+             cpu_of(processor)->registers - BROADCAST_REGISTERS, candidates);
     candidates->tiles[0].cycles += DOT_CYCLES * (double)count_points(kernel, outer_axes(kernel));
     return;
   }
@@ -292,16 +294,18 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
   if (transposed_axes(plan))
     row_axes &= ~access_axes(transposed_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
-    add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, candidates);
     int registers = cpu_of(processor)->registers - BROADCAST_REGISTERS - (paired_axes(plan) ? PAIRING_REGISTERS : 0);
+    add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, registers, candidates);
     int most_rows =
         (int)min_of((registers - columns) / columns, sum.factors_in_load > 1 ? MAX_ROWS_BY_LANE : MAX_TILE_ROWS);
     if (kernel->derived_count)
       add_sliding_tiles(&sum, columns, registers, candidates);
     FOR_EACH_BIT (axis, row_axes)
-      for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++)
-        if ((rows + 1) * columns + count_lane_registers(&sum, axis, rows) <= registers)
-          add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, candidates);
+      for (int rows = 2; rows <= min_of(most_rows, kernel->axes[axis].size); rows++) {
+        int left = registers - columns - count_lane_registers(&sum, axis, rows);
+        if (rows * columns <= left)
+          add_tile(&sum, (Tile){.row_axis = axis, .rows = rows, .columns = columns}, left, candidates);
+      }
   }
 }
 
