@@ -42,7 +42,8 @@ static const double LOAD_CYCLES = 0.2, STREAMED_LOAD_CYCLES = 0.4;
 // A tile that runs along the batch of a convolution is wasted on a short one.
 static const double BATCH_TILE_PENALTY = 1.05;
 
-// A slide's multiply-adds to one accumulator come close together, so it takes more accumulators to hide them.
+// A slide's multiply-adds to one accumulator come close together, so it takes more accumulators to hide them. A
+// sum over taps alone is short enough to overlap with the next tile's.
 static const double SLIDING_LATENCY_FACTOR = 1.4;
 
 // What a tile's cost depends on.
@@ -108,6 +109,11 @@ static TileStep sliding_step(const CostInputs *sum, const Tile *tile) {
   return step;
 }
 
+// As a depthwise convolution does.
+static bool sums_only_taps(const Kernel *kernel) {
+  return !sums_pixels(kernel) && !(inner_axes(kernel) & ~window_axes(kernel));
+}
+
 static double cycles_of_one_tile(const CostInputs *sum, Tile tile) {
   if (!tile.rows || !tile.columns)
     return 0;
@@ -120,7 +126,8 @@ static double cycles_of_one_tile(const CostInputs *sum, Tile tile) {
              (is_unshared ? UNSHARED_LOAD_FACTOR : 1);
   }
   double shuffles = paired_axes(sum->plan) ? terms * tile.columns : 0; // they compete with the multiply-adds
-  double latency = step.terms * sum->fmas_in_flight / tile.ways * (tile.terms ? SLIDING_LATENCY_FACTOR : 1);
+  double latency = step.terms * sum->fmas_in_flight / tile.ways *
+                   (tile.terms && !sums_only_taps(sum->kernel) ? SLIDING_LATENCY_FACTOR : 1);
   double cycles = fmax(fmax(step.arithmetic + shuffles, loads), latency) + LOAD_CYCLES * loads +
                   (sum->streams && sum->factors_in_load == 1 ? STREAMED_LOAD_CYCLES * terms * tile.columns : 0);
   return (sum->terms * cycles + sum->runs * RUN_CYCLES) / step.terms + TILE_CYCLES +
@@ -252,7 +259,8 @@ static bool keeps_phase(const Kernel *kernel, int axis, int count, int64_t scale
   return count == axis_size(kernel, axis) || count * scale % last_window(kernel)->divisor == 0;
 }
 
-// A strip is the whole of a short axis, or else divides summed_step.
+// A strip is the whole of a short axis, or else divides summed_step. A weight's gradient waits for its
+// accumulators, so more of them are worth loading its factors again.
 static void add_sliding_tiles(const CostInputs *sum, int columns, int registers, Candidates *candidates) {
   const Kernel *kernel = sum->kernel;
   const DerivedAxis *window = last_window(kernel);
@@ -261,12 +269,13 @@ static void add_sliding_tiles(const CostInputs *sum, int columns, int registers,
   registers -= sum->factors_in_load > 1 ? SLIDING_REGISTERS : 0; // LLVM moves more loads up for Arm
   int factors = count_columns(sum, !windowed_side(kernel, window), &tile);
   for (tile.terms = 1; tile.terms <= min_of(size, MAX_SLIDE_TERMS); tile.terms++) {
-    int most_rows = (int)min_of((registers - SLIDING_REGISTERS - tile.terms * factors) / columns, MAX_TILE_ROWS);
+    int spare = registers - SLIDING_REGISTERS, beside_factors = spare - tile.terms * factors;
+    int most_rows = (int)min_of(beside_factors / columns, MAX_TILE_ROWS);
     if ((tile.terms == size || MAX_SLIDE_TERMS % tile.terms == 0) &&
         keeps_phase(kernel, window->summed, tile.terms, window->summed_scale))
       for (tile.rows = 2; tile.rows <= min_of(most_rows, axis_size(kernel, window->kept)); tile.rows++)
-        if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale)) // a factor dies after the last row
-          add_tile(sum, tile, registers - SLIDING_REGISTERS - (int)min_of(tile.terms, tile.rows) * factors, candidates);
+        if (keeps_phase(kernel, window->kept, tile.rows, window->kept_scale))
+          add_tile(sum, tile, sums_pixels(kernel) ? spare : beside_factors, candidates);
   }
 }
 
