@@ -62,6 +62,14 @@ START_TEST(two_ranks_train_and_score_as_one_process_does) {
   expect_same_run("run.safetensors", "alone.safetensors", 1e-5);
 }
 
+// Open MPI's mpirun serves PMIx, as srun does.
+START_TEST(slurms_tasks_are_ranks) {
+  prepare();
+  expect_contains(succeeded(LAUNCH(OPEN_MPI, 2, "env", "-u", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS=2", NNCC_RUN,
+                                   FIT, "--epochs=3", "--validate=0.2")),
+                  "3 epochs of 4 steps");
+}
+
 START_TEST(a_run_resumes_exactly_and_with_other_ranks) {
   prepare();
   succeeded(LAUNCH(_i, 2, NNCC_RUN, FIT, "--epochs=4", "--save=whole.safetensors"));
@@ -123,6 +131,7 @@ START_TEST(harm_ends_every_rank_and_leaves_a_whole_checkpoint) {
 }
 
 void add_command_tests(TCase *tests) {
+  tcase_add_test(tests, slurms_tasks_are_ranks);
   tcase_add_loop_test(tests, two_ranks_train_and_score_as_one_process_does, 0, MPIS);
   tcase_add_loop_test(tests, a_run_resumes_exactly_and_with_other_ranks, 0, MPIS);
   tcase_add_loop_test(tests, ranks_that_differ_are_refused_by_name, 0, MPIS);
