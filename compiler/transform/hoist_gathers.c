@@ -22,7 +22,9 @@ typedef struct {
   const int *memory_uses; // by node id
   Node *top;              // the table, before any reshape
   Bits picked;            // its dimensions that the index runs over
-  const Node *source;     // the one operand of the function that varies along those
+  int8_t along[MAX_RANK]; // for each of its others that is wide, the gather's dimension
+  const Node *source;     // an operand of the function that varies along the picked ones
+  bool has_more_sources;
   int operations, cost;
 } Table;
 
@@ -35,72 +37,75 @@ static const int *count_memory_uses(const Graph *graph) {
   return uses;
 }
 
-static Table table_of(const Node *gather, const int *memory_uses) {
-  Table table = {gather, memory_uses, gather->operands[0], .picked = bit(picked_dim(gather))};
+// False unless the gather takes the other dimensions whole and one by one, and converts nothing.
+static bool match_dims(Table *table) {
+  const Node *gather = table->gather;
+  Node *read = gather->operands[0];
+  table->top = read->op == OP_RESHAPE ? read->operands[0] : read;
   Regrouping runs;
-  if (table.top->op != OP_RESHAPE || table.top->as.keeps_gaps || !find_reshape_runs(table.top, &runs))
-    return table;
-  for (int run = 0; run < runs.count; run++)
-    if (runs.to[run] == table.picked)
-      return (Table){gather, memory_uses, table.top->operands[0], .picked = runs.from[run]};
-  return table;
-}
-
-static bool is_in_function(const Table *table, const Node *node) {
-  return op_kind(node->op) == KIND_ELEMENTWISE && node->op != OP_COPY &&
-         table->memory_uses[node->id] == (node == table->top);
-}
-
-// Returns false unless there is a single source.
-static bool survey(Table *table, const Node *node) {
-  if (!is_in_function(table, node)) {
-    bool varies = varying_dims(node) & table->picked;
-    table->source = varies && !table->source ? node : table->source;
-    return !varies || node == table->source;
+  if (gather->type != read->type || !regroup(&table->top->shape, &read->shape, &runs))
+    return false;
+  for (int run = 0; run < runs.count; run++) {
+    int from = last_bit(runs.from[run]), to = last_bit(runs.to[run]), along = gather->as.index_dim[to];
+    if (runs.to[run] == bit(picked_dim(gather)))
+      table->picked = runs.from[run];
+    else if (runs.from[run] == bit(from) && runs.to[run] == bit(to) &&
+             same_dim(read->shape.dims[to], gather->shape.dims[along]))
+      table->along[from] = (int8_t)along;
+    else
+      return false;
   }
-  table->cost += op_cost(node->op);
-  bool is_single = ++table->operations <= MAX_OPERATIONS;
-  for (int i = 0; i < node->operand_count && is_single; i++)
-    is_single = survey(table, node->operands[i]);
-  return is_single;
+  return true;
 }
 
-// It neither converts its table, nor takes only a part of another dimension.
-static bool is_plain(const Node *gather) {
-  const Node *table = gather->operands[0];
-  bool is_whole = true;
-  FOR_EACH_BIT (d, bits_below(table->shape.rank) & ~bit(picked_dim(gather)))
-    is_whole &= same_dim(table->shape.dims[d], gather->shape.dims[gather->as.index_dim[d]]);
-  return is_whole && gather->type == table->type;
+// The function starts at the values that others need in memory.
+static bool is_in_function(const Table *table, const Node *node) {
+  int other_uses = table->memory_uses[node->id] - (node == table->top ? 1 : 0);
+  return op_kind(node->op) == KIND_ELEMENTWISE && node->op != OP_COPY && other_uses == 0;
+}
+
+static void survey_function(Table *table, const Node *node) {
+  if (is_in_function(table, node)) {
+    table->operations++;
+    table->cost += op_cost(node->op);
+    for (int i = 0; i < node->operand_count && table->operations <= MAX_OPERATIONS; i++)
+      survey_function(table, node->operands[i]);
+  } else if (varying_dims(node) & table->picked) {
+    table->has_more_sources |= table->source && table->source != node;
+    table->source = node;
+  }
 }
 
 static bool should_hoist(Table *table, bool at_any_size) {
-  if (!is_in_function(table, table->top) || !is_plain(table->gather) || !survey(table, table->top) || !table->source)
+  if (!match_dims(table) || !is_in_function(table, table->top))
+    return false;
+  survey_function(table, table->top);
+  if (!table->source || table->has_more_sources || table->operations > MAX_OPERATIONS)
     return false;
   int64_t elements = element_count(&table->top->shape);
   return at_any_size || (elements >= MIN_ELEMENTS && table->memory_uses[table->source->id] > 0 &&
                          table->cost * element_count(&table->gather->shape) <= STORE_COST * elements);
 }
 
-// The node's value at each element of the gather.
+// The node's value at each element of the gather. An operand other than the source is a constant or a broadcast.
 static Node *gathered(Graph *graph, const Table *table, const Node *node, Node *const *rebuilt) {
   const Node *gather = table->gather;
-  if (is_in_function(table, node)) {
-    Node **operands = NEW_ARRAY(graph->arena, Node *, node->operand_count);
-    for (int i = 0; i < node->operand_count; i++)
-      operands[i] = gathered(graph, table, node->operands[i], rebuilt);
-    Node *applied = graph_add_like(graph, node, operands);
-    applied->shape = gather->shape;
-    return applied;
-  }
-  Node *whole = build_reshape(graph, rebuilt[node->id], &gather->operands[0]->shape);
   if (node == table->source)
-    return build_gather(graph, whole, rebuilt[gather->operands[1]->id], gather->as.index_dim);
-  int8_t source_dim[MAX_RANK];
-  memset(source_dim, NONE, sizeof source_dim);
-  FOR_EACH_BIT (d, wide_dims(&whole->shape) & ~bit(picked_dim(gather)))
-    source_dim[gather->as.index_dim[d]] = (int8_t)d;
-  return build_arrange(graph, build_slice(graph, whole, picked_dim(gather), 0, 1), &gather->shape, source_dim);
+    return build_gather(graph, build_reshape(graph, rebuilt[node->id], &gather->operands[0]->shape),
+                        rebuilt[gather->operands[1]->id], gather->as.index_dim);
+  if (node->op == OP_ARRANGE) {
+    int8_t source_dim[MAX_RANK];
+    memset(source_dim, NONE, sizeof source_dim);
+    FOR_EACH_BIT (d, varying_dims(node))
+      source_dim[table->along[d]] = node->as.source_dim[d];
+    return build_arrange(graph, rebuilt[node->operands[0]->id], &gather->shape, source_dim);
+  }
+  Node **operands = NEW_ARRAY(graph->arena, Node *, node->operand_count);
+  for (int i = 0; i < node->operand_count; i++)
+    operands[i] = gathered(graph, table, node->operands[i], rebuilt);
+  Node *applied = graph_add_like(graph, node, operands);
+  applied->shape = gather->shape;
+  return applied;
 }
 
 Graph *hoist_gathers(Graph *graph, bool at_any_size) {
@@ -110,8 +115,8 @@ Graph *hoist_gathers(Graph *graph, bool at_any_size) {
   bool changes = false;
   FOR_EACH (node, graph->nodes) {
     hoisted->source = node->source;
-    Table table = node->op == OP_GATHER ? table_of(node, memory_uses) : (Table){0};
-    bool hoists = table.gather && should_hoist(&table, at_any_size);
+    Table table = {.gather = node, .memory_uses = memory_uses};
+    bool hoists = node->op == OP_GATHER && should_hoist(&table, at_any_size);
     rebuilt[node->id] = hoists ? gathered(hoisted, &table, table.top, rebuilt)
                                : graph_add_like(hoisted, node, rebuilt_operands(node, rebuilt, graph->arena));
     changes |= hoists;

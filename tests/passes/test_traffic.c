@@ -68,7 +68,9 @@ START_TEST(an_overlapping_pool_applies_the_norm_before_it) {
   begin_model();
   nn_tensor y = overlapping_pool(nn_relu(nn_batch_norm("norm", pooled_images(), .training = true)));
   nn_sgd("opt", nn_mean(nn_square(y)));
-  ck_assert_int_eq(traffic_of(end_model(), POOLED_PIXELS).writes, 1); // the pool's gradient
+  const Program *program = end_model();
+  ck_assert_int_eq(traffic_of(program, POOLED_PIXELS).writes, 1); // the pool's gradient
+  expect_build_matches_reference(program, (Build){.cpu = AVX2});
 }
 
 // There the activation is free, and one tensor is stored either way.
@@ -78,6 +80,24 @@ START_TEST(an_overlapping_pool_leaves_an_epilogue_alone) {
   const Graph *graph = transformed(end_model(), (Build){.cpu = AVX2});
   FOR_EACH (node, graph->nodes)
     ck_assert(node->op != OP_RELU || element_count(&node->shape) == POOLED_PIXELS);
+}
+
+START_TEST(rows_of_the_batch_are_picked_before_they_are_scaled) {
+  enum { ROWS = 256, WIDTH = 272 };
+  begin_model();
+  nn_tensor x = SAMPLE("x", nn_batch(ROWS), WIDTH), y = nn_mul(x, nn_sum(x, .dim = 0));
+  nn_output("y", nn_index_select(y, 0, nn_input("i", NN_I32, 4)));
+  const Program *program = end_model();
+  ck_assert_int_eq(traffic_of(program, (int64_t)ROWS * WIDTH).writes, 0);
+  expect_build_matches_reference(program, (Build){.cpu = AVX2});
+}
+
+START_TEST(a_gather_over_merged_rows_stores_no_broadcast) {
+  enum { ROWS = 4, LENGTH = 20, CLASSES = 1000 };
+  begin_model();
+  nn_tensor y = nn_reshape(nn_log_softmax(SAMPLE("x", ROWS, LENGTH, CLASSES), 2), -1, CLASSES);
+  nn_output("y", nn_gather(y, 1, nn_input("i", NN_I32, (int64_t)ROWS * LENGTH, 1)));
+  ck_assert_int_le(traffic_of(end_model(), (int64_t)ROWS * LENGTH * CLASSES).writes, 1);
 }
 
 START_TEST(sums_of_one_tensor_share_a_pass_with_rows_for_many_threads) {
@@ -98,5 +118,7 @@ void add_traffic_tests(TCase *tests) {
   tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
   tcase_add_test(tests, an_overlapping_pool_applies_the_norm_before_it);
   tcase_add_test(tests, an_overlapping_pool_leaves_an_epilogue_alone);
+  tcase_add_test(tests, rows_of_the_batch_are_picked_before_they_are_scaled);
+  tcase_add_test(tests, a_gather_over_merged_rows_stores_no_broadcast);
   tcase_add_test(tests, sums_of_one_tensor_share_a_pass_with_rows_for_many_threads);
 }

@@ -37,16 +37,14 @@ bool is_headed_by_pandas(const Sample *sample, const Row *row) {
          (row->numbers > 1 ? *text_in(row + 1, 0) != '\0' : strcmp(text_in(row + 1, 0), "0") == 0);
 }
 
-// An empty first cell counts, as the corner above an index.
-static const char *text_among_numbers(const Sample *sample, const Row *top) {
-  for (int column = 0; column < top->width; column++) {
-    CellKind kind = cell_in(top, column).kind;
-    bool is_alone = (kind == CELL_TEXT || (kind == CELL_EMPTY && column == 0)) && top + 1 < end_of(sample) &&
-                    cell_in(top + 1, column).kind == CELL_NUMBER;
+// In the first so many columns.
+static const char *text_among_numbers(const Sample *sample, const Row *top, int columns) {
+  for (int column = 0; column < columns && top + 1 < end_of(sample); column++) {
+    bool is_alone = cell_in(top, column).kind == CELL_TEXT && cell_in(top + 1, column).kind == CELL_NUMBER;
     for (const Row *row = top + 2; row < end_of(sample) && is_alone; row++)
-      is_alone = cell_in(row, column).kind != kind;
+      is_alone = cell_in(row, column).kind != CELL_TEXT;
     if (is_alone)
-      return kind == CELL_TEXT ? "text stands in a column of numbers" : "the first cell is empty, unlike those below";
+      return "text stands in a column of numbers";
   }
   return NULL;
 }
@@ -88,7 +86,7 @@ static const char *likely_names(const Sample *sample, const Row *first) {
 }
 
 const char *doubt_about_first(const Sample *sample, const Row *first) {
-  const char *doubt = text_among_numbers(sample, first);
+  const char *doubt = text_among_numbers(sample, first, first->width);
   doubt = doubt ? doubt : odd_numbers(sample, first);
   return doubt ? doubt : likely_names(sample, first);
 }
@@ -109,8 +107,11 @@ const char *doubt_about_second(const Sample *sample, const Row *header) {
   const Row *second = header + 1;
   if (second + 1 >= end_of(sample))
     return NULL;
-  const char *doubt = text_among_numbers(sample, second);
+  if (!*text_in(header, 0) && !*text_in(second, 0) && *text_in(second + 1, 0))
+    return "the row has no index, unlike those below";
+  const char *doubt = text_among_numbers(sample, second, second->numbers ? 1 : second->width);
   doubt = doubt ? doubt : shared_name(header, second);
-  bool may_be_odd = end_of(sample) - second > FEW_ROWS && second->numbers > 1 && (traits_of(second) & ORDER);
+  int traits = second->numbers > 1 ? traits_of(second) : 0;
+  bool may_be_odd = (traits & ORDER) && ((traits & YEARS) || end_of(sample) - second > FEW_ROWS);
   return doubt ? doubt : may_be_odd ? odd_numbers(sample, second) : NULL;
 }

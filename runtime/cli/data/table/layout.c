@@ -51,15 +51,19 @@ static RowNames find_row_names(const Survey *survey, const Row *header) {
   if (survey->options->row_names)
     return survey->options->row_names == 'y' ? ROW_NAMES : NO_ROW_NAMES;
   int start = strcmp(text_in(first, 0), "0") != 0; // pandas counts from 0
-  bool are_numbered = true, is_filled = false;
+  bool are_numbered = true, is_filled = false, has_commas = survey->sample.records->separator == ',';
   for (const Row *row = first; row < survey->end; row++) {
     Cell cell = cell_in(row, 0);
     are_numbered &= cell.kind == CELL_NUMBER && cell.number.real == (double)(start + (row - first));
     is_filled |= row->width == header->width + 1;
   }
-  bool are_names = first->is_first_quoted ||
-                   (survey->sample.records->separator != ',' && (are_numbered || cell_in(first, 0).kind == CELL_TEXT));
-  return !are_names ? NO_ROW_NAMES : is_filled ? ROW_NAMES : ROW_NAMES_OR_SEPARATORS;
+  if (first->is_first_quoted && (is_filled || (are_numbered && start)))
+    return ROW_NAMES;
+  if (has_commas)
+    return NO_ROW_NAMES;
+  if (is_filled)
+    return are_numbered || cell_in(first, 0).kind == CELL_TEXT ? ROW_NAMES : NO_ROW_NAMES;
+  return are_numbered || first->is_first_quoted ? ROW_NAMES_OR_SEPARATORS : NO_ROW_NAMES;
 }
 
 static bool omits_row_names(const Survey *survey, const Row *header) {

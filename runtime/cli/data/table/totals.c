@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONG_ODDS = 1000 };
+enum { LONG_ODDS = 1000, ODDS_WITH_LABEL = 100, ODDS_OF_SUBTOTAL = 10, KEPT_LABELS = 100 };
 static const double rounded_sum = 2e-3; // 33.3, 33.3 and 33.3 make 100
 static const double f32_error = 1e-6;
 
@@ -26,8 +26,7 @@ bool start_totals(Totals *totals, const Layout *layout, const Records *records) 
                      .tallies = calloc(width, sizeof(Tally)),
                      .first.cells = calloc(width, sizeof(Cell)),
                      .last.cells = calloc(width, sizeof(Cell)),
-                     .largest.cells = calloc(width, sizeof(Cell)),
-                     .words.ignored = ""};
+                     .largest.cells = calloc(width, sizeof(Cell))};
   return totals->tallies && totals->first.cells && totals->last.cells && totals->largest.cells;
 }
 
@@ -36,7 +35,7 @@ void free_totals(Totals *totals) {
   free(totals->first.cells);
   free(totals->last.cells);
   free(totals->largest.cells);
-  free_names(&totals->words);
+  free_names(&totals->labels);
 }
 
 static bool refuse(const Totals *totals, int64_t line) {
@@ -46,10 +45,12 @@ static bool refuse(const Totals *totals, int64_t line) {
                                      "selector if it is data");
 }
 
-// `times` is -1 to take the value out again.
-static Tally with_term(Tally tally, double value, int times) {
-  return (Tally){tally.count + times, tally.terms + (value != 0 ? times : 0), tally.sum + times * value,
-                 tally.squares + times * value * value};
+static Tally with_term(Tally tally, double value) {
+  return (Tally){tally.count + 1, tally.terms + (value != 0), tally.sum + value, tally.squares + value * value};
+}
+
+static Tally without_term(Tally tally, double value) {
+  return (Tally){tally.count - 1, tally.terms - (value != 0), tally.sum - value, tally.squares - value * value};
 }
 
 // How many values of the cell's precision the column spreads over. What is taken off the variance is the rounding error
@@ -62,51 +63,65 @@ static double odds_against(const Cell *cell, Tally tally, double miss) {
 
 typedef struct {
   bool are_sums; // most of the row's numbers
-  double odds;   // against that by chance, means included; 0 unless most are sums or means
+  double odds;   // against the match by chance, means included; 0 unless most numbers match
 } Match;
 
-// Compares a row with the others that were tallied. Without a label two terms are too few, and 3 is as likely the count
-// that follows 1 and 2.
-static Match match_row(const Totals *totals, const Cell *cells, bool is_tallied) {
-  int width = totals->layout->width, fewest_terms = 3, numbers = 0, sums = 0, means = 0;
-  for (int column = 0; column < width; column++)
-    fewest_terms = cells[column].kind == CELL_NUMBER ? fewest_terms : 2;
+typedef enum { ROWS_ABOVE, OTHER_ROWS } Terms;
+
+// Without a label, two terms are too few, and a mean must be of all the other rows. Below subtotals, a grand total is
+// half their sum.
+static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
+  int numbers = 0, sums = 0, matches = 0;
   double odds = 1;
-  for (int column = 0; column < width; column++) {
-    const Cell *cell = &cells[column];
+  for (int column = 0; column < totals->layout->width; column++) {
+    const Cell *cell = &row->cells[column];
     double value = cell->number.real;
-    Tally others = with_term(totals->tallies[column], value, -is_tallied);
-    if (cell->kind != CELL_NUMBER || totals->layout->is_margin[column] || (value == 0 && others.terms == 0))
+    Tally tally = terms == ROWS_ABOVE ? totals->tallies[column] : without_term(totals->tallies[column], value);
+    if (cell->kind != CELL_NUMBER || totals->layout->is_margin[column] || !isfinite(tally.sum + value) ||
+        (value == 0 && tally.terms == 0))
       continue;
     numbers++;
-    if (others.terms < fewest_terms || (others.terms == 2 && value == 3))
+    bool is_count = tally.terms == 2 && tally.sum == 3; // 1, 2, 3
+    if (tally.terms < (row->has_label ? 2 : 3) || is_count)
       continue;
-    double sum_miss = fabs(value - others.sum), mean_miss = fabs(value - others.sum / (double)others.count);
-    bool is_sum = sum_miss <= rounded_sum * fabs(value);
-    if (is_sum || mean_miss <= f32_error * fabs(value) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0)) {
-      ++*(is_sum ? &sums : &means);
-      odds *= odds_against(cell, others, is_sum ? sum_miss : mean_miss);
+    double miss = fabs(value - tally.sum);
+    bool is_sum = miss <= rounded_sum * fabs(value);
+    if (!is_sum && terms == ROWS_ABOVE && !row->has_label)
+      continue;
+    if (!is_sum)
+      miss = fmin(fabs(value - tally.sum / (double)tally.count), fabs(value - tally.sum / 2));
+    if (is_sum || miss <= f32_error * fabs(value) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0)) {
+      sums += is_sum;
+      matches++;
+      odds *= odds_against(cell, tally, miss);
     }
   }
-  return (Match){2 * sums > numbers, 2 * (sums + means) > numbers ? odds : 0};
+  return (Match){2 * sums > numbers, 2 * matches > numbers ? odds : 0};
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
-static bool check_label(Totals *totals) {
-  const char *label = cell_at(totals->records, 0), *space = strrchr(label, ' ');
-  if (totals->last.cells[0].kind != CELL_TEXT || totals->layout->width == 1)
-    return true;
-  if (is_among(space ? space + 1 : label, "total total: totals totals: subtotal "))
-    return refuse(totals, totals->last.line);
-  if (!is_among(label, "all sum sum: average mean "))
-    return true;
-  totals->named_line = find_name(&totals->words, label) == NO_NAME ? totals->last.line : 0;
-  return set_name(&totals->words, label, 0) ||
-         OUT_OF_MEMORY(totals->records->text.stream->error, totals->records->text.stream->path);
+static bool check_labels(Totals *totals, Suspect *row) {
+  row->has_label = false;
+  for (int column = 0; column < totals->layout->width; column++) {
+    if (row->cells[column].kind == CELL_NUMBER)
+      continue;
+    const char *label = cell_at(totals->records, column), *space = strrchr(label, ' ');
+    bool heads_row = column == 0 && totals->layout->width > 1, is_new = find_name(&totals->labels, label) == NO_NAME;
+    if (heads_row && is_among(space ? space + 1 : label, "total total: totals totals: subtotal "))
+      return refuse(totals, row->line);
+    bool is_named = heads_row && is_among(label, "all sum sum: average mean ");
+    if (is_named)
+      totals->named_line = is_new ? row->line : 0;
+    row->has_label |= is_new;
+    if (is_new && (is_named || totals->label_count < KEPT_LABELS) &&
+        !set_name(&totals->labels, label, totals->label_count++))
+      return OUT_OF_MEMORY(totals->records->text.stream->error, totals->records->text.stream->path);
+  }
+  return true;
 }
 
 static void keep_last_as(const Totals *totals, Suspect *suspect) {
-  suspect->line = totals->last.line;
+  *suspect = (Suspect){totals->last.line, totals->last.has_label, suspect->cells};
   memcpy(suspect->cells, totals->last.cells, (size_t)totals->layout->width * sizeof *suspect->cells);
 }
 
@@ -122,43 +137,46 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
       cell->number.real = round(1000 * cell->number.real);
       cell->place += 3;
     }
-    size += totals->layout->is_margin[column] ? 0 : fabs(cell->number.real);
+    size += totals->layout->is_margin[column] || isinf(cell->number.real) ? 0 : fabs(cell->number.real);
   }
-  Match above = match_row(totals, row->cells, false);
+  if (!check_labels(totals, row))
+    return false;
+  Match above = match_row(totals, row, ROWS_ABOVE);
   if (totals->rows++ == 0)
     keep_last_as(totals, &totals->first);
-  if (above.are_sums && above.odds >= LONG_ODDS * (double)totals->rows) // every row gets this chance
+  bool is_subtotal = above.are_sums && row->has_label && size > totals->largest_size;
+  if (above.odds >= (is_subtotal ? ODDS_OF_SUBTOTAL : LONG_ODDS * (double)totals->rows)) // each row has this chance
     return refuse(totals, row->line);
   if (size == totals->largest_size)
     totals->largest.line = 0;
   if (size > totals->largest_size) {
     keep_last_as(totals, &totals->largest);
     totals->largest_size = size;
-    totals->is_largest_a_subtotal = above.are_sums;
+    totals->is_largest_a_subtotal = is_subtotal;
   }
   for (int column = 0; column < width; column++)
     if (row->cells[column].kind == CELL_NUMBER)
-      totals->tallies[column] = with_term(totals->tallies[column], row->cells[column].number.real, 1);
-  return check_label(totals);
+      totals->tallies[column] = with_term(totals->tallies[column], row->cells[column].number.real);
+  return true;
 }
 
-// As a label in an index is.
-static bool is_last_text_among_numbers(const Totals *totals) {
-  for (int column = 0; column < totals->layout->width && totals->rows > 2; column++)
-    if (totals->last.cells[column].kind == CELL_TEXT && totals->tallies[column].count == totals->rows - 1)
-      return true;
-  return false;
+// A label speaks for a total, and one in a column of numbers, such as an index, lets any match count.
+static bool beats_chance(const Totals *totals, const Suspect *row) {
+  int needed = row->has_label ? ODDS_WITH_LABEL : LONG_ODDS;
+  for (int column = 0; column < totals->layout->width; column++)
+    if (row->cells[column].kind == CELL_TEXT && totals->tallies[column].count == totals->rows - 1)
+      needed = 1;
+  return match_row(totals, row, OTHER_ROWS).odds >= needed;
 }
 
 bool check_totals(const Totals *totals) {
-  if (totals->named_line)
-    return refuse(totals, totals->named_line);
-  const Suspect *first = &totals->first, *largest = &totals->largest, *last = &totals->last;
-  if (largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest->cells, true).are_sums))
-    return refuse(totals, largest->line);
-  if (match_row(totals, first->cells, true).odds >= LONG_ODDS)
-    return refuse(totals, first->line);
-  if (is_last_text_among_numbers(totals) || match_row(totals, last->cells, true).odds >= LONG_ODDS)
-    return refuse(totals, last->line);
-  return true;
+  const Suspect *largest = &totals->largest;
+  bool is_largest_a_sum =
+      largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
+  int64_t line = totals->named_line                     ? totals->named_line
+                 : is_largest_a_sum                     ? largest->line
+                 : beats_chance(totals, &totals->first) ? totals->first.line
+                 : beats_chance(totals, &totals->last)  ? totals->last.line
+                                                        : 0;
+  return !line || refuse(totals, line);
 }

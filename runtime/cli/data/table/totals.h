@@ -7,7 +7,8 @@
 
 // A row that is kept until the table ends.
 typedef struct {
-  int64_t line; // 0 if there is none
+  int64_t line;   // 0 if there is none
+  bool has_label; // a cell that is no number, and that no row above has
   Cell *cells;
 } Suspect;
 
@@ -19,8 +20,9 @@ typedef struct {
   Suspect first, largest, last;
   double largest_size;
   bool is_largest_a_subtotal;
-  Names words;        // the labels such as Mean that were seen
-  int64_t named_line; // of the last such label, unless it was seen before
+  Names labels; // the first that were seen, and any such as Mean
+  int label_count;
+  int64_t named_line; // of the last label such as Mean, unless it was seen before
 } Totals;
 
 // Gives false if memory runs out. Either way, free_totals must follow.
