@@ -192,8 +192,9 @@ static void add_tile(const CostInputs *sum, Tile tile, int registers, Candidates
     tile.ways *= 2;
   tile.cycles =
       cycles_of_tiling(sum, tile) * overhang_of_tile(sum, tile) * (1 + IMBALANCE_WEIGHT * (imbalance(sum, tile) - 1));
-  if ((sum->kernel->derived_count || sum->kernel->strip.axis) && !tile.terms && tile.row_axis != NONE &&
-      is_dynamic(sum->kernel->axes[tile.row_axis]))
+  int long_axis = tile.row_axis == NONE && tile.columns > 1 ? sum->plan.vector_axis : tile.row_axis;
+  if ((sum->kernel->derived_count || sum->kernel->strip.axis) && !tile.terms && long_axis != NONE &&
+      is_dynamic(sum->kernel->axes[long_axis]))
     tile.cycles *= BATCH_TILE_PENALTY;
   candidates->tiles[candidates->count] = tile;
   candidates->costs[candidates->count++] = tile.cycles;
