@@ -143,7 +143,7 @@ static int64_t lines_of_rows(const Processor *processor, const Kernel *kernel, i
   FOR_EACH (write, kernel->writes)
     stored += write->buffer->bytes;
   bool pays = size >= MIN_LINES && stored >= L2S_OF_ROWS * l2_bytes;
-  return pays ? max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / (2 * stored), 1) : 0;
+  return pays ? max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / max_of(2 * stored, 1), 1) : 0;
 }
 
 // The second and third choices are for the random tests.

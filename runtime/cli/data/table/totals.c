@@ -113,8 +113,9 @@ static bool check_labels(Totals *totals, Suspect *row) {
     if (is_named)
       totals->named_line = is_new ? row->line : 0;
     row->has_label |= is_new;
-    if (is_new && (is_named || totals->label_count < KEPT_LABELS) &&
-        !set_name(&totals->labels, label, totals->label_count++))
+    bool is_kept = is_new && (is_named || totals->label_count < KEPT_LABELS);
+    totals->label_count += is_kept;
+    if (is_kept && !set_name(&totals->labels, label, 0))
       return OUT_OF_MEMORY(totals->records->text.stream->error, totals->records->text.stream->path);
   }
   return true;
