@@ -109,17 +109,25 @@ static Node *gathered(Graph *graph, const Table *table, const Node *node, Node *
 }
 
 Graph *hoist_gathers(Graph *graph, bool at_any_size) {
-  Graph *hoisted = empty_graph_like(graph);
-  Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   const int *memory_uses = count_memory_uses(graph);
+  const Table **tables = NEW_ARRAY(graph->arena, const Table *, graph->nodes.count); // of the gathers to hoist
   bool changes = false;
   FOR_EACH (node, graph->nodes) {
-    hoisted->source = node->source;
     Table table = {.gather = node, .memory_uses = memory_uses};
-    bool hoists = node->op == OP_GATHER && should_hoist(&table, at_any_size);
-    rebuilt[node->id] = hoists ? gathered(hoisted, &table, table.top, rebuilt)
-                               : graph_add_like(hoisted, node, rebuilt_operands(node, rebuilt, graph->arena));
-    changes |= hoists;
+    if (node->op == OP_GATHER && should_hoist(&table, at_any_size)) {
+      tables[node->id] = arena_copy(graph->arena, &table, sizeof table);
+      changes = true;
+    }
   }
-  return changes ? simplify_graph(hoisted) : graph;
+  if (!changes)
+    return graph;
+  Graph *hoisted = empty_graph_like(graph);
+  Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
+  FOR_EACH (node, graph->nodes) {
+    const Table *table = tables[node->id];
+    hoisted->source = node->source;
+    rebuilt[node->id] = table ? gathered(hoisted, table, table->top, rebuilt)
+                              : graph_add_like(hoisted, node, rebuilt_operands(node, rebuilt, graph->arena));
+  }
+  return simplify_graph(hoisted);
 }

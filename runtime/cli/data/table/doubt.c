@@ -52,8 +52,8 @@ static const char *text_among_numbers(const Sample *sample, const Row *top, int 
 // 5 above 7.5 is too little to go by.
 static const char *odd_numbers(const Sample *sample, const Row *top) {
   int64_t cells = top->numbers * (end_of(sample) - top - 1);
-  int traits = traits_of(top) & (cells > FEW_CELLS ? ~0 : cells ? ~WHOLE : 0);
-  for (const Row *row = top + 1; row < end_of(sample); row++)
+  int traits = cells ? traits_of(top) & (YEARS | EVEN_STEPS | (cells > FEW_CELLS ? WHOLE : 0)) : 0;
+  for (const Row *row = top + 1; row < end_of(sample) && traits; row++)
     traits &= ~traits_of(row);
   return traits & YEARS        ? "the numbers look like years, unlike those below"
          : traits & WHOLE      ? "the numbers are whole, unlike those below"
