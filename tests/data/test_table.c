@@ -246,6 +246,8 @@ START_TEST(a_header_that_may_be_data_is_asked_about) {
       {"400.5,401,401.5\n0.3,0.1,0.7\n", "", 3, "the numbers go in even steps"},
       {"0,1,0\n0.5,1.5,1\n0.1,0.2,0\n0.7,0.3,1\n", "", 3, "the numbers are whole, unlike those below"},
       {"1,2\n1.5,2.5\n4.5,3\n", "", 2, "t, line 1: the numbers are whole"},
+      {"0,0\n0,1\n0.5,1.5\n0.1,0.2\n0.7,0.3\n", "", 2, "t, line 1: the numbers are whole"},
+      {"1,2,3\n0.5,1.0,2.5\n", "", 3, "the numbers go in even steps"},
       {"2023\n5\n6\n", "", 1, "look like years"},
       {"1,2,3\n5,1,25\n", "", 3, "the numbers go in even steps"},
       {"0,1\n5,6\n", "", 2, "the cells count up from 0"},

@@ -88,6 +88,10 @@ static const char *likely_names(const Sample *sample, const Row *first) {
 const char *doubt_about_first(const Sample *sample, const Row *first) {
   const char *doubt = text_among_numbers(sample, first, first->width);
   doubt = doubt ? doubt : odd_numbers(sample, first);
+  bool may_have_two_levels = first->numbers > 1 && end_of(sample) - (first + 1) > FEW_ROWS &&
+                             (traits_of(first) & traits_of(first + 1) & WHOLE);
+  if (!doubt && may_have_two_levels)
+    doubt = odd_numbers(sample, first + 1);
   return doubt ? doubt : likely_names(sample, first);
 }
 
