@@ -313,7 +313,7 @@ void add_threads_tests(TCase *tests) {
   tcase_add_test(tests, a_group_is_spread_over_the_threads);
   tcase_add_test(tests, an_instance_does_not_wait_for_workers_that_another_has);
   tcase_add_test(tests, groups_come_and_go_on_several_threads);
-  tcase_add_test(tests, a_forked_child_gets_workers_for_a_new_instance);
+  tcase_add_loop_test(tests, a_forked_child_gets_workers_for_a_new_instance, 0, ROUNDS); // it races with their start
   tcase_add_test(tests, the_count_comes_from_the_options_the_environment_or_the_affinity);
   tcase_add_test(tests, a_senseless_count_is_refused);
   tcase_add_test(tests, the_tightest_quota_of_a_group_and_its_ancestors_holds);

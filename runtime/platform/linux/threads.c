@@ -1,18 +1,39 @@
 #include "platform/threads.h"
 
 #include <linux/futex.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// A new thread inherits its signal mask.
+typedef struct {
+  void *(*function)(void *);
+  void *argument;
+  sem_t has_begun;
+} Start;
+
+static void *begin_thread(void *pointer) {
+  Start *start = pointer;
+  void *(*function)(void *) = start->function;
+  void *argument = start->argument;
+  sem_post(&start->has_begun);
+  return function(argument);
+}
+
+// A new thread inherits its signal mask. It is waited for, since a thread that is still starting may hold a lock of the
+// allocator, as AddressSanitizer's do, and a child forked at that moment would wait on it for ever.
 const char *start_thread(Thread *thread, void *(*function)(void *), void *argument) {
+  Start start = {.function = function, .argument = argument};
+  sem_init(&start.has_begun, 0, 0);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  int error = pthread_create(thread, NULL, function, argument);
+  int error = pthread_create(thread, NULL, begin_thread, &start);
+  while (!error && sem_wait(&start.has_begun) != 0)
+    continue;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+  sem_destroy(&start.has_begun);
   return error ? strerror(error) : NULL;
 }
 
