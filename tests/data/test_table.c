@@ -301,6 +301,7 @@ START_TEST(a_second_header_row_is_asked_about) {
   static const Case refused[] = {
       {LEVELS, "", 2, "t, line 2: columns share a name, so the row may tell them apart" SECOND},
       {LEVELS, "header=yes", 2, SECOND},
+      {"a,b,a,b\n1,1,2,2\n5,6,7,8\n", "", 4, SECOND},
       {"a,,b\n1,2,1\n5,6,7\n", "", 3, SECOND},
       {",a,b\n,1,2\n0,5,6\n", "", 2, SECOND},
       {"kind,a,b\nrun,1,2\n0,5,6\n", "a,b", 2, SECOND},
@@ -394,6 +395,7 @@ START_TEST(totals_are_refused_in_any_language) {
       {"g,n,a\np,x,3\np,y,4\np,Summe,7\nq,x,1\n", "a", 1, TOTAL},
       {"n,a\nx,3.17\ny,4.52\nz,9.4\nMoyenne,5.697\n", "a", 1, TOTAL},
       {",a\n0,2\n1,4\nMittel,3\n", "", 1, TOTAL},
+      {"year,a\n2021,2\n2022,9\n2023,5\nMedian,5\n", "a", 1, "t, line 5, column 1 (\"year\"): the " TOTAL},
       {",a\n0,2\n1,4\n2,5\n3,11\n", "", 1, TOTAL},
       {"2\n14\n5\n7\n", "", 1, TOTAL},
       {"3.17\n4.523\n9.4\n17.093\n30.5\n", "", 1, "t, line 4, column 1: the " TOTAL},

@@ -97,13 +97,18 @@ const char *doubt_about_first(const Sample *sample, const Row *first) {
 
 // As 1,2 does below a,a. A spreadsheet's merged cell has its name only once: a, and then nothing.
 static const char *shared_name(const Row *header, const Row *row) {
-  for (int column = 1; column < header->width; column++) {
-    const char *name = text_in(header, column), *cell = text_in(row, column);
-    if (*cell && *text_in(header, column - 1) && (!*name || strcmp(name, text_in(header, column - 1)) == 0) &&
-        strcmp(cell, text_in(row, column - 1)) != 0)
-      return "columns share a name, so the row may tell them apart";
+  Names columns = {0};
+  bool tells_apart = false;
+  const char *name = "";
+  for (int column = 0; column < header->width && !tells_apart; column++) {
+    const char *cell = text_in(row, column);
+    name = *text_in(header, column) ? text_in(header, column) : name;
+    int namesake = (int)find_name(&columns, name);
+    if (*name && *cell)
+      tells_apart = namesake == NO_NAME ? !set_name(&columns, name, column) : strcmp(cell, text_in(row, namesake)) != 0;
   }
-  return NULL;
+  free_names(&columns);
+  return tells_apart ? "columns share a name, so the row may tell them apart" : NULL;
 }
 
 // Data is likelier here than in a first row, and a small table may well start with 1,2,3.

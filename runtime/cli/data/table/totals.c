@@ -55,8 +55,8 @@ static Tally without_term(Tally tally, double value) {
 
 // How many values of the cell's precision the column spreads over. What is taken off the variance is the rounding error
 // of a constant column's.
-static double odds_against(const Cell *cell, Tally tally, double miss) {
-  double mean = tally.sum / (double)tally.count;
+static double odds_against(const Cell *cell, Tally tally, double total) {
+  double mean = tally.sum / (double)tally.count, miss = fabs(cell->number.real - total);
   double breadth = sqrt(2 * M_PI * fmax(tally.squares / (double)tally.count - (1 + 1e-9) * mean * mean, 0));
   return fmax(breadth / fmax(pow(10, cell->place), 2 * miss + f32_error * fabs(cell->number.real)), 1);
 }
@@ -68,10 +68,18 @@ typedef struct {
 
 typedef enum { ROWS_ABOVE, OTHER_ROWS } Terms;
 
-// Without a label, two terms are too few, and a mean must be of all the other rows. Below subtotals, a grand total is
-// half their sum.
+static bool is_sum_of(Tally terms, const Cell *cell) {
+  return fabs(cell->number.real - terms.sum) <= rounded_sum * fabs(cell->number.real);
+}
+
+static bool is_mean_of(Tally terms, const Cell *cell) {
+  double rounding = f32_error * fabs(cell->number.real) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0);
+  return fabs(cell->number.real - terms.sum / (double)terms.count) <= rounding;
+}
+
+// Without a label, two terms are too few, and a mean must be of all the other rows.
 static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
-  int numbers = 0, sums = 0, matches = 0;
+  int numbers = 0, sums = 0, means = 0;
   double odds = 1;
   for (int column = 0; column < totals->layout->width; column++) {
     const Cell *cell = &row->cells[column];
@@ -84,24 +92,22 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
     bool is_count = tally.terms == 2 && tally.sum == 3; // 1, 2, 3
     if (tally.terms < (row->has_label ? 2 : 3) || is_count)
       continue;
-    double miss = fabs(value - tally.sum);
-    bool is_sum = miss <= rounded_sum * fabs(value);
-    if (!is_sum && terms == ROWS_ABOVE && !row->has_label)
-      continue;
-    if (!is_sum)
-      miss = fmin(fabs(value - tally.sum / (double)tally.count), fabs(value - tally.sum / 2));
-    if (is_sum || miss <= f32_error * fabs(value) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0)) {
-      sums += is_sum;
-      matches++;
-      odds *= odds_against(cell, tally, miss);
+    if (is_sum_of(tally, cell)) {
+      sums++;
+      odds *= odds_against(cell, tally, tally.sum);
+    } else if ((row->has_label || terms == OTHER_ROWS) && is_mean_of(tally, cell)) {
+      means++;
+      odds *= odds_against(cell, tally, tally.sum / (double)tally.count);
     }
   }
-  return (Match){2 * sums > numbers, 2 * matches > numbers ? odds : 0};
+  return (Match){2 * sums > numbers, 2 * (sums + means) > numbers ? odds : 0};
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
 static bool check_labels(Totals *totals, Suspect *row) {
   row->has_label = false;
+  row->has_stray_word = totals->layout->width > 1 && totals->rows > 1 && totals->tallies[0].count == totals->rows &&
+                        row->cells[0].kind == CELL_TEXT && !strpbrk(cell_at(totals->records, 0), "0123456789");
   for (int column = 0; column < totals->layout->width; column++) {
     if (row->cells[column].kind == CELL_NUMBER)
       continue;
@@ -122,7 +128,7 @@ static bool check_labels(Totals *totals, Suspect *row) {
 }
 
 static void keep_last_as(const Totals *totals, Suspect *suspect) {
-  *suspect = (Suspect){totals->last.line, totals->last.has_label, suspect->cells};
+  *suspect = (Suspect){totals->last.line, totals->last.has_label, .cells = suspect->cells};
   memcpy(suspect->cells, totals->last.cells, (size_t)totals->layout->width * sizeof *suspect->cells);
 }
 
@@ -161,23 +167,19 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
   return true;
 }
 
-// A label speaks for a total, and one in a column of numbers, such as an index, lets any match count.
 static bool beats_chance(const Totals *totals, const Suspect *row) {
-  int needed = row->has_label ? ODDS_WITH_LABEL : LONG_ODDS;
-  for (int column = 0; column < totals->layout->width; column++)
-    if (row->cells[column].kind == CELL_TEXT && totals->tallies[column].count == totals->rows - 1)
-      needed = 1;
-  return match_row(totals, row, OTHER_ROWS).odds >= needed;
+  return match_row(totals, row, OTHER_ROWS).odds >= (row->has_label ? ODDS_WITH_LABEL : LONG_ODDS);
 }
 
 bool check_totals(const Totals *totals) {
   const Suspect *largest = &totals->largest;
   bool is_largest_a_sum =
       largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
+  bool is_last_a_total = totals->last.has_stray_word || beats_chance(totals, &totals->last);
   int64_t line = totals->named_line                     ? totals->named_line
                  : is_largest_a_sum                     ? largest->line
                  : beats_chance(totals, &totals->first) ? totals->first.line
-                 : beats_chance(totals, &totals->last)  ? totals->last.line
+                 : is_last_a_total                      ? totals->last.line
                                                         : 0;
   return !line || refuse(totals, line);
 }
