@@ -64,6 +64,11 @@ START_TEST(few_channels_do_not) {
                    0);
 }
 
+START_TEST(groups_of_eight_take_it_only_for_the_weights_gradient) {
+  const Program *program = convolve((Case){8, 96, 96, 28, 28, 3, 1, 1, 1, 12, false, false});
+  ck_assert_int_eq(count_products(program, AVX2, is_winograd), 1);
+}
+
 // The root mean square of each output's error, against float64.
 static void measure_errors(const Program *program, double *errors) {
   const Graph *function = program->functions.items[0];
@@ -154,6 +159,7 @@ void add_convolutions_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_depthwise_convolution_and_its_gradients_slide, 0, 2);
   tcase_add_loop_test(tests, a_patch_embedding_and_its_gradients_are_matrix_products, 0, 2);
   tcase_add_loop_test(tests, many_channels_take_winograds_algorithm, 0, 2);
+  tcase_add_test(tests, groups_of_eight_take_it_only_for_the_weights_gradient);
   tcase_add_loop_test(tests, winograds_error_is_within_twice_the_direct_forms, 0, 2);
   tcase_add_test(tests, few_channels_do_not);
   tcase_add_loop_test(tests, any_convolution_is_right_with_any_choices, 0, 48);

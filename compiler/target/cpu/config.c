@@ -16,6 +16,7 @@
 #include "target/cpu/parallel_split.h"
 #include "target/cpu/partial_sums.h"
 #include "target/cpu/streaming.h"
+#include "target/cpu/windows.h"
 
 #include <math.h>
 
@@ -55,10 +56,11 @@ static bool should_unroll(const Processor *processor, const Kernel *kernel, cons
   int innermost = innermost_axis(kernel, inner_axes(kernel), NONE);
   if (cpu_of(processor)->multiplies_by_lane) // so that a vector of terms is loaded at once
     return !takes_dot_products(kernel->plan) && choose_whether(processor->chooser, UNTUNED, !config->is_cold);
+  bool is_over_pixels = sums_pixels(kernel) && !config->tile.terms; // each of which takes an index of its own
   bool pays = has_few_registers(processor) && !config->is_cold && kernel->plan.cost >= MIN_CYCLES &&
               config->tile.rows * config->tile.columns > core_of(processor)->fmas_in_flight &&
-              block_length(kernel, config, innermost) >= MIN_TERMS;
-  return !kernel->derived_count && !takes_dot_products(kernel->plan) &&
+              (is_over_pixels || block_length(kernel, config, innermost) >= MIN_TERMS);
+  return (!kernel->derived_count || is_over_pixels) && !takes_dot_products(kernel->plan) &&
          choose_whether(processor->chooser, UNTUNED, pays);
 }
 

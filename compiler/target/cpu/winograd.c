@@ -12,8 +12,9 @@ enum {
   BLOCK_CHANNELS = 64, // a patch is transformed again for each block of the other operand's
   MIN_PATCHES = 24,    // in a block, which all use each transformed weight
   MAX_PATCHES = 48,
-  ENOUGH_BLOCKS = 8,     // of a weight's gradient, to keep threads busy without split-K
-  TRANSFORM_CYCLES = 96, // for a vector of channels of one patch or filter, with its trip through L2
+  ENOUGH_BLOCKS = 8,      // of a weight's gradient, to keep threads busy without split-K
+  SUM_OVERHEAD_TERMS = 2, // to start and store a sum over channels, which tells where they are few
+  TRANSFORM_CYCLES = 96,  // for a vector of channels of one patch or filter, with its trip through L2
 };
 
 static const double L2_BUDGET = 0.625; // for the planes
@@ -86,8 +87,8 @@ bool find_winograd_plan(const Processor *processor, const Kernel *kernel, int ve
   int64_t rows = axis_size(kernel, w.channel_axis), columns = round_up(axis_size(kernel, vector_axis), w.columns);
   int64_t patches = count_patches(kernel, &w);
   int64_t transformed = patches * (rows * (columns / w.columns) + columns * divide_up(rows, w.rows)) + rows * columns;
-  double cycles =
-      PRODUCT_OVERHEAD * (double)(PLANES * patches * rows * columns) + TRANSFORM_CYCLES * (double)transformed;
+  int64_t terms = patches * (rows + (sums_pixels(kernel) ? 0 : SUM_OVERHEAD_TERMS));
+  double cycles = PRODUCT_OVERHEAD * (double)(PLANES * terms * columns) + TRANSFORM_CYCLES * (double)transformed;
   *plan = (Plan){.vector_axis = vector_axis,
                  .operand_axis = vector_axis,
                  .summed = bit(w.channel_axis),
