@@ -226,6 +226,25 @@ START_TEST(a_forked_child_gets_workers_for_a_new_instance) {
 }
 END_TEST
 
+static void *do_no_work(void *argument) { return argument; }
+
+static void *start_while_cancelled(void *thread) {
+  pthread_cancel(pthread_self());
+  return start_thread(thread, do_no_work, NULL) ? NULL : thread;
+}
+
+// The pool's lock is held meanwhile.
+START_TEST(starting_a_thread_is_no_cancellation_point) {
+  pthread_t starter;
+  Thread started;
+  void *result = NULL;
+  ck_assert_int_eq(pthread_create(&starter, NULL, start_while_cancelled, &started), 0);
+  pthread_join(starter, &result);
+  ck_assert_ptr_eq(result, &started);
+  join_thread(started);
+}
+END_TEST
+
 static int threads_given(int requested) {
   nncc_model *model = create_toy(new_toy(do_nothing), 0, requested);
   int threads = nncc_info(model)->threads;
@@ -314,6 +333,7 @@ void add_threads_tests(TCase *tests) {
   tcase_add_test(tests, an_instance_does_not_wait_for_workers_that_another_has);
   tcase_add_test(tests, groups_come_and_go_on_several_threads);
   tcase_add_loop_test(tests, a_forked_child_gets_workers_for_a_new_instance, 0, ROUNDS); // it races with their start
+  tcase_add_test(tests, starting_a_thread_is_no_cancellation_point);
   tcase_add_test(tests, the_count_comes_from_the_options_the_environment_or_the_affinity);
   tcase_add_test(tests, a_senseless_count_is_refused);
   tcase_add_test(tests, the_tightest_quota_of_a_group_and_its_ancestors_holds);

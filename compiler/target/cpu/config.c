@@ -56,7 +56,7 @@ static bool should_unroll(const Processor *processor, const Kernel *kernel, cons
   int innermost = innermost_axis(kernel, inner_axes(kernel), NONE);
   if (cpu_of(processor)->multiplies_by_lane) // so that a vector of terms is loaded at once
     return !takes_dot_products(kernel->plan) && choose_whether(processor->chooser, UNTUNED, !config->is_cold);
-  bool is_over_pixels = sums_pixels(kernel) && !config->tile.terms; // each of which takes an index of its own
+  bool is_over_pixels = sums_pixels(kernel) && !config->tile.terms; // even a short row of them gains
   bool pays = has_few_registers(processor) && !config->is_cold && kernel->plan.cost >= MIN_CYCLES &&
               config->tile.rows * config->tile.columns > core_of(processor)->fmas_in_flight &&
               (is_over_pixels || block_length(kernel, config, innermost) >= MIN_TERMS);

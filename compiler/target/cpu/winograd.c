@@ -13,7 +13,7 @@ enum {
   MIN_PATCHES = 24,    // in a block, which all use each transformed weight
   MAX_PATCHES = 48,
   ENOUGH_BLOCKS = 8,      // of a weight's gradient, to keep threads busy without split-K
-  SUM_OVERHEAD_TERMS = 2, // to start and store a sum over channels, which tells where they are few
+  SUM_OVERHEAD_TERMS = 2, // to start and store a sum over channels, which matters when they are few
   TRANSFORM_CYCLES = 96,  // for a vector of channels of one patch or filter, with its trip through L2
 };
 

@@ -1,8 +1,8 @@
 #include "platform/threads.h"
 
 #include <linux/futex.h>
-#include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,14 +10,15 @@
 typedef struct {
   void *(*function)(void *);
   void *argument;
-  sem_t has_begun;
+  atomic_int has_begun;
 } Start;
 
 static void *begin_thread(void *pointer) {
   Start *start = pointer;
   void *(*function)(void *) = start->function;
   void *argument = start->argument;
-  sem_post(&start->has_begun);
+  atomic_store(&start->has_begun, true);
+  wake_one_waiter(&start->has_begun); // the word may be gone by now, and any other waiter there may wake early
   return function(argument);
 }
 
@@ -25,15 +26,13 @@ static void *begin_thread(void *pointer) {
 // allocator, as AddressSanitizer's do, and a child forked at that moment would wait on it for ever.
 const char *start_thread(Thread *thread, void *(*function)(void *), void *argument) {
   Start start = {.function = function, .argument = argument};
-  sem_init(&start.has_begun, 0, 0);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   int error = pthread_create(thread, NULL, begin_thread, &start);
-  while (!error && sem_wait(&start.has_begun) != 0)
-    continue;
+  while (!error && !atomic_load(&start.has_begun)) // unlike a semaphore, this is no cancellation point
+    wait_on_word(&start.has_begun, false);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  sem_destroy(&start.has_begun);
   return error ? strerror(error) : NULL;
 }
 

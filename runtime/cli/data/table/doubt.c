@@ -95,17 +95,19 @@ const char *doubt_about_first(const Sample *sample, const Row *first) {
   return doubt ? doubt : likely_names(sample, first);
 }
 
-// As 1,2 does below a,a. A spreadsheet's merged cell has its name only once: a, and then nothing.
+// As 1,2 does below a,a. A spreadsheet's merged cell has its name only once: a, and then nothing. Namesakes that lie
+// apart are common above data, as in x,error,y,error, so they count only above a row of whole numbers.
 static const char *shared_name(const Row *header, const Row *row) {
   Names columns = {0};
-  bool tells_apart = false;
+  bool tells_apart = false, is_whole = row->numbers == row->filled && (traits_of(row) & WHOLE);
   const char *name = "";
   for (int column = 0; column < header->width && !tells_apart; column++) {
     const char *cell = text_in(row, column);
     name = *text_in(header, column) ? text_in(header, column) : name;
     int namesake = (int)find_name(&columns, name);
-    if (*name && *cell)
-      tells_apart = namesake == NO_NAME ? !set_name(&columns, name, column) : strcmp(cell, text_in(row, namesake)) != 0;
+    tells_apart = *name && *cell && namesake != NO_NAME && (is_whole || namesake == column - 1) &&
+                  strcmp(cell, text_in(row, namesake)) != 0;
+    tells_apart |= !set_name(&columns, name, column); // out of memory, and so in doubt
   }
   free_names(&columns);
   return tells_apart ? "columns share a name, so the row may tell them apart" : NULL;

@@ -72,14 +72,21 @@ static bool is_sum_of(Tally terms, const Cell *cell) {
   return fabs(cell->number.real - terms.sum) <= rounded_sum * fabs(cell->number.real);
 }
 
-static bool is_mean_of(Tally terms, const Cell *cell) {
+// To the cell's last decimal.
+static bool rounds_to(double total, const Cell *cell) {
   double rounding = f32_error * fabs(cell->number.real) + (cell->place < 0 ? pow(10, cell->place) / 2 : 0);
-  return fabs(cell->number.real - terms.sum / (double)terms.count) <= rounding;
+  return fabs(cell->number.real - total) <= rounding;
+}
+
+// Beside subtotals, a grand total is half the sum.
+static double nearest_share(Tally terms, const Cell *cell) {
+  double mean = terms.sum / (double)terms.count, half = terms.sum / 2;
+  return fabs(cell->number.real - mean) < fabs(cell->number.real - half) ? mean : half;
 }
 
 // Without a label, two terms are too few, and a mean must be of all the other rows.
 static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
-  int numbers = 0, sums = 0, means = 0;
+  int numbers = 0, sums = 0, shares = 0;
   double odds = 1;
   for (int column = 0; column < totals->layout->width; column++) {
     const Cell *cell = &row->cells[column];
@@ -95,19 +102,17 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
     if (is_sum_of(tally, cell)) {
       sums++;
       odds *= odds_against(cell, tally, tally.sum);
-    } else if ((row->has_label || terms == OTHER_ROWS) && is_mean_of(tally, cell)) {
-      means++;
-      odds *= odds_against(cell, tally, tally.sum / (double)tally.count);
+    } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(nearest_share(tally, cell), cell)) {
+      shares++;
+      odds *= odds_against(cell, tally, nearest_share(tally, cell));
     }
   }
-  return (Match){2 * sums > numbers, 2 * (sums + means) > numbers ? odds : 0};
+  return (Match){2 * sums > numbers, 2 * (sums + shares) > numbers ? odds : 0};
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
 static bool check_labels(Totals *totals, Suspect *row) {
   row->has_label = false;
-  row->has_stray_word = totals->layout->width > 1 && totals->rows > 1 && totals->tallies[0].count == totals->rows &&
-                        row->cells[0].kind == CELL_TEXT && !strpbrk(cell_at(totals->records, 0), "0123456789");
   for (int column = 0; column < totals->layout->width; column++) {
     if (row->cells[column].kind == CELL_NUMBER)
       continue;
@@ -127,8 +132,16 @@ static bool check_labels(Totals *totals, Suspect *row) {
   return true;
 }
 
+// As Mean is below an index of 0, 1, 2.
+static bool has_text_below_numbers(const Totals *totals, const Suspect *row) {
+  for (int column = 0; column < totals->layout->width; column++)
+    if (row->cells[column].kind == CELL_TEXT && totals->tallies[column].count == totals->rows)
+      return true;
+  return false;
+}
+
 static void keep_last_as(const Totals *totals, Suspect *suspect) {
-  *suspect = (Suspect){totals->last.line, totals->last.has_label, .cells = suspect->cells};
+  *suspect = (Suspect){totals->last.line, totals->last.has_label, suspect->cells};
   memcpy(suspect->cells, totals->last.cells, (size_t)totals->layout->width * sizeof *suspect->cells);
 }
 
@@ -149,6 +162,8 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
   if (!check_labels(totals, row))
     return false;
   Match above = match_row(totals, row, ROWS_ABOVE);
+  if (above.odds > 1 && has_text_below_numbers(totals, row)) // a constant column has odds of 1
+    return refuse(totals, row->line);
   if (totals->rows++ == 0)
     keep_last_as(totals, &totals->first);
   bool is_subtotal = above.are_sums && row->has_label && size > totals->largest_size;
@@ -175,11 +190,10 @@ bool check_totals(const Totals *totals) {
   const Suspect *largest = &totals->largest;
   bool is_largest_a_sum =
       largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
-  bool is_last_a_total = totals->last.has_stray_word || beats_chance(totals, &totals->last);
   int64_t line = totals->named_line                     ? totals->named_line
                  : is_largest_a_sum                     ? largest->line
                  : beats_chance(totals, &totals->first) ? totals->first.line
-                 : is_last_a_total                      ? totals->last.line
+                 : beats_chance(totals, &totals->last)  ? totals->last.line
                                                         : 0;
   return !line || refuse(totals, line);
 }

@@ -7,9 +7,8 @@
 
 // A row that is kept until the table ends.
 typedef struct {
-  int64_t line;        // 0 if there is none
-  bool has_label;      // a cell that is no number, and that no row above has
-  bool has_stray_word; // it starts with a word below nothing but numbers, as Median does below an index
+  int64_t line;   // 0 if there is none
+  bool has_label; // a cell that is no number, and that no row above has
   Cell *cells;
 } Suspect;
 
