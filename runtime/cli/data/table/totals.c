@@ -62,7 +62,7 @@ static double odds_against(const Cell *cell, Tally tally, double total) {
 }
 
 typedef struct {
-  bool are_sums; // most of the row's numbers
+  bool are_sums; // most of the row's numbers, or one beyond doubt
   double odds;   // against the match by chance, means included; 0 unless most numbers match
 } Match;
 
@@ -87,7 +87,7 @@ static double nearest_share(Tally terms, const Cell *cell) {
 // Without a label, two terms are too few, and a mean must be of all the other rows.
 static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
   int numbers = 0, sums = 0, shares = 0;
-  double odds = 1;
+  double odds = 1, surest_sum = 0;
   for (int column = 0; column < totals->layout->width; column++) {
     const Cell *cell = &row->cells[column];
     double value = cell->number.real;
@@ -102,12 +102,14 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
     if (is_sum_of(tally, cell)) {
       sums++;
       odds *= odds_against(cell, tally, tally.sum);
+      surest_sum = fmax(surest_sum, odds_against(cell, tally, tally.sum));
     } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(nearest_share(tally, cell), cell)) {
       shares++;
       odds *= odds_against(cell, tally, nearest_share(tally, cell));
     }
   }
-  return (Match){2 * sums > numbers, 2 * (sums + shares) > numbers ? odds : 0};
+  bool has_sure_sum = row->has_label && surest_sum > ODDS_OF_SUBTOTAL * pow(numbers, 2); // beside rates or prices
+  return (Match){2 * sums > numbers || has_sure_sum, 2 * (sums + shares) > numbers ? odds : 0};
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
