@@ -99,13 +99,15 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
     bool is_count = tally.terms == 2 && tally.sum == 3; // 1, 2, 3
     if (tally.terms < (row->has_label ? 2 : 3) || is_count)
       continue;
+    double share = nearest_share(tally, cell);
     if (is_sum_of(tally, cell)) {
+      double odds_of_sum = odds_against(cell, tally, tally.sum);
       sums++;
-      odds *= odds_against(cell, tally, tally.sum);
-      surest_sum = fmax(surest_sum, odds_against(cell, tally, tally.sum));
-    } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(nearest_share(tally, cell), cell)) {
+      odds *= odds_of_sum;
+      surest_sum = fmax(surest_sum, odds_of_sum);
+    } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(share, cell)) {
       shares++;
-      odds *= odds_against(cell, tally, nearest_share(tally, cell));
+      odds *= odds_against(cell, tally, share);
     }
   }
   bool has_sure_sum = row->has_label && surest_sum > ODDS_OF_SUBTOTAL * pow(numbers, 2); // beside rates or prices
