@@ -7,8 +7,10 @@
 #include "platform/threads.h"
 
 #include <string.h>
+#include <time.h>
 
 enum { THREAD_SERIALIZED = 2 };
+enum { SETTLING_NANOSECONDS = 300000000 }; // longer than Linux takes to resend a packet
 
 // The last name is that of the libraries which share MPICH's ABI, and of MPICH outside Debian.
 static const struct {
@@ -73,10 +75,27 @@ bool is_finalized(void) {
   return flag;
 }
 
+// Over UCX's TCP, a finalizing rank of MPICH 4.0 asks each that it has sent to for a receipt, and once it has them all
+// answers no more. So every rank must need every other's receipt, and none may answer before it has asked.
+static void prevent_final_deadlock(void) {
+  int rank = 0, count = 0;
+  mpi.Comm_rank(mpi.COMM_WORLD, &rank);
+  mpi.Comm_size(mpi.COMM_WORLD, &count);
+  for (int distance = 1; distance < count; distance++)
+    mpi.Sendrecv(NULL, 0, mpi.BYTE, (rank + distance) % count, 0, NULL, 0, mpi.BYTE, (rank + count - distance) % count,
+                 0, mpi.COMM_WORLD, mpi.STATUS_IGNORE);
+  struct timespec left = {.tv_nsec = SETTLING_NANOSECONDS};
+  while (nanosleep(&left, &left) != 0) // the launcher's Ctrl-C may reach a rank this late
+    continue;
+}
+
 // Finalizing waits for all the ranks, with no time limit.
 static void finalize(void) {
-  if (communicators == 0 && !is_finalized())
-    mpi.Finalize();
+  if (communicators > 0 || is_finalized())
+    return;
+  if (kind == MPICH)
+    prevent_final_deadlock();
+  mpi.Finalize();
 }
 
 static nncc_status start_mpi(bool is_launched, Launcher launcher) {

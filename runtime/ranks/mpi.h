@@ -37,6 +37,8 @@ typedef intptr_t Handle; // one that MPI is to write must start at 0, as MPICH w
                         Handle *request))                                                                              \
   FUNCTION(Iallreduce, (const void *from, void *to, int count, Handle type, Handle op, Handle comm, Handle *request))  \
   FUNCTION(Ibcast, (void *data, int count, Handle type, int root, Handle comm, Handle *request))                       \
+  FUNCTION(Sendrecv, (const void *from, int count, Handle type, int target, int tag, void *to, int to_count,           \
+                      Handle to_type, int source, int to_tag, Handle comm, void *status))                              \
   FUNCTION(Test, (Handle * request, int *is_done, void *status))
 
 typedef struct {

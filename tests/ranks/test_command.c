@@ -114,6 +114,15 @@ START_TEST(two_hosts_train_over_tcp) {
   expect_same_run("run.safetensors", "alone.safetensors", 1e-5);
 }
 
+// Left to itself, MPICH 4.0 often deadlocks as it closes its connections.
+START_TEST(a_run_over_tcp_ends) {
+  prepare();
+  setenv("TRANSPORT", "tcp", true);
+  for (int ranks = 3; ranks <= 8; ranks++)
+    expect_contains(succeeded(LAUNCH(MPICH, ranks, "timeout", "--signal=KILL", "60", NNCC_RUN, FIT)),
+                    arena_format(test_arena(), "the first of %d ranks", ranks));
+}
+
 START_TEST(harm_ends_every_rank_and_leaves_a_whole_checkpoint) {
   static const char *const harms[] = {"kill", "cut", "interrupt"};
   const char *harm = harms[_i / MPIS];
@@ -132,6 +141,7 @@ START_TEST(harm_ends_every_rank_and_leaves_a_whole_checkpoint) {
 
 void add_command_tests(TCase *tests) {
   tcase_add_test(tests, slurms_tasks_are_ranks);
+  tcase_add_test(tests, a_run_over_tcp_ends);
   tcase_add_loop_test(tests, two_ranks_train_and_score_as_one_process_does, 0, MPIS);
   tcase_add_loop_test(tests, a_run_resumes_exactly_and_with_other_ranks, 0, MPIS);
   tcase_add_loop_test(tests, ranks_that_differ_are_refused_by_name, 0, MPIS);
