@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { THREAD_SERIALIZED = 2 };
+enum { THREAD_SERIALIZED = 2, MOST_VERSION_BYTES = 8192, LAST_TAG = 32767 };
 enum { SETTLING_NANOSECONDS = 300000000 }; // longer than Linux takes to resend a packet
 
 // The last name is that of the libraries which share MPICH's ABI, and of MPICH outside Debian.
@@ -75,6 +75,12 @@ bool is_finalized(void) {
   return flag;
 }
 
+static bool is_mpich_over_ucx(void) {
+  char version[MOST_VERSION_BYTES] = "";
+  mpi.Get_library_version(version, &(int){0});
+  return strstr(version, "ch4:ucx");
+}
+
 // Over UCX's TCP, a finalizing rank of MPICH 4.0 asks each that it has sent to for a receipt, and once it has them all
 // answers no more. So every rank must need every other's receipt, and none may answer before it has asked.
 static void prevent_final_deadlock(void) {
@@ -82,8 +88,8 @@ static void prevent_final_deadlock(void) {
   mpi.Comm_rank(mpi.COMM_WORLD, &rank);
   mpi.Comm_size(mpi.COMM_WORLD, &count);
   for (int distance = 1; distance < count; distance++)
-    mpi.Sendrecv(NULL, 0, mpi.BYTE, (rank + distance) % count, 0, NULL, 0, mpi.BYTE, (rank + count - distance) % count,
-                 0, mpi.COMM_WORLD, mpi.STATUS_IGNORE);
+    mpi.Sendrecv(NULL, 0, mpi.BYTE, (rank + distance) % count, LAST_TAG, NULL, 0, mpi.BYTE,
+                 (rank + count - distance) % count, LAST_TAG, mpi.COMM_WORLD, mpi.STATUS_IGNORE);
   struct timespec left = {.tv_nsec = SETTLING_NANOSECONDS};
   while (nanosleep(&left, &left) != 0) // the launcher's Ctrl-C may reach a rank this late
     continue;
@@ -93,7 +99,7 @@ static void prevent_final_deadlock(void) {
 static void finalize(void) {
   if (communicators > 0 || is_finalized())
     return;
-  if (kind == MPICH)
+  if (is_mpich_over_ucx())
     prevent_final_deadlock();
   mpi.Finalize();
 }

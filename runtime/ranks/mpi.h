@@ -27,6 +27,7 @@ typedef intptr_t Handle; // one that MPI is to write must start at 0, as MPICH w
   FUNCTION(Finalized, (int *flag))                                                                                     \
   FUNCTION(Init_thread, (int *argc, char ***argv, int wanted, int *given))                                             \
   FUNCTION(Finalize, (void))                                                                                           \
+  FUNCTION(Get_library_version, (char *text, int *length))                                                             \
   FUNCTION(Error_string, (int error, char *text, int *length))                                                         \
   FUNCTION(Comm_size, (Handle comm, int *size))                                                                        \
   FUNCTION(Comm_rank, (Handle comm, int *rank))                                                                        \
