@@ -382,6 +382,13 @@ START_TEST(totals_are_refused_in_any_language) {
       {"ticket,a\n113,1\n114,1\nPC,1\n115,0\n", "a", 1, "1 1 1 0"},
       {"n,a\nx,1\ny,2\nz,3\n", "a", 1, "1 2 3"},
       {"2\n0\n1\n2\n0\n1\n", "", 1, "2 0 1 2 0 1"},
+      {"day,a\n2024-01-01,4\n2024-01-02,1\n2024-01-03,5\n2024-01-04,2\n", "a", 1, "4 1 5 2"},
+      {"a\n4.333333\n2\n4.333333\n8\n4.333333\n3\n", "", 1, "4.333333 2 4.333333 8 4.333333 3"},
+      {"age,fare,y\n22,7.25,0\n38,71.28,1\n26,7.92,1\n28.666666666666668,8.46,0\n", "y", 1, "0 1 1 0"},
+      {"size,ms\n1,3\n2,4\n4,4\n8,5\n16,5\n32,6\n64,7\n128,7\n256,8\n512,9\n1024,9\n", "ms", 1,
+       "3 4 4 5 5 6 7 7 8 9 9"},
+      {"room,floor,area\n101,1,25\n102,3,31\n103,2,47\n103b,2,18\n104,1,40\n", "area", 1, "25 31 47 18 40"},
+      {"n,a,b\nx,1,10\ny,2,20\nz,3,30\n", "b", 1, "10 20 30"},
       {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
 #define TOTAL "row looks like a total of the others; remove it, or add totals=no"
   static const Case refused[] = {
@@ -414,6 +421,9 @@ START_TEST(totals_are_refused_in_any_language) {
       {"n,a\nw,3.171\nx,4.523\ny,9.402\nz,5.116\nAvg,5.553\nSD,2.693\n", "a", 1, TOTAL},
       {"n,a,b\nx,10,inf\ny,50,5\nz,20,2\nSumme,80,inf\n", "a", 1, TOTAL},
       {"n,a\nx,30\ny,41\nZwischensumme,71\nz,500\n", "a", 1, TOTAL},
+      {"n,a\nx,120.5\ny,80.1\nNetto,200.6\nSteuer,0\nBrutto,200.6\n", "a", 1, TOTAL},
+      {"n,a\nx,30\ny,41\n2023 Ergebnis,71\nz,500\n", "a", 1, TOTAL},
+      {"n,year,k,a\nx,2024,1,3.17\ny,2024,1,4.52\nz,2024,1,9.4\nMittel,2024,1,5.697\n", "a", 1, TOTAL},
       {"9,7\n5,2\n3,4\n1,1\n", "", 2, TOTAL},
       {"5,2\n3,4\n1,1\n9,7\n", "", 2, TOTAL}};
   expect_values(data, COUNT_OF(data));
@@ -443,6 +453,34 @@ START_TEST(a_row_of_sums_is_found_at_any_place) {
     ck_assert_ptr_null(strstr(read_case((Case){random_table(seed, rows, width, rows + 1), "", width, NULL}), "line"));
     expect_contains(read_case((Case){random_table(seed, rows, width, place), "", width, NULL}),
                     arena_format(test_arena(), "t, line %d, column 1: the " TOTAL, place + 1));
+  }
+}
+END_TEST
+
+typedef enum { SALES, SCALED_RATINGS, THERMOMETERS, ORDINARY_KINDS } OrdinaryKind;
+
+// Their values have many digits but lie on a coarse grid, or their columns move together.
+static const char *ordinary_row(OrdinaryKind kind, int row, unsigned *seed) {
+  int level = 1 + rand_r(seed) % 5, other = 10 + rand_r(seed) % 20;
+  const char *text = arena_format(test_arena(), "%d,%c%c", other, 'a' + row / 26, 'a' + row % 26);
+  if (kind == SALES)
+    return arena_format(test_arena(), "%s,%d,%.2f\n", text, level, 19.99 * level);
+  if (kind == SCALED_RATINGS)
+    return arena_format(test_arena(), "%s,%.16f,%.16f\n", text, level / 7.0, (level - 3) / 1.41);
+  text = arena_format(test_arena(), "%d,2024-01-01 %02d:%02d", other, row / 60, row % 60);
+  for (int column = 0; column < 12; column++)
+    text = arena_format(test_arena(), "%s,20.%d", text, level + rand_r(seed) % 2);
+  return arena_format(test_arena(), "%s\n", text);
+}
+
+START_TEST(a_long_table_of_few_values_has_no_total) {
+  for (unsigned seed = 0; seed < 40; seed++) {
+    const char *text = "";
+    unsigned state = seed;
+    for (int row = 0; row < 100; row++)
+      text = arena_format(test_arena(), "%s%s", text, ordinary_row(_i, row, &state));
+    const char *result = read_case((Case){text, "1,header=no", 1, NULL});
+    ck_assert_msg(!strstr(result, "line"), "seed %u: %s", seed, result);
   }
 }
 END_TEST
@@ -535,6 +573,7 @@ void add_table_tests(TCase *tests) {
   tcase_add_test(tests, a_class_called_average_is_no_total);
   tcase_add_test(tests, totals_are_refused_in_any_language);
   tcase_add_test(tests, a_row_of_sums_is_found_at_any_place);
+  tcase_add_loop_test(tests, a_long_table_of_few_values_has_no_total, 0, ORDINARY_KINDS);
   tcase_add_test(tests, many_columns_are_found_by_name);
   tcase_add_test(tests, a_row_has_limits);
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { LONG_ODDS = 1000, ODDS_WITH_LABEL = 100, ODDS_OF_SUBTOTAL = 10, KEPT_LABELS = 100 };
+enum { OFTEN = 3 };                     // an invoice may give its total twice
 static const double rounded_sum = 2e-3; // 33.3, 33.3 and 33.3 make 100
 static const double f32_error = 1e-6;
 
@@ -24,15 +25,20 @@ bool start_totals(Totals *totals, const Layout *layout, const Records *records) 
   *totals = (Totals){layout,
                      records,
                      .tallies = calloc(width, sizeof(Tally)),
+                     .censuses = calloc(width, sizeof(Census)),
                      .first.cells = calloc(width, sizeof(Cell)),
+                     .subtotal.cells = calloc(width, sizeof(Cell)),
                      .last.cells = calloc(width, sizeof(Cell)),
                      .largest.cells = calloc(width, sizeof(Cell))};
-  return totals->tallies && totals->first.cells && totals->last.cells && totals->largest.cells;
+  return totals->tallies && totals->censuses && totals->first.cells && totals->subtotal.cells && totals->last.cells &&
+         totals->largest.cells;
 }
 
 void free_totals(Totals *totals) {
   free(totals->tallies);
+  free(totals->censuses);
   free(totals->first.cells);
+  free(totals->subtotal.cells);
   free(totals->last.cells);
   free(totals->largest.cells);
   free_names(&totals->labels);
@@ -84,7 +90,8 @@ static double nearest_share(Tally terms, const Cell *cell) {
   return fabs(cell->number.real - mean) < fabs(cell->number.real - half) ? mean : half;
 }
 
-// Without a label, two terms are too few, and a mean must be of all the other rows.
+// Without a label, two terms are too few, and a mean must be of all the other rows. Nor do the odds of means
+// multiply then, since columns that move together pass their means together.
 static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
   int numbers = 0, sums = 0, shares = 0;
   double odds = 1, surest_sum = 0;
@@ -106,12 +113,21 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
       odds *= odds_of_sum;
       surest_sum = fmax(surest_sum, odds_of_sum);
     } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(share, cell)) {
+      double odds_of_share = odds_against(cell, tally, share);
       shares++;
-      odds *= odds_against(cell, tally, share);
+      odds = row->has_label ? odds * odds_of_share : fmax(odds, odds_of_share);
     }
   }
   bool has_sure_sum = row->has_label && surest_sum > ODDS_OF_SUBTOTAL * pow(numbers, 2); // beside rates or prices
   return (Match){2 * sums > numbers || has_sure_sum, 2 * (sums + shares) > numbers ? odds : 0};
+}
+
+// As a date or a serial number is, which every row has anew.
+static bool is_mostly_digits(const char *text) {
+  size_t digits = 0, length = 0;
+  for (; text[length]; length++)
+    digits += text[length] >= '0' && text[length] <= '9';
+  return 2 * digits > length;
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
@@ -127,7 +143,7 @@ static bool check_labels(Totals *totals, Suspect *row) {
     bool is_named = heads_row && is_among(label, "all sum sum: average mean ");
     if (is_named)
       totals->named_line = is_new ? row->line : 0;
-    row->has_label |= is_new;
+    row->has_label |= is_new && !is_mostly_digits(label);
     bool is_kept = is_new && (is_named || totals->label_count < KEPT_LABELS);
     totals->label_count += is_kept;
     if (is_kept && !set_name(&totals->labels, label, 0))
@@ -147,6 +163,17 @@ static bool has_text_below_numbers(const Totals *totals, const Suspect *row) {
 static void keep_last_as(const Totals *totals, Suspect *suspect) {
   *suspect = (Suspect){totals->last.line, totals->last.has_label, suspect->cells};
   memcpy(suspect->cells, totals->last.cells, (size_t)totals->layout->width * sizeof *suspect->cells);
+}
+
+// Data with few distinct values, such as multiples of a price, often matches by chance. But its values come again.
+static bool is_commonplace(const Totals *totals, const Suspect *row) {
+  int votes = 0;
+  for (int column = 0; column < totals->layout->width; column++) {
+    const Census *census = &totals->censuses[column];
+    if (row->cells[column].kind == CELL_NUMBER && !totals->layout->is_margin[column] && census->distinct > 1)
+      votes += count_in_census(census, row->cells[column].number.real) >= OFTEN ? 1 : -1;
+  }
+  return votes > 0;
 }
 
 bool tally_row(Totals *totals, const Cell *cells, char mark) {
@@ -171,8 +198,9 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
   if (totals->rows++ == 0)
     keep_last_as(totals, &totals->first);
   bool is_subtotal = above.are_sums && row->has_label && size > totals->largest_size;
-  if (above.odds >= (is_subtotal ? ODDS_OF_SUBTOTAL : LONG_ODDS * (double)totals->rows)) // each row has this chance
-    return refuse(totals, row->line);
+  double odds = is_subtotal ? ODDS_OF_SUBTOTAL : LONG_ODDS * (double)totals->rows; // each row has this chance
+  if (above.odds >= odds && !totals->subtotal.line)
+    keep_last_as(totals, &totals->subtotal);
   if (size == totals->largest_size)
     totals->largest.line = 0;
   if (size > totals->largest_size) {
@@ -181,13 +209,18 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
     totals->is_largest_a_subtotal = is_subtotal;
   }
   for (int column = 0; column < width; column++)
-    if (row->cells[column].kind == CELL_NUMBER)
+    if (row->cells[column].kind == CELL_NUMBER) {
       totals->tallies[column] = with_term(totals->tallies[column], row->cells[column].number.real);
+      add_to_census(&totals->censuses[column], row->cells[column].number.real);
+    }
+  if (totals->subtotal.line && is_commonplace(totals, &totals->subtotal))
+    totals->subtotal.line = 0;
   return true;
 }
 
 static bool beats_chance(const Totals *totals, const Suspect *row) {
-  return match_row(totals, row, OTHER_ROWS).odds >= (row->has_label ? ODDS_WITH_LABEL : LONG_ODDS);
+  return !is_commonplace(totals, row) &&
+         match_row(totals, row, OTHER_ROWS).odds >= (row->has_label ? ODDS_WITH_LABEL : LONG_ODDS);
 }
 
 bool check_totals(const Totals *totals) {
@@ -195,6 +228,7 @@ bool check_totals(const Totals *totals) {
   bool is_largest_a_sum =
       largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
   int64_t line = totals->named_line                     ? totals->named_line
+                 : totals->subtotal.line                ? totals->subtotal.line
                  : is_largest_a_sum                     ? largest->line
                  : beats_chance(totals, &totals->first) ? totals->first.line
                  : beats_chance(totals, &totals->last)  ? totals->last.line

@@ -3,12 +3,13 @@
 #define NNCC_RUNTIME_CLI_DATA_TABLE_TOTALS_H
 
 #include "cell.h"
+#include "census.h"
 #include "layout.h"
 
 // A row that is kept until the table ends.
 typedef struct {
   int64_t line;   // 0 if there is none
-  bool has_label; // a cell that is no number, and that no row above has
+  bool has_label; // a cell that is no number or date, and that no row above has
   Cell *cells;
 } Suspect;
 
@@ -16,8 +17,10 @@ typedef struct {
   const Layout *layout;
   const Records *records;
   struct Tally *tallies; // for each column
+  Census *censuses;      // likewise
   int64_t rows;
   Suspect first, largest, last;
+  Suspect subtotal; // matches the rows above it
   double largest_size;
   bool is_largest_a_subtotal;
   Names labels; // the first that were seen, and any such as Mean
