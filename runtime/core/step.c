@@ -21,10 +21,11 @@ typedef struct {
   int count;
 } GivenSizes;
 
-static inline nncc_status read_sizes(const nncc_abi_function *function, GivenSizes given, CallSizes *sizes) {
-  if (function->max_rows && (given.rows < 1 || given.rows > function->max_rows))
-    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from 1 to %" PRId64, function->name,
-                given.rows, function->max_rows);
+static inline nncc_status read_sizes(const nncc_abi_function *function, GivenSizes given, int least_rows,
+                                     CallSizes *sizes) {
+  if (function->max_rows && (given.rows < least_rows || given.rows > function->max_rows))
+    return FAIL(NNCC_ERROR_ARGUMENT, "%s: rows is %" PRId64 ", and must be from %d to %" PRId64, function->name,
+                given.rows, least_rows, function->max_rows);
   *sizes = (CallSizes){.rows = function->max_rows ? given.rows : 0};
   return function->dynamic_count || given.count ? read_dynamic_sizes(function, given.dynamic, given.count, sizes)
                                                 : NNCC_OK;
@@ -39,11 +40,8 @@ __attribute__((noinline)) static nncc_status step_as_rank(nncc_model *model, con
                                                           const void *const *inputs, void *const *outputs) {
   if (model->ranks->is_spoilt)
     return FAIL(NNCC_ERROR_RANKS, "%s: a rank was lost in the middle of an earlier step", plan->function->name);
-  bool is_idle = given.rows == 0;
-  given.rows += is_idle;
   CallSizes sizes = {0};
-  nncc_status status = read_sizes(plan->function, given, &sizes);
-  sizes.rows = is_idle ? 0 : sizes.rows;
+  nncc_status status = read_sizes(plan->function, given, 0, &sizes);
   return ranks_part.step(model, plan, &sizes, inputs, outputs, status);
 }
 
@@ -52,7 +50,7 @@ static nncc_status step(nncc_model *model, const Plan *plan, GivenSizes given, c
   if (model->ranks && (plan->function->is_collective || model->ranks->is_spoilt))
     return step_as_rank(model, plan, given, inputs, outputs);
   CallSizes sizes;
-  TRY(read_sizes(plan->function, given, &sizes));
+  TRY(read_sizes(plan->function, given, 1, &sizes));
   TRY(prepare_step(model, plan, inputs));
   return model->backend->step(model, plan, &sizes, inputs, outputs);
 }
@@ -96,7 +94,7 @@ static nncc_status step_many(const char *caller, nncc_model *const *models, int 
   CallSizes sizes;
   nncc_status status = open_group(&group, caller, models, count, function, buffers);
   if (status == NNCC_OK)
-    status = read_sizes(models[0]->plans[group.function].function, given, &sizes);
+    status = read_sizes(models[0]->plans[group.function].function, given, 1, &sizes);
   if (status != NNCC_OK)
     return refuse_group(status, count, statuses);
   for (int place = 0; place < count; place++) {
