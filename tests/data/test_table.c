@@ -389,6 +389,7 @@ START_TEST(totals_are_refused_in_any_language) {
        "3 4 4 5 5 6 7 7 8 9 9"},
       {"room,floor,area\n101,1,25\n102,3,31\n103,2,47\n103b,2,18\n104,1,40\n", "area", 1, "25 31 47 18 40"},
       {"n,a,b\nx,1,10\ny,2,20\nz,3,30\n", "b", 1, "10 20 30"},
+      {"m,a\nJan,250\nFeb,500\nMar,750\nApr,1000\nMay,1250\nJun,1500\n", "a", 1, "250 500 750 1000 1250 1500"},
       {"n,a\nx,1\ny,2\nTotal,3\n", "a,totals=no", 1, "1 2 3"}};
 #define TOTAL "row looks like a total of the others; remove it, or add totals=no"
   static const Case refused[] = {
@@ -424,6 +425,16 @@ START_TEST(totals_are_refused_in_any_language) {
       {"n,a\nx,120.5\ny,80.1\nNetto,200.6\nSteuer,0\nBrutto,200.6\n", "a", 1, TOTAL},
       {"n,a\nx,30\ny,41\n2023 Ergebnis,71\nz,500\n", "a", 1, TOTAL},
       {"n,year,k,a\nx,2024,1,3.17\ny,2024,1,4.52\nz,2024,1,9.4\nMittel,2024,1,5.697\n", "a", 1, TOTAL},
+      {"q,a,n\nsex,m,112\nsex,f,131\nsex,Alle,243\ncar,y,57\ncar,n,186\ncar,Alle,243\npet,y,170\npet,n,73\npet,Alle,"
+       "243\n",
+       "n", 1, TOTAL},
+      {"n,a\nUlm,1204.5\nHof,803.1\nSued Ergebnis,2007.6\nDE Ergebnis,2007.6\nGesamtergebnis,2007.6\n", "a", 1, TOTAL},
+      {"a,b,c\n0.912,0.884,0.951\n0.897,0.861,0.943\n0.925,0.902,0.968\n0.904,0.879,0.939\n0.918,0.871,0.957\n0.911,0."
+       "879,0.952\n",
+       "a", 1, TOTAL},
+      {"p,a\n2024-01,812\n2024-02,655\n2024-03,431\n2024-Q1,1898\n2024-04,702\n2024-05,913\n2024-06,540\n2024-Q2,"
+       "2155\n",
+       "a", 1, TOTAL},
       {"9,7\n5,2\n3,4\n1,1\n", "", 2, TOTAL},
       {"5,2\n3,4\n1,1\n9,7\n", "", 2, TOTAL}};
   expect_values(data, COUNT_OF(data));
@@ -464,7 +475,7 @@ static const char *ordinary_row(OrdinaryKind kind, int row, unsigned *seed) {
   int level = 1 + rand_r(seed) % 5, other = 10 + rand_r(seed) % 20;
   const char *text = arena_format(test_arena(), "%d,%c%c", other, 'a' + row / 26, 'a' + row % 26);
   if (kind == SALES)
-    return arena_format(test_arena(), "%s,%d,%.2f\n", text, level, 19.99 * level);
+    return arena_format(test_arena(), "%d,order %d,%d,%.2f\n", other, row, level, 19.99 * level);
   if (kind == SCALED_RATINGS)
     return arena_format(test_arena(), "%s,%.16f,%.16f\n", text, level / 7.0, (level - 3) / 1.41);
   text = arena_format(test_arena(), "%d,2024-01-01 %02d:%02d", other, row / 60, row % 60);

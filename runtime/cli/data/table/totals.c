@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONG_ODDS = 1000, ODDS_WITH_LABEL = 100, ODDS_OF_SUBTOTAL = 10, KEPT_LABELS = 100 };
-enum { OFTEN = 3 };                     // an invoice may give its total twice
+enum { LONG_ODDS = 1000, ODDS_WITH_LABEL = 100, ODDS_OF_SUBTOTAL = 10, KEPT_LABELS = 100, SHAPE_BYTES = 64 };
+enum { OFTEN = 3 };                     // a total may come twice
 static const double rounded_sum = 2e-3; // 33.3, 33.3 and 33.3 make 100
 static const double f32_error = 1e-6;
 
@@ -90,8 +90,7 @@ static double nearest_share(Tally terms, const Cell *cell) {
   return fabs(cell->number.real - mean) < fabs(cell->number.real - half) ? mean : half;
 }
 
-// Without a label, two terms are too few, and a mean must be of all the other rows. Nor do the odds of means
-// multiply then, since columns that move together pass their means together.
+// Without a label, two terms are too few, and a mean must be of all the other rows.
 static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
   int numbers = 0, sums = 0, shares = 0;
   double odds = 1, surest_sum = 0;
@@ -113,21 +112,23 @@ static Match match_row(const Totals *totals, const Suspect *row, Terms terms) {
       odds *= odds_of_sum;
       surest_sum = fmax(surest_sum, odds_of_sum);
     } else if ((row->has_label || terms == OTHER_ROWS) && rounds_to(share, cell)) {
-      double odds_of_share = odds_against(cell, tally, share);
       shares++;
-      odds = row->has_label ? odds * odds_of_share : fmax(odds, odds_of_share);
+      odds *= odds_against(cell, tally, share);
     }
   }
   bool has_sure_sum = row->has_label && surest_sum > ODDS_OF_SUBTOTAL * pow(numbers, 2); // beside rates or prices
   return (Match){2 * sums > numbers || has_sure_sum, 2 * (sums + shares) > numbers ? odds : 0};
 }
 
-// As a date or a serial number is, which every row has anew.
-static bool is_mostly_digits(const char *text) {
-  size_t digits = 0, length = 0;
-  for (; text[length]; length++)
-    digits += text[length] >= '0' && text[length] <= '9';
-  return 2 * digits > length;
+// With 0 for each run of digits, so that all dates or serial numbers are alike.
+static void copy_shape(char shape[SHAPE_BYTES], const char *text) {
+  int length = 0;
+  for (; *text && length < SHAPE_BYTES - 1; length++) {
+    size_t digits = strspn(text, "0123456789");
+    shape[length] = (char)(digits ? '0' : *text);
+    text += digits ? digits : 1;
+  }
+  shape[length] = '\0';
 }
 
 // A pivot table's margins are often no sum or mean of its rows. Average may also be a class, but then it comes again.
@@ -137,16 +138,18 @@ static bool check_labels(Totals *totals, Suspect *row) {
     if (row->cells[column].kind == CELL_NUMBER)
       continue;
     const char *label = cell_at(totals->records, column), *space = strrchr(label, ' ');
-    bool heads_row = column == 0 && totals->layout->width > 1, is_new = find_name(&totals->labels, label) == NO_NAME;
+    char shape[SHAPE_BYTES];
+    copy_shape(shape, label);
+    bool heads_row = column == 0 && totals->layout->width > 1, is_new = find_name(&totals->labels, shape) == NO_NAME;
     if (heads_row && is_among(space ? space + 1 : label, "total total: totals totals: subtotal "))
       return refuse(totals, row->line);
     bool is_named = heads_row && is_among(label, "all sum sum: average mean ");
     if (is_named)
       totals->named_line = is_new ? row->line : 0;
-    row->has_label |= is_new && !is_mostly_digits(label);
+    row->has_label |= is_new;
     bool is_kept = is_new && (is_named || totals->label_count < KEPT_LABELS);
     totals->label_count += is_kept;
-    if (is_kept && !set_name(&totals->labels, label, 0))
+    if (is_kept && !set_name(&totals->labels, shape, 0))
       return OUT_OF_MEMORY(totals->records->text.stream->error, totals->records->text.stream->path);
   }
   return true;
@@ -176,9 +179,27 @@ static bool is_commonplace(const Totals *totals, const Suspect *row) {
   return votes > 0;
 }
 
+// As 1000 does after 250, 500 and 750.
+static bool counts_on_from(const Totals *totals, const Suspect *row) {
+  int votes = 0;
+  for (int column = 0; column < totals->layout->width; column++) {
+    double terms = (double)totals->tallies[column].terms, next = row->cells[column].number.real * (terms + 1) / terms;
+    if (row->cells[column].kind == CELL_NUMBER && !totals->layout->is_margin[column])
+      votes += fabs(totals->last.cells[column].number.real - next) <= f32_error * fabs(next) ? 1 : -1;
+  }
+  return votes > 0;
+}
+
+// A survey has the same total for each question, but nothing larger.
+static bool is_subtotal_commonplace(const Totals *totals) {
+  bool is_unsurpassed = totals->is_largest_a_subtotal && totals->subtotal.line == totals->largest.line;
+  return !is_unsurpassed && is_commonplace(totals, &totals->subtotal);
+}
+
 bool tally_row(Totals *totals, const Cell *cells, char mark) {
   int width = totals->layout->width, likely_mark = mark ? mark : totals->records->separator == ';' ? ',' : '.';
   Suspect *row = &totals->last;
+  int64_t previous_line = row->line;
   row->line = totals->records->line;
   double size = 0;
   for (int column = 0; column < width; column++) {
@@ -195,25 +216,27 @@ bool tally_row(Totals *totals, const Cell *cells, char mark) {
   Match above = match_row(totals, row, ROWS_ABOVE);
   if (above.odds > 1 && has_text_below_numbers(totals, row)) // a constant column has odds of 1
     return refuse(totals, row->line);
+  if (totals->subtotal.line == previous_line && counts_on_from(totals, &totals->subtotal))
+    totals->subtotal.line = 0;
   if (totals->rows++ == 0)
     keep_last_as(totals, &totals->first);
   bool is_subtotal = above.are_sums && row->has_label && size > totals->largest_size;
   double odds = is_subtotal ? ODDS_OF_SUBTOTAL : LONG_ODDS * (double)totals->rows; // each row has this chance
   if (above.odds >= odds && !totals->subtotal.line)
     keep_last_as(totals, &totals->subtotal);
-  if (size == totals->largest_size)
-    totals->largest.line = 0;
+  totals->is_largest_tied |= size == totals->largest_size;
   if (size > totals->largest_size) {
     keep_last_as(totals, &totals->largest);
     totals->largest_size = size;
     totals->is_largest_a_subtotal = is_subtotal;
+    totals->is_largest_tied = false;
   }
   for (int column = 0; column < width; column++)
     if (row->cells[column].kind == CELL_NUMBER) {
       totals->tallies[column] = with_term(totals->tallies[column], row->cells[column].number.real);
       add_to_census(&totals->censuses[column], row->cells[column].number.real);
     }
-  if (totals->subtotal.line && is_commonplace(totals, &totals->subtotal))
+  if (totals->subtotal.line && is_subtotal_commonplace(totals))
     totals->subtotal.line = 0;
   return true;
 }
@@ -226,7 +249,7 @@ static bool beats_chance(const Totals *totals, const Suspect *row) {
 bool check_totals(const Totals *totals) {
   const Suspect *largest = &totals->largest;
   bool is_largest_a_sum =
-      largest->line && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
+      !totals->is_largest_tied && (totals->is_largest_a_subtotal || match_row(totals, largest, OTHER_ROWS).are_sums);
   int64_t line = totals->named_line                     ? totals->named_line
                  : totals->subtotal.line                ? totals->subtotal.line
                  : is_largest_a_sum                     ? largest->line

@@ -9,7 +9,7 @@
 // A row that is kept until the table ends.
 typedef struct {
   int64_t line;   // 0 if there is none
-  bool has_label; // a cell that is no number or date, and that no row above has
+  bool has_label; // a cell that is no number, and whose shape no row above has
   Cell *cells;
 } Suspect;
 
@@ -22,8 +22,8 @@ typedef struct {
   Suspect first, largest, last;
   Suspect subtotal; // matches the rows above it
   double largest_size;
-  bool is_largest_a_subtotal;
-  Names labels; // the first that were seen, and any such as Mean
+  bool is_largest_a_subtotal, is_largest_tied;
+  Names labels; // the first shapes that were seen, and any such as Mean
   int label_count;
   int64_t named_line; // of the last label such as Mean, unless it was seen before
 } Totals;
