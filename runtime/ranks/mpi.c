@@ -7,10 +7,9 @@
 #include "platform/threads.h"
 
 #include <string.h>
-#include <time.h>
 
 enum { THREAD_SERIALIZED = 2, MOST_VERSION_BYTES = 8192, LAST_TAG = 32767 };
-enum { SETTLING_NANOSECONDS = 300000000 }; // longer than Linux takes to resend a packet
+static const double SETTLING_SECONDS = 0.3; // longer than Linux takes to resend a packet
 
 // The last name is that of the libraries which share MPICH's ABI, and of MPICH outside Debian.
 static const struct {
@@ -90,9 +89,7 @@ static void prevent_final_deadlock(void) {
   for (int distance = 1; distance < count; distance++)
     mpi.Sendrecv(NULL, 0, mpi.BYTE, (rank + distance) % count, LAST_TAG, NULL, 0, mpi.BYTE,
                  (rank + count - distance) % count, LAST_TAG, mpi.COMM_WORLD, mpi.STATUS_IGNORE);
-  struct timespec left = {.tv_nsec = SETTLING_NANOSECONDS};
-  while (nanosleep(&left, &left) != 0) // the launcher's Ctrl-C may reach a rank this late
-    continue;
+  sleep_for(SETTLING_SECONDS); // the launcher's Ctrl-C may reach a rank this late
 }
 
 // Finalizing waits for all the ranks, with no time limit.

@@ -3,6 +3,7 @@
 #include "common/crc.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <time.h>
@@ -27,5 +28,12 @@ double read_seconds(void) {
 }
 
 void yield_core(void) { sched_yield(); }
+
+void sleep_for(double seconds) {
+  struct timespec left = {.tv_sec = (time_t)seconds};
+  left.tv_nsec = (long)(1e9 * (seconds - (double)left.tv_sec));
+  while (nanosleep(&left, &left) != 0 && errno == EINTR)
+    continue;
+}
 
 void *find_loaded_library(const char *name) { return dlopen(name, RTLD_NOW | RTLD_NOLOAD); }

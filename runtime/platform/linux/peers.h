@@ -10,6 +10,7 @@ uint32_t identify_cores(void);
 
 double read_seconds(void); // only differences mean anything
 void yield_core(void);
+void sleep_for(double seconds); // a signal does not cut it short
 
 // NULL unless the process has loaded it already.
 void *find_loaded_library(const char *name);
