@@ -71,7 +71,20 @@ START_TEST(keys_that_many_short_rows_share_are_not_repeated) {
   ck_assert_int_lt(scheduled(end_model(), true)->scratch_bytes, 4 * rows * queries * KEYS * (int64_t)sizeof(float));
 }
 
+// The prefetch list lies just before the packed keys, and takes an entry for each row.
+START_TEST(a_head_too_long_for_the_prefetch_list_is_right) {
+  begin_model();
+  nn_tensor q = SAMPLE("q", nn_batch(2), 32, 16), k = SAMPLE("k", nn_batch(2), 4096, 16);
+  nn_tensor y = nn_scaled_dot_product_attention(q, k, k);
+  nn_output("y", y);
+  nn_output("slope", nn_grad(nn_sum(nn_square(y)), q));
+  const Program *program = end_model();
+  ck_assert_int_eq(count_kernels(scheduled(program, true), FORM_ATTENTION), 2);
+  expect_build_matches_reference(program, (Build){.cpu = AVX2});
+}
+
 void add_attention_tests(TCase *tests) {
+  tcase_add_test(tests, a_head_too_long_for_the_prefetch_list_is_right);
   tcase_add_loop_test(tests, scratch_is_linear_in_the_length, 0, 4);
   tcase_add_loop_test(tests, keys_that_many_short_rows_share_are_not_repeated, 0, 2);
   tcase_add_test(tests, a_mask_that_is_computed_is_not_stored);

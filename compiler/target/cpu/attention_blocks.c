@@ -28,7 +28,8 @@ AttentionBlocks choose_attention_blocks(const Processor *processor, const Kernel
   int64_t width = round_up(axis_size(kernel, axes.width), unit);
   int64_t value_width = round_up(axis_size(kernel, axes.value_width), unit);
   AttentionBlocks blocks = {.queries = (int)queries,
-                            .keys = choose_whether(processor->chooser, UNTUNED, true) ? KEYS_IN_BLOCK : ROW_UNIT};
+                            .keys = choose_whether(processor->chooser, UNTUNED, true) ? KEYS_IN_BLOCK : ROW_UNIT,
+                            .bytes = prefetch_list_bytes(processor)};
   int64_t size = axis_size(kernel, axes.queries), last = round_up(size % queries, processor->lanes);
   if (choose_whether(processor->chooser, UNTUNED, (queries - last) * MAX_WASTE_RATIO > size))
     blocks.last_queries = last < queries ? (int)last : 0;

@@ -11,6 +11,7 @@
 #include "codegen/maths.h"
 #include "target/cpu/interleaving.h"
 #include "target/cpu/kernels.h"
+#include "target/cpu/loop_order.h"
 #include "target/cpu/matrices.h"
 
 #include <math.h>
@@ -29,6 +30,7 @@ typedef struct {
   Matrix m[MATRIX_COUNT];
   Range queries, keys;
   int lanes, vectors; // across a block of queries
+  PrefetchList ahead;
 } Head;
 
 static LLVMValueRef length(const Head *h, Range range) { return subtract(h->ir, range.end, range.begin); }
@@ -152,7 +154,7 @@ static MatrixProduct sum_over_queries(const Head *h, AttentionMatrix scores, Att
 static void compute_scores(const Head *h) {
   MatrixProduct product = keys_by_queries(h, M_KEY, M_QUERY_T, M_SCORES);
   product.scale = attention_scale(h->e);
-  multiply_matrices(h->e, product);
+  multiply_matrices(h->e, product, h->ahead);
   if (score_operand(h->e->kernel, MASK))
     for_each_query_vector(h, mask_scores);
   if (attention_of(h->e->kernel)->is_causal)
@@ -270,7 +272,7 @@ static void attend_with_block(Head *h) {
   MatrixProduct product = sum_over_keys(h, M_VALUE, M_SCORES, M_OUTPUT_T);
   product.mode = RESCALE;
   product.kept = from_row(e, statistics, ir_index(ir, CORRECTION));
-  multiply_matrices(e, product);
+  multiply_matrices(e, product, h->ahead);
   end_loop(ir, &blocks);
 
   normalize_output(h);
@@ -322,16 +324,16 @@ static void reverse_block(Head *h) {
 
   Loop blocks = begin_key_blocks(h);
   compute_scores(h);
-  multiply_matrices(e, keys_by_queries(h, M_VALUE, M_OUTPUT_T, M_SCORES_GRADIENT));
+  multiply_matrices(e, keys_by_queries(h, M_VALUE, M_OUTPUT_T, M_SCORES_GRADIENT), h->ahead);
   if (score_operand(kernel, FACTORS))
     for_each_query_vector(h, draw_factors);
   reverse_softmax(h);
   if (needs_part(kernel, VALUE))
-    multiply_matrices(e, sum_over_queries(h, M_SCORES, M_OUTPUT, M_VALUE_GRADIENT));
+    multiply_matrices(e, sum_over_queries(h, M_SCORES, M_OUTPUT, M_VALUE_GRADIENT), h->ahead);
   if (needs_part(kernel, KEY))
-    multiply_matrices(e, sum_over_queries(h, M_SCORES_GRADIENT, M_QUERY, M_KEY_GRADIENT));
+    multiply_matrices(e, sum_over_queries(h, M_SCORES_GRADIENT, M_QUERY, M_KEY_GRADIENT), h->ahead);
   if (needs_part(kernel, QUERY))
-    multiply_matrices(e, sum_over_keys(h, M_KEY, M_SCORES_GRADIENT, M_QUERY_GRADIENT_T));
+    multiply_matrices(e, sum_over_keys(h, M_KEY, M_SCORES_GRADIENT, M_QUERY_GRADIENT_T), h->ahead);
   end_loop(h->ir, &blocks);
 
   if (needs_part(kernel, QUERY)) {
@@ -360,6 +362,34 @@ static void emit_query_blocks(Head *h, Range queries, int vectors) {
   end_loop(h->ir, &blocks);
 }
 
+// Lists for prefetching the matrices that these accesses have at a point of the stack.
+static void list_matrices(const Head *h, const AccessList *accesses, Point point) {
+  FOR_EACH (access, *accesses) {
+    int down = access->stride[h->axes.keys] ? h->axes.keys : h->axes.queries;
+    int across = access->stride[h->axes.width] ? h->axes.width : h->axes.value_width;
+    if (!is_listable(h->e, access, across))
+      continue;
+    for (StripLoop rows = begin_strips(h->e, &point, down, 1); next_strip(&rows);)
+      list_run(h->e, h->ahead, access, &rows.point, across);
+  }
+}
+
+// Counts on by one, in the order of the loops.
+static Point next_head(const Head *h) {
+  Ir *ir = h->ir;
+  Point next = moved(h->e, h->point, NONE, 0);
+  LLVMValueRef carry = ir_index(ir, 1);
+  for (Bits axes = h->axes.stack; axes;) {
+    int axis = innermost_axis(h->e->kernel, axes, NONE);
+    axes &= ~bit(axis);
+    Range range = range_of(h->e, axis);
+    LLVMValueRef index = index_add(ir, index_at(h->e, h->point, axis), carry), fits = index_less(ir, index, range.end);
+    next.index[axis] = choose(ir, fits, index, range.begin);
+    carry = choose(ir, fits, ir_index(ir, 0), carry);
+  }
+  return next;
+}
+
 static void emit_head(Emitter *e, Point *point, int count, void *context) {
   (void)count;
   Head *h = context;
@@ -367,6 +397,9 @@ static void emit_head(Emitter *e, Point *point, int count, void *context) {
   bool is_gradient = is_attention_gradient(e->kernel);
   pack(h, KEY, M_KEY);
   pack(h, VALUE, M_VALUE);
+  clear_prefetch_list(e, h->ahead);
+  list_matrices(h, &e->kernel->reads, next_head(h));
+  list_matrices(h, &e->kernel->writes, *point);
   for (int part = KEY; is_gradient && part <= VALUE; part++)
     fill_rows(e, h->m[M_KEY_GRADIENT + part - KEY], all_keys(h).end, 0);
 
@@ -391,7 +424,8 @@ void emit_attention_kernel(Emitter *e) {
                .ir = e->ir,
                .axes = attention_axes(e->kernel),
                .blocks = config->attention,
-               .lanes = e->processor->lanes};
+               .lanes = e->processor->lanes,
+               .ahead = begin_prefetch_list(e)};
   for (int m = 0; m < MATRIX_COUNT; m++)
     head.m[m] =
         (Matrix){ir_offset_bytes(e->ir, thread_of(e)->workspace, head.blocks->offsets[m]), head.blocks->columns[m]};

@@ -134,10 +134,11 @@ static void store_tile(Emitter *e, const MatrixProduct *p, const RegisterTile *t
     }
 }
 
-static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile, Range range) {
+static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile, Range range, PrefetchList ahead) {
   Ir *ir = e->ir;
   Loop rows = begin_loop(ir, range.begin, range.end, tile.rows);
   tile.row = rows.index;
+  prefetch_listed(e, ahead, index_times(ir, p->depth, (int64_t)tile.rows * tile.vectors));
   for (int r = 0; r < tile.rows; r++)
     for (int v = 0; v < tile.vectors; v++)
       tile.sums[r][v] = ir_zeroed_local(ir, ir_vector(ir->f32, e->processor->lanes));
@@ -152,7 +153,8 @@ static void multiply_rows(Emitter *e, const MatrixProduct *p, RegisterTile tile,
 
 // The sums take three quarters of the registers. The last rows go in tiles whose height divides ROW_UNIT, and
 // so stay within the matrix's room.
-static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors) {
+static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, int64_t end, int vectors,
+                             PrefetchList ahead) {
   Ir *ir = e->ir;
   int lanes = e->processor->lanes, sums = cpu_of(e->processor)->registers * 3 / 4;
   int rows = vectors * MATRIX_TILE_ROWS <= sums ? MATRIX_TILE_ROWS : MATRIX_TILE_ROWS / 2;
@@ -164,17 +166,17 @@ static void multiply_columns(Emitter *e, const MatrixProduct *p, int64_t first, 
     rest = ir_index(ir, 0);
   RegisterTile tile = {.column = columns.index, .rows = rows, .vectors = vectors};
   if (rows != LAST_TILE_ROWS)
-    multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest});
+    multiply_rows(e, p, tile, (Range){ir_index(ir, 0), rest}, ahead);
   tile.rows = LAST_TILE_ROWS;
-  multiply_rows(e, p, tile, (Range){rest, p->rows});
+  multiply_rows(e, p, tile, (Range){rest, p->rows}, ahead);
   end_loop(ir, &columns);
 }
 
-void multiply_matrices(Emitter *e, MatrixProduct product) {
+void multiply_matrices(Emitter *e, MatrixProduct product, PrefetchList ahead) {
   int widest = (int)min_of(cpu_of(e->processor)->registers / ROW_UNIT, MAX_TILE_VECTORS);
   int64_t vectors = product.c.columns / e->processor->lanes, whole = vectors / widest * widest;
   if (whole)
-    multiply_columns(e, &product, 0, whole, widest);
+    multiply_columns(e, &product, 0, whole, widest, ahead);
   if (whole < vectors)
-    multiply_columns(e, &product, whole, vectors, (int)(vectors - whole));
+    multiply_columns(e, &product, whole, vectors, (int)(vectors - whole), ahead);
 }

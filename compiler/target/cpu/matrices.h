@@ -3,6 +3,7 @@
 #define NNCC_TARGET_CPU_MATRICES_H
 
 #include "target/cpu/loops.h"
+#include "target/cpu/prefetch_list.h"
 
 enum {
   ROW_UNIT = 8,          // a matrix has room for a multiple of so many rows, as a product may compute a few more
@@ -44,7 +45,7 @@ typedef struct {
   Matrix kept; // for RESCALE: a row with a factor for each column
 } MatrixProduct;
 
-// Each element's terms are added in order, whatever the tile.
-void multiply_matrices(Emitter *e, MatrixProduct product);
+// Each element's terms are added in order, whatever the tile. Each tile prefetches some of the list.
+void multiply_matrices(Emitter *e, MatrixProduct product, PrefetchList ahead);
 
 #endif

@@ -113,6 +113,7 @@ static void lay_out_planes(const Processor *processor, const Kernel *kernel, Win
   int64_t fitting = (room - w->rows * w->columns) / (w->rows + w->columns);
   w->patches =
       has_small_blocks ? 3 : min_of(max_of(fitting / MATRIX_TILE_ROWS * MATRIX_TILE_ROWS, MIN_PATCHES), MAX_PATCHES);
+  w->bytes = prefetch_list_bytes(processor);
   w->a = add_planes(processor, w, w->patches, pitch);
   w->b = add_planes(processor, w, is_gradient ? w->patches : w->rows, w->columns);
   w->c = add_planes(processor, w, is_gradient ? w->rows : w->patches, w->columns);

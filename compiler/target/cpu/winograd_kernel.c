@@ -6,11 +6,13 @@
 //                        for each block of patches:  transform both images;  add 16 products
 //                        transform back;  epilogue
 //
-// Patches are numbered through the whole batch, and threads take equal runs of the blocks.
+// Threads take equal runs of the blocks. The products prefetch the next block of patches, and what the epilogue
+// touches.
 #include "codegen/arithmetic.h"
 #include "target/cpu/kernels.h"
 #include "target/cpu/matrices.h"
 #include "target/cpu/windows.h"
+#include "target/cpu/winograd_patches.h"
 
 // A linear map, which is applied down the columns of a square and then along its rows.
 typedef struct {
@@ -63,32 +65,6 @@ static LLVMValueRef column_of(Emitter *e, const Point *point, int axis) {
   return subtract(e->ir, index_at(e, point, axis), range_of(e, axis).begin);
 }
 
-// Patches
-
-static int pixel_axis(const Emitter *e, int window) { return image_axis(&e->kernel->derived[window]); }
-
-static LLVMValueRef count_patches(Emitter *e) {
-  LLVMValueRef down = count_strips(e, pixel_axis(e, 0), PATCH_SIDE),
-               across = count_strips(e, pixel_axis(e, 1), PATCH_SIDE);
-  return multiply(e->ir, count_strips(e, winograd_of(e)->batch_axis, 1), multiply(e->ir, down, across));
-}
-
-// The point at its first pixel.
-static Point locate_patch(Emitter *e, const Point *group, LLVMValueRef number) {
-  Point point = moved(e, group, NONE, 0);
-  for (int window = 1; window >= 0; window--) {
-    int axis = pixel_axis(e, window);
-    LLVMValueRef count = count_strips(e, axis, PATCH_SIDE);
-    point.index[axis] = index_add(e->ir, range_of(e, axis).begin,
-                                  index_times(e->ir, binary(e->ir, LLVMURem, number, count), PATCH_SIDE));
-    number = binary(e->ir, LLVMUDiv, number, count);
-  }
-  int batch = winograd_of(e)->batch_axis;
-  if (batch != NONE)
-    point.index[batch] = index_add(e->ir, range_of(e, batch).begin, number);
-  return point;
-}
-
 // Into the planes
 
 // One side of the square that a transform reads.
@@ -109,7 +85,7 @@ static SquareSide find_side(Emitter *e, const Point *point, const DerivedAxis *w
       side.index[i] = ir_index(ir, is_reversed ? FILTER_SIDE - 1 - i : i);
       continue;
     }
-    int64_t offset = transform == &of_image ? window->offset - (is_reversed ? FILTER_SIDE - 1 : 0) : 0;
+    int64_t offset = transform == &of_image ? first_of_square(window) : 0;
     LLVMValueRef index = index_plus(ir, point->index[image_axis(window)], offset + i);
     int64_t last_patch = round_up(axis_size(e->kernel, image_axis(window)), PATCH_SIDE) - PATCH_SIDE;
     bool may_be_outside = is_dynamic(e->kernel->axes[side.axis]) || offset + i < 0 ||
@@ -182,13 +158,13 @@ static void clear_sums(Emitter *e, int64_t rows) {
 }
 
 // `first_term` is a column of a and a row of b.
-static void multiply_planes(Emitter *e, MatrixProduct product, LLVMValueRef first_term) {
+static void multiply_planes(Emitter *e, MatrixProduct product, LLVMValueRef first_term, PrefetchList ahead) {
   const Winograd *w = winograd_of(e);
   Loop loop = begin_loop(e->ir, ir_index(e->ir, 0), ir_index(e->ir, PLANES), 1);
   product.a = from_column(e, plane(e, w->a, loop.index), first_term);
   product.b = from_row(e, plane(e, w->b, loop.index), first_term);
   product.c = plane(e, w->c, loop.index);
-  multiply_matrices(e, product);
+  multiply_matrices(e, product, ahead);
   end_loop(e->ir, &loop);
 }
 
@@ -251,11 +227,14 @@ static void select_channels(Emitter *e, int axis, LLVMValueRef block, int64_t le
   thread_of(e)->ranges[axis] = block_from(e, index_times(e->ir, block, length), length, end);
 }
 
-static void convolve_patches(Emitter *e, const Point *group, Range patches) {
+static void convolve_patches(Emitter *e, const Point *group, Range patches, Range next) {
   enum { LONGEST_SUM = 256 }; // a longer one would lose more accuracy than a direct convolution's blocks do
   Ir *ir = e->ir;
   const Winograd *w = winograd_of(e);
   transform_patches(e, !w->vector_side, group, patches);
+  PrefetchList ahead = begin_prefetch_list(e);
+  list_patches(e, ahead, product_operand(e->kernel, !w->vector_side), group, next, w->channel_axis);
+  list_epilogue_of_patches(e, ahead, group, patches);
   int64_t channels = axis_size(e->kernel, w->channel_axis);
   if (channels > LONGEST_SUM)
     clear_sums(e, w->patches);
@@ -264,7 +243,7 @@ static void convolve_patches(Emitter *e, const Point *group, Range patches) {
   MatrixProduct product = {.rows = subtract(ir, patches.end, patches.begin),
                            .depth = subtract(ir, terms.end, terms.begin),
                            .mode = channels > LONGEST_SUM ? ACCUMULATE : OVERWRITE};
-  multiply_planes(e, product, terms.begin);
+  multiply_planes(e, product, terms.begin, ahead);
   end_loop(ir, &blocks);
   Loop loop = begin_loop(e->ir, patches.begin, patches.end, 1);
   Point patch = locate_patch(e, group, loop.index);
@@ -289,7 +268,8 @@ static void emit_results(Emitter *e, Point *group, int count, void *context) {
   select_channels(e, e->vector_axis, columns.index, w->columns);
   transform_filters(e, group);
   Loop rows = begin_loop(ir, ours.begin, ours.end, w->patches);
-  convolve_patches(e, group, block_from(e, rows.index, w->patches, ours.end));
+  Range block = block_from(e, rows.index, w->patches, ours.end);
+  convolve_patches(e, group, block, block_from(e, block.end, w->patches, ours.end));
   end_loop(ir, &rows);
   end_if(ir, has_any);
   end_loop(ir, &columns);
@@ -299,16 +279,21 @@ static void sum_over_patches(Emitter *e, const Point *group, Range all) {
   Ir *ir = e->ir;
   const Winograd *w = winograd_of(e);
   clear_sums(e, w->rows);
+  PrefetchList ahead = begin_prefetch_list(e);
+  list_epilogue_of_weights(e, ahead, group);
   Loop blocks = begin_loop(ir, all.begin, all.end, w->patches);
   Range patches = block_from(e, blocks.index, w->patches, all.end), channels = range_of(e, w->channel_axis);
-  for (int side = LEFT; side <= RIGHT; side++)
+  Range next = block_from(e, patches.end, w->patches, all.end);
+  for (int side = LEFT; side <= RIGHT; side++) {
     transform_patches(e, side, group, patches);
+    list_patches(e, ahead, product_operand(e->kernel, side), group, next, operand_of(e, side).channel_axis);
+  }
   multiply_planes(e,
                   (MatrixProduct){.transposes_a = true,
                                   .rows = subtract(ir, channels.end, channels.begin),
                                   .depth = subtract(ir, patches.end, patches.begin),
                                   .mode = ACCUMULATE},
-                  ir_index(ir, 0));
+                  ir_index(ir, 0), ahead);
   end_loop(ir, &blocks);
 }
 
