@@ -67,17 +67,18 @@ def race(name: str, python: Path, setup: Setup, folder: Path, compile_s: float) 
         best: dict[Contender, float] = {peer: peer.best_ms(name, 1) for peer in peers}
         for peer in peers:
             forget_peak_memory(peer)
+        gflop, earlier_peak = count_operations(setup, folder / f"{name}.so")
         take_turns(name, peers, best, setup.rounds)
         megabytes = [resident_megabytes(peer, "VmHWM") - before for peer, before in zip(peers, idle, strict=True)]
-        gflop, peak = count_operations(setup, folder / f"{name}.so")
+        peak = max(earlier_peak, count_operations(setup, folder / f"{name}.so")[1])
         return Result(compile_s, list(best.values()), megabytes, gflop, peak, peers[1].version)
 
 
-def print_table(results: dict[str, Result]) -> None:
+def print_table(results: dict[str, Result], peak: float) -> None:
     times = "nncc, ms", "Of peak", "PyTorch, ms", "torch.compile, ms", "Over the better"
     rows = [["Model", "Compile, s", *times, "nncc, MB", "PyTorch, MB", "torch.compile, MB"]]
     for name, r in results.items():
-        ours = f"{r.compile_s:.1f}", figure(r.ms[0]), f"{r.gflop / r.ms[0] * 1e3 / r.peak:.0%}"
+        ours = f"{r.compile_s:.1f}", figure(r.ms[0]), f"{r.gflop / r.ms[0] * 1e3 / peak:.0%}"
         rows.append([f"`{name}`", *ours, *map(figure, r.ms[1:]), f"{r.ratio:.2f}x", *map(figure, r.megabytes)])
     rows.append(["Geometric mean", *[""] * 5, f"{geometric_mean(r.ratio for r in results.values()):.2f}x", *[""] * 3])
     print_markdown(rows)
@@ -95,6 +96,6 @@ def compare_full_size(names: Sequence[str], setup: Setup) -> None:
         pin(setup)
         say("torch.compile may take minutes for each model, the first time")
         results = {name: race(name, python, setup, folder, compile_s[name]) for name in names}
-    print_table(results)
-    peaks = dict.fromkeys(f"{end(result.peak for result in results.values()):.0f}" for end in (min, max))
-    print_conditions(setup, results[names[0]].version, f"FMA peak {' to '.join(peaks)} GFLOP/s")
+    peak = max(result.peak for result in results.values())  # a busy moment's would flatter the shares
+    print_table(results, peak)
+    print_conditions(setup, results[names[0]].version, f"FMA peak {peak:.0f} GFLOP/s")
