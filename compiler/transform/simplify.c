@@ -197,6 +197,26 @@ static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
   return start + size.size <= piece.node->shape.dims[dim].size ? slice(s, piece.node, dim, start, size) : NULL;
 }
 
+// Before its dimensions merge, an arrangement is copied, and so are a concatenation's pieces. Arranged first, the
+// pieces need only their own copies.
+static Node *arrange_before_joining(Simplifier *s, const Node *node, const Node *view) {
+  const Node *concat = view->op == OP_ARRANGE ? view->operands[0] : view;
+  if (concat == view || concat->op != OP_CONCAT || varying_dims(view) != wide_dims(&view->shape) ||
+      !merges_dims(node) || s->depth > MAX_RULE_DEPTH)
+    return NULL;
+  int dim = 0;
+  while (view->as.source_dim[dim] != concat->as.concat_dim)
+    dim++;
+  Node **pieces = NEW_ARRAY(s->graph->arena, Node *, concat->operand_count);
+  for (int i = 0; i < concat->operand_count; i++) {
+    Shape shape = view->shape;
+    shape.dims[dim] = concat->operands[i]->shape.dims[concat->as.concat_dim];
+    pieces[i] = arrange(s, concat->operands[i], &shape, view->as.source_dim);
+  }
+  Node *joined = simplest(s, build_concat(s->graph, dim, concat->operand_count, pieces));
+  return simplest(s, build_reshape(s->graph, joined, &node->shape));
+}
+
 // A reshape that leaves whole each dimension along which the elements vary is an arrangement.
 static Node *simplify_reshape(Simplifier *s, const Node *node, Node *x) {
   if (node->as.keeps_gaps)
@@ -212,7 +232,7 @@ static Node *simplify_reshape(Simplifier *s, const Node *node, Node *x) {
       continue;
     int from = __builtin_ctz(runs.from[run]), to = __builtin_ctz(runs.to[run]);
     if (runs.from[run] != bit(from) || !same_dim(x->shape.dims[from], node->shape.dims[to]))
-      return NULL;
+      return arrange_before_joining(s, node, x);
     source_dim[to] = (int8_t)(x->op == OP_ARRANGE ? x->as.source_dim[from] : from);
   }
   return arrange(s, x->op == OP_ARRANGE ? x->operands[0] : x, &node->shape, source_dim);

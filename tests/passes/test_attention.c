@@ -48,6 +48,18 @@ START_TEST(a_projection_is_rounded_and_joined_without_further_kernels) {
   expect_matches_reference(program);
 }
 
+// As timm's models take it apart.
+START_TEST(the_gradients_of_a_permuted_projection_are_not_copied) {
+  begin_model();
+  nn_tensor x = SAMPLE("x", nn_batch(2), 32, 8), all = nn_linear("all", x, 24);
+  nn_tensor parts = nn_permute(nn_reshape(all, nn_batch(2), 32, 3, 2, 4), 2, 0, 3, 1, 4);
+  nn_tensor y = nn_scaled_dot_product_attention(nn_select(parts, 0, 0), nn_select(parts, 0, 1), nn_select(parts, 0, 2));
+  nn_output("slope", nn_grad(nn_sum(nn_square(y)), x));
+  const Program *program = end_model();
+  ck_assert_int_eq(count_kernels(scheduled_for(program, (Build){.cpu = GPU}), FORM_LOOP), 1); // the delta
+  expect_matches_reference(program);
+}
+
 START_TEST(hidden_scores_are_not_counted_as_work) {
   int64_t whole = count_product_flops(simplified(layers_of_attention(1, 1024, false, 0)));
   ck_assert_int_eq(count_product_flops(simplified(layers_of_attention(1, 1024, true, 0))), whole / 2048 * 1025);
@@ -89,6 +101,7 @@ void add_attention_tests(TCase *tests) {
   tcase_add_loop_test(tests, keys_that_many_short_rows_share_are_not_repeated, 0, 2);
   tcase_add_test(tests, a_mask_that_is_computed_is_not_stored);
   tcase_add_test(tests, a_projection_is_rounded_and_joined_without_further_kernels);
+  tcase_add_test(tests, the_gradients_of_a_permuted_projection_are_not_copied);
   tcase_add_test(tests, hidden_scores_are_not_counted_as_work);
   tcase_add_loop_test(tests, all_but_short_sequences_take_one_kernel_each_way, 0, 3);
 }
