@@ -30,7 +30,12 @@ static LLVMValueRef entry_at(Emitter *e, LLVMValueRef index) {
 }
 
 PrefetchList begin_prefetch_list(Emitter *e) {
-  return (PrefetchList){prefetch_list_bytes(e->processor) ? ir_zeroed_local(e->ir, e->ir->index) : NULL};
+  bool has_use = false;
+  FOR_EACH (access, e->kernel->reads)
+    has_use |= is_likely_uncached(e, access);
+  FOR_EACH (access, e->kernel->writes)
+    has_use |= is_likely_uncached(e, access);
+  return (PrefetchList){has_use ? ir_zeroed_local(e->ir, e->ir->index) : NULL};
 }
 
 void clear_prefetch_list(Emitter *e, PrefetchList list) {

@@ -30,7 +30,7 @@ int64_t first_of_square(const DerivedAxis *window) {
   return window->offset - (is_transposed_window(window) ? FILTER_SIDE - 1 : 0);
 }
 
-// Of a square, only the far corner is listed, as earlier patches read the rest.
+// In the image, it is in the far corner of the patch's square, as earlier patches read the rest.
 static Point pixel_of_patch(Emitter *e, const Point *patch, const int place[2]) {
   Point pixel = moved(e, patch, NONE, 0);
   for (int i = 0; i < 2; i++) {
