@@ -33,6 +33,26 @@ static Chooser *create_chooser(Arena *arena, const CompileOptions *options, cons
   return cost_model_chooser();
 }
 
+// Processors
+
+static bool multiplies_bf16(const Program *program) {
+  FOR_EACH (graph, program->functions)
+    FOR_EACH (node, graph->nodes)
+      if (node->op == OP_PRODUCT && node->operands[LEFT]->type == TYPE_BF16 && node->operands[RIGHT]->type == TYPE_BF16)
+        return true;
+  return false;
+}
+
+static ProcessorList list_processors(const Program *program, const CompileOptions *options) {
+  const Target *target = options->target;
+  ProcessorList processors = target->parse_cpus(target, program->arena, cpus_of(options), multiplies_bf16(program));
+  for (Processor *processor = processors.items; processor < processors.items + processors.count; processor++) {
+    processor->chooser = create_chooser(program->arena, options, processor->name);
+    processor->gemm = options->gemm;
+  }
+  return processors;
+}
+
 // The passes
 
 const Program *transform_program(const Program *recorded, const CompileOptions *options) {
@@ -48,7 +68,7 @@ const Program *transform_program(const Program *recorded, const CompileOptions *
     split_loops(program, chooser);
   program = keep_rounded_copies(shrink_writes(program, chooser));
   if (options->optimize)
-    restructure(program, chooser);
+    restructure(program, options->target->system ? list_processors(program, options).items->lanes : 1, chooser);
   form_buckets(program);
   verify_program(program, "simplification");
   if (options->stage == STAGE_GRAPH)
@@ -99,26 +119,6 @@ static const Schedule *schedule_for(const Program *program, const Processor *pro
           budget.bytes, least->graph->name, processor->name, least->scratch_bytes);
   *budget.is_missed = true;
   return tried[true];
-}
-
-// Processors
-
-static bool multiplies_bf16(const Program *program) {
-  FOR_EACH (graph, program->functions)
-    FOR_EACH (node, graph->nodes)
-      if (node->op == OP_PRODUCT && node->operands[LEFT]->type == TYPE_BF16 && node->operands[RIGHT]->type == TYPE_BF16)
-        return true;
-  return false;
-}
-
-static ProcessorList list_processors(const Program *program, const CompileOptions *options) {
-  const Target *target = options->target;
-  ProcessorList processors = target->parse_cpus(target, program->arena, cpus_of(options), multiplies_bf16(program));
-  for (Processor *processor = processors.items; processor < processors.items + processors.count; processor++) {
-    processor->chooser = create_chooser(program->arena, options, processor->name);
-    processor->gemm = options->gemm;
-  }
-  return processors;
 }
 
 const Schedule *schedule_program(const Program *recorded, const CompileOptions *options) {

@@ -19,14 +19,16 @@ void split_loops(Program *program, Chooser *chooser);
 Graph *unmerge_dims(Graph *graph);
 Graph *move_reshapes(Graph *graph);
 
-// Changes a simplified program's functions so that they fuse better, and divide better among threads.
-void restructure(Program *program, Chooser *chooser);
+// Changes a simplified program's functions so that they fuse better, and divide better among threads. `lanes` are
+// those of a CPU's vector, or 1 for a GPU.
+void restructure(Program *program, int lanes, Chooser *chooser);
 
 // Its parts. `at_any_size` ignores the cost model.
+Graph *pad_windows(Graph *graph, int lanes, bool at_any_size);
 Graph *stack_products(Graph *graph, bool at_any_size);
 Graph *hoist_gathers(Graph *graph, bool at_any_size);
 Graph *propagate_reshapes(Graph *graph);
-Graph *merge_reductions(const Graph *graph, bool at_any_size);
+Graph *merge_reductions(Graph *graph, bool at_any_size);
 Graph *split_reductions(const Graph *graph, bool at_any_size);
 
 // Makes what changes only a part of a variable, in a simplified program, a chain of scatters on that variable.

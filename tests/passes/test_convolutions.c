@@ -38,9 +38,8 @@ static bool slides(const Kernel *kernel) { return config_of(kernel)->tile.terms 
 static bool is_flat(const Kernel *kernel) { return !kernel->derived_count; }
 static bool is_winograd(const Kernel *kernel) { return config_of(kernel)->winograd.patches > 0; }
 
-static void expect_all_three(Case c, bool (*holds)(const Kernel *)) {
+static void expect_three_products(const Program *program, bool (*holds)(const Kernel *)) {
   static const char *const cpus[] = {AVX2, AVX512};
-  const Program *program = convolve(c);
   for (int i = 0; i < COUNT_OF(cpus); i++) {
     ck_assert_int_eq(count_products(program, cpus[i], holds), 3);
     expect_build_matches_reference(program, (Build){.cpu = cpus[i]});
@@ -48,15 +47,30 @@ static void expect_all_three(Case c, bool (*holds)(const Kernel *)) {
 }
 
 START_TEST(a_depthwise_convolution_and_its_gradients_slide) {
-  expect_all_three((Case){2, 48, 48, 9, 37, 5, 1 + _i, 2, 1, 48, false, false}, slides);
+  expect_three_products(convolve((Case){2, 48, 48, 9, 37, 5, 1 + _i, 2, 1, 48, false, false}), slides);
 }
 
 START_TEST(a_patch_embedding_and_its_gradients_are_matrix_products) {
-  expect_all_three((Case){2, 3, 40, 12, 20, _i ? 4 : 1, _i ? 4 : 1, 0, 1, 1, false, false}, is_flat);
+  expect_three_products(convolve((Case){2, 3, 40, 12, 20, _i ? 4 : 1, _i ? 4 : 1, 0, 1, 1, false, false}), is_flat);
+}
+
+static bool fills_vectors(const Kernel *kernel) { return axis_size(kernel, kernel->plan.operand_axis) >= 16; }
+
+// Neither the kernel nor the padding is a multiple of the stride.
+START_TEST(a_long_window_over_two_channels_fills_vectors_both_ways) {
+  begin_model();
+  nn_tensor x = SAMPLE("x", 1, 2, _i ? 100 : 16000);
+  nn_tensor y = _i ? nn_conv_transpose1d("conv", x, 2, 400, .stride = 160, .padding = 200)
+                   : nn_conv1d("conv", x, 2, 400, .stride = 160, .padding = 200);
+  nn_tensor loss = nn_mean(nn_square(y));
+  nn_output("y", y);
+  nn_output("dx", nn_grad(loss, x));
+  nn_sgd("opt", loss, .lr = 0.125);
+  expect_three_products(end_model(), fills_vectors);
 }
 
 START_TEST(many_channels_take_winograds_algorithm) {
-  expect_all_three((Case){3, 80, 96, 13, 14 + _i, 3, 1, 1, 1, 1, false, _i}, is_winograd);
+  expect_three_products(convolve((Case){3, 80, 96, 13, 14 + _i, 3, 1, 1, 1, 1, false, _i}), is_winograd);
 }
 
 START_TEST(few_channels_do_not) {
@@ -158,6 +172,7 @@ START_TEST(any_convolution_is_right_with_any_choices) {
 void add_convolutions_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_depthwise_convolution_and_its_gradients_slide, 0, 2);
   tcase_add_loop_test(tests, a_patch_embedding_and_its_gradients_are_matrix_products, 0, 2);
+  tcase_add_loop_test(tests, a_long_window_over_two_channels_fills_vectors_both_ways, 0, 2);
   tcase_add_loop_test(tests, many_channels_take_winograds_algorithm, 0, 2);
   tcase_add_test(tests, groups_of_eight_take_it_only_for_the_weights_gradient);
   tcase_add_loop_test(tests, winograds_error_is_within_twice_the_direct_forms, 0, 2);

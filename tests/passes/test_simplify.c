@@ -86,9 +86,34 @@ START_TEST(a_reduction_of_a_reduction_stores_nothing_between) {
   expect_kernel_count(end_model(), 1);
 }
 
+START_TEST(nor_does_a_mean_of_a_mean) {
+  begin_model();
+  nn_tensor x = nn_tanh(SAMPLE("x", nn_batch(5), 3, 4096));
+  nn_tensor y = _i == 0   ? nn_mean(nn_mean(x, .dim = 1), .dim = 0)
+                : _i == 1 ? nn_mean(nn_mean(x, .dim = 1, .keepdim = true), .dim = 0, .keepdim = true)
+                          : nn_mean(nn_transpose(nn_mean(x, .dim = 1), 0, 1), .dim = 1);
+  nn_output("y", y);
+  const Program *program = end_model();
+  ck_assert_int_lt(scheduled(program, true)->scratch_bytes, 4096);
+  expect_matches_reference(program);
+}
+
+// The permutation of the joined pieces would be copied again, to merge its dimensions.
+START_TEST(pieces_are_joined_in_the_order_that_a_reshape_needs) {
+  begin_model();
+  nn_tensor joined = nn_cat(1, nn_tanh(SAMPLE("a", nn_batch(3), 1, 5, 4)), nn_exp(SAMPLE("b", nn_batch(3), 2, 5, 4)));
+  nn_output("y", nn_linear("layer", nn_flatten(nn_transpose(joined, 1, 2), .start_dim = 2), 7));
+  const Program *program = end_model();
+  FOR_EACH (node, simplified(program)->nodes)
+    ck_assert(node->op != OP_ARRANGE || node->operands[0]->op != OP_CONCAT);
+  expect_matches_reference(program);
+}
+
 void add_simplify_tests(TCase *tests) {
   tcase_add_test(tests, a_sum_along_a_broadcast_is_a_multiplication);
   tcase_add_test(tests, a_reduction_of_a_reduction_stores_nothing_between);
+  tcase_add_loop_test(tests, nor_does_a_mean_of_a_mean, 0, 3);
+  tcase_add_test(tests, pieces_are_joined_in_the_order_that_a_reshape_needs);
   tcase_add_test(tests, constants_fold);
   tcase_add_test(tests, folding_overflows_as_f32_does);
   tcase_add_test(tests, common_subexpressions_and_dead_code_are_eliminated);

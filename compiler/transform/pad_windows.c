@@ -1,0 +1,117 @@
+// Window padding: a convolution with too few channels to fill a vector is padded with zeros, so that a CPU can put its
+// taps, pixels or phases in the lanes (target/cpu/windows.c). Only the last window is, as it is the densest in memory.
+//
+//   before:  y = convolve(x, w, padding 200)
+//   after:   y = convolve(concat(200 zeros, x, 200 zeros), w)
+//
+// A transposed one needs whole strides instead. With a stride of 160:
+//
+//   before:  x[16000] = convolve_transposed(y, w[400], padding 200)
+//   after:   x = 16000 from 40 on, of [16160] = convolve_transposed(y, concat(w, 80 zeros), padding 160)
+#include "graph/build.h"
+#include "transform/transform.h"
+
+enum { MIN_USES = 2 }; // multiply-adds for each element that is copied
+
+// Where a window's label is in a product.
+typedef struct {
+  int tensor, dim;
+  Dim size;
+} Place;
+
+static Place place_of(const Node *node, int label) {
+  for (int tensor = LEFT; tensor <= RESULT; tensor++)
+    for (int d = 0; d < product_shape(node, tensor)->rank; d++)
+      if (node->as.product.labels[tensor][d] == label)
+        return (Place){tensor, d, product_shape(node, tensor)->dims[d]};
+  __builtin_unreachable();
+}
+
+// The batch counts as channels do.
+static bool has_few_channels(const Node *node, int tensor, int lanes) {
+  const Product *product = &node->as.product;
+  const Shape *shape = product_shape(node, tensor);
+  Bits windowed = 0;
+  for (const Window *window = product->windows; window < product->windows + product->window_count; window++)
+    windowed |= bit(window->input) | bit(window->output) | bit(window->tap);
+  for (int d = 0; d < shape->rank; d++)
+    if (!has_bit(windowed, product->labels[tensor][d]) && 2 * shape->dims[d].size >= lanes)
+      return false;
+  return true;
+}
+
+static Node *padded(Graph *graph, Node *x, int dim, int64_t before, int64_t after) {
+  Node *pieces[3];
+  int count = 0;
+  Shape shape = x->shape;
+  shape.dims[dim] = fixed_dim(before);
+  if (before > 0)
+    pieces[count++] = build_number(graph, x->type, &shape, 0);
+  pieces[count++] = x;
+  shape.dims[dim] = fixed_dim(after);
+  if (after > 0)
+    pieces[count++] = build_number(graph, x->type, &shape, 0);
+  return build_concat(graph, dim, count, pieces);
+}
+
+static Node *product_like(Graph *graph, const Node *node, Node **operands, const Shape *shape, int padding) {
+  Node *product = graph_add_like(graph, node, operands);
+  product->shape = *shape;
+  product->as.product.windows[node->as.product.window_count - 1].padding = padding;
+  return product;
+}
+
+// These two give NULL if the product stays as it is.
+
+static Node *pad_image(Graph *graph, const Node *node, Node **operands, Window window, int lanes, bool at_any_size) {
+  Place image = place_of(node, window.input);
+  int64_t taps = place_of(node, window.tap).size.size, pixels = place_of(node, window.output).size.size;
+  int64_t after = (pixels - 1) * window.stride + (taps - 1) * window.dilation + 1 - window.padding - image.size.size;
+  bool pays = has_few_channels(node, RESULT, lanes) && has_few_channels(node, image.tensor, lanes) &&
+              count_product_terms(node) >= MIN_USES * element_count(&operands[image.tensor]->shape);
+  if (window.padding < 0 || (window.padding == 0 && after <= 0) || !(pays || at_any_size))
+    return NULL;
+  operands[image.tensor] = padded(graph, operands[image.tensor], image.dim, window.padding, after);
+  return product_like(graph, node, operands, &node->shape, 0);
+}
+
+static Node *pad_phases(Graph *graph, const Node *node, Node **operands, Window window, int lanes, bool at_any_size) {
+  Place image = place_of(node, window.input), taps = place_of(node, window.tap);
+  int shift = window.padding % window.stride;
+  int64_t more_taps = round_up(taps.size.size, window.stride) - taps.size.size;
+  Shape whole = node->shape;
+  whole.dims[image.dim] = fixed_dim(round_up(shift + image.size.size, window.stride));
+  bool pays = has_few_channels(node, RESULT, lanes) && 2 * window.stride >= lanes &&
+              place_of(node, window.output).size.size >= MIN_USES;
+  if (window.dilation > 1 || window.padding < 0 || (!more_taps && same_shape(&whole, &node->shape)) ||
+      !(pays || at_any_size))
+    return NULL;
+  operands[taps.tensor] = padded(graph, operands[taps.tensor], taps.dim, 0, more_taps);
+  Node *product = product_like(graph, node, operands, &whole, window.padding - shift);
+  return build_slice(graph, product, image.dim, shift, image.size.size);
+}
+
+static Node *pad_window(Graph *graph, const Node *node, Node **operands, int lanes, bool at_any_size) {
+  if (node->op != OP_PRODUCT || !node->as.product.window_count)
+    return NULL;
+  Window window = node->as.product.windows[node->as.product.window_count - 1];
+  Place image = place_of(node, window.input);
+  if (is_dynamic(image.size) || is_dynamic(place_of(node, window.output).size) ||
+      is_dynamic(place_of(node, window.tap).size))
+    return NULL;
+  return (image.tensor == RESULT ? pad_phases : pad_image)(graph, node, operands, window, lanes, at_any_size);
+}
+
+Graph *pad_windows(Graph *graph, int lanes, bool at_any_size) {
+  Graph *result = empty_graph_like(graph);
+  Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
+  bool pads_any = false;
+  FOR_EACH (node, graph->nodes) {
+    result->source = node->source;
+    Node **operands = rebuilt_operands(node, rebuilt, graph->arena);
+    Node *padded_node = pad_window(result, node, operands, lanes, at_any_size);
+    pads_any |= padded_node != NULL;
+    rebuilt[node->id] = padded_node ? padded_node : graph_add_like(result, node, operands);
+  }
+  return pads_any ? simplify_graph(result) : graph; // a weight's gradient shares the padded image
+}
