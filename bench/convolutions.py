@@ -62,11 +62,13 @@ CASES = [
     # Long windows, in both directions.
     Case((4, 1, 16000), 512, 10, 5),
     Case((4, 1, 16000), 64, 400, 160),
+    Case((1, 1, 16000), 402, 400, 160, 200),
     Case((2, 1, 64000), 2, 256, 64),
     Case((4, 2, 16000), 4, 64, 16, 24),
     Case((1, 1, 32000), 16, 251, 1, 125),
     Case((8, 256, 200), 256, 31, 1, 15, 256),
     Case((4, 64, 100), 1, 400, 160, transposed=True),
+    Case((1, 402, 100), 1, 400, 160, 200, transposed=True),
     Case((2, 2, 1000), 1, 256, 64, transposed=True),
     Case((8, 128, 16, 16), 64, 4, 2, 1, transposed=True),
     Case((8, 32, 64, 64), 3, 4, 2, 1, transposed=True),

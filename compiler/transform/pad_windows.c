@@ -11,7 +11,10 @@
 #include "graph/build.h"
 #include "transform/transform.h"
 
-enum { MIN_USES = 2 }; // multiply-adds for each element that is copied
+enum {
+  MIN_USES = 2,      // multiply-adds for each element that is copied
+  WIDE_PADDING = 32, // with so much, a sliding tile would mask every load, however many channels there are
+};
 
 // Where a window's label is in a product.
 typedef struct {
@@ -67,7 +70,8 @@ static Node *pad_image(Graph *graph, const Node *node, Node **operands, Window w
   Place image = place_of(node, window.input);
   int64_t taps = place_of(node, window.tap).size.size, pixels = place_of(node, window.output).size.size;
   int64_t after = (pixels - 1) * window.stride + (taps - 1) * window.dilation + 1 - window.padding - image.size.size;
-  bool pays = has_few_channels(node, RESULT, lanes) && has_few_channels(node, image.tensor, lanes) &&
+  bool is_thin = has_few_channels(node, RESULT, lanes) && has_few_channels(node, image.tensor, lanes);
+  bool pays = (is_thin || (lanes > 1 && window.padding >= WIDE_PADDING)) &&
               count_product_terms(node) >= MIN_USES * element_count(&operands[image.tensor]->shape);
   if (window.padding < 0 || (window.padding == 0 && after <= 0) || !(pays || at_any_size))
     return NULL;
