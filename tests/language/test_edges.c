@@ -216,6 +216,30 @@ START_TEST(a_dynamic_size_counts_as_it_is_in_the_call) {
   EXPECT_DYNAMIC(POOLED(nn_adaptive_max_pool1d, x, 2), 3, 5);
 }
 
+// Whole numbers with ties, which tell the places of an image apart.
+static nn_tensor scrambled(nn_dim height, nn_dim width, int modulus) {
+  nn_tensor down = nn_cast(nn_unsqueeze(nn_arange(height), 1), NN_F32), across = nn_cast(nn_arange(width), NN_F32);
+  return nn_unsqueeze(nn_fmod(nn_square(nn_add(nn_mul(down, 13), across)), modulus), 0);
+}
+
+// An exact digest of a max pool's results and gradient. The digits of `options` choose its windows.
+static nn_tensor pool_digest(nn_dim height, nn_dim width, int options) {
+  nn_tensor x = scrambled(height, width, 7);
+  nn_tensor y = nn_max_pool2d(x, 3, .stride = 1 + options % 3, .padding = options / 3 % 2,
+                              .dilation = 1 + options / 6 % 2, .ceil_mode = options / 12);
+  nn_tensor sum = nn_sum(nn_mul(y, nn_add(scrambled(nn_dim_of(y, 1), nn_dim_of(y, 2), 31), 1)));
+  return nn_add(sum, nn_sum(nn_mul(nn_grad(sum, x), scrambled(height, width, 101))));
+}
+
+START_TEST(a_max_pool_over_dynamic_sizes_is_that_over_fixed_ones) {
+  begin_function("run");
+  nn_dim length = nn_dynamic("length", 9), six = nn_dim_of(nn_zeros(6), 0);
+  nn_tensor digests =
+      nn_stack(0, pool_digest(length, six, _i), pool_digest(six, length, _i), pool_digest(length, length, _i));
+  nn_output("y", nn_sub(digests, pool_digest(six, six, _i)));
+  expect_values(with_length(6), VALUES(0, 0, 0));
+}
+
 static nn_tensor attend_with_mask(nn_tensor x, nn_tensor mask) {
   nn_tensor column = nn_reshape(x, 2, 1);
   return nn_scaled_dot_product_attention(column, nn_ones(2, 1), column, .attn_mask = mask);
@@ -297,6 +321,7 @@ void add_edges_tests(TCase *tests) {
   tcase_add_test(tests, nan_passes_through);
   tcase_add_test(tests, gradients_at_nan_and_infinity);
   tcase_add_test(tests, argmax_is_the_first_of_the_largest);
+  tcase_add_loop_test(tests, a_max_pool_over_dynamic_sizes_is_that_over_fixed_ones, 0, 24);
   tcase_add_test(tests, a_max_pool_picks_the_first_of_the_largest_and_never_its_padding);
   tcase_add_test(tests, piecewise_activations_have_pytorchs_gradients_at_their_bounds);
   tcase_add_test(tests, hyperbolic_functions_have_every_derivative_at_zero);

@@ -73,6 +73,15 @@ START_TEST(an_overlapping_pool_applies_the_norm_before_it) {
   expect_build_matches_reference(program, (Build){.cpu = AVX2});
 }
 
+START_TEST(an_overlapping_pool_of_a_dynamic_height_copies_nothing) {
+  begin_model();
+  nn_tensor x = SAMPLE("x", nn_batch(IMAGES), CHANNELS, nn_dynamic("height", POOLED_SIDE), POOLED_SIDE);
+  nn_output("y", overlapping_pool(x));
+  const Program *program = end_model();
+  ck_assert_int_eq(traffic_of(program, POOLED_PIXELS).writes, 0);
+  expect_matches_reference(program);
+}
+
 // There the activation is free, and one tensor is stored either way.
 START_TEST(an_overlapping_pool_leaves_an_epilogue_alone) {
   begin_model();
@@ -117,6 +126,7 @@ void add_traffic_tests(TCase *tests) {
   tcase_add_test(tests, a_pool_joins_the_map_before_it);
   tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
   tcase_add_test(tests, an_overlapping_pool_applies_the_norm_before_it);
+  tcase_add_test(tests, an_overlapping_pool_of_a_dynamic_height_copies_nothing);
   tcase_add_test(tests, an_overlapping_pool_leaves_an_epilogue_alone);
   tcase_add_test(tests, rows_of_the_batch_are_picked_before_they_are_scaled);
   tcase_add_test(tests, a_gather_over_merged_rows_stores_no_broadcast);

@@ -6,8 +6,26 @@
 
 #include <string.h>
 
+// For a dynamic axis, whose end each call moves.
+static Node *compute_tap_places(const Node *x, Axis axis) {
+  Graph *graph = current_graph();
+  if (axis.padding > 0) // so that no window has only padding
+    checked_output(x, add_dims(axis.in, fixed_dim(1 - axis.dilation)));
+  Shape taps = {2, {axis.out, fixed_dim(axis.kernel)}};
+  Node *step = integer(axis.dilation), *start = build_index_along(graph, &taps, 0);
+  start = multiply(start, integer(axis.stride));
+  start = subtract(start, integer(axis.padding));
+  Node *first = combine(OP_QUOTIENT, subtract(integer(axis.dilation - 1), start), step);
+  Node *last = subtract(build_size(graph, axis.in), start);
+  last = combine(OP_QUOTIENT, subtract(last, integer(1)), step);
+  Node *tap = combine(OP_MIN, combine(OP_MAX, build_index_along(graph, &taps, 1), first), last);
+  return reshape(add(start, multiply(tap, step)), &(Shape){1, {scale_dim(axis.out, axis.kernel)}});
+}
+
 Node *tap_places(const Node *x, Axis axis) {
   int64_t count = checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
+  if (is_dynamic(axis.in))
+    return compute_tap_places(x, axis);
   int32_t *places = new_table(count);
   for (int64_t window = 0; window < axis.out.size; window++) {
     int64_t start = window * axis.stride - axis.padding;
@@ -21,8 +39,10 @@ Node *tap_places(const Node *x, Axis axis) {
   return vector_of(places, count);
 }
 
-// The taps that meet one element are a multiple of `period` apart.
+// The taps that meet one element are a multiple of `period` apart. A dynamic axis tries every window in reach.
 static int64_t most_covering_windows(Axis axis) {
+  if (is_dynamic(axis.in))
+    return (axis.kernel - 1) * axis.dilation / axis.stride + 1;
   int64_t period = 1;
   while (period * axis.dilation % axis.stride)
     period++;
@@ -35,17 +55,27 @@ bool can_pool_in_place(const Node *x, const Pool *pool) {
   double tries = (double)element_count(&x->shape), taps = tries;
   for (int a = 0; a < pool->axis_count; a++) {
     Axis axis = pool->axes[a];
-    if (is_dynamic(axis.in))
-      return false;
     tries *= (double)most_covering_windows(axis);
     taps *= (double)(axis.out.size * axis.kernel) / (double)axis.in.size;
   }
   return tries <= fmin(MAX_TRIES_PER_TAP * taps, MAX_ELEMENTS);
 }
 
-// For each element, the windows that cover it and then -1s: [elements, the most windows].
+// Some may not cover the element, which does no harm, as it cannot have won there.
+static Node *compute_windows_in_reach(Axis axis, int64_t most) {
+  Graph *graph = current_graph();
+  Shape shape = {2, {axis.in, fixed_dim(most)}};
+  Node *last =
+      combine(OP_QUOTIENT, add(build_index_along(graph, &shape, 0), integer(axis.padding)), integer(axis.stride));
+  Node *window = subtract(last, build_index_along(graph, &shape, 1));
+  return choose(combine(OP_LT, window, build_size(graph, axis.out)), window, integer(-1));
+}
+
+// For each element, the windows that cover it, and otherwise negative numbers: [elements, the most windows].
 static Node *covering_windows(Axis axis) {
   int64_t most = most_covering_windows(axis);
+  if (is_dynamic(axis.in))
+    return compute_windows_in_reach(axis, most);
   int32_t *windows = new_table(axis.in.size * most);
   for (int64_t place = 0; place < axis.in.size; place++) {
     int64_t count = 0;
@@ -91,7 +121,8 @@ static void broadcast_tables(const Node *x, const Pool *pool, Neighbours *neighb
 static Node *flat_index(const Neighbours *neighbours, const Pool *pool, const Node *image) {
   Node *index = neighbours->tables[0];
   for (int a = 1; a < pool->axis_count; a++)
-    index = add(multiply(index, integer(image->shape.dims[pool->first_dim + a].size)), neighbours->tables[a]);
+    index = add(multiply(index, build_size(current_graph(), image->shape.dims[pool->first_dim + a])),
+                neighbours->tables[a]);
   return index;
 }
 

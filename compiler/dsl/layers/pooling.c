@@ -23,23 +23,6 @@ static bool tiles_input(Axis axis) {
          same_dim(axis.out, floor_divide_dim(axis.in, axis.kernel));
 }
 
-// tap_places for a dynamic axis, whose end each call moves.
-static Node *compute_tap_places(const Node *x, Axis axis) {
-  Graph *graph = current_graph();
-  checked_size(axis.out.size * axis.kernel, "the number of taps in all the windows");
-  if (axis.padding > 0) // so that no window has only padding
-    checked_output(x, add_dims(axis.in, fixed_dim(1 - axis.dilation)));
-  Shape taps = {2, {axis.out, fixed_dim(axis.kernel)}};
-  Node *step = integer(axis.dilation), *start = build_index_along(graph, &taps, 0);
-  start = multiply(start, integer(axis.stride));
-  start = subtract(start, integer(axis.padding));
-  Node *first = combine(OP_QUOTIENT, subtract(integer(axis.dilation - 1), start), step);
-  Node *last = subtract(build_size(graph, axis.in), start);
-  last = combine(OP_QUOTIENT, subtract(last, integer(1)), step);
-  Node *tap = combine(OP_MIN, combine(OP_MAX, build_index_along(graph, &taps, 1), first), last);
-  return reshape(add(start, multiply(tap, step)), &(Shape){1, {scale_dim(axis.out, axis.kernel)}});
-}
-
 // Each axis becomes two dimensions, the windows and their taps. Sets *taps to the latter.
 static Node *unfold(Node *x, const Pool *pool, Bits *taps) {
   Node *patches = x;
@@ -50,7 +33,7 @@ static Node *unfold(Node *x, const Pool *pool, Bits *taps) {
     Axis axis = pool->axes[a];
     int dim = pool->first_dim + a;
     patches = tiles_input(axis) ? build_narrow(current_graph(), patches, dim, 0, scale_dim(axis.out, axis.kernel))
-                                : take(patches, dim, (is_dynamic(axis.in) ? compute_tap_places : tap_places)(x, axis));
+                                : take(patches, dim, tap_places(x, axis));
     shape.dims[shape.rank++] = axis.out;
     *taps |= bit(shape.rank);
     shape.dims[shape.rank++] = fixed_dim(axis.kernel);
