@@ -194,6 +194,21 @@ Node *build_concat(Graph *graph, int dim, int count, Node *const *pieces) {
   return checked(node);
 }
 
+Node *build_pad(Graph *graph, Node *x, int dim, int64_t before, int64_t after, Node *value) {
+  int64_t size = x->shape.dims[dim].size, cut = max_of(-before, 0), kept = size - cut - max_of(-after, 0);
+  int64_t sizes[] = {before, kept, after};
+  Node *pieces[COUNT_OF(sizes)] = {0};
+  int count = 0;
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    Shape shape = x->shape;
+    shape.dims[dim] = fixed_dim(sizes[i]);
+    if (sizes[i] > 0)
+      pieces[count++] = i == 1 ? build_slice(graph, x, dim, cut, kept) : build_broadcast(graph, value, &shape);
+  }
+  assert(count > 0);
+  return build_concat(graph, dim, count, pieces);
+}
+
 Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_dim) {
   Node *node = graph_add(graph, OP_GATHER, table->type, &index->shape, 2, (Node *[]){table, index});
   memcpy(node->as.index_dim, index_dim, (size_t)table->shape.rank);

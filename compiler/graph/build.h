@@ -47,6 +47,9 @@ Node *build_reduce(Graph *graph, Op op, Node *x, Bits dims);
 Node *build_product(Graph *graph, Node *left, Node *right, const Shape *shape, const Product *product);
 Node *build_concat(Graph *graph, int dim, int count, Node *const *pieces); // along a fixed dimension
 
+// Joins copies of a scalar to the ends of a fixed dimension. A negative count cuts.
+Node *build_pad(Graph *graph, Node *x, int dim, int64_t before, int64_t after, Node *value);
+
 // The index is i32, and has the shape of what is gathered or scattered.
 Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_dim);
 Node *build_scatter(Graph *graph, Op op, Node *table, Node *index, Node *values, const int8_t *index_dim);

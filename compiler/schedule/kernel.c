@@ -130,6 +130,13 @@ bool has_store_at(const Kernel *kernel, Level level) {
   return false;
 }
 
+const Access *find_access(const AccessList *accesses, const Buffer *buffer) {
+  FOR_EACH (access, *accesses)
+    if (access->buffer == buffer)
+      return access;
+  return NULL;
+}
+
 bool is_product_operand(const Kernel *kernel, const Access *access) {
   return kernel->form == FORM_PRODUCT &&
          (access == kernel->anchor->operands[LEFT]->access || access == kernel->anchor->operands[RIGHT]->access);

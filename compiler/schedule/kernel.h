@@ -57,6 +57,9 @@ static inline const Access *product_operand(const Kernel *kernel, int side) {
 
 bool is_product_operand(const Kernel *kernel, const Access *access);
 
+// The first of them to that buffer, or NULL.
+const Access *find_access(const AccessList *accesses, const Buffer *buffer);
+
 // The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.
 int contiguous_dim(const Access *access, int axis);
 

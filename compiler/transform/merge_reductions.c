@@ -7,6 +7,7 @@
 // A total needs no such help: a kernel has both its rows and its totals. split_reductions.c may cut the result again,
 // where that leaves little to store.
 #include "graph/build.h"
+#include "graph/pieces.h"
 #include "graph/views.h"
 #include "transform/transform.h"
 
@@ -64,8 +65,7 @@ static Node *reduce_at_once(Graph *graph, Op op, const Node *x, Bits reduced) {
   FOR_EACH_BIT (d, reduced & wide_dims(&x->shape))
     sources |= bit(x->as.source_dim[d]);
   FOR_EACH_BIT (d, ~reduced & wide_dims(&x->shape))
-    source_dim[__builtin_popcount(bits_below(d) & ~reduced)] =
-        (int8_t)__builtin_popcount(bits_below(x->as.source_dim[d]) & ~sources);
+    source_dim[dim_among_results(d, reduced)] = (int8_t)dim_among_results(x->as.source_dim[d], sources);
   return build_arrange(graph, reduce_at_once(graph, op, x->operands[0], sources), &shape, source_dim);
 }
 

@@ -44,17 +44,7 @@ static bool has_few_channels(const Node *node, int tensor, int lanes) {
 }
 
 static Node *padded(Graph *graph, Node *x, int dim, int64_t before, int64_t after) {
-  Node *pieces[3];
-  int count = 0;
-  Shape shape = x->shape;
-  shape.dims[dim] = fixed_dim(before);
-  if (before > 0)
-    pieces[count++] = build_number(graph, x->type, &shape, 0);
-  pieces[count++] = x;
-  shape.dims[dim] = fixed_dim(after);
-  if (after > 0)
-    pieces[count++] = build_number(graph, x->type, &shape, 0);
-  return build_concat(graph, dim, count, pieces);
+  return build_pad(graph, x, dim, before, after, build_number(graph, x->type, &(Shape){0}, 0));
 }
 
 static Node *product_like(Graph *graph, const Node *node, Node **operands, const Shape *shape, int padding) {
@@ -75,7 +65,7 @@ static Node *pad_image(Graph *graph, const Node *node, Node **operands, Window w
               count_product_terms(node) >= MIN_USES * element_count(&operands[image.tensor]->shape);
   if (window.padding < 0 || (window.padding == 0 && after <= 0) || !(pays || at_any_size))
     return NULL;
-  operands[image.tensor] = padded(graph, operands[image.tensor], image.dim, window.padding, after);
+  operands[image.tensor] = padded(graph, operands[image.tensor], image.dim, window.padding, max_of(after, 0));
   return product_like(graph, node, operands, &node->shape, 0);
 }
 
@@ -95,8 +85,10 @@ static Node *pad_phases(Graph *graph, const Node *node, Node **operands, Window 
   return build_slice(graph, product, image.dim, shift, image.size.size);
 }
 
+static bool is_convolution(const Node *node) { return node->op == OP_PRODUCT && node->as.product.window_count; }
+
 static Node *pad_window(Graph *graph, const Node *node, Node **operands, int lanes, bool at_any_size) {
-  if (node->op != OP_PRODUCT || !node->as.product.window_count)
+  if (!is_convolution(node))
     return NULL;
   Window window = node->as.product.windows[node->as.product.window_count - 1];
   Place image = place_of(node, window.input);
@@ -107,6 +99,11 @@ static Node *pad_window(Graph *graph, const Node *node, Node **operands, int lan
 }
 
 Graph *pad_windows(Graph *graph, int lanes, bool at_any_size) {
+  bool has_convolution = false;
+  FOR_EACH (node, graph->nodes)
+    has_convolution |= is_convolution(node);
+  if (!has_convolution)
+    return graph;
   Graph *result = empty_graph_like(graph);
   Node **rebuilt = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
   bool pads_any = false;

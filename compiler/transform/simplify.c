@@ -200,10 +200,10 @@ static Node *simplify_slice(Simplifier *s, const Node *node, Node *x) {
 // Before its dimensions merge, an arrangement is copied, and so are a concatenation's pieces. Arranged first, the
 // pieces need only their own copies.
 static Node *arrange_before_joining(Simplifier *s, const Node *node, const Node *view) {
-  const Node *concat = view->op == OP_ARRANGE ? view->operands[0] : view;
-  if (concat == view || concat->op != OP_CONCAT || varying_dims(view) != wide_dims(&view->shape) ||
+  if (view->op != OP_ARRANGE || view->operands[0]->op != OP_CONCAT || varying_dims(view) != wide_dims(&view->shape) ||
       !merges_dims(node) || s->depth > MAX_RULE_DEPTH)
     return NULL;
+  const Node *concat = view->operands[0];
   int dim = 0;
   while (view->as.source_dim[dim] != concat->as.concat_dim)
     dim++;

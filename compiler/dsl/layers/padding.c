@@ -24,21 +24,6 @@ static Node *checked_value(double value, Type type) {
   return number(type, value);
 }
 
-static Node *join_constant(Node *x, Padding p) {
-  int64_t size = x->shape.dims[p.dim].size, cut = max_of(-p.before, 0), kept = size - cut - max_of(-p.after, 0);
-  int64_t sizes[] = {p.before, kept, p.after};
-  Node *pieces[COUNT_OF(sizes)] = {0};
-  int count = 0;
-  for (int i = 0; i < COUNT_OF(sizes); i++) {
-    Shape shape = x->shape;
-    shape.dims[p.dim] = fixed_dim(sizes[i]);
-    if (sizes[i] > 0)
-      pieces[count++] = i == 1 ? build_slice(current_graph(), x, p.dim, cut, kept)
-                               : build_broadcast(current_graph(), p.value, &shape);
-  }
-  return build_concat(current_graph(), p.dim, count, pieces);
-}
-
 // A reflection leaves out the edge, and a circle is of what cutting leaves. Neither may go round twice.
 static int64_t least_input(Padding p) {
   int64_t added = max_of(max_of(p.before, p.after), 0), cut = max_of(-p.before, 0) + max_of(-p.after, 0);
@@ -89,7 +74,7 @@ static Node *pad(Node *x, Padding p) {
   check_element_count(&shape);
   check_input(x, p);
   if (!is_dynamic(in) && (p.mode == CONSTANT || (p.before <= 0 && p.after <= 0)))
-    return join_constant(x, p);
+    return build_pad(current_graph(), x, p.dim, p.before, p.after, p.value);
   Node *size = build_size(current_graph(), in), *place = places_along(out);
   place = subtract(place, integer(p.before));
   Node *y = take(x, p.dim, source_of(place, size, p));

@@ -15,13 +15,6 @@ enum {
 
 static const double STRIP_BUDGET = 0.5; // of L2
 
-static const Access *find_access(const AccessList *accesses, const Buffer *buffer) {
-  FOR_EACH (access, *accesses)
-    if (access->buffer == buffer)
-      return access;
-  return NULL;
-}
-
 // The dimension of the buffer whose index is always that of the axis, or NONE.
 static int dim_of_lines(const Kernel *kernel, const Access *access, int axis) {
   int dim = access->dim[axis];

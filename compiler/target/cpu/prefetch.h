@@ -11,4 +11,7 @@ void prefetch(Ir *ir, LLVMValueRef address, int64_t bytes_ahead, Locality locali
 // Whether the buffer is too large to be in cache already.
 bool is_likely_uncached(const Emitter *e, const Access *access);
 
+// What a product touches besides its operands. An update reads and writes the same memory, which comes once.
+AccessList epilogue_accesses(Emitter *e);
+
 #endif

@@ -8,15 +8,8 @@
 
 static bool is_streamed(const Emitter *e, const Access *access, const Lookahead *ahead) {
   int axis = e->kernel->plan.vector_axis;
-  return !is_product_operand(e->kernel, access) && axis != NONE && access->stride[axis] == 1 &&
-         is_likely_uncached(e, access) && !is_looked_ahead(ahead, access->buffer);
-}
-
-static bool is_read(const Kernel *kernel, const Buffer *buffer) {
-  FOR_EACH (access, kernel->reads)
-    if (access->buffer == buffer)
-      return true;
-  return false;
+  return axis != NONE && access->stride[axis] == 1 && is_likely_uncached(e, access) &&
+         !is_looked_ahead(ahead, access->buffer);
 }
 
 static void prefetch_tile(Emitter *e, const Access *access, const Point *corner, int rows, int64_t length) {
@@ -32,11 +25,9 @@ static void prefetch_tile(Emitter *e, const Access *access, const Point *corner,
 }
 
 void prefetch_for_epilogue(Emitter *e, const Point *corner, int rows, int64_t length, const Lookahead *ahead) {
-  FOR_EACH (access, e->kernel->reads)
+  AccessList accesses = epilogue_accesses(e);
+  FOR_EACH (access, accesses)
     if (is_streamed(e, access, ahead))
-      prefetch_tile(e, access, corner, rows, length);
-  FOR_EACH (access, e->kernel->writes)
-    if (is_streamed(e, access, ahead) && !is_read(e->kernel, access->buffer))
       prefetch_tile(e, access, corner, rows, length);
 }
 

@@ -1,6 +1,7 @@
 #include "target/cpu/winograd_patches.h"
 
 #include "codegen/arithmetic.h"
+#include "target/cpu/prefetch.h"
 #include "target/cpu/windows.h"
 
 static int pixel_axis(const Emitter *e, int window) { return image_axis(&e->kernel->derived[window]); }
@@ -54,23 +55,6 @@ void list_patches(Emitter *e, PrefetchList list, const Access *access, const Poi
       list_run(e, list, access, &pixel, channel_axis);
     }
   end_loop(e->ir, &loop);
-}
-
-// An update reads and writes the same memory, which comes once.
-static AccessList epilogue_accesses(Emitter *e) {
-  AccessList accesses = {0};
-  FOR_EACH (access, e->kernel->reads)
-    if (!is_product_operand(e->kernel, access))
-      PUSH(e->arena, accesses, access);
-  int reads = accesses.count;
-  FOR_EACH (access, e->kernel->writes) {
-    bool is_read = false;
-    for (int i = 0; i < reads; i++)
-      is_read |= accesses.items[i]->buffer == access->buffer;
-    if (!is_read)
-      PUSH(e->arena, accesses, access);
-  }
-  return accesses;
 }
 
 void list_epilogue_of_patches(Emitter *e, PrefetchList list, const Point *group, Range patches) {
