@@ -7,6 +7,8 @@ void choose_layouts(Schedule *schedule) {
   const Scheduler *scheduler = schedule->processor->scheduler;
   if (scheduler->before_layout)
     scheduler->before_layout(schedule);
+  if (scheduler->transposes)
+    delinearize_buffers(schedule);
   assign_layouts(schedule);
   if (scheduler->transposes)
     insert_layout_copies(schedule);

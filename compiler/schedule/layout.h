@@ -4,6 +4,9 @@
 
 #include "schedule/kernel.h"
 
+// Splits a buffer's dimension where a reader could have its vectors along the outer part.
+void delinearize_buffers(Schedule *schedule);
+
 // Gives each kernel a plan and each buffer a minor dimension, so that kernels and transpositions together cost little.
 void assign_layouts(Schedule *schedule);
 

@@ -46,6 +46,33 @@ START_TEST(a_network_trains_on_contiguous_vectors) {
   expect_matches_reference(program);
 }
 
+// The gradient of the flattened images comes from a matrix product.
+START_TEST(a_pool_before_a_linear_layer_keeps_its_channels_in_the_lanes) {
+  begin_model();
+  nn_tensor h = nn_max_pool2d(nn_tanh(nn_conv2d("conv", SAMPLE("x", nn_batch(16), 2, 6, 6), 32, 3, .padding = 1)), 2);
+  nn_sgd("opt", nn_mean(nn_square(nn_linear("fc", nn_flatten(h, .start_dim = 1), 32))), .lr = 0.1);
+  const Program *program = end_model();
+  FOR_EACH_KERNEL (kernel, scheduled_for(program, (Build){.cpu = AVX512})->steps)
+    if (kernel->form == FORM_LOOP && count_points(kernel, loop_axes(kernel)) == (int64_t)16 * 32 * 6 * 6)
+      ck_assert(!is_dynamic(kernel->axes[kernel->plan.vector_axis]));
+  expect_matches_reference(program);
+}
+
+// One reader fits the two dimensions, one starts inside them, and one runs across them.
+START_TEST(a_product_may_be_read_in_several_shapes) {
+  begin_model();
+  nn_dim rows = nn_batch(3);
+  nn_tensor flat = nn_linear("fc", SAMPLE("x", rows, 5), 17 * 6);
+  nn_tensor images = nn_reshape(flat, rows, 17, 2, 3);
+  nn_output("a", nn_amax(images, .dim = 2));
+  nn_output("b", nn_exp(nn_narrow(nn_narrow(images, 1, 4, 9), 3, 1, 2)));
+  nn_output("c", nn_tanh(nn_narrow(flat, 1, 5, 40)));
+  const Program *program = end_model();
+  const Kernel *product = scheduled(program, true)->steps.items[0].kernel;
+  ck_assert_int_eq(product->writes.items[0]->buffer->shape.rank, 3);
+  expect_matches_reference(program);
+}
+
 START_TEST(the_loops_of_a_dense_map_collapse_into_one) {
   begin_model();
   nn_output("y", nn_exp(SAMPLE("x", nn_batch(9), 5, 3)));
@@ -68,6 +95,8 @@ void add_layout_tests(TCase *tests) {
   tcase_add_test(tests, a_weight_is_stored_as_its_product_wants_it);
   tcase_add_test(tests, a_narrow_layer_wastes_no_lanes);
   tcase_add_test(tests, a_network_trains_on_contiguous_vectors);
+  tcase_add_test(tests, a_pool_before_a_linear_layer_keeps_its_channels_in_the_lanes);
+  tcase_add_test(tests, a_product_may_be_read_in_several_shapes);
   tcase_add_test(tests, the_loops_of_a_dense_map_collapse_into_one);
   tcase_add_loop_test(tests, every_shape_of_transposition_is_right, 0, 6);
 }

@@ -31,8 +31,8 @@ static const double PACKING_TRANSPOSITION_FACTOR = 1.7;
 // short batch wastes the lanes. Beyond L2, that costs more than the padding of a few channels.
 static const double SAMPLES_IN_LANES_FACTOR = 1.2;
 
-// At any size, a call of one row is much slower that way. So it has to gain something at the full batch.
-static const double BATCH_IN_LANES_FACTOR = 1.05;
+// At any size, a call of one row is much slower that way. So the full batch has to gain this much for each lane.
+static const double BATCH_IN_LANES_PENALTY = 0.0125;
 
 // Breaks a tie in favour of the later axis, which keeps buffers row-major.
 static const double LATER_AXIS_BONUS_CYCLES = 0.01;
@@ -116,7 +116,7 @@ static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan
   plan.cost *= has_large_samples_in_lanes(processor, kernel, plan.vector_axis) ? SAMPLES_IN_LANES_FACTOR : 1;
   plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
   plan.preferences = preferences_of(kernel, plan);
-  plan.cost *= has_bit(plan.preferences, PREFERENCE_BATCH_IN_LANES) ? BATCH_IN_LANES_FACTOR : 1;
+  plan.cost *= has_bit(plan.preferences, PREFERENCE_BATCH_IN_LANES) ? 1 + BATCH_IN_LANES_PENALTY * processor->lanes : 1;
   plan.cost -= LATER_AXIS_BONUS_CYCLES * plan.vector_axis;
   PUSH(arena, *plans, plan);
 }

@@ -3,6 +3,8 @@
 #include "target/cpu/loops.h"
 #include "target/cpu/transpose.h"
 
+enum { CYCLES_PER_LINE = 4 }; // of a square, where copying an element takes 1
+
 static void emit_plane(Emitter *e, Point *start, int count, void *context) {
   (void)count;
   Square *square = context;
@@ -16,6 +18,28 @@ static void emit_plane(Emitter *e, Point *start, int count, void *context) {
     }
 }
 
+static void copy_elements(Emitter *e, Point *points, int count, void *context) {
+  const Square *square = context;
+  for (int i = 0; i < count; i++)
+    emit_store(e, &points[i], square->to, NULL, emit_load(e, &points[i], square->from, NULL));
+}
+
+// A square takes as long for one row of a batch as for all of its own, so a few rows are copied an element at a time.
+// Returns the condition on which there are more, or NULL for always.
+static LLVMValueRef copy_few_rows(Emitter *e, const Point *start, Square *square) {
+  const Kernel *kernel = e->kernel;
+  int axis = is_dynamic(kernel->axes[square->down_axis]) ? square->down_axis : square->across_axis;
+  int enough = axis_lanes(e, axis) / CYCLES_PER_LINE;
+  if (config_of(kernel)->is_cold || least_size(kernel->axes[axis]) >= enough)
+    return NULL;
+  LLVMValueRef are_few = index_below(e->ir, size_now(e, kernel->axes[axis]), enough);
+  Branch few = begin_if(e->ir, are_few);
+  for (StripLoop rows = begin_strips(e, start, axis, 1); next_strip(&rows);)
+    emit_loop_nest(e, &rows.point, (LoopNest){loop_axes(kernel) & ~bit(axis), NONE, MAX_WAYS, copy_elements, square});
+  end_if(e->ir, few);
+  return LLVMBuildNot(e->ir->builder, are_few, "");
+}
+
 void emit_transpose_kernel(Emitter *e) {
   const Kernel *kernel = e->kernel;
   Square square = {.from = kernel->reads.items[0],
@@ -26,7 +50,9 @@ void emit_transpose_kernel(Emitter *e) {
   restrict_to_thread(e, split_axis == square.across_axis || split_axis == square.down_axis ? axis_lanes(e, split_axis)
                                                                                            : 1);
   Point start = origin(e);
+  Branch more = begin_if(e->ir, copy_few_rows(e, &start, &square));
   emit_loop_nest(
       e, &start,
       (LoopNest){loop_axes(kernel) & ~bit(square.across_axis) & ~bit(square.down_axis), NONE, 1, emit_plane, &square});
+  end_if(e->ir, more);
 }
