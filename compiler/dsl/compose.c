@@ -249,11 +249,7 @@ Node *take(Node *x, int dim, Node *index) {
   Shape shape = x->shape;
   shape.dims[dim] = index->shape.dims[0];
   check_element_count(&shape);
-  int8_t index_dim[MAX_RANK] = {0};
-  for (int d = 0; d < shape.rank; d++)
-    index_dim[d] = (int8_t)(d == dim ? NONE : d);
-  index = build_spread(current_graph(), index, &shape, all_dims(x) & ~bit(dim));
-  return build_gather(current_graph(), x, index, index_dim);
+  return build_take(current_graph(), x, dim, index);
 }
 
 Node *unflatten(Node *x, int dim, Dim outer, Dim inner) {

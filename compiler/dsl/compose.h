@@ -46,7 +46,6 @@ static inline Node *is_nan(Node *x) { return combine(OP_NE, x, x); }
 static inline Node *is_infinite(Node *x) { return combine(OP_EQ, apply(OP_ABS, x), real(INFINITY)); }
 
 static inline Node *reduce(Op op, Node *x, Bits dims) { return build_reduce(current_graph(), op, x, dims); }
-static inline Bits all_dims(const Node *x) { return bits_below(x->shape.rank); }
 static inline Node *sum_all(Node *x) { return reduce(OP_REDUCE_SUM, x, all_dims(x)); }
 
 static inline Node *before_views(Node *x) {

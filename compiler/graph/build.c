@@ -194,7 +194,22 @@ Node *build_concat(Graph *graph, int dim, int count, Node *const *pieces) {
   return checked(node);
 }
 
+// No piece of a concatenation can start at a dynamic place, so this is a gather.
+static Node *pad_dynamic_dim(Graph *graph, Node *x, int dim, int64_t before, int64_t after, Node *value) {
+  Dim size = x->shape.dims[dim];
+  Shape line = {1, {add_dims(size, fixed_dim(before + after))}};
+  Node *place =
+      build_binary(graph, OP_SUB, build_position(graph, &line), build_number(graph, TYPE_I32, &line, (double)before));
+  Node *has_begun = build_binary(graph, OP_LE, build_number_like(graph, place, 0), place);
+  Node *goes_on = build_binary(graph, OP_LT, place, build_broadcast(graph, build_size(graph, size), &line));
+  Node *is_inside = build_binary(graph, OP_MIN, has_begun, goes_on), *y = build_take(graph, x, dim, place);
+  return build_ternary(graph, OP_SELECT, build_spread(graph, is_inside, &y->shape, all_dims(y) & ~bit(dim)), y,
+                       build_broadcast(graph, value, &y->shape));
+}
+
 Node *build_pad(Graph *graph, Node *x, int dim, int64_t before, int64_t after, Node *value) {
+  if (is_dynamic(x->shape.dims[dim]))
+    return pad_dynamic_dim(graph, x, dim, before, after, value);
   int64_t size = x->shape.dims[dim].size, cut = max_of(-before, 0), kept = size - cut - max_of(-after, 0);
   int64_t sizes[] = {before, kept, after};
   Node *pieces[COUNT_OF(sizes)] = {0};
@@ -213,6 +228,15 @@ Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_d
   Node *node = graph_add(graph, OP_GATHER, table->type, &index->shape, 2, (Node *[]){table, index});
   memcpy(node->as.index_dim, index_dim, (size_t)table->shape.rank);
   return checked(node);
+}
+
+Node *build_take(Graph *graph, Node *x, int dim, Node *index) {
+  Shape shape = x->shape;
+  shape.dims[dim] = index->shape.dims[0];
+  int8_t index_dim[MAX_RANK] = {0};
+  for (int d = 0; d < shape.rank; d++)
+    index_dim[d] = (int8_t)(d == dim ? NONE : d);
+  return build_gather(graph, x, build_spread(graph, index, &shape, all_dims(x) & ~bit(dim)), index_dim);
 }
 
 Node *build_scatter(Graph *graph, Op op, Node *table, Node *index, Node *values, const int8_t *index_dim) {

@@ -5,6 +5,8 @@
 
 #include "graph/graph.h"
 
+static inline Bits all_dims(const Node *x) { return bits_below(x->shape.rank); }
+
 // A floating constant keeps its double value, and is rounded to its type when code is generated.
 Node *build_constant(Graph *graph, Type type, const Shape *shape, Scalar value);
 Node *build_number(Graph *graph, Type type, const Shape *shape, double value);
@@ -47,11 +49,12 @@ Node *build_reduce(Graph *graph, Op op, Node *x, Bits dims);
 Node *build_product(Graph *graph, Node *left, Node *right, const Shape *shape, const Product *product);
 Node *build_concat(Graph *graph, int dim, int count, Node *const *pieces); // along a fixed dimension
 
-// Joins copies of a scalar to the ends of a fixed dimension. A negative count cuts.
+// Joins copies of a scalar to the ends of a dimension. A negative count cuts.
 Node *build_pad(Graph *graph, Node *x, int dim, int64_t before, int64_t after, Node *value);
 
 // The index is i32, and has the shape of what is gathered or scattered.
 Node *build_gather(Graph *graph, Node *table, Node *index, const int8_t *index_dim);
+Node *build_take(Graph *graph, Node *x, int dim, Node *index); // the index is a vector
 Node *build_scatter(Graph *graph, Op op, Node *table, Node *index, Node *values, const int8_t *index_dim);
 Node *build_scatter_add(Graph *graph, Node *values, Node *index, const Shape *table,
                         const int8_t *index_dim); // into zeros

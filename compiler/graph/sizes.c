@@ -139,16 +139,33 @@ Dim floor_divide_dim(Dim dim, int64_t divisor) {
   return add_dims(rest, fixed_dim(whole));
 }
 
-bool never_exceeds(Dim a, Dim b) {
-  Operands difference = no_operands(a, b);
-  collect_terms(&difference, b, 1);
-  collect_terms(&difference, a, -1);
-  int64_t least = difference.constant;
-  for (int id = 0; id < difference.count; id++) {
-    Dim term = operand_at(&difference, id);
-    least += difference.times[id] * (difference.times[id] > 0 ? least_size(term) : greatest_size(term));
+static int64_t greatest_sum(const Operands *sum) {
+  int64_t most = sum->constant;
+  for (int id = 0; id < sum->count; id++)
+    most += sum->times[id] * (sum->times[id] > 0 ? greatest_size : least_size)(operand_at(sum, id));
+  return most;
+}
+
+// d*(n/d) lies between n - (d - 1) and n. That relates a convolution's pixels to its image.
+static void bound_quotients(Operands *sum) {
+  for (int id = sum->count - 1; id >= 0; id--) {
+    const SizeFormula *f = sum->table->formulas.items[id];
+    if (f->op != SIZE_QUOTIENT || sum->times[id] % f->right.size)
+      continue;
+    int64_t times = sum->times[id] / f->right.size;
+    sum->times[id] = 0;
+    collect_terms(sum, f->left, times);
+    sum->constant += max_of(-times, 0) * (f->right.size - 1);
   }
-  return least >= 0;
+}
+
+int64_t greatest_excess(Dim a, Dim b) {
+  Operands difference = no_operands(a, b);
+  collect_terms(&difference, a, 1);
+  collect_terms(&difference, b, -1);
+  int64_t most = greatest_sum(&difference);
+  bound_quotients(&difference);
+  return min_of(most, greatest_sum(&difference));
 }
 
 // Products

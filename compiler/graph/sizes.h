@@ -81,8 +81,9 @@ Dim per_row(Dim dim);
 // Without the factors that are 1 in every call, such as the rows of a batch of one.
 Dim without_unit_factors(Dim dim);
 
-// Whether a <= b is sure to hold in every call.
-bool never_exceeds(Dim a, Dim b);
+// In no call is a - b more than this.
+int64_t greatest_excess(Dim a, Dim b);
+static inline bool never_exceeds(Dim a, Dim b) { return greatest_excess(a, b) <= 0; }
 
 // Raises the least value of the one dynamic size that the dimension follows, until the dimension is at least 1. False
 // if that cannot be done.

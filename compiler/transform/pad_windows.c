@@ -8,6 +8,8 @@
 //
 //   before:  x[16000] = convolve_transposed(y, w[400], padding 200)
 //   after:   x = 16000 from 40 on, of [16160] = convolve_transposed(y, concat(w, 80 zeros), padding 160)
+//
+// With a stride of 1 there are no phases. It is then an ordinary convolution, with the taps reversed.
 #include "graph/build.h"
 #include "transform/transform.h"
 
@@ -54,14 +56,21 @@ static Node *product_like(Graph *graph, const Node *node, Node **operands, const
   return product;
 }
 
-// These two give NULL if the product stays as it is.
+static int64_t span_of(const Node *node, Window window) {
+  return (place_of(node, window.tap).size.size - 1) * window.dilation + 1;
+}
+
+static bool is_thin(const Node *node, int image, int lanes) {
+  return has_few_channels(node, RESULT, lanes) && has_few_channels(node, image, lanes);
+}
+
+// These three give NULL if the product stays as it is.
 
 static Node *pad_image(Graph *graph, const Node *node, Node **operands, Window window, int lanes, bool at_any_size) {
   Place image = place_of(node, window.input);
-  int64_t taps = place_of(node, window.tap).size.size, pixels = place_of(node, window.output).size.size;
-  int64_t after = (pixels - 1) * window.stride + (taps - 1) * window.dilation + 1 - window.padding - image.size.size;
-  bool is_thin = has_few_channels(node, RESULT, lanes) && has_few_channels(node, image.tensor, lanes);
-  bool pays = (is_thin || (lanes > 1 && window.padding >= WIDE_PADDING)) &&
+  Dim strides = scale_dim(place_of(node, window.output).size, window.stride);
+  int64_t after = greatest_excess(strides, image.size) - window.stride + span_of(node, window) - window.padding;
+  bool pays = (is_thin(node, image.tensor, lanes) || (lanes > 1 && window.padding >= WIDE_PADDING)) &&
               count_product_terms(node) >= MIN_USES * element_count(&operands[image.tensor]->shape);
   if (window.padding < 0 || (window.padding == 0 && after <= 0) || !(pays || at_any_size))
     return NULL;
@@ -74,7 +83,8 @@ static Node *pad_phases(Graph *graph, const Node *node, Node **operands, Window 
   int shift = window.padding % window.stride;
   int64_t more_taps = round_up(taps.size.size, window.stride) - taps.size.size;
   Shape whole = node->shape;
-  whole.dims[image.dim] = fixed_dim(round_up(shift + image.size.size, window.stride));
+  whole.dims[image.dim] = scale_dim(
+      floor_divide_dim(add_dims(image.size, fixed_dim(shift + window.stride - 1)), window.stride), window.stride);
   bool pays = has_few_channels(node, RESULT, lanes) && 2 * window.stride >= lanes &&
               place_of(node, window.output).size.size >= MIN_USES;
   if (window.dilation > 1 || window.padding < 0 || (!more_taps && same_shape(&whole, &node->shape)) ||
@@ -82,7 +92,24 @@ static Node *pad_phases(Graph *graph, const Node *node, Node **operands, Window 
     return NULL;
   operands[taps.tensor] = padded(graph, operands[taps.tensor], taps.dim, 0, more_taps);
   Node *product = product_like(graph, node, operands, &whole, window.padding - shift);
-  return build_slice(graph, product, image.dim, shift, image.size.size);
+  return build_narrow(graph, product, image.dim, shift, image.size);
+}
+
+static Node *reverse_taps(Graph *graph, const Node *node, Node **operands, Window window, int lanes, bool at_any_size) {
+  Place taps = place_of(node, window.tap);
+  int64_t padding = span_of(node, window) - 1 - window.padding;
+  if (taps.size.size == 1 || padding < 0 ||
+      !(is_thin(node, place_of(node, window.output).tensor, lanes) || at_any_size))
+    return NULL;
+  Node *places = build_position(graph, &(Shape){1, {taps.size}});
+  places = build_binary(graph, OP_SUB, build_number_like(graph, places, (double)(taps.size.size - 1)), places);
+  operands[taps.tensor] = build_take(graph, operands[taps.tensor], taps.dim, places);
+  Node *product = product_like(graph, node, operands, &node->shape, (int)padding);
+  Window *reversed = &product->as.product.windows[node->as.product.window_count - 1];
+  reversed->input = window.output;
+  reversed->output = window.input;
+  Node *padded_product = pad_image(graph, product, operands, *reversed, lanes, at_any_size);
+  return padded_product ? padded_product : product;
 }
 
 static bool is_convolution(const Node *node) { return node->op == OP_PRODUCT && node->as.product.window_count; }
@@ -92,10 +119,11 @@ static Node *pad_window(Graph *graph, const Node *node, Node **operands, int lan
     return NULL;
   Window window = node->as.product.windows[node->as.product.window_count - 1];
   Place image = place_of(node, window.input);
-  if (is_dynamic(image.size) || is_dynamic(place_of(node, window.output).size) ||
-      is_dynamic(place_of(node, window.tap).size))
+  if (is_dynamic(place_of(node, window.tap).size))
     return NULL;
-  return (image.tensor == RESULT ? pad_phases : pad_image)(graph, node, operands, window, lanes, at_any_size);
+  return (image.tensor != RESULT ? pad_image
+          : window.stride > 1    ? pad_phases
+                                 : reverse_taps)(graph, node, operands, window, lanes, at_any_size);
 }
 
 Graph *pad_windows(Graph *graph, int lanes, bool at_any_size) {

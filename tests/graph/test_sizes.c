@@ -46,7 +46,18 @@ START_TEST(a_difference_raises_the_least_size) {
   ck_assert(never_exceeds(keys, add_dims(length, keys)) && !never_exceeds(keys, length));
 }
 
+START_TEST(a_quotient_is_bounded_by_its_dividend) {
+  declare_sizes();
+  for (int divisor = 2; divisor < 8; divisor++)
+    for (int shift = 0; shift < 9; shift++) {
+      Dim rounded = scale_dim(floor_divide_dim(plus(length, shift), divisor), divisor);
+      ck_assert_int_eq(greatest_excess(rounded, length), shift);
+      ck_assert_int_eq(greatest_excess(length, rounded), divisor - 1 - shift);
+    }
+}
+
 void add_sizes_tests(TCase *tests) {
+  tcase_add_test(tests, a_quotient_is_bounded_by_its_dividend);
   tcase_add_test(tests, equal_formulas_are_the_same);
   tcase_add_test(tests, a_formula_has_a_value_and_a_text);
   tcase_add_test(tests, a_difference_raises_the_least_size);

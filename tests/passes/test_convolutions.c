@@ -59,14 +59,20 @@ static bool fills_vectors(const Kernel *kernel) { return axis_size(kernel, kerne
 // Neither the kernel nor the padding is a multiple of the stride.
 START_TEST(a_long_window_over_two_channels_fills_vectors_both_ways) {
   begin_model();
-  nn_tensor x = SAMPLE("x", 1, 2, _i ? 100 : 16000);
-  nn_tensor y = _i ? nn_conv_transpose1d("conv", x, 2, 400, .stride = 160, .padding = 200)
-                   : nn_conv1d("conv", x, 2, 400, .stride = 160, .padding = 200);
+  bool is_transposed = _i % 2, is_dynamic = _i / 2;
+  int length = is_transposed ? 100 : 16000;
+  nn_tensor x = is_dynamic ? SAMPLE("x", 1, 2, nn_dynamic("length", length)) : SAMPLE("x", 1, 2, length);
+  nn_tensor y = is_transposed ? nn_conv_transpose1d("conv", x, 2, 400, .stride = 160, .padding = 200)
+                              : nn_conv1d("conv", x, 2, 400, .stride = 160, .padding = 200);
   nn_tensor loss = nn_mean(nn_square(y));
   nn_output("y", y);
   nn_output("dx", nn_grad(loss, x));
   nn_sgd("opt", loss, .lr = 0.125);
   expect_three_products(end_model(), fills_vectors);
+}
+
+START_TEST(a_filter_of_one_channel_fills_vectors_both_ways) {
+  expect_three_products(convolve((Case){1, 1, 1, 20, 70, 17, 1, 8, 1, 1, false, _i}), fills_vectors);
 }
 
 START_TEST(many_channels_take_winograds_algorithm) {
@@ -172,7 +178,8 @@ START_TEST(any_convolution_is_right_with_any_choices) {
 void add_convolutions_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_depthwise_convolution_and_its_gradients_slide, 0, 2);
   tcase_add_loop_test(tests, a_patch_embedding_and_its_gradients_are_matrix_products, 0, 2);
-  tcase_add_loop_test(tests, a_long_window_over_two_channels_fills_vectors_both_ways, 0, 2);
+  tcase_add_loop_test(tests, a_long_window_over_two_channels_fills_vectors_both_ways, 0, 4);
+  tcase_add_loop_test(tests, a_filter_of_one_channel_fills_vectors_both_ways, 0, 2);
   tcase_add_loop_test(tests, many_channels_take_winograds_algorithm, 0, 2);
   tcase_add_test(tests, groups_of_eight_take_it_only_for_the_weights_gradient);
   tcase_add_loop_test(tests, winograds_error_is_within_twice_the_direct_forms, 0, 2);

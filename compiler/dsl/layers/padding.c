@@ -73,15 +73,10 @@ static Node *pad(Node *x, Padding p) {
            out.size < 1 ? "leaves" : "may leave", p.dim, text_of(x));
   check_element_count(&shape);
   check_input(x, p);
-  if (!is_dynamic(in) && (p.mode == CONSTANT || (p.before <= 0 && p.after <= 0)))
+  if (p.mode == CONSTANT || (!is_dynamic(in) && p.before <= 0 && p.after <= 0))
     return build_pad(current_graph(), x, p.dim, p.before, p.after, p.value);
-  Node *size = build_size(current_graph(), in), *place = places_along(out);
-  place = subtract(place, integer(p.before));
-  Node *y = take(x, p.dim, source_of(place, size, p));
-  if (p.mode != CONSTANT)
-    return y;
-  Node *has_begun = combine(OP_LE, integer(0), place), *is_inside = both(has_begun, combine(OP_LT, place, size));
-  return choose(spread_along(is_inside, y, p.dim), y, p.value);
+  Node *place = subtract(places_along(out), integer(p.before));
+  return take(x, p.dim, source_of(place, build_size(current_graph(), in), p));
 }
 
 nn_tensor nn_pad_(nn_site_ site, nn_tensor input, nn_numbers_ amounts, nn_pad_options_ options) {

@@ -30,20 +30,13 @@ int64_t count_window_terms(const Kernel *kernel, const DerivedAxis *derived) {
   return count_taps_inside(&window, derived_size, pixels, taps);
 }
 
-static int64_t reach_along(const Kernel *kernel, int axis, int64_t scale) {
-  return (axis_size(kernel, axis) - 1) * scale;
-}
-
 static bool stays_inside(const Kernel *kernel, const DerivedAxis *window) {
-  int64_t kept = reach_along(kernel, window->kept, window->kept_scale);
-  int64_t summed = reach_along(kernel, window->summed, window->summed_scale);
-  if (window->divisor > 1 || summed < 0 || window->offset < 0) // strides and starts are never negative
-    return false;
-  Dim image = kernel->axes[window->axis], pixels = kernel->axes[image_axis(window)];
-  if (is_dynamic(image) || is_dynamic(pixels)) // the largest call says nothing of the others
-    return same_dim(image, pixels) && window->offset + kept + summed == image.size - 1 &&
-           axis_size(kernel, window->tap) == 1;
-  return window->offset + kept + summed < image.size;
+  if (window->divisor > 1 || window->offset < 0 || (window->summed_scale < 0 && axis_size(kernel, window->summed) > 1))
+    return false; // strides and starts are never negative
+  int64_t summed_scale = max_of(window->summed_scale, 1);
+  Dim ends = add_dims(scale_dim(kernel->axes[window->kept], window->kept_scale),
+                      scale_dim(kernel->axes[window->summed], summed_scale));
+  return greatest_excess(ends, kernel->axes[window->axis]) + window->offset < window->kept_scale + summed_scale;
 }
 
 static bool has_few_channels(const Processor *processor, const Kernel *kernel) {
@@ -63,8 +56,8 @@ static bool is_better_flat(const Processor *processor, const Kernel *kernel, con
 static bool has_whole_phases(const Kernel *kernel, const DerivedAxis *window) {
   int64_t stride = window->divisor;
   return stride > 1 && window->summed_scale == -1 && window->offset % stride == 0 && kernel->axis_count < PICKED_AXIS &&
-         axis_size(kernel, window->tap) % stride == 0 && axis_size(kernel, window->kept) % stride == 0 &&
-         !is_dynamic(kernel->axes[window->kept]);
+         fixed_factor(kernel->axes[window->tap]) % stride == 0 &&
+         fixed_factor(kernel->axes[window->kept]) % stride == 0;
 }
 
 // The axis counts whole strides from now on, and `phase` the rest.
