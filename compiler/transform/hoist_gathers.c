@@ -43,7 +43,8 @@ static bool match_dims(Table *table) {
   Node *read = gather->operands[0];
   table->top = read->op == OP_RESHAPE ? read->operands[0] : read;
   Regrouping runs;
-  if (gather->type != read->type || !regroup(&table->top->shape, &read->shape, &runs))
+  if (gather->type != read->type ||
+      !(read->op == OP_RESHAPE ? find_reshape_runs(read, &runs) : find_runs(&read->shape, &read->shape, &runs)))
     return false;
   for (int run = 0; run < runs.count; run++) {
     int from = last_bit(runs.from[run]), to = last_bit(runs.to[run]), along = gather->as.index_dim[to];
@@ -90,9 +91,14 @@ static bool should_hoist(Table *table, bool at_any_size) {
 // The node's value at each element of the gather. An operand other than the source is a constant or a broadcast.
 static Node *gathered(Graph *graph, const Table *table, const Node *node, Node *const *rebuilt) {
   const Node *gather = table->gather;
-  if (node == table->source)
-    return build_gather(graph, build_reshape(graph, rebuilt[node->id], &gather->operands[0]->shape),
-                        rebuilt[gather->operands[1]->id], gather->as.index_dim);
+  if (node == table->source) {
+    Node *read = rebuilt[node->id];
+    if (gather->operands[0] != table->top) {
+      read = graph_add_like(graph, gather->operands[0], &read);
+      read->type = node->type;
+    }
+    return build_gather(graph, read, rebuilt[gather->operands[1]->id], gather->as.index_dim);
+  }
   if (node->op == OP_ARRANGE) {
     int8_t source_dim[MAX_RANK];
     memset(source_dim, NONE, sizeof source_dim);

@@ -66,16 +66,20 @@ static nn_tensor overlapping_pool(nn_tensor x) { return nn_max_pool2d(x, 3, .str
 
 START_TEST(an_overlapping_pool_applies_the_norm_before_it) {
   begin_model();
-  nn_tensor y = overlapping_pool(nn_relu(nn_batch_norm("norm", pooled_images(), .training = true)));
+  nn_tensor x =
+      _i ? SAMPLE("x", nn_batch(IMAGES), CHANNELS, POOLED_SIDE, nn_dynamic("width", POOLED_SIDE)) : pooled_images();
+  nn_tensor y = overlapping_pool(nn_relu(nn_batch_norm("norm", x, .training = true)));
   nn_sgd("opt", nn_mean(nn_square(y)));
   const Program *program = end_model();
   ck_assert_int_eq(traffic_of(program, POOLED_PIXELS).writes, 1); // the pool's gradient
   expect_build_matches_reference(program, (Build){.cpu = AVX2});
 }
 
-START_TEST(an_overlapping_pool_of_a_dynamic_height_copies_nothing) {
+START_TEST(an_overlapping_pool_of_dynamic_sizes_copies_nothing) {
   begin_model();
-  nn_tensor x = SAMPLE("x", nn_batch(IMAGES), CHANNELS, nn_dynamic("height", POOLED_SIDE), POOLED_SIDE);
+  nn_dim rows = nn_batch(IMAGES), height = nn_dynamic("height", POOLED_SIDE);
+  nn_tensor x = _i ? SAMPLE("x", rows, CHANNELS, height, nn_dynamic("width", POOLED_SIDE))
+                   : SAMPLE("x", rows, CHANNELS, height, POOLED_SIDE);
   nn_output("y", overlapping_pool(x));
   const Program *program = end_model();
   ck_assert_int_eq(traffic_of(program, POOLED_PIXELS).writes, 0);
@@ -125,8 +129,8 @@ void add_traffic_tests(TCase *tests) {
   tcase_add_test(tests, rematerialization_does_not_see_a_later_update);
   tcase_add_test(tests, a_pool_joins_the_map_before_it);
   tcase_add_test(tests, a_batch_norm_finds_both_moments_in_one_pass);
-  tcase_add_test(tests, an_overlapping_pool_applies_the_norm_before_it);
-  tcase_add_test(tests, an_overlapping_pool_of_a_dynamic_height_copies_nothing);
+  tcase_add_loop_test(tests, an_overlapping_pool_applies_the_norm_before_it, 0, 2);
+  tcase_add_loop_test(tests, an_overlapping_pool_of_dynamic_sizes_copies_nothing, 0, 2);
   tcase_add_test(tests, an_overlapping_pool_leaves_an_epilogue_alone);
   tcase_add_test(tests, rows_of_the_batch_are_picked_before_they_are_scaled);
   tcase_add_test(tests, a_gather_over_merged_rows_stores_no_broadcast);
