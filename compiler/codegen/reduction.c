@@ -31,7 +31,7 @@ static Bits domain_axes(const Kernel *kernel, const Value *reduction) {
 }
 
 static Bits reduced_axes(const Kernel *kernel, const Value *reduction) {
-  return reduction->level == LEVEL_ROW ? inner_axes(kernel) : domain_axes(kernel, reduction);
+  return reduction->level == LEVEL_ROW ? inner_axes(kernel) : domain_axes(kernel, reduction) & ~kernel->kept_by_totals;
 }
 
 static LLVMValueRef load_slot(Emitter *e, const Accumulator *accumulator, int way) {

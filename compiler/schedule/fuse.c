@@ -195,7 +195,10 @@ static void add_routine(Schedule *schedule, const Graph *graph, bool optimize) {
   if (optimize)
     join_nodes(grouping);
   GroupList order = order_groups(grouping);
-  PUSH(schedule->arena, schedule->routines, lower_groups(schedule, grouping, &order));
+  Routine *routine = lower_groups(schedule, grouping, &order);
+  if (optimize && schedule->processor->scheduler->nests_reductions)
+    nest_reductions(schedule, routine);
+  PUSH(schedule->arena, schedule->routines, routine);
 }
 
 Schedule *fuse(const Program *program, const Processor *processor, bool optimize, bool saves_memory) {

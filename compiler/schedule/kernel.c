@@ -111,7 +111,7 @@ Bits value_axes(const Kernel *kernel, const Value *value) {
     for (int i = 0; i < earlier->operand_count; i++)
       axes[id] |= axes[earlier->operands[i]->id];
     if (earlier->kind == VALUE_REDUCE || earlier->kind == VALUE_PRODUCT)
-      axes[id] = earlier->level == LEVEL_TOTAL ? 0 : outer_axes(kernel);
+      axes[id] = earlier->level == LEVEL_TOTAL ? kernel->kept_by_totals : outer_axes(kernel);
   }
   return axes[value->id];
 }

@@ -38,7 +38,7 @@ Bits access_axes(const Access *access);
 Bits operand_axes(const Kernel *kernel, const Access *operand); // with the kept axes that its windows follow
 Bits value_axes(const Kernel *kernel, const Value *value);
 
-// A total is a reduction over all of its kernel's loops.
+// A total is a reduction over all of its kernel's loops, but for those in `kept_by_totals`.
 static inline bool is_total(const Value *value) { return value->kind == VALUE_REDUCE && value->level == LEVEL_TOTAL; }
 
 // The sum of exp(x - m) over a row, whose operands are x and its maximum m. It does not wait for m.

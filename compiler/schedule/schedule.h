@@ -149,16 +149,18 @@ typedef struct {
 
 // Kernels in a band take turns, a strip of lines at a time, so that what one stores is in cache for the next.
 typedef struct {
-  Bits axis;     // of the lines; none outside a band
-  int64_t lines; // in a strip; only the centre of the band has this
-  bool overlaps; // two threads may both compute a line
+  Bits axis;        // of the lines; none outside a band
+  int64_t lines;    // in a strip; only the centre of the band has this
+  int64_t channels; // in a strip, along the vector axis; 0 for all
+  bool overlaps;    // two threads may both compute a line
 } LineStrip;
 
 typedef struct {
   Form form;
   int axis_count;
   Dim axes[MAX_AXES];
-  Bits inner; // the axes that each row reduces, or a product sums
+  Bits inner;          // the axes that each row reduces, or a product sums
+  Bits kept_by_totals; // outer axes: the totals are then made once for each point of them
   int derived_count;
   DerivedAxis derived[MAX_WINDOWS];
   LIST(Value *) values; // each after its operands
@@ -271,6 +273,7 @@ typedef struct {
   double (*transpose_cost)(const Processor *processor, const Buffer *buffer, int from_dim, int to_dim);
   bool transposes;
 
+  bool nests_reductions;   // its row kernels may have `kept_by_totals`
   bool runs_in_place;      // its kernels gain by overwriting their operands
   bool keeps_images_whole; // a batch of images is NHWC, and not HWNC
 
@@ -307,6 +310,9 @@ Schedule *fuse(const Program *program, const Processor *processor, bool optimize
 void choose_layouts(Schedule *schedule);
 void overwrite_operands(Schedule *schedule); // optional; recomputation does the same by itself
 void plan_memory(Schedule *schedule, bool optimize);
+
+// The last part of fuse, for one routine.
+void nest_reductions(const Schedule *schedule, Routine *routine);
 
 // Parts of plan_memory, for one routine.
 void find_lifetimes(const Routine *routine);

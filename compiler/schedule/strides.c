@@ -94,11 +94,12 @@ static bool are_contiguous_across(const AccessList *accesses, int outer, int inn
 }
 
 static bool can_collapse_axes(const Kernel *kernel, int outer, int inner) {
-  Bits both = bit(outer) | bit(inner), summed = both & kernel->inner;
+  Bits both = bit(outer) | bit(inner), summed = both & kernel->inner, kept = both & kernel->kept_by_totals;
   int64_t size = kernel->axes[inner].size;
-  Bits kept_apart = window_axes(kernel) | exact_axes(kernel) | kernel->strip.axis;
+  Bits kept_apart = window_axes(kernel) | exact_axes(kernel) | kernel->strip.axis |
+                    (kernel->strip.channels ? bit(kernel->plan.vector_axis) : 0);
   return outer != inner && (both & loop_axes(kernel) & ~kept_apart) == both && (!summed || summed == both) &&
-         outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
+         (!kept || kept == both) && outer != kernel->plan.vector_axis && outer != kernel->plan.operand_axis &&
          !has_bit(kernel->plan.summed, outer) && !is_dynamic(kernel->axes[inner]) &&
          are_contiguous_across(&kernel->reads, outer, inner, size) &&
          are_contiguous_across(&kernel->writes, outer, inner, size);

@@ -29,7 +29,10 @@ static const char *append_axes(Arena *arena, const char *text, const Kernel *ker
 }
 
 const char *kernel_axes_text(Arena *arena, const Kernel *kernel) {
-  const char *text = append_axes(arena, "", kernel, outer_axes(kernel));
+  const char *text = append_axes(arena, "", kernel, outer_axes(kernel) & kernel->kept_by_totals);
+  if (kernel->kept_by_totals)
+    text = arena_format(arena, "%s over", text);
+  text = append_axes(arena, text, kernel, outer_axes(kernel) & ~kernel->kept_by_totals);
   if (inner_axes(kernel))
     text = append_axes(arena, arena_format(arena, "%s over", text), kernel, inner_axes(kernel));
   return text + strspn(text, " ");

@@ -44,6 +44,30 @@ START_TEST(winograd_has_bands_in_both_directions) {
   ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
 }
 
+static int count_bands_of_channels(const Program *program, Build build) {
+  int count = 0;
+  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps)
+    count += kernel->form == FORM_PRODUCT && kernel->strip.channels && kernel->derived_count;
+  return count;
+}
+
+START_TEST(a_heavy_weight_has_bands_of_channels_in_both_directions) {
+  const Program *program = convolve_between_norms((Case){8, 256, 14, 14, 3, 1, 1, 1, 1});
+  ck_assert_int_eq(count_bands_of_channels(program, (Build){.cpu = AVX2}), 2);
+  ck_assert_int_eq(count_bands_of_channels(program, (Build){.cpu = AVX512}), 2);
+}
+
+// The last block of channels is short, and three threads divide neither the blocks nor the lines evenly.
+START_TEST(bands_of_channels_match_the_reference) {
+  static const Case wide[] = {
+      {2, 75, 5, 3, 3, 1, 1, 1, 1}, {5, 100, 5, 4, 3, 2, 1, 1, 100}, {3, 104, 4, 4, 3, 2, 1, 1, 1}};
+  const Program *program = convolve_between_norms(wide[_i]);
+  Build build = {.cpu = AVX2, .fuzz_seed = 1, .threads = 3};
+  while (!count_bands_of_channels(program, build))
+    ck_assert_uint_lt(++build.fuzz_seed, 400);
+  expect_build_matches_reference(program, build);
+}
+
 START_TEST(images_that_fit_in_cache_have_none) {
   const Program *program = convolve_between_norms((Case){4, 16, 16, 16, 3, 1, 1, 1, 16});
   ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2}), 0);
@@ -97,6 +121,8 @@ void add_bands_tests(TCase *tests) {
   tcase_add_test(tests, large_images_have_bands_in_both_directions);
   tcase_add_test(tests, many_small_images_have_bands_in_both_directions);
   tcase_add_test(tests, winograd_has_bands_in_both_directions);
+  tcase_add_test(tests, a_heavy_weight_has_bands_of_channels_in_both_directions);
+  tcase_add_loop_test(tests, bands_of_channels_match_the_reference, 0, 3);
   tcase_add_test(tests, images_that_fit_in_cache_have_none);
   tcase_add_test(tests, a_large_pools_gradient_takes_turns_with_the_norms_sums);
   tcase_add_loop_test(tests, bands_match_the_reference, 0, COUNT_OF(cases));

@@ -1,6 +1,6 @@
-// The loop over a band's strips. Each thread has a run of the centre's lines:
+// The loop over a band's strips. Each thread has a run of the centre's lines, counted through all blocks of channels:
 //
-//   for first in the thread's lines, by strips:
+//   for each block of channels:  for first in the thread's lines of it, by strips:
 //     leader(the lines of the image that the strip is the first to need);  centre(strip);  follower(strip)
 //
 // Where two threads' windows overlap, both compute those lines of the image, and store the same bits.
@@ -37,7 +37,7 @@ static KernelCall join_calls(Arena *arena, const KernelCall *calls, int count) {
 static void begin_band(BandLoop *b, const char *name, int64_t workspace_bytes) {
   Ir *ir = b->ir;
   KernelCall *call = &b->call;
-  call->function = begin_kernel_function(ir, name, call, call->is_parallel);
+  call->function = begin_kernel_function(ir, name, call, false);
   b->buffers = NEW_ARRAY(ir->arena, LLVMValueRef, LLVMCountParams(call->function));
   LLVMGetParams(call->function, b->buffers);
   b->literals = b->buffers + call->buffers.count + call->has_workspace;
@@ -49,8 +49,20 @@ static void begin_band(BandLoop *b, const char *name, int64_t workspace_bytes) {
     b->workspace = LLVMBuildGEP2(ir->builder, ir->i8, b->buffers[call->buffers.count], &offset, 1, "");
 }
 
+void restrict_to_strip(Emitter *e, LLVMValueRef function) {
+  const Kernel *kernel = e->kernel;
+  LLVMValueRef strip[STRIP_PARAMETERS];
+  for (unsigned i = 0; i < STRIP_PARAMETERS; i++)
+    strip[i] = LLVMGetParam(function, LLVMCountParams(function) - STRIP_PARAMETERS + i);
+  thread_of(e)->ranges[last_bit(kernel->strip.axis)] = (Range){strip[STRIP_FIRST_LINE], strip[STRIP_END_LINE]};
+  if (!kernel->strip.channels)
+    return;
+  LLVMValueRef first = strip[STRIP_FIRST_CHANNEL], end = index_plus(e->ir, first, kernel->strip.channels);
+  thread_of(e)->ranges[e->vector_axis] = (Range){first, index_min(e->ir, end, range_of(e, e->vector_axis).end)};
+}
+
 // Takes the next kernel's parameters.
-static void call_on_lines(BandLoop *b, const KernelCall *call, Range lines) {
+static void call_on_lines(BandLoop *b, const KernelCall *call, Range lines, LLVMValueRef first_channel) {
   Arena *arena = b->ir->arena;
   ValueList arguments = {0};
   for (int i = 0; i < call->buffers.count; i++)
@@ -63,6 +75,7 @@ static void call_on_lines(BandLoop *b, const KernelCall *call, Range lines) {
     PUSH(arena, arguments, b->sizes[i]);
   PUSH(arena, arguments, lines.begin);
   PUSH(arena, arguments, lines.end);
+  PUSH(arena, arguments, first_channel);
   ir_call(b->ir, call->function, arguments.count, arguments.items);
 }
 
@@ -70,11 +83,17 @@ static LLVMValueRef count_lines(const BandLoop *b) {
   return emit_size(b->ir, b->centre->axes[b->axis], b->sizes[0], b->sizes + 1);
 }
 
-static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part) {
+static int64_t count_channel_blocks(const Kernel *centre) {
+  return centre->strip.channels ? divide_up(axis_size(centre, centre->plan.vector_axis), centre->strip.channels) : 1;
+}
+
+static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part, LLVMValueRef block) {
   Ir *ir = b->ir;
   int64_t unit = strip_unit(b->centre, b->axis);
   LLVMValueRef units = index_over(ir, index_plus(ir, count_lines(b), unit - 1), unit);
-  LLVMValueRef first = binary(ir, LLVMUDiv, multiply(ir, part, units), b->parts);
+  LLVMValueRef all = index_times(ir, units, count_channel_blocks(b->centre));
+  LLVMValueRef first = binary(ir, LLVMUDiv, multiply(ir, part, all), b->parts);
+  first = index_max(ir, subtract(ir, first, multiply(ir, block, units)), ir_index(ir, 0));
   return index_min(ir, index_times(ir, first, unit), count_lines(b));
 }
 
@@ -119,7 +138,8 @@ void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspac
   BandLoop b = {ir, centre, last_bit(centre->strip.axis), .call = join_calls(ir->arena, calls, band.count)};
   b.call.is_parallel = config_of(centre)->split_axis != NONE;
   begin_band(&b, arena_format(ir->arena, "band.%d", band.first), workspace_bytes);
-  Range ours = {first_line_of(&b, b.part), first_line_of(&b, index_plus(ir, b.part, 1))};
+  Loop blocks = begin_loop(ir, ir_index(ir, 0), ir_index(ir, count_channel_blocks(centre)), 1);
+  Range ours = {first_line_of(&b, b.part, blocks.index), first_line_of(&b, index_plus(ir, b.part, 1), blocks.index)};
   LLVMValueRef length = lines_in_strip(&b);
   LLVMValueRef rounded = index_plus(ir, index_add(ir, subtract(ir, ours.end, ours.begin), length), -1);
   Loop loop = begin_loop(ir, ir_index(ir, 0), binary(ir, LLVMUDiv, rounded, length), 1);
@@ -127,9 +147,11 @@ void emit_band(Ir *ir, HorizontalGroup band, KernelCall *calls, int64_t workspac
   strip.end = index_min(ir, index_add(ir, strip.begin, length), ours.end);
   for (int i = 0; i < band.count; i++) {
     call_on_lines(&b, &calls[i],
-                  i < place ? lines_of_leader(&b, strip, index_less(ir, ours.begin, strip.begin)) : strip);
+                  i < place ? lines_of_leader(&b, strip, index_less(ir, ours.begin, strip.begin)) : strip,
+                  index_times(ir, blocks.index, centre->strip.channels));
     calls[i] = i == place ? b.call : (KernelCall){0};
   }
   end_loop(ir, &loop);
+  end_loop(ir, &blocks);
   LLVMBuildRetVoid(ir->builder);
 }

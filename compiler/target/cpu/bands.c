@@ -7,13 +7,15 @@ enum {
   MAX_DISTANCE = 8,      // from a band's centre to its leader or follower, in steps; a weight's kernels may lie between
   MIN_LINES = 8,         // so that as many threads have work
   MIN_STRIPS = 2,        // or else the whole is as near as a strip
-  IMAGES_PER_WEIGHT = 2, // in bytes; a heavier weight is better divided among the threads
+  IMAGES_PER_WEIGHT = 2, // in bytes; a heavier weight is cut into blocks of channels
   L2S_OF_ROWS = 8,       // the least that a row kernel stores, in L2 caches; less gains nothing measurable
   STRIP_PIXELS = 190,    // at least, since each strip packs the weight again,
   WINOGRAD_PIXELS = 2048, // or transforms it
+  STRIP_CHANNELS = 128,   // at least, since each block of them reads the image again
 };
 
-static const double STRIP_BUDGET = 0.5; // of L2
+static const double STRIP_BUDGET = 0.5;      // of L2
+static const double WORSE_TILE_RATIO = 1.03; // more would cost what a band saves
 
 // The dimension of the buffer whose index is always that of the axis, or NONE.
 static int dim_of_lines(const Kernel *kernel, const Access *access, int axis) {
@@ -112,42 +114,85 @@ static Member find_leader(const StepList *steps, Member centre, Member follower)
   return (Member){.axis = NONE};
 }
 
-// The next two give the lines in a strip, or 0 if a band would not pay.
+// No tile runs across the lines of a band.
+static bool needs_tile_along(const Processor *processor, const Kernel *kernel, int axis) {
+  Kernel in_band = *kernel;
+  in_band.strip.axis = bit(axis);
+  return cheapest_tile(processor, &in_band, kernel->plan, NONE).cycles >
+         WORSE_TILE_RATIO * cheapest_tile(processor, kernel, kernel->plan, NONE).cycles;
+}
 
-static int64_t lines_of_convolution(const Processor *processor, const Kernel *kernel, int axis) {
-  int64_t size = axis_size(kernel, axis), images = kernel->writes.items[0]->buffer->bytes, weights = 0;
+// The next two give a strip of no lines if a band would not pay. `channels` is that of a block, or 0 if none can be
+// cut.
+
+static LineStrip strip_of_convolution(const Processor *processor, const Kernel *kernel, int axis, int64_t channels) {
+  int64_t size = axis_size(kernel, axis), results = kernel->writes.items[0]->buffer->bytes, images = results,
+          weights = 0;
   for (int side = LEFT; side <= RIGHT; side++)
     *(has_bit(operand_axes(kernel, product_operand(kernel, side)), axis) ? &images : &weights) +=
         product_operand(kernel, side)->buffer->bytes;
   bool is_winograd = kernel->plan.method == PLAN_WINOGRAD;
+  if (!is_winograd && kernel->derived_count && needs_tile_along(processor, kernel, axis))
+    return (LineStrip){0};
   int64_t line_pixels = count_points(kernel, outer_axes(kernel) & ~bit(kernel->plan.vector_axis) & ~bit(axis));
   int64_t fewest = divide_up(is_winograd ? WINOGRAD_PIXELS : STRIP_PIXELS, line_pixels);
-  int64_t fitting = (int64_t)(STRIP_BUDGET * core_of(processor)->l2_bytes) * size / images;
-  int64_t best = round_up(max_of(fitting, fewest), strip_unit(kernel, axis));
-  bool pays =
-      size >= MIN_LINES && size >= MIN_STRIPS * best && images >= IMAGES_PER_WEIGHT * weights &&
-      (is_winograd || !kernel->derived_count || cheapest_tile(processor, kernel, kernel->plan, NONE).row_axis != axis);
-  return pays ? best : 0;
+  int64_t budget = (int64_t)(STRIP_BUDGET * core_of(processor)->l2_bytes), unit = strip_unit(kernel, axis);
+  int64_t lines = round_up(max_of(budget * size / images, fewest), unit);
+  if (size >= MIN_LINES && size >= MIN_STRIPS * lines && images >= IMAGES_PER_WEIGHT * weights)
+    return (LineStrip){.lines = lines};
+  int64_t blocks = channels ? divide_up(axis_size(kernel, kernel->plan.vector_axis), channels) : 0;
+  if (size * blocks < MIN_LINES || results <= budget)
+    return (LineStrip){0};
+  return (LineStrip){.lines = round_up(max_of(budget * size * blocks / results, fewest), unit), .channels = channels};
 }
 
 // It reads about as much as it stores.
-static int64_t lines_of_rows(const Processor *processor, const Kernel *kernel, int axis) {
+static LineStrip strip_of_rows(const Processor *processor, const Kernel *kernel, int axis) {
   int64_t size = axis_size(kernel, axis), l2_bytes = core_of(processor)->l2_bytes, stored = 0;
   FOR_EACH (write, kernel->writes)
     stored += write->buffer->bytes;
-  bool pays = size >= MIN_LINES && stored >= L2S_OF_ROWS * l2_bytes;
-  return pays ? max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / max_of(2 * stored, 1), 1) : 0;
+  if (size < MIN_LINES || stored < L2S_OF_ROWS * l2_bytes)
+    return (LineStrip){0};
+  return (LineStrip){.lines = max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / (2 * stored), 1)};
 }
 
-// The second and third choices are for the random tests.
-static int64_t choose_lines(const Processor *processor, const Kernel *kernel, int axis) {
-  int64_t best = (kernel->form == FORM_PRODUCT ? lines_of_convolution : lines_of_rows)(processor, kernel, axis);
-  const int64_t lines[] = {best, strip_unit(kernel, axis), 3 * strip_unit(kernel, axis)};
-  return lines[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(lines))];
+// The least block of at least `least` channels that cuts no tile of the centre, nor the follower's interleaved vectors.
+// It is 0 unless there are several.
+static int64_t block_of_channels(const Processor *processor, const Kernel *centre, const Kernel *follower,
+                                 int64_t least) {
+  int axis = centre->plan.vector_axis;
+  if (centre->form != FORM_PRODUCT || is_dynamic(centre->axes[axis]) ||
+      !has_bit(outer_axes(follower), follower->plan.vector_axis) ||
+      !reads_line_by_line(follower, follower->plan.vector_axis, centre, axis))
+    return 0;
+  Tile tile = cheapest_tile(processor, centre, centre->plan, NONE);
+  int64_t width =
+      centre->plan.method == PLAN_WINOGRAD ? winograd_width(processor, centre) : tile_width(processor, centre, &tile);
+  int64_t channels = round_up(least, width);
+  while (channels % ((int64_t)MAX_WAYS * processor->lanes))
+    channels += width;
+  return channels < axis_size(centre, axis) ? channels : 0;
 }
 
-static void join_band(StepList *steps, Member member, int64_t lines, bool is_first) {
-  steps->items[member.step].kernel->strip = (LineStrip){.axis = bit(member.axis), .lines = lines};
+// All but the first choice are for the random tests.
+static LineStrip choose_strip(const Processor *processor, const Kernel *centre, int axis, const Kernel *follower) {
+  int64_t least = centre->plan.method == PLAN_WINOGRAD ? 1 : STRIP_CHANNELS, unit = strip_unit(centre, axis);
+  const LineStrip strips[] = {
+      centre->form == FORM_PRODUCT
+          ? strip_of_convolution(processor, centre, axis, block_of_channels(processor, centre, follower, least))
+          : strip_of_rows(processor, centre, axis),
+      {.lines = unit},
+      {.lines = 3 * unit},
+      {.lines = 2 * unit, .channels = block_of_channels(processor, centre, follower, 1)}};
+  return strips[choose_in_order(processor->chooser, UNTUNED, COUNT_OF(strips))];
+}
+
+static void join_band(StepList *steps, Member member, LineStrip strip, bool is_first) {
+  LineStrip *own = &steps->items[member.step].kernel->strip; // field by field, since kernels are compared as memory
+  own->axis = bit(member.axis);
+  own->lines = strip.lines;
+  own->channels = strip.channels;
+  own->overlaps = strip.overlaps;
   steps->items[member.step].fused_with_previous = !is_first;
 }
 
@@ -161,17 +206,18 @@ static void move_step(StepList *steps, int from, int to) {
 static bool form_band(const Processor *processor, StepList *steps, Member centre) {
   Kernel *kernel = steps->items[centre.step].kernel;
   Member follower = find_follower(steps, centre);
-  int64_t lines = follower.axis == NONE ? 0 : choose_lines(processor, kernel, centre.axis);
-  if (!lines)
+  if (follower.axis == NONE)
     return false;
-  Member leader = find_leader(steps, centre, follower);
+  LineStrip strip = choose_strip(processor, kernel, centre.axis, steps->items[follower.step].kernel);
+  if (!strip.lines)
+    return false;
+  Member leader = strip.channels ? (Member){.axis = NONE} : find_leader(steps, centre, follower);
   if (leader.axis != NONE) {
-    join_band(steps, leader, 0, true);
-    steps->items[leader.step].kernel->strip.overlaps = window_along(kernel, centre.axis) != NULL;
+    join_band(steps, leader, (LineStrip){.overlaps = window_along(kernel, centre.axis) != NULL}, true);
     move_step(steps, leader.step, centre.step - 1);
   }
-  join_band(steps, centre, lines, leader.axis == NONE);
-  join_band(steps, follower, 0, false);
+  join_band(steps, centre, strip, leader.axis == NONE);
+  join_band(steps, follower, (LineStrip){.channels = strip.channels}, false);
   move_step(steps, follower.step, centre.step + 1);
   return true;
 }

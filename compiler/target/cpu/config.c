@@ -105,6 +105,8 @@ const char *describe_config(Arena *arena, const Kernel *kernel) {
   text = with_axis(arena, text, "strips", last_bit(kernel->strip.axis));
   if (kernel->strip.lines)
     text = arena_format(arena, "%s of %d", text, (int)kernel->strip.lines);
+  if (kernel->strip.channels)
+    text = arena_format(arena, "%s and %d channels", text, (int)kernel->strip.channels);
   text = with_axis(arena, text, "threads", config->split_axis);
   if (config->fixed_parts)
     text =
@@ -189,7 +191,7 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
     config->fixed_parts = choose_fixed_parts(c->processor, kernel, axis);
     config->split_k_length = step * divide_up(divide_up(axis_size(kernel, axis), step), config->fixed_parts);
     final = split_product(c->schedule, c->routine, kernel, config->fixed_parts);
-  } else if (axis != NONE && has_total(kernel)) {
+  } else if (axis != NONE && has_total(kernel) && !kernel->kept_by_totals) {
     config->fixed_parts = count_fixed_parts(c->processor, kernel, axis);
     final = split_totals(c->schedule, c->routine, kernel, config->fixed_parts);
   }

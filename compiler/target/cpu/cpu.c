@@ -15,6 +15,7 @@ static int64_t row_pitch(const Schedule *schedule, const Buffer *buffer, int64_t
 
 static const Scheduler scheduler = {.list_plans = list_cpu_plans,
                                     .transpose_cost = cpu_transpose_cost,
+                                    .nests_reductions = true,
                                     .runs_in_place = true,
                                     .keeps_images_whole = true,
                                     .row_pitch = row_pitch,

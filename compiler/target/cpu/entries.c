@@ -93,9 +93,10 @@ static LLVMValueRef load_dynamic_size(Ir *ir, LLVMValueRef frame, int index) {
   return load_size(ir, frame, ABI_OFFSET(ir, frame, dynamic) + (size_t)index * sizeof(int64_t));
 }
 
-LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_share) {
+LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_strip) {
   int pointers = call->buffers.count + call->has_workspace;
-  int count = pointers + call->literals.count + 1 + call->dynamic_count + (takes_share ? 2 : 0);
+  int share = takes_strip ? STRIP_PARAMETERS : call->is_parallel ? 2 : 0;
+  int count = pointers + call->literals.count + 1 + call->dynamic_count + share;
   LLVMTypeRef parameters[count];
   for (int i = 0; i < count; i++)
     parameters[i] = i < pointers ? ir->pointer : i < pointers + call->literals.count ? ir->i64 : ir->index;

@@ -6,7 +6,7 @@
 #include "codegen/emitter.h"
 
 // void function(buffers..., the workspace if it has one, literals..., rows, dynamic sizes...), and then (part, parts)
-// if it is parallel, or the range of its lines if it is in a band. For a loop it is instead void function(frame), the
+// if it is parallel, or its strip if it is in a band. For a loop it is instead void function(frame), the
 // entry of its body. It is NULL if another call does the work.
 typedef struct {
   LLVMValueRef function;
@@ -21,8 +21,11 @@ typedef struct {
 
 typedef LIST(KernelCall) KernelCalls;
 
-// With the call's parameters. `takes_share` adds the last two.
-LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_share);
+// The last parameters of a kernel in a band.
+enum { STRIP_FIRST_LINE, STRIP_END_LINE, STRIP_FIRST_CHANNEL, STRIP_PARAMETERS };
+
+// With the call's parameters.
+LLVMValueRef begin_kernel_function(Ir *ir, const char *name, const KernelCall *call, bool takes_strip);
 
 // nncc_abi_profiling_table, before it is linked.
 typedef struct {

@@ -133,12 +133,14 @@ static void emit_elements(Emitter *e, Point *points, int count, void *context) {
   finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
+// Over all of them, unless the nest names its axes.
 static void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
-  nest.axes = outer_axes(e->kernel);
+  nest.axes = nest.axes ? nest.axes : outer_axes(e->kernel);
   nest.lane_axis = e->kernel->plan.vector_axis;
   int axis = config_of(e->kernel)->split_axis;
   bool is_innermost = axis == innermost_axis(e->kernel, nest.axes, nest.lane_axis);
-  restrict_to_thread(e, is_innermost ? (int64_t)nest.copies * (axis == nest.lane_axis ? axis_lanes(e, axis) : 1) : 1);
+  if (has_bit(nest.axes, axis))
+    restrict_to_thread(e, is_innermost ? (int64_t)nest.copies * (axis == nest.lane_axis ? axis_lanes(e, axis) : 1) : 1);
   emit_loop_nest(e, start, nest);
 }
 
@@ -156,16 +158,30 @@ void finish_totals(Emitter *e, Point *point) {
                  point->values[store.value->id]);
 }
 
-void emit_loop_kernel(Emitter *e) {
-  Point start = origin(e);
+static void emit_loops_and_totals(Emitter *e, Point *start, int count, void *context) {
+  (void)count;
+  (void)context;
   Passes passes = plan_passes(e);
   int copies = count_copies(e, e->kernel->inner ? inner_axes(e->kernel) : outer_axes(e->kernel));
   begin_totals(e, count_ways(copies), 1);
   if (e->kernel->inner)
-    emit_outer_loops(e, &start, (LoopNest){.copies = count_interleaved_rows(e), .body = emit_rows, .context = &passes});
+    emit_outer_loops(e, start,
+                     (LoopNest){.axes = outer_axes(e->kernel) & ~e->kernel->kept_by_totals,
+                                .copies = count_interleaved_rows(e),
+                                .body = emit_rows,
+                                .context = &passes});
   else
-    emit_outer_loops(e, &start, (LoopNest){.copies = copies, .body = emit_elements});
-  finish_totals(e, &start);
+    emit_outer_loops(e, start, (LoopNest){.copies = copies, .body = emit_elements});
+  finish_totals(e, start);
+}
+
+void emit_loop_kernel(Emitter *e) {
+  Point start = origin(e);
+  Bits kept = outer_axes(e->kernel) & e->kernel->kept_by_totals;
+  if (kept)
+    emit_outer_loops(e, &start, (LoopNest){.axes = kept, .copies = 1, .body = emit_loops_and_totals});
+  else
+    emit_loops_and_totals(e, &start, 1, NULL);
 }
 
 static void emit_scan_column(Emitter *e, Point *column, int count, void *context) {

@@ -55,7 +55,8 @@ Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const K
   bool affords_dots = !others || (has_bit(rows, kernel->plan.vector_axis) && kernel->derived_count);
   Plan plan;
   if (!(wastes_tile || wastes_packing) || !is_large || !find_plan(kernel, side, &plan) ||
-      (!affords_dots && plan.operand_axis != plan.vector_axis))
+      (!affords_dots && plan.operand_axis != plan.vector_axis) ||
+      (kernel->strip.channels && plan.vector_axis != kernel->plan.vector_axis))
     return NULL;
   Kernel *one_row = arena_copy(arena, kernel, sizeof(Kernel));
   FOR_EACH_BIT (axis, rows)

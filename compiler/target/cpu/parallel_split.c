@@ -67,6 +67,8 @@ struct Job {
 static Bits parallel_axes(const Kernel *kernel) {
   if (kernel->strip.axis)
     return kernel->strip.axis;
+  if (kernel->kept_by_totals)
+    return outer_axes(kernel) & kernel->kept_by_totals;
   if (kernel->form == FORM_SCATTER) // no two threads may add to one element
     return outer_axes(kernel) & access_axes(kernel->stores.items[0].access);
   return kernel->form == FORM_PRODUCT ? loop_axes(kernel) : outer_axes(kernel);

@@ -93,7 +93,7 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
     return call;
   }
   int pointers = e.buffers.count + has_workspace, rows = pointers + e.literals.count;
-  LLVMValueRef function = begin_kernel_function(ir, name, &call, call.is_parallel || kernel->strip.axis);
+  LLVMValueRef function = begin_kernel_function(ir, name, &call, kernel->strip.axis);
   cpu->isa->set_function_cpu(ir, function, cpu);
   for (int i = 0; i < pointers; i++) {
     ir_set_attribute(ir, function, (LLVMAttributeIndex)i + 1, "noalias");
@@ -112,7 +112,7 @@ static KernelCall emit_step(Module *module, Step step, const char *name) {
     thread.parts = last;
   }
   if (kernel->strip.axis)
-    thread.ranges[last_bit(kernel->strip.axis)] = (Range){LLVMGetPreviousParam(last), last};
+    restrict_to_strip(&e, function);
   if (has_workspace && thread.part) {
     LLVMValueRef offset = index_times(ir, thread.part, module->workspace_bytes);
     thread.workspace = LLVMBuildGEP2(ir->builder, ir->i8, thread.workspace, &offset, 1, "");

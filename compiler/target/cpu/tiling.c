@@ -304,6 +304,8 @@ static void list_tiles(const Processor *processor, const Kernel *kernel, Plan pl
   if (transposed_axes(plan))
     row_axes &= ~access_axes(transposed_operand(kernel, plan));
   for (int columns = 1; columns <= min_of(sum.column_count, MAX_TILE_VECTORS); columns++) {
+    if (kernel->strip.channels % ((int64_t)columns * processor->lanes))
+      continue;
     int registers = cpu_of(processor)->registers - BROADCAST_REGISTERS - (paired_axes(plan) ? PAIRING_REGISTERS : 0);
     add_tile(&sum, (Tile){.row_axis = NONE, .rows = 1, .columns = columns}, registers, candidates);
     int most_rows =

@@ -79,6 +79,10 @@ static void size_blocks(const Processor *processor, const Kernel *kernel, int ve
   w->columns = block_channels(processor, axis_size(kernel, vector_axis), most);
 }
 
+int64_t winograd_width(const Processor *processor, const Kernel *kernel) {
+  return block_channels(processor, axis_size(kernel, kernel->plan.vector_axis), BLOCK_CHANNELS);
+}
+
 bool find_winograd_plan(const Processor *processor, const Kernel *kernel, int vector_axis, Plan *plan) {
   Winograd w = {0};
   if (vector_axis == NONE || !has_winograd_windows(kernel) || !find_axes(processor, kernel, vector_axis, &w))

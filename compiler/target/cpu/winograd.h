@@ -33,6 +33,9 @@ typedef struct {
 // False unless the kernel is a 3 by 3 convolution, or a gradient of one. The plan's cost leaves out the epilogue.
 bool find_winograd_plan(const Processor *processor, const Kernel *kernel, int vector_axis, Plan *plan);
 
+// The output channels in a block, or a multiple of them.
+int64_t winograd_width(const Processor *processor, const Kernel *kernel);
+
 // All zeros for a kernel with another plan.
 Winograd choose_winograd(const Processor *processor, const Kernel *kernel);
 

@@ -258,14 +258,15 @@ static void emit_results(Emitter *e, Point *group, int count, void *context) {
   Ir *ir = e->ir;
   const Winograd *w = winograd_of(e);
   LLVMValueRef patches = count_patches(e);
-  int64_t blocks = divide_up(axis_size(e->kernel, e->vector_axis), w->columns);
-  Range share = share_of_thread(e, index_times(ir, patches, blocks));
-  Loop columns = begin_loop(ir, binary(ir, LLVMUDiv, share.begin, patches), ir_index(ir, blocks), 1);
+  LLVMValueRef blocks = count_strips(e, e->vector_axis, w->columns);
+  LLVMValueRef first_block = index_over(ir, range_of(e, e->vector_axis).begin, w->columns);
+  Range share = share_of_thread(e, multiply(ir, patches, blocks));
+  Loop columns = begin_loop(ir, binary(ir, LLVMUDiv, share.begin, patches), blocks, 1);
   LLVMValueRef passed = multiply(ir, columns.index, patches);
   Range ours = {index_max(ir, subtract(ir, share.begin, passed), ir_index(ir, 0)),
                 index_min(ir, subtract(ir, share.end, passed), patches)};
   Branch has_any = begin_if(ir, index_less(ir, ours.begin, ours.end));
-  select_channels(e, e->vector_axis, columns.index, w->columns);
+  select_channels(e, e->vector_axis, index_add(ir, first_block, columns.index), w->columns);
   transform_filters(e, group);
   Loop rows = begin_loop(ir, ours.begin, ours.end, w->patches);
   Range block = block_from(e, rows.index, w->patches, ours.end);
