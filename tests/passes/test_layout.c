@@ -1,5 +1,6 @@
 #include "passes/claims.h"
 #include "support/compiled.h"
+#include "target/cpu/config.h"
 
 static void expect_contiguous(const Kernel *kernel, const AccessList *accesses) {
   FOR_EACH (access, *accesses) {
@@ -91,7 +92,33 @@ START_TEST(every_shape_of_transposition_is_right) {
   expect_matches_reference(end_model());
 }
 
+static bool divides_planes_among_threads(const Program *program, Build build) {
+  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps) {
+    Bits square = bit(kernel->plan.vector_axis) | bit(kernel->plan.operand_axis);
+    if (kernel->form == FORM_TRANSPOSE && !config_of(kernel)->is_cold &&
+        has_bit(loop_axes(kernel) & ~square, config_of(kernel)->split_axis) &&
+        is_dynamic(kernel->axes[kernel->plan.vector_axis]))
+      return true;
+  }
+  return false;
+}
+
+// A thread's chunk of the planes is shorter than an unrolled loop.
+START_TEST(a_transposition_of_one_row_is_right_on_threads) {
+  begin_model();
+  nn_output("y", nn_permute(nn_exp(SAMPLE("x", nn_batch(17), 4, 4, 2)), 3, 1, 2, 0));
+  const Program *program = end_model();
+  Build build = {.cpu = AVX2, .threads = 3};
+  for (int builds = 0; builds < 6; builds++) {
+    do
+      ck_assert_uint_lt(++build.fuzz_seed, 1000);
+    while (!divides_planes_among_threads(program, build));
+    expect_build_matches_reference(program, build);
+  }
+}
+
 void add_layout_tests(TCase *tests) {
+  tcase_add_test(tests, a_transposition_of_one_row_is_right_on_threads);
   tcase_add_test(tests, a_weight_is_stored_as_its_product_wants_it);
   tcase_add_test(tests, a_narrow_layer_wastes_no_lanes);
   tcase_add_test(tests, a_network_trains_on_contiguous_vectors);
