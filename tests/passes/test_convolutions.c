@@ -175,7 +175,19 @@ START_TEST(any_convolution_is_right_with_any_choices) {
                                  (Build){.cpu = _i % 2 ? AVX2 : AVX512, .fuzz_seed = _i % 3 ? (uint64_t)_i : 0});
 }
 
+// Their windows are flattened, and so are rows of a matrix that overlap. These are long enough to be packed.
+START_TEST(short_filters_of_long_signals_are_right) {
+  int kernel = 2 + _i % 6, stride = 1 << _i / 6;
+  begin_model();
+  nn_tensor x = nn_tanh(SAMPLE("x", 1, 1, 20011)), w = nn_param("w", nn_randn("first", 1, 1, kernel));
+  nn_tensor y = nn_functional_conv1d(x, w, .stride = stride);
+  nn_output("y", y);
+  nn_output("dw", nn_grad(nn_mean(nn_square(y)), w));
+  expect_build_matches_reference(end_model(), (Build){.cpu = AVX512});
+}
+
 void add_convolutions_tests(TCase *tests) {
+  tcase_add_loop_test(tests, short_filters_of_long_signals_are_right, 0, 18);
   tcase_add_loop_test(tests, a_depthwise_convolution_and_its_gradients_slide, 0, 2);
   tcase_add_loop_test(tests, a_patch_embedding_and_its_gradients_are_matrix_products, 0, 2);
   tcase_add_loop_test(tests, a_long_window_over_two_channels_fills_vectors_both_ways, 0, 4);

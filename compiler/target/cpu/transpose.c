@@ -49,7 +49,8 @@ void transpose_square(Emitter *e, Square *square) {
   bool is_plain = ir_type(e->ir, square->from->buffer->type) == ir_memory_type(e->ir, square->from->buffer->type);
   int64_t from_stride = square->from->stride[square->down_axis], to_stride = square->to->stride[square->across_axis];
   LLVMValueRef rows[MAX_LANES] = {0};
-  bool may_read_whole_rows = is_internal(square->from->buffer) || square->across == from_stride;
+  bool may_read_whole_rows = // the windows of a convolution are rows that overlap
+      is_internal(square->from->buffer) ? square->across <= from_stride : square->across == from_stride;
   if (is_plain && may_read_whole_rows && is_short(from_stride, square->down, axis_lanes(e, square->down_axis))) {
     read_narrow_rows(e, square, (int)from_stride);
   } else {
