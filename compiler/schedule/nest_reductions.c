@@ -9,10 +9,11 @@
 #include <string.h>
 
 enum {
-  MIN_ELEMENTS = 1 << 14, // between the two; fewer stay in cache
-  MIN_RESULTS = 8,        // so that as many threads have work
-  MIN_RUN = 1024,         // elements that are read in order; with fewer, memory is slower than a second kernel
-  MAX_DISTANCE = 8,       // between the two kernels, in steps
+  MIN_ELEMENTS = 1 << 14,      // between the two; fewer stay in cache
+  MAX_SERIAL_POINTS = 1 << 18, // of one result, which no two threads can share,
+  MANY_RESULTS = 64,           // unless there are so many in every call
+  MIN_RUN = 1024,              // elements that are read in order; with fewer, memory is slower than a second kernel
+  MAX_DISTANCE = 8,            // between the two kernels, in steps
 };
 
 typedef struct {
@@ -109,9 +110,14 @@ static bool scatters_reads(const Nest *nest) {
 
 static bool nesting_pays(Chooser *chooser, const Nest *nest) {
   const Kernel *outer = nest->outer;
+  int64_t fewest_results = 1;
+  FOR_EACH_BIT (axis, outer_axes(outer))
+    fewest_results *= least_size(outer->axes[axis]);
+  bool suits_threads = fewest_results >= MANY_RESULTS ||
+                       count_points(nest->inner, loop_axes(nest->inner) & ~kept_axes(nest)) <= MAX_SERIAL_POINTS;
   return choose_whether(chooser, UNTUNED,
-                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS &&
-                            count_points(outer, outer_axes(outer)) >= MIN_RESULTS && !scatters_reads(nest));
+                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS && suits_threads &&
+                            !scatters_reads(nest));
 }
 
 static Access on_inner_axes(const Nest *nest, const Access *access) {

@@ -42,8 +42,11 @@ static void print_access(FILE *out, const Kernel *kernel, const Access *access) 
   fputc(']', out);
 }
 
-static const char *const level_notes[] = {
-    [LEVEL_TOTAL] = "  ; once", [LEVEL_ROW] = "  ; each row", [LEVEL_ELEMENT] = ""};
+static const char *level_note(const Kernel *kernel, Level level) {
+  if (level == LEVEL_TOTAL)
+    return kernel->kept_by_totals ? "  ; each total" : "  ; once";
+  return level == LEVEL_ROW ? "  ; each row" : "";
+}
 
 static void print_value(FILE *out, const Kernel *kernel, const Value *value) {
   fprintf(out, "    v%d = ", value->id);
@@ -55,7 +58,7 @@ static void print_value(FILE *out, const Kernel *kernel, const Value *value) {
     fputs(is_online_sum(value) ? "online_sum_of_exp" : op_name(value->node->op), out);
   for (int i = 0; i < value->operand_count; i++)
     fprintf(out, " v%d", value->operands[i]->id);
-  fprintf(out, "%s\n", level_notes[value->level]);
+  fprintf(out, "%s\n", level_note(kernel, value->level));
 }
 
 static void print_step(FILE *out, const Schedule *schedule, Step step) {
@@ -82,7 +85,7 @@ static void print_step(FILE *out, const Schedule *schedule, Step step) {
     fprintf(out, " %s v%d", store.index && kernel->scatter->op == OP_SCATTER_ADD ? "+=" : "=", store.value->id);
     if (kernel->condition)
       fprintf(out, " if v%d", kernel->condition->id);
-    fprintf(out, "%s\n", level_notes[store.level]);
+    fprintf(out, "%s\n", level_note(kernel, store.level));
   }
 }
 

@@ -71,7 +71,7 @@ typedef struct {
 
 // Where in a kernel's loops something happens.
 typedef enum {
-  LEVEL_TOTAL,   // once, after all loops
+  LEVEL_TOTAL,   // once, after all loops; or for each point of the axes in `kept_by_totals`
   LEVEL_ROW,     // once for each point of the outer axes, when the kernel has inner ones
   LEVEL_ELEMENT, // innermost; in a product, once for each finished sum
 } Level;

@@ -10,6 +10,7 @@
 //   after:   x = 16000 from 40 on, of [16160] = convolve_transposed(y, concat(w, 80 zeros), padding 160)
 //
 // With a stride of 1 there are no phases. It is then an ordinary convolution, with the taps reversed.
+// Along a dynamic length, a gather takes the place of each concatenation with the image.
 #include "graph/build.h"
 #include "transform/transform.h"
 

@@ -31,6 +31,13 @@ START_TEST(a_second_pass_reads_the_stored_table) {
   ck_assert_int_eq(count_nests(end_model(), (Build){.cpu = AVX2}), 0);
 }
 
+START_TEST(threads_share_the_search_for_one_long_row) {
+  begin_model();
+  nn_tensor differences = nn_sub(SAMPLE("query", nn_batch(8), 1, 64), SAMPLE("keys", 20000, 64));
+  nn_output("y", nn_amin(nn_sum(nn_abs(differences), .dim = 2), .dim = 1));
+  ck_assert_int_eq(count_nests(end_model(), (Build){.cpu = AVX2}), 0);
+}
+
 START_TEST(short_rows_that_lie_far_apart_are_read_in_order) {
   begin_model();
   nn_output("y", nn_amax(nn_sum(SAMPLE("x", 128, 256, 20), .dim = 2), .dim = _i));
@@ -65,6 +72,7 @@ START_TEST(nests_match_the_reference) {
 void add_nesting_tests(TCase *tests) {
   tcase_add_loop_test(tests, the_nearest_centre_needs_no_table_of_distances, 0, 2);
   tcase_add_test(tests, a_second_pass_reads_the_stored_table);
+  tcase_add_test(tests, threads_share_the_search_for_one_long_row);
   tcase_add_loop_test(tests, short_rows_that_lie_far_apart_are_read_in_order, 0, 2);
   tcase_add_loop_test(tests, nests_match_the_reference, 0, 4);
 }

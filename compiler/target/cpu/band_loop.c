@@ -83,10 +83,6 @@ static LLVMValueRef count_lines(const BandLoop *b) {
   return emit_size(b->ir, b->centre->axes[b->axis], b->sizes[0], b->sizes + 1);
 }
 
-static int64_t count_channel_blocks(const Kernel *centre) {
-  return centre->strip.channels ? divide_up(axis_size(centre, centre->plan.vector_axis), centre->strip.channels) : 1;
-}
-
 static LLVMValueRef first_line_of(const BandLoop *b, LLVMValueRef part, LLVMValueRef block) {
   Ir *ir = b->ir;
   int64_t unit = strip_unit(b->centre, b->axis);

@@ -6,8 +6,8 @@
 // The passes then find their operands in cache. A gradient has the same shape: a norm's, a convolution's, and the sums
 // for the norm before that. Small images take the place of lines, so that a strip is a few whole images.
 //
-// Each strip reads the weight again. So where that is as heavy as the images, a strip has only a block of the output
-// channels, for as many lines as fit. There is then no leader, since each block needs the whole image.
+// Each strip reads the weight again. So where that is heavy, or the lines are few, a strip has only a block of the
+// output channels, for as many lines as fit. There is then no leader, since each block needs the whole image.
 //
 // The centre of a band may also be a row kernel that stores much, such as a pool's gradient before a norm's sums.
 #ifndef NNCC_TARGET_CPU_BANDS_H
@@ -28,6 +28,10 @@ static inline const DerivedAxis *window_along(const Kernel *kernel, int axis) {
 // A strip starts at a multiple of this many lines.
 static inline int64_t strip_unit(const Kernel *kernel, int axis) {
   return kernel->plan.method == PLAN_WINOGRAD && window_along(kernel, axis) ? PATCH_SIDE : 1;
+}
+
+static inline int64_t count_channel_blocks(const Kernel *kernel) {
+  return kernel->strip.channels ? divide_up(axis_size(kernel, kernel->plan.vector_axis), kernel->strip.channels) : 1;
 }
 
 // Restricts a kernel's loops to the strip that its function is given.

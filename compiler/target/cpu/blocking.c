@@ -259,7 +259,10 @@ void choose_blocks(const Processor *processor, Arena *arena, const Kernel *kerne
   fitting = choose_length(&b, knob_decision(KNOB_BLOCKS, config->product), fitting, axis_size(kernel, vector_axis));
   if (config->goes_down_columns)
     block_axis(&b, row_axis, fitting, config->tile.rows);
-  block_axis(&b, vector_axis, config->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, b.width);
+  int64_t most = config->goes_down_columns ? STREAMED_BLOCKS * fitting : fitting, strip = kernel->strip.channels;
+  if (strip) // equal blocks of the band's strip
+    most = round_up(divide_up(strip, divide_up(strip, max_of(most, b.width))), b.width);
+  block_axis(&b, vector_axis, most, b.width);
   for (int side = LEFT; side <= RIGHT; side++)
     if (axes[side] != NONE)
       config->panels[side] =

@@ -55,6 +55,15 @@ static bool all_span(const AccessList *accesses, Bits axes) {
   return true;
 }
 
+// Any other totals are made once, which costs next to nothing.
+static double nested_total_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
+  if (!kernel->kept_by_totals)
+    return 0;
+  bool reduces_lanes = has_bit(outer_axes(kernel) & ~kernel->kept_by_totals, plan.vector_axis);
+  return count_vectors(processor, kernel, kernel->kept_by_totals, plan.vector_axis) *
+         (level_cycles(processor, kernel, plan, LEVEL_TOTAL) + (reduces_lanes ? HORIZONTAL_REDUCTION_CYCLES : 0));
+}
+
 double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
   Bits axes = loop_axes(kernel);
   double vectors = count_vectors(processor, kernel, axes, plan.vector_axis);
@@ -65,7 +74,7 @@ double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan) 
     if (value->kind == VALUE_REDUCE && value->level == LEVEL_ROW && has_bit(kernel->inner, plan.vector_axis))
       row_cycles += HORIZONTAL_REDUCTION_CYCLES;
   vectors *= overhang_factor(kernel, plan.vector_axis, processor->lanes);
-  return vectors * level_cycles(processor, kernel, plan, LEVEL_ELEMENT) +
+  return vectors * level_cycles(processor, kernel, plan, LEVEL_ELEMENT) + nested_total_cycles(processor, kernel, plan) +
          count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) * row_cycles;
 }
 

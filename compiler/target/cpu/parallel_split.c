@@ -8,6 +8,7 @@
 // Each kernel starts with the axis that is best for it alone, and then each in turn takes the best given the others.
 #include "target/cpu/parallel_split.h"
 
+#include "target/cpu/bands.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/loop_order.h"
 
@@ -164,6 +165,7 @@ static void price_axes(const Processor *processor, Job *job) {
   FOR_EACH_BIT (axis, job->axes & ~kernel->inner) {
     bool has_lanes = axis == kernel->plan.vector_axis || axis == kernel->plan.operand_axis;
     int64_t size = kernel->axes[axis].size, step = has_lanes ? lanes_for(processor, size) : 1;
+    size *= count_channel_blocks(kernel);
     double cycles = job->alone;
     if (kernel->form == FORM_PRODUCT && cycles > MIN_TILED_CYCLES) {
       Tile tile = cheapest_tile(processor, kernel, kernel->plan, axis);
