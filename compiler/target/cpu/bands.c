@@ -153,7 +153,7 @@ static LineStrip strip_of_rows(const Processor *processor, const Kernel *kernel,
     stored += write->buffer->bytes;
   if (size < MIN_LINES || stored < L2S_OF_ROWS * l2_bytes)
     return (LineStrip){0};
-  return (LineStrip){.lines = max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / (2 * stored), 1)};
+  return (LineStrip){.lines = max_of((int64_t)(STRIP_BUDGET * (double)l2_bytes) * size / max_of(2 * stored, 1), 1)};
 }
 
 // The least block of at least `least` channels that cuts no tile of the centre, nor the follower's interleaved vectors.
