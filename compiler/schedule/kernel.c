@@ -137,6 +137,13 @@ const Access *find_access(const AccessList *accesses, const Buffer *buffer) {
   return NULL;
 }
 
+bool reads_from(const Kernel *reader, const Kernel *writer) {
+  FOR_EACH (read, reader->reads)
+    if (find_access(&writer->writes, read->buffer))
+      return true;
+  return false;
+}
+
 bool is_product_operand(const Kernel *kernel, const Access *access) {
   return kernel->form == FORM_PRODUCT &&
          (access == kernel->anchor->operands[LEFT]->access || access == kernel->anchor->operands[RIGHT]->access);

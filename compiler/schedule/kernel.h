@@ -60,6 +60,9 @@ bool is_product_operand(const Kernel *kernel, const Access *access);
 // The first of them to that buffer, or NULL.
 const Access *find_access(const AccessList *accesses, const Buffer *buffer);
 
+// Whether the first kernel reads any buffer that the second writes.
+bool reads_from(const Kernel *reader, const Kernel *writer);
+
 // The dimension that must be minor for the access to be contiguous along the axis, or NONE if none would do.
 int contiguous_dim(const Access *access, int axis);
 

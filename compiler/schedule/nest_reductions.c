@@ -66,13 +66,6 @@ static bool match_axes(Nest *nest, const Access *written, const Access *read) {
   return true;
 }
 
-static bool writes_operand(const Kernel *writer, const Kernel *reader) {
-  FOR_EACH (write, writer->writes)
-    if (find_access(&reader->reads, write->buffer))
-      return true;
-  return false;
-}
-
 // The outer kernel must be the only reader of all that the inner one stores. `reads` counts them for each buffer.
 static bool find_nest(Nest *nest, const int *reads) {
   for (int axis = 0; axis < MAX_AXES; axis++)
@@ -170,7 +163,7 @@ static bool nest_step(const Schedule *schedule, StepList *steps, int first, int 
   Kernel *inner = steps->items[first].kernel;
   for (int k = first + 1; has_only_rows(inner) && k < min_of(first + MAX_DISTANCE, steps->count); k++) {
     Nest nest = {.inner = inner, .outer = steps->items[k].kernel};
-    if (nest.outer->loop != inner->loop || writes_operand(nest.outer, inner))
+    if (nest.outer->loop != inner->loop || reads_from(inner, nest.outer))
       break;
     if (find_nest(&nest, reads) && nesting_pays(schedule->processor->chooser, &nest)) {
       FOR_EACH (write, inner->writes)

@@ -109,12 +109,13 @@ static Bits picked_run(const Node *node) {
 
 static Node *gather_with_gaps(Graph *graph, const Node *node, Node *const *rebuilt) {
   Node *x = rebuilt[node->operands[0]->operands[0]->id], *index = rebuilt[node->operands[1]->id];
-  Shape factors = shape_without(&x->shape, ~picked_run(node));
-  Node *size = build_size(graph, count_in_dims(&x->shape, picked_run(node)));
+  Bits run = picked_run(node);
+  Shape factors = shape_without(&x->shape, ~run);
+  Node *size = build_size(graph, count_in_dims(&x->shape, run));
   Node *last = build_binary(graph, OP_SUB, size, build_number_like(graph, size, 1));
   index = build_binary(graph, OP_MIN, index, build_broadcast(graph, last, &index->shape));
   index = build_binary(graph, OP_MAX, index, build_number_like(graph, index, 0));
-  Node *operands[] = {merge_with_gaps(graph, x, picked_run(node)), places_with_gaps(graph, &factors, index)};
+  Node *operands[] = {merge_with_gaps(graph, x, run), places_with_gaps(graph, &factors, index)};
   return graph_add_like(graph, node, operands);
 }
 

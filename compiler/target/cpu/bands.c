@@ -43,13 +43,6 @@ static bool reads_line_by_line(const Kernel *reader, int read_axis, const Kernel
   return reads_any;
 }
 
-static bool reads_from(const Kernel *reader, const Kernel *writer) {
-  FOR_EACH (read, reader->reads)
-    if (find_access(&writer->writes, read->buffer))
-      return true;
-  return false;
-}
-
 // The outer axes that any strip may cut, if the kernel stores only new values.
 static Bits line_axes(const Kernel *kernel) {
   int lanes = kernel->plan.vector_axis;

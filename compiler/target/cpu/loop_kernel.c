@@ -133,9 +133,7 @@ static void emit_elements(Emitter *e, Point *points, int count, void *context) {
   finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
-// Over all of them, unless the nest names its axes.
 static void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
-  nest.axes = nest.axes ? nest.axes : outer_axes(e->kernel);
   nest.lane_axis = e->kernel->plan.vector_axis;
   int axis = config_of(e->kernel)->split_axis;
   bool is_innermost = axis == innermost_axis(e->kernel, nest.axes, nest.lane_axis);
@@ -171,7 +169,7 @@ static void emit_loops_and_totals(Emitter *e, Point *start, int count, void *con
                                 .body = emit_rows,
                                 .context = &passes});
   else
-    emit_outer_loops(e, start, (LoopNest){.copies = copies, .body = emit_elements});
+    emit_outer_loops(e, start, (LoopNest){.axes = outer_axes(e->kernel), .copies = copies, .body = emit_elements});
   finish_totals(e, start);
 }
 
@@ -197,7 +195,7 @@ static void emit_scan_column(Emitter *e, Point *column, int count, void *context
 
 void emit_scan_kernel(Emitter *e) {
   Point start = origin(e);
-  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_scan_column});
+  emit_outer_loops(e, &start, (LoopNest){.axes = outer_axes(e->kernel), .copies = 1, .body = emit_scan_column});
 }
 
 static void emit_scattered_element(Emitter *e, Point *point, int count, void *context) {
@@ -208,7 +206,7 @@ static void emit_scattered_element(Emitter *e, Point *point, int count, void *co
 
 void emit_scatter_kernel(Emitter *e) {
   Point start = origin(e);
-  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_scattered_element});
+  emit_outer_loops(e, &start, (LoopNest){.axes = outer_axes(e->kernel), .copies = 1, .body = emit_scattered_element});
 }
 
 static void emit_sorted_row(Emitter *e, Point *row, int count, void *context) {
@@ -221,5 +219,5 @@ static void emit_sorted_row(Emitter *e, Point *row, int count, void *context) {
 
 void emit_sort_kernel(Emitter *e) {
   Point start = origin(e);
-  emit_outer_loops(e, &start, (LoopNest){.copies = 1, .body = emit_sorted_row});
+  emit_outer_loops(e, &start, (LoopNest){.axes = outer_axes(e->kernel), .copies = 1, .body = emit_sorted_row});
 }
