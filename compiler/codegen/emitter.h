@@ -4,7 +4,7 @@
 #define NNCC_CODEGEN_EMITTER_H
 
 #include "codegen/control.h"
-#include "schedule/kernel.h"
+#include "schedule/passes.h"
 
 enum {
   MAX_LANES = 16,        // elements in the widest vector of any target
@@ -85,7 +85,8 @@ LLVMValueRef where_inside(Emitter *e, const Point *point, LLVMValueRef value, LL
 
 LLVMValueRef emit_value(Emitter *e, Point *point, const Value *value);
 
-// Adds to the totals that gather from this level, and makes its stores.
+// Makes the stores of this level. The second first adds to the totals that gather from it.
+void store_level(Emitter *e, Point *point, Level level);
 void finish_level(Emitter *e, Point *point, Level level);
 
 // One step of a scan, whose last result is in the local `carried`. `iteration` counts from 0. Its operands may be read
@@ -140,15 +141,7 @@ LLVMValueRef accumulated_in(Emitter *e, const Point *point, const Value *reducti
 
 void begin_totals(Emitter *e, int ways, int64_t workers);
 
-// A row kernel passes over each row once for each reduction that needs the one before. It computes the elements anew
-// each time, and stores them in the last pass.
-typedef struct {
-  int *ready; // by the value's id: the number of passes that it needs
-  int count, current;
-} Passes;
-
-Passes plan_passes(const Emitter *e);
-bool ends_in_this_pass(const Passes *passes, const Value *value);
+// Each pass over a row computes its elements anew.
 void emit_row_element(Emitter *e, Point *point, const Passes *passes);
 
 // lanes.c

@@ -156,10 +156,7 @@ static const Value *value_to_store(Store store) {
                                                                                                 : value;
 }
 
-void finish_level(Emitter *e, Point *point, Level level) {
-  FOR_EACH (value, e->kernel->values)
-    if (is_total(value) && value->from == level)
-      accumulate(e, point, value);
+void store_level(Emitter *e, Point *point, Level level) {
   // Every load comes before every store, as a store may overwrite a variable in place.
   FOR_EACH (store, e->kernel->stores)
     if (store.level == level)
@@ -167,6 +164,13 @@ void finish_level(Emitter *e, Point *point, Level level) {
   FOR_EACH (store, e->kernel->stores)
     if (store.level == level)
       emit_store(e, point, store.access, NULL, point->values[value_to_store(store)->id]);
+}
+
+void finish_level(Emitter *e, Point *point, Level level) {
+  FOR_EACH (value, e->kernel->values)
+    if (is_total(value) && value->from == level)
+      accumulate(e, point, value);
+  store_level(e, point, level);
 }
 
 void read_scan_operands(Emitter *e, Point *point, LLVMValueRef iteration) {

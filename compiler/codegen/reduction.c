@@ -194,29 +194,10 @@ void begin_totals(Emitter *e, int ways, int64_t workers) {
       begin_reduction(e, value, value->from == LEVEL_ELEMENT ? ways : 1, workers);
 }
 
-Passes plan_passes(const Emitter *e) {
-  Passes passes = {.ready = NEW_ARRAY(e->arena, int, e->kernel->values.count)};
-  FOR_EACH (value, e->kernel->values) {
-    int *ready = &passes.ready[value->id];
-    for (int i = 0; i < (is_online_sum(value) ? 1 : value->operand_count); i++)
-      *ready = (int)max_of(*ready, passes.ready[value->operands[i]->id]);
-    if (value->kind == VALUE_REDUCE && value->from == LEVEL_ELEMENT)
-      passes.count = (int)max_of(passes.count, ++*ready);
-  }
-  FOR_EACH (store, e->kernel->stores)
-    if (store.level == LEVEL_ELEMENT)
-      passes.count = (int)max_of(passes.count, passes.ready[store.value->id] + 1);
-  return passes;
-}
-
-bool ends_in_this_pass(const Passes *passes, const Value *value) {
-  return value->kind == VALUE_REDUCE && value->level == LEVEL_ROW && passes->ready[value->id] == passes->current + 1;
-}
-
 void emit_row_element(Emitter *e, Point *point, const Passes *passes) {
   FOR_EACH (value, e->kernel->values)
     if (ends_in_this_pass(passes, value))
       accumulate(e, point, value);
-  if (passes->current == passes->count - 1)
+  if (is_last_pass(passes))
     finish_level(e, point, LEVEL_ELEMENT);
 }

@@ -123,6 +123,13 @@ bool has_total(const Kernel *kernel) {
   return false;
 }
 
+bool has_cached_values(const Kernel *kernel) {
+  FOR_EACH (value, kernel->values)
+    if (value->is_cached)
+      return true;
+  return false;
+}
+
 bool has_store_at(const Kernel *kernel, Level level) {
   FOR_EACH (store, kernel->stores)
     if (store.level == level)

@@ -48,6 +48,7 @@ static inline bool is_online_sum(const Value *value) {
 void make_sums_online(Chooser *chooser, Kernel *kernel);
 
 bool has_total(const Kernel *kernel);
+bool has_cached_values(const Kernel *kernel);
 bool has_store_at(const Kernel *kernel, Level level);
 
 // The side is LEFT or RIGHT.

@@ -3,42 +3,40 @@
 //   before:  for n, c:  t[n, c] = sum over w of x[n, c, w];      for c:  y[c] = max over n of t[n, c]
 //   after:   for c:     y[c] = max over n of (sum over w of x[n, c, w])
 //
-// The outer reduction becomes a total, once for each point of the axes that it keeps.
-#include "schedule/kernel.h"
+// The outer reduction becomes a total, once for each point of the axes that it keeps. If it takes several passes, as an
+// argmin or a variance does, the target caches the inner results for one such point. Its own totals, such as the mean
+// of the least distances, move to a kernel after the nest.
+#include "schedule/copy_values.h"
+#include "schedule/passes.h"
 
 #include <string.h>
 
 enum {
-  MIN_ELEMENTS = 1 << 14,      // between the two; fewer stay in cache
-  MAX_SERIAL_POINTS = 1 << 18, // of one result, which no two threads can share,
-  MANY_RESULTS = 64,           // unless there are so many in every call
-  MIN_RUN = 1024,              // elements that are read in order; with fewer, memory is slower than a second kernel
-  MAX_DISTANCE = 8,            // between the two kernels, in steps
+  MIN_ELEMENTS = 1 << 14, // between the two; fewer stay in cache
+  MANY_RESULTS = 128,     // where threads cannot share one; with fewer, the caches would be about as large as the table
+  MIN_PASSED = 64,        // rows in each of several passes; with fewer, each pass mostly waits for the one before
+  MAX_DISTANCE = 8,       // between the two kernels, in steps
 };
 
 typedef struct {
   Kernel *inner;
-  const Kernel *outer;
+  Kernel *outer;
   int8_t axis[MAX_AXES]; // the inner kernel's axis for each of the outer one's
 } Nest;
 
-static bool has_only_rows(const Kernel *kernel) {
-  return kernel->form == FORM_LOOP && inner_axes(kernel) && outer_axes(kernel) && !has_total(kernel) &&
-         !has_store_at(kernel, LEVEL_TOTAL);
+static bool is_row_kernel(const Kernel *kernel) {
+  return kernel->form == FORM_LOOP && inner_axes(kernel) && outer_axes(kernel) && !kernel->kept_by_totals;
 }
 
-// A second pass would have to compute the inner results again.
-static bool has_one_pass(const Kernel *kernel) {
-  bool is_reduced[kernel->values.count];
-  FOR_EACH (value, kernel->values) {
-    bool follows = false;
-    for (int i = 0; i < value->operand_count; i++)
-      follows |= is_reduced[value->operands[i]->id];
-    if (follows && value->kind == VALUE_REDUCE)
-      return false;
-    is_reduced[value->id] = follows || value->kind == VALUE_REDUCE;
-  }
-  return !has_store_at(kernel, LEVEL_ELEMENT);
+static bool has_only_rows(const Kernel *kernel) {
+  return is_row_kernel(kernel) && !has_total(kernel) && !has_store_at(kernel, LEVEL_TOTAL);
+}
+
+static bool has_total_of_elements(const Kernel *kernel) {
+  FOR_EACH (value, kernel->values)
+    if (is_total(value) && value->from == LEVEL_ELEMENT)
+      return true;
+  return false;
 }
 
 // Whether each of those axes runs over a whole dimension of the buffer, and they cover it.
@@ -77,7 +75,7 @@ static bool find_nest(Nest *nest, const int *reads) {
         between->type != store.value->node->type || !match_axes(nest, store.access, read))
       return false;
   }
-  return has_only_rows(nest->outer) && has_one_pass(nest->outer);
+  return is_row_kernel(nest->outer) && !has_total_of_elements(nest->outer);
 }
 
 static Bits kept_axes(const Nest *nest) {
@@ -87,7 +85,8 @@ static Bits kept_axes(const Nest *nest) {
   return axes;
 }
 
-// The kept axes become the outermost loops, whatever their places in an operand.
+// The kept axes become the outermost loops, whatever their places in an operand. Reading a large one out of order costs
+// more than a second kernel.
 static bool scatters_reads(const Nest *nest) {
   const Kernel *kernel = nest->inner;
   Bits kept = kept_axes(nest);
@@ -95,22 +94,64 @@ static bool scatters_reads(const Nest *nest) {
     bool is_large = access_axes(read) == loop_axes(kernel);
     FOR_EACH_BIT (reduced, is_large ? outer_axes(kernel) & ~kept : 0)
       FOR_EACH_BIT (axis, kept)
-        if (read->dim[axis] > read->dim[reduced] && count_points(kernel, inner_axes(kernel)) < MIN_RUN)
+        if (read->dim[axis] > read->dim[reduced])
           return true;
   }
   return false;
 }
 
-static bool nesting_pays(Chooser *chooser, const Nest *nest) {
+static bool has_several_passes(Arena *arena, const Kernel *kernel) {
+  return plan_passes(arena, kernel, LEVEL_ELEMENT).count > 1;
+}
+
+static bool nesting_pays(const Schedule *schedule, const Nest *nest) {
   const Kernel *outer = nest->outer;
-  int64_t fewest_results = 1;
-  FOR_EACH_BIT (axis, outer_axes(outer))
-    fewest_results *= least_size(outer->axes[axis]);
-  bool suits_threads = fewest_results >= MANY_RESULTS ||
-                       count_points(nest->inner, loop_axes(nest->inner) & ~kept_axes(nest)) <= MAX_SERIAL_POINTS;
-  return choose_whether(chooser, UNTUNED,
-                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS && suits_threads &&
-                            !scatters_reads(nest));
+  bool suits_passes =
+      !has_several_passes(schedule->arena, outer) ||
+      (count_points(outer, outer_axes(outer)) >= MANY_RESULTS && count_points(outer, inner_axes(outer)) >= MIN_PASSED);
+  return choose_whether(schedule->processor->chooser, UNTUNED,
+                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS && suits_passes && !scatters_reads(nest));
+}
+
+static Access add_row_buffer(Schedule *schedule, Routine *routine, const Kernel *kernel, const Node *node) {
+  Shape shape = {0};
+  Access access = still_access();
+  FOR_EACH_BIT (axis, outer_axes(kernel)) {
+    access.dim[axis] = (int8_t)shape.rank;
+    access.step[axis] = 1;
+    shape.dims[shape.rank++] = kernel->axes[axis];
+  }
+  access.buffer =
+      add_buffer(schedule, SPACE_SCRATCH, node->type, &shape, arena_format(schedule->arena, "%%%d", node->id));
+  access.buffer->reason = "read by another kernel";
+  PUSH(schedule->arena, routine->scratch, access.buffer);
+  return access;
+}
+
+// Leaves the row kernel to store the terms of its totals, and returns a kernel that adds them up.
+static Kernel *peel_totals(Schedule *schedule, Routine *routine, Kernel *kernel) {
+  Arena *arena = schedule->arena;
+  const Kernel whole = *kernel;
+  empty_kernel(kernel);
+  Copier rows = begin_copying(arena, &whole, kernel),
+         totals = begin_copying(arena, &whole, arena_copy(arena, kernel, sizeof(Kernel)));
+  totals.to->inner = 0;
+  FOR_EACH_BIT (axis, whole.inner)
+    totals.to->axes[axis] = fixed_dim(1);
+  FOR_EACH (value, whole.values) {
+    if (!is_total(value))
+      continue;
+    Value *term = value->operands[0], total = *value;
+    Access access = add_row_buffer(schedule, routine, &whole, term->node);
+    copy_store(&rows, (Store){term, &access, LEVEL_ROW, NULL});
+    total.from = LEVEL_ELEMENT;
+    total.operands[0] =
+        add_value(arena, totals.to, (Value){VALUE_LOAD, term->node, .access = &access, .level = LEVEL_ELEMENT});
+    totals.copies[value->id] = add_value(arena, totals.to, total);
+  }
+  FOR_EACH (store, whole.stores)
+    copy_store(store.level == LEVEL_TOTAL ? &totals : &rows, store);
+  return totals.to;
 }
 
 static Access on_inner_axes(const Nest *nest, const Access *access) {
@@ -138,6 +179,8 @@ static void join_kernels(Arena *arena, const Nest *nest) {
   Kernel *kernel = nest->inner;
   Value *joined[nest->outer->values.count];
   kernel->kept_by_totals = kept_axes(nest);
+  FOR_EACH (store, kernel->stores)
+    store.value->is_cached = has_several_passes(arena, nest->outer);
   FOR_EACH (original, nest->outer->values) {
     Value value = *original;
     Access access = value.access ? on_inner_axes(nest, value.access) : still_access();
@@ -154,39 +197,52 @@ static void join_kernels(Arena *arena, const Nest *nest) {
   kernel->stores.count = kernel->writes.count = 0;
   FOR_EACH (store, nest->outer->stores) {
     Access access = on_inner_axes(nest, store.access);
-    add_store(arena, kernel, (Store){.value = joined[store.value->id], .access = &access, .level = LEVEL_TOTAL});
+    add_store(arena, kernel,
+              (Store){.value = joined[store.value->id], .access = &access, .level = level_above(store.level)});
   }
 }
 
-// Moves that step's kernel into the one that reduces its results, if there is one. What it stored then has no reads.
-static bool nest_step(const Schedule *schedule, StepList *steps, int first, int *reads) {
+static void drop_scratch(Routine *routine, const AccessList *writes) {
+  int kept = 0;
+  FOR_EACH (buffer, routine->scratch)
+    if (!find_access(writes, buffer))
+      routine->scratch.items[kept++] = buffer;
+  routine->scratch.count = kept;
+}
+
+// Moves that step's kernel into the one that reduces its results, if there is one. `peeled` goes by the step.
+static bool nest_step(Schedule *schedule, Routine *routine, int first, const int *reads, Kernel **peeled) {
+  const StepList *steps = &routine->steps;
   Kernel *inner = steps->items[first].kernel;
   for (int k = first + 1; has_only_rows(inner) && k < min_of(first + MAX_DISTANCE, steps->count); k++) {
     Nest nest = {.inner = inner, .outer = steps->items[k].kernel};
     if (nest.outer->loop != inner->loop || reads_from(inner, nest.outer))
       break;
-    if (find_nest(&nest, reads) && nesting_pays(schedule->processor->chooser, &nest)) {
-      FOR_EACH (write, inner->writes)
-        reads[write->buffer->id] = NONE;
+    if (find_nest(&nest, reads) && nesting_pays(schedule, &nest)) {
+      peeled[k] = has_only_rows(nest.outer) ? NULL : peel_totals(schedule, routine, nest.outer);
+      drop_scratch(routine, &inner->writes);
       join_kernels(schedule->arena, &nest);
       steps->items[k].kernel = inner;
       return true;
     }
+    if (peeled[k] && reads_from(inner, peeled[k]))
+      break;
   }
   return false;
 }
 
-void nest_reductions(const Schedule *schedule, Routine *routine) {
-  int *reads = NEW_ARRAY(schedule->arena, int, schedule->buffers.count), steps = 0, buffers = 0;
+void nest_reductions(Schedule *schedule, Routine *routine) {
+  int *reads = NEW_ARRAY(schedule->arena, int, schedule->buffers.count);
+  Kernel **peeled = NEW_ARRAY(schedule->arena, Kernel *, routine->steps.count);
   FOR_EACH_KERNEL (kernel, routine->steps)
     FOR_EACH (read, kernel->reads)
       reads[read->buffer->id]++;
-  for (int k = 0; k < routine->steps.count; k++)
-    if (!nest_step(schedule, &routine->steps, k, reads))
-      routine->steps.items[steps++] = routine->steps.items[k];
-  routine->steps.count = steps;
-  FOR_EACH (buffer, routine->scratch)
-    if (reads[buffer->id] != NONE)
-      routine->scratch.items[buffers++] = buffer;
-  routine->scratch.count = buffers;
+  StepList steps = {0};
+  for (int k = 0; k < routine->steps.count; k++) {
+    if (!nest_step(schedule, routine, k, reads, peeled))
+      PUSH(schedule->arena, steps, routine->steps.items[k]);
+    if (peeled[k])
+      PUSH(schedule->arena, steps, kernel_step(peeled[k]));
+  }
+  routine->steps = steps;
 }

@@ -100,6 +100,7 @@ struct Value {
   Value *operands[MAX_VALUE_OPERANDS];
   Access *access;
   Level level, from; // a value made where it is needed, such as a load, counts as LEVEL_ELEMENT
+  bool is_cached;    // in a nest: a row's result that the first pass keeps for the later ones
 };
 
 typedef struct {
@@ -312,7 +313,7 @@ void overwrite_operands(Schedule *schedule); // optional; recomputation does the
 void plan_memory(Schedule *schedule, bool optimize);
 
 // The last part of fuse, for one routine.
-void nest_reductions(const Schedule *schedule, Routine *routine);
+void nest_reductions(Schedule *schedule, Routine *routine);
 
 // Parts of plan_memory, for one routine.
 void find_lifetimes(const Routine *routine);

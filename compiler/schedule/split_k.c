@@ -1,26 +1,7 @@
 // Split-K; split_k.h has the example. The epilogue is copied, value by value, into the final reduction.
 #include "schedule/split_k.h"
 
-// Values on their way from one kernel into another.
-typedef struct {
-  Arena *arena;
-  Kernel *to;
-  Value **copies; // by the original's id
-} Copier;
-
-static Copier begin_copying(Arena *arena, const Kernel *from, Kernel *to) {
-  return (Copier){arena, to, NEW_ARRAY(arena, Value *, from->values.count)};
-}
-
-static Value *copy_value(const Copier *copier, const Value *original) {
-  Value **copy = &copier->copies[original->id];
-  if (*copy)
-    return *copy;
-  Value value = *original;
-  for (int i = 0; i < value.operand_count; i++)
-    value.operands[i] = copy_value(copier, value.operands[i]);
-  return *copy = add_value(copier->arena, copier->to, value);
-}
+#include "schedule/copy_values.h"
 
 static Buffer *add_partials(Schedule *schedule, Routine *routine, const Node *sum, int64_t count) {
   Shape shape = {.rank = 1, .dims = {fixed_dim(count)}};
@@ -56,30 +37,56 @@ static Kernel *new_final_reduction(Arena *arena, const Kernel *first) {
   return arena_copy(arena, &final, sizeof(final));
 }
 
+bool can_split_nest(const Kernel *kernel) {
+  FOR_EACH (value, kernel->values)
+    if (is_total(value) && is_online_sum(value))
+      return false;
+  return !has_cached_values(kernel);
+}
+
+// In a nest, the final reduction has a row for each result, and the parts take the place of an inner axis.
+static int add_axes_of_totals(const Kernel *kernel, Kernel *final, int64_t parts) {
+  int axis = kernel->kept_by_totals ? last_bit(kernel->inner) : 0;
+  final->axis_count = kernel->kept_by_totals ? kernel->axis_count : 1;
+  final->inner = kernel->kept_by_totals ? bit(axis) : 0;
+  for (int other = 0; other < final->axis_count; other++)
+    final->axes[other] = has_bit(kernel->kept_by_totals, other) ? kernel->axes[other] : fixed_dim(1);
+  final->axes[axis] = fixed_dim(parts);
+  return axis;
+}
+
 Kernel *split_totals(Schedule *schedule, Routine *routine, Kernel *kernel, int64_t parts) {
   Arena *arena = schedule->arena;
   Copier final = begin_copying(arena, kernel, new_final_reduction(arena, kernel));
-  final.to->axes[final.to->axis_count++] = fixed_dim(parts);
+  int parts_axis = add_axes_of_totals(kernel, final.to, parts);
+  Level level = kernel->kept_by_totals ? LEVEL_ROW : LEVEL_TOTAL;
+  Access partials = still_access();
+  int64_t results = 1;
+  FOR_EACH_BIT (axis, outer_axes(kernel) & kernel->kept_by_totals) {
+    move_along(&partials, axis, results);
+    results *= kernel->axes[axis].size;
+  }
   Kernel whole = *kernel;
   kernel->stores = final.to->stores;
   kernel->writes = final.to->writes;
   FOR_EACH (total, whole.values) {
     if (!is_total(total))
       continue;
-    Access written = still_access();
-    written.buffer = add_partials(schedule, routine, total->node, parts);
-    Access read = written;
-    move_along(&read, 0, 1);
-    move_along(&written, PICKED_AXIS, 1);
+    partials.buffer = add_partials(schedule, routine, total->node, parts * results);
+    Access read = partials, written = partials;
+    move_along(&read, parts_axis, results);
+    move_along(&written, PICKED_AXIS, results);
     written.picked = fixed_dim(parts);
     add_store(arena, kernel, (Store){.value = total, .access = &written, .level = LEVEL_TOTAL});
-    reduce_partials(&final, total, &read, LEVEL_TOTAL);
+    reduce_partials(&final, total, &read, level);
   }
-  FOR_EACH (store, whole.stores) {
-    bool is_once = store.level == LEVEL_TOTAL;
-    store.value = is_once ? copy_value(&final, store.value) : store.value;
-    add_store(arena, is_once ? final.to : kernel, store);
-  }
+  FOR_EACH (store, whole.stores)
+    if (store.level == LEVEL_TOTAL)
+      copy_store(&final, (Store){store.value, store.access, level, NULL});
+    else
+      add_store(arena, kernel, store);
+  FOR_EACH (value, final.to->values)
+    value->level = (Level)max_of(value->level, level);
   return final.to;
 }
 
@@ -121,13 +128,6 @@ static void add_up_partials(const Copier *final, const Value *sum, Access partia
   final->copies[sum->id] = total;
 }
 
-static void empty_kernel(Kernel *kernel) {
-  const Kernel empty = {0};
-  kernel->values = empty.values;
-  kernel->stores = empty.stores;
-  kernel->reads = kernel->writes = empty.reads;
-}
-
 static void add_parts_axis(Kernel *kernel, Kernel *final, Access *partials, const Split *split) {
   int axis = kernel->axis_count++;
   kernel->axes[axis] = final->axes[final->axis_count++] = fixed_dim(split->parts);
@@ -138,9 +138,8 @@ static void add_parts_axis(Kernel *kernel, Kernel *final, Access *partials, cons
 // `level` is where the final reduction has each finished sum.
 static void move_epilogue(const Kernel *whole, const Copier *final, Level level) {
   FOR_EACH (store, whole->stores) {
-    store.value = copy_value(final, store.value);
     store.level = (Level)min_of(store.level, level);
-    add_store(final->arena, final->to, store);
+    copy_store(final, store);
   }
   FOR_EACH (value, final->to->values)
     if (is_total(value))

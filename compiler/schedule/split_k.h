@@ -27,6 +27,9 @@ typedef struct {
 // For a product, or the reductions along a kernel's rows.
 bool can_split_sums(const Kernel *kernel);
 
+// For the totals of a nest. None may wait for another.
+bool can_split_nest(const Kernel *kernel);
+
 // Each leaves the kernel to store partial sums, and returns the final reduction, which must run after it.
 Kernel *split_sums(Schedule *schedule, Routine *routine, Kernel *kernel, Split split);
 Kernel *split_totals(Schedule *schedule, Routine *routine, Kernel *kernel, int64_t parts); // at the picked index

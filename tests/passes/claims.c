@@ -29,6 +29,17 @@ const Routine *scheduled_for(const Program *program, Build build) {
   return schedule_program(program, &options)->routines.items[0];
 }
 
+Build next_build_with(const Program *program, Build build, int (*count)(const Routine *routine)) {
+  enum { MAX_TRIES = 1000 };
+  for (int tries = 0; tries < MAX_TRIES; tries++) {
+    build.fuzz_seed++;
+    if (count(scheduled_for(program, build)) > 0)
+      return build;
+  }
+  ck_abort_msg("no seed gives such a schedule");
+  return build;
+}
+
 const Routine *scheduled(const Program *program, bool optimize) {
   return scheduled_for(program, (Build){.cpu = AVX512, .unoptimized = !optimize});
 }

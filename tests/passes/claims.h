@@ -15,7 +15,10 @@ const Program *end_model(void);
 const Graph *transformed(const Program *program, Build build);
 const Routine *scheduled_for(const Program *program, Build build);
 
-// The same for AVX-512. The graph is not restructured.
+// Goes on to the next seed whose random choices give a schedule in which `count` finds something.
+Build next_build_with(const Program *program, Build build, int (*count)(const Routine *routine));
+
+// transformed() and scheduled_for(), for AVX-512. The graph is not restructured.
 const Graph *simplified(const Program *program);
 const Routine *scheduled(const Program *program, bool optimize);
 

@@ -19,42 +19,42 @@ static const Program *convolve_between_norms(Case c) {
 }
 
 // Those that have a leader too.
-static int count_whole_bands(const Program *program, Build build) {
+static int count_whole_bands(const Routine *routine) {
   int count = 0;
-  FOR_EACH_HORIZONTAL_GROUP (band, scheduled_for(program, build))
+  FOR_EACH_HORIZONTAL_GROUP (band, routine)
     count += band.count == 3 && band.items[1].kernel->form == FORM_PRODUCT && band.items[2].kernel->inner;
   return count;
 }
 
 START_TEST(large_images_have_bands_in_both_directions) {
   const Program *program = convolve_between_norms((Case){16, 32, 64, 64, 3, 1, 1, 1, 32});
-  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
-  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX512}), 2);
-  ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2, .unoptimized = true}), 0);
+  ck_assert_int_ge(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX2})), 2);
+  ck_assert_int_ge(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX512})), 2);
+  ck_assert_int_eq(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX2, .unoptimized = true})), 0);
 }
 
 START_TEST(many_small_images_have_bands_in_both_directions) {
   const Program *program = convolve_between_norms((Case){16, 96, 14, 14, 3, 1, 1, 1, 96});
-  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
+  ck_assert_int_ge(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX2})), 2);
 }
 
 // The weight's gradient wants it transposed, and that copy lies between a norm's gradient and the convolution's.
 START_TEST(winograd_has_bands_in_both_directions) {
   const Program *program = convolve_between_norms((Case){16, 64, 56, 56, 3, 1, 1, 1, 1});
-  ck_assert_int_ge(count_whole_bands(program, (Build){.cpu = AVX2}), 2);
+  ck_assert_int_ge(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX2})), 2);
 }
 
-static int count_bands_of_channels(const Program *program, Build build) {
+static int count_bands_of_channels(const Routine *routine) {
   int count = 0;
-  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps)
+  FOR_EACH_KERNEL (kernel, routine->steps)
     count += kernel->form == FORM_PRODUCT && kernel->strip.channels && kernel->derived_count;
   return count;
 }
 
 START_TEST(a_heavy_weight_has_bands_of_channels_in_both_directions) {
   const Program *program = convolve_between_norms((Case){8, 256, 14, 14, 3, 1, 1, 1, 1});
-  ck_assert_int_eq(count_bands_of_channels(program, (Build){.cpu = AVX2}), 2);
-  ck_assert_int_eq(count_bands_of_channels(program, (Build){.cpu = AVX512}), 2);
+  ck_assert_int_eq(count_bands_of_channels(scheduled_for(program, (Build){.cpu = AVX2})), 2);
+  ck_assert_int_eq(count_bands_of_channels(scheduled_for(program, (Build){.cpu = AVX512})), 2);
 }
 
 // The last block of channels is short, and three threads divide neither the blocks nor the lines evenly.
@@ -62,15 +62,13 @@ START_TEST(bands_of_channels_match_the_reference) {
   static const Case wide[] = {
       {2, 75, 5, 3, 3, 1, 1, 1, 1}, {5, 100, 5, 4, 3, 2, 1, 1, 100}, {3, 104, 4, 4, 3, 2, 1, 1, 1}};
   const Program *program = convolve_between_norms(wide[_i]);
-  Build build = {.cpu = AVX2, .fuzz_seed = 1, .threads = 3};
-  while (!count_bands_of_channels(program, build))
-    ck_assert_uint_lt(++build.fuzz_seed, 400);
-  expect_build_matches_reference(program, build);
+  expect_build_matches_reference(program,
+                                 next_build_with(program, (Build){.cpu = AVX2, .threads = 3}, count_bands_of_channels));
 }
 
 START_TEST(images_that_fit_in_cache_have_none) {
   const Program *program = convolve_between_norms((Case){4, 16, 16, 16, 3, 1, 1, 1, 16});
-  ck_assert_int_eq(count_whole_bands(program, (Build){.cpu = AVX2}), 0);
+  ck_assert_int_eq(count_whole_bands(scheduled_for(program, (Build){.cpu = AVX2})), 0);
 }
 
 static const Case cases[] = {
@@ -81,15 +79,11 @@ static const Case cases[] = {
 
 // Random choices give bands to small images. Each thread's windows then overlap its neighbour's.
 START_TEST(bands_match_the_reference) {
-  enum { BUILDS = 2, MAX_SEED = 400 };
   const Program *program = convolve_between_norms(cases[_i]);
-  int builds = 0;
-  for (Build build = {.cpu = AVX2, .fuzz_seed = 1}; builds < BUILDS && build.fuzz_seed < MAX_SEED; build.fuzz_seed++)
-    if (count_whole_bands(program, build) > 0) {
-      build.threads = 1 + 2 * builds++;
-      expect_build_matches_reference(program, build);
-    }
-  ck_assert_int_eq(builds, BUILDS);
+  for (Build build = {.cpu = AVX2, .threads = 1}; build.threads <= 3; build.threads += 2) {
+    build = next_build_with(program, build, count_whole_bands);
+    expect_build_matches_reference(program, build);
+  }
 }
 
 static const Program *pool_after_norm(int rows, int channels, int side) {
@@ -100,21 +94,19 @@ static const Program *pool_after_norm(int rows, int channels, int side) {
   return end_model();
 }
 
-static bool has_band_of_rows(const Program *program, Build build) {
-  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps)
-    if (kernel->strip.lines && kernel->form == FORM_LOOP)
-      return true;
-  return false;
+static int count_bands_of_rows(const Routine *routine) {
+  int count = 0;
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    count += kernel->strip.lines && kernel->form == FORM_LOOP;
+  return count;
 }
 
 START_TEST(a_large_pools_gradient_takes_turns_with_the_norms_sums) {
-  ck_assert(has_band_of_rows(pool_after_norm(8, 64, 112), (Build){.cpu = AVX2}));
+  ck_assert(count_bands_of_rows(scheduled_for(pool_after_norm(8, 64, 112), (Build){.cpu = AVX2})));
   const Program *small = pool_after_norm(3, 8, 11);
-  ck_assert(!has_band_of_rows(small, (Build){.cpu = AVX2}));
-  Build build = {.cpu = AVX2, .fuzz_seed = 1, .threads = 3};
-  while (!has_band_of_rows(small, build))
-    ck_assert_uint_lt(++build.fuzz_seed, 400);
-  expect_build_matches_reference(small, build);
+  ck_assert(!count_bands_of_rows(scheduled_for(small, (Build){.cpu = AVX2})));
+  expect_build_matches_reference(small,
+                                 next_build_with(small, (Build){.cpu = AVX2, .threads = 3}, count_bands_of_rows));
 }
 
 void add_bands_tests(TCase *tests) {

@@ -92,8 +92,8 @@ START_TEST(every_shape_of_transposition_is_right) {
   expect_matches_reference(end_model());
 }
 
-static bool divides_planes_among_threads(const Program *program, Build build) {
-  FOR_EACH_KERNEL (kernel, scheduled_for(program, build)->steps) {
+static int divides_planes_among_threads(const Routine *routine) {
+  FOR_EACH_KERNEL (kernel, routine->steps) {
     Bits square = bit(kernel->plan.vector_axis) | bit(kernel->plan.operand_axis);
     if (kernel->form == FORM_TRANSPOSE && !config_of(kernel)->is_cold &&
         has_bit(loop_axes(kernel) & ~square, config_of(kernel)->split_axis) &&
@@ -110,9 +110,7 @@ START_TEST(a_transposition_of_one_row_is_right_on_threads) {
   const Program *program = end_model();
   Build build = {.cpu = AVX2, .threads = 3};
   for (int builds = 0; builds < 6; builds++) {
-    do
-      ck_assert_uint_lt(++build.fuzz_seed, 1000);
-    while (!divides_planes_among_threads(program, build));
+    build = next_build_with(program, build, divides_planes_among_threads);
     expect_build_matches_reference(program, build);
   }
 }

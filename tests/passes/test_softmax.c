@@ -1,6 +1,6 @@
 // How often a softmax reads its row.
-#include "codegen/emitter.h"
 #include "passes/claims.h"
+#include "schedule/passes.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ static int count_passes_over(const Routine *routine, const char *input) {
     bool reads = false;
     FOR_EACH (access, kernel->reads)
       reads |= strcmp(access->buffer->name, input) == 0;
-    passes += reads ? (int)max_of(plan_passes(&(Emitter){.arena = test_arena(), .kernel = kernel}).count, 1) : 0;
+    passes += reads ? (int)max_of(plan_passes(test_arena(), kernel, LEVEL_ELEMENT).count, 1) : 0;
   }
   return passes;
 }

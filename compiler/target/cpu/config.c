@@ -12,6 +12,7 @@
 #include "target/cpu/blocking.h"
 #include "target/cpu/cpu.h"
 #include "target/cpu/loop_order.h"
+#include "target/cpu/nest_kernel.h"
 #include "target/cpu/one_row.h"
 #include "target/cpu/parallel_split.h"
 #include "target/cpu/partial_sums.h"
@@ -191,7 +192,7 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
     config->fixed_parts = choose_fixed_parts(c->processor, kernel, axis);
     config->split_k_length = step * divide_up(divide_up(axis_size(kernel, axis), step), config->fixed_parts);
     final = split_product(c->schedule, c->routine, kernel, config->fixed_parts);
-  } else if (axis != NONE && has_total(kernel) && !kernel->kept_by_totals) {
+  } else if (axis != NONE && has_total(kernel) && !has_bit(kernel->kept_by_totals, axis)) {
     config->fixed_parts = count_fixed_parts(c->processor, kernel, axis);
     final = split_totals(c->schedule, c->routine, kernel, config->fixed_parts);
   }
@@ -201,6 +202,8 @@ static Kernel *configure_loops(const Configurer *c, Kernel *kernel, KernelConfig
   } else if (kernel->form == FORM_PRODUCT) {
     configure_product(c, kernel, config);
   }
+  if (kernel->kept_by_totals)
+    config->workspace_bytes = count_cache_bytes(c->processor, kernel);
   if (kernel->form == FORM_SORT)
     config->workspace_bytes = round_up(kept_dim(kernel).size * record_bytes(kernel), BUFFER_ALIGNMENT);
   if (kernel->form == FORM_ATTENTION) {

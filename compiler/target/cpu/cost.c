@@ -1,5 +1,8 @@
 // The cost model's common part: what loads, stores and elementwise work cost.
 #include "target/cpu/cost.h"
+
+#include "target/cpu/nest_kernel.h"
+
 #include <math.h>
 
 enum { HORIZONTAL_REDUCTION_CYCLES = 8 }; // to reduce one vector to a scalar
@@ -18,10 +21,12 @@ double access_cycles(const Processor *processor, const Kernel *kernel, const Acc
   return GATHERED_LANE_CYCLES * lanes_for(processor, axis_size(kernel, axis));
 }
 
+static Level level_of_work(const Value *value) { return value->kind == VALUE_REDUCE ? value->from : value->level; }
+
 double level_cycles(const Processor *processor, const Kernel *kernel, Plan plan, Level level) {
   double cycles = 0;
   FOR_EACH (value, kernel->values) {
-    if ((value->kind == VALUE_REDUCE ? value->from : value->level) != level)
+    if (level_of_work(value) != level)
       continue;
     if (!value->access)
       cycles += op_cost(value->node->op);
@@ -55,13 +60,23 @@ static bool all_span(const AccessList *accesses, Bits axes) {
   return true;
 }
 
+// What a nest's passes save by having vectors of their own. Their values come after the cached ones.
+static double vectorised_pass_savings(const Processor *processor, const Kernel *kernel, Plan plan) {
+  double cycles = 0;
+  FOR_EACH (value, kernel->values)
+    cycles = value->is_cached ? 0 : cycles + (level_of_work(value) == LEVEL_ROW ? op_cost(value->node->op) : 0);
+  return cycles * (count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) -
+                   count_vectors(processor, kernel, outer_axes(kernel), axis_of_passes(kernel, plan)));
+}
+
 // Any other totals are made once, which costs next to nothing.
 static double nested_total_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
   if (!kernel->kept_by_totals)
     return 0;
-  bool reduces_lanes = has_bit(outer_axes(kernel) & ~kernel->kept_by_totals, plan.vector_axis);
+  bool reduces_lanes = has_bit(outer_axes(kernel) & ~kernel->kept_by_totals, axis_of_passes(kernel, plan));
   return count_vectors(processor, kernel, kernel->kept_by_totals, plan.vector_axis) *
-         (level_cycles(processor, kernel, plan, LEVEL_TOTAL) + (reduces_lanes ? HORIZONTAL_REDUCTION_CYCLES : 0));
+             (level_cycles(processor, kernel, plan, LEVEL_TOTAL) + (reduces_lanes ? HORIZONTAL_REDUCTION_CYCLES : 0)) -
+         vectorised_pass_savings(processor, kernel, plan);
 }
 
 double loop_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {

@@ -68,13 +68,32 @@ void emit_interleaved(Emitter *e, Point *points, int count, const Value *value) 
     emit_value(e, &points[i], value);
 }
 
+static void emit_stored_values(Emitter *e, Point *points, int count, Level level) {
+  FOR_EACH (store, e->kernel->stores)
+    if (store.level == level)
+      emit_interleaved(e, points, count, store.value);
+}
+
+void store_interleaved(Emitter *e, Point *points, int count, Level level) {
+  emit_stored_values(e, points, count, level);
+  for (int i = 0; i < count; i++)
+    store_level(e, &points[i], level);
+}
+
 void finish_interleaved(Emitter *e, Point *points, int count, Level level) {
   FOR_EACH (value, e->kernel->values)
     if (is_total(value) && value->from == level)
       emit_interleaved(e, points, count, value->operands[0]);
-  FOR_EACH (store, e->kernel->stores)
-    if (store.level == level)
-      emit_interleaved(e, points, count, store.value);
+  emit_stored_values(e, points, count, level);
   for (int i = 0; i < count; i++)
     finish_level(e, &points[i], level);
+}
+
+void accumulate_interleaved(Emitter *e, Point *points, int count, const Passes *passes) {
+  FOR_EACH (value, e->kernel->values)
+    if (ends_in_this_pass(passes, value)) {
+      emit_interleaved(e, points, count, value->operands[0]);
+      for (int i = 0; i < count; i++)
+        accumulate(e, &points[i], value);
+    }
 }

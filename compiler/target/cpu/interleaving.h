@@ -11,9 +11,13 @@
 
 #include "codegen/emitter.h"
 
-// As emit_value and finish_level, at each of the points.
+// As emit_value, store_level and finish_level, at each of the points.
 void emit_interleaved(Emitter *e, Point *points, int count, const Value *value);
+void store_interleaved(Emitter *e, Point *points, int count, Level level);
 void finish_interleaved(Emitter *e, Point *points, int count, Level level);
+
+// Adds each point's terms to the reductions of the current pass.
+void accumulate_interleaved(Emitter *e, Point *points, int count, const Passes *passes);
 
 // Such as a maths function, or a random draw.
 bool has_long_chain(const Kernel *kernel);

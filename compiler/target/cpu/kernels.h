@@ -5,6 +5,7 @@
 #include "codegen/emitter.h"
 
 void emit_loop_kernel(Emitter *e);
+void emit_nest_kernel(Emitter *e);
 void emit_scan_kernel(Emitter *e);
 void emit_scatter_kernel(Emitter *e);
 void emit_sort_kernel(Emitter *e);

@@ -2,12 +2,13 @@
 //
 //   along a row:   for m:             for n by lanes:  s += x[m, n:];   y[m] = sum of the lanes of s
 //   across rows:   for m by lanes:    for n:           s += x[m:, n];   y[m:] = s
+#include "target/cpu/loop_kernel.h"
+
 #include "codegen/sort.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/interleaving.h"
 #include "target/cpu/kernels.h"
 #include "target/cpu/loop_order.h"
-#include "target/cpu/loops.h"
 
 enum {
   // A row is unrolled completely within both of these limits.
@@ -22,12 +23,12 @@ enum {
 
 // The unroll factor of the innermost loop. A short row is unrolled completely, so that LLVM can reuse values between
 // the passes over it.
-static int count_copies(const Emitter *e, Bits axes) {
+int count_copies(const Emitter *e, Bits axes) {
   const Kernel *kernel = e->kernel;
   if (config_of(kernel)->is_cold)
     return 1;
-  int axis = innermost_axis(kernel, axes, kernel->plan.vector_axis);
-  int64_t iterations = divide_up(axis_size(kernel, axis), axis == kernel->plan.vector_axis ? axis_lanes(e, axis) : 1);
+  int axis = innermost_axis(kernel, axes, e->vector_axis);
+  int64_t iterations = divide_up(axis_size(kernel, axis), axis == e->vector_axis ? axis_lanes(e, axis) : 1);
   double cycles = level_cycles(e->processor, kernel, kernel->plan, LEVEL_ELEMENT);
   if (has_bit(kernel->inner, axis) && !is_dynamic(kernel->axes[axis]) && iterations <= MAX_UNROLLED_ITERATIONS &&
       (double)iterations * cycles <= MAX_UNROLLED_CYCLES)
@@ -50,7 +51,7 @@ typedef struct {
 } Rows;
 
 // When vectorising across long rows, take several vectors of rows at a time, so that memory is read in order.
-static int count_interleaved_rows(const Emitter *e) {
+int count_interleaved_rows(const Emitter *e) {
   const Kernel *kernel = e->kernel;
   bool are_long = count_points(kernel, inner_axes(kernel)) >
                   (config_of(e->kernel)->is_treated_as_large ? 2 : MAX_UNROLLED_ITERATIONS);
@@ -75,13 +76,8 @@ static void emit_elements_of_rows(Emitter *e, Point *points, int count, void *co
     points = across;
     count = rows->count;
   }
-  FOR_EACH (value, e->kernel->values)
-    if (ends_in_this_pass(&rows->passes, value)) {
-      emit_interleaved(e, points, count, value->operands[0]);
-      for (int i = 0; i < count; i++)
-        accumulate(e, &points[i], value);
-    }
-  if (rows->passes.current == rows->passes.count - 1)
+  accumulate_interleaved(e, points, count, &rows->passes);
+  if (is_last_pass(&rows->passes))
     finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
@@ -105,9 +101,9 @@ static void emit_pass(Emitter *e, Rows *rows, int copies) {
   emit_loop_nest(e, rows->rows, has_runs ? (LoopNest){axes & ~bit(innermost), NONE, 1, emit_run, rows} : rows->run);
 }
 
-static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
+void reduce_rows(Emitter *e, Point *starts, int count) {
   const Kernel *kernel = e->kernel;
-  Rows rows = {*(const Passes *)context, starts, count, {0}};
+  Rows rows = {plan_passes(e->arena, kernel, LEVEL_ELEMENT), starts, count, {0}};
   Passes *passes = &rows.passes;
   int copies = count > 1 ? 1 : count_copies(e, inner_axes(kernel));
   for (passes->current = 0; passes->current < passes->count; passes->current++) {
@@ -116,7 +112,7 @@ static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
         begin_reductions(e, value, count);
       else if (ends_in_this_pass(passes, value))
         begin_reduction(e, value, count_ways(copies), 1);
-      else if (value->level == LEVEL_ROW && passes->ready[value->id] <= passes->current)
+      else if (precedes_this_pass(passes, value))
         emit_interleaved(e, starts, count, value);
     }
     emit_pass(e, &rows, copies);
@@ -125,6 +121,11 @@ static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
         starts[i].values[value->id] =
             count > 1 ? accumulated_in(e, &starts[i], value, i) : accumulated(e, &starts[i], value);
   }
+}
+
+static void emit_rows(Emitter *e, Point *starts, int count, void *context) {
+  (void)context;
+  reduce_rows(e, starts, count);
   finish_interleaved(e, starts, count, LEVEL_ROW);
 }
 
@@ -133,19 +134,18 @@ static void emit_elements(Emitter *e, Point *points, int count, void *context) {
   finish_interleaved(e, points, count, LEVEL_ELEMENT);
 }
 
-static void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
-  nest.lane_axis = e->kernel->plan.vector_axis;
+void emit_outer_loops(Emitter *e, const Point *start, LoopNest nest) {
+  nest.lane_axis = e->vector_axis;
   int axis = config_of(e->kernel)->split_axis;
   bool is_innermost = axis == innermost_axis(e->kernel, nest.axes, nest.lane_axis);
+  Thread outside = *thread_of(e);
   if (has_bit(nest.axes, axis))
     restrict_to_thread(e, is_innermost ? (int64_t)nest.copies * (axis == nest.lane_axis ? axis_lanes(e, axis) : 1) : 1);
   emit_loop_nest(e, start, nest);
+  *thread_of(e) = outside;
 }
 
-void finish_totals(Emitter *e, Point *point) {
-  FOR_EACH (value, e->kernel->values)
-    if (is_total(value))
-      point->values[value->id] = accumulated(e, point, value);
+void store_totals(Emitter *e, Point *point) {
   if (!config_of(e->kernel)->fixed_parts) {
     finish_level(e, point, LEVEL_TOTAL);
     return;
@@ -156,30 +156,22 @@ void finish_totals(Emitter *e, Point *point) {
                  point->values[store.value->id]);
 }
 
-static void emit_loops_and_totals(Emitter *e, Point *start, int count, void *context) {
-  (void)count;
-  (void)context;
-  Passes passes = plan_passes(e);
-  int copies = count_copies(e, e->kernel->inner ? inner_axes(e->kernel) : outer_axes(e->kernel));
-  begin_totals(e, count_ways(copies), 1);
-  if (e->kernel->inner)
-    emit_outer_loops(e, start,
-                     (LoopNest){.axes = outer_axes(e->kernel) & ~e->kernel->kept_by_totals,
-                                .copies = count_interleaved_rows(e),
-                                .body = emit_rows,
-                                .context = &passes});
-  else
-    emit_outer_loops(e, start, (LoopNest){.axes = outer_axes(e->kernel), .copies = copies, .body = emit_elements});
-  finish_totals(e, start);
+void finish_totals(Emitter *e, Point *point) {
+  FOR_EACH (value, e->kernel->values)
+    if (is_total(value))
+      point->values[value->id] = accumulated(e, point, value);
+  store_totals(e, point);
 }
 
 void emit_loop_kernel(Emitter *e) {
   Point start = origin(e);
-  Bits kept = outer_axes(e->kernel) & e->kernel->kept_by_totals;
-  if (kept)
-    emit_outer_loops(e, &start, (LoopNest){.axes = kept, .copies = 1, .body = emit_loops_and_totals});
-  else
-    emit_loops_and_totals(e, &start, 1, NULL);
+  int copies = count_copies(e, e->kernel->inner ? inner_axes(e->kernel) : outer_axes(e->kernel));
+  begin_totals(e, count_ways(copies), 1);
+  emit_outer_loops(e, &start,
+                   (LoopNest){.axes = outer_axes(e->kernel),
+                              .copies = e->kernel->inner ? count_interleaved_rows(e) : copies,
+                              .body = e->kernel->inner ? emit_rows : emit_elements});
+  finish_totals(e, &start);
 }
 
 static void emit_scan_column(Emitter *e, Point *column, int count, void *context) {

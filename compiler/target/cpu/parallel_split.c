@@ -8,6 +8,7 @@
 // Each kernel starts with the axis that is best for it alone, and then each in turn takes the best given the others.
 #include "target/cpu/parallel_split.h"
 
+#include "schedule/split_k.h"
 #include "target/cpu/bands.h"
 #include "target/cpu/cost.h"
 #include "target/cpu/loop_order.h"
@@ -68,7 +69,7 @@ struct Job {
 static Bits parallel_axes(const Kernel *kernel) {
   if (kernel->strip.axis)
     return kernel->strip.axis;
-  if (kernel->kept_by_totals)
+  if (kernel->kept_by_totals && !can_split_nest(kernel))
     return outer_axes(kernel) & kernel->kept_by_totals;
   if (kernel->form == FORM_SCATTER) // no two threads may add to one element
     return outer_axes(kernel) & access_axes(kernel->stores.items[0].access);
@@ -175,6 +176,9 @@ static void price_axes(const Processor *processor, Job *job) {
       job->axes &= ~bit(axis);
     cycles *= busiest_fraction(job, size, step, MANY_THREADS);
     job->cycles[axis] = FORK_JOIN_CYCLES + cycles + false_sharing_cycles(job, axis);
+    if (kernel->kept_by_totals && !has_bit(kernel->kept_by_totals, axis)) // each part has a partial sum of each result
+      job->cycles[axis] += (double)count_points(kernel, kernel->kept_by_totals) * PARTIAL_SUM_CYCLES *
+                           count_fixed_parts(processor, kernel, axis);
   }
 }
 

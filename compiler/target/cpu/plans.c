@@ -110,9 +110,26 @@ static bool has_large_samples_in_lanes(const Processor *processor, const Kernel 
   return has_bit(dims, 0);
 }
 
+// A row kernel over a large argument waits for memory, whatever its plan. Transposing the argument first triples that.
+// But if an activation is read beside it, as in a gradient, the copy has been made for other kernels.
+static double transposed_argument_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
+  double cycles = 0;
+  FOR_EACH (read, kernel->reads) {
+    const Buffer *buffer = read->buffer;
+    if (buffer->space == SPACE_SCRATCH && access_axes(read) == loop_axes(kernel))
+      return 0;
+    int wanted = contiguous_dim(read, plan.vector_axis), minor = last_bit(wide_dims(&buffer->shape));
+    if (buffer->space == SPACE_ARGUMENT && wanted != NONE && wanted != minor &&
+        element_count(&buffer->shape) * type_bytes(buffer->type) > core_of(processor)->l2_bytes)
+      cycles += cpu_transpose_cost(processor, buffer, minor, wanted);
+  }
+  return kernel->form == FORM_LOOP && kernel->inner ? cycles : 0;
+}
+
 // The layout pass always takes the cheapest plans. To steer it to others, the chooser multiplies costs by a handicap.
 static void add_plan(const Processor *processor, const Kernel *kernel, Plan plan, Arena *arena, PlanList *plans) {
   plan.cost = CALL_CYCLES + (kernel->form == FORM_PRODUCT ? product_cycles : loop_cycles)(processor, kernel, plan);
+  plan.cost += transposed_argument_cycles(processor, kernel, plan);
   plan.cost *= has_large_samples_in_lanes(processor, kernel, plan.vector_axis) ? SAMPLES_IN_LANES_FACTOR : 1;
   plan.cost *= 1 + choose_in_order(processor->chooser, UNTUNED, MAX_HANDICAP);
   plan.preferences = preferences_of(kernel, plan);

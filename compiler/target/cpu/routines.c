@@ -31,7 +31,7 @@ static bool runs_in_parallel(const Kernel *kernel) {
 
 static void emit_loops(Emitter *e) {
   switch (e->kernel->form) {
-  case FORM_LOOP: emit_loop_kernel(e); break;
+  case FORM_LOOP: (e->kernel->kept_by_totals ? emit_nest_kernel : emit_loop_kernel)(e); break;
   case FORM_PRODUCT: (config_of(e->kernel)->winograd.patches ? emit_winograd_kernel : emit_product_kernel)(e); break;
   case FORM_SCAN: emit_scan_kernel(e); break;
   case FORM_SCATTER: emit_scatter_kernel(e); break;

@@ -26,7 +26,8 @@ static void emit_row(const Worker *w, Point *item, LLVMValueRef is_real) {
   Emitter *e = w->e;
   ThreadGroup group = w->mapping->group;
   Point row = with_lanes(e, item, w->mapping->strips[STRIP_COLUMNS]);
-  for (Passes passes = plan_passes(e); passes.current < passes.count; passes.current++) {
+  for (Passes passes = plan_passes(e->arena, e->kernel, LEVEL_ELEMENT); passes.current < passes.count;
+       passes.current++) {
     FOR_EACH (value, e->kernel->values)
       if (ends_in_this_pass(&passes, value))
         begin_reduction(e, value, 1, count_parts(w->mapping));
