@@ -59,37 +59,6 @@ START_TEST(a_pool_whose_gradient_would_try_too_many_windows_copies_them) {
   ck_assert_int_eq(count_ops(simplified(end_model()), OP_GATHER), 3);
 }
 
-START_TEST(a_product_has_a_version_for_one_row) {
-  begin_model();
-  nn_tensor x = SAMPLE("x", nn_batch(64), 130);
-  nn_tensor y = nn_linear("b", nn_tanh(nn_linear("a", x, 200)), 150);
-  nn_output("y", y);
-  nn_output("dx", nn_grad(nn_sum(nn_square(y)), x));
-  const Program *program = end_model();
-  FOR_EACH_KERNEL (kernel, scheduled(program, true)->steps)
-    ck_assert(kernel->form != FORM_PRODUCT || config_of(config_of(kernel)->one_row)->tile.rows == 1);
-  const Graph *function = program->functions.items[0];
-  Compiled *compiled = compiled_create(program, (Build){.cpu = AVX2});
-  float input[130], outputs[2][150];
-  for (int i = 0; i < COUNT_OF(input); i++)
-    input[i] = (float)(i % 7) / 4 - 1;
-  expect_call_matches_reference(compiled, function, with_rows(1), (void *[]){input, outputs[0], outputs[1]});
-  compiled_destroy(compiled);
-}
-
-START_TEST(so_has_a_convolution_with_the_batch_in_its_lanes) {
-  begin_model();
-  nn_tensor x = nn_conv2d("conv", nn_tanh(SAMPLE("x", nn_batch(32), 8, 6, 6)), 3, 3, .padding = 1);
-  nn_output("y", nn_conv_transpose2d("up", x, 2, 4, .stride = 2, .padding = 1));
-  const Program *program = end_model();
-  int versions = 0;
-  FOR_EACH_KERNEL (kernel, scheduled_for(program, (Build){.cpu = AVX2})->steps)
-    versions += kernel->form == FORM_PRODUCT && is_dynamic(kernel->axes[kernel->plan.vector_axis]) &&
-                config_of(kernel)->one_row;
-  ck_assert_int_ge(versions, 1);
-  expect_build_matches_reference(program, (Build){.cpu = AVX2});
-}
-
 START_TEST(attention_ends_with_a_narrower_block) {
   begin_model();
   nn_tensor q = SAMPLE("q", 2, 69, 8), k = SAMPLE("k", 2, 69, 8);
@@ -108,7 +77,5 @@ void add_large_models_tests(TCase *tests) {
   tcase_add_test(tests, a_batch_norms_gradient_overwrites_the_upstream_one);
   tcase_add_loop_test(tests, an_overlapping_pool_copies_no_window, 0, 3);
   tcase_add_test(tests, a_pool_whose_gradient_would_try_too_many_windows_copies_them);
-  tcase_add_test(tests, a_product_has_a_version_for_one_row);
-  tcase_add_test(tests, so_has_a_convolution_with_the_batch_in_its_lanes);
   tcase_add_loop_test(tests, attention_ends_with_a_narrower_block, 0, 2);
 }

@@ -101,6 +101,8 @@ const char *describe_config(Arena *arena, const Kernel *kernel) {
   if (config->one_row)
     text = arena_format(arena, "%s, %s for one row", text,
                         config_of(config->one_row)->stream.weight ? "weight streamed" : "a version");
+  if (config->few_rows > 1)
+    text = arena_format(arena, "%s or each of %d", text, config->few_rows);
   if (config->pipelines_epilogue)
     text = arena_format(arena, "%s, epilogue pipelined", text);
   text = with_axis(arena, text, "strips", last_bit(kernel->strip.axis));
@@ -169,8 +171,10 @@ static void configure_product(const Configurer *c, Kernel *kernel, KernelConfig 
   config->pipelines_epilogue = should_pipeline(c->processor, kernel, config);
   config->unrolls_sum = should_unroll(c->processor, kernel, config);
   config->one_row = configure_one_row(c, kernel, config);
-  if (config->one_row)
-    config->workspace_bytes = max_of(config->workspace_bytes, config_of(config->one_row)->workspace_bytes);
+  if (!config->one_row)
+    return;
+  config->few_rows = count_few_rows(c->processor, kernel, config->one_row);
+  config->workspace_bytes = max_of(config->workspace_bytes, config_of(config->one_row)->workspace_bytes);
 }
 
 // The cost model's number comes first. The others are for the random tests.

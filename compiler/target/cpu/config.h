@@ -49,6 +49,7 @@ typedef struct {
   int64_t workspace_bytes;
   WeightStream stream;
   const Kernel *one_row; // runs instead in a call that leaves the product one row; or NULL
+  int few_rows;          // the most for which that version runs, once for each
 
   Winograd winograd; // in place of tiles and blocks, if it has patches
 

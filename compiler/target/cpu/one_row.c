@@ -2,10 +2,17 @@
 // weight costs several times as much as a row's arithmetic.
 //
 //   before:  for rows by 12:  tile of 12 by 2
-//   after:   if rows is 1:  tile of 1 by 6;   else:  for rows by 12:  tile of 12 by 2
+//   after:   if rows <= 4:  for each row:  tile of 1 by 6;   else:  for rows by 12:  tile of 12 by 2
 #include "target/cpu/one_row.h"
 
-enum { MIN_CYCLES = 400 }; // of the tiles that one row would take; fewer vanish beside the call itself
+#include "target/cpu/cost.h"
+
+#include <math.h>
+
+enum {
+  MIN_CYCLES = 400,        // of the tiles that one row would take; fewer vanish beside the call itself
+  L2_BYTES_PER_CYCLE = 20, // at which each row reads a weight that does not fit in L1
+};
 
 // The kept axes that may be 1 in a call, and along which that operand stays the same.
 static Bits find_row_axes(const Kernel *kernel, int side) {
@@ -43,9 +50,11 @@ static double cycles_of_one_row(const Processor *processor, const Kernel *kernel
   return kernel->plan.cost * (double)(height * width) / (double)count_points(kernel, rows);
 }
 
+static int side_of_weight(const Kernel *kernel) { return find_row_axes(kernel, RIGHT) ? RIGHT : LEFT; }
+
 Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const Kernel *kernel,
                                const KernelConfig *full) {
-  int side = find_row_axes(kernel, RIGHT) ? RIGHT : LEFT;
+  int side = side_of_weight(kernel);
   Bits rows = find_row_axes(kernel, side),
        others = outer_axes(kernel) & ~rows & ~access_axes(product_operand(kernel, side));
   bool wastes_tile = rows & (bit(full->tile.row_axis) | bit(kernel->plan.vector_axis));
@@ -64,4 +73,20 @@ Kernel *specialize_for_one_row(const Processor *processor, Arena *arena, const K
   one_row->plan = plan;
   one_row->writes.capacity = one_row->writes.count; // the list is shared
   return one_row;
+}
+
+int count_few_rows(const Processor *processor, const Kernel *kernel, const Kernel *one_row) {
+  const KernelConfig *config = config_of(one_row);
+  const Access *weight = product_operand(kernel, side_of_weight(kernel));
+  int64_t bytes = count_points(kernel, access_axes(weight)) * type_bytes(weight->buffer->type);
+  if (config->partial || bytes > core_of(processor)->l2_bytes) // the partial sums have room for one row
+    return 1;
+  double epilogue = count_vectors(processor, one_row, outer_axes(one_row), one_row->plan.vector_axis) *
+                    level_cycles(processor, one_row, one_row->plan, LEVEL_ELEMENT);
+  double reading = bytes > core_of(processor)->l1_bytes ? (double)bytes / L2_BYTES_PER_CYCLE : 0;
+  Bits rows = loop_axes(kernel) & ~loop_axes(one_row);
+  double even = cycles_of_one_row(processor, kernel, &config_of(kernel)->tile, rows) /
+                (fmax(config->tile.cycles, reading) + epilogue);
+  int most = (int)(count_points(kernel, rows) / 2); // a full batch takes the plan that its layouts were chosen for
+  return choose_whether(processor->chooser, UNTUNED, false) ? most : (int)fmax(1, fmin(even, most));
 }

@@ -6,6 +6,7 @@
 //         the other untiled axes, which reuse that panel
 //           cache blocks of the row axis (MC): pack the row operand
 //             register tiles (MR by NR): microkernel, then epilogue
+#include "codegen/arithmetic.h"
 #include "target/cpu/kernels.h"
 #include "target/cpu/loop_order.h"
 #include "target/cpu/loops.h"
@@ -162,13 +163,17 @@ void emit_product_kernel(Emitter *e) {
   const Kernel *kernel = e->kernel, *one_row = config_of(kernel)->one_row;
   LLVMValueRef has_more_rows = NULL;
   if (one_row) {
-    LLVMValueRef has_one_row = NULL;
-    FOR_EACH_BIT (axis, loop_axes(kernel) & ~loop_axes(one_row))
-      has_one_row = both(e->ir, has_one_row, index_below(e->ir, size_now(e, kernel->axes[axis]), 2));
-    has_more_rows = LLVMBuildNot(e->ir->builder, has_one_row, "");
-    Thread unrestricted = *thread_of(e);
-    Branch one = begin_if(e->ir, has_one_row);
+    int few = config_of(kernel)->few_rows;
     Kernel on_same_buffers = *one_row;
+    LLVMValueRef rows = ir_index(e->ir, 1);
+    FOR_EACH_BIT (axis, loop_axes(kernel) & ~loop_axes(one_row)) {
+      rows = multiply(e->ir, rows, size_now(e, kernel->axes[axis]));
+      on_same_buffers.axes[axis] = few > 1 ? kernel->axes[axis] : one_row->axes[axis];
+    }
+    LLVMValueRef has_few_rows = index_below(e->ir, rows, few + 1);
+    has_more_rows = LLVMBuildNot(e->ir->builder, has_few_rows, "");
+    Thread unrestricted = *thread_of(e);
+    Branch one = begin_if(e->ir, has_few_rows);
     on_same_buffers.reads = kernel->reads;
     on_same_buffers.writes = kernel->writes;
     on_same_buffers.rebinding = kernel->rebinding;
