@@ -6,8 +6,8 @@
 // The outer reduction becomes a total, once for each point of the axes that it keeps. If it takes several passes, as an
 // argmin or a variance does, the target caches the inner results for one such point. Its own totals, such as the mean
 // of the least distances, move to a kernel after the nest.
-#include "schedule/copy_values.h"
 #include "schedule/passes.h"
+#include "schedule/peel_totals.h"
 
 #include <string.h>
 
@@ -30,13 +30,6 @@ static bool is_row_kernel(const Kernel *kernel) {
 
 static bool has_only_rows(const Kernel *kernel) {
   return is_row_kernel(kernel) && !has_total(kernel) && !has_store_at(kernel, LEVEL_TOTAL);
-}
-
-static bool has_total_of_elements(const Kernel *kernel) {
-  FOR_EACH (value, kernel->values)
-    if (is_total(value) && value->from == LEVEL_ELEMENT)
-      return true;
-  return false;
 }
 
 // Whether each of those axes runs over a whole dimension of the buffer, and they cover it.
@@ -75,7 +68,7 @@ static bool find_nest(Nest *nest, const int *reads) {
         between->type != store.value->node->type || !match_axes(nest, store.access, read))
       return false;
   }
-  return is_row_kernel(nest->outer) && !has_total_of_elements(nest->outer);
+  return is_row_kernel(nest->outer) && can_peel_totals(nest->outer);
 }
 
 static Bits kept_axes(const Nest *nest) {
@@ -111,47 +104,6 @@ static bool nesting_pays(const Schedule *schedule, const Nest *nest) {
       (count_points(outer, outer_axes(outer)) >= MANY_RESULTS && count_points(outer, inner_axes(outer)) >= MIN_PASSED);
   return choose_whether(schedule->processor->chooser, UNTUNED,
                         count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS && suits_passes && !scatters_reads(nest));
-}
-
-static Access add_row_buffer(Schedule *schedule, Routine *routine, const Kernel *kernel, const Node *node) {
-  Shape shape = {0};
-  Access access = still_access();
-  FOR_EACH_BIT (axis, outer_axes(kernel)) {
-    access.dim[axis] = (int8_t)shape.rank;
-    access.step[axis] = 1;
-    shape.dims[shape.rank++] = kernel->axes[axis];
-  }
-  access.buffer =
-      add_buffer(schedule, SPACE_SCRATCH, node->type, &shape, arena_format(schedule->arena, "%%%d", node->id));
-  access.buffer->reason = "read by another kernel";
-  PUSH(schedule->arena, routine->scratch, access.buffer);
-  return access;
-}
-
-// Leaves the row kernel to store the terms of its totals, and returns a kernel that adds them up.
-static Kernel *peel_totals(Schedule *schedule, Routine *routine, Kernel *kernel) {
-  Arena *arena = schedule->arena;
-  const Kernel whole = *kernel;
-  empty_kernel(kernel);
-  Copier rows = begin_copying(arena, &whole, kernel),
-         totals = begin_copying(arena, &whole, arena_copy(arena, kernel, sizeof(Kernel)));
-  totals.to->inner = 0;
-  FOR_EACH_BIT (axis, whole.inner)
-    totals.to->axes[axis] = fixed_dim(1);
-  FOR_EACH (value, whole.values) {
-    if (!is_total(value))
-      continue;
-    Value *term = value->operands[0], total = *value;
-    Access access = add_row_buffer(schedule, routine, &whole, term->node);
-    copy_store(&rows, (Store){term, &access, LEVEL_ROW, NULL});
-    total.from = LEVEL_ELEMENT;
-    total.operands[0] =
-        add_value(arena, totals.to, (Value){VALUE_LOAD, term->node, .access = &access, .level = LEVEL_ELEMENT});
-    totals.copies[value->id] = add_value(arena, totals.to, total);
-  }
-  FOR_EACH (store, whole.stores)
-    copy_store(store.level == LEVEL_TOTAL ? &totals : &rows, store);
-  return totals.to;
 }
 
 static Access on_inner_axes(const Nest *nest, const Access *access) {

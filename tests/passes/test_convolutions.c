@@ -116,16 +116,16 @@ static void measure_errors(const Program *program, double *errors) {
 
 // The direct form is the same sum with a third window, whose other taps fall in the padding. Uniform numbers are exact
 // in f32. Images are positive, as after a ReLU.
-static const Program *convolve_uniform_numbers(int channels, bool is_direct) {
-  enum { ROWS = 2, SIDE = 14 };
+static const Program *convolve_uniform_numbers(int rows, int channels, bool is_direct) {
+  enum { SIDE = 14 };
   begin_model();
-  nn_tensor x = nn_rand("x", ROWS, channels, SIDE, SIDE), w = nn_sub(nn_rand("w", channels, channels, 3, 3), 0.5), y;
+  nn_tensor x = nn_rand("x", rows, channels, SIDE, SIDE), w = nn_sub(nn_rand("w", channels, channels, 3, 3), 0.5), y;
   nn_tensor deep = nn_expand(nn_unsqueeze(w, 2), channels, channels, 3, 3, 3);
   if (is_direct)
     y = nn_squeeze(nn_functional_conv3d(nn_unsqueeze(x, 2), deep, .padding = 1), 2);
   else
     y = nn_functional_conv2d(x, w, .padding = 1);
-  nn_tensor loss = nn_sum(nn_mul(y, nn_sub(nn_rand("dy", ROWS, channels, SIDE, SIDE), 0.5)));
+  nn_tensor loss = nn_sum(nn_mul(y, nn_sub(nn_rand("dy", rows, channels, SIDE, SIDE), 0.5)));
   nn_output("y", y);
   nn_output("dx", nn_grad(loss, x));
   nn_output("dw", nn_grad(loss, w));
@@ -135,7 +135,7 @@ static const Program *convolve_uniform_numbers(int channels, bool is_direct) {
 START_TEST(winograds_error_is_within_twice_the_direct_forms) {
   double errors[2][3];
   for (int is_direct = 0; is_direct < 2; is_direct++) {
-    const Program *program = convolve_uniform_numbers(_i ? 520 : 64, is_direct);
+    const Program *program = convolve_uniform_numbers(_i == 2 ? 1 : 2, _i == 1 ? 520 : 64, is_direct);
     ck_assert_int_eq(count_products(program, AVX2, is_winograd), is_direct ? 0 : 3);
     measure_errors(program, errors[is_direct]);
   }
@@ -194,7 +194,7 @@ void add_convolutions_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_filter_of_one_channel_fills_vectors_both_ways, 0, 2);
   tcase_add_loop_test(tests, many_channels_take_winograds_algorithm, 0, 2);
   tcase_add_test(tests, groups_of_eight_take_it_only_for_the_weights_gradient);
-  tcase_add_loop_test(tests, winograds_error_is_within_twice_the_direct_forms, 0, 2);
+  tcase_add_loop_test(tests, winograds_error_is_within_twice_the_direct_forms, 0, 3);
   tcase_add_test(tests, few_channels_do_not);
   tcase_add_loop_test(tests, any_convolution_is_right_with_any_choices, 0, 48);
 }
