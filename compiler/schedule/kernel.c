@@ -13,6 +13,14 @@ Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shap
   return buffer;
 }
 
+void drop_scratch(Routine *routine, const Buffer *unused) {
+  int kept = 0;
+  FOR_EACH (buffer, routine->scratch)
+    if (buffer != unused)
+      routine->scratch.items[kept++] = buffer;
+  routine->scratch.count = kept;
+}
+
 // A kernel that follows a loop's index reads it.
 static void read_counter(Arena *arena, Kernel *kernel, Buffer *counter) {
   FOR_EACH (access, kernel->reads)

@@ -5,6 +5,7 @@
 #include "schedule/schedule.h"
 
 Buffer *add_buffer(Schedule *schedule, Space space, Type type, const Shape *shape, const char *name);
+void drop_scratch(Routine *routine, const Buffer *unused);
 Value *add_value(Arena *arena, Kernel *kernel, Value value);
 void add_store(Arena *arena, Kernel *kernel, Store store);
 
@@ -45,6 +46,7 @@ static inline bool is_total(const Value *value) { return value->kind == VALUE_RE
 static inline bool is_online_sum(const Value *value) {
   return value->kind == VALUE_REDUCE && value->operand_count == 2;
 }
+bool has_online_sum(const Kernel *kernel);
 void make_sums_online(Chooser *chooser, Kernel *kernel);
 
 bool has_total(const Kernel *kernel);

@@ -13,9 +13,13 @@
 
 enum {
   MIN_ELEMENTS = 1 << 14, // between the two; fewer stay in cache
-  MANY_RESULTS = 128,     // where threads cannot share one; with fewer, the caches would be about as large as the table
-  MIN_PASSED = 64,        // rows in each of several passes; with fewer, each pass mostly waits for the one before
   MAX_DISTANCE = 8,       // between the two kernels, in steps
+
+  // Where threads cannot share one result.
+  MANY_RESULTS = 128,          // at least; with fewer, their caches would be about as large as the table
+  MAX_SERIAL_POINTS = 1 << 18, // of one result, if a call may have fewer results than that
+  MIN_PASSED = 64,             // rows of one result; with fewer, each pass mostly waits for the one before
+  MAX_CACHED = 1 << 17,        // elements for one result, which take 8 MB in the widest vectors
 };
 
 typedef struct {
@@ -97,13 +101,24 @@ static bool has_several_passes(Arena *arena, const Kernel *kernel) {
   return plan_passes(arena, kernel, LEVEL_ELEMENT).count > 1;
 }
 
+// Where each result falls to one thread.
+static bool suits_whole_results(const Nest *nest) {
+  const Kernel *outer = nest->outer;
+  int64_t rows = count_points(outer, inner_axes(outer)), fewest_results = 1;
+  FOR_EACH_BIT (axis, outer_axes(outer))
+    fewest_results *= least_size(outer->axes[axis]);
+  return count_points(outer, outer_axes(outer)) >= MANY_RESULTS && rows >= MIN_PASSED &&
+         rows * nest->inner->stores.count <= MAX_CACHED &&
+         (fewest_results >= MANY_RESULTS ||
+          rows * count_points(nest->inner, inner_axes(nest->inner)) <= MAX_SERIAL_POINTS);
+}
+
 static bool nesting_pays(const Schedule *schedule, const Nest *nest) {
   const Kernel *outer = nest->outer;
-  bool suits_passes =
-      !has_several_passes(schedule->arena, outer) ||
-      (count_points(outer, outer_axes(outer)) >= MANY_RESULTS && count_points(outer, inner_axes(outer)) >= MIN_PASSED);
+  bool can_split = !has_several_passes(schedule->arena, outer) && !has_online_sum(outer);
   return choose_whether(schedule->processor->chooser, UNTUNED,
-                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS && suits_passes && !scatters_reads(nest));
+                        count_points(outer, loop_axes(outer)) >= MIN_ELEMENTS &&
+                            (can_split || suits_whole_results(nest)) && !scatters_reads(nest));
 }
 
 static Access on_inner_axes(const Nest *nest, const Access *access) {
@@ -131,8 +146,9 @@ static void join_kernels(Arena *arena, const Nest *nest) {
   Kernel *kernel = nest->inner;
   Value *joined[nest->outer->values.count];
   kernel->kept_by_totals = kept_axes(nest);
+  bool caches = has_several_passes(arena, nest->outer);
   FOR_EACH (store, kernel->stores)
-    store.value->is_cached = has_several_passes(arena, nest->outer);
+    store.value->is_cached = caches;
   FOR_EACH (original, nest->outer->values) {
     Value value = *original;
     Access access = value.access ? on_inner_axes(nest, value.access) : still_access();
@@ -154,14 +170,6 @@ static void join_kernels(Arena *arena, const Nest *nest) {
   }
 }
 
-static void drop_scratch(Routine *routine, const AccessList *writes) {
-  int kept = 0;
-  FOR_EACH (buffer, routine->scratch)
-    if (!find_access(writes, buffer))
-      routine->scratch.items[kept++] = buffer;
-  routine->scratch.count = kept;
-}
-
 // Moves that step's kernel into the one that reduces its results, if there is one. `peeled` goes by the step.
 static bool nest_step(Schedule *schedule, Routine *routine, int first, const int *reads, Kernel **peeled) {
   const StepList *steps = &routine->steps;
@@ -172,7 +180,8 @@ static bool nest_step(Schedule *schedule, Routine *routine, int first, const int
       break;
     if (find_nest(&nest, reads) && nesting_pays(schedule, &nest)) {
       peeled[k] = has_only_rows(nest.outer) ? NULL : peel_totals(schedule, routine, nest.outer);
-      drop_scratch(routine, &inner->writes);
+      FOR_EACH (write, inner->writes)
+        drop_scratch(routine, write->buffer);
       join_kernels(schedule->arena, &nest);
       steps->items[k].kernel = inner;
       return true;

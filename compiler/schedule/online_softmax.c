@@ -24,6 +24,13 @@ static const Value *find_shift(const Value *sum) {
   return is_by_maximum ? shift : NULL;
 }
 
+bool has_online_sum(const Kernel *kernel) {
+  FOR_EACH (value, kernel->values)
+    if (is_online_sum(value))
+      return true;
+  return false;
+}
+
 void make_sums_online(Chooser *chooser, Kernel *kernel) {
   FOR_EACH (value, kernel->values) {
     const Value *shift = find_shift(value);

@@ -73,11 +73,7 @@ static void take_over(Routine *routine, Buffer *from, const Buffer *to) {
   }
   from->last_step = to->last_step;
   from->written_in_parts = true;
-  int kept = 0;
-  FOR_EACH (buffer, routine->scratch)
-    if (buffer != to)
-      routine->scratch.items[kept++] = buffer;
-  routine->scratch.count = kept;
+  drop_scratch(routine, to);
 }
 
 static void overwrite_in(Routine *routine, HorizontalGroup group, const Kernel *kernel, int64_t least_bytes) {

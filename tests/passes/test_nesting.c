@@ -53,23 +53,37 @@ START_TEST(a_long_softmax_of_sums_is_online) {
   expect_matches_reference(program);
 }
 
-static nn_tensor distances_of_few_queries(void) {
-  return nn_sum(nn_abs(nn_sub(SAMPLE("query", nn_batch(3), 1, 24), SAMPLE("keys", 20000, 24))), .dim = 2);
+static nn_tensor distances_to_many_keys(int queries) {
+  return nn_sum(nn_abs(nn_sub(SAMPLE("query", nn_batch(queries), 1, 24), SAMPLE("keys", 20000, 24))), .dim = 2);
 }
 
 START_TEST(threads_share_the_search_for_a_few_long_rows) {
   begin_model();
-  nn_output("y", nn_amin(distances_of_few_queries(), .dim = 1));
+  nn_output("y", nn_amin(distances_to_many_keys(3), .dim = 1));
   const Program *program = end_model();
   Build build = {.cpu = AVX2, .threads = 3};
   ck_assert_int_eq(count_split_nests(scheduled_for(program, build)), 1);
   expect_build_matches_reference(program, build);
 }
 
-START_TEST(a_few_long_rows_are_stored_for_a_second_pass) {
+// No two threads could share these results, and a call may have one of them.
+START_TEST(long_rows_are_stored_for_a_second_pass) {
   begin_model();
-  nn_output("y", nn_argmin(distances_of_few_queries(), .dim = 1));
+  int queries = _i / 2 ? 128 : 2;
+  nn_tensor distances = distances_to_many_keys(queries);
+  nn_output("y", _i % 2 ? nn_argmin(distances, .dim = 1)
+                        : nn_cross_entropy(distances, nn_input("t", NN_I32, nn_batch(queries))));
   ck_assert_int_eq(count_nests(scheduled(end_model(), true)), 0);
+}
+
+START_TEST(no_cache_outgrows_the_workspace) {
+  begin_model();
+  nn_tensor differences = nn_sub(SAMPLE("query", 128, 1, 2), SAMPLE("keys", _i ? 1000000 : 130000, 2));
+  nn_output("y", nn_argmin(nn_sum(nn_abs(differences), .dim = 2), .dim = 1));
+  const Routine *routine = scheduled(end_model(), true);
+  ck_assert_int_eq(count_nests(routine), !_i);
+  FOR_EACH_KERNEL (kernel, routine->steps)
+    ck_assert_int_le(config_of(kernel)->workspace_bytes, 10000000);
 }
 
 START_TEST(a_large_argument_is_reduced_where_it_lies) {
@@ -126,7 +140,8 @@ void add_nesting_tests(TCase *tests) {
   tcase_add_loop_test(tests, no_table_of_distances_is_stored, 0, 11);
   tcase_add_test(tests, a_long_softmax_of_sums_is_online);
   tcase_add_test(tests, threads_share_the_search_for_a_few_long_rows);
-  tcase_add_test(tests, a_few_long_rows_are_stored_for_a_second_pass);
+  tcase_add_loop_test(tests, long_rows_are_stored_for_a_second_pass, 0, 4);
+  tcase_add_loop_test(tests, no_cache_outgrows_the_workspace, 0, 2);
   tcase_add_test(tests, a_large_argument_is_reduced_where_it_lies);
   tcase_add_loop_test(tests, short_rows_that_lie_far_apart_are_read_in_order, 0, 2);
   tcase_add_loop_test(tests, nests_match_the_reference, 0, CASES);

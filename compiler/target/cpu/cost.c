@@ -60,11 +60,13 @@ static bool all_span(const AccessList *accesses, Bits axes) {
   return true;
 }
 
-// What a nest's passes save by having vectors of their own. Their values come after the cached ones.
+// What a nest's passes save by having vectors of their own. Their values come last, after the cached ones.
 static double vectorised_pass_savings(const Processor *processor, const Kernel *kernel, Plan plan) {
   double cycles = 0;
-  FOR_EACH (value, kernel->values)
-    cycles = value->is_cached ? 0 : cycles + (level_of_work(value) == LEVEL_ROW ? op_cost(value->node->op) : 0);
+  for (int id = kernel->values.count - 1; id >= 0 && !kernel->values.items[id]->is_cached; id--) {
+    const Value *value = kernel->values.items[id];
+    cycles += level_of_work(value) == LEVEL_ROW ? op_cost(value->node->op) : 0;
+  }
   return cycles * (count_vectors(processor, kernel, outer_axes(kernel), plan.vector_axis) -
                    count_vectors(processor, kernel, outer_axes(kernel), axis_of_passes(kernel, plan)));
 }

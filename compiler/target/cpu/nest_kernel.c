@@ -86,7 +86,7 @@ static void use_cache(Emitter *e, Point *rows, int count, void (*use)(Emitter *e
       use(e, &rows[i], value);
 }
 
-static void fill_cache(Emitter *e, Point *rows, int count, void *context) {
+static void compute_rows(Emitter *e, Point *rows, int count, void *context) {
   (void)context;
   int at_once = count_interleaved_rows(e) > 1 ? count : 1;
   for (int i = 0; i < count; i += at_once)
@@ -97,7 +97,7 @@ static void fill_cache(Emitter *e, Point *rows, int count, void *context) {
 static void emit_rows_of_pass(Emitter *e, Point *rows, int count, void *context) {
   const Passes *passes = context;
   if (passes->current == 0 && e->vector_axis == e->kernel->plan.vector_axis)
-    fill_cache(e, rows, count, NULL);
+    compute_rows(e, rows, count, NULL);
   else
     use_cache(e, rows, count, read_cache);
   accumulate_interleaved(e, rows, count, passes);
@@ -137,7 +137,7 @@ static void emit_result(Emitter *e, Point *result, int count, void *context) {
   (void)context;
   int planned = e->vector_axis, along = axis_of_passes(e->kernel, e->kernel->plan);
   if (along != planned)
-    emit_outer_loops(e, result, (LoopNest){.axes = passed_axes(e->kernel), .copies = 1, .body = fill_cache});
+    emit_outer_loops(e, result, (LoopNest){.axes = passed_axes(e->kernel), .copies = 1, .body = compute_rows});
   vectorise_along(e, along);
   emit_passes(e, result);
   vectorise_along(e, planned);
