@@ -24,7 +24,7 @@ class Groups(unittest.TestCase):
             self.assertEqual(losses[k], model.train_step(x[0, :5], y[0, :5]))
             self.assertEqual(histories[k], model.fit("train_step", x[k], y[k], epochs=3, shuffle=True))
             assert_array_equal(logits[k], model.evaluate("predict", x[1]))
-            assert_array_equal(logits[k][:4], self.group[k].predict(x[1, :4]))
+            assert_array_equal(logits[k][:32], self.group[k].predict(x[1, :32]))
 
     def test_the_others_finish_when_one_fails(self):
         self.x[1, 40] = np.nan
