@@ -30,13 +30,10 @@ const Routine *scheduled_for(const Program *program, Build build) {
 }
 
 Build next_build_with(const Program *program, Build build, int (*count)(const Routine *routine)) {
-  enum { MAX_TRIES = 1000 };
-  for (int tries = 0; tries < MAX_TRIES; tries++) {
-    build.fuzz_seed++;
-    if (count(scheduled_for(program, build)) > 0)
-      return build;
-  }
-  ck_abort_msg("no seed gives such a schedule");
+  enum { MAX_SEED = 400 };
+  do
+    ck_assert_uint_lt(++build.fuzz_seed, MAX_SEED);
+  while (!count(scheduled_for(program, build)));
   return build;
 }
 

@@ -125,9 +125,7 @@ static const Program *reduce_twice(int which) {
 
 // Random choices nest small reductions, with vectors and threads along any axis.
 static void expect_nests_match(const Program *program, int (*count)(const Routine *routine)) {
-  Build build = {.cpu = AVX2};
-  for (int i = 0; i < 3; i++) {
-    build.threads = 1 + i;
+  for (Build build = {.cpu = AVX2, .threads = 1}; build.threads <= 4; build.threads++) {
     build = next_build_with(program, build, count);
     expect_build_matches_reference(program, build);
   }

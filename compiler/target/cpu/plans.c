@@ -113,6 +113,8 @@ static bool has_large_samples_in_lanes(const Processor *processor, const Kernel 
 // A row kernel over a large argument waits for memory, whatever its plan. Transposing the argument first triples that.
 // But if an activation is read beside it, as in a gradient, the copy has been made for other kernels.
 static double transposed_argument_cycles(const Processor *processor, const Kernel *kernel, Plan plan) {
+  if (kernel->form != FORM_LOOP || !kernel->inner)
+    return 0;
   double cycles = 0;
   FOR_EACH (read, kernel->reads) {
     const Buffer *buffer = read->buffer;
@@ -123,7 +125,7 @@ static double transposed_argument_cycles(const Processor *processor, const Kerne
         element_count(&buffer->shape) * type_bytes(buffer->type) > core_of(processor)->l2_bytes)
       cycles += cpu_transpose_cost(processor, buffer, minor, wanted);
   }
-  return kernel->form == FORM_LOOP && kernel->inner ? cycles : 0;
+  return cycles;
 }
 
 // The layout pass always takes the cheapest plans. To steer it to others, the chooser multiplies costs by a handicap.
